@@ -1,0 +1,66 @@
+#include "base/status.h"
+
+#include <glog/logging.h>
+
+#include <cstdlib>
+
+namespace openatc {
+
+struct Status::Rep {
+  Code code;
+  std::string place;
+  std::string cause;
+  std::string fix;
+};
+
+std::string_view CodeName(Code code) {
+  constexpr std::string_view kNames[] = {
+      "SUCCESS",  "PARAM_INVALID", "UNSUPPORTED",   "NOT_FOUND", "CORRUPT_FILE",
+      "IO_ERROR", "PLUGIN_FAILED", "OUT_OF_MEMORY", "CANCELLED", "INTERNAL_ERROR"};
+  return kNames[static_cast<int>(code)];
+}
+
+Status::Status(Code code, std::string cause) : rep_(new Rep{code, "", std::move(cause), ""}) {}
+
+void Status::Release::operator()(const Rep* rep) const { delete rep; }
+const Status::Rep* Status::Copy(const Status& other) { return new Rep(*other.rep_); }
+
+Code Status::code() const { return ok() ? Code::kOk : rep_->code; }
+std::string_view Status::place() const { return ok() ? std::string_view() : rep_->place; }
+std::string_view Status::cause() const { return ok() ? std::string_view() : rep_->cause; }
+std::string_view Status::fix() const { return ok() ? std::string_view() : rep_->fix; }
+
+Status Status::At(std::string_view place) const {
+  if (ok() || place.empty()) return *this;
+  Rep rep = *rep_;
+  rep.place = rep.place.empty() ? std::string(place) : fmt::format("{}: {}", place, rep.place);
+  Status placed;
+  placed.rep_.reset(new Rep(std::move(rep)));
+  return placed;
+}
+
+Status Status::Fix(std::string_view remedy) const {
+  if (ok() || !rep_->fix.empty()) return *this;
+  Status fixed;
+  fixed.rep_.reset(new Rep{rep_->code, rep_->place, rep_->cause, std::string(remedy)});
+  return fixed;
+}
+
+std::string Status::ToString() const {
+  if (ok()) return "ok";
+  std::string text = fmt::format("error: {}{}[{}]\n  cause: {}", rep_->place,
+                                 rep_->place.empty() ? "" : " ", CodeName(code()), rep_->cause);
+  if (!rep_->fix.empty()) text += "\n  fix:   " + rep_->fix;
+  return text;
+}
+
+Status FormatError(Code code, fmt::string_view format, fmt::format_args args) {
+  return {code, fmt::vformat(format, args)};
+}
+
+void CheckFailed(const char* condition, const char* file, int line) {
+  google::LogMessageFatal(file, line).stream() << "bug in OpenATC: expected " << condition;
+  std::abort();
+}
+
+}  // namespace openatc
