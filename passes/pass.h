@@ -1,0 +1,33 @@
+// Named transformations of a graph. atc/pipeline.cc lists them in the order in which they run.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+#include "graph/ir.h"
+
+namespace openatc {
+
+struct PassOptions {
+  bool strict_math = false;
+  // Told of each pattern that fires or refuses.
+  std::function<void(std::string_view)> trace;
+};
+
+// Sees one graph, whose types are up to date. It may leave dead or misordered nodes behind.
+using PassFunction = std::function<Status(Graph&, const PassOptions&)>;
+
+struct PassRegistration {
+  PassRegistration(std::string_view name, PassFunction run);
+};
+
+// Runs a pass on a graph and on each of its subgraphs. Then it drops dead nodes, restores their
+// order and types, and verifies the result.
+Status RunPass(std::string_view name, Graph& graph, const PassOptions& options);
+
+std::vector<std::string> ListPasses();
+
+}  // namespace openatc

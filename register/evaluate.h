@@ -1,0 +1,28 @@
+// Runs one node on known inputs, to fold it.
+#pragma once
+
+#include <vector>
+
+#include "base/status.h"
+#include "register/op_def.h"
+
+namespace openatc {
+
+// Whether the node's results can be computed ahead of a run, given its inputs: it is pure, and has
+// no subgraphs.
+bool IsFoldable(const OpDef& def, const Node& node);
+
+// Every operand that is present has data. The results stay valid.
+Result<std::vector<Datum>> Evaluate(const OpDef& def, const Node& node, ArrayRef<Operand> operands);
+
+// Whether a kernel need not run, because it could only make empty tensors.
+bool MakesNothing(const OpDef& def, ArrayRef<Type> outputs);
+
+// After a kernel has run: every output exists, has its type, and holds its own strings.
+Status FinishOutputs(ArrayRef<Datum*> outputs, ArrayRef<Type> types);
+
+// The constants that the node's outputs are equal to, or nothing: an input is not known, an output
+// is no tensor, the kernel fails, or the results outgrow the inputs by more than `max_growth` bytes.
+std::vector<Tensor> TryFold(const Node& node, size_t max_growth);
+
+}  // namespace openatc

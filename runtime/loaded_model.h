@@ -1,0 +1,48 @@
+// A program that is ready to run.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+#include "base/thread_pool.h"
+#include "graph/datum.h"
+#include "om/program.h"
+
+namespace openatc {
+
+class Session;
+
+// Immutable, and shared between threads: each running call borrows a session of its own.
+class LoadedModel {
+ public:
+  // Finds the custom operators on ASCEND_CUSTOM_OPP_PATH, checks every node against its operator,
+  // and opens the first session. `threads` counts the caller; 0 is the default.
+  static Result<std::unique_ptr<LoadedModel>> Create(Program program, int threads);
+  ~LoadedModel();
+
+  const Program& program() const { return program_; }
+  const Graph& graph() const { return *program_.graph; }
+  int threads() const { return pool_.size(); }
+
+  // The error lists the inputs that there are.
+  Result<int> InputIndex(std::string_view name) const;
+
+  // Inputs are in the graph's order, and only borrowed for the call. A missing one is an empty
+  // Datum. Outputs own their memory, and share it with no input or constant.
+  Result<std::vector<Datum>> Run(ArrayRef<Datum> inputs) const;
+
+ private:
+  LoadedModel(Program program, int threads);
+  Result<std::unique_ptr<Session>> BorrowSession() const;
+
+  Program program_;
+  mutable ThreadPool pool_;
+  mutable std::mutex mutex_;
+  mutable std::vector<std::unique_ptr<Session>> idle_sessions_;
+};
+
+}  // namespace openatc
