@@ -1,0 +1,34 @@
+// Finds and loads operator packages. Safe to use from any thread.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+
+namespace openatc {
+
+// Running a model needs no parser plugins.
+enum class PackageUse : uint8_t { kRun, kCompile };
+
+// Loads what the environment names now, and is not loaded yet. Clashes and libraries that cannot
+// load get a warning, and come up again in DescribePackageSearch.
+Status LoadPackages(PackageUse use);
+
+// The library whose static constructors are running on this thread; otherwise empty.
+std::string LoadingLibrary();
+
+// Among registrations of one name the lowest rank wins. The empty name stands for the product and
+// the application. Nothing for a library that is no longer on the search path.
+std::optional<int> LibraryRank(std::string_view library);
+
+// For an error about something that no package has: the folders searched, and each library that
+// could not load with the linker's reason. Indented lines, without a final newline.
+std::string DescribePackageSearch();
+
+// The names of a library's package folder and file, without their location.
+std::string PackageLabel(std::string_view library);
+
+}  // namespace openatc
