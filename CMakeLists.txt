@@ -1,0 +1,41 @@
+cmake_minimum_required(VERSION 3.25)
+project(OpenATC VERSION 0.1.0 DESCRIPTION "Offline compiler and runtime for ONNX models" LANGUAGES CXX)
+
+option(OPENATC_DEVELOPER "Treat warnings as errors, and define the tests" OFF)
+option(OPENATC_PYTHON "Build the Python package" ON)
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+# Code that runs during inference is optimised harder than code that runs once.
+openatc_folder(base OPTIONS -O2)
+openatc_folder(graph OPTIONS -O2)
+openatc_folder(kernels OPTIONS -O3 -ffp-contract=fast)
+openatc_folder(register OPTIONS -O1)
+openatc_folder(opp OPTIONS -O2)
+openatc_folder(om OPTIONS -O1)
+openatc_folder(runtime OPTIONS -O2)
+openatc_folder(compat OPTIONS -O1)
+openatc_folder(parser OPTIONS -O1)
+openatc_folder(passes OPTIONS -O1)
+openatc_folder(atc OPTIONS -O1 EXCLUDE "/atc/(main\\.cc|cli/.*)$")
+
+openatc_library(openatc FOLDERS base graph kernels register opp om runtime compat)
+target_link_libraries(openatc PRIVATE runtime_dependencies)
+
+openatc_library(openatc_compiler FOLDERS parser passes atc)
+target_link_libraries(openatc_compiler PRIVATE openatc compiler_dependencies)
+
+openatc_program(atc atc/main.cc atc/cli/*.cc)
+openatc_program(omtool tools/omtool/*.cc)
+openatc_program(opptool tools/opptool/*.cc)
+
+if(OPENATC_PYTHON)
+  add_subdirectory(python)
+endif()
+if(OPENATC_DEVELOPER)
+  add_subdirectory(tests)
+  include(cmake/lint.cmake)
+endif()
+include(cmake/install.cmake)

@@ -1,0 +1,98 @@
+#!/usr/bin/env bash
+# The one entry point for building, checking and installing OpenATC.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
+build="$root/build"
+# shellcheck source=scripts/setup.sh
+source "$root/scripts/setup.sh"
+
+usage() {
+  cat <<'EOF'
+usage: ./build.sh COMMAND
+
+  demo             build, compile a model with a plugin operator, run and check it
+  test [NAME]      lint and run all tests, or only run the tests that match NAME
+  bench [ARGS]     measure side by side with other runtimes
+  install PREFIX   install programs, headers and libraries into PREFIX
+  build [TARGETS]  build the product, or these Ninja targets, in build/
+  lint [FILES]     check format, lint, types and includes
+  format [FILES]   rewrite files in the project's format
+  python ARGS      run Python with the test packages and the built openatc package
+
+Every command first installs the packages that are missing.
+EOF
+}
+
+set_up() {
+  set_up_system
+  set_up_python "$root/scripts/requirements.txt"
+  export PATH="$build/bin:$venv/bin:$PATH"
+  export PYTHONPATH="$build/python:$root${PYTHONPATH:+:$PYTHONPATH}"
+}
+
+configure() {
+  [[ -e $build/build.ninja ]] ||
+    cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING \
+      -DPython_EXECUTABLE="$venv/bin/python" -DOPENATC_DEVELOPER=ON >&2
+}
+
+build_targets() {
+  configure
+  ninja -C "$build" -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@"
+}
+
+install_into() {
+  build_targets
+  cmake --install "$build" --prefix "$1" >/dev/null
+}
+
+command=${1:-}
+(($# == 0)) || shift
+case $command in
+  build)
+    set_up
+    build_targets "$@"
+    ;;
+  format)
+    set_up
+    exec python -m scripts.lint --fix "$@"
+    ;;
+  lint)
+    set_up
+    build_targets --quiet generated_sources
+    exec python -m scripts.lint "$@"
+    ;;
+  test)
+    set_up
+    configure
+    exec python -m scripts.run_tests "$@"
+    ;;
+  demo)
+    set_up
+    install_into "$build/install"
+    exec bash "$root/examples/demo.sh" "$build/install"
+    ;;
+  bench)
+    set_up
+    set_up_python "$root/bench/requirements.txt"
+    build_targets >&2
+    exec python -m bench "$@"
+    ;;
+  install)
+    (($# == 1)) || fail "install takes one folder" "run: ./build.sh install PREFIX"
+    set_up
+    prefix=$(realpath -m -- "$1")
+    install_into "$prefix"
+    printf 'Installed. To use it, run: source %q\n' "$prefix/set_env.sh"
+    ;;
+  python)
+    set_up
+    exec python "$@"
+    ;;
+  help | -h | --help) usage ;;
+  *)
+    usage >&2
+    exit 2
+    ;;
+esac

@@ -1,0 +1,67 @@
+# The three kinds of target. Sources are found by folder, so a new file needs no edit here.
+
+add_custom_target(generated_sources)
+
+# Compiles the .proto files under FOLDER, and appends the C++ files to the list RESULT.
+function(openatc_generate_protos folder result)
+  file(GLOB_RECURSE protos CONFIGURE_DEPENDS RELATIVE "${PROJECT_SOURCE_DIR}" "${folder}/*.proto")
+  foreach(proto IN LISTS protos)
+    string(REGEX REPLACE "\\.proto$" ".pb" stem "${OPENATC_GENERATED_DIR}/${proto}")
+    add_custom_command(
+      OUTPUT "${stem}.cc" "${stem}.h"
+      COMMAND protobuf::protoc "--cpp_out=${OPENATC_GENERATED_DIR}" "${proto}"
+      DEPENDS "${proto}"
+      WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+      VERBATIM)
+    set_source_files_properties("${stem}.cc" PROPERTIES COMPILE_OPTIONS -w)
+    list(APPEND generated "${stem}.cc")
+  endforeach()
+  add_custom_target(${folder}_protos DEPENDS ${generated})
+  add_dependencies(generated_sources ${folder}_protos)
+  set(${result} ${${result}} ${generated} PARENT_SCOPE)
+endfunction()
+
+file(MAKE_DIRECTORY "${OPENATC_GENERATED_DIR}")
+file(CONFIGURE OUTPUT "${OPENATC_GENERATED_DIR}/empty.cc" CONTENT "")
+
+# The object library FOLDER_objects.
+function(openatc_folder folder)
+  cmake_parse_arguments(arg "" EXCLUDE OPTIONS ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cc")
+  if(arg_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX "${arg_EXCLUDE}")
+  endif()
+  openatc_generate_protos(${folder} sources)
+  if(NOT sources)
+    set(sources "${OPENATC_GENERATED_DIR}/empty.cc")
+  endif()
+  add_library(${folder}_objects OBJECT ${sources})
+  add_dependencies(${folder}_objects ${folder}_protos)
+  # Fused multiply-add changes rounding, so a folder has to ask for it.
+  target_compile_options(${folder}_objects PRIVATE -ffp-contract=off ${arg_OPTIONS})
+  target_link_libraries(${folder}_objects PRIVATE project_options common_dependencies)
+endfunction()
+
+# A shared library of whole folders, which exports what cmake/exports.map lists.
+function(openatc_library name)
+  cmake_parse_arguments(arg "" "" FOLDERS ${ARGN})
+  list(TRANSFORM arg_FOLDERS REPLACE "(.+)" "$<TARGET_OBJECTS:\\1_objects>")
+  set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
+  add_library(${name} SHARED ${arg_FOLDERS})
+  target_link_options(${name} PRIVATE "LINKER:--version-script=${exports}" LINKER:-Bsymbolic-functions)
+  set_target_properties(${name} PROPERTIES
+    LINKER_LANGUAGE CXX LINK_DEPENDS "${exports}" INSTALL_RPATH "$ORIGIN")
+  set_property(GLOBAL APPEND PROPERTY OPENATC_LIBRARIES ${name})
+endfunction()
+
+# A program from the sources that match the patterns. It loads only the libraries that it calls.
+function(openatc_program name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(${name} ${sources})
+  target_compile_options(${name} PRIVATE -O1)
+  target_link_libraries(${name} PRIVATE project_options openatc_compiler openatc runtime_dependencies)
+  set_property(GLOBAL APPEND PROPERTY OPENATC_PROGRAMS ${name})
+endfunction()

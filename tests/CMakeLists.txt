@@ -1,0 +1,34 @@
+# One googletest program for each folder that has *_test.cc files. The target `tests` builds all.
+pkg_check_modules(GOOGLETEST REQUIRED IMPORTED_TARGET gtest_main gmock)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+add_library(test_options INTERFACE)
+target_compile_options(test_options INTERFACE -O0 -ffp-contract=off)
+target_link_libraries(test_options INTERFACE project_options PkgConfig::GOOGLETEST)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
+add_library(test_support STATIC EXCLUDE_FROM_ALL ${support_sources} "${OPENATC_GENERATED_DIR}/empty.cc")
+target_link_libraries(test_support PUBLIC test_options common_dependencies)
+
+file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *_test.cc)
+list(TRANSFORM test_sources REPLACE "/.*" "" OUTPUT_VARIABLE folders)
+list(REMOVE_DUPLICATES folders)
+
+add_custom_target(tests)
+foreach(folder IN LISTS folders)
+  set(sources ${test_sources})
+  list(FILTER sources INCLUDE REGEX "^${folder}/")
+  add_executable(${folder}_test EXCLUDE_FROM_ALL ${sources})
+  add_dependencies(tests ${folder}_test)
+  # The lower a folder is, the less its tests wait for.
+  if(folder STREQUAL "base")
+    set(product base_objects)
+  elseif(folder STREQUAL "kernels")
+    set(product base_objects kernels_objects)
+  elseif(folder MATCHES "^(graph|om)$")
+    set(product openatc runtime_dependencies)
+  else()
+    set(product openatc_compiler openatc compiler_dependencies)
+  endif()
+  target_link_libraries(${folder}_test PRIVATE test_support ${product})
+endforeach()
