@@ -6,7 +6,7 @@
 #include "base/thread_pool.h"
 #include "kernels/activation.h"
 
-namespace openatc::kernels {
+namespace openatc {
 
 // A packed K x N matrix is an array [ceil(N / 16)][K][16] whose unused columns are zero. It is the
 // same for every instruction set. Any address works; a multiple of 64 bytes is fastest.
@@ -53,4 +53,4 @@ struct GemmArgs {
 // thread, for use inside another parallel loop. The thread count does not change the result.
 void Gemm(const GemmArgs& args, ThreadPool* pool = nullptr);
 
-}  // namespace openatc::kernels
+}  // namespace openatc
