@@ -51,6 +51,34 @@ HWY_INLINE void StoreFirst(Floats value, float* to, int64_t count) {
 #endif
 }
 
+HWY_INLINE Floats LoadFirstOr(const float* from, int64_t count, float fill) {
+  return hn::IfThenElse(FirstLanes(count), LoadFirst(from, count), Splat(fill));
+}
+
+// The lanes in use in one step of ForVectors. `Or` puts `fill` into the others.
+struct AllLanes {
+  static HWY_INLINE Floats Load(const float* from) { return LoadFloats(from); }
+  static HWY_INLINE void Store(Floats value, float* to) { StoreFloats(value, to); }
+  static HWY_INLINE Floats Or(Floats value, float /*fill*/) { return value; }
+};
+
+struct SomeLanes {
+  HWY_INLINE Floats Load(const float* from) const { return LoadFirst(from, count); }
+  HWY_INLINE void Store(Floats value, float* to) const { StoreFirst(value, to, count); }
+  HWY_INLINE Floats Or(Floats value, float fill) const {
+    return hn::IfThenElse(FirstLanes(count), value, Splat(fill));
+  }
+  int64_t count;
+};
+
+// Covers [0, count) by calling body(index, lanes) for each vector, the last of which may be partial.
+template <typename Body>
+[[gnu::flatten]] HWY_INLINE void ForVectors(int64_t count, Body body) {
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) body(i, AllLanes());
+  if (i < count) body(i, SomeLanes{count - i});
+}
+
 // Bounds that keep a NaN in `x`. x86 returns its second operand when either is NaN.
 template <typename V>
 HWY_INLINE V AtLeast(V x, V bound) {

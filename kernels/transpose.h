@@ -1,0 +1,21 @@
+// Rearranges elements of any size. The output is dense and must not overlap the input. Nothing is
+// allocated up to rank 8. Without a pool the work stays on the calling thread.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "base/thread_pool.h"
+
+namespace openatc::kernels {
+
+// Axis i of `y` is axis perm[i] of `x`, whose shape is `dims`.
+void Transpose(const void* x, void* y, int64_t element_size, std::span<const int64_t> dims,
+               std::span<const int64_t> perm, ThreadPool* pool = nullptr);
+
+// y[i, j, ...] = x[i * strides[0] + j * strides[1] + ...], for a `y` of shape `dims`. Strides count
+// elements and may be zero or negative, so this also slices, reverses, broadcasts and tiles.
+void CopyStrided(const void* x, void* y, int64_t element_size, std::span<const int64_t> dims,
+                 std::span<const int64_t> strides, ThreadPool* pool = nullptr);
+
+}  // namespace openatc::kernels
