@@ -1,0 +1,161 @@
+"""The command line."""
+
+import argparse
+import os
+import shlex
+import sys
+from collections.abc import Callable, Collection, Sequence
+
+from bench.agree import check_agreement
+from bench.engines import ENGINES, OPENVINO, OURS, PREOPTIMISED, REFERENCE
+from bench.errors import BenchError
+from bench.export.files import REPOSITORY
+from bench.networks import HEADLINE, NETWORKS
+from bench.report import Report, hardware, write_report
+from bench.rounds import TRUSTED_ROUNDS
+from bench.speed import speed_report, time_network
+from bench.startup import startup_report, time_startup
+
+PAGE = REPOSITORY / "docs" / "performance.md"
+DESCRIPTION = """\
+speed    time one run of each network on each engine (the default)
+startup  time compiling, loading and the first result
+agree    compare answers with ONNX Runtime's, within 1e-4 of each output's largest value
+export   make the networks' files and print their folders"""
+
+# For each command: the default networks, engines and thread counts.
+DEFAULTS = {
+    "speed": (HEADLINE, [OURS, REFERENCE, OPENVINO, "mnn", "ncnn"], [1, 2]),
+    "startup": (["resnet50", "bert"], [OURS, REFERENCE, PREOPTIMISED, OPENVINO], [2]),
+    "agree": (list(NETWORKS), [OURS], [2]),
+    "export": (list(NETWORKS), [OURS], [1]),
+}
+
+
+def names_among(known: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        names = list(known if text == "all" else dict.fromkeys(text.split(",")))
+        for name in names:
+            if name not in known:
+                raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(known)}")
+        return names
+
+    return parse
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive integer")
+    return int(text)
+
+
+def make_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "./build.sh bench",
+        description=DESCRIPTION,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("command", nargs="?", default="speed", choices=DEFAULTS)
+    for flag, known in (("--models", NETWORKS), ("--engines", ENGINES)):
+        add(flag, type=names_among(known), metavar="A,B", help=f"all, or of: {', '.join(known)}")
+    add("--threads", type=lambda text: [count(n) for n in text.split(",")], metavar="N,M")
+    add("--rounds", type=count, default=TRUSTED_ROUNDS, metavar="N")
+    add("--isa", choices=["avx2"], help="hold OpenATC and OpenVINO to this instruction set")
+    add("--free-dims", action="store_true", help="do not tell the engines the input shapes")
+    add(
+        "--write",
+        nargs="?",
+        const="",
+        metavar="SECTION",
+        help="rewrite this marked section of docs/performance.md (default: the command's name, "
+        "with -avx2 under --isa)",
+    )
+    return parser
+
+
+def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = make_parser()
+    options = parser.parse_args(arguments)
+    models, engines, threads = DEFAULTS[options.command]
+    if options.isa:
+        engines = [engine for engine in engines if ENGINES[engine].avx2_environment]
+    options.networks = [NETWORKS[name] for name in options.models or models]
+    options.threads = options.threads or threads
+    options.engines = [
+        engine
+        for engine in options.engines or engines
+        if any(network.suits(engine) for network in options.networks)
+    ]
+    if not options.engines:
+        parser.error("none of these engines runs any of these networks")
+    for engine in options.engines:
+        if options.isa and not ENGINES[engine].avx2_environment:
+            parser.error(f"{ENGINES[engine].title} cannot be held to AVX2; leave it out")
+    if options.write is not None:
+        if options.command not in ("speed", "startup") or options.rounds < TRUSTED_ROUNDS:
+            parser.error(f"--write needs speed or startup, and {TRUSTED_ROUNDS} rounds or more")
+        options.write = options.write or options.command + ("-avx2" if options.isa else "")
+    return options
+
+
+def measure(options: argparse.Namespace) -> tuple[Report, bool]:
+    """The report, and whether it is sound. A peer's failure is a result; ours is not."""
+    engines, rounds, fixed = options.engines, options.rounds, not options.free_dims
+    if options.command == "startup":
+        rows = [
+            row
+            for network in options.networks
+            for threads in options.threads
+            for row in time_startup(network, engines, threads, rounds, fixed_shapes=fixed)
+        ]
+        return startup_report(rows), True
+    cases = [
+        case
+        for network in options.networks
+        for case in time_network(network, engines, options.threads, rounds, fixed_shapes=fixed)
+    ]
+    sound = all(case.seconds and OURS not in case.failed for case in cases)
+    return speed_report(cases, engines), sound
+
+
+def conditions(options: argparse.Namespace) -> str:
+    engines = [ENGINES[engine] for engine in options.engines if engine != PREOPTIMISED]
+    try:
+        versions = ", ".join(f"{engine.title} {engine.version()}" for engine in engines)
+    except ImportError as error:
+        raise BenchError(f"{error}; `./build.sh bench` builds and installs the engines") from error
+    shapes = "Input shapes are " + ("left free" if options.free_dims else "fixed for every engine")
+    held = ", held to AVX2" if options.isa else ""
+    return f"{shapes}. Rounds: {options.rounds}. Machine: {hardware()}{held}. Versions: {versions}."
+
+
+def run(options: argparse.Namespace, command: str) -> bool:
+    if options.command == "export":
+        for network in options.networks:
+            print(network.ensure_files())
+        return True
+    if options.command == "agree":
+        return check_agreement(options.networks, options.engines, options.threads)
+    setting = conditions(options)
+    report, sound = measure(options)
+    markdown = report.markdown(setting, command)
+    print(markdown)
+    if options.write:
+        if not sound:
+            raise BenchError(f"{PAGE.name} is left as it was, because a case failed")
+        write_report(PAGE, options.write, report, markdown)
+    return sound
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = parse_options(arguments)
+    # The workers inherit these. NumPy's idle BLAS threads would spin beside the engine's.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    for engine in options.engines if options.isa else []:
+        os.environ.update(ENGINES[engine].avx2_environment)
+    try:
+        return 0 if run(options, shlex.join(["./build.sh", "bench", *arguments])) else 1
+    except BenchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1

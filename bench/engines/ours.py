@@ -1,0 +1,35 @@
+"""OpenATC, through its Python package."""
+
+from importlib import import_module
+from typing import ClassVar
+
+from bench.engines.engine import Engine
+from bench.job import Job
+from bench.tensors import Run
+
+
+class OpenAtc(Engine):
+    title = "OpenATC"
+    package = "openatc"
+    converts = True
+    avx2_environment: ClassVar = {"OPENATC_ISA": "avx2"}
+
+    def __init__(self) -> None:
+        self._openatc = import_module("openatc")
+
+    @classmethod
+    def version(cls) -> str:
+        # The package in build/ is not installed, so it has no metadata.
+        return str(import_module("openatc").__version__)
+
+    def convert(self, job: Job) -> None:
+        flags = {}
+        if job.fixed_shapes:
+            flags["input_shape"] = ";".join(
+                f"{name}:{','.join(map(str, shape))}" for name, shape in job.shapes().items()
+            )
+        self._openatc.compile(str(job.model), str(job.scratch / "model.om"), **flags)
+
+    def load(self, job: Job, threads: int) -> Run:
+        run: Run = self._openatc.Model(str(job.scratch / "model.om"), threads=threads).run
+        return run

@@ -1,0 +1,102 @@
+"""The networks under test. A network's files are made the first time that they are needed."""
+
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+
+from bench import scenarios
+from bench.engines import ENGINES
+from bench.errors import BenchError
+from bench.export import without_torch
+from bench.export.environment import export_with_torch
+from bench.export.files import INPUTS_FILE, MODEL_FILE, is_cached, network_folder, staging
+from bench.job import Job
+from bench.tensors import Tensors
+
+
+def named_dims(model: Path, inputs: Tensors) -> dict[str, int]:
+    return {
+        dim.dim_param: inputs[value.name].shape[axis]
+        for value in onnx.load(model, load_external_data=False).graph.input
+        if value.name in inputs
+        for axis, dim in enumerate(value.type.tensor_type.shape.dim)
+        if dim.dim_param
+    }
+
+
+@dataclass(frozen=True)
+class Network:
+    title: str
+    folder: str
+    # Writes the model and returns its sample inputs. Without it, torch exports the network.
+    make: Callable[[Path], Tensors] | None = None
+    scenario: scenarios.Scenario = scenarios.once
+    convolutional: bool = False
+    batch: int = 1
+
+    def suits(self, engine: str) -> bool:
+        return self.convolutional or not ENGINES[engine].convolutional_only
+
+    def ensure_files(self) -> Path:
+        if not is_cached(self.folder):
+            print(f"Making {network_folder(self.folder)}", file=sys.stderr)
+            try:
+                self._make_files()
+            except OSError as error:  # Download failures are of this kind too.
+                raise BenchError(f"cannot make {self.title}: {error}") from error
+        return network_folder(self.folder)
+
+    @contextmanager
+    def job(self, *, fixed_shapes: bool) -> Iterator[Job]:
+        folder = self.ensure_files()
+        with np.load(folder / INPUTS_FILE) as archive:
+            inputs = dict(archive)
+        if self.batch > 1:
+            # Different images, so that mixing up the rows of a batch shows.
+            inputs = {
+                name: np.concatenate([np.roll(image, 17 * row, -1) for row in range(self.batch)])
+                for name, image in inputs.items()
+            }
+        model = folder / MODEL_FILE
+        dims = named_dims(model, inputs) if fixed_shapes else {}
+        with tempfile.TemporaryDirectory(prefix="openatc-bench-") as scratch:
+            yield Job(model, inputs, Path(scratch), fixed_shapes, dims)
+
+    def _make_files(self) -> None:
+        if self.make is None:
+            export_with_torch(self.folder)
+            return
+        with staging(self.folder) as folder:
+            inputs: dict[str, Any] = self.make(folder / MODEL_FILE)
+            np.savez(folder / INPUTS_FILE, **inputs)
+
+
+NETWORKS = {
+    network.folder + (f"-batch{network.batch}" if network.batch > 1 else ""): network
+    for network in (
+        Network("ResNet-18", "resnet18", convolutional=True),
+        Network("ResNet-50", "resnet50", convolutional=True),
+        Network("MobileNetV2", "mobilenetv2", convolutional=True),
+        Network("MiniLM-L6", "minilm", without_torch.minilm, scenarios.several_lengths),
+        Network("BERT-base", "bert"),
+        Network("ResNet-50, batch 8", "resnet50", batch=8),
+        Network("ViT-B/16", "vit"),
+        Network("distilgpt2 step", "distilgpt2", scenario=scenarios.greedy_decoding),
+        Network("whisper-tiny encoder", "whisper-encoder"),
+        Network("whisper-tiny decoder", "whisper-decoder"),
+        Network("t5-small encoder", "t5-encoder"),
+        Network("t5-small decoder", "t5-decoder"),
+        Network("piper voice", "piper", without_torch.piper),
+        Network("silero-vad", "silero-vad", without_torch.silero_vad, scenarios.streamed_sound),
+        Network("random forest", "random-forest", without_torch.random_forest),
+        Network("three nodes", "three-nodes", without_torch.three_nodes),
+    )
+}
+HEADLINE = ["resnet18", "resnet50", "mobilenetv2", "minilm", "bert"]
