@@ -31,7 +31,7 @@ class Recipe:
     free_axes: dict[str, dict[int, str]] = field(default_factory=dict)
 
 
-class Positional(torch.nn.Module):  # type: ignore[misc]
+class Positional(torch.nn.Module):
     """A recipe as a module of positional tensors, the form that both exporters take."""
 
     def __init__(self, recipe: Recipe) -> None:
@@ -93,7 +93,10 @@ def bert() -> Recipe:
 
 def distilgpt2() -> Recipe:
     """One decoding step. The first step feeds the whole prompt and a cache of length zero."""
-    network = transformers.GPT2LMHeadModel.from_pretrained("distilbert/distilgpt2")
+    # With its default attention, neither exporter can keep the cache's length free.
+    network = transformers.GPT2LMHeadModel.from_pretrained(
+        "distilbert/distilgpt2", attn_implementation="eager"
+    )
     slots = [f"{i}.{kind}" for i in range(network.config.n_layer) for kind in ("key", "value")]
 
     def flatten(cache: Any) -> list[Any]:
@@ -175,6 +178,7 @@ def traced_inputs(recipe: Recipe) -> tuple[Any, ...]:
     tensors = []
     for name, tensor in recipe.inputs.items():
         for axis, dim in recipe.free_axes.get(name, {}).items():
+            # A mask over the cache and the new tokens grows with the new tokens.
             if tensor.shape[axis] == 1 or dim == "total_length":
                 last = tensor.narrow(axis, -1, 1)
                 tensor = torch.cat([tensor, last], axis)

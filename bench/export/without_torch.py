@@ -20,7 +20,7 @@ from bench.tensors import Tensors, token_batch, voiced_sound
 SILERO_PACKAGE = "silero-vad==6.3"
 PIPER_VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
 # "The quick brown fox jumps over the lazy dog", as the voice's phonemiser writes it.
-PIPER_PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ."  # noqa: RUF001
+PIPER_PHONEMES = "ðə kwˈɪk bɹˈaʊn fˈɑːks dʒˈʌmps ˌoʊvɚ ðə lˈeɪzi dˈɑːɡ."
 
 
 def minilm(path: Path) -> Tensors:
