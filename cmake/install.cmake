@@ -1,0 +1,16 @@
+# What is installed. No file holds the prefix, so an install can be moved.
+get_property(libraries GLOBAL PROPERTY OPENATC_LIBRARIES)
+get_property(programs GLOBAL PROPERTY OPENATC_PROGRAMS)
+install(TARGETS ${libraries} ${programs} LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
+install(DIRECTORY include/ DESTINATION include PATTERN .clang-tidy EXCLUDE)
+
+# These go into the build folder too, which makes it usable as a prefix.
+include(CMakePackageConfigHelpers)
+configure_file(cmake/package/openatc.pc.in lib/pkgconfig/openatc.pc @ONLY)
+configure_file(cmake/package/OpenATCConfig.cmake lib/cmake/OpenATC/OpenATCConfig.cmake COPYONLY)
+write_basic_package_version_file(lib/cmake/OpenATC/OpenATCConfigVersion.cmake
+                                 COMPATIBILITY SameMajorVersion)
+configure_file(cmake/package/set_env.sh set_env.sh COPYONLY)
+install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/pkgconfig" "${PROJECT_BINARY_DIR}/lib/cmake"
+        DESTINATION lib)
+install(FILES cmake/package/set_env.sh DESTINATION .)

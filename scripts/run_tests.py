@@ -1,0 +1,110 @@
+"""Builds, lints and runs all tests, or builds and runs only those that match NAME.
+
+NAME is a path, or part of the name of a test or of its file. Case does not matter.
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+from scripts.sources import BUILD, ROOT
+
+TESTS = ROOT / "tests"
+_GOOGLETEST = re.compile(r"^(?:TYPED_)?TEST(?:_[FP])?\(\s*(\w+),\s*(\w+)\)", re.MULTILINE)
+_PYTEST_FOUND_NOTHING = 5
+
+
+def _build_sh(*arguments: str) -> bool:
+    return subprocess.run([ROOT / "build.sh", *arguments]).returncode == 0
+
+
+def googletest_filters(name: str) -> dict[str, list[str]]:
+    """The matching tests of each program. Reading the sources spares building the others."""
+    filters: dict[str, list[str]] = {}
+    for file in sorted(TESTS.glob("*/**/*_test.cc")):
+        program = f"{file.relative_to(TESTS).parts[0]}_test"
+        if not name:
+            filters[program] = ["*"]
+            continue
+        for suite, test in _GOOGLETEST.findall(file.read_text()):
+            if name.lower() in f"{file.relative_to(ROOT)} {suite}.{test}".lower():
+                plain_typed_and_parameterised = ("{}.{}", "{}/*.{}", "*/{}.{}/*")
+                patterns = [form.format(suite, test) for form in plain_typed_and_parameterised]
+                filters.setdefault(program, []).extend(patterns)
+    return filters
+
+
+def pytest_arguments(name: str, matches_googletest: bool) -> list[str]:
+    """What selects the matching Python tests; nothing if there can be none."""
+    files = sorted(TESTS.rglob("test_*.py"))
+    if not name:
+        return [str(TESTS)]
+    if "/" in name or name.endswith(".py"):
+        if "::" in name:
+            return [name]
+        return [str(file) for file in files if name in str(file.relative_to(ROOT))]
+    if matches_googletest:
+        # Starting pytest takes seconds, so ask for a sign that it is worth it.
+        pattern = re.compile(rf"def test_\w*{re.escape(name)}", re.IGNORECASE)
+        files = [
+            file
+            for file in files
+            if name.lower() in str(file.relative_to(TESTS)).lower()
+            or pattern.search(file.read_text())
+        ]
+    return [*map(str, files), "-k", name] if files else []
+
+
+def _run(command: list[str], report_flag: str, fine: tuple[int, ...] = (0,)) -> Counter[str]:
+    """Runs a program that writes a JUnit report, and counts its outcomes. A crash is a failure."""
+    counts: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.xml")
+        status = subprocess.run([*command, f"{report_flag}{report}"], cwd=ROOT).returncode
+        for case in ElementTree.parse(report).iter("testcase") if report.exists() else ():
+            tags = {child.tag for child in case}
+            if tags & {"failure", "error"}:
+                counts["failed"] += 1
+            else:
+                counts["skipped" if "skipped" in tags else "passed"] += 1
+    if status not in fine and not counts["failed"]:
+        print(f"{command[0]} ended with status {status}", flush=True)
+        counts["failed"] += 1
+    return counts
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./build.sh test", description=__doc__)
+    parser.add_argument("name", metavar="NAME", nargs="?", default="")
+    name = parser.parse_args().name
+
+    filters = googletest_filters(name)
+    selection = pytest_arguments(name, bool(filters))
+    targets = [*filters, *(["all"] if selection else [])]
+    if targets and not _build_sh("build", *targets):
+        return 1
+    counts: Counter[str] = Counter()
+    if not name and not _build_sh("lint"):
+        counts["failed"] += 1
+    for program, patterns in filters.items():
+        flags = ["--gtest_brief=1", f"--gtest_filter={':'.join(patterns)}"]
+        counts += _run([str(BUILD / "tests" / program), *flags], "--gtest_output=xml:")
+    if selection:
+        counts += _run(["pytest", "-q", *selection], "--junit-xml=", (0, _PYTEST_FOUND_NOTHING))
+
+    if not counts:
+        print(f'error: no test matches "{name}"', file=sys.stderr)
+        return 1
+    if counts["skipped"]:
+        print(f"{counts['skipped']} skipped or known to miss")
+    print(f"{counts['passed']} passed, {counts['failed']} failed")
+    return 1 if counts["failed"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
