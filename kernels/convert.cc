@@ -93,7 +93,7 @@ void F32ToBf16(const float* x, uint16_t* y, int64_t count) {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace openatc::kernels {
+namespace openatc {
 
 void F16ToF32(const uint16_t* x, float* y, int64_t count) { SIMD_DISPATCH(F16ToF32)(x, y, count); }
 
@@ -107,5 +107,5 @@ void F32ToBf16(const float* x, uint16_t* y, int64_t count) {
   SIMD_DISPATCH(F32ToBf16)(x, y, count);
 }
 
-}  // namespace openatc::kernels
+}  // namespace openatc
 #endif

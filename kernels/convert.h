@@ -4,11 +4,11 @@
 
 #include <cstdint>
 
-namespace openatc::kernels {
+namespace openatc {
 
 void F16ToF32(const uint16_t* x, float* y, int64_t count);
 void F32ToF16(const float* x, uint16_t* y, int64_t count);
 void Bf16ToF32(const uint16_t* x, float* y, int64_t count);
 void F32ToBf16(const float* x, uint16_t* y, int64_t count);
 
-}  // namespace openatc::kernels
+}  // namespace openatc

@@ -13,10 +13,6 @@ HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
 namespace {
 
-using kernels::BinaryOp;
-using kernels::BinaryRow;
-using kernels::Operands;
-using kernels::UnaryOp;
 
 template <bool kCosine>
 HWY_INLINE Floats SineOrCosine(Floats x) {
@@ -163,7 +159,7 @@ BinaryRow SelectBinary(BinaryOp op, Operands operands) {
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace openatc::kernels {
+namespace openatc {
 
 void Unary(UnaryOp op, const float* x, float* y, int64_t count) {
   SIMD_DISPATCH(UnaryRow)(op, x, y, count);
@@ -173,5 +169,5 @@ BinaryRow SelectBinary(BinaryOp op, Operands operands) {
   return SIMD_DISPATCH(SelectBinary)(op, operands);
 }
 
-}  // namespace openatc::kernels
+}  // namespace openatc
 #endif

@@ -5,7 +5,7 @@
 
 #include <cstdint>
 
-namespace openatc::kernels {
+namespace openatc {
 
 enum class UnaryOp : uint8_t {
   kAbs,
@@ -36,4 +36,4 @@ enum class Operands : uint8_t { kRowRow, kRowScalar, kScalarRow };
 using BinaryRow = void (*)(const float* a, const float* b, float* y, int64_t count);
 BinaryRow SelectBinary(BinaryOp op, Operands operands);
 
-}  // namespace openatc::kernels
+}  // namespace openatc

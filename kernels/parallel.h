@@ -4,7 +4,7 @@
 
 #include "base/thread_pool.h"
 
-namespace openatc::kernels {
+namespace openatc {
 
 // ThreadPool::ParallelFor, or one range on the calling thread if there is no pool.
 inline void ForRanges(ThreadPool* pool, int64_t count, int64_t cost,
@@ -16,6 +16,4 @@ inline void ForRanges(ThreadPool* pool, int64_t count, int64_t cost,
   }
 }
 
-constexpr int64_t BlocksOf(int64_t count, int64_t block) { return (count + block - 1) / block; }
-
-}  // namespace openatc::kernels
+}  // namespace openatc

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/gemm_core.h"
 #include "kernels/parallel.h"
 #include "kernels/simd.h"
 #undef HWY_TARGET_INCLUDE
@@ -14,8 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
 namespace {
 
-using kernels::AxisSplit;
-using kernels::ReduceOp;
 
 // The most terms that one float accumulates.
 constexpr int64_t kRun = 32;
@@ -89,9 +88,9 @@ template <typename Op>
 void ReduceAll(const float* x, float* y, const AxisSplit& split, double factor, ThreadPool* pool) {
   const int64_t count = split.count;
   const int64_t inner = split.inner;
-  const int64_t strips = kernels::BlocksOf(inner, kStrip);
+  const int64_t strips = DivideUp(inner, kStrip);
   const int64_t cost = (count * std::min(inner, kStrip) / 2) + 8;
-  kernels::ForRanges(pool, split.outer * strips, cost, [&](int64_t begin, int64_t end) HWY_ATTR {
+  ForRanges(pool, split.outer * strips, cost, [&](int64_t begin, int64_t end) HWY_ATTR {
     for (int64_t task = begin; task < end; ++task) {
       if (inner == 1) {
         y[task] = static_cast<float>(ReduceRow<Op>(x + (task * count), count) * factor);
@@ -117,11 +116,11 @@ void Reduce(ReduceOp op, const float* x, float* y, const AxisSplit& split, Threa
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace openatc::kernels {
+namespace openatc {
 
 void Reduce(ReduceOp op, const float* x, float* y, const AxisSplit& split, ThreadPool* pool) {
   SIMD_DISPATCH(Reduce)(op, x, y, split, pool);
 }
 
-}  // namespace openatc::kernels
+}  // namespace openatc
 #endif

@@ -5,7 +5,7 @@
 
 #include "base/thread_pool.h"
 
-namespace openatc::kernels {
+namespace openatc {
 
 // A dense array seen as [outer][count][inner], where `count` is the axis in question.
 struct AxisSplit {
@@ -22,4 +22,4 @@ enum class ReduceOp : uint8_t { kSum, kMean, kMax, kMin };
 void Reduce(ReduceOp op, const float* x, float* y, const AxisSplit& split,
             ThreadPool* pool = nullptr);
 
-}  // namespace openatc::kernels
+}  // namespace openatc

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "kernels/gemm_core.h"
 #include "kernels/parallel.h"
 #include "kernels/simd.h"
 #undef HWY_TARGET_INCLUDE
@@ -87,7 +88,7 @@ bool TransposeWords(const float*, int64_t, float*, int64_t, int64_t, int64_t) { 
 HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
-namespace openatc::kernels {
+namespace openatc {
 namespace {
 
 // The part of the input that one step reads, and so of the output: both stay in L1.
@@ -180,12 +181,12 @@ void CopyBlocks(const char* x, char* y, int64_t chunk, Axes& outer, ThreadPool* 
   const int64_t least_rows = crosswise ? std::min(rows.size, kBlockSide) : 1;
   const int64_t width = std::clamp<int64_t>(area / least_rows, 1, columns.size);
   const int64_t height = std::clamp<int64_t>(area / width, 1, rows.size);
-  const int64_t across = BlocksOf(columns.size, width);
-  const int64_t down = BlocksOf(rows.size, height);
+  const int64_t across = DivideUp(columns.size, width);
+  const int64_t down = DivideUp(rows.size, height);
   int64_t blocks = across * down;
   for (const Axis& axis : outer) blocks *= axis.size;
 
-  ForRanges(pool, blocks, BlocksOf(width * height * chunk, 4), [&](int64_t begin, int64_t end) {
+  ForRanges(pool, blocks, DivideUp(width * height * chunk, 4), [&](int64_t begin, int64_t end) {
     for (int64_t block = begin; block < end; ++block) {
       const int64_t column = block % across * width;
       const int64_t row = block / across % down * height;
@@ -218,7 +219,7 @@ void CopyStrided(const void* x, void* y, int64_t element_size, std::span<const i
   int64_t chunk = element_size;
   if (!axes.empty() && axes.front().from == chunk) chunk *= Extract(axes, axes.begin()).size;
   if (!axes.empty()) return CopyBlocks(from, to, chunk, axes, pool);
-  ForRanges(pool, BlocksOf(chunk, kBlockBytes), kBlockBytes / 8, [&](int64_t begin, int64_t end) {
+  ForRanges(pool, DivideUp(chunk, kBlockBytes), kBlockBytes / 8, [&](int64_t begin, int64_t end) {
     const int64_t start = begin * kBlockBytes;
     std::memcpy(to + start, from + start, std::min(end * kBlockBytes, chunk) - start);
   });
@@ -238,5 +239,5 @@ void Transpose(const void* x, void* y, int64_t element_size, std::span<const int
   CopyStrided(x, y, element_size, sizes, strides, pool);
 }
 
-}  // namespace openatc::kernels
+}  // namespace openatc
 #endif

@@ -7,7 +7,7 @@
 
 #include "base/thread_pool.h"
 
-namespace openatc::kernels {
+namespace openatc {
 
 // Axis i of `y` is axis perm[i] of `x`, whose shape is `dims`.
 void Transpose(const void* x, void* y, int64_t element_size, std::span<const int64_t> dims,
@@ -18,4 +18,4 @@ void Transpose(const void* x, void* y, int64_t element_size, std::span<const int
 void CopyStrided(const void* x, void* y, int64_t element_size, std::span<const int64_t> dims,
                  std::span<const int64_t> strides, ThreadPool* pool = nullptr);
 
-}  // namespace openatc::kernels
+}  // namespace openatc

@@ -111,6 +111,29 @@ HWY_INLINE V MinOrNaN(V a, V b) {
 
 HWY_INLINE float SumLanes(Floats value) { return hn::GetLane(hn::SumOfLanes(FloatTag(), value)); }
 
+// The sum of term(index, lanes) over [0, count). Short runs add up in float and those in double, so
+// that the error does not grow with the count.
+template <typename Term>
+[[gnu::flatten]] HWY_INLINE double SumOf(int64_t count, Term term) {
+  constexpr int64_t kRun = 128 * kLanes;
+  double total = 0;
+  for (int64_t i = 0; i < count;) {
+    const int64_t end = std::min(count, i + kRun);
+    Floats even = Splat(0.0F);
+    Floats odd = even;
+    for (; i + (2 * kLanes) <= end; i += 2 * kLanes) {
+      even += term(i, AllLanes());
+      odd += term(i + kLanes, AllLanes());
+    }
+    for (; i < end; i += kLanes) {
+      const SomeLanes lanes{std::min(kLanes, end - i)};
+      even += lanes.Or(term(i, lanes), 0.0F);
+    }
+    total += SumLanes(even + odd);
+  }
+  return total;
+}
+
 }  // namespace openatc::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
