@@ -20,7 +20,7 @@ class OpenAtc(Engine):
     @classmethod
     def version(cls) -> str:
         # The package in build/ is not installed, so it has no metadata.
-        return str(import_module("openatc").__version__)
+        return str(getattr(import_module("openatc"), "__version__", "from this checkout"))
 
     def convert(self, job: Job) -> None:
         flags = {}

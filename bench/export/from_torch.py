@@ -16,6 +16,7 @@ import torchvision
 import transformers
 
 from bench.export.files import INPUTS_FILE, MODEL_FILE, staging
+from bench.tensors import voiced_sound
 
 TOKEN_AXES = {0: "batch", 1: "length"}
 
@@ -136,10 +137,14 @@ def distilgpt2() -> Recipe:
 
 
 def whisper_encoder() -> Recipe:
+    # A real spectrogram. On white noise, rounding alone parts float32 engines by more than 1e-4.
+    spectrogram = transformers.WhisperFeatureExtractor()(
+        voiced_sound(3 * 16000), sampling_rate=16000, return_tensors="pt"
+    )
     return Recipe(
         transformers.WhisperForConditionalGeneration.from_pretrained("openai/whisper-tiny"),
         lambda n, input_features: n.get_encoder()(input_features).last_hidden_state,
-        {"input_features": torch.randn(1, 80, 3000) * 0.4},
+        {"input_features": spectrogram.input_features},
         ["last_hidden_state"],
         {"input_features": {0: "batch"}},
     )
