@@ -6,13 +6,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bench import scenarios
-from bench.engines import ENGINES
+from bench.engines import ENGINES, REFERENCE
 from bench.networks import Network
 from bench.report import Report, markdown_table, milliseconds
 from bench.rounds import turn_order
 from bench.tensors import require_agreement
 from bench.worker import Hosted, Worker, answers_of
-from bench.engines import REFERENCE
 
 CONVERSION_ROUNDS = 3
 LEGEND = (
