@@ -117,13 +117,13 @@ def speed_report(cases: Sequence[Case], engines: Sequence[str]) -> Report:
     if ratios and len(ratios) == len(cases):
         mean = ratio_text(statistics.geometric_mean(ratios))
         rows.append(["Geometric mean", *[""] * (len(engines) + 1), f"**{mean}**"])
-    general = " and ".join(ENGINES[peer].title for peer in GENERAL_PEERS if peer in engines)
+    general = [ENGINES[peer].title for peer in GENERAL_PEERS if peer in engines]
     legend = (
         "Times are milliseconds a run, in float32. In brackets is the peer's time over OpenATC's, "
         "as the median of paired rounds: above 1, OpenATC is faster."
     )
-    if general:
-        legend += f" Speed-up is the lowest such ratio among {general}."
+    if len(general) > 1:
+        legend += f" Speed-up is against the faster of {' and '.join(general)}."
     bars = {
         f"{case.title}, {case.threads} thread{'s' * (case.threads > 1)}": {
             ENGINES[engine].title: statistics.median(times)
