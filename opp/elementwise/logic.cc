@@ -1,0 +1,89 @@
+// Operators on bools and on the bits of integers.
+#include "opp/elementwise/formula.h"
+#include "opp/elementwise/symbolic.h"
+
+namespace openatc {
+namespace {
+
+template <auto kElement>
+SpanCode SelectBits(DType dtype, Coefficients /*coefficients*/) {
+  return CodeForBits<kElement>(dtype);
+}
+
+constexpr auto kBoth = []<typename T>(T a, T b) -> T { return a & b; };
+constexpr auto kEither = []<typename T>(T a, T b) -> T { return a | b; };
+constexpr auto kJustOne = []<typename T>(T a, T b) -> T { return a ^ b; };
+constexpr auto kInvert = []<typename T>(T x) -> T { return ~x; };
+
+template <auto kElement>
+void Bitwise(OpDeclaration& op) {
+  op.With(BinaryPorts).DATATYPE(T, kIntegerTypes).With(Computes<SelectBits<kElement>>);
+}
+
+REG_OP(BitwiseAnd).With(Bitwise<kBoth>);
+REG_OP(BitwiseOr).With(Bitwise<kEither>);
+REG_OP(BitwiseXor).With(Bitwise<kJustOne>);
+REG_OP(BitwiseNot).With(UnaryPorts).DATATYPE(T, kIntegerTypes).With(Computes<SelectBits<kInvert>>);
+
+template <auto kElement, ElementRule kRule>
+void Logical(OpDeclaration& op) {
+  op.With(BinaryPorts).DATATYPE(T, DType::kBool).Infer(Following<kRule>);
+  op.With(Computes<SelectBits<kElement>>);
+}
+
+Dim AndElement(ArrayRef<Dim> x, const InferContext& /*c*/) {
+  return Truth(x[0] == 1 && x[1] == 1, x[0] == 0 || x[1] == 0);
+}
+Dim OrElement(ArrayRef<Dim> x, const InferContext& /*c*/) {
+  return Truth(x[0] == 1 || x[1] == 1, x[0] == 0 && x[1] == 0);
+}
+Dim XorElement(ArrayRef<Dim> x, const InferContext& /*c*/) {
+  return Truth(ProvablyDiffer(x[0], x[1]), x[0] == x[1]);
+}
+Dim NotElement(ArrayRef<Dim> x, const InferContext& /*c*/) { return Truth(x[0] == 0, x[0] == 1); }
+
+REG_OP(And).With(Logical<kBoth, AndElement>);
+REG_OP(Or).With(Logical<kEither, OrElement>);
+REG_OP(Xor).With(Logical<kJustOne, XorElement>);
+
+SpanCode SelectNot(DType dtype, Coefficients /*coefficients*/) {
+  return CodeFor<[](uint8_t x) { return x == 0; }, uint8_t>(WithoutSign(dtype));
+}
+
+REG_OP(Not)
+    .With(UnaryPorts)
+    .DATATYPE(T, DType::kBool)
+    .Infer(Following<NotElement>)
+    .With(Computes<SelectNot>);
+
+Status CheckDirection(InferContext& c) {
+  const std::string& direction = c.attrs().String("direction");
+  if (direction == "LEFT" || direction == "RIGHT") return OkStatus();
+  return Invalid("direction is \"{}\"", direction).Fix("use LEFT or RIGHT");
+}
+
+// Beta is 1 to the left.
+Coefficients Direction(const Attributes& attrs) {
+  return {.beta = attrs.String("direction") == "LEFT" ? 1.0F : 0.0F};
+}
+
+// A shift by the whole width or more leaves no bit.
+SpanCode SelectShift(DType dtype, Coefficients direction) {
+  constexpr auto kLeft = []<typename T>(T x, T by) -> T {
+    return by < 8 * sizeof(T) ? Wrapping(x) << by : 0;
+  };
+  constexpr auto kRight = []<typename T>(T x, T by) -> T {
+    return by < 8 * sizeof(T) ? x >> by : 0;
+  };
+  return direction.beta != 0 ? CodeForBits<kLeft>(dtype) : CodeForBits<kRight>(dtype);
+}
+
+REG_OP(BitShift)
+    .With(BinaryPorts)
+    .REQUIRED_ATTR(direction, String)
+    .DATATYPE(T, kUnsignedTypes)
+    .InferType(CheckDirection)
+    .With(Computes<SelectShift, Direction>);
+
+}  // namespace
+}  // namespace openatc

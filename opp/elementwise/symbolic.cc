@@ -1,0 +1,67 @@
+#include "opp/elementwise/symbolic.h"
+
+#include <utility>
+
+namespace openatc {
+namespace {
+
+// The element of an operand that broadcasts to element `index` of the output.
+int64_t SourceIndex(int64_t index, const Shape& output, const Shape& operand) {
+  int64_t source = 0;
+  int64_t stride = 1;
+  for (int back = 1; back <= operand.rank(); ++back) {
+    const int64_t size = operand[-back].value();
+    source += index % output[-back].value() % size * stride;
+    index /= output[-back].value();
+    stride *= size;
+  }
+  return source;
+}
+
+// Dims do not wrap as 32-bit elements do. The size of an axis is taken to fit; an expression may
+// not.
+Dim AsElementOf(DType dtype, Dim value) {
+  if (dtype != DType::kI32) return value;
+  if (value.is_constant()) return static_cast<int32_t>(value.value());
+  return value.name().empty() ? Dim::Unknown() : value;
+}
+
+}  // namespace
+
+Status BroadcastElements(InferContext& c, ElementRule rule) {
+  RETURN_IF_ERROR(BroadcastShape(c));
+  const Type& output = c.output(0);
+  if (!TracksElements(output.dtype, output.shape)) return OkStatus();
+
+  SmallVector<std::vector<Dim>, 3> inputs;
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    std::optional<std::vector<Dim>> elements = c.elements(i);
+    if (!elements || !TracksElements(c.dtype(i), c.shape(i))) return OkStatus();
+    inputs.push_back(*std::move(elements));
+  }
+  std::vector<Dim> results(output.shape.NumElements().value());
+  SmallVector<Dim, 3> x(inputs.size());
+  for (size_t index = 0; index < results.size(); ++index) {
+    for (int i = 0; i < c.num_inputs(); ++i) {
+      x[i] = inputs[i][SourceIndex(static_cast<int64_t>(index), output.shape, c.shape(i))];
+    }
+    results[index] = AsElementOf(output.dtype, rule(x, c));
+  }
+  c.SetElements(0, std::move(results));
+  return OkStatus();
+}
+
+Dim Truth(bool provably_true, bool provably_false) {
+  if (provably_true) return 1;
+  return provably_false ? 0 : Dim::Unknown();
+}
+
+Dim TruncatedDiv(Dim a, Dim b) {
+  if (a.is_constant() && b.is_constant()) {
+    if (b.value() == -1) return Dim(0) - a;
+    return b.value() == 0 ? Dim::Unknown() : a.value() / b.value();
+  }
+  return ProvablyAtLeast(a, 0) && ProvablyAtLeast(b, 0) ? FloorDiv(a, b) : Dim::Unknown();
+}
+
+}  // namespace openatc

@@ -1,0 +1,75 @@
+// Arithmetic on one number.
+#include <cmath>
+
+#include "opp/elementwise/real_function.h"
+#include "opp/elementwise/symbolic.h"
+
+namespace openatc {
+namespace {
+
+using enum UnaryOp;
+
+REG_OP(Floor).With(kTuned<kFloor, [](double x) { return std::floor(x); }>);
+REG_OP(Ceil).With(kTuned<kCeil, [](double x) { return std::ceil(x); }>);
+REG_OP(Round).With(kTuned<kRound, [](double x) { return std::nearbyint(x); }>);
+REG_OP(Reciprocal).With(kTuned<kReciprocal, [](double x) { return 1 / x; }>);
+REG_OP(Sqrt).With(kTuned<kSqrt, [](double x) { return std::sqrt(x); }>);
+REG_OP(Exp).With(kTuned<kExp, [](double x) { return std::exp(x); }>);
+REG_OP(Log).With(kTuned<kLog, [](double x) { return std::log(x); }>);
+REG_OP(Erf).With(kTuned<kErf, [](double x) { return std::erf(x); }>);
+REG_OP(Sin).With(kTuned<kSin, [](double x) { return std::sin(x); }>);
+REG_OP(Cos).With(kTuned<kCos, [](double x) { return std::cos(x); }>);
+REG_OP(Tan).With(kPlain<[](auto x) { return std::tan(x); }>);
+REG_OP(Asin).With(kPlain<[](auto x) { return std::asin(x); }>);
+REG_OP(Acos).With(kPlain<[](auto x) { return std::acos(x); }>);
+REG_OP(Atan).With(kPlain<[](auto x) { return std::atan(x); }>);
+REG_OP(Sinh).With(kPlain<[](auto x) { return std::sinh(x); }>);
+REG_OP(Cosh).With(kPlain<[](auto x) { return std::cosh(x); }>);
+REG_OP(Asinh).With(kPlain<[](auto x) { return std::asinh(x); }>);
+REG_OP(Acosh).With(kPlain<[](auto x) { return std::acosh(x); }>);
+REG_OP(Atanh).With(kPlain<[](auto x) { return std::atanh(x); }>);
+
+constexpr auto kNegate = []<typename T>(T x) -> T { return -Wrapping(x); };
+
+SpanCode SelectNeg(DType dtype, Coefficients /*coefficients*/) {
+  return dtype == DType::kF32 ? SpanCode{ApplyTuned<kNeg>} : CodeForBits<kNegate, double>(dtype);
+}
+
+Dim NegElement(ArrayRef<Dim> x, const InferContext& /*c*/) { return Dim(0) - x[0]; }
+
+REG_OP(Neg)
+    .With(UnaryPorts)
+    .DATATYPE(T, TypeSet{kFloatTypes, kSignedTypes})
+    .Infer(Following<NegElement>)
+    .With(Computes<SelectNeg>);
+
+SpanCode SelectAbs(DType dtype, Coefficients /*coefficients*/) {
+  if (dtype == DType::kF32) return {ApplyTuned<kAbs>};
+  if (dtype == DType::kF64) return CodeFor<[](double x) { return std::fabs(x); }, double>(dtype);
+  constexpr auto kMagnitude = []<typename T>(T x) {
+    return std::is_unsigned_v<T> || x > 0 ? x : kNegate(x);
+  };
+  return CodeForIntegers<kMagnitude>(dtype);
+}
+
+Dim AbsElement(ArrayRef<Dim> x, const InferContext& /*c*/) { return Max(x[0], Dim(0) - x[0]); }
+
+REG_OP(Abs)
+    .With(UnaryPorts)
+    .DATATYPE(T, kNumberTypes)
+    .Infer(Following<AbsElement>)
+    .With(Computes<SelectAbs>);
+
+SpanCode SelectSign(DType dtype, Coefficients /*coefficients*/) {
+  constexpr auto kSign = []<typename T>(T x) -> T {
+    if (x == 0) return 0;
+    if (IsNaN(x)) return x;
+    return x > 0 ? 1 : -1;
+  };
+  return CodeForIntegers<kSign, float, double>(dtype);
+}
+
+REG_OP(Sign).With(UnaryPorts).DATATYPE(T, kNumberTypes).With(Computes<SelectSign>);
+
+}  // namespace
+}  // namespace openatc
