@@ -1,0 +1,31 @@
+# The `openatc` package: in build/python for development, or in a wheel through `pip install .`.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+if(NOT nanobind_DIR)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+endif()
+find_package(nanobind CONFIG REQUIRED)
+set(OPENATC_PYTHON_INCLUDE_DIRS ${Python_INCLUDE_DIRS} "${nanobind_DIR}/../include" PARENT_SCOPE)
+
+set(package_dir "${PROJECT_BINARY_DIR}/python/openatc")
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
+target_compile_options(_core PRIVATE -O1)
+target_compile_options(nanobind-static PRIVATE -O1 -DNDEBUG)
+target_link_libraries(_core PRIVATE project_options openatc_compiler openatc common_dependencies)
+set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package_dir}")
+
+if(SKBUILD)
+  set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+  install(TARGETS _core LIBRARY DESTINATION openatc COMPONENT python)
+  install(TARGETS openatc openatc_compiler LIBRARY DESTINATION openatc/lib COMPONENT python)
+else()
+  set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/../../lib")
+  # Links, so that an edit needs no build.
+  file(MAKE_DIRECTORY "${package_dir}")
+  file(GLOB files CONFIGURE_DEPENDS openatc/*.py openatc/*.pyi openatc/py.typed)
+  foreach(file IN LISTS files)
+    cmake_path(GET file FILENAME name)
+    file(CREATE_LINK "${file}" "${package_dir}/${name}" SYMBOLIC)
+  endforeach()
+endif()

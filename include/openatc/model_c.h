@@ -1,0 +1,150 @@
+/* Loads and runs offline models, from C99 or any language that calls C. C++ programs use model.h.
+ *
+ * A function that can fail returns NULL on success, and otherwise an error for the caller to free.
+ * Its results are then untouched. Structures only ever grow at the end. */
+#ifndef OPENATC_MODEL_C_H_
+#define OPENATC_MODEL_C_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Numbered as in ONNX. A bool is a byte, 0 or 1. Every 4- and 2-bit element takes a byte: the
+ * integers read as int8_t or uint8_t, and the float is the low half. */
+typedef enum openatc_dtype {
+  OPENATC_UNDEFINED,
+  OPENATC_F32,
+  OPENATC_U8,
+  OPENATC_I8,
+  OPENATC_U16,
+  OPENATC_I16,
+  OPENATC_I32,
+  OPENATC_I64,
+  OPENATC_STRING,
+  OPENATC_BOOL,
+  OPENATC_F16,
+  OPENATC_F64,
+  OPENATC_U32,
+  OPENATC_U64,
+  OPENATC_C64,
+  OPENATC_C128,
+  OPENATC_BF16,
+  OPENATC_F8E4M3FN,
+  OPENATC_F8E4M3FNUZ,
+  OPENATC_F8E5M2,
+  OPENATC_F8E5M2FNUZ,
+  OPENATC_U4,
+  OPENATC_I4,
+  OPENATC_F4E2M1,
+  OPENATC_F8E8M0,
+  OPENATC_U2,
+  OPENATC_I2
+} openatc_dtype;
+
+typedef enum openatc_kind {
+  OPENATC_NONE, /* an optional that holds nothing */
+  OPENATC_TENSOR,
+  OPENATC_SEQUENCE,
+  OPENATC_MAP
+} openatc_kind;
+
+/* Errors */
+
+typedef struct openatc_error openatc_error;
+
+/* "PARAM_INVALID", "CORRUPT_FILE" and so on. */
+const char* openatc_error_code(const openatc_error* error);
+/* Place, cause and remedy, as the command line prints them. */
+const char* openatc_error_message(const openatc_error* error);
+void openatc_error_free(openatc_error* error);
+
+/* Values. They are immutable, and may outlive the model that made them. */
+
+typedef struct openatc_value openatc_value;
+
+typedef struct openatc_string {
+  const char* data; /* not terminated */
+  size_t size;
+} openatc_string;
+
+/* A row-major array. The elements of a string tensor are openatc_string. */
+typedef struct openatc_tensor {
+  openatc_dtype dtype;
+  size_t rank;
+  const int64_t* dims;
+  const void* data;
+  size_t bytes;
+} openatc_tensor;
+
+/* Without `copy`, the value borrows the elements, which must stay until it is last used. Strings
+ * are always copied. */
+openatc_error* openatc_value_of_tensor(const openatc_tensor* tensor, int copy,
+                                       openatc_value** value);
+openatc_error* openatc_value_of_sequence(const openatc_value* const* items, size_t count,
+                                         openatc_value** value);
+/* From two tensors of rank 1 and one length. */
+openatc_error* openatc_value_of_map(const openatc_value* keys, const openatc_value* values,
+                                    openatc_value** value);
+void openatc_value_free(openatc_value* value);
+
+/* NULL is a value too, of kind OPENATC_NONE. */
+openatc_kind openatc_value_kind(const openatc_value* value);
+/* The pointers are valid as long as `value`. */
+openatc_error* openatc_value_tensor(const openatc_value* value, openatc_tensor* tensor);
+/* The items of a sequence. A map has two: its keys and its values. */
+size_t openatc_value_num_items(const openatc_value* value);
+openatc_error* openatc_value_item(const openatc_value* value, size_t index, openatc_value** item);
+
+/* Models. Any number of threads may run one model at once. */
+
+typedef struct openatc_model openatc_model;
+
+/* Fill it with zeros, which are the defaults, and then set `struct_size`. */
+typedef struct openatc_load_options {
+  size_t struct_size;
+  int threads;        /* counting the caller; 0 for all the cores that the process may use */
+  int skip_checksums; /* of the weights */
+  int copy;           /* read the file instead of mapping it, so that it may be overwritten */
+  int borrow;         /* use the caller's memory, which outlives the model, instead of a copy */
+} openatc_load_options;
+
+/* An input or output of a model. It is valid as long as the model. */
+typedef struct openatc_port {
+  const char* name;
+  const char* type; /* "f32[batch,3]", "seq<i64[*]>" */
+  openatc_kind kind;
+  int is_optional;
+  /* Of the tensor, of a sequence's items or of a map's values. */
+  openatc_dtype dtype;
+  int rank;            /* -1 if it is not known */
+  const int64_t* dims; /* -1 for each that is free */
+} openatc_port;
+
+/* `options` may be NULL. */
+openatc_error* openatc_model_load(const char* path, const openatc_load_options* options,
+                                  openatc_model** model);
+openatc_error* openatc_model_load_memory(const void* data, size_t size,
+                                         const openatc_load_options* options,
+                                         openatc_model** model);
+void openatc_model_free(openatc_model* model);
+
+size_t openatc_model_num_inputs(const openatc_model* model);
+size_t openatc_model_num_outputs(const openatc_model* model);
+/* NULL past the last. */
+const openatc_port* openatc_model_input(const openatc_model* model, size_t index);
+const openatc_port* openatc_model_output(const openatc_model* model, size_t index);
+
+/* The inputs go by `names` or, if that is NULL, in the model's order. `outputs` has room for all of
+ * the model's outputs, and the caller frees each. */
+openatc_error* openatc_model_run(const openatc_model* model, const char* const* names,
+                                 const openatc_value* const* inputs, size_t num_inputs,
+                                 openatc_value** outputs);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* OPENATC_MODEL_C_H_ */

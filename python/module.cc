@@ -1,0 +1,161 @@
+// openatc._core: the thin native part of the Python package. Text comes in as bytes.
+#include <nanobind/nanobind.h>
+
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "atc/compile.h"
+#include "base/log.h"
+#include "python/values.h"
+#include "runtime/model_loader.h"
+
+namespace nb = nanobind;
+
+namespace openatc::python {
+namespace {
+
+std::string FromBytes(nb::handle object) {
+  const auto bytes = nb::cast<nb::bytes>(object);
+  return {bytes.c_str(), bytes.size()};
+}
+
+nb::object ErrorsAttribute(const char* name) {
+  return nb::module_::import_("openatc._errors").attr(name);
+}
+
+void RaiseIfError(const Status& status) {
+  if (status.ok()) return;
+  ErrorsAttribute("raise_error")(ToText(CodeName(status.code())), ToText(status.ToString()),
+                                 ToText(status.place()), ToText(status.cause()),
+                                 ToText(status.fix()));
+}
+
+template <typename T>
+T ValueOrRaise(Result<T> result) {
+  RaiseIfError(result.status());
+  return *std::move(result);
+}
+
+// Messages wait until the work is done, because reporting one can raise an exception.
+void RunWithoutGil(FunctionRef<Status()> work) {
+  std::vector<std::pair<Severity, std::string>> messages;
+  Status status;
+  {
+    const nb::gil_scoped_release release;
+    const MessageCapture capture(
+        [&](Severity severity, std::string_view text) { messages.emplace_back(severity, text); });
+    status = work();
+  }
+  for (const auto& [severity, text] : messages) {
+    ErrorsAttribute(severity == Severity::kWarning ? "warn" : "note")(ToText(text));
+  }
+  RaiseIfError(status);
+}
+
+void CompileModel(const nb::list& flags, nb::handle model_bytes) {
+  CompileOptions options;
+  Borrower borrower;
+  if (!model_bytes.is_none()) options.model_bytes = borrower.BorrowBytes(model_bytes);
+  std::vector<std::pair<std::string, std::string>> settings;
+  for (const nb::handle flag : flags) settings.emplace_back(FromBytes(flag[0]), FromBytes(flag[1]));
+  RunWithoutGil([&]() -> Status {
+    for (const auto& [name, value] : settings) RETURN_IF_ERROR(SetFlag(options, name, value));
+    return Compile(options);
+  });
+}
+
+nb::object DescribeShape(const Shape& shape) {
+  if (!shape.has_rank()) return nb::none();
+  nb::list dims;
+  for (const Dim dim : shape) {
+    if (dim.is_constant()) {
+      dims.append(dim.value());
+    } else if (dim.is_unknown()) {
+      dims.append(nb::none());
+    } else {
+      dims.append(ToText(dim.name().empty() ? dim.ToString() : std::string(dim.name())));
+    }
+  }
+  return dims;
+}
+
+nb::tuple DescribePort(std::string_view name, const Type& type) {
+  return nb::make_tuple(ToText(name), ToText(type.ToString()), static_cast<int>(type.kind),
+                        type.is_optional, static_cast<int>(type.dtype),
+                        static_cast<int>(type.key_dtype), DescribeShape(type.shape));
+}
+
+class Model {
+ public:
+  Model(nb::handle source, bool is_path, int threads, bool verify_checksums, bool copy) {
+    const ReadOptions options{
+        .verify_checksums = verify_checksums, .copy = copy, .threads = threads};
+    Borrower borrower;
+    const std::string_view bytes = borrower.BorrowBytes(source);
+    RunWithoutGil([&]() -> Status {
+      ASSIGN_OR_RETURN(model_, is_path ? LoadModel(std::string(bytes), options)
+                                       : LoadModelFromMemory(bytes, options));
+      return OkStatus();
+    });
+  }
+
+  nb::list Inputs() const {
+    nb::list ports;
+    for (const Value* input : model_->graph().inputs()) {
+      ports.append(DescribePort(input->name, input->type));
+    }
+    return ports;
+  }
+
+  nb::list Outputs() const {
+    const Graph& graph = model_->graph();
+    nb::list ports;
+    for (size_t i = 0; i < graph.outputs().size(); ++i) {
+      ports.append(DescribePort(graph.output_name(i), graph.outputs()[i]->type));
+    }
+    return ports;
+  }
+
+  int Threads() const { return model_->threads(); }
+  int InputIndex(nb::handle name) const {
+    return ValueOrRaise(model_->InputIndex(FromBytes(name)));
+  }
+
+  nb::list Run(const nb::list& values) const {
+    Borrower borrower;
+    std::vector<Datum> inputs;
+    for (const nb::handle value : values)
+      inputs.push_back(ValueOrRaise(borrower.BorrowValue(value)));
+    std::vector<Datum> outputs;
+    RunWithoutGil([&]() -> Status {
+      ASSIGN_OR_RETURN(outputs, model_->Run(inputs));
+      return OkStatus();
+    });
+    nb::list results;
+    for (const Datum& output : outputs) results.append(ToPython(output));
+    return results;
+  }
+
+ private:
+  std::unique_ptr<LoadedModel> model_;
+};
+
+}  // namespace
+
+NB_MODULE(_core, module) {
+  // A model that a global still holds at exit is no leak worth a report.
+  nb::set_leak_warnings(false);
+  module.attr("version") = OPENATC_VERSION;
+  module.def("compile", &CompileModel, nb::arg("flags"), nb::arg("model_bytes").none());
+  nb::class_<Model>(module, "Model")
+      .def(nb::init<nb::handle, bool, int, bool, bool>())
+      .def("inputs", &Model::Inputs)
+      .def("outputs", &Model::Outputs)
+      .def("threads", &Model::Threads)
+      .def("input_index", &Model::InputIndex)
+      .def("run", &Model::Run);
+}
+
+}  // namespace openatc::python

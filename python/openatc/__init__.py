@@ -1,0 +1,47 @@
+"""Compile ONNX models ahead of time, and run them.
+
+>>> openatc.compile("net.onnx", "net.om")
+>>> (y,) = openatc.Model("net.om").run({"x": x})
+"""
+
+import importlib
+from types import ModuleType
+
+from openatc import _core
+from openatc._compile import compile
+from openatc._errors import (
+    CorruptFileError,
+    Error,
+    FileError,
+    InvalidError,
+    ModelWarning,
+    NotFoundError,
+    OutOfMemoryError,
+    PluginError,
+    UnsupportedError,
+)
+from openatc._model import Model
+from openatc._values import Port
+
+__version__ = _core.version
+__all__ = [
+    "CorruptFileError",
+    "Error",
+    "FileError",
+    "InvalidError",
+    "Model",
+    "ModelWarning",
+    "NotFoundError",
+    "OutOfMemoryError",
+    "PluginError",
+    "Port",
+    "UnsupportedError",
+    "compile",
+]
+
+
+def __getattr__(name: str) -> ModuleType:
+    # Only the backend needs the onnx package.
+    if name == "backend":
+        return importlib.import_module("openatc.backend")
+    raise AttributeError(f"module 'openatc' has no attribute {name!r}")

@@ -1,0 +1,54 @@
+"""The compiler, with the flags of `atc` as keyword arguments."""
+
+import os
+from collections.abc import Mapping
+from typing import Protocol
+
+from openatc import _core
+
+
+class Serializable(Protocol):
+    """An onnx.ModelProto."""
+
+    def SerializeToString(self) -> bytes: ...
+
+
+def _flag_text(value: object) -> str:
+    """A value as it is written on the command line."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, Mapping):
+        return ";".join(f"{name}:{_flag_text(item)}" for name, item in value.items())
+    if isinstance(value, list | tuple):
+        return ",".join("-1" if item is None else _flag_text(item) for item in value)
+    return os.fsdecode(value) if isinstance(value, bytes | os.PathLike) else str(value)
+
+
+def compile(
+    model: str | os.PathLike[str] | bytes | bytearray | memoryview | Serializable,
+    output: str | os.PathLike[str],
+    **atc_flags: object,
+) -> str:
+    """Compiles an ONNX file, its bytes or an onnx.ModelProto, and returns the output's path.
+
+    ".om" is appended to `output` unless it is there. Flags are those of `atc`, for example
+    `input_shape="x:1,3,224,224"` or `input_shape={"x": (1, 3, 224, 224)}`. None leaves one unset.
+    """
+    path = os.fspath(output)
+    flags = {"framework": 5, **atc_flags, "output": path}
+    model_bytes: bytes | bytearray | memoryview | None = None
+    if isinstance(model, str | os.PathLike):
+        flags["model"] = model
+    elif isinstance(model, bytes | bytearray | memoryview):
+        model_bytes = model
+    elif hasattr(model, "SerializeToString"):
+        model_bytes = model.SerializeToString()
+    else:
+        raise TypeError(f"model is a {type(model).__name__}; give a path, bytes or a ModelProto")
+    encoded = [
+        (name.encode(), os.fsencode(_flag_text(value)))
+        for name, value in flags.items()
+        if value is not None
+    ]
+    _core.compile(encoded, model_bytes)
+    return path if path.endswith(".om") else f"{path}.om"

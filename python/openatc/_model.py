@@ -1,0 +1,80 @@
+"""A loaded offline model."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from openatc import _core, _values
+from openatc._errors import raise_invalid
+from openatc._values import DTYPES, KINDS, Port
+
+
+def _ports(rows: Iterable["_core._Port"]) -> tuple[Port, ...]:
+    return tuple(
+        Port(
+            name,
+            type_text,
+            KINDS[kind],
+            is_optional,
+            DTYPES.get(dtype),
+            DTYPES.get(key_dtype),
+            None if shape is None else tuple(shape),
+        )
+        for name, type_text, kind, is_optional, dtype, key_dtype, shape in rows
+    )
+
+
+class Model:
+    """An offline model, from a path or from bytes. Any number of threads may run it at once.
+
+    `threads` counts the caller; 0 takes all the cores that the process may use. A file is mapped:
+    it may be deleted or replaced by a rename while loaded, but overwritten only with `copy=True`.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str] | bytes | bytearray | memoryview,
+        threads: int = 0,
+        *,
+        verify_checksums: bool = True,
+        copy: bool = False,
+    ) -> None:
+        if isinstance(source, bytes | bytearray | memoryview):
+            self._core = _core.Model(source, False, threads, verify_checksums, copy)
+        else:
+            self._core = _core.Model(os.fsencode(source), True, threads, verify_checksums, copy)
+        self.inputs = _ports(self._core.inputs())
+        self.outputs = _ports(self._core.outputs())
+        self.threads = self._core.threads()
+
+    def run(self, inputs: Mapping[str, Any] | Sequence[Any] = ()) -> list[Any]:
+        """Takes inputs by name or in order, and returns the outputs in order.
+
+        A tensor is an array, a sequence a list, a map a dict, and an empty optional None.
+        """
+        packed: list[Any] = [None] * len(self.inputs)
+        for index, value in self._by_index(inputs):
+            packed[index] = _values.pack(value, self.inputs[index])
+        return [_values.unpack(output) for output in self._core.run(packed)]
+
+    def _by_index(self, inputs: Mapping[str, Any] | Sequence[Any]) -> Iterable[tuple[int, Any]]:
+        if isinstance(inputs, Mapping):
+            index_of = self._core.input_index
+            return [(index_of(_values.encode(str(name))), value) for name, value in inputs.items()]
+        if not isinstance(inputs, list | tuple):
+            raise_invalid(
+                "inputs",
+                f"run takes a dict or a list, not a {type(inputs).__name__}",
+                "for a single input, call run([x])",
+            )
+        if len(inputs) > len(self.inputs):
+            names = ", ".join(f'"{port.name}"' for port in self.inputs)
+            raise_invalid(
+                "inputs",
+                f"{len(inputs)} were given, and the model has {len(self.inputs)}",
+                f"give {names or 'none'}",
+            )
+        return enumerate(inputs)
+
+    def __repr__(self) -> str:
+        return f"Model(inputs={self.inputs}, outputs={self.outputs})"

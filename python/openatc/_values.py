@@ -1,0 +1,135 @@
+"""NumPy arrays, lists and dicts, to and from the plain form that python/values.h describes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NoReturn
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from openatc._errors import raise_invalid
+
+# By ONNX's numbers, which start at 1.
+DTYPES: dict[int, np.dtype[Any]] = {
+    number: np.dtype(getattr(ml_dtypes, name, name))
+    for number, name in enumerate(
+        """float32 uint8 int8 uint16 int16 int32 int64 object bool float16 float64 uint32 uint64
+        complex64 complex128 bfloat16 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz
+        uint4 int4 float4_e2m1fn float8_e8m0fnu uint2 int2""".split(),  # noqa: SIM905
+        start=1,
+    )
+}
+_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
+_STRING = _NUMBERS[np.dtype(object)]
+# ml_dtypes ignores the spare bits of these, and the runtime reads the whole byte.
+_WIDENED: dict[int, type] = {
+    _NUMBERS[np.dtype(ml_dtypes.int4)]: np.int8,
+    _NUMBERS[np.dtype(ml_dtypes.int2)]: np.int8,
+    _NUMBERS[np.dtype(ml_dtypes.uint4)]: np.uint8,
+    _NUMBERS[np.dtype(ml_dtypes.uint2)]: np.uint8,
+}
+
+Kind = Literal["tensor", "sequence", "map", "sequence of maps"]
+KINDS: tuple[Kind, ...] = ("tensor", "sequence", "map", "sequence of maps")
+
+
+@dataclass(frozen=True, repr=False)
+class Port:
+    """An input or output of a model.
+
+    `dtype` and `shape` are those of the tensor, of a sequence's items or of a map's values. A dim is
+    a number, a name or an expression, or None if unknown. So is the whole shape without a rank.
+    """
+
+    name: str
+    type: str
+    kind: Kind
+    is_optional: bool
+    dtype: np.dtype[Any] | None
+    key_dtype: np.dtype[Any] | None
+    shape: tuple[int | str | None, ...] | None
+
+    def __repr__(self) -> str:
+        return f"Port({self.name!r}: {self.type})"
+
+
+def encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def _refuse(port: Port, what: str) -> NoReturn:
+    raise_invalid(f'input "{port.name}"', f"it was given {what}", f"give it {port.type}")
+
+
+def _to_array(value: Any, dtype: np.dtype[Any] | None, port: Port) -> NDArray[Any]:
+    """Arrays keep their type. Python's numbers have none, so they take the model's if they fit."""
+    if hasattr(value, "__array__"):
+        return np.asarray(value)
+    if dtype is not None and dtype.hasobject:
+        return np.array(value, object)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        _refuse(port, "lists of unequal lengths")
+    if dtype is None or array.dtype.kind not in "biuf":
+        return array
+    with np.errstate(invalid="ignore"):
+        converted = array.astype(dtype)
+    is_whole = dtype.kind in "biu" or _NUMBERS[dtype] in _WIDENED
+    if is_whole and converted.tolist() != array.tolist():
+        _refuse(port, f"numbers that {dtype} cannot hold")
+    return converted
+
+
+def _pack_strings(array: NDArray[Any], port: Port) -> list[bytes]:
+    items = array.ravel().tolist()
+    for item in items:
+        if not isinstance(item, str | bytes):
+            _refuse(port, f"a {type(item).__name__}")
+    return [encode(item) if isinstance(item, str) else item for item in items]
+
+
+def _pack_tensor(value: Any, dtype: np.dtype[Any] | None, port: Port) -> tuple[int, Any, Any]:
+    array = value if type(value) is np.ndarray else _to_array(value, dtype, port)
+    if array.dtype.kind in "OSTU":
+        return _STRING, array.shape, _pack_strings(array, port)
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    number = _NUMBERS.get(array.dtype) or _refuse(port, f"an array of {array.dtype}")
+    if number in _WIDENED:
+        array = array.astype(_WIDENED[number])
+    flags = array.flags
+    return number, array.shape, array if flags.c_contiguous and flags.aligned else array.copy()
+
+
+def _pack_item(value: Any, port: Port) -> Any:
+    if not isinstance(value, Mapping):
+        return _pack_tensor(value, port.dtype, port)
+    return (
+        _pack_tensor(list(value.keys()), port.key_dtype, port),
+        _pack_tensor(list(value.values()), port.dtype, port),
+    )
+
+
+def pack(value: Any, port: Port) -> Any:
+    if value is None:
+        return None
+    if port.kind.startswith("sequence") and isinstance(value, list | tuple):
+        return [_pack_item(item, port) for item in value]
+    return _pack_item(value, port)
+
+
+def unpack(packed: Any) -> Any:
+    if packed is None:
+        return None
+    if isinstance(packed, list):
+        return [unpack(item) for item in packed]
+    if len(packed) == 2:
+        return dict(zip(unpack(packed[0]).tolist(), unpack(packed[1]).tolist(), strict=True))
+    number, shape, data = packed
+    if number == _STRING:
+        return np.array(data, object).reshape(shape)
+    if number in _WIDENED:
+        return np.ndarray(shape, _WIDENED[number], data).astype(DTYPES[number])
+    return np.ndarray(shape, DTYPES[number], data)

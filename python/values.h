@@ -1,0 +1,43 @@
+// Values between Python and C++, in the plain form that openatc/_values.py makes and reads:
+//
+//   tensor    (element type, dims, data), with data a buffer or, for strings, a list of bytes
+//   map       (keys, values), both tensors
+//   sequence  a list
+//   nothing   None
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <deque>
+#include <string_view>
+
+#include "base/status.h"
+#include "graph/datum.h"
+
+namespace openatc::python {
+
+// Holds the memory of Python objects in place while the GIL is released. It must be destroyed
+// with the GIL held.
+class Borrower {
+ public:
+  Borrower() = default;
+  Borrower(const Borrower&) = delete;
+  Borrower& operator=(const Borrower&) = delete;
+  ~Borrower();
+
+  std::string_view BorrowBytes(nanobind::handle buffer);
+  Result<Datum> BorrowValue(nanobind::handle value);
+
+ private:
+  Result<Tensor> BorrowTensor(nanobind::handle tensor);
+
+  std::deque<Py_buffer> buffers_;
+};
+
+// The result shares the datum's memory.
+nanobind::object ToPython(const Datum& datum);
+
+// Names in a model may be any bytes. Those that are not UTF-8 go as surrogates, as file names do.
+nanobind::str ToText(std::string_view bytes);
+
+}  // namespace openatc::python

@@ -1,0 +1,164 @@
+// The models of openatc/model_c.h.
+#include "runtime/model_api.h"
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+#include <memory>
+#include <utility>
+
+#include "runtime/model_loader.h"
+
+namespace openatc {
+namespace {
+
+openatc_kind KindOf(const Type& type) {
+  if (type.kind == ValueKind::kTensor) return OPENATC_TENSOR;
+  return type.kind == ValueKind::kMap ? OPENATC_MAP : OPENATC_SEQUENCE;
+}
+
+// An openatc_port with what it points to, so it must not move.
+class Port {
+ public:
+  Port(const std::string& name, const Type& type) : type_text_(type.ToString()) {
+    for (const Dim dim : type.shape) dims_.push_back(dim.is_constant() ? dim.value() : -1);
+    view_ = {.name = name.c_str(),
+             .type = type_text_.c_str(),
+             .kind = KindOf(type),
+             .is_optional = type.is_optional,
+             .dtype = static_cast<openatc_dtype>(type.dtype),
+             .rank = type.shape.rank(),
+             .dims = dims_.data()};
+  }
+  Port(const Port&) = delete;
+  Port& operator=(const Port&) = delete;
+
+  const openatc_port* view() const { return &view_; }
+
+ private:
+  std::string type_text_;
+  Dims dims_;
+  openatc_port view_;
+};
+
+}  // namespace
+}  // namespace openatc
+
+struct openatc_model {
+  std::unique_ptr<openatc::LoadedModel> loaded;
+  std::deque<openatc::Port> inputs;
+  std::deque<openatc::Port> outputs;
+};
+
+namespace openatc {
+namespace {
+
+// A caller that was built against an older header has fewer fields.
+Result<openatc_load_options> CompleteOptions(const openatc_load_options* given) {
+  openatc_load_options options = {};
+  if (given == nullptr) return options;
+  if (given->struct_size < sizeof(given->struct_size)) {
+    return Invalid("the load options have no size").Fix("set struct_size to sizeof the structure");
+  }
+  std::memcpy(&options, given, std::min(given->struct_size, sizeof(options)));
+  return options;
+}
+
+ReadOptions ToReadOptions(const openatc_load_options& options) {
+  return {.verify_checksums = options.skip_checksums == 0,
+          .copy = options.copy != 0,
+          .threads = options.threads};
+}
+
+Status Publish(Result<std::unique_ptr<LoadedModel>> loaded, openatc_model** result) {
+  auto model = std::make_unique<openatc_model>();
+  ASSIGN_OR_RETURN(model->loaded, std::move(loaded));
+  const Graph& graph = model->loaded->graph();
+  for (const Value* input : graph.inputs()) model->inputs.emplace_back(input->name, input->type);
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    model->outputs.emplace_back(graph.output_name(i), graph.outputs()[i]->type);
+  }
+  *result = model.release();
+  return OkStatus();
+}
+
+Result<std::vector<Datum>> ArrangeInputs(const openatc_model& model, const char* const* names,
+                                         ArrayRef<const openatc_value*> values) {
+  std::vector<Datum> inputs(std::max(model.inputs.size(), names == nullptr ? values.size() : 0));
+  for (size_t i = 0; i < values.size(); ++i) {
+    size_t index = i;
+    if (names != nullptr) {
+      RETURN_IF_ERROR(RequirePointers(names[i] != nullptr, "openatc_model_run"));
+      ASSIGN_OR_RETURN(index, model.loaded->InputIndex(names[i]));
+      if (!inputs[index].is_none()) {
+        return Invalid("input \"{}\" is given twice", names[i]).Fix("give each input once");
+      }
+    }
+    inputs[index] = DatumOf(values[i]);
+  }
+  return inputs;
+}
+
+}  // namespace
+
+extern "C" {
+
+openatc_error* openatc_model_load(const char* path, const openatc_load_options* options,
+                                  openatc_model** model) {
+  return AtBoundary([&]() -> Status {
+    RETURN_IF_ERROR(RequirePointers(path && model, "openatc_model_load"));
+    ASSIGN_OR_RETURN(const openatc_load_options complete, CompleteOptions(options));
+    return Publish(LoadModel(path, ToReadOptions(complete)), model);
+  });
+}
+
+openatc_error* openatc_model_load_memory(const void* data, size_t size,
+                                         const openatc_load_options* options,
+                                         openatc_model** model) {
+  return AtBoundary([&]() -> Status {
+    RETURN_IF_ERROR(RequirePointers(data && model, "openatc_model_load_memory"));
+    ASSIGN_OR_RETURN(const openatc_load_options complete, CompleteOptions(options));
+    std::shared_ptr<const void> callers_memory;
+    if (complete.borrow != 0) callers_memory.reset(data, [](const void*) {});
+    const std::string_view bytes(static_cast<const char*>(data), size);
+    return Publish(LoadModelFromMemory(bytes, ToReadOptions(complete), callers_memory), model);
+  });
+}
+
+void openatc_model_free(openatc_model* model) { delete model; }
+
+size_t openatc_model_num_inputs(const openatc_model* model) {
+  return model == nullptr ? 0 : model->inputs.size();
+}
+
+size_t openatc_model_num_outputs(const openatc_model* model) {
+  return model == nullptr ? 0 : model->outputs.size();
+}
+
+const openatc_port* openatc_model_input(const openatc_model* model, size_t index) {
+  return index < openatc_model_num_inputs(model) ? model->inputs[index].view() : nullptr;
+}
+
+const openatc_port* openatc_model_output(const openatc_model* model, size_t index) {
+  return index < openatc_model_num_outputs(model) ? model->outputs[index].view() : nullptr;
+}
+
+openatc_error* openatc_model_run(const openatc_model* model, const char* const* names,
+                                 const openatc_value* const* inputs, size_t num_inputs,
+                                 openatc_value** outputs) {
+  return AtBoundary([&]() -> Status {
+    RETURN_IF_ERROR(
+        RequirePointers(model && (inputs || num_inputs == 0) && (outputs || model->outputs.empty()),
+                        "openatc_model_run"));
+    ASSIGN_OR_RETURN(const auto arranged, ArrangeInputs(*model, names, {inputs, num_inputs}));
+    ASSIGN_OR_RETURN(std::vector<Datum> results, model->loaded->Run(arranged));
+    std::vector<std::unique_ptr<openatc_value>> values;
+    values.reserve(results.size());
+    for (Datum& result : results) values.emplace_back(NewValue(std::move(result)));
+    for (size_t i = 0; i < values.size(); ++i) outputs[i] = values[i].release();
+    return OkStatus();
+  });
+}
+
+}  // extern "C"
+}  // namespace openatc
