@@ -23,7 +23,8 @@ namespace {
 using TileTag = hn::FixedTag<float, 8>;
 using TileRow = hn::Vec<TileTag>;
 
-// Loading halves from rows four apart leaves only shuffles within 128 bits, which are the cheap ones.
+// Loading halves from rows four apart leaves only shuffles within 128 bits, which are the cheap
+// ones.
 HWY_INLINE void TransposeHalfTile(const float* x, int64_t x_stride, float* y, int64_t y_stride) {
   const TileTag d;
   const hn::Half<TileTag> half;
@@ -107,6 +108,15 @@ using Axes = llvm::SmallVector<Axis, 8>;
 template <int64_t kChunk>
 void CopyChunks(const char* x, char* y, int64_t chunk, Axis outer, Axis inner) {
   for (int64_t i = 0; i < outer.size; ++i, x += outer.from, y += outer.to) {
+    if constexpr (kChunk != 0) {
+      if (inner.from == 0 && inner.to == kChunk) {
+        // Read once and with a known stride, a repeated value is stored by whole vectors.
+        hwy::UnsignedFromSize<kChunk> value;
+        std::memcpy(&value, x, kChunk);
+        for (int64_t j = 0; j < inner.size; ++j) std::memcpy(y + (j * kChunk), &value, kChunk);
+        continue;
+      }
+    }
 #pragma GCC unroll 4
     for (int64_t j = 0; j < inner.size; ++j) {
       std::memcpy(y + (j * inner.to), x + (j * inner.from), kChunk != 0 ? kChunk : chunk);
@@ -115,7 +125,7 @@ void CopyChunks(const char* x, char* y, int64_t chunk, Axis outer, Axis inner) {
 }
 
 void CopyBlock(const char* x, char* y, int64_t chunk, Axis rows, Axis columns) {
-  if (chunk == 4 && rows.from == 4 && columns.from % 4 == 0 &&
+  if (chunk == 4 && rows.from == 4 && columns.from % 4 == 0 && columns.to == 4 &&
       SIMD_DISPATCH(TransposeWords)(reinterpret_cast<const float*>(x), columns.from / 4,
                                     reinterpret_cast<float*>(y), rows.to / 4, rows.size,
                                     columns.size)) {
@@ -138,13 +148,14 @@ void CopyBlock(const char* x, char* y, int64_t chunk, Axis rows, Axis columns) {
 
 // Innermost first, without axes of size 1, and with neighbours merged where they form one run.
 Axes MergeAxes(int64_t element_size, std::span<const int64_t> dims,
-               std::span<const int64_t> strides) {
+               std::span<const int64_t> x_strides, std::span<const int64_t> y_strides) {
   Axes axes;
-  int64_t to = element_size;
-  for (size_t i = dims.size(); i-- > 0; to *= dims[i]) {
+  for (size_t i = dims.size(); i-- > 0;) {
     if (dims[i] == 1) continue;
-    const int64_t from = strides[i] * element_size;
-    if (!axes.empty() && from == axes.back().from * axes.back().size) {
+    const int64_t from = x_strides[i] * element_size;
+    const int64_t to = y_strides[i] * element_size;
+    if (!axes.empty() && from == axes.back().from * axes.back().size &&
+        to == axes.back().to * axes.back().size) {
       axes.back().size *= dims[i];
     } else {
       axes.push_back({.size = dims[i], .from = from, .to = to});
@@ -207,17 +218,31 @@ void CopyBlocks(const char* x, char* y, int64_t chunk, Axes& outer, ThreadPool* 
   });
 }
 
+llvm::SmallVector<int64_t, 8> DenseStrides(std::span<const int64_t> dims) {
+  llvm::SmallVector<int64_t, 8> dense(dims.size(), 1);
+  for (size_t i = dims.size(); i-- > 1;) dense[i - 1] = dense[i] * dims[i];
+  return dense;
+}
+
 }  // namespace
 
 void CopyStrided(const void* x, void* y, int64_t element_size, std::span<const int64_t> dims,
                  std::span<const int64_t> strides, ThreadPool* pool) {
+  CopyStrided(x, y, element_size, dims, strides, DenseStrides(dims), pool);
+}
+
+void CopyStrided(const void* x, void* y, int64_t element_size, std::span<const int64_t> dims,
+                 std::span<const int64_t> x_strides, std::span<const int64_t> y_strides,
+                 ThreadPool* pool) {
   if (std::find(dims.begin(), dims.end(), 0) != dims.end()) return;
   const auto* from = static_cast<const char*>(x);
   auto* to = static_cast<char*>(y);
-  Axes axes = MergeAxes(element_size, dims, strides);
+  Axes axes = MergeAxes(element_size, dims, x_strides, y_strides);
   // A run that is contiguous on both sides moves as one wide element.
   int64_t chunk = element_size;
-  if (!axes.empty() && axes.front().from == chunk) chunk *= Extract(axes, axes.begin()).size;
+  if (!axes.empty() && axes.front().from == chunk && axes.front().to == chunk) {
+    chunk *= Extract(axes, axes.begin()).size;
+  }
   if (!axes.empty()) return CopyBlocks(from, to, chunk, axes, pool);
   ForRanges(pool, DivideUp(chunk, kBlockBytes), kBlockBytes / 8, [&](int64_t begin, int64_t end) {
     const int64_t start = begin * kBlockBytes;
@@ -228,8 +253,7 @@ void CopyStrided(const void* x, void* y, int64_t element_size, std::span<const i
 void Transpose(const void* x, void* y, int64_t element_size, std::span<const int64_t> dims,
                std::span<const int64_t> perm, ThreadPool* pool) {
   if (std::find(dims.begin(), dims.end(), 0) != dims.end()) return;
-  llvm::SmallVector<int64_t, 8> dense(dims.size(), 1);
-  for (size_t i = dims.size(); i-- > 1;) dense[i - 1] = dense[i] * dims[i];
+  const auto dense = DenseStrides(dims);
   llvm::SmallVector<int64_t, 8> sizes;
   llvm::SmallVector<int64_t, 8> strides;
   for (const int64_t axis : perm) {

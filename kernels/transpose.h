@@ -1,4 +1,4 @@
-// Rearranges elements of any size. The output is dense and must not overlap the input. Nothing is
+// Rearranges elements of any size. The output must not overlap the input. Nothing is
 // allocated up to rank 8. Without a pool the work stays on the calling thread.
 #pragma once
 
@@ -17,5 +17,10 @@ void Transpose(const void* x, void* y, int64_t element_size, std::span<const int
 // elements and may be zero or negative, so this also slices, reverses, broadcasts and tiles.
 void CopyStrided(const void* x, void* y, int64_t element_size, std::span<const int64_t> dims,
                  std::span<const int64_t> strides, ThreadPool* pool = nullptr);
+
+// The same for an output that is strided too, which also joins and pads.
+void CopyStrided(const void* x, void* y, int64_t element_size, std::span<const int64_t> dims,
+                 std::span<const int64_t> x_strides, std::span<const int64_t> y_strides,
+                 ThreadPool* pool = nullptr);
 
 }  // namespace openatc
