@@ -1,0 +1,150 @@
+// Joining tensors along an axis, and taking them apart.
+#include "opp/movement/copy_kernel.h"
+#include "opp/shape/rules.h"
+#include "register/reg_op.h"
+
+namespace openatc {
+namespace {
+
+void JoinElements(InferContext& c, int axis) {
+  const Shape& y = c.output(0).shape;
+  if (!TracksElements(c.dtype(0), y)) return;
+  std::vector<Dim> joined(y.NumElements().value(), Dim::Unknown());
+  Window window = Window::Dense(y.ToDims());
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    if (const auto elements = c.elements(i)) {
+      const Dims dims = c.shape(i).ToDims();
+      for (int64_t k = 0; k < Product(dims); ++k) joined[window.Locate(dims, k)] = (*elements)[k];
+    }
+    if (!c.shape(i)[axis].is_constant()) return;
+    window = window.Shifted(axis, c.shape(i)[axis].value());
+  }
+  c.SetElements(0, std::move(joined));
+}
+
+Status InferConcat(InferContext& c) {
+  if (c.num_inputs() == 0) return Invalid("there is nothing to join");
+  Shape first = Shape::Unranked();
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    if (!c.has_input(i)) return Invalid("input {} is missing", i);
+    if (!first.has_rank()) first = c.shape(i);
+  }
+  if (!first.has_rank()) return OkStatus();
+  ASSIGN_OR_RETURN(const int axis, NormalizeAxis(c.attrs().Int("axis"), first.rank()));
+  Shape y = ReplaceAxis(first, axis, {Dim(0)});
+  for (int i = 0; i < c.num_inputs(); ++i) {
+    const Shape& x = c.shape(i);
+    bool fits = !x.has_rank() || x.rank() == y.rank();
+    for (int k = 0; fits && k < y.rank(); ++k) {
+      fits = k == axis || !ProvablyDiffer(x[k], y[k]);
+      y.Set(k, k == axis ? y[k] + x[k] : Merge(y[k], x[k]));
+    }
+    if (!fits) {
+      return Invalid("cannot join {} and {} along axis {}: other axes differ", first, x, axis);
+    }
+  }
+  RETURN_IF_ERROR(c.SetShape(0, y));
+  JoinElements(c, axis);
+  return OkStatus();
+}
+
+class ConcatKernel final : public CopyKernel {
+ public:
+  Status Prepare(PrepareContext& c) override {
+    ASSIGN_OR_RETURN(const int axis, AxisOf(c));
+    Window to = Window::Dense(c.output_dims(0));
+    for (int i = 0; i < c.num_inputs(); ++i) {
+      const Dims dims = c.dims(i);
+      AddCopy(dims, Window::Dense(dims), to, i);
+      to = to.Shifted(axis, dims[axis]);
+    }
+    return OkStatus();
+  }
+};
+
+REG_OP(Concat)
+    .DYNAMIC_INPUT(inputs, "T")
+    .OUTPUT(concat_result, "T")
+    .REQUIRED_ATTR(axis, Int)
+    .DATATYPE(T, kAllTypes)
+    .AcceptsUnranked()
+    .Infer(InferConcat)
+    .Kernel<ConcatKernel>();
+
+Result<std::vector<Dim>> ListedParts(InferContext& c, Dim size) {
+  const std::vector<Dim> parts =
+      c.ints(1).value_or(std::vector<Dim>(c.num_outputs(), Dim::Unknown()));
+  if (static_cast<int>(parts.size()) != c.num_outputs()) {
+    return Invalid("split {} does not list a size for each of {} outputs", Shape(parts),
+                   c.num_outputs());
+  }
+  RETURN_IF_ERROR(ExpectNotNegative(parts, "split"));
+  Dim total = 0;
+  for (const Dim part : parts) total = total + part;
+  const bool overflows = Shape(parts).is_static() && total.is_unknown();
+  if (overflows || ProvablyDiffer(total, size)) {
+    return Invalid("split {} does not add up to the size of the axis, {}", Shape(parts), size);
+  }
+  return parts;
+}
+
+// Only num_outputs allows a smaller last part.
+Result<std::vector<Dim>> EqualParts(const InferContext& c, Dim size) {
+  const int count = c.num_outputs();
+  const bool may_be_uneven = c.attrs().Has("num_outputs");
+  if (may_be_uneven && c.attrs().Int("num_outputs") != count) {
+    return Invalid("num_outputs is {}, but there are {}", c.attrs().Int("num_outputs"), count);
+  }
+  std::vector<Dim> parts(count, may_be_uneven ? CeilDiv(size, count) : FloorDiv(size, count));
+  const Dim last = size - (parts[0] * (count - 1));
+  if (last.is_constant() && (may_be_uneven ? last.value() < 0 : last != parts[0])) {
+    return Invalid("cannot split an axis of size {} into {} equal parts", size, count);
+  }
+  if (may_be_uneven) parts.back() = last;
+  return parts;
+}
+
+Status InferSplit(InferContext& c) {
+  if (c.num_outputs() == 0) return Invalid("there are no outputs");
+  ASSIGN_OR_RETURN(const int axis, AxisOf(c));
+  const Shape& x = c.shape(0);
+  ASSIGN_OR_RETURN(const std::vector<Dim> parts,
+                   c.has_input(1) ? ListedParts(c, x[axis]) : EqualParts(c, x[axis]));
+  Dim start = 0;
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    RETURN_IF_ERROR(c.SetShape(i, ReplaceAxis(x, axis, {parts[i]})));
+    if (start.is_constant() && ProvablyAtLeast(x[axis], start + parts[i])) {
+      PassElements(c, i,
+                   [&](DimsRef dims) { return Window::Dense(dims).Shifted(axis, start.value()); });
+    }
+    start = start + parts[i];
+  }
+  return OkStatus();
+}
+
+class SplitKernel final : public CopyKernel {
+ public:
+  Status Prepare(PrepareContext& c) override {
+    ASSIGN_OR_RETURN(const int axis, AxisOf(c));
+    Window from = Window::Dense(c.dims(0));
+    for (int i = 0; i < c.num_outputs(); ++i) {
+      const Dims dims = c.output_dims(i);
+      AddCopy(dims, from, Window::Dense(dims), /*source=*/0, /*output=*/i);
+      from = from.Shifted(axis, dims[axis]);
+    }
+    return OkStatus();
+  }
+};
+
+REG_OP(Split)
+    .INPUT(input, "T")
+    .OPTIONAL_INPUT(split, "i64")
+    .DYNAMIC_OUTPUT(outputs, "T")
+    .ATTR(axis, Int, 0)
+    .OPTIONAL_ATTR(num_outputs, Int)
+    .DATATYPE(T, kAllTypes)
+    .Infer(InferSplit)
+    .Kernel<SplitKernel>();
+
+}  // namespace
+}  // namespace openatc
