@@ -22,11 +22,16 @@ struct CompileOptions {
   std::string dump_passes;  // a folder for the text form after each pass
 };
 
-// Sets an option as the command line's --name=value does. The error for an unknown name suggests one.
+// Sets an option as the command line's --name=value does. The error for an unknown name suggests
+// one.
 Status SetFlag(CompileOptions& options, std::string_view name, std::string_view value);
 
 // Parses, optimises and writes. On failure an earlier output stays as it was.
-Status Compile(const CompileOptions& options);
+// `summary` gets a few lines about the result.
+Status Compile(const CompileOptions& options, std::string* summary = nullptr);
+
+// All of Compile but the writing.
+Result<Program> BuildProgram(const CompileOptions& options);
 
 // The steps between parsing and writing: the passes, then each custom operator's Compile and
 // Serialize.

@@ -37,6 +37,9 @@ struct ImportedSubgraphs {
 struct SubgraphRequest {
   std::string attribute;
   std::vector<Type> input_types;
+  // For a graph that may never run. If it is invalid only for the shapes of the outer values, its
+  // error goes here and it comes back null.
+  Status* shape_error = nullptr;
 };
 
 // The parts of importing that need the model around the node.

@@ -1,0 +1,130 @@
+// The atc command.
+#include <gflags/gflags.h>
+#include <glog/logging.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
+
+#include <cstdio>
+#include <deque>
+#include <new>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "atc/compile.h"
+#include "atc/flags.h"
+
+namespace openatc {
+namespace {
+
+void PrintHelp() {
+  fmt::print(
+      "Compiles an ONNX model into an offline model for the CPU.\n\n"
+      "  atc --model=net.onnx --framework=5 --output=net\n"
+      "  atc --model net.onnx --output net --input_shape \"x:1,3,224,224\"\n\n"
+      "Flags, each with an example:\n");
+  for (const Flag& flag : AllFlags()) {
+    fmt::print("  --{}={}\n      {}\n", flag.name, flag.example, flag.help);
+  }
+  fmt::print("\nOperator packages are found on ASCEND_CUSTOM_OPP_PATH. omtool runs the result.\n");
+}
+
+bool HasArgument(ArrayRef<char*> arguments, std::string_view wanted) {
+  return llvm::is_contained(arguments, wanted);
+}
+
+// gflags would end the process on these mistakes, without the lines that scripts look for.
+Status CheckArguments(ArrayRef<char*> arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    std::string_view argument = arguments[i];
+    if (!argument.starts_with('-')) {
+      return Invalid("\"{}\" is not a flag", argument)
+          .Fix("write --name=value, and quote a value that has spaces or semicolons");
+    }
+    argument.remove_prefix(argument.starts_with("--") ? 2 : 1);
+    const size_t equals = argument.find('=');
+    ASSIGN_OR_RETURN(const Flag* flag, FindFlag(argument.substr(0, equals)));
+    if (equals == std::string_view::npos && ++i == arguments.size()) {
+      return Invalid("--{} has no value", flag->name)
+          .Fix(fmt::format("write it as in --{}={}", flag->name, flag->example));
+    }
+  }
+  return OkStatus();
+}
+
+// Every flag is text to gflags, so that a switch too takes `--name value`. Alone it means true.
+std::vector<char*> WithSwitchValues(ArrayRef<char*> arguments) {
+  static char true_text[] = "true";
+  std::vector<char*> complete;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    complete.push_back(arguments[i]);
+    const Result<const Flag*> flag = FindFlag(llvm::StringRef(arguments[i]).ltrim('-'));
+    const bool has_value = i + 1 < arguments.size() && arguments[i + 1][0] != '-';
+    if (arguments[i][0] == '-' && flag.ok() && (*flag)->is_switch() && !has_value) {
+      complete.push_back(true_text);
+    }
+  }
+  return complete;
+}
+
+Result<CompileOptions> ParseCommandLine(ArrayRef<char*> command) {
+  std::vector<char*> words = WithSwitchValues(command);
+  RETURN_IF_ERROR(CheckArguments(ArrayRef<char*>(words).drop_front()));
+
+  static auto& storage = *new std::deque<std::string>;  // gflags keeps pointers into it
+  for (const Flag& flag : AllFlags()) {
+    std::string* value = &storage.emplace_back();
+    const gflags::FlagRegisterer registered(flag.name, flag.help, __FILE__, value,
+                                            &storage.emplace_back());
+  }
+  int argc = static_cast<int>(words.size());
+  char** argv = words.data();
+  gflags::ParseCommandLineNonHelpFlags(&argc, &argv, /*remove_flags=*/false);
+
+  CompileOptions options;
+  for (const Flag& flag : AllFlags()) {
+    const gflags::CommandLineFlagInfo info = gflags::GetCommandLineFlagInfoOrDie(flag.name);
+    if (!info.is_default) RETURN_IF_ERROR(SetFlag(options, flag.name, info.current_value));
+  }
+  return options;
+}
+
+Status Run(ArrayRef<char*> command) try {
+  ASSIGN_OR_RETURN(const CompileOptions options, ParseCommandLine(command));
+  std::string summary;
+  RETURN_IF_ERROR(Compile(options, &summary));
+  fmt::print("{}", summary);
+  return OkStatus();
+} catch (const std::bad_alloc&) {
+  return Error(Code::kOutOfMemory, "the compiler ran out of memory").Fix("give it more memory");
+}
+
+int Main(ArrayRef<char*> command) {
+  if (HasArgument(command, "--help") || HasArgument(command, "-help") ||
+      HasArgument(command, "-h")) {
+    PrintHelp();
+    return 0;
+  }
+  if (HasArgument(command, "--version")) {
+    fmt::print("atc (OpenATC) {}\n", OPENATC_VERSION);
+    return 0;
+  }
+  fmt::print("ATC start working now, please wait for a moment.\n");
+  std::fflush(stdout);
+  if (const Status status = Run(command); !status.ok()) {
+    fmt::print(stderr, "{}\n", status.ToString());
+    fmt::print("ATC run failed, see the error on standard error. atc --help lists the flags.\n");
+    return 1;
+  }
+  fmt::print("ATC run success, welcome to the next use.\n");
+  return 0;
+}
+
+}  // namespace
+}  // namespace openatc
+
+int main(int argc, char** argv) {
+  google::InitGoogleLogging(argv[0]);
+  FLAGS_logtostderr = true;
+  return openatc::Main({argv, argv + argc});
+}

@@ -1,0 +1,55 @@
+// ONNX's tensors, attributes and types as ours.
+#pragma once
+
+#include <llvm/ADT/DenseMap.h>
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "graph/attribute.h"
+#include "graph/dense_tensor.h"
+#include "graph/type.h"
+#include "parser/onnx/external_data.h"
+#include "parser/onnx/parser.h"
+
+namespace onnx {
+class AttributeProto;
+class GraphProto;
+class SparseTensorProto;
+class TensorProto;
+class TypeProto;
+}  // namespace onnx
+
+namespace openatc {
+
+// Whether decoding may empty a message, which saves a copy of the weights.
+enum class Payload : bool { kKeep, kTake };
+
+// Decodes each message once, however often its graph is imported. The messages outlive it.
+class TensorDecoder {
+ public:
+  explicit TensorDecoder(std::string model_path) : external_(std::move(model_path)) {}
+
+  Result<Tensor> Decode(const onnx::TensorProto& proto, Payload payload);
+  Result<Tensor> Decode(const onnx::SparseTensorProto& proto, Payload payload);  // made dense
+  // Nothing for graphs and types.
+  Result<std::optional<Attribute>> Decode(const onnx::AttributeProto& proto, Payload payload);
+
+ private:
+  template <typename List>
+  Result<std::optional<Attribute>> DecodeList(const List& protos, Payload payload);
+
+  ExternalData external_;
+  llvm::DenseMap<const void*, Tensor> decoded_;
+};
+
+// Free dims become unknown.
+Result<Type> DecodeType(const onnx::TypeProto& proto);
+
+// The inputs that have no initializer. Each free dim of a tensor gets a name.
+Result<std::vector<ModelInput>> DecodeModelInputs(const onnx::GraphProto& graph);
+
+}  // namespace openatc

@@ -1,0 +1,98 @@
+#include "parser/onnx/external_data.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringRef.h>
+
+#include <climits>
+#include <cstdint>
+#include <cstdlib>
+
+namespace openatc {
+namespace {
+
+constexpr std::string_view kSaveAgain = "save the model and its data again, into one folder";
+
+// Empty if there is no such file.
+std::string RealPath(const std::string& path) {
+  char buffer[PATH_MAX];
+  return realpath(path.c_str(), buffer) != nullptr ? buffer : "";
+}
+
+// With its final slash.
+std::string FolderOf(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
+}
+
+bool IsUnder(const std::string& real_path, const std::string& folder) {
+  std::string prefix = RealPath(folder);
+  if (prefix.empty()) return false;
+  if (prefix.back() != '/') prefix += '/';
+  return real_path.starts_with(prefix);
+}
+
+bool IsPlainRelativePath(llvm::StringRef location) {
+  llvm::SmallVector<llvm::StringRef> parts;
+  location.split(parts, '/');
+  return !parts[0].empty() && !location.contains('\0') && !llvm::is_contained(parts, "..");
+}
+
+Result<uint64_t> ReadCount(std::string_view what, llvm::StringRef text, uint64_t fallback) {
+  uint64_t count = fallback;
+  if (!text.empty() && text.getAsInteger(10, count)) {
+    return Invalid("the external data's {} \"{}\" is not a count of bytes", what, text.str())
+        .Fix(kSaveAgain);
+  }
+  return count;
+}
+
+}  // namespace
+
+Result<std::string> ExternalData::Locate(const std::string& location) const {
+  if (model_path_.empty()) {
+    return Invalid("a model in memory has no folder in which to find \"{}\"", location)
+        .Fix("compile the model from its file");
+  }
+  if (!IsPlainRelativePath(location)) {
+    return Invalid("the external data's location \"{}\" must be relative, without \"..\"", location)
+        .Fix(kSaveAgain);
+  }
+  const std::string folder = FolderOf(model_path_);
+  const std::string real_model = RealPath(model_path_);
+  const std::string real_folder = real_model.empty() ? folder : FolderOf(real_model);
+  std::string path = RealPath(folder + location);
+  if (path.empty()) path = RealPath(real_folder + location);
+  if (path.empty()) {
+    return Error(Code::kNotFound, "the external data file \"{}{}\" is missing", folder, location)
+        .Fix("copy or download it together with the model");
+  }
+  if (!IsUnder(path, folder) && !IsUnder(path, real_folder)) {
+    return Invalid("the external data \"{}\" is a link that leaves the model's folder", location)
+        .Fix("copy the data into the model's folder");
+  }
+  return path;
+}
+
+Result<SharedBytes> ExternalData::Map(const ExternalRange& range, size_t size) {
+  std::shared_ptr<const MappedFile>& file = files_[range.location];
+  if (file == nullptr) {
+    ASSIGN_OR_RETURN(const std::string path, Locate(range.location));
+    ASSIGN_OR_RETURN(MappedFile mapped, MappedFile::Open(path));
+    file = std::make_shared<const MappedFile>(std::move(mapped));
+  }
+  ASSIGN_OR_RETURN(const uint64_t offset, ReadCount("offset", range.offset, 0));
+  ASSIGN_OR_RETURN(const uint64_t length, ReadCount("length", range.length, size));
+  if (length != size) {
+    return Invalid("the external data has {} bytes, but the type and dims need {}", length, size)
+        .Fix(kSaveAgain);
+  }
+  if (offset > file->size() || size > file->size() - offset) {
+    return Invalid("it needs {} bytes at offset {} of \"{}\", which has only {}", size, offset,
+                   range.location, file->size())
+        .Fix("the file is cut short or belongs to another model; copy or download it again");
+  }
+  return SharedBytes{file->bytes().substr(offset, size), file};
+}
+
+}  // namespace openatc

@@ -1,0 +1,73 @@
+#include "parser/onnx/parser.h"
+
+#include <climits>
+#include <utility>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "parser/onnx/file_kind.h"
+#include "parser/onnx/scope.h"
+
+namespace openatc {
+namespace {
+
+Status ParseBytes(std::string_view bytes, onnx::ModelProto& model) {
+  const bool parses =
+      bytes.size() <= INT_MAX && model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  return parses && model.has_graph() ? OkStatus() : ExplainNotOnnx(bytes);
+}
+
+Status ReadModel(const OnnxSource& source, onnx::ModelProto& model) {
+  if (source.bytes) return ParseBytes(*source.bytes, model).At(source.path);
+  ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(source.path));
+  return ParseBytes(file.bytes(), model).At(source.path);
+}
+
+void GiveNotes(const ImportState& state) {
+  for (const std::string& note : state.notes) Note(note);
+  if (state.stale_hints.empty()) return;
+  const size_t more = state.stale_hints.size() - 1;
+  Note(fmt::format("ignoring declared types that the operators contradict: {}{}",
+                   state.stale_hints[0], more > 0 ? fmt::format(" (and {} more)", more) : ""));
+}
+
+Status ImportModel(const onnx::ModelProto& model, const OnnxSource& source, Graph& graph) {
+  const onnx::GraphProto& proto = model.graph();
+  if (proto.output().empty()) {
+    return Invalid("the graph has no outputs").Fix("declare the values that the model returns");
+  }
+  ASSIGN_OR_RETURN(const OperatorTable operators, OperatorTable::Create(model));
+  ASSIGN_OR_RETURN(std::vector<ModelInput> inputs, DecodeModelInputs(proto));
+  if (source.edit_inputs) RETURN_IF_ERROR(source.edit_inputs(inputs));
+
+  ImportState state{.operators = operators, .decoder = TensorDecoder(source.path)};
+  Region region(graph);
+  const BoundAttributes no_arguments;
+  Scope scope(state, region, operators.opsets(), no_arguments, /*prefix=*/"");
+  for (const ModelInput& input : inputs) {
+    RETURN_IF_ERROR(scope.Define(input.name, graph.AddInput(input.name, input.type)));
+  }
+  const Result<std::vector<Value*>> outputs = scope.ImportGraph(proto);
+  GiveNotes(state);
+  if (state.met_unknown_operator) {
+    return ReportUnknownOperators(FindUnknownOperators(proto, operators));
+  }
+  RETURN_IF_ERROR(outputs.status());
+  graph.name = proto.name();
+  for (int i = 0; i < proto.output_size(); ++i) {
+    graph.AddOutput(proto.output(i).name(), (*outputs)[i]);
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Graph>> ParseOnnx(const OnnxSource& source) {
+  onnx::ModelProto model;
+  RETURN_IF_ERROR(ReadModel(source, model));
+  auto graph = std::make_unique<Graph>();
+  RETURN_IF_ERROR(ImportModel(model, source, *graph).At(source.path));
+  return graph;
+}
+
+}  // namespace openatc

@@ -1,0 +1,34 @@
+// From an ONNX model to a graph of our operators.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+#include "graph/ir.h"
+
+namespace openatc {
+
+struct ModelInput {
+  std::string name;
+  Type type;
+};
+
+struct OnnxSource {
+  std::string path;  // external data lies beside it; may be empty where there are `bytes`
+  std::optional<std::string_view> bytes;  // used instead of the file, where set
+  // May change the types of the inputs before any node is imported. Each free dim has a name.
+  std::function<Status(std::vector<ModelInput>&)> edit_inputs;
+};
+
+// Packages are loaded already. Every value of the result has its type, and errors name the file.
+Result<std::unique_ptr<Graph>> ParseOnnx(const OnnxSource& source);
+
+// A dim for `axis` of the input `name`, whose own name none of `inputs` uses.
+Dim FreshDim(const std::vector<ModelInput>& inputs, std::string_view name, int axis);
+
+}  // namespace openatc

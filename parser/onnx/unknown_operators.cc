@@ -1,0 +1,76 @@
+#include "parser/onnx/unknown_operators.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringRef.h>
+
+#include <cstddef>
+#include <map>
+
+#include "register/packages.h"
+
+namespace openatc {
+namespace {
+
+using Mappings = std::vector<const OriginMapping*>;
+
+constexpr size_t kMaxNearMatches = 3;
+
+bool IsSameOperator(const OriginKey& a, const OriginKey& b) {
+  return a.domain == b.domain && a.type == b.type;
+}
+
+std::vector<std::string> RegisteredVersions(const OriginKey& key, const Mappings& mappings) {
+  std::vector<std::string> versions;
+  for (const OriginMapping* mapping : mappings) {
+    if (!IsSameOperator(mapping->key, key)) continue;
+    const std::string version =
+        fmt::format("{}{}", mapping->key.version, mapping->plugin ? "" : " and later");
+    if (!llvm::is_contained(versions, version)) versions.push_back(version);
+  }
+  return versions;
+}
+
+// The same type in another domain, and types that differ by a slip of the pen. Closest first.
+std::vector<std::string> NearMatches(const OriginKey& key, const Mappings& mappings) {
+  const std::string type = llvm::StringRef(key.type).lower();
+  std::multimap<size_t, std::string> by_distance;
+  const OriginKey* previous = &key;
+  for (const OriginMapping* mapping : mappings) {
+    const OriginKey& other = mapping->key;
+    if (IsSameOperator(other, key) || IsSameOperator(other, *previous)) continue;
+    previous = &other;
+    const size_t distance =
+        llvm::StringRef(type).edit_distance(llvm::StringRef(other.type).lower());
+    if (distance <= 1 + type.size() / 5) by_distance.emplace(distance, other.ToString());
+  }
+  std::vector<std::string> matches;
+  for (const auto& [distance, origin] : by_distance) {
+    if (matches.size() < kMaxNearMatches) matches.push_back(origin);
+  }
+  return matches;
+}
+
+std::string Detail(std::string_view label, const std::vector<std::string>& items) {
+  return items.empty() ? "" : fmt::format("      {}: {}\n", label, llvm::join(items, ", "));
+}
+
+}  // namespace
+
+Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown) {
+  const Mappings mappings = ListOrigins(Framework::kOnnx);
+  std::string list;
+  for (const UnknownOperator& op : unknown) {
+    list += fmt::format("    {}: {} {} \"{}\"\n", op.key.ToString(), op.num_nodes,
+                        op.num_nodes == 1 ? "node," : "nodes, such as", op.first_node);
+    list += Detail("registered versions", RegisteredVersions(op.key, mappings));
+    list += Detail("near matches", NearMatches(op.key, mappings));
+  }
+  return Invalid("{} operator{} neither built in nor registered by a plugin:\n{}{}", unknown.size(),
+                 unknown.size() == 1 ? " is" : "s are", list, DescribePackageSearch())
+      .Fix(
+          "put a package whose parser plugin has each of these strings as an OriginOpType on "
+          "ASCEND_CUSTOM_OPP_PATH, or export the model with standard operators");
+}
+
+}  // namespace openatc

@@ -1,0 +1,40 @@
+// Replaces an If by one of its branches, where folding has made its condition a constant.
+#include <llvm/ADT/DenseMap.h>
+
+#include <utility>
+#include <vector>
+
+#include "passes/rewriter.h"
+
+namespace openatc {
+namespace {
+
+Match InlineIf(Node& choice, Rewriter& rw) {
+  const std::optional<double> condition = ScalarConstant(choice.input(0));
+  if (!condition) return rw.Skip("the condition is not a constant");
+
+  Graph& branch = *choice.subgraphs[*condition != 0 ? 0 : 1].graph;
+  llvm::DenseMap<const Value*, Value*> copies;
+  for (int i = 0; i < branch.inputs().size(); ++i) copies[branch.inputs()[i]] = choice.input(i + 1);
+  for (const Value* constant : branch.constants()) {
+    if (!constant->IsUnused()) copies[constant] = rw.Constant(*constant->constant());
+  }
+  const auto copies_of = [&](ArrayRef<Value*> values) {
+    std::vector<Value*> found;
+    for (const Value* value : values) found.push_back(copies.lookup(value));
+    return found;
+  };
+  for (Node& node : branch.nodes()) {
+    rw.SetPlace(node.name, node.origin, &choice);
+    const std::vector<Value*> outputs =
+        rw.MultiOp(node.op(), copies_of(node.inputs()), node.num_outputs(), node.attrs,
+                   std::move(node.subgraphs), node.set());
+    for (int i = 0; i < node.num_outputs(); ++i) copies[node.output(i)] = outputs[i];
+  }
+  return rw.Replace(choice, copies_of(branch.outputs()));
+}
+
+const PatternPass kPass("inline-if", {{"If", InlineIf}});
+
+}  // namespace
+}  // namespace openatc
