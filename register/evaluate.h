@@ -18,11 +18,20 @@ Result<std::vector<Datum>> Evaluate(const OpDef& def, const Node& node, ArrayRef
 // Whether a kernel need not run, because it could only make empty tensors.
 bool MakesNothing(const OpDef& def, ArrayRef<Type> outputs);
 
+// With all inputs known, only an operator that SizesOutputs may leave a shape open.
+Status CheckOutputsSized(const OpDef& def, ArrayRef<Type> outputs);
+
+// The output of a view operator.
+Result<Datum> ViewAs(const Datum& input, const Type& type);
+
 // After a kernel has run: every output exists, has its type, and holds its own strings.
 Status FinishOutputs(ArrayRef<Datum*> outputs, ArrayRef<Type> types);
 
-// The constants that the node's outputs are equal to, or nothing: an input is not known, an output
-// is no tensor, the kernel fails, or the results outgrow the inputs by more than `max_growth` bytes.
-std::vector<Tensor> TryFold(const Node& node, size_t max_growth);
+// The constants that a node's outputs, of the given types, are equal to. Nothing if an input that
+// matters is not known, an output is no tensor, the kernel fails, or more than `max_bytes` of new
+// data would be made.
+std::vector<Tensor> TryFold(const OpDef& def, const Node& node, ArrayRef<Operand> operands,
+                            ArrayRef<Type> types, size_t max_bytes);
+std::vector<Tensor> TryFold(const Node& node, size_t max_bytes);
 
 }  // namespace openatc

@@ -1,0 +1,65 @@
+#include "graph/verify.h"
+
+#include <llvm/ADT/DenseSet.h>
+
+#include "graph/quote.h"
+
+namespace openatc {
+namespace {
+
+class Verifier {
+ public:
+  Status Check(const Graph& graph) {
+    for (const Value* input : graph.inputs()) RETURN_IF_ERROR(Define(*input));
+    for (const Value* constant : graph.constants()) {
+      if (constant->IsUnused()) continue;
+      if (constant->constant() == nullptr) return Invalid("a constant in use has no data");
+      RETURN_IF_ERROR(Define(*constant));
+    }
+    for (const Node& node : graph.nodes()) {
+      if (const Status status = Check(node); !status.ok()) return status.At(node.Describe());
+    }
+    for (size_t i = 0; i < graph.outputs().size(); ++i) {
+      if (!defined_.contains(graph.outputs()[i])) {
+        return Invalid("output {} is not a value of this graph", Quote(graph.output_name(i)));
+      }
+    }
+    if (uses_listed_ != uses_seen_) return Invalid("a value is read from outside its graph");
+    return OkStatus();
+  }
+
+ private:
+  Status Check(const Node& node) {
+    for (int i = 0; i < node.num_inputs(); ++i) {
+      if (node.input(i) == nullptr) continue;
+      if (!defined_.contains(node.input(i))) {
+        return Invalid("input {} is not defined before it in this graph", i);
+      }
+      ++uses_seen_;
+    }
+    for (const Subgraph& subgraph : node.subgraphs) {
+      RETURN_IF_ERROR(Verify(*subgraph.graph).At(subgraph.name));
+    }
+    for (const Value* output : node.outputs()) RETURN_IF_ERROR(Define(*output));
+    return OkStatus();
+  }
+
+  Status Define(const Value& value) {
+    if (value.type.kind == ValueKind::kTensor && value.dtype() == DType::kUndefined) {
+      return Invalid("value {} has no element type", Quote(value.name));
+    }
+    defined_.insert(&value);
+    uses_listed_ += value.uses().size();
+    return OkStatus();
+  }
+
+  llvm::DenseSet<const Value*> defined_;
+  size_t uses_listed_ = 0;
+  size_t uses_seen_ = 0;
+};
+
+}  // namespace
+
+Status Verify(const Graph& graph) { return Verifier().Check(graph); }
+
+}  // namespace openatc
