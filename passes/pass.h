@@ -30,4 +30,8 @@ Status RunPass(std::string_view name, Graph& graph, const PassOptions& options);
 
 std::vector<std::string> ListPasses();
 
+// No graph output depends on the node. Such a node never runs, even if it is a custom operator.
+bool IsDead(const Node& node);
+void EraseDeadNodes(Graph& graph);
+
 }  // namespace openatc

@@ -14,7 +14,11 @@
 
 namespace openatc {
 
+class RunObserver;
 class Session;
+struct Schedule;
+
+inline constexpr int kMaxThreads = 1024;
 
 // Immutable, and shared between threads: each running call borrows a session of its own.
 class LoadedModel {
@@ -33,13 +37,14 @@ class LoadedModel {
 
   // Inputs are in the graph's order, and only borrowed for the call. A missing one is an empty
   // Datum. Outputs own their memory, and share it with no input or constant.
-  Result<std::vector<Datum>> Run(ArrayRef<Datum> inputs) const;
+  Result<std::vector<Datum>> Run(ArrayRef<Datum> inputs, RunObserver* observer = nullptr) const;
 
  private:
   LoadedModel(Program program, int threads);
   Result<std::unique_ptr<Session>> BorrowSession() const;
 
   Program program_;
+  std::vector<Schedule> schedules_;
   mutable ThreadPool pool_;
   mutable std::mutex mutex_;
   mutable std::vector<std::unique_ptr<Session>> idle_sessions_;

@@ -1,0 +1,107 @@
+// The compiler's steps between parsing and writing, in order.
+#include <filesystem>
+#include <map>
+
+#include "atc/compile.h"
+#include "base/file.h"
+#include "graph/quote.h"
+#include "graph/text.h"
+#include "graph/verify.h"
+#include "passes/pass.h"
+#include "register/packages.h"
+#include "register/registry.h"
+
+namespace openatc {
+namespace {
+
+// Each pass is followed by dead-code removal and inference.
+constexpr std::string_view kPasses[] = {
+    // Simplify, so that the patterns below meet one spelling of each thing.
+    "fold-constants",
+    "merge-common",
+
+    // Recognise what exporters decompose, and fold what can go into weights.
+
+    // Lower to the tuned kernels: layout, packed weights and epilogues.
+
+    // Tidy up after lowering.
+    "fold-constants",
+    "merge-common",
+};
+
+// Weights would make a dump unreadable.
+constexpr int64_t kMaxDumpedElements = 16;
+
+Status CheckPassNames(const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    if (llvm::is_contained(kPasses, name)) continue;
+    std::string known;
+    for (const std::string& pass : ListPasses()) known += (known.empty() ? "" : ", ") + pass;
+    return Invalid("there is no pass {}", Quote(name)).Fix("use one of these: " + known);
+  }
+  return OkStatus();
+}
+
+// The text form after each pass, followed by what its patterns did and why they refused.
+class PassDumper {
+ public:
+  explicit PassDumper(std::string folder) : folder_(std::move(folder)) {}
+
+  std::function<void(std::string_view)> Trace() {
+    if (folder_.empty()) return nullptr;
+    return [this](std::string_view line) { trace_ += fmt::format("// {}\n", line); };
+  }
+
+  Status Dump(std::string_view pass, const Graph& graph) {
+    if (folder_.empty()) return OkStatus();
+    std::error_code ignored;  // writing the file reports it
+    std::filesystem::create_directories(folder_, ignored);
+    return WriteFileAtomically(fmt::format("{}/{:02}-{}.txt", folder_, count_++, pass),
+                               PrintGraph(graph, kMaxDumpedElements) + std::exchange(trace_, ""));
+  }
+
+ private:
+  std::string folder_;
+  std::string trace_;
+  int count_ = 0;
+};
+
+Status CompileOperators(Graph& graph, std::map<std::string, const OpDef*>& custom_ops) {
+  for (Node& node : graph.nodes()) {
+    for (const Subgraph& subgraph : node.subgraphs) {
+      RETURN_IF_ERROR(CompileOperators(*subgraph.graph, custom_ops).At(node.Describe()));
+    }
+    ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
+    if (def->compile) RETURN_IF_ERROR(def->compile(node).At(node.Describe()));
+    if (def->set == OpSet::kGe) custom_ops[def->name] = def;
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+Status RunPipeline(Program& program, const CompileOptions& options) {
+  RETURN_IF_ERROR(CheckPassNames(options.disabled_passes));
+  Graph& graph = *program.graph;
+  program.strict_math = options.strict_math;
+  EraseDeadNodes(graph);
+  RETURN_IF_ERROR(Verify(graph));
+
+  PassDumper dumper(options.dump_passes);
+  RETURN_IF_ERROR(dumper.Dump("import", graph));
+  const PassOptions pass_options{.strict_math = options.strict_math, .trace = dumper.Trace()};
+  for (const std::string_view pass : kPasses) {
+    if (!options.optimize || llvm::is_contained(options.disabled_passes, pass)) continue;
+    RETURN_IF_ERROR(RunPass(pass, graph, pass_options));
+    RETURN_IF_ERROR(dumper.Dump(pass, graph));
+  }
+
+  std::map<std::string, const OpDef*> custom_ops;
+  RETURN_IF_ERROR(CompileOperators(graph, custom_ops));
+  for (const auto& [name, def] : custom_ops) {
+    program.custom_ops.push_back({name, def->Signature(), PackageLabel(def->library)});
+  }
+  return OkStatus();
+}
+
+}  // namespace openatc

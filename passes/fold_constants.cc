@@ -1,0 +1,33 @@
+// Computes at compile time what does not depend on the inputs' contents.
+#include "passes/rewriter.h"
+#include "register/evaluate.h"
+
+namespace openatc {
+namespace {
+
+// A result may outgrow its inputs by this much, so that a small model does not become a huge file.
+constexpr size_t kMaxGrowthBytes = size_t{16} << 20;
+
+Match Fold(Node& node, Rewriter& rw) {
+  size_t input_bytes = 0;
+  for (const Value* input : node.inputs()) {
+    if (input != nullptr && input->constant() != nullptr) input_bytes += input->constant()->bytes();
+  }
+  // Twice the inputs, since half-float weights are widened for the tuned kernels.
+  std::vector<Tensor> tensors = TryFold(node, 2 * input_bytes + kMaxGrowthBytes);
+  if (tensors.empty()) return rw.Skip("its results are not known, or too large");
+  std::vector<Value*> constants;
+  constants.reserve(tensors.size());
+  for (Tensor& tensor : tensors) constants.push_back(rw.Constant(std::move(tensor)));
+  return rw.Replace(node, constants);
+}
+
+Match FoldUnlessQuantised(Node& node, Rewriter& rw) {
+  if (node.Is("DequantizeLinear")) return rw.Skip("quantised weights stay quantised");
+  return Fold(node, rw);
+}
+
+const PatternPass kPass("fold-constants", {{"", FoldUnlessQuantised}});
+
+}  // namespace
+}  // namespace openatc

@@ -1,0 +1,83 @@
+// Keeps one of each set of equal constants, and of pure nodes that compute the same thing.
+#include <llvm/ADT/Hashing.h>
+
+#include <algorithm>
+#include <string_view>
+#include <unordered_map>
+
+#include "passes/pass.h"
+#include "register/evaluate.h"
+#include "register/registry.h"
+
+namespace openatc {
+namespace {
+
+// Larger constants are weights: they are rarely equal, and the file stores equal ones once anyway.
+constexpr size_t kMaxMergedBytes = 4096;
+
+size_t Hash(const Tensor& tensor) {
+  const size_t bytes = tensor.dtype() == DType::kString ? 0 : std::min(tensor.bytes(), kMaxMergedBytes);
+  return llvm::hash_combine(tensor.dtype(), tensor.dims(), ArrayRef<char>(tensor.raw<char>(), bytes));
+}
+
+size_t Hash(const Attribute& value) {
+  switch (value.kind()) {
+    case AttrKind::kInt:
+      return value.Int();
+    case AttrKind::kFloat:
+      return std::hash<float>()(value.Float());
+    case AttrKind::kString:
+      return std::hash<std::string>()(value.String());
+    case AttrKind::kListInt:
+      return llvm::hash_value(value.Ints());
+    case AttrKind::kTensor:
+      return Hash(value.AsTensor());
+    default:
+      return 0;
+  }
+}
+
+size_t Hash(const Node& node) {
+  size_t hash = llvm::hash_combine(node.op(), node.inputs());
+  for (const Attributes::Entry& entry : node.attrs) hash = llvm::hash_combine(hash, Hash(entry.second));
+  return hash;
+}
+
+bool ComputeTheSame(const Node& a, const Node& b) {
+  return a.set() == b.set() && a.op() == b.op() && a.inputs() == b.inputs() &&
+         a.num_outputs() == b.num_outputs() && a.attrs.SameAs(b.attrs);
+}
+
+// The first item that was seen with this hash and `matches`; otherwise `item`, which is recorded.
+template <typename T, typename Matches>
+T* FirstEqual(std::unordered_multimap<size_t, T*>& seen, size_t hash, T* item, Matches matches) {
+  for (auto [entry, end] = seen.equal_range(hash); entry != end; ++entry) {
+    if (matches(*entry->second)) return entry->second;
+  }
+  return seen.emplace(hash, item)->second;
+}
+
+Status MergeCommon(Graph& graph, const PassOptions& /*options*/) {
+  std::unordered_multimap<size_t, Value*> constants;
+  for (Value* value : graph.constants()) {
+    const Tensor* tensor = value->constant();
+    if (tensor == nullptr || tensor->bytes() > kMaxMergedBytes) continue;
+    graph.ReplaceAllUses(value, FirstEqual(constants, Hash(*tensor), value, [&](const Value& other) {
+                           return other.constant()->SameAs(*tensor);
+                         }));
+  }
+  std::unordered_multimap<size_t, Node*> nodes;
+  for (Node& node : graph.nodes()) {
+    ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
+    if (!IsFoldable(*def, node)) continue;
+    const Node* first =
+        FirstEqual(nodes, Hash(node), &node, [&](const Node& other) { return ComputeTheSame(node, other); });
+    for (int i = 0; i < node.num_outputs(); ++i) graph.ReplaceAllUses(node.output(i), first->output(i));
+  }
+  return OkStatus();
+}
+
+const PassRegistration kPass("merge-common", MergeCommon);
+
+}  // namespace
+}  // namespace openatc

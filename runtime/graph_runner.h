@@ -1,0 +1,46 @@
+// Runs one graph in one session: its plans, its arena and its nodes' state.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include "base/status.h"
+#include "runtime/observer.h"
+#include "runtime/plan.h"
+
+namespace openatc {
+
+class GraphRunner {
+ public:
+  GraphRunner(const Schedule& schedule, ThreadPool& pool, KernelHost& host)
+      : schedule_(schedule), pool_(pool), host_(host) {}
+
+  // Makes the state of each node that has any.
+  Status Open();
+  // The results stay valid. `observer` may be null.
+  Result<std::vector<Datum>> Run(ArrayRef<Datum> inputs, RunObserver* observer);
+
+ private:
+  // Grows, and never shrinks. Growing loses the contents.
+  struct Block {
+    Status Reserve(size_t needed);
+    std::shared_ptr<void> memory;
+    size_t bytes = 0;
+  };
+
+  Result<Plan*> PlanFor(ArrayRef<Datum> inputs);
+  Status BindArena(Plan& plan);
+  Status RunSteps(Plan& plan, RunObserver* observer);
+  Status RunStep(const Plan& plan, Step& step, RunObserver* observer);
+
+  const Schedule& schedule_;
+  ThreadPool& pool_;
+  KernelHost& host_;
+  std::vector<std::shared_ptr<void>> states_;  // by node
+  std::vector<std::unique_ptr<Plan>> plans_;   // the last used first
+  Block arena_;
+  Block scratch_;
+};
+
+}  // namespace openatc

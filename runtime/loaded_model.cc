@@ -1,0 +1,93 @@
+#include "runtime/loaded_model.h"
+
+#include <new>
+#include <utility>
+
+#include "base/cpu.h"
+#include "graph/quote.h"
+#include "graph/verify.h"
+#include "register/packages.h"
+#include "register/registry.h"
+#include "runtime/input_check.h"
+#include "runtime/session.h"
+
+namespace openatc {
+namespace {
+
+Status CheckCustomOp(const CustomOpRecord& record) {
+  const OpDef* def = FindOp(OpSet::kGe, record.name);
+  if (def == nullptr) {
+    return Error(Code::kNotFound, "no package provides it; the model was compiled with {}\n{}",
+                 record.package, DescribePackageSearch())
+        .Fix("add that package's folder to ASCEND_CUSTOM_OPP_PATH");
+  }
+  if (def->Signature() != record.signature) {
+    return Invalid(
+               "its definition has changed since the model was compiled\n"
+               "    compiled with: {} from {}\n    found now:     {} in {}",
+               record.signature, record.package, def->Signature(), def->library)
+        .Fix("compile the model again, or put the earlier package on ASCEND_CUSTOM_OPP_PATH");
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+LoadedModel::LoadedModel(Program program, int threads) : program_(std::move(program)), pool_(threads) {}
+LoadedModel::~LoadedModel() = default;
+
+Result<std::unique_ptr<LoadedModel>> LoadedModel::Create(Program program, int threads) {
+  if (threads < 0 || threads > kMaxThreads) {
+    return Invalid("{} is not a usable number of threads", threads)
+        .Fix(fmt::format("use 1 to {}, or 0 for all the cores that the process may use", kMaxThreads));
+  }
+  RETURN_IF_ERROR(Verify(*program.graph));
+  if (!program.custom_ops.empty()) RETURN_IF_ERROR(LoadPackages(PackageUse::kRun));
+  for (const CustomOpRecord& record : program.custom_ops) {
+    RETURN_IF_ERROR(CheckCustomOp(record).At("custom operator " + Quote(record.name)));
+  }
+  std::unique_ptr<LoadedModel> model(new LoadedModel(std::move(program), threads));
+  ASSIGN_OR_RETURN(model->schedules_, MakeSchedules(*model->program_.graph));
+  ASSIGN_OR_RETURN(std::unique_ptr<Session> session, model->BorrowSession());
+  model->idle_sessions_.push_back(std::move(session));
+  return model;
+}
+
+Result<int> LoadedModel::InputIndex(std::string_view name) const {
+  const ArrayRef<Value*> inputs = graph().inputs();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i]->name == name) return static_cast<int>(i);
+  }
+  return Invalid("the model has no input of this name")
+      .At("input " + Quote(name))
+      .Fix("use one of these: " + DescribeInputs(graph()));
+}
+
+Result<std::vector<Datum>> LoadedModel::Run(ArrayRef<Datum> inputs, RunObserver* observer) const {
+  try {
+    RETURN_IF_ERROR(CheckInputs(program_, inputs));
+    ASSIGN_OR_RETURN(std::unique_ptr<Session> session, BorrowSession());
+    const FlushDenormals flush(!program_.strict_math);
+    Result<std::vector<Datum>> results = session->Run(inputs, observer);
+    const std::lock_guard lock(mutex_);
+    idle_sessions_.push_back(std::move(session));
+    return results;
+  } catch (const std::bad_alloc&) {
+    return Error(Code::kOutOfMemory, "the run needs more memory than there is")
+        .Fix("use smaller inputs, or give the process more memory");
+  }
+}
+
+Result<std::unique_ptr<Session>> LoadedModel::BorrowSession() const {
+  {
+    const std::lock_guard lock(mutex_);
+    if (!idle_sessions_.empty()) {
+      std::unique_ptr<Session> session = std::move(idle_sessions_.back());
+      idle_sessions_.pop_back();
+      return session;
+    }
+  }
+  return Session::Open(schedules_, pool_);
+}
+
+}  // namespace openatc

@@ -1,0 +1,19 @@
+// Watches a run, for profiles and dumps.
+#pragma once
+
+#include "graph/datum.h"
+#include "graph/ir.h"
+
+namespace openatc {
+
+// The calls for a node with subgraphs enclose those for the nodes inside. A node that needs no work
+// in the run, such as a view or shape arithmetic, is not reported.
+class RunObserver {
+ public:
+  virtual ~RunObserver() = default;
+  virtual void BeforeNode(const Node& node) = 0;
+  // Absent inputs are null. An input that the output has taken over has lost its contents.
+  virtual void AfterNode(const Node& node, ArrayRef<const Datum*> inputs, ArrayRef<Datum*> outputs) = 0;
+};
+
+}  // namespace openatc

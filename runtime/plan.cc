@@ -1,0 +1,213 @@
+#include "runtime/plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "register/evaluate.h"
+#include "runtime/memory_plan.h"
+
+namespace openatc {
+namespace {
+
+// Shape arithmetic, position ids and masks are computed once for each plan, and kept with it.
+constexpr size_t kMaxPlanConstantBytes = size_t{1} << 18;
+
+// A name means nothing at run time, where only some dims of a subgraph's types have one.
+Type WithoutNames(Type type) {
+  for (int axis = 0; axis < type.shape.rank(); ++axis) {
+    if (!type.shape[axis].is_constant()) type.shape.Set(axis, Dim::Unknown());
+  }
+  return type;
+}
+
+bool IsOpenTensor(const Type& type) { return type.is_tensor() && !type.shape.is_static(); }
+
+bool HasDims(const Type& type, const Tensor& tensor) {
+  return std::equal(type.shape.begin(), type.shape.end(), tensor.dims().begin(), tensor.dims().end());
+}
+
+SmallVector<Operand, 6> PlannedOperands(const Plan& plan, const ScheduledNode& scheduled) {
+  SmallVector<Operand, 6> operands(scheduled.inputs.size());
+  for (size_t i = 0; i < operands.size(); ++i) {
+    const int slot = scheduled.inputs[i];
+    if (slot == kNoSlot) continue;
+    operands[i] = {&plan.types[slot], plan.known[slot].defined() ? &plan.known[slot] : nullptr};
+  }
+  return operands;
+}
+
+// Every shape that the kernel needs is known.
+Status PrepareKernel(Step& step, ArrayRef<Operand> operands, int threads) {
+  const OpDef& def = *step.scheduled->def;
+  step.kernel = nullptr;
+  RETURN_IF_ERROR(CheckOutputsSized(def, step.output_types));
+  for (const Type& type : step.output_types) {
+    if (type.shape.is_static()) RETURN_IF_ERROR(ByteSize(type.dtype, type.shape.ToDims()).status());
+  }
+  if (def.is_view || MakesNothing(def, step.output_types)) return OkStatus();
+  step.kernel = def.make_kernel();
+  PrepareContext context(*step.scheduled->node, operands, step.output_types, threads);
+  RETURN_IF_ERROR(step.kernel->Prepare(context));
+  step.scratch_bytes = context.scratch_bytes();
+  return OkStatus();
+}
+
+// Types the node's outputs, and either computes them now or adds a step.
+Status PlanNode(Plan& plan, const ScheduledNode& scheduled) {
+  const SmallVector<Operand, 6> operands = PlannedOperands(plan, scheduled);
+  InferContext context(*scheduled.node, operands);
+  RETURN_IF_ERROR(RunRules(*scheduled.def, context));
+  std::vector<Tensor> folded =
+      TryFold(*scheduled.def, *scheduled.node, operands, context.outputs(), kMaxPlanConstantBytes);
+  for (int i = 0; i < context.num_outputs(); ++i) {
+    const int slot = scheduled.first_output + i;
+    plan.types[slot] = folded.empty() ? WithoutNames(std::move(context.output(i))) : Type::Of(folded[i]);
+    if (!folded.empty()) plan.known[slot] = std::move(folded[i]);
+  }
+  if (!folded.empty()) return OkStatus();
+
+  Step& step = plan.steps.emplace_back(Step{&scheduled});
+  const auto types = plan.types.begin() + scheduled.first_output;
+  step.output_types.assign(types, types + context.num_outputs());
+  step.is_dynamic =
+      llvm::any_of(operands, [](const Operand& in) { return in.type && IsOpenTensor(*in.type); }) ||
+      llvm::any_of(context.consulted(), [&](int i) { return operands[i].data == nullptr; });
+  return OkStatus();
+}
+
+// Drops what was needed only for values that the plan has computed ahead.
+void DropUnneeded(Plan& plan, const Schedule& schedule) {
+  std::vector<bool> needed(plan.types.size());
+  for (const int slot : schedule.outputs) needed[slot] = true;
+  for (Step& step : llvm::reverse(plan.steps)) {
+    const ScheduledNode& scheduled = *step.scheduled;
+    const auto outputs = needed.begin() + scheduled.first_output;
+    const auto outputs_end = outputs + scheduled.node->num_outputs();
+    if (scheduled.def->is_pure && std::find(outputs, outputs_end, true) == outputs_end) {
+      step.scheduled = nullptr;
+      continue;
+    }
+    for (const int slot : scheduled.inputs) {
+      if (slot != kNoSlot) needed[slot] = true;
+    }
+  }
+  std::erase_if(plan.steps, [](const Step& step) { return step.scheduled == nullptr; });
+  for (size_t slot = 0; slot < needed.size(); ++slot) {
+    if (!needed[slot]) plan.known[slot] = Tensor();
+  }
+}
+
+void ConnectValues(Plan& plan) {
+  for (size_t slot = 0; slot < plan.known.size(); ++slot) {
+    // Borrowed, so that a result that is a constant gets copied.
+    const Tensor& known = plan.known[slot];
+    if (known.defined()) plan.values[slot] = Tensor::View(known.dtype(), known.dims(), known.raw());
+  }
+  for (Step& step : plan.steps) {
+    for (const int slot : step.scheduled->inputs) {
+      step.inputs.push_back(slot == kNoSlot ? nullptr : &plan.values[slot]);
+    }
+    for (size_t i = 0; i < step.output_types.size(); ++i) {
+      step.outputs.push_back(&plan.values[step.scheduled->first_output + i]);
+    }
+  }
+}
+
+bool IsStillPrepared(const Step& step) {
+  if (!step.is_prepared) return false;
+  for (size_t i = 0; i < step.inputs.size(); ++i) {
+    const Type& type = step.input_types[i];
+    if (step.inputs[i] != nullptr && type.is_tensor() && !HasDims(type, step.inputs[i]->tensor())) {
+      return false;
+    }
+  }
+  return llvm::all_of(step.consulted, [&](const auto& entry) {
+    return entry.second.SameAs(step.inputs[entry.first]->tensor());
+  });
+}
+
+// Later kernels may have been prepared for the planned type, so a run has to keep to it.
+Status AdoptOutputTypes(const Plan& plan, Step& step, ArrayRef<Type> actual) {
+  step.pooled_outputs.clear();
+  for (int i = 0; i < static_cast<int>(actual.size()); ++i) {
+    const Type& planned = plan.types[step.scheduled->first_output + i];
+    if (planned.dtype != actual[i].dtype || ProvablyDiffer(planned.shape, actual[i].shape)) {
+      return Invalid("output {} is {} for these inputs, where the model needs {}", i, actual[i], planned)
+          .Fix("check the input shapes, and the values that this node's shape comes from");
+    }
+    Type& type = step.output_types[i] = planned.shape.is_static() ? planned : actual[i];
+    if (type.is_tensor() && type.shape.is_static()) step.pooled_outputs.push_back(i);
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Plan>> MakePlan(const Schedule& schedule, ArrayRef<Datum> inputs, int threads) {
+  auto plan = std::make_unique<Plan>();
+  plan->types.resize(schedule.slots.size());
+  plan->known.resize(schedule.slots.size());
+  plan->values.resize(schedule.slots.size());
+  plan->steps.reserve(schedule.nodes.size());
+  for (size_t slot = 0; slot < schedule.slots.size(); ++slot) {
+    const Value& value = *schedule.slots[slot];
+    if (slot < inputs.size()) {
+      plan->types[slot] =
+          value.type.is_tensor() ? Type::Of(inputs[slot].tensor()) : WithoutNames(value.type);
+    } else if (value.constant() != nullptr) {
+      plan->known[slot] = *value.constant();
+      plan->types[slot] = Type::Of(*value.constant());
+    }
+  }
+  for (const ScheduledNode& scheduled : schedule.nodes) {
+    if (const Status status = PlanNode(*plan, scheduled); !status.ok()) {
+      return status.At(scheduled.node->Describe());
+    }
+  }
+  DropUnneeded(*plan, schedule);
+  for (Step& step : plan->steps) {
+    if (step.is_dynamic) continue;
+    const Status status = PrepareKernel(step, PlannedOperands(*plan, *step.scheduled), threads);
+    if (!status.ok()) return status.At(step.scheduled->node->Describe());
+  }
+  ConnectValues(*plan);
+  RETURN_IF_ERROR(PlanMemory(*plan, schedule));
+  return plan;
+}
+
+bool PlanFits(const Plan& plan, const Schedule& schedule, ArrayRef<Datum> inputs) {
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (schedule.slots[i]->type.is_tensor() && !HasDims(plan.types[i], inputs[i].tensor())) return false;
+  }
+  return true;
+}
+
+Status PrepareDynamicStep(const Plan& plan, Step& step, int threads) {
+  if (IsStillPrepared(step)) return OkStatus();
+  step.is_prepared = false;
+  step.consulted.clear();
+  step.input_types.resize(step.inputs.size());
+  SmallVector<Operand, 6> lasting = PlannedOperands(plan, *step.scheduled);
+  SmallVector<Operand, 6> current = lasting;
+  for (size_t i = 0; i < lasting.size(); ++i) {
+    if (step.inputs[i] == nullptr) continue;
+    const bool is_tensor = lasting[i].type->is_tensor();
+    step.input_types[i] = is_tensor ? Type::Of(step.inputs[i]->tensor()) : *lasting[i].type;
+    lasting[i].type = &step.input_types[i];
+    current[i] = {&step.input_types[i], is_tensor ? &step.inputs[i]->tensor() : nullptr};
+  }
+  InferContext context(*step.scheduled->node, current);
+  RETURN_IF_ERROR(RunRules(*step.scheduled->def, context));
+  RETURN_IF_ERROR(AdoptOutputTypes(plan, step, context.outputs()));
+  for (const int i : context.consulted()) {
+    if (lasting[i].data != nullptr || current[i].data == nullptr) continue;
+    lasting[i].data = current[i].data;
+    ASSIGN_OR_RETURN(Tensor contents, current[i].data->Clone());
+    step.consulted.emplace_back(i, std::move(contents));
+  }
+  RETURN_IF_ERROR(PrepareKernel(step, lasting, threads));
+  step.is_prepared = true;
+  return OkStatus();
+}
+
+}  // namespace openatc

@@ -1,0 +1,51 @@
+#include "runtime/session.h"
+
+namespace openatc {
+namespace {
+
+// One value may be several outputs, and the caller may write to each.
+Status SeparateResults(std::vector<Datum>& results) {
+  for (size_t i = 0; i < results.size(); ++i) {
+    Tensor& tensor = results[i].tensor();
+    if (!tensor.defined()) continue;
+    const auto shares = [&](const Datum& other) { return other.tensor().raw() == tensor.raw(); };
+    if (std::none_of(results.begin(), results.begin() + static_cast<ptrdiff_t>(i), shares)) continue;
+    ASSIGN_OR_RETURN(tensor, tensor.Clone());
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Session>> Session::Open(ArrayRef<Schedule> schedules, ThreadPool& pool) {
+  auto session = std::make_unique<Session>();
+  KernelHost& host = *session;
+  session->main_ = schedules.front().graph;
+  for (const Schedule& schedule : schedules) {
+    RETURN_IF_ERROR(session->runners_.try_emplace(schedule.graph, schedule, pool, host).first->second.Open());
+  }
+  return session;
+}
+
+Result<std::vector<Datum>> Session::Run(ArrayRef<Datum> inputs, RunObserver* observer) {
+  observer_ = observer;
+  // Without their owners, inputs are copied if they become results.
+  borrowed_inputs_.clear();
+  for (const Datum& input : inputs) {
+    const Tensor& tensor = input.tensor();
+    borrowed_inputs_.push_back(
+        input.is_tensor() ? Tensor::View(tensor.dtype(), tensor.dims(), tensor.raw()) : input);
+  }
+  Result<std::vector<Datum>> results = RunSubgraph(*main_, borrowed_inputs_);
+  borrowed_inputs_.clear();
+  if (results.ok()) RETURN_IF_ERROR(SeparateResults(*results));
+  return results;
+}
+
+Result<Tensor> Session::Allocate(DType dtype, DimsRef dims) { return buffers_.Allocate(dtype, dims); }
+
+Result<std::vector<Datum>> Session::RunSubgraph(const Graph& graph, ArrayRef<Datum> inputs) {
+  return runners_.at(&graph).Run(inputs, observer_);
+}
+
+}  // namespace openatc
