@@ -1,6 +1,6 @@
 // The compiler's steps between parsing and writing, in order.
-#include <filesystem>
 #include <map>
+#include <utility>
 
 #include "atc/compile.h"
 #include "base/file.h"
@@ -54,9 +54,8 @@ class PassDumper {
 
   Status Dump(std::string_view pass, const Graph& graph) {
     if (folder_.empty()) return OkStatus();
-    std::error_code ignored;  // writing the file reports it
-    std::filesystem::create_directories(folder_, ignored);
-    return WriteFileAtomically(fmt::format("{}/{:02}-{}.txt", folder_, count_++, pass),
+    RETURN_IF_ERROR(MakeDirectories(folder_));
+    return WriteFile(fmt::format("{}/{:02}-{}.txt", folder_, count_++, pass),
                                PrintGraph(graph, kMaxDumpedElements) + std::exchange(trace_, ""));
   }
 
