@@ -56,7 +56,7 @@ class PassDumper {
     if (folder_.empty()) return OkStatus();
     RETURN_IF_ERROR(MakeDirectories(folder_));
     return WriteFile(fmt::format("{}/{:02}-{}.txt", folder_, count_++, pass),
-                               PrintGraph(graph, kMaxDumpedElements) + std::exchange(trace_, ""));
+                     PrintGraph(graph, kMaxDumpedElements) + std::exchange(trace_, ""));
   }
 
  private:

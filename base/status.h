@@ -117,10 +117,10 @@ class [[nodiscard]] Result {
 #define OPENATC_PASTE_EXPANDED(a, b) a##b
 #define OPENATC_PASTE(a, b) OPENATC_PASTE_EXPANDED(a, b)
 
-#define RETURN_IF_ERROR(...)                                                   \
-  do {                                                                         \
+#define RETURN_IF_ERROR(...)                                                     \
+  do {                                                                           \
     if (::openatc::Status failure_ = (__VA_ARGS__); !failure_.ok()) [[unlikely]] \
-      return failure_;                                                         \
+      return failure_;                                                           \
   } while (false)
 
 #define OPENATC_ASSIGN_OR_RETURN(result, target, ...) \

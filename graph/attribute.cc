@@ -45,7 +45,8 @@ std::string_view NameOf(AttrKind kind) {
 Attribute::Attribute(AttrKind kind, std::shared_ptr<const void> value)
     : kind_(kind), value_(std::move(value)) {}
 Attribute Attribute::OfInt(int64_t value) { return {AttrKind::kInt, Share(value)}; }
-Attribute::Attribute(double value) : Attribute(AttrKind::kFloat, Share(static_cast<float>(value))) {}
+Attribute::Attribute(double value)
+    : Attribute(AttrKind::kFloat, Share(static_cast<float>(value))) {}
 Attribute::Attribute(const char* value) : Attribute(std::string(value)) {}
 Attribute::Attribute(std::string_view value) : Attribute(std::string(value)) {}
 Attribute::Attribute(std::string value) : Attribute(AttrKind::kString, Share(std::move(value))) {}
@@ -137,7 +138,8 @@ const Attribute* Attributes::Find(std::string_view name) const {
 
 const Attribute& Attributes::Get(std::string_view name) const {
   const Attribute* value = Find(name);
-  if (value == nullptr) CheckFailed(fmt::format("an attribute {}", name).c_str(), __FILE__, __LINE__);
+  if (value == nullptr)
+    CheckFailed(fmt::format("an attribute {}", name).c_str(), __FILE__, __LINE__);
   return *value;
 }
 

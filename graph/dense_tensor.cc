@@ -52,7 +52,8 @@ Result<size_t> ByteSize(DType dtype, DimsRef dims) {
 }
 
 Result<std::shared_ptr<void>> AllocateBytes(size_t bytes) {
-  void* memory = std::aligned_alloc(kTensorAlignment, (bytes / kTensorAlignment + 1) * kTensorAlignment);
+  void* memory =
+      std::aligned_alloc(kTensorAlignment, (bytes / kTensorAlignment + 1) * kTensorAlignment);
   if (memory == nullptr) {
     return Error(Code::kOutOfMemory, "cannot allocate {} bytes", bytes)
         .Fix("use smaller inputs, or give the process more memory");
@@ -80,7 +81,8 @@ Result<Tensor> Tensor::Zeros(DType dtype, DimsRef dims) {
   return tensor;
 }
 
-Tensor Tensor::View(DType dtype, DimsRef dims, const void* data, std::shared_ptr<const void> owner) {
+Tensor Tensor::View(DType dtype, DimsRef dims, const void* data,
+                    std::shared_ptr<const void> owner) {
   Tensor tensor;
   tensor.dtype_ = dtype;
   tensor.dims_.assign(dims.begin(), dims.end());
@@ -171,7 +173,8 @@ Result<Tensor> Tensor::Retained() const {
 bool Tensor::SameAs(const Tensor& other) const {
   if (dtype_ != other.dtype_ || dims_ != other.dims_) return false;
   if (size_ == 0 || data_ == other.data_) return true;
-  if (dtype_ == DType::kString) return values<std::string_view>() == other.values<std::string_view>();
+  if (dtype_ == DType::kString)
+    return values<std::string_view>() == other.values<std::string_view>();
   return std::memcmp(data_, other.data_, bytes()) == 0;
 }
 

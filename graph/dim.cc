@@ -276,7 +276,8 @@ class DimParser {
 }  // namespace
 
 Dim Dim::Named(std::string_view name) {
-  return Term({Intern(Atom{AtomKind::kName, std::string(name), 0, 0, true, QuoteIfNeeded(name)})}, 1);
+  return Term({Intern(Atom{AtomKind::kName, std::string(name), 0, 0, true, QuoteIfNeeded(name)})},
+              1);
 }
 
 Dim Dim::Unknown() { return DimExpr::Make(DimExpr::Unknown(), 0); }

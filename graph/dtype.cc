@@ -13,12 +13,15 @@ struct Description {
 constexpr int kStringBits = 8 * sizeof(std::string_view);
 
 constexpr Description kDescriptions[kNumDTypes] = {
-    {"undefined", 8},  {"f32", 32},   {"u8", 8},         {"i8", 8},     {"u16", 16},
-    {"i16", 16},       {"i32", 32},   {"i64", 64},       {"string", kStringBits},
-    {"bool", 8},       {"f16", 16},   {"f64", 64},       {"u32", 32},   {"u64", 64},
-    {"c64", 64},       {"c128", 128}, {"bf16", 16},      {"f8e4m3fn", 8},
-    {"f8e4m3fnuz", 8}, {"f8e5m2", 8}, {"f8e5m2fnuz", 8}, {"u4", 4},     {"i4", 4},
-    {"f4e2m1", 4},     {"f8e8m0", 8}, {"u2", 2},         {"i2", 2},
+    {"undefined", 8},  {"f32", 32},   {"u8", 8},
+    {"i8", 8},         {"u16", 16},   {"i16", 16},
+    {"i32", 32},       {"i64", 64},   {"string", kStringBits},
+    {"bool", 8},       {"f16", 16},   {"f64", 64},
+    {"u32", 32},       {"u64", 64},   {"c64", 64},
+    {"c128", 128},     {"bf16", 16},  {"f8e4m3fn", 8},
+    {"f8e4m3fnuz", 8}, {"f8e5m2", 8}, {"f8e5m2fnuz", 8},
+    {"u4", 4},         {"i4", 4},     {"f4e2m1", 4},
+    {"f8e8m0", 8},     {"u2", 2},     {"i2", 2},
 };
 
 }  // namespace

@@ -49,8 +49,8 @@ enum class DType : uint8_t {
 };
 inline constexpr int kNumDTypes = static_cast<int>(DType::kI2) + 1;
 
-size_t SizeOf(DType dtype);  // bytes in memory
-int BitsOf(DType dtype);     // significant bits: 4 for kI4
+size_t SizeOf(DType dtype);            // bytes in memory
+int BitsOf(DType dtype);               // significant bits: 4 for kI4
 std::string_view NameOf(DType dtype);  // "f32", "i64", "string"
 std::optional<DType> DTypeNamed(std::string_view name);
 Result<DType> DTypeNumbered(int64_t number);  // refuses kUndefined

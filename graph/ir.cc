@@ -77,7 +77,8 @@ Value* Graph::AddConstant(Tensor tensor, std::string constant_name) {
 Node* Graph::AddNode(OpSet set, std::string_view op, ArrayRef<Value*> inputs, int num_outputs,
                      Node* before) {
   auto* node = new Node(set, op);
-  nodes_.insert(before != nullptr && !before->is_erased_ ? before->getIterator() : nodes_.end(), *node);
+  nodes_.insert(before != nullptr && !before->is_erased_ ? before->getIterator() : nodes_.end(),
+                *node);
   for (size_t i = 0; i < inputs.size(); ++i) node->SetInput(static_cast<int>(i), inputs[i]);
   for (int i = 0; i < num_outputs; ++i) {
     Value* output = node->outputs_.emplace_back(new Value);

@@ -79,7 +79,9 @@ class Node : public llvm::ilist_node<Node> {
 
   OpSet set() const { return set_; }
   const std::string& op() const { return op_; }
-  bool Is(std::string_view builtin_op) const { return set_ == OpSet::kBuiltin && op_ == builtin_op; }
+  bool Is(std::string_view builtin_op) const {
+    return set_ == OpSet::kBuiltin && op_ == builtin_op;
+  }
   bool is_erased() const { return is_erased_; }
 
   // An optional input that is left out is null, and so is any past the last.

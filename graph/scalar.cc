@@ -63,8 +63,10 @@ uint32_t Encode(const FloatFormat& format, double value, bool saturate) {
   if (std::isfinite(value)) {
     const int exponent = std::max(value == 0 ? -format.bias : std::ilogb(value), 1 - format.bias);
     // A mantissa that rounds up carries into the exponent by itself.
-    const double steps = std::nearbyint(std::ldexp(std::abs(value), format.mantissa_bits - exponent));
-    magnitude = ((exponent + format.bias - 1) << format.mantissa_bits) + static_cast<uint32_t>(steps);
+    const double steps =
+        std::nearbyint(std::ldexp(std::abs(value), format.mantissa_bits - exponent));
+    magnitude =
+        ((exponent + format.bias - 1) << format.mantissa_bits) + static_cast<uint32_t>(steps);
   }
   if (magnitude > format.largest) {
     if (saturate || format.nan == kNone) return sign | format.largest;

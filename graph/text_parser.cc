@@ -20,7 +20,8 @@ class Parser {
   Result<std::unique_ptr<Graph>> ParseAll() {
     Result<std::unique_ptr<Graph>> graph = ParseOneGraph(0);
     if (graph.ok() && Rest().empty()) return graph;
-    const Status failure = graph.ok() ? Invalid("text follows the end of the graph") : graph.status();
+    const Status failure =
+        graph.ok() ? Invalid("text follows the end of the graph") : graph.status();
     const std::string_view done = whole_.substr(0, whole_.size() - text_.size());
     return failure.At(fmt::format("line {}", 1 + std::count(done.begin(), done.end(), '\n')))
         .Fix("docs/architecture.md describes the text form");
@@ -142,7 +143,9 @@ class Parser {
     } else {
       // A complex number is two reals with a space between them.
       const int parts = kComplexTypes.Has(dtype) ? 2 : 1;
-      const DType part_dtype = parts == 1 ? dtype : dtype == DType::kC64 ? DType::kF32 : DType::kF64;
+      const DType part_dtype = parts == 1             ? dtype
+                               : dtype == DType::kC64 ? DType::kF32
+                                                      : DType::kF64;
       for (int part = 0; part < parts; ++part) {
         ASSIGN_OR_RETURN(const double value, Number<double>());
         WriteDouble(part_dtype, tensor.raw(), parts * index + part, value, /*saturate=*/false);

@@ -19,7 +19,8 @@ std::string ElementText(const Tensor& tensor, int64_t index) {
     case DType::kString:
       return Quote(tensor.data<std::string_view>()[index]);
     case DType::kC64:
-      return fmt::format("{} {}", tensor.raw<float>()[2 * index], tensor.raw<float>()[2 * index + 1]);
+      return fmt::format("{} {}", tensor.raw<float>()[2 * index],
+                         tensor.raw<float>()[2 * index + 1]);
     case DType::kC128:
       return fmt::format("{} {}", tensor.raw<double>()[2 * index],
                          tensor.raw<double>()[2 * index + 1]);
@@ -122,8 +123,9 @@ class Printer {
   void PrintNode(const Node& node) {
     PrintNewConstants(node.inputs());
     std::string line = Join(node.num_outputs(), [&](int i) { return Name(node.output(i)); });
-    line += fmt::format(" = {}{}({})", node.set() == OpSet::kGe ? "ge::" : "", QuoteIfNeeded(node.op()),
-                        Join(node.num_inputs(), [&](int i) { return Name(node.input(i)); }));
+    line +=
+        fmt::format(" = {}{}({})", node.set() == OpSet::kGe ? "ge::" : "", QuoteIfNeeded(node.op()),
+                    Join(node.num_inputs(), [&](int i) { return Name(node.input(i)); }));
     if (!node.attrs.empty()) {
       line += fmt::format(" {{{}}}", Join(node.attrs.end() - node.attrs.begin(), [&](int i) {
                             const auto& [name, value] = node.attrs.begin()[i];
@@ -132,7 +134,8 @@ class Printer {
     }
     const auto has_type = [](const Value* output) { return output->dtype() != DType::kUndefined; };
     if (node.num_outputs() > 0 && llvm::all_of(node.outputs(), has_type)) {
-      line += " : " + Join(node.num_outputs(), [&](int i) { return node.output(i)->type.ToString(); });
+      line +=
+          " : " + Join(node.num_outputs(), [&](int i) { return node.output(i)->type.ToString(); });
     }
     if (!node.name.empty()) line += " at " + Quote(node.name);
     Line(line);

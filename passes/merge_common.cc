@@ -16,8 +16,10 @@ namespace {
 constexpr size_t kMaxMergedBytes = 4096;
 
 size_t Hash(const Tensor& tensor) {
-  const size_t bytes = tensor.dtype() == DType::kString ? 0 : std::min(tensor.bytes(), kMaxMergedBytes);
-  return llvm::hash_combine(tensor.dtype(), tensor.dims(), ArrayRef<char>(tensor.raw<char>(), bytes));
+  const size_t bytes =
+      tensor.dtype() == DType::kString ? 0 : std::min(tensor.bytes(), kMaxMergedBytes);
+  return llvm::hash_combine(tensor.dtype(), tensor.dims(),
+                            ArrayRef<char>(tensor.raw<char>(), bytes));
 }
 
 size_t Hash(const Attribute& value) {
@@ -39,7 +41,8 @@ size_t Hash(const Attribute& value) {
 
 size_t Hash(const Node& node) {
   size_t hash = llvm::hash_combine(node.op(), node.inputs());
-  for (const Attributes::Entry& entry : node.attrs) hash = llvm::hash_combine(hash, Hash(entry.second));
+  for (const Attributes::Entry& entry : node.attrs)
+    hash = llvm::hash_combine(hash, Hash(entry.second));
   return hash;
 }
 
@@ -62,17 +65,18 @@ Status MergeCommon(Graph& graph, const PassOptions& /*options*/) {
   for (Value* value : graph.constants()) {
     const Tensor* tensor = value->constant();
     if (tensor == nullptr || tensor->bytes() > kMaxMergedBytes) continue;
-    graph.ReplaceAllUses(value, FirstEqual(constants, Hash(*tensor), value, [&](const Value& other) {
-                           return other.constant()->SameAs(*tensor);
-                         }));
+    graph.ReplaceAllUses(
+        value, FirstEqual(constants, Hash(*tensor), value,
+                          [&](const Value& other) { return other.constant()->SameAs(*tensor); }));
   }
   std::unordered_multimap<size_t, Node*> nodes;
   for (Node& node : graph.nodes()) {
     ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
     if (!IsFoldable(*def, node)) continue;
-    const Node* first =
-        FirstEqual(nodes, Hash(node), &node, [&](const Node& other) { return ComputeTheSame(node, other); });
-    for (int i = 0; i < node.num_outputs(); ++i) graph.ReplaceAllUses(node.output(i), first->output(i));
+    const Node* first = FirstEqual(nodes, Hash(node), &node,
+                                   [&](const Node& other) { return ComputeTheSame(node, other); });
+    for (int i = 0; i < node.num_outputs(); ++i)
+      graph.ReplaceAllUses(node.output(i), first->output(i));
   }
   return OkStatus();
 }

@@ -111,8 +111,10 @@ Match Rewriter::Replace(Node& node, ArrayRef<Value*> values) {
 
 Match Rewriter::ReplaceValue(Value* old_value, Value* new_value) {
   if (!status().ok() || old_value == new_value) return Match::kRewritten;
-  if (old_value->dtype() != new_value->dtype() || ProvablyDiffer(old_value->shape(), new_value->shape())) {
-    Fail(Error(Code::kInternal, "a rewrite put {} in the place of {}", new_value->type, old_value->type)
+  if (old_value->dtype() != new_value->dtype() ||
+      ProvablyDiffer(old_value->shape(), new_value->shape())) {
+    Fail(Error(Code::kInternal, "a rewrite put {} in the place of {}", new_value->type,
+               old_value->type)
              .Fix("compile with --optimize=false, and report this fault"));
     return Match::kRewritten;
   }
@@ -136,7 +138,8 @@ PatternPass::PatternPass(std::string_view name, std::initializer_list<Pattern> p
 
 std::optional<double> ScalarConstant(const Value* value) {
   const Tensor* tensor = value != nullptr ? value->constant() : nullptr;
-  if (tensor == nullptr || tensor->size() != 1 || !kRealTypes.Has(tensor->dtype())) return std::nullopt;
+  if (tensor == nullptr || tensor->size() != 1 || !kRealTypes.Has(tensor->dtype()))
+    return std::nullopt;
   return tensor->DoubleAt(0);
 }
 

@@ -63,13 +63,15 @@ Result<std::vector<Value*>> Builder::Complete(Node& node) {
     constants.push_back(Constant(std::move(tensor)));
   }
   if (!constants.empty()) return constants;
-  for (Value* output : node.outputs()) output->type = std::move(context.output(output->output_index()));
+  for (Value* output : node.outputs())
+    output->type = std::move(context.output(output->output_index()));
   return node.outputs().vec();
 }
 
 Result<std::vector<Value*>> Builder::ComputeInFloat(Node& node, ArrayRef<Type> result_types) {
   std::vector<Value*> inputs;
-  for (Value* input : node.inputs()) inputs.push_back(IsHalf(input) ? Cast(input, DType::kF32) : input);
+  for (Value* input : node.inputs())
+    inputs.push_back(IsHalf(input) ? Cast(input, DType::kF32) : input);
   std::vector<Value*> results = MultiOp(node.op(), inputs, node.num_outputs(), node.attrs,
                                         std::move(node.subgraphs), node.set());
   for (size_t i = 0; i < results.size(); ++i) {

@@ -9,7 +9,9 @@ namespace {
 
 class HeapHost final : public KernelHost {
  public:
-  Result<Tensor> Allocate(DType dtype, DimsRef dims) override { return Tensor::Allocate(dtype, dims); }
+  Result<Tensor> Allocate(DType dtype, DimsRef dims) override {
+    return Tensor::Allocate(dtype, dims);
+  }
   Result<std::vector<Datum>> RunSubgraph(const Graph&, ArrayRef<Datum>) override {
     return Unsupported("a node with subgraphs is not folded");
   }
@@ -46,14 +48,17 @@ Status RunKernel(const OpDef& def, const Node& node, ArrayRef<Operand> operands,
   RETURN_IF_ERROR(kernel->Prepare(prepare));
   ASSIGN_OR_RETURN(const std::shared_ptr<void> scratch, AllocateBytes(prepare.scratch_bytes()));
   HeapHost host;
-  RunContext run({&node, input_pointers, output_pointers, types, scratch.get(), state.get(), &pool, &host});
+  RunContext run(
+      {&node, input_pointers, output_pointers, types, scratch.get(), state.get(), &pool, &host});
   RETURN_IF_ERROR(kernel->Run(run));
   return FinishOutputs(output_pointers, types);
 }
 
 }  // namespace
 
-bool IsFoldable(const OpDef& def, const Node& node) { return def.is_pure && node.subgraphs.empty(); }
+bool IsFoldable(const OpDef& def, const Node& node) {
+  return def.is_pure && node.subgraphs.empty();
+}
 
 bool MakesNothing(const OpDef& def, ArrayRef<Type> outputs) {
   return def.is_pure && llvm::all_of(outputs, [](const Type& type) {
@@ -87,15 +92,18 @@ Result<Datum> ViewAs(const Datum& input, const Type& type) {
 Status FinishOutputs(ArrayRef<Datum*> outputs, ArrayRef<Type> types) {
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (!outputs[i]->HasKindOf(types[i])) {
-      return Invalid("output {} should be {}, and the kernel made {}", i, types[i], outputs[i]->TypeText())
+      return Invalid("output {} should be {}, and the kernel made {}", i, types[i],
+                     outputs[i]->TypeText())
           .Fix("a kernel must set each of its outputs");
     }
-    if (types[i].dtype == DType::kString || types[i].key_dtype == DType::kString) OwnStrings(*outputs[i]);
+    if (types[i].dtype == DType::kString || types[i].key_dtype == DType::kString)
+      OwnStrings(*outputs[i]);
   }
   return OkStatus();
 }
 
-Result<std::vector<Datum>> Evaluate(const OpDef& def, const Node& node, ArrayRef<Operand> operands) {
+Result<std::vector<Datum>> Evaluate(const OpDef& def, const Node& node,
+                                    ArrayRef<Operand> operands) {
   InferContext infer(node, operands);
   RETURN_IF_ERROR(RunRules(def, infer));
   const ArrayRef<Type> types = infer.outputs();
@@ -128,7 +136,9 @@ std::vector<Tensor> TryFold(const OpDef& def, const Node& node, ArrayRef<Operand
   }
   if (tensors.size() == types.size()) return tensors;
 
-  const auto is_unknown = [](const Operand& in) { return in.type != nullptr && in.data == nullptr; };
+  const auto is_unknown = [](const Operand& in) {
+    return in.type != nullptr && in.data == nullptr;
+  };
   if (llvm::any_of(operands, is_unknown)) return {};
   // A node that fails is left for the run to report: it may be in a branch that is never taken.
   const Result<std::vector<Datum>> results = Evaluate(def, node, operands);

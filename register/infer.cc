@@ -52,7 +52,8 @@ Status ConformAttributes(const OpDef& def, Attributes& attrs) {
   for (const AttrDef& attr : def.attrs) {
     const Attribute* given = attrs.Find(attr.name);
     if (given == nullptr && attr.is_required) {
-      return Invalid("the required attribute {} ({}) is missing", Quote(attr.name), NameOf(attr.kind))
+      return Invalid("the required attribute {} ({}) is missing", Quote(attr.name),
+                     NameOf(attr.kind))
           .Fix(def.set == OpSet::kBuiltin
                    ? "add the attribute to the node"
                    : "add the attribute to the node, and have the parser plugin set it");
@@ -98,7 +99,8 @@ class Bindings {
 
   DType Lookup(std::string_view port_type) const {
     const size_t symbol = SymbolIndex(port_type);
-    return symbol < bound_.size() ? bound_[symbol] : DTypeNamed(port_type).value_or(DType::kUndefined);
+    return symbol < bound_.size() ? bound_[symbol]
+                                  : DTypeNamed(port_type).value_or(DType::kUndefined);
   }
 
  private:
@@ -146,7 +148,8 @@ std::optional<Dims> InferContext::constant_ints(int index) {
 }
 
 std::optional<std::vector<Dim>> InferContext::ints(int index) {
-  if (const Tensor* tensor = constant(index); tensor != nullptr && kRealTypes.Has(tensor->dtype())) {
+  if (const Tensor* tensor = constant(index);
+      tensor != nullptr && kRealTypes.Has(tensor->dtype())) {
     const Dims values = tensor->ToInts();
     return std::vector<Dim>(values.begin(), values.end());
   }
@@ -180,7 +183,8 @@ void InferContext::SetElements(int index, std::vector<Dim> values) {
   }
   for (Dim& value : values) {
     // The tensor would hold it wrapped.
-    if (type.dtype == DType::kI32 && value.is_constant() && !std::in_range<int32_t>(value.value())) {
+    if (type.dtype == DType::kI32 && value.is_constant() &&
+        !std::in_range<int32_t>(value.value())) {
       value = static_cast<int32_t>(value.value());
     }
   }
@@ -190,7 +194,8 @@ void InferContext::SetElements(int index, std::vector<Dim> values) {
 Status Conform(const OpDef& def, Node& node) {
   // A GE node may have several dynamic ports, whose extents only its adapter knows.
   const auto is_dynamic = [](const PortDef& port) { return port.arity == Arity::kDynamic; };
-  const bool has_dynamic = llvm::any_of(def.inputs, is_dynamic) || llvm::any_of(def.outputs, is_dynamic);
+  const bool has_dynamic =
+      llvm::any_of(def.inputs, is_dynamic) || llvm::any_of(def.outputs, is_dynamic);
   if (def.set == OpSet::kBuiltin || !has_dynamic) RETURN_IF_ERROR(ConformPorts(def, node));
   return ConformAttributes(def, node.attrs);
 }
@@ -214,7 +219,8 @@ Status RunRules(const OpDef& def, InferContext& context) {
   bool all_ranked = true;
   for (int i = 0; i < context.num_inputs(); ++i) {
     if (def.via_float && kHalfTypes.Has(context.dtype(i))) return NoKernelFor(context.dtype(i));
-    all_ranked &= !context.has_input(i) || !context.type(i).is_tensor() || context.shape(i).has_rank();
+    all_ranked &=
+        !context.has_input(i) || !context.type(i).is_tensor() || context.shape(i).has_rank();
   }
   if (def.infer_shape && (all_ranked || def.accepts_unranked)) {
     RETURN_IF_ERROR(def.infer_shape(context));
@@ -227,8 +233,9 @@ Status RunRules(const OpDef& def, InferContext& context) {
     }
     RETURN_IF_ERROR(CheckNotNegative(output.shape, i));
     // A rule that copies an input's type and then changes the shape leaves these behind.
-    if (output.elements && (!output.is_tensor() || !TracksElements(output.dtype, output.shape) ||
-                            output.shape.NumElements() != static_cast<int64_t>(output.elements->size()))) {
+    if (output.elements &&
+        (!output.is_tensor() || !TracksElements(output.dtype, output.shape) ||
+         output.shape.NumElements() != static_cast<int64_t>(output.elements->size()))) {
       output.elements.reset();
     }
   }
@@ -250,7 +257,8 @@ Status InferNode(Node& node) {
     const SmallVector<Operand, 6> operands = OperandsOf(node);
     InferContext context(node, operands);
     RETURN_IF_ERROR(RunRules(*def, context));
-    for (Value* output : node.outputs()) output->type = std::move(context.output(output->output_index()));
+    for (Value* output : node.outputs())
+      output->type = std::move(context.output(output->output_index()));
     return OkStatus();
   }();
   return status.ok() ? status : status.At(node.Describe());

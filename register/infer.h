@@ -27,7 +27,9 @@ class OperandContext {
   const Attributes& attrs() const { return node_.attrs; }
   int num_inputs() const { return static_cast<int>(operands_.size()); }
   int num_outputs() const { return node_.num_outputs(); }
-  bool has_input(int index) const { return index < num_inputs() && operands_[index].type != nullptr; }
+  bool has_input(int index) const {
+    return index < num_inputs() && operands_[index].type != nullptr;
+  }
   const Type& type(int index) const;
   DType dtype(int index) const { return type(index).dtype; }
   const Shape& shape(int index) const { return type(index).shape; }

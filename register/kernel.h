@@ -65,7 +65,9 @@ class RunContext {
   const Attributes& attrs() const { return frame_.node->attrs; }
   int num_inputs() const { return static_cast<int>(frame_.inputs.size()); }
   int num_outputs() const { return static_cast<int>(frame_.outputs.size()); }
-  bool has_input(int index) const { return index < num_inputs() && frame_.inputs[index] != nullptr; }
+  bool has_input(int index) const {
+    return index < num_inputs() && frame_.inputs[index] != nullptr;
+  }
   bool has_output(int index) const { return index < num_outputs(); }
 
   const Datum& input_datum(int index) const { return *frame_.inputs[index]; }

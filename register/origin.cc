@@ -63,7 +63,8 @@ Result<OriginKey> ParseOnnxOrigin(std::string_view text) {
 void RegisterOrigin(OriginMapping mapping) {
   Registry& registry = TheRegistry();
   const std::lock_guard lock(registry.mutex);
-  Mappings& mappings = registry.by_name[{mapping.key.framework, mapping.key.domain, mapping.key.type}];
+  Mappings& mappings =
+      registry.by_name[{mapping.key.framework, mapping.key.domain, mapping.key.type}];
   mappings.push_back(new OriginMapping(std::move(mapping)));
 }
 

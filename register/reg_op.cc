@@ -119,6 +119,8 @@ OpDeclaration& OpDeclaration::KernelFactory(std::unique_ptr<openatc::Kernel> (*m
   return *this;
 }
 
-OpRegistration::OpRegistration(OpDeclaration& declaration) { RegisterOp(std::move(*declaration.def_)); }
+OpRegistration::OpRegistration(OpDeclaration& declaration) {
+  RegisterOp(std::move(*declaration.def_));
+}
 
 }  // namespace openatc

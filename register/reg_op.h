@@ -54,7 +54,8 @@ class OpDeclaration {
   OpDeclaration& Kernel(Status (*run)(RunContext&));
   template <typename K>
   OpDeclaration& Kernel() {
-    return KernelFactory([]() -> std::unique_ptr<openatc::Kernel> { return std::make_unique<K>(); });
+    return KernelFactory(
+        []() -> std::unique_ptr<openatc::Kernel> { return std::make_unique<K>(); });
   }
   OpDeclaration& KernelFactory(std::unique_ptr<openatc::Kernel> (*make_kernel)());
 

@@ -61,7 +61,8 @@ std::string PortsText(const std::vector<PortDef>& ports) {
 std::string OpDef::Signature() const {
   std::string attrs_text;
   for (const AttrDef& attr : attrs) {
-    attrs_text += fmt::format("{}{}: {}", attrs_text.empty() ? "; " : ", ", attr.name, NameOf(attr.kind));
+    attrs_text +=
+        fmt::format("{}{}: {}", attrs_text.empty() ? "; " : ", ", attr.name, NameOf(attr.kind));
   }
   return fmt::format("{}({}{}) -> ({})", name, PortsText(inputs), attrs_text, PortsText(outputs));
 }

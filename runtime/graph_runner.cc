@@ -67,7 +67,8 @@ Result<std::vector<Datum>> GraphRunner::Run(ArrayRef<Datum> inputs, RunObserver*
 }
 
 Result<Plan*> GraphRunner::PlanFor(ArrayRef<Datum> inputs) {
-  auto found = llvm::find_if(plans_, [&](const auto& plan) { return PlanFits(*plan, schedule_, inputs); });
+  auto found =
+      llvm::find_if(plans_, [&](const auto& plan) { return PlanFits(*plan, schedule_, inputs); });
   if (found == plans_.end()) {
     if (plans_.size() == kMaxPlans) plans_.pop_back();
     ASSIGN_OR_RETURN(std::unique_ptr<Plan> plan, MakePlan(schedule_, inputs, pool_.size()));
@@ -111,8 +112,9 @@ Status GraphRunner::RunStep(const Plan& plan, Step& step, RunObserver* observer)
   if (step.kernel == nullptr) return OkStatus();
 
   RETURN_IF_ERROR(scratch_.Reserve(step.scratch_bytes));
-  RunContext context({scheduled.node, step.inputs, step.outputs, step.output_types, scratch_.memory.get(),
-                      states_[&scheduled - schedule_.nodes.data()].get(), &pool_, &host_});
+  RunContext context({scheduled.node, step.inputs, step.outputs, step.output_types,
+                      scratch_.memory.get(), states_[&scheduled - schedule_.nodes.data()].get(),
+                      &pool_, &host_});
   if (observer != nullptr) observer->BeforeNode(*scheduled.node);
   RETURN_IF_ERROR(step.kernel->Run(context));
   RETURN_IF_ERROR(FinishOutputs(step.outputs, step.output_types));

@@ -11,7 +11,8 @@ class InputChecker {
 
   Status Check(const Value& input, const Datum& given) {
     if (given.is_none() && !input.type.is_optional) {
-      return Invalid("no value was given").Fix("give every input: " + DescribeInputs(*program_.graph));
+      return Invalid("no value was given")
+          .Fix("give every input: " + DescribeInputs(*program_.graph));
     }
     if (!given.HasKindOf(input.type)) {
       return Invalid("expected {}, got {}", input.type, given.TypeText())
@@ -38,10 +39,13 @@ class InputChecker {
     const auto fits = [](Dim dim, int64_t size) { return !dim.is_constant() || dim == size; };
     if (!std::equal(shape.begin(), shape.end(), given.dims().begin(), given.dims().end(), fits)) {
       return Invalid("expected {}, got {}", input.type, given.TypeText())
-          .Fix("pass an array of that shape, or compile again with --input_shape; -1 leaves a dim free");
+          .Fix(
+              "pass an array of that shape, or compile again with --input_shape; -1 leaves a dim "
+              "free");
     }
     for (int axis = 0; axis < shape.rank() && binds_names; ++axis) {
-      if (!shape[axis].name().empty()) RETURN_IF_ERROR(Bind({shape[axis], given.dim(axis), &input}));
+      if (!shape[axis].name().empty())
+        RETURN_IF_ERROR(Bind({shape[axis], given.dim(axis), &input}));
     }
     return OkStatus();
   }
@@ -50,16 +54,17 @@ class InputChecker {
     for (const Binding& earlier : bindings_) {
       if (earlier.dim != binding.dim) continue;
       if (earlier.size == binding.size) return OkStatus();
-      return Invalid("dim {} is {} here, but {} in input {}", binding.dim, binding.size, earlier.size,
-                     Quote(earlier.input->name))
+      return Invalid("dim {} is {} here, but {} in input {}", binding.dim, binding.size,
+                     earlier.size, Quote(earlier.input->name))
           .Fix("give dims of one name one size, or compile with -1 for them in --input_shape");
     }
     for (const DimBound& bound : program_.dim_bounds) {
-      if (bound.name != binding.dim.name() || (binding.size >= bound.min && binding.size <= bound.max)) {
+      if (bound.name != binding.dim.name() ||
+          (binding.size >= bound.min && binding.size <= bound.max)) {
         continue;
       }
-      return Invalid("dim {} is {}, outside the range {}~{} that the model was compiled for", binding.dim,
-                     binding.size, bound.min, bound.max)
+      return Invalid("dim {} is {}, outside the range {}~{} that the model was compiled for",
+                     binding.dim, binding.size, bound.min, bound.max)
           .Fix("keep to the range, or compile again with a wider one in --input_shape");
     }
     bindings_.push_back(binding);

@@ -9,7 +9,8 @@
 
 namespace openatc {
 
-// The compiler has relied on all of this: types, ranks, fixed dims, and equal sizes for equal names.
+// The compiler has relied on all of this: types, ranks, fixed dims, and equal sizes for equal
+// names.
 Status CheckInputs(const Program& program, ArrayRef<Datum> inputs);
 
 // `"ids": i64[batch,length], "mask": i64[batch,length]`

@@ -33,13 +33,15 @@ Status CheckCustomOp(const CustomOpRecord& record) {
 
 }  // namespace
 
-LoadedModel::LoadedModel(Program program, int threads) : program_(std::move(program)), pool_(threads) {}
+LoadedModel::LoadedModel(Program program, int threads)
+    : program_(std::move(program)), pool_(threads) {}
 LoadedModel::~LoadedModel() = default;
 
 Result<std::unique_ptr<LoadedModel>> LoadedModel::Create(Program program, int threads) {
   if (threads < 0 || threads > kMaxThreads) {
     return Invalid("{} is not a usable number of threads", threads)
-        .Fix(fmt::format("use 1 to {}, or 0 for all the cores that the process may use", kMaxThreads));
+        .Fix(fmt::format("use 1 to {}, or 0 for all the cores that the process may use",
+                         kMaxThreads));
   }
   RETURN_IF_ERROR(Verify(*program.graph));
   if (!program.custom_ops.empty()) RETURN_IF_ERROR(LoadPackages(PackageUse::kRun));

@@ -30,7 +30,8 @@ class MemoryPlanner {
     kept.reserve(plan_.steps.size());
     for (int time = 0; time < static_cast<int>(plan_.steps.size()); ++time) {
       Step& step = plan_.steps[time];
-      const Result<bool> has_work = step.scheduled->def->is_view ? PlaceView(step) : PlaceOutputs(step, time);
+      const Result<bool> has_work =
+          step.scheduled->def->is_view ? PlaceView(step) : PlaceOutputs(step, time);
       if (!has_work.ok()) return has_work.status().At(step.scheduled->node->Describe());
       for (const int slot : step.scheduled->inputs) ReleaseIfLast(step, slot, time);
       for (size_t i = 0; i < step.outputs.size(); ++i) {
@@ -143,6 +144,8 @@ class MemoryPlanner {
 
 }  // namespace
 
-Status PlanMemory(Plan& plan, const Schedule& schedule) { return MemoryPlanner(plan, schedule).Run(); }
+Status PlanMemory(Plan& plan, const Schedule& schedule) {
+  return MemoryPlanner(plan, schedule).Run();
+}
 
 }  // namespace openatc

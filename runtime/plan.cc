@@ -23,7 +23,8 @@ Type WithoutNames(Type type) {
 bool IsOpenTensor(const Type& type) { return type.is_tensor() && !type.shape.is_static(); }
 
 bool HasDims(const Type& type, const Tensor& tensor) {
-  return std::equal(type.shape.begin(), type.shape.end(), tensor.dims().begin(), tensor.dims().end());
+  return std::equal(type.shape.begin(), type.shape.end(), tensor.dims().begin(),
+                    tensor.dims().end());
 }
 
 SmallVector<Operand, 6> PlannedOperands(const Plan& plan, const ScheduledNode& scheduled) {
@@ -61,7 +62,8 @@ Status PlanNode(Plan& plan, const ScheduledNode& scheduled) {
       TryFold(*scheduled.def, *scheduled.node, operands, context.outputs(), kMaxPlanConstantBytes);
   for (int i = 0; i < context.num_outputs(); ++i) {
     const int slot = scheduled.first_output + i;
-    plan.types[slot] = folded.empty() ? WithoutNames(std::move(context.output(i))) : Type::Of(folded[i]);
+    plan.types[slot] =
+        folded.empty() ? WithoutNames(std::move(context.output(i))) : Type::Of(folded[i]);
     if (!folded.empty()) plan.known[slot] = std::move(folded[i]);
   }
   if (!folded.empty()) return OkStatus();
@@ -132,7 +134,8 @@ Status AdoptOutputTypes(const Plan& plan, Step& step, ArrayRef<Type> actual) {
   for (int i = 0; i < static_cast<int>(actual.size()); ++i) {
     const Type& planned = plan.types[step.scheduled->first_output + i];
     if (planned.dtype != actual[i].dtype || ProvablyDiffer(planned.shape, actual[i].shape)) {
-      return Invalid("output {} is {} for these inputs, where the model needs {}", i, actual[i], planned)
+      return Invalid("output {} is {} for these inputs, where the model needs {}", i, actual[i],
+                     planned)
           .Fix("check the input shapes, and the values that this node's shape comes from");
     }
     Type& type = step.output_types[i] = planned.shape.is_static() ? planned : actual[i];
@@ -143,7 +146,8 @@ Status AdoptOutputTypes(const Plan& plan, Step& step, ArrayRef<Type> actual) {
 
 }  // namespace
 
-Result<std::unique_ptr<Plan>> MakePlan(const Schedule& schedule, ArrayRef<Datum> inputs, int threads) {
+Result<std::unique_ptr<Plan>> MakePlan(const Schedule& schedule, ArrayRef<Datum> inputs,
+                                       int threads) {
   auto plan = std::make_unique<Plan>();
   plan->types.resize(schedule.slots.size());
   plan->known.resize(schedule.slots.size());
@@ -177,7 +181,8 @@ Result<std::unique_ptr<Plan>> MakePlan(const Schedule& schedule, ArrayRef<Datum>
 
 bool PlanFits(const Plan& plan, const Schedule& schedule, ArrayRef<Datum> inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (schedule.slots[i]->type.is_tensor() && !HasDims(plan.types[i], inputs[i].tensor())) return false;
+    if (schedule.slots[i]->type.is_tensor() && !HasDims(plan.types[i], inputs[i].tensor()))
+      return false;
   }
   return true;
 }

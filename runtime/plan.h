@@ -47,7 +47,8 @@ struct Plan {
   const void* bound_arena = nullptr;  // where the placed values point now
 };
 
-Result<std::unique_ptr<Plan>> MakePlan(const Schedule& schedule, ArrayRef<Datum> inputs, int threads);
+Result<std::unique_ptr<Plan>> MakePlan(const Schedule& schedule, ArrayRef<Datum> inputs,
+                                       int threads);
 
 // Whether MakePlan would give this plan again.
 bool PlanFits(const Plan& plan, const Schedule& schedule, ArrayRef<Datum> inputs);

@@ -9,7 +9,8 @@ Status SeparateResults(std::vector<Datum>& results) {
     Tensor& tensor = results[i].tensor();
     if (!tensor.defined()) continue;
     const auto shares = [&](const Datum& other) { return other.tensor().raw() == tensor.raw(); };
-    if (std::none_of(results.begin(), results.begin() + static_cast<ptrdiff_t>(i), shares)) continue;
+    if (std::none_of(results.begin(), results.begin() + static_cast<ptrdiff_t>(i), shares))
+      continue;
     ASSIGN_OR_RETURN(tensor, tensor.Clone());
   }
   return OkStatus();
@@ -22,7 +23,8 @@ Result<std::unique_ptr<Session>> Session::Open(ArrayRef<Schedule> schedules, Thr
   KernelHost& host = *session;
   session->main_ = schedules.front().graph;
   for (const Schedule& schedule : schedules) {
-    RETURN_IF_ERROR(session->runners_.try_emplace(schedule.graph, schedule, pool, host).first->second.Open());
+    RETURN_IF_ERROR(
+        session->runners_.try_emplace(schedule.graph, schedule, pool, host).first->second.Open());
   }
   return session;
 }
@@ -42,7 +44,9 @@ Result<std::vector<Datum>> Session::Run(ArrayRef<Datum> inputs, RunObserver* obs
   return results;
 }
 
-Result<Tensor> Session::Allocate(DType dtype, DimsRef dims) { return buffers_.Allocate(dtype, dims); }
+Result<Tensor> Session::Allocate(DType dtype, DimsRef dims) {
+  return buffers_.Allocate(dtype, dims);
+}
 
 Result<std::vector<Datum>> Session::RunSubgraph(const Graph& graph, ArrayRef<Datum> inputs) {
   return runners_.at(&graph).Run(inputs, observer_);
