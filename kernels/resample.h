@@ -1,0 +1,26 @@
+// Resampling along one axis: each output is a weighted sum of a few inputs.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/thread_pool.h"
+
+namespace openatc {
+
+// Output i reads the entries [i * taps, (i + 1) * taps) of both lists.
+template <typename T>
+struct ResampleTable {
+  int64_t input_size = 0;
+  int64_t output_size = 0;
+  int64_t taps = 0;  // even
+  std::vector<int64_t> positions;
+  std::vector<T> weights;
+};
+
+// From x[outer, input_size, inner] to y[outer, output_size, inner]. T is float or double.
+template <typename T>
+void Resample(const T* x, T* y, int64_t outer, int64_t inner, const ResampleTable<T>& table,
+              ThreadPool& pool);
+
+}  // namespace openatc

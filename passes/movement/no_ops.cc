@@ -1,0 +1,67 @@
+// Removes operators whose result is their input.
+#include <llvm/ADT/STLExtras.h>
+
+#include "passes/rewriter.h"
+
+namespace openatc {
+namespace {
+
+Match Forward(Node& node, Rewriter& rw) { return rw.Replace(node, node.input(0)); }
+
+// For operators that keep the order of elements.
+Match DropIfSameShape(Node& node, Rewriter& rw) {
+  if (node.output()->shape() != node.input(0)->shape()) return rw.Skip("the shape may change");
+  return Forward(node, rw);
+}
+
+bool IsConstantWhere(const Value* value, bool (*holds)(int64_t)) {
+  return value->constant() != nullptr && llvm::all_of(value->constant()->ToInts(), holds);
+}
+
+Match DropWholeSlice(Node& slice, Rewriter& rw) {
+  const Value* steps = slice.input(4);
+  if (steps != nullptr && !IsConstantWhere(steps, [](int64_t step) { return step > 0; })) {
+    return rw.Skip("it may reverse an axis");
+  }
+  return DropIfSameShape(slice, rw);
+}
+
+// Pads that cancel out keep the shape too, but shift the data.
+Match DropZeroPad(Node& pad, Rewriter& rw) {
+  if (!IsConstantWhere(pad.input(1), [](int64_t amount) { return amount == 0; })) {
+    return rw.Skip("not all pads are 0");
+  }
+  return Forward(pad, rw);
+}
+
+Match DropSingleSplit(Node& split, Rewriter& rw) {
+  if (split.num_outputs() != 1) return rw.Skip("there are several parts");
+  return Forward(split, rw);
+}
+
+Match DropEmptyParts(Node& concat, Rewriter& rw) {
+  std::vector<Value*> parts;
+  for (Value* part : concat.inputs()) {
+    if (part->shape()[concat.attrs.Int("axis")] != 0) parts.push_back(part);
+  }
+  if (parts.size() <= 1) return rw.Replace(concat, parts.empty() ? concat.input(0) : parts[0]);
+  if (parts.size() == concat.inputs().size()) return rw.Skip("no part is empty");
+  return rw.Replace(concat, rw.Op("Concat", parts, concat.attrs));
+}
+
+const PatternPass kPass("drop-no-ops", {
+                                           {"Identity", Forward},
+                                           {"Reshape", DropIfSameShape},
+                                           {"Flatten", DropIfSameShape},
+                                           {"Squeeze", DropIfSameShape},
+                                           {"Unsqueeze", DropIfSameShape},
+                                           {"Expand", DropIfSameShape},
+                                           {"Tile", DropIfSameShape},
+                                           {"Slice", DropWholeSlice},
+                                           {"Pad", DropZeroPad},
+                                           {"Split", DropSingleSplit},
+                                           {"Concat", DropEmptyParts},
+                                       });
+
+}  // namespace
+}  // namespace openatc
