@@ -1,0 +1,216 @@
+// Sums, means, products and extremes over any axes. The importer builds ONNX's other reductions
+// from these.
+#include "kernels/reduce.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "opp/elementwise/map_elements.h"
+#include "opp/reduce/axis.h"
+#include "register/reg_op.h"
+
+namespace openatc {
+namespace {
+
+enum class Fold : uint8_t { kSum, kMean, kProduct, kMax, kMin };
+
+using AxisMask = SmallVector<bool, 6>;
+
+Result<AxisMask> ReducedAxes(DimsRef axes, int rank, const Attributes& attrs) {
+  AxisMask reduced(rank, axes.empty() && !attrs.Bool("noop_with_empty_axes"));
+  for (const int64_t axis : axes) {
+    ASSIGN_OR_RETURN(const int index, NormalizeAxis(axis, rank));
+    reduced[index] = true;
+  }
+  return reduced;
+}
+
+Shape ShapeForUnknownAxes(const InferContext& c) {
+  if (!c.attrs().Bool("keepdims")) return Shape::Unranked();
+  Shape shape;
+  for (const Dim dim : c.shape(0)) shape.push_back(dim == 1 ? dim : Dim::Unknown());
+  return shape;
+}
+
+Status InferReduce(InferContext& c) {
+  const Shape& x = c.shape(0);
+  std::optional<Dims> axes = Dims();
+  if (c.has_input(1)) {
+    if (c.shape(1).rank() > 1) {
+      return Invalid("axes has shape {}, but must be a list", c.shape(1)).Fix("give it rank 1");
+    }
+    if (c.shape(1).NumElements() != 0) axes = c.constant_ints(1);
+  }
+  if (!axes) return c.SetShape(0, ShapeForUnknownAxes(c));
+  ASSIGN_OR_RETURN(const AxisMask reduced, ReducedAxes(*axes, x.rank(), c.attrs()));
+  Shape shape;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (!reduced[axis] || c.attrs().Bool("keepdims")) shape.push_back(reduced[axis] ? 1 : x[axis]);
+  }
+  return c.SetShape(0, shape);
+}
+
+// Exporters count a tensor's elements as the product of its shape.
+Status InferProduct(InferContext& c) {
+  RETURN_IF_ERROR(InferReduce(c));
+  const std::optional<std::vector<Dim>> factors = c.elements(0);
+  if (factors && c.dtype(0) == DType::kI64 && c.output(0).shape.NumElements() == 1) {
+    c.SetElements(0, {std::accumulate(factors->begin(), factors->end(), Dim(1),
+                                      [](Dim a, Dim b) { return a * b; })});
+  }
+  return OkStatus();
+}
+
+template <Fold kFold, typename T>
+T Identity() {
+  if constexpr (kFold == Fold::kMax) return kLeast<T>;
+  if constexpr (kFold == Fold::kMin) return kGreatest<T>;
+  return kFold == Fold::kProduct;
+}
+
+template <Fold kFold, typename T>
+T Combine(T a, T b) {
+  if constexpr (kFold == Fold::kMax) {
+    return Larger(a, b);
+  } else if constexpr (kFold == Fold::kMin) {
+    return Smaller(a, b);
+  } else if constexpr (kFold == Fold::kProduct) {
+    return Wrapping(a) * Wrapping(b);
+  } else {
+    return Wrapping(a) + Wrapping(b);
+  }
+}
+
+template <Fold kFold, typename T>
+void ReduceAxis(const T* x, T* y, const AxisSplit& split, ThreadPool& pool) {
+  if constexpr (std::is_same_v<T, float> && kFold != Fold::kProduct) {
+    using enum ReduceOp;
+    constexpr ReduceOp kExtreme = kFold == Fold::kMax ? kMax : kMin;
+    constexpr ReduceOp kOp = kFold == Fold::kSum ? kSum : (kFold == Fold::kMean ? kMean : kExtreme);
+    Reduce(kOp, x, y, split, &pool);
+  } else {
+    ForEachLanes(split, pool, [&](Lanes lanes) {
+      T results[kMaxLanes];
+      std::fill_n(results, lanes.count, Identity<kFold, T>());
+      for (int64_t i = 0; i < split.count; ++i) {
+        const T* row = x + lanes.input + i * split.inner;
+        for (int64_t j = 0; j < lanes.count; ++j) results[j] = Combine<kFold>(results[j], row[j]);
+      }
+      std::copy_n(results, lanes.count, y + lanes.output);
+    });
+  }
+}
+
+// One pass for each run of neighbouring reduced axes, from the last to the first. At least one.
+SmallVector<AxisSplit, 2> PlanPasses(DimsRef dims, const AxisMask& reduced, int64_t outputs) {
+  int64_t remaining = Product(dims);
+  if (remaining == 0) return {{outputs, 0, 1}};
+  SmallVector<AxisSplit, 2> passes;
+  int64_t inner = 1;
+  for (size_t axis = dims.size(); axis-- > 0;) {
+    remaining /= dims[axis];
+    if (!reduced[axis] || dims[axis] == 1) {
+      inner *= dims[axis];
+      continue;
+    }
+    if (passes.empty() || passes.back().inner != inner) passes.push_back({1, 1, inner});
+    passes.back().outer = remaining;
+    passes.back().count *= dims[axis];
+  }
+  if (passes.empty()) passes.push_back({1, 1, inner});
+  return passes;
+}
+
+class ReduceKernelBase : public Kernel {
+ public:
+  Status Prepare(PrepareContext& c) override {
+    const Tensor* axes = c.constant(1);
+    ASSIGN_OR_RETURN(const AxisMask reduced, ReducedAxes(axes != nullptr ? axes->ToInts() : Dims(),
+                                                         c.shape(0).rank(), c.attrs()));
+    passes_ = PlanPasses(c.dims(0), reduced, Product(c.output_dims(0)));
+    int64_t between = 0;
+    for (size_t i = 0; i + 1 < passes_.size(); ++i) between += passes_[i].outer * passes_[i].inner;
+    c.RequestScratch(between * SizeOf(c.dtype(0)));
+    return OkStatus();
+  }
+
+ protected:
+  template <Fold kFold, typename T>
+  void RunPasses(RunContext& c) const {
+    const T* x = c.input<T>(0);
+    T* spare = c.scratch<T>();
+    for (const AxisSplit& pass : ArrayRef<AxisSplit>(passes_).drop_back()) {
+      ReduceAxis<kFold>(x, spare, pass, c.pool());
+      x = spare;
+      spare += pass.outer * pass.inner;
+    }
+    ReduceAxis<kFold>(x, c.output<T>(0), passes_.back(), c.pool());
+  }
+
+ private:
+  SmallVector<AxisSplit, 2> passes_;
+};
+
+// The tuned kernel divides by itself.
+template <typename T>
+Status DivideSums(RunContext& c) {
+  Tensor& y = c.output(0);
+  const int64_t count = c.input(0).size() / y.size();
+  if (std::is_integral_v<T> && count == 0) {
+    return Invalid("the mean of no integers is undefined").Fix("cast the input to a float type");
+  }
+  using Divisor = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
+  for (T& sum : MutableArrayRef<T>(y.data<T>(), y.size())) sum /= static_cast<Divisor>(count);
+  return OkStatus();
+}
+
+template <Fold kFold, typename... OtherTypes>
+class ReduceKernel final : public ReduceKernelBase {
+ public:
+  Status Run(RunContext& c) override {
+    const auto run = [&]<typename T>(T) {
+      if constexpr (kFold == Fold::kMean && !std::is_same_v<T, float>) {
+        RunPasses<Fold::kSum, T>(c);
+        return DivideSums<T>(c);
+      } else {
+        RunPasses<kFold, T>(c);
+        return OkStatus();
+      }
+    };
+    return Dispatch<float, double, int32_t, int64_t, uint32_t, uint64_t, OtherTypes...>(
+        c.input(0).dtype(), run);
+  }
+};
+
+constexpr TypeSet kOrderedTypes{kAccumulatedTypes, DType::kI8, DType::kU8, DType::kBool};
+
+void Reduction(OpDeclaration& op) {
+  op.INPUT(data, "T").OPTIONAL_INPUT(axes, "i64").OUTPUT(reduced, "T");
+  op.ATTR(keepdims, Int, 1).ATTR(noop_with_empty_axes, Int, 0).Infer(InferReduce).ViaFloat();
+}
+
+REG_OP(ReduceSum).With(Reduction).DATATYPE(T, kAccumulatedTypes).Kernel<ReduceKernel<Fold::kSum>>();
+
+REG_OP(ReduceMean)
+    .With(Reduction)
+    .DATATYPE(T, kAccumulatedTypes)
+    .Kernel<ReduceKernel<Fold::kMean>>();
+
+REG_OP(ReduceProd)
+    .With(Reduction)
+    .DATATYPE(T, kAccumulatedTypes)
+    .Infer(InferProduct)
+    .Kernel<ReduceKernel<Fold::kProduct>>();
+
+REG_OP(ReduceMax)
+    .With(Reduction)
+    .DATATYPE(T, kOrderedTypes)
+    .Kernel<ReduceKernel<Fold::kMax, int8_t, uint8_t, bool>>();
+
+REG_OP(ReduceMin)
+    .With(Reduction)
+    .DATATYPE(T, kOrderedTypes)
+    .Kernel<ReduceKernel<Fold::kMin, int8_t, uint8_t, bool>>();
+
+}  // namespace
+}  // namespace openatc
