@@ -1,5 +1,6 @@
 #include "base/status.h"
 
+#include <fmt/format.h>
 #include <glog/logging.h>
 
 #include <cstdlib>
@@ -56,6 +57,11 @@ std::string Status::ToString() const {
 
 Status FormatError(Code code, fmt::string_view format, fmt::format_args args) {
   return {code, fmt::vformat(format, args)};
+}
+
+fmt::format_context::iterator ToStringFormatter::Write(std::string_view text,
+                                                       fmt::format_context& context) {
+  return fmt::format_to(context.out(), "{}", text);
 }
 
 void CheckFailed(const char* condition, const char* file, int line) {

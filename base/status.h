@@ -132,11 +132,14 @@ class [[nodiscard]] Result {
   OPENATC_ASSIGN_OR_RETURN(OPENATC_PASTE(result_, __LINE__), target, __VA_ARGS__)
 
 // Base of the fmt formatter of a type with a ToString() method.
-struct ToStringFormatter : fmt::formatter<fmt::string_view> {
+struct ToStringFormatter {
+  static constexpr auto parse(fmt::format_parse_context& context) { return context.begin(); }
   template <typename T>
   auto format(const T& value, fmt::format_context& context) const {
-    return fmt::formatter<fmt::string_view>::format(value.ToString(), context);
+    return Write(value.ToString(), context);
   }
+  // Out of line, since it needs fmt/format.h, which is slow to compile.
+  static fmt::format_context::iterator Write(std::string_view text, fmt::format_context& context);
 };
 
 }  // namespace openatc

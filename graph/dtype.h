@@ -163,9 +163,9 @@ void DispatchSize(DType dtype, const Visitor& visit) {
 }  // namespace openatc
 
 template <>
-struct fmt::formatter<openatc::DType> : fmt::formatter<fmt::string_view> {
-  auto format(openatc::DType dtype, fmt::format_context& context) const {
-    return fmt::formatter<fmt::string_view>::format(openatc::NameOf(dtype), context);
+struct fmt::formatter<openatc::DType> : openatc::ToStringFormatter {
+  static auto format(openatc::DType dtype, fmt::format_context& context) {
+    return Write(openatc::NameOf(dtype), context);
   }
 };
 template <>

@@ -100,7 +100,8 @@ class PassCase : public testing::Test {
     const SmallVector<StringRef> passes = Split(Arguments("RUN")[0], ",");
     options.strict_math = llvm::is_contained(passes, "strict_math");
     for (const StringRef pass : passes) {
-      if (pass != "strict_math") ASSERT_OK(RunPass(pass, *after, options));
+      if (pass == "strict_math") continue;
+      ASSERT_OK(RunPass(pass, *after, options));
     }
     const std::string result = PrintGraph(*after, /*max_elements=*/16);
     SCOPED_TRACE("the result:\n" + result + "the patterns:\n" + trace);
