@@ -53,6 +53,19 @@ void Replicate(std::byte* bytes, int64_t filled, int64_t total) {
 
 }  // namespace
 
+int64_t BroadcastSource(int64_t index, DimsRef output_dims, DimsRef operand_dims) {
+  int64_t source = 0;
+  int64_t stride = 1;
+  for (size_t back = 1; back <= std::min(output_dims.size(), operand_dims.size()); ++back) {
+    const int64_t output_size = output_dims[output_dims.size() - back];
+    const int64_t size = operand_dims[operand_dims.size() - back];
+    source += index % output_size % size * stride;
+    index /= output_size;
+    stride *= size;
+  }
+  return source;
+}
+
 // One thread's way through the output.
 class BroadcastLoop::Walker {
  public:

@@ -14,6 +14,9 @@ inline constexpr int kMaxBroadcastOperands = 8;
 // No operand of a span is larger than this, so that a few temporaries of its size stay in L1.
 inline constexpr int64_t kSpanBytes = 4096;
 
+// The element of an operand that broadcasts to element `index` of the output. Not for inner loops.
+int64_t BroadcastSource(int64_t index, DimsRef output_dims, DimsRef operand_dims);
+
 // Consecutive elements of the output, with the matching elements of each operand.
 struct BroadcastSpan {
   template <typename T>

@@ -2,21 +2,10 @@
 
 #include <utility>
 
+#include "opp/elementwise/broadcast.h"
+
 namespace openatc {
 namespace {
-
-// The element of an operand that broadcasts to element `index` of the output.
-int64_t SourceIndex(int64_t index, const Shape& output, const Shape& operand) {
-  int64_t source = 0;
-  int64_t stride = 1;
-  for (int back = 1; back <= operand.rank(); ++back) {
-    const int64_t size = operand[-back].value();
-    source += index % output[-back].value() % size * stride;
-    index /= output[-back].value();
-    stride *= size;
-  }
-  return source;
-}
 
 // Dims do not wrap as 32-bit elements do. The size of an axis is taken to fit; an expression may
 // not.
@@ -39,11 +28,12 @@ Status BroadcastElements(InferContext& c, ElementRule rule) {
     if (!elements || !TracksElements(c.dtype(i), c.shape(i))) return OkStatus();
     inputs.push_back(*std::move(elements));
   }
-  std::vector<Dim> results(output.shape.NumElements().value());
+  const Dims dims = output.shape.ToDims();
+  std::vector<Dim> results(Product(dims));
   SmallVector<Dim, 3> x(inputs.size());
-  for (size_t index = 0; index < results.size(); ++index) {
+  for (int64_t index = 0; index < Product(dims); ++index) {
     for (int i = 0; i < c.num_inputs(); ++i) {
-      x[i] = inputs[i][SourceIndex(static_cast<int64_t>(index), output.shape, c.shape(i))];
+      x[i] = inputs[i][BroadcastSource(index, dims, c.shape(i).ToDims())];
     }
     results[index] = AsElementOf(output.dtype, rule(x, c));
   }
