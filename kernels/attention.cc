@@ -82,10 +82,15 @@ constexpr int64_t kScoreFloats = 4096;
 constexpr int64_t kMinBlockRows = 4 * kTileRows;
 constexpr int64_t kMaxBlockRows = 16 * kTileRows;
 
+bool HasUnitStride(const HeadArray<const float>& array) {
+  return array.row_stride == 1 || array.column_stride == 1;
+}
+
 // How the queries are cut, and where things lie in one worker's scratch, in floats.
 struct Plan {
   explicit Plan(const AttentionArgs& args)
-      : packs(args.queries * (args.heads / std::max<int64_t>(args.key_heads, 1)) > kMaxUnpackedRows),
+      : packs(args.queries * args.heads > kMaxUnpackedRows * args.key_heads ||
+              !HasUnitStride(args.k) || !HasUnitStride(args.v)),
         // An odd number of cache lines keeps the rows in different cache sets.
         score_stride((DivideUp(args.keys, kPanelColumns) | 1) * kPanelColumns) {
     const int64_t fitting = kScoreFloats / score_stride / kTileRows * kTileRows;

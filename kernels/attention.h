@@ -32,8 +32,8 @@ struct AttentionArgs {
   int64_t depth = 0;
   int64_t value_depth = 0;
   HeadArray<const float> q;  // queries x depth, with column stride 1
-  HeadArray<const float> k;  // keys x depth, with row or column stride 1
-  HeadArray<const float> v;  // keys x value_depth, likewise
+  HeadArray<const float> k;  // keys x depth
+  HeadArray<const float> v;  // keys x value_depth
   HeadArray<float> y;        // queries x value_depth, with column stride 1
   // Optional, queries x keys, with column stride 0 or 1.
   HeadArray<const bool> keep;
@@ -44,7 +44,7 @@ struct AttentionArgs {
   bool zeroes_nan = false;
 };
 
-// In floats. Only the sizes in `args` count.
+// In floats. The pointers in `args` do not count.
 int64_t AttentionScratchSize(const AttentionArgs& args, int threads);
 
 // `scratch` is aligned for a double, and sized for the pool's threads.

@@ -1,0 +1,19 @@
+// The attributes by which an operator applies an activation to its own result.
+#pragma once
+
+#include "base/status.h"
+#include "graph/attribute.h"
+#include "kernels/activation.h"
+
+namespace openatc {
+
+class OpDeclaration;
+
+// For OpDeclaration::With. Declares "activation", "activation_alpha" and "activation_beta".
+void FusedActivationAttrs(OpDeclaration& op);
+
+Result<Activation> FusedActivationOf(const Attributes& attrs);
+bool HasFusedActivation(const Attributes& attrs);
+void SetFusedActivation(Attributes& attrs, const Activation& activation);
+
+}  // namespace openatc

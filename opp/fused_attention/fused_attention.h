@@ -1,0 +1,24 @@
+// FusedAttention(q, k, v, mask, keep) = Softmax(Where(keep, scale * q k', fill) + mask) v, in
+// float32, with the broadcasting that those operators have.
+//
+// Operands have rank 4 and are read in place, as [batch, head, position, feature]:
+//   q_axes, k_axes, v_axes      the permutation that would bring each into that order
+//   q_heads, k_heads, v_heads   the first head and the count, to use only some
+//   group                       how many consecutive query heads share one head of k and v
+//   y_axes                      the same permutation for the result
+//   zeroes_nan                  whether weights that would be NaN become 0
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace openatc {
+
+enum AttentionInput : uint8_t { kQuery, kKey, kValue, kMask, kKeep };
+enum AttentionAxis : uint8_t { kBatchAxis, kHeadAxis, kPositionAxis, kFeatureAxis };
+
+// Attribute names, by AttentionInput.
+inline constexpr std::array<const char*, 3> kAxesAttr = {"q_axes", "k_axes", "v_axes"};
+inline constexpr std::array<const char*, 3> kHeadsAttr = {"q_heads", "k_heads", "v_heads"};
+
+}  // namespace openatc

@@ -1,0 +1,176 @@
+// MatMul and Gemm on any operands. The compiler turns those with constant weights into Linear.
+#include <array>
+#include <cmath>
+
+#include "graph/scalar.h"
+#include "kernels/transpose.h"
+#include "opp/broadcast_to.h"
+#include "opp/matmul/product.h"
+#include "register/reg_op.h"
+
+namespace openatc {
+namespace {
+
+constexpr TypeSet kProductTypes{kFloatTypes, DType::kI32, DType::kI64, DType::kU32, DType::kU64};
+
+Status ExpectSameDepth(const OperandContext& c, Dim a, Dim b) {
+  if (!ProvablyDiffer(a, b)) return OkStatus();
+  return Invalid("cannot multiply {} by {}: the inner sizes {} and {} differ", c.shape(0),
+                 c.shape(1), a, b);
+}
+
+// A vector is a matrix of one row on the left, and of one column on the right.
+template <bool kTransposeB>
+Status InferMatMul(InferContext& c) {
+  const Shape& a = c.shape(0);
+  const Shape& b = c.shape(1);
+  if (a.rank() < 1 || b.rank() < (kTransposeB ? 2 : 1)) {
+    return Invalid("cannot multiply {} by {}: too few axes", a, b);
+  }
+  RETURN_IF_ERROR(ExpectSameDepth(c, a[-1], b[b.rank() == 1 || kTransposeB ? -1 : -2]));
+  ASSIGN_OR_RETURN(Shape y, Broadcast(a.DropBack(2), b.DropBack(2)));
+  if (a.rank() > 1) y.push_back(a[-2]);
+  if (b.rank() > 1) y.push_back(b[kTransposeB ? -2 : -1]);
+  return c.SetShape(0, y);
+}
+
+template <bool kTransposeB>
+class MatMulKernel final : public Kernel {
+ public:
+  Status Prepare(PrepareContext& c) override {
+    Dims a = c.dims(0);
+    Dims b = c.dims(1);
+    if (a.size() == 1) a.insert(a.begin(), 1);
+    if (b.size() == 1) b.push_back(1);
+    product_ = BatchedProduct(c.dtype(0), a, b, kTransposeB, c.threads());
+    c.RequestScratch(product_.scratch_bytes());
+    return OkStatus();
+  }
+
+  Status Run(RunContext& c) override {
+    return product_.Run(c.input(0).raw(), c.input(1).raw(), c.output(0).raw(), c.scratch<float>(),
+                        c.pool());
+  }
+
+ private:
+  BatchedProduct product_;
+};
+
+template <bool kTransposeB>
+void MatrixProduct(OpDeclaration& op) {
+  op.INPUT(A, "T").INPUT(B, "T").OUTPUT(Y, "T").DATATYPE(T, kProductTypes).ViaFloat();
+  op.Infer(InferMatMul<kTransposeB>).template Kernel<MatMulKernel<kTransposeB>>();
+}
+
+REG_OP(MatMul).With(MatrixProduct<false>);
+// MatMul with the last two axes of B swapped.
+REG_OP(MatMulTransposed).With(MatrixProduct<true>);
+
+Status InferGemm(InferContext& c) {
+  const Shape& a = c.shape(0);
+  const Shape& b = c.shape(1);
+  if (a.rank() != 2 || b.rank() != 2) return Invalid("{} and {} must both be matrices", a, b);
+  const int a_depth = c.attrs().Bool("transA") ? 0 : 1;
+  const int b_depth = c.attrs().Bool("transB") ? 1 : 0;
+  RETURN_IF_ERROR(ExpectSameDepth(c, a[a_depth], b[b_depth]));
+  const Shape y{a[1 - a_depth], b[1 - b_depth]};
+  if (c.has_input(2)) RETURN_IF_ERROR(ExpectBroadcastsTo(c.shape(2), y, "C"));
+  return c.SetShape(0, y);
+}
+
+class GemmKernel final : public Kernel {
+ public:
+  Status Prepare(PrepareContext& c) override {
+    transposes_a_ = c.attrs().Bool("transA");
+    alpha_ = c.attrs().Float("alpha");
+    // As in BLAS, a C that beta switches off may hold anything.
+    beta_ = c.has_input(2) ? c.attrs().Float("beta") : 0;
+    if (beta_ != 0) c_strides_ = BroadcastStrides(c.dims(2), 2);
+    Dims a = c.dims(0);
+    if (transposes_a_) std::swap(a[0], a[1]);
+    product_ = BatchedProduct(c.dtype(0), a, c.dims(1), c.attrs().Bool("transB"), c.threads());
+    c.RequestScratch(product_.scratch_bytes() + (transposes_a_ ? Product(a) * SizeOf(c.dtype(0)) : 0));
+    return OkStatus();
+  }
+
+  Status Run(RunContext& c) override {
+    const Tensor& a = c.input(0);
+    const std::byte* rows = a.raw();
+    if (transposes_a_) {
+      std::byte* transposed = c.scratch() + product_.scratch_bytes();
+      Transpose(rows, transposed, static_cast<int64_t>(SizeOf(a.dtype())), a.dims(),
+                std::array<int64_t, 2>{1, 0}, &c.pool());
+      rows = transposed;
+    }
+    RETURN_IF_ERROR(
+        product_.Run(rows, c.input(1).raw(), c.output(0).raw(), c.scratch<float>(), c.pool()));
+    if (alpha_ == 1 && beta_ == 0) return OkStatus();
+    if (kIntegerTypes.Has(a.dtype())) {
+      ScaleIntegers(c);
+      return OkStatus();
+    }
+    return DispatchFloat(a.dtype(), [&]<typename T>(T) {
+      T* y = c.output<T>(0);
+      const T* addend = c.input<T>(2);
+      ForEachElement(c, [&](int64_t i, int64_t j) {
+        y[i] = (alpha_ * y[i]) + (beta_ != 0 ? beta_ * addend[j] : 0);
+      });
+    });
+  }
+
+ private:
+  // Calls `visit` with matching positions in Y and C.
+  template <typename Visit>
+  void ForEachElement(RunContext& c, Visit visit) const {
+    const int64_t columns = c.output(0).dim(1);
+    c.ParallelFor(c.output(0).dim(0), columns, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        for (int64_t column = 0; column < columns; ++column) {
+          visit((row * columns) + column, (row * c_strides_[0]) + (column * c_strides_[1]));
+        }
+      }
+    });
+  }
+
+  // Whole factors keep every bit. Others go through double, and round toward zero.
+  void ScaleIntegers(RunContext& c) const {
+    const auto is_whole = [](float x) { return std::fabs(x) < 0x1p62F && x == std::trunc(x); };
+    const auto times = [](float factor, int64_t x) {
+      return static_cast<uint64_t>(static_cast<int64_t>(factor)) * static_cast<uint64_t>(x);
+    };
+    Tensor& y = c.output(0);
+    const Tensor& addend = beta_ != 0 ? c.input(2) : y;
+    ForEachElement(c, [&](int64_t i, int64_t j) {
+      if (is_whole(alpha_) && is_whole(beta_)) {
+        const uint64_t sum = times(alpha_, y.IntAt(i)) + (beta_ != 0 ? times(beta_, addend.IntAt(j)) : 0);
+        WriteInt(y.dtype(), y.raw(), i, static_cast<int64_t>(sum));
+      } else {
+        const double sum = (alpha_ * y.DoubleAt(i)) + (beta_ != 0 ? beta_ * addend.DoubleAt(j) : 0);
+        WriteDouble(y.dtype(), y.raw(), i, sum);
+      }
+    });
+  }
+
+  BatchedProduct product_;
+  bool transposes_a_ = false;
+  float alpha_ = 1;
+  float beta_ = 0;
+  Dims c_strides_ = {0, 0};
+};
+
+REG_OP(Gemm)
+    .INPUT(A, "T")
+    .INPUT(B, "T")
+    .OPTIONAL_INPUT(C, "T")
+    .OUTPUT(Y, "T")
+    .ATTR(alpha, Float, 1.0)
+    .ATTR(beta, Float, 1.0)
+    .ATTR(transA, Int, 0)
+    .ATTR(transB, Int, 0)
+    .DATATYPE(T, kProductTypes)
+    .ViaFloat()
+    .Infer(InferGemm)
+    .Kernel<GemmKernel>();
+
+}  // namespace
+}  // namespace openatc
