@@ -48,7 +48,8 @@ struct Sliding {
   void Locate(DimsRef block, int64_t element, DimsRef positions, int64_t position,
               MutableArrayRef<int64_t> pixel) const {
     for (size_t i = block.size(); i-- > 0; element /= block[i], position /= positions[i]) {
-      pixel[i] = (position % positions[i] * strides[i]) + (element % block[i] * dilations[i]) - pads[i];
+      pixel[i] =
+          (position % positions[i] * strides[i]) + (element % block[i] * dilations[i]) - pads[i];
     }
   }
 
@@ -111,7 +112,8 @@ class Col2ImKernel final : public Kernel {
         out[to] += in[from];
       });
     } else if (dtype == DType::kF64) {
-      ForEachPair(c, [&](int64_t from, int64_t to) { y.raw<double>()[to] += x.raw<double>()[from]; });
+      ForEachPair(c,
+                  [&](int64_t from, int64_t to) { y.raw<double>()[to] += x.raw<double>()[from]; });
     } else {
       ForEachPair(c, [&](int64_t from, int64_t to) {
         const uint64_t sum = static_cast<uint64_t>(y.IntAt(to)) + x.IntAt(from);
@@ -180,7 +182,8 @@ Status InferDeformColumns(InferContext& c) {
   if (x.rank() < 3 || x.rank() - 2 > Stencils::kMaxAxes || c.shape(1).rank() != x.rank()) {
     return Invalid("the weights {} do not fit the images {}", c.shape(1), x);
   }
-  if (c.attrs().Has("kernel_shape") && ProvablyDiffer(Shape(c.attrs().Ints("kernel_shape")), block)) {
+  if (c.attrs().Has("kernel_shape") &&
+      ProvablyDiffer(Shape(c.attrs().Ints("kernel_shape")), block)) {
     return Invalid("kernel_shape {} is not that of the weights {}",
                    ToString(c.attrs().Ints("kernel_shape")), c.shape(1));
   }

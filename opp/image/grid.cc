@@ -49,7 +49,8 @@ void SampleGrid(RunContext& c, Sampling sampling) {
           // The grid lists the innermost axis first.
           const T unit = c.input<T>(1)[((begin + 1) * rank) - 1 - axis] + 1;
           const auto size = static_cast<T>(image[axis]);
-          coordinates[axis] = sampling.align_corners ? unit / 2 * (size - 1) : (unit * size - 1) / 2;
+          coordinates[axis] =
+              sampling.align_corners ? unit / 2 * (size - 1) : (unit * size - 1) / 2;
         }
         stencils.AddPoint(coordinates);
       }
@@ -90,7 +91,8 @@ Status InferAffineGrid(InferContext& c) {
     return Invalid("theta {} does not fit the size {}", theta, images)
         .Fix("a size [N,C,D1..Dk] takes a theta [N,k,k+1]");
   }
-  return c.SetShape(0, Shape{Merge(theta[0], images[0])}.Append(images.DropFront(2)).Append({rank}));
+  return c.SetShape(0,
+                    Shape{Merge(theta[0], images[0])}.Append(images.DropFront(2)).Append({rank}));
 }
 
 // From -1 to 1. A single pixel is in the middle.

@@ -85,7 +85,8 @@ Result<Sizes> SizesFromLimits(InferContext& c, DimsRef axes, ResizeOptions::Aspe
   }
   const ResizeScale scale = CommonScale(x, axes, Shape(*sizes).ToDims(), aspect);
   for (size_t i = 0; i < axes.size(); ++i) {
-    (*sizes)[i] = std::llround(static_cast<double>(x[axes[i]]) * scale.numerator / scale.denominator);
+    (*sizes)[i] =
+        std::llround(static_cast<double>(x[axes[i]]) * scale.numerator / scale.denominator);
   }
   return sizes;
 }
@@ -93,7 +94,8 @@ Result<Sizes> SizesFromLimits(InferContext& c, DimsRef axes, ResizeOptions::Aspe
 Status InferResize(InferContext& c) {
   ASSIGN_OR_RETURN(const ResizeOptions options, ResizeOptions::Of(c.attrs()));
   if (options.interpolation != Interpolation::kNearest && !kFloatTypes.Has(c.dtype(0))) {
-    return Invalid("cannot interpolate between values of {}", c.dtype(0)).Fix("use the mode nearest");
+    return Invalid("cannot interpolate between values of {}", c.dtype(0))
+        .Fix("use the mode nearest");
   }
   ASSIGN_OR_RETURN(const Dims axes, ResizedAxes(c));
   if (options.transform == ResizeOptions::Transform::kCropAndResize && IsGiven(c, kRoi)) {
@@ -103,8 +105,8 @@ Status InferResize(InferContext& c) {
   const bool by_scales = IsGiven(c, kScales);
   Sizes sizes;
   if (by_scales != IsGiven(c, kSizes)) {
-    ASSIGN_OR_RETURN(sizes, by_scales ? SizesFromScales(c, axes)
-                                      : SizesFromLimits(c, axes, options.aspect));
+    ASSIGN_OR_RETURN(
+        sizes, by_scales ? SizesFromScales(c, axes) : SizesFromLimits(c, axes, options.aspect));
   } else if (!by_scales || (c.shape(kScales).is_static() && c.shape(kSizes).is_static())) {
     return Invalid("exactly one of scales and sizes must be given");
   }

@@ -33,11 +33,11 @@ Result<ResizeOptions> ResizeOptions::Of(const Attributes& attrs) {
                         .cubic_a = attrs.Float("cubic_coeff_a")};
   ASSIGN_OR_RETURN(options.interpolation,
                    Choice<Interpolation>(attrs, "mode", {"nearest", "linear", "cubic"}));
-  ASSIGN_OR_RETURN(
-      options.transform,
-      Choice<Transform>(attrs, "coordinate_transformation_mode",
-                        {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
-                         "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"}));
+  ASSIGN_OR_RETURN(options.transform,
+                   Choice<Transform>(
+                       attrs, "coordinate_transformation_mode",
+                       {"half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners",
+                        "asymmetric", "tf_crop_and_resize", "tf_half_pixel_for_nn"}));
   ASSIGN_OR_RETURN(options.rounding, Choice<Rounding>(attrs, "nearest_mode",
                                                       {"round_prefer_floor", "round_prefer_ceil",
                                                        "floor", "ceil", "by_direction"}));

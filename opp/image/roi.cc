@@ -95,7 +95,8 @@ T PoolBin(const T* image, int64_t width, const BinSamples<T>& rows, const BinSam
   for (const auto& row : rows.taps) {
     const T* line = image + (row.index * width);
     if (takes_max) {
-      for (const auto& tap : columns.taps) max = std::max(max, row.weight * tap.weight * line[tap.index]);
+      for (const auto& tap : columns.taps)
+        max = std::max(max, row.weight * tap.weight * line[tap.index]);
     } else {
       T line_sum = 0;
       for (const auto& tap : columns.taps) line_sum += tap.weight * line[tap.index];

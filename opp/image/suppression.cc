@@ -55,7 +55,9 @@ std::vector<int64_t> ChooseBoxes(const float* boxes, ArrayRef<float> scores,
   for (; !candidates.empty() && std::ssize(chosen) < criteria.max_count; candidates.pop_back()) {
     std::pop_heap(candidates.begin(), candidates.end(), is_worse);
     const Box box = criteria.read_box(boxes + (4 * candidates.back()));
-    const auto hides = [&](const Box& other) { return Overlaps(box, other, criteria.iou_threshold); };
+    const auto hides = [&](const Box& other) {
+      return Overlaps(box, other, criteria.iou_threshold);
+    };
     if (std::any_of(kept.begin(), kept.end(), hides)) continue;
     kept.push_back(box);
     chosen.push_back(candidates.back());

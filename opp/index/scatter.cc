@@ -145,7 +145,8 @@ Status InferTensorScatter(InferContext& c) {
   if (axis == 0) return Invalid("the sequence axis cannot be the batch axis");
   if (ProvablyDiffer(update, ReplaceAxis(cache, axis, {update[axis]})) ||
       ProvablyAtLeast(update[axis], cache[axis] + 1)) {
-    return Invalid("the update {} does not fit into the cache {} along axis {}", update, cache, axis);
+    return Invalid("the update {} does not fit into the cache {} along axis {}", update, cache,
+                   axis);
   }
   if (c.has_input(2) && ProvablyDiffer(c.shape(2), Shape{cache[0]})) {
     return Invalid("write_indices {} must have an entry for each of {} batches", c.shape(2),

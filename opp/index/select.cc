@@ -187,7 +187,8 @@ Status InferUnique(InferContext& c) {
   RETURN_IF_ERROR(InferSelection(c));
   const Shape& x = c.shape(0);
   RETURN_IF_ERROR(c.SetShape(1, Shape::OfRank(1)));
-  RETURN_IF_ERROR(c.SetShape(2, {c.attrs().Has("axis") ? x[c.attrs().Int("axis")] : x.NumElements()}));
+  RETURN_IF_ERROR(
+      c.SetShape(2, {c.attrs().Has("axis") ? x[c.attrs().Int("axis")] : x.NumElements()}));
   return c.SetShape(3, Shape::OfRank(1));
 }
 

@@ -46,7 +46,8 @@ Status InferReverseSequence(InferContext& c) {
   const int64_t batch_axis = c.attrs().Int("batch_axis");
   const int64_t time_axis = c.attrs().Int("time_axis");
   if (std::min(batch_axis, time_axis) != 0 || std::max(batch_axis, time_axis) != 1) {
-    return Invalid("batch_axis and time_axis must be 0 and 1, not {} and {}", batch_axis, time_axis);
+    return Invalid("batch_axis and time_axis must be 0 and 1, not {} and {}", batch_axis,
+                   time_axis);
   }
   const Shape& x = c.shape(0);
   if (x.rank() < 2) return Invalid("the input {} needs a batch axis and a time axis", x);

@@ -8,7 +8,9 @@ namespace openatc {
 namespace {
 
 // The narrowest float type that holds the values of `dtype`, as far as one does.
-DType FloatTypeFor(DType dtype) { return SizeOf(dtype) > 2 && dtype != DType::kF32 ? DType::kF64 : DType::kF32; }
+DType FloatTypeFor(DType dtype) {
+  return SizeOf(dtype) > 2 && dtype != DType::kF32 ? DType::kF64 : DType::kF32;
+}
 
 // The nearest value of an integer type.
 Value* RoundTo(ImportContext& c, Value* x, DType dtype) {
