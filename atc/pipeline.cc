@@ -18,6 +18,9 @@ namespace {
 constexpr std::string_view kPasses[] = {
     // Simplify, so that the patterns below meet one spelling of each thing.
     "fold-constants",
+    "simplify-reshapes",
+    "merge-transposes",
+    "drop-no-ops",
     "merge-common",
 
     // Recognise what exporters decompose, and fold what can go into weights.
@@ -25,6 +28,10 @@ constexpr std::string_view kPasses[] = {
     // Lower to the tuned kernels: layout, packed weights and epilogues.
 
     // Tidy up after lowering.
+    "merge-transposes",
+    "transpose-to-view",
+    "simplify-reshapes",
+    "drop-no-ops",
     "fold-constants",
     "merge-common",
 };
