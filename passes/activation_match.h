@@ -1,0 +1,15 @@
+// Finds the nodes that an operator with a fused activation can take over.
+#pragma once
+
+#include <optional>
+
+#include "graph/ir.h"
+#include "kernels/activation.h"
+
+namespace openatc {
+
+// What the node applies to its first input, if that is float32 and the parameters are constant.
+// The pass "recognize-activations" turns the decomposed ones into such nodes.
+std::optional<Activation> ActivationOf(const Node& node);
+
+}  // namespace openatc
