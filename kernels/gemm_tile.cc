@@ -10,6 +10,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/activation-inl.h"
+#include "kernels/gemm_core-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
@@ -58,8 +59,12 @@ class Tile {
       for (int r = 0; r < kRows; ++r) a[r] = rows[r];
       int64_t k = s.a.offset;
       const int64_t end = k + s.a.run;
+      const int64_t unrolled_end = end - kUnroll;
 #pragma GCC unroll 1
-      for (; k + kUnroll <= end; k += kUnroll, b += kUnroll * kPanelColumns) {
+      for (; k <= unrolled_end; k += kUnroll, b += kUnroll * kPanelColumns) {
+        Opaque(k);
+        Opaque(b);
+        Opaque(ahead);
 #pragma GCC unroll 4
         for (int i = 0; i < kUnroll; ++i) {
           if (kRows > 2 && i % 2 == 0) {
@@ -70,7 +75,10 @@ class Tile {
         }
       }
 #pragma GCC unroll 1
-      for (; k < end; ++k, b += kPanelColumns) Step(a, k, b, panel_stride);
+      for (; k < end; ++k, b += kPanelColumns) {
+        Opaque(k);
+        Step(a, k, b, panel_stride);
+      }
     }
   }
 
@@ -121,7 +129,7 @@ class Tile {
     for (int r = 0; r < kRows; ++r) {
       const Floats x = Splat(a[r][k]);
 #pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) sums_[r][v] = hn::MulAdd(x, weights[v], sums_[r][v]);
+      for (int v = 0; v < kVectors; ++v) sums_[r][v] = MulAddInOrder(x, weights[v], sums_[r][v]);
     }
   }
 

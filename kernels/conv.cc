@@ -1,0 +1,94 @@
+#include "kernels/conv.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "kernels/conv_methods.h"
+
+namespace openatc {
+namespace {
+
+// In the order of ConvAlgorithm.
+constexpr std::array<std::string_view, 6> kNames = {"direct",       "depthwise",    "winograd_2x2",
+                                                    "winograd_4x4", "winograd_1x4", "transposed"};
+
+// A nominal core, between AVX2 and AVX-512, whose weights come from memory.
+constexpr double kMultiplyAddsPerCycle = 24;
+constexpr double kWeightBytesPerCycle = 6;
+constexpr double kCyclesPerTransformedValue = 0.2;  // for each axis
+// The part of the shorter of arithmetic and fetching that prefetches fail to hide.
+constexpr double kUnhiddenShare = 0.25;
+
+const ConvMethod& MethodOf(ConvAlgorithm algorithm) {
+  switch (algorithm) {
+    case ConvAlgorithm::kDirect:
+      return DirectMethod();
+    case ConvAlgorithm::kDepthwise:
+      return DepthwiseMethod();
+    case ConvAlgorithm::kTransposed:
+      return TransposedMethod();
+    default:
+      return WinogradMethod(algorithm);
+  }
+}
+
+double EstimateCycles(ConvAlgorithm algorithm, const ConvShape& shape) {
+  const WinogradWork work = algorithm == ConvAlgorithm::kDirect
+                                ? WinogradWork{shape.multiply_adds(), 0}
+                                : CountWinogradWork(algorithm, shape);
+  const double arithmetic = work.multiply_adds / kMultiplyAddsPerCycle;
+  const double fetching =
+      static_cast<double>(PackedConvSize(algorithm, shape)) * sizeof(float) / kWeightBytesPerCycle;
+  return std::max(arithmetic, fetching) + (kUnhiddenShare * std::min(arithmetic, fetching)) +
+         (work.transformed_values * kCyclesPerTransformedValue);
+}
+
+}  // namespace
+
+std::string_view ConvAlgorithmName(ConvAlgorithm algorithm) {
+  return kNames[static_cast<size_t>(algorithm)];
+}
+
+std::optional<ConvAlgorithm> ParseConvAlgorithm(std::string_view name) {
+  const auto* found = std::find(kNames.begin(), kNames.end(), name);
+  if (found == kNames.end()) return std::nullopt;
+  return static_cast<ConvAlgorithm>(found - kNames.begin());
+}
+
+bool ConvSupports(ConvAlgorithm algorithm, const ConvShape& shape) {
+  return MethodOf(algorithm).Supports(shape);
+}
+
+ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd) {
+  using enum ConvAlgorithm;
+  if (ConvSupports(kDepthwise, shape)) return kDepthwise;
+  ConvAlgorithm best = kDirect;
+  if (!allow_winograd) return best;
+  for (const ConvAlgorithm other : {kWinograd1x4, kWinograd2x2, kWinograd4x4}) {
+    if (ConvSupports(other, shape) && EstimateCycles(other, shape) < EstimateCycles(best, shape)) {
+      best = other;
+    }
+  }
+  return best;
+}
+
+int64_t PackedConvSize(ConvAlgorithm algorithm, const ConvShape& shape) {
+  return MethodOf(algorithm).PackedSize(shape);
+}
+
+void PackConvWeights(ConvAlgorithm algorithm, const ConvShape& shape, const float* weights,
+                     float* packed) {
+  MethodOf(algorithm).Pack(shape, weights, packed);
+}
+
+size_t ConvScratchBytes(ConvAlgorithm algorithm, const ConvShape& shape, int threads) {
+  return MethodOf(algorithm).ScratchBytes(shape, threads);
+}
+
+void Convolve(ConvAlgorithm algorithm, const ConvShape& shape, const ConvData& data,
+              ThreadPool* pool) {
+  MethodOf(algorithm).Run(shape, data, pool);
+}
+
+}  // namespace openatc

@@ -1,0 +1,258 @@
+#include "kernels/conv.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <random>
+#include <vector>
+
+#include "kernels/pool.h"
+#include "tests/kernels/each_target.h"
+
+namespace openatc {
+namespace {
+
+using enum ConvAlgorithm;
+constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+
+class Windows : public testing::Test {
+ protected:
+  int64_t Between(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(random_() % (high - low + 1));
+  }
+
+  std::vector<float> Values(int64_t count) {
+    std::vector<float> values(count);
+    for (float& value : values) value = static_cast<float>(Between(-1000, 1000)) / 1000;
+    return values;
+  }
+
+  // The sizes need not fit each other: whatever lies outside the input is padding.
+  WindowAxis Axis(int64_t max_size, int64_t kernel, int64_t stride, int64_t dilation) {
+    const int64_t output = Between(1, max_size);
+    return {.input = Between(1, (output * stride) + 2),
+            .output = output,
+            .kernel = kernel,
+            .stride = stride,
+            .dilation = dilation,
+            .pad_begin = Between(-1, kernel)};
+  }
+
+  Window AnyWindow(int64_t rank, int64_t max_size) {
+    Window window;
+    window.batch = Between(1, 2);
+    for (int64_t i = 0; i < rank; ++i) {
+      window.axes.push_back(Axis(max_size, Between(1, 4), Between(1, 3), Between(1, 2)));
+    }
+    return window;
+  }
+
+  // Calls `visit(input pixel, output pixel, tap)` for every tap that joins two pixels.
+  template <typename Visit>
+  static void ForEachTap(const Window& window, bool transposed, const Visit& visit) {
+    const int64_t near_pixels = transposed ? window.input_pixels() : window.output_pixels();
+    for (int64_t index = 0; index < window.batch * near_pixels * window.taps(); ++index) {
+      const int64_t near = index / window.taps();
+      int64_t far = 0;
+      int64_t size = 1;
+      int64_t pixel = near;
+      int64_t tap = index % window.taps();
+      bool inside = true;
+      for (auto axis = window.axes.rbegin(); axis != window.axes.rend(); ++axis) {
+        const int64_t near_size = transposed ? axis->input : axis->output;
+        const int64_t far_size = transposed ? axis->output : axis->input;
+        const int64_t at = (pixel % near_size * axis->stride) +
+                           (tap % axis->kernel * axis->dilation) - axis->pad_begin;
+        inside = inside && at >= 0 && at < far_size;
+        far += at * size;
+        size *= far_size;
+        pixel /= near_size;
+        tap /= axis->kernel;
+      }
+      far += pixel * size;
+      if (inside) visit(transposed ? near : far, transposed ? far : near, index % window.taps());
+    }
+  }
+
+  static void AddConvolution(const ConvShape& shape, bool transposed, const float* x,
+                             const float* weights, float* y) {
+    const int64_t inputs = shape.group_inputs();
+    const int64_t outputs = shape.group_outputs();
+    const int64_t taps = shape.window.taps();
+    ForEachTap(shape.window, transposed, [&](int64_t from, int64_t to, int64_t tap) {
+      for (int64_t n = 0; n < shape.output_channels; ++n) {
+        for (int64_t i = 0, c = n / outputs * inputs; i < inputs; ++i, ++c) {
+          const int64_t filter = transposed ? (c * outputs) + (n % outputs) : (n * inputs) + i;
+          y[(to * shape.output_channels) + n] +=
+              x[(from * shape.input_channels) + c] * weights[(filter * taps) + tap];
+        }
+      }
+    });
+  }
+
+  static void ExpectClose(const std::vector<float>& actual, const std::vector<float>& expected) {
+    float largest = 1;
+    for (const float value : expected) largest = std::max(largest, std::abs(value));
+    for (size_t i = 0; i < expected.size(); ++i) {
+      if (actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]))) continue;
+      ASSERT_NEAR(actual[i], expected[i], 1e-5F * largest) << "element " << i;
+    }
+  }
+
+  // Scratch of NaNs, with a guard behind it.
+  template <typename Body>
+  static void WithScratch(size_t bytes, const Body& body) {
+    std::vector<std::byte> memory(bytes + 256, std::byte{0xff});
+    void* start = memory.data();
+    size_t space = memory.size();
+    auto* scratch = static_cast<std::byte*>(std::align(64, bytes, start, space));
+    body(scratch);
+    for (size_t i = bytes; i < space; ++i) ASSERT_EQ(scratch[i], std::byte{0xff});
+  }
+
+  Activation AnyActivation() {
+    const Activation all[] = {{}, {Activation::Kind::kClip, -1, 2}, {Activation::Kind::kHardSwish}};
+    return all[Between(0, 2)];
+  }
+
+  void Check(ConvAlgorithm algorithm, const ConvShape& shape) {
+    SCOPED_TRACE(testing::Message() << ConvAlgorithmName(algorithm) << ", case " << cases_++);
+    ASSERT_TRUE(ConvSupports(algorithm, shape));
+    const Window& window = shape.window;
+    const int64_t channels = shape.output_channels;
+    const auto x = Values(window.batch * window.input_pixels() * shape.input_channels);
+    const auto weights = Values(channels * shape.group_inputs() * window.taps());
+    const auto bias = Values(channels);
+    const auto residual = Values(window.batch * window.output_pixels() * channels);
+    const bool has_residual = algorithm != kDepthwise && algorithm != kTransposed && Between(0, 1) != 0;
+    ConvData data{.x = x.data(),
+                  .bias = Between(0, 3) != 0 ? bias.data() : nullptr,
+                  .activation = AnyActivation()};
+
+    std::vector<float> expected = has_residual ? residual : std::vector<float>(residual.size());
+    for (size_t i = 0; data.bias != nullptr && i < expected.size(); ++i) expected[i] += bias[i % channels];
+    AddConvolution(shape, algorithm == kTransposed, x.data(), weights.data(), expected.data());
+    Activate(data.activation, expected.data(), expected.data(), std::ssize(expected));
+
+    std::vector<float> packed(PackedConvSize(algorithm, shape), kNaN);
+    PackConvWeights(algorithm, shape, weights.data(), packed.data());
+    data.packed_weights = packed.data();
+    ForEachTarget([&] {
+      WithScratch(ConvScratchBytes(algorithm, shape, pool_.size()), [&](std::byte* scratch) {
+        std::vector<float> y = residual;
+        data.y = y.data();
+        data.residual = has_residual ? y.data() : nullptr;
+        data.scratch = scratch;
+        Convolve(algorithm, shape, data, &pool_);
+        ExpectClose(y, expected);
+      });
+    });
+  }
+
+  void CheckPool(PoolKind kind, const Window& window, int64_t channels) {
+    SCOPED_TRACE(testing::Message() << "case " << cases_++);
+    auto x = Values(window.batch * window.input_pixels() * channels);
+    x[Between(0, std::ssize(x) - 1)] = kNaN;
+    const int64_t pixels = window.batch * window.output_pixels();
+    const bool takes_max = kind == PoolKind::kMax;
+    std::vector<float> expected(pixels * channels, takes_max ? std::numeric_limits<float>::lowest() : 0);
+    std::vector<float> counts(pixels);
+    ForEachTap(window, false, [&](int64_t from, int64_t to, int64_t /*tap*/) {
+      ++counts[to];
+      for (int64_t c = 0; c < channels; ++c) {
+        const float value = x[(from * channels) + c];
+        float& result = expected[(to * channels) + c];
+        if (!takes_max) result += value;
+        if (takes_max && (value > result || std::isnan(value))) result = value;
+      }
+    });
+    for (size_t i = 0; !takes_max && i < expected.size(); ++i) expected[i] /= counts[i / channels];
+    ForEachTarget([&] {
+      std::vector<float> y(expected.size());
+      PoolChannelsLast(kind, window, channels, x.data(), y.data(), &pool_);
+      // A maximum is exact, and the lowest float would make any tolerance useless.
+      for (size_t i = 0; takes_max && i < y.size(); ++i) {
+        ASSERT_TRUE(std::isnan(expected[i]) ? std::isnan(y[i]) : y[i] == expected[i]) << i;
+      }
+      if (!takes_max) ExpectClose(y, expected);
+    });
+  }
+
+  std::mt19937 random_{1};
+  ThreadPool pool_{3};
+  int cases_ = 0;
+};
+
+Window Square(int64_t size, int64_t kernel, int64_t stride = 1) {
+  const WindowAxis axis{size, (size + stride - 1) / stride, kernel, stride, 1, kernel / 2};
+  Window window;
+  window.axes = {axis, axis};
+  return window;
+}
+
+TEST_F(Windows, DirectAndTransposedMatchPlainLoops) {
+  for (int i = 0; i < 120; ++i) {
+    const int64_t rank = 1 + (i % 4);
+    const int64_t groups = Between(0, 1) != 0 ? 1 : Between(2, 3);
+    const int64_t most = rank > 2 ? 3 : 35;
+    const ConvShape shape{AnyWindow(rank, 12 / rank), groups * Between(1, most),
+                          groups * Between(1, most), groups};
+    Check(i % 3 == 0 ? kTransposed : kDirect, shape);
+  }
+  Check(kDirect, {Square(37, 7, 2), 3, 20, 1});
+  Check(kDirect, {Square(4, 3), 100, 130, 1});
+  Check(kDirect, {Square(4, 3, 2), 400, 9, 1});
+  Check(kDirect, {Square(4, 3), 128, 128, 4});
+  Check(kDirect, {Square(9, 1), 19, 70, 1});
+  Check(kDirect, {Square(3, 3), 0, 5, 1});
+  Check(kTransposed, {AnyWindow(2, 9), 19, 19, 19});
+}
+
+TEST_F(Windows, DepthwiseMatchesPlainLoops) {
+  for (int i = 0; i < 96; ++i) {
+    Window window = AnyWindow(1 + (i % 2), 4);
+    window.axes.back() = Axis(23, Between(2, 7), Between(1, 2), i % 8 == 0 ? 2 : 1);
+    const int64_t channels = Between(2, 40);
+    Check(kDepthwise, {window, channels, channels, channels});
+  }
+  Check(kDepthwise, {Square(30, 3), 32, 32, 32});
+}
+
+TEST_F(Windows, WinogradMatchesPlainLoops) {
+  for (int i = 0; i < 36; ++i) {
+    const ConvAlgorithm algorithm = std::array{kWinograd2x2, kWinograd4x4, kWinograd1x4}[i % 3];
+    const auto axis = [&] { return Axis(11, i < 12 ? 3 : Between(2, 7), 1, Between(1, 3)); };
+    Window window = AnyWindow(0, 0);
+    if (algorithm != kWinograd1x4) window.axes.push_back(axis());
+    if (algorithm == kWinograd1x4 && i % 2 == 0) window.axes.push_back(Axis(4, 1, 1, 2));
+    window.axes.push_back(axis());
+    Check(algorithm, {window, Between(8, 20), Between(8, 20), 1});
+  }
+  Check(kWinograd4x4, {Square(45, 3), 8, 16, 1});
+  Check(kWinograd4x4, {Square(7, 3), 33, 200, 1});
+  Check(kWinograd2x2, {Square(21, 3), 8, 70, 1});
+}
+
+TEST_F(Windows, PoolsMatchPlainLoops) {
+  for (const PoolKind kind : {PoolKind::kMax, PoolKind::kAverage}) {
+    for (int i = 0; i < 30; ++i) CheckPool(kind, AnyWindow(1 + (i % 3), 5), Between(1, 70));
+    Window global;
+    global.axes = {{.input = 70, .kernel = 70}, {.input = 3, .kernel = 3}};
+    CheckPool(kind, global, 300);
+    CheckPool(kind, Square(20, 3, 2), 270);
+  }
+}
+
+TEST(ConvCostModel, WeighsArithmeticAgainstWeightTraffic) {
+  EXPECT_EQ(ChooseConvAlgorithm({Square(48, 3), 96, 96, 1}, true), kWinograd4x4);
+  EXPECT_EQ(ChooseConvAlgorithm({Square(8, 3), 640, 640, 1}, true), kWinograd2x2);
+  EXPECT_EQ(ChooseConvAlgorithm({Square(2, 3), 640, 640, 1}, true), kDirect);
+  EXPECT_EQ(ChooseConvAlgorithm({Square(48, 3), 96, 96, 1}, false), kDirect);
+  EXPECT_EQ(ChooseConvAlgorithm({Square(48, 3, 2), 96, 96, 1}, true), kDirect);
+  EXPECT_EQ(ChooseConvAlgorithm({Square(48, 3), 96, 96, 96}, true), kDepthwise);
+}
+
+}  // namespace
+}  // namespace openatc
