@@ -21,7 +21,7 @@ struct ConvShape {
            static_cast<double>(window.taps() * group_inputs());
   }
 
-  Window window;
+  SlidingWindow window;
   int64_t input_channels = 0;
   int64_t output_channels = 0;
   int64_t groups = 1;

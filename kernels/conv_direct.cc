@@ -104,6 +104,26 @@ class RunTable {
   float* patches_;
 };
 
+bool IsPlainProduct(const ConvShape& shape) {
+  return shape.groups == 1 && shape.window.IsPointwise();
+}
+
+// The product of the first group.
+GemmArgs ProductOf(const ConvShape& shape, const ConvData& data) {
+  return {.m = shape.window.batch * shape.window.output_pixels(),
+          .n = shape.group_outputs(),
+          .k = shape.window.taps() * shape.group_inputs(),
+          .a = data.x,
+          .a_stride = shape.input_channels,
+          .packed_b = data.packed_weights,
+          .c = data.y,
+          .c_stride = shape.output_channels,
+          .bias = data.bias,
+          .residual = data.residual,
+          .residual_stride = shape.output_channels,
+          .activation = data.activation};
+}
+
 // Moves the operands of one group's product on to another group.
 void AdvanceGroups(const ConvShape& shape, int64_t groups, GemmArgs& args) {
   const int64_t columns = groups * shape.group_outputs();
@@ -134,18 +154,7 @@ class Direct final : public ConvMethod {
   }
 
   void Run(const ConvShape& shape, const ConvData& data, ThreadPool* pool) const override {
-    const GemmArgs product{.m = shape.window.batch * shape.window.output_pixels(),
-                           .n = shape.group_outputs(),
-                           .k = shape.window.taps() * shape.group_inputs(),
-                           .a = data.x,
-                           .a_stride = shape.input_channels,
-                           .packed_b = data.packed_weights,
-                           .c = data.y,
-                           .c_stride = shape.output_channels,
-                           .bias = data.bias,
-                           .residual = data.residual,
-                           .residual_stride = shape.output_channels,
-                           .activation = data.activation};
+    const GemmArgs product = ProductOf(shape, data);
     if (IsPlainProduct(shape)) return Gemm(product, pool);
 
     const Runs runs(shape);
@@ -167,11 +176,6 @@ class Direct final : public ConvMethod {
       }
     });
   }
-
- private:
-  static bool IsPlainProduct(const ConvShape& shape) {
-    return shape.groups == 1 && shape.window.IsPointwise();
-  }
 };
 
 }  // namespace
@@ -187,6 +191,22 @@ void PackFilter(const StridedFilter& filter, int64_t groups, int64_t taps, int64
               packed);
       }
     }
+  }
+}
+
+void ConvolvePixels(const ConvShape& shape, const ConvData& data, IndexRange pixels) {
+  GemmArgs product = ProductOf(shape, data);
+  if (IsPlainProduct(shape)) {
+    product.m = pixels.size();
+    product.a += pixels.begin * product.a_stride;
+    return Gemm(product);
+  }
+  const Runs runs(shape);
+  for (int64_t first = pixels.begin; first < pixels.end; first += product.m) {
+    product.m = std::min(runs.max_rows, pixels.end - first);
+    ScratchCursor scratch(data.scratch);
+    GemmIndirect(product, RunTable(scratch, shape, runs).Fill(data.x, first, product.m));
+    product.c += product.m * product.c_stride;
   }
 }
 

@@ -1,4 +1,4 @@
-// The packed weights of a direct convolution, which a transposed one uses for each of its phases.
+// The parts of the direct convolution that other algorithms build on.
 #pragma once
 
 #include <cstdint>
@@ -20,5 +20,9 @@ struct StridedFilter {
 // this layout too, with its channels as the outputs of a single group.
 void PackFilter(const StridedFilter& filter, int64_t groups, int64_t taps, int64_t inputs,
                 int64_t outputs, float* packed);
+
+// Some output pixels of a convolution with one group and no residual, on the calling thread. The
+// first of them goes to `data.y`.
+void ConvolvePixels(const ConvShape& shape, const ConvData& data, IndexRange pixels);
 
 }  // namespace openatc

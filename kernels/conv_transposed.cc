@@ -6,6 +6,7 @@
 
 #include "kernels/conv_direct.h"
 #include "kernels/conv_methods.h"
+#include "kernels/parallel.h"
 
 namespace openatc {
 namespace {
@@ -85,9 +86,7 @@ class Phase {
         }
       }
     };
-    const int64_t pixels = output_size() / channels;
-    if (pool == nullptr) return copy(0, pixels);
-    pool->ParallelFor(pixels, channels, copy);
+    ForRanges(pool, output_size() / channels, channels, copy);
   }
 
  private:

@@ -5,7 +5,7 @@
 
 namespace openatc {
 
-int64_t Window::InputLine(int64_t output_line, int64_t kernel_line) const {
+int64_t SlidingWindow::InputLine(int64_t output_line, int64_t kernel_line) const {
   int64_t line = 0;
   int64_t lines = 1;
   for (size_t i = axes.size() - 1; i-- > 0;) {
@@ -20,7 +20,7 @@ int64_t Window::InputLine(int64_t output_line, int64_t kernel_line) const {
   return line + (output_line * lines);
 }
 
-bool Window::IsPointwise() const {
+bool SlidingWindow::IsPointwise() const {
   return std::all_of(axes.begin(), axes.end(), [](const WindowAxis& axis) {
     return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.output == axis.input;
   });

@@ -43,7 +43,7 @@ struct WindowAxis {
 
 // Kernels see a tensor as lines of pixels: a line runs along the last spatial axis, and the lines
 // of all other axes and of the batch are numbered in row-major order. So are those of the window.
-struct Window {
+struct SlidingWindow {
   const WindowAxis& last() const { return axes.back(); }
 
   // Of one image.

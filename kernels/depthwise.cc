@@ -156,7 +156,7 @@ class Depthwise final : public ConvMethod {
   }
 
   void Run(const ConvShape& shape, const ConvData& data, ThreadPool* pool) const override {
-    const Window& window = shape.window;
+    const SlidingWindow& window = shape.window;
     const int64_t line_blocks = DivideUp(window.last().output, kDepthwisePixels);
     const int64_t blocks = window.output_lines() * line_blocks;
     const int threads = ThreadsWorthUsing(pool, kRelativeCost * shape.multiply_adds());
@@ -180,7 +180,7 @@ class Depthwise final : public ConvMethod {
   }
 
  private:
-  static void RunLine(const Window& window, const ConvData& data, int64_t index,
+  static void RunLine(const SlidingWindow& window, const ConvData& data, int64_t index,
                       IndexRange positions, const DepthwiseLine& line) {
     for (int64_t i = 0; i < line.kernel_lines; ++i) {
       const int64_t input = window.InputLine(index, i);

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "kernels/gemm_core.h"
+#include "kernels/parallel.h"
 #include "kernels/simd.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/gemm_pack.cc"
@@ -109,9 +110,7 @@ void PackB(const StridedMatrix& b, float* packed, float scale, ThreadPool* pool)
     part.n = std::min(b.n, end_panel * kPanelColumns) - column;
     SIMD_DISPATCH(PackPanels)(part, scale, packed + (column * b.k));
   };
-  const int64_t panels = DivideUp(b.n, kPanelColumns);
-  if (pool == nullptr) return pack(0, panels);
-  pool->ParallelFor(panels, b.k * kPanelColumns, pack);
+  ForRanges(pool, DivideUp(b.n, kPanelColumns), b.k * kPanelColumns, pack);
 }
 
 }  // namespace openatc

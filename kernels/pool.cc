@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "kernels/gemm_core.h"
+#include "kernels/parallel.h"
 #include "kernels/simd.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/pool.cc"
@@ -128,7 +129,7 @@ class WindowReducer {
 
 class Pooling {
  public:
-  Pooling(PoolKind kind, const Window& window, int64_t channels)
+  Pooling(PoolKind kind, const SlidingWindow& window, int64_t channels)
       : kind_(kind), window_(window), channels_(channels) {}
 
   // `x` and `y` point at the first of `count` channels.
@@ -167,7 +168,7 @@ class Pooling {
   }
 
   PoolKind kind_;
-  const Window& window_;
+  const SlidingWindow& window_;
   int64_t channels_;
 };
 
@@ -180,7 +181,7 @@ int64_t PoolDivisor(PoolKind kind, const WindowAxis& axis, int64_t position) {
   return StepsInside(position * axis.stride, axis.dilation, axis.kernel, padded).size();
 }
 
-void PoolChannelsLast(PoolKind kind, const Window& window, int64_t channels, const float* x,
+void PoolChannelsLast(PoolKind kind, const SlidingWindow& window, int64_t channels, const float* x,
                       float* y, ThreadPool* pool) {
   const Pooling pooling(kind, window, channels);
   const int64_t pixels = window.batch * window.output_pixels();
@@ -193,9 +194,7 @@ void PoolChannelsLast(PoolKind kind, const Window& window, int64_t channels, con
       begin += range.size();
     }
   };
-  const int64_t items = DivideUp(channels, kMaxChannels) * pixels;
-  if (pool == nullptr) return run(0, items);
-  pool->ParallelFor(items, window.taps() * std::min(kMaxChannels, channels), run);
+  ForRanges(pool, DivideUp(channels, kMaxChannels) * pixels, window.taps() * std::min(kMaxChannels, channels), run);
 }
 
 }  // namespace openatc

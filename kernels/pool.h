@@ -19,7 +19,7 @@ enum class PoolKind : uint8_t {
 int64_t PoolDivisor(PoolKind kind, const WindowAxis& axis, int64_t position);
 
 // The output is not empty. `pool` may be null.
-void PoolChannelsLast(PoolKind kind, const Window& window, int64_t channels, const float* x,
+void PoolChannelsLast(PoolKind kind, const SlidingWindow& window, int64_t channels, const float* x,
                       float* y, ThreadPool* pool);
 
 }  // namespace openatc

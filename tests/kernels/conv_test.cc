@@ -40,8 +40,8 @@ class Windows : public testing::Test {
             .pad_begin = Between(-1, kernel)};
   }
 
-  Window AnyWindow(int64_t rank, int64_t max_size) {
-    Window window;
+  SlidingWindow AnyWindow(int64_t rank, int64_t max_size) {
+    SlidingWindow window;
     window.batch = Between(1, 2);
     for (int64_t i = 0; i < rank; ++i) {
       window.axes.push_back(Axis(max_size, Between(1, 4), Between(1, 3), Between(1, 2)));
@@ -51,7 +51,7 @@ class Windows : public testing::Test {
 
   // Calls `visit(input pixel, output pixel, tap)` for every tap that joins two pixels.
   template <typename Visit>
-  static void ForEachTap(const Window& window, bool transposed, const Visit& visit) {
+  static void ForEachTap(const SlidingWindow& window, bool transposed, const Visit& visit) {
     const int64_t near_pixels = transposed ? window.input_pixels() : window.output_pixels();
     for (int64_t index = 0; index < window.batch * near_pixels * window.taps(); ++index) {
       const int64_t near = index / window.taps();
@@ -92,9 +92,8 @@ class Windows : public testing::Test {
     });
   }
 
-  static void ExpectClose(const std::vector<float>& actual, const std::vector<float>& expected) {
-    float largest = 1;
-    for (const float value : expected) largest = std::max(largest, std::abs(value));
+  static void ExpectClose(const std::vector<float>& actual, const std::vector<float>& expected,
+                          float largest) {
     for (size_t i = 0; i < expected.size(); ++i) {
       if (actual[i] == expected[i] || (std::isnan(actual[i]) && std::isnan(expected[i]))) continue;
       ASSERT_NEAR(actual[i], expected[i], 1e-5F * largest) << "element " << i;
@@ -120,7 +119,7 @@ class Windows : public testing::Test {
   void Check(ConvAlgorithm algorithm, const ConvShape& shape) {
     SCOPED_TRACE(testing::Message() << ConvAlgorithmName(algorithm) << ", case " << cases_++);
     ASSERT_TRUE(ConvSupports(algorithm, shape));
-    const Window& window = shape.window;
+    const SlidingWindow& window = shape.window;
     const int64_t channels = shape.output_channels;
     const auto x = Values(window.batch * window.input_pixels() * shape.input_channels);
     const auto weights = Values(channels * shape.group_inputs() * window.taps());
@@ -134,6 +133,9 @@ class Windows : public testing::Test {
     std::vector<float> expected = has_residual ? residual : std::vector<float>(residual.size());
     for (size_t i = 0; data.bias != nullptr && i < expected.size(); ++i) expected[i] += bias[i % channels];
     AddConvolution(shape, algorithm == kTransposed, x.data(), weights.data(), expected.data());
+    // Rounding errors follow the sums, which the activation may clip.
+    float largest = 1;
+    for (const float value : expected) largest = std::max(largest, std::abs(value));
     Activate(data.activation, expected.data(), expected.data(), std::ssize(expected));
 
     std::vector<float> packed(PackedConvSize(algorithm, shape), kNaN);
@@ -146,12 +148,12 @@ class Windows : public testing::Test {
         data.residual = has_residual ? y.data() : nullptr;
         data.scratch = scratch;
         Convolve(algorithm, shape, data, &pool_);
-        ExpectClose(y, expected);
+        ExpectClose(y, expected, largest);
       });
     });
   }
 
-  void CheckPool(PoolKind kind, const Window& window, int64_t channels) {
+  void CheckPool(PoolKind kind, const SlidingWindow& window, int64_t channels) {
     SCOPED_TRACE(testing::Message() << "case " << cases_++);
     auto x = Values(window.batch * window.input_pixels() * channels);
     x[Between(0, std::ssize(x) - 1)] = kNaN;
@@ -176,7 +178,7 @@ class Windows : public testing::Test {
       for (size_t i = 0; takes_max && i < y.size(); ++i) {
         ASSERT_TRUE(std::isnan(expected[i]) ? std::isnan(y[i]) : y[i] == expected[i]) << i;
       }
-      if (!takes_max) ExpectClose(y, expected);
+      if (!takes_max) ExpectClose(y, expected, 1);
     });
   }
 
@@ -185,9 +187,9 @@ class Windows : public testing::Test {
   int cases_ = 0;
 };
 
-Window Square(int64_t size, int64_t kernel, int64_t stride = 1) {
+SlidingWindow Square(int64_t size, int64_t kernel, int64_t stride = 1) {
   const WindowAxis axis{size, (size + stride - 1) / stride, kernel, stride, 1, kernel / 2};
-  Window window;
+  SlidingWindow window;
   window.axes = {axis, axis};
   return window;
 }
@@ -212,7 +214,7 @@ TEST_F(Windows, DirectAndTransposedMatchPlainLoops) {
 
 TEST_F(Windows, DepthwiseMatchesPlainLoops) {
   for (int i = 0; i < 96; ++i) {
-    Window window = AnyWindow(1 + (i % 2), 4);
+    SlidingWindow window = AnyWindow(1 + (i % 2), 4);
     window.axes.back() = Axis(23, Between(2, 7), Between(1, 2), i % 8 == 0 ? 2 : 1);
     const int64_t channels = Between(2, 40);
     Check(kDepthwise, {window, channels, channels, channels});
@@ -224,7 +226,7 @@ TEST_F(Windows, WinogradMatchesPlainLoops) {
   for (int i = 0; i < 36; ++i) {
     const ConvAlgorithm algorithm = std::array{kWinograd2x2, kWinograd4x4, kWinograd1x4}[i % 3];
     const auto axis = [&] { return Axis(11, i < 12 ? 3 : Between(2, 7), 1, Between(1, 3)); };
-    Window window = AnyWindow(0, 0);
+    SlidingWindow window = AnyWindow(0, 0);
     if (algorithm != kWinograd1x4) window.axes.push_back(axis());
     if (algorithm == kWinograd1x4 && i % 2 == 0) window.axes.push_back(Axis(4, 1, 1, 2));
     window.axes.push_back(axis());
@@ -238,7 +240,7 @@ TEST_F(Windows, WinogradMatchesPlainLoops) {
 TEST_F(Windows, PoolsMatchPlainLoops) {
   for (const PoolKind kind : {PoolKind::kMax, PoolKind::kAverage}) {
     for (int i = 0; i < 30; ++i) CheckPool(kind, AnyWindow(1 + (i % 3), 5), Between(1, 70));
-    Window global;
+    SlidingWindow global;
     global.axes = {{.input = 70, .kernel = 70}, {.input = 3, .kernel = 3}};
     CheckPool(kind, global, 300);
     CheckPool(kind, Square(20, 3, 2), 270);
