@@ -18,14 +18,25 @@ namespace {
 constexpr std::string_view kPasses[] = {
     // Simplify, so that the patterns below meet one spelling of each thing.
     "fold-constants",
+    "hoist-shapes",
     "simplify-reshapes",
     "merge-transposes",
     "drop-no-ops",
     "merge-common",
 
     // Recognise what exporters decompose, and fold what can go into weights.
+    "recognize-norms",
+    "recognize-activations",
+    "fuse-attention",
+    "make-linear",
+    "fuse-linear",
+    "attend-in-place",
+    "merge-projections",
+    "attend-in-place",
+    "fuse-residual-norm",
 
     // Lower to the tuned kernels: layout, packed weights and epilogues.
+    "pack-linear",
 
     // Tidy up after lowering.
     "merge-transposes",

@@ -11,6 +11,8 @@
 
 namespace openatc {
 
+enum LinearInput : uint8_t { kLinearInput, kLinearWeights, kLinearBias, kLinearResidual };
+
 // The values of the attribute "layout", which offline models store.
 inline constexpr std::string_view kRowsLayout = "kn";
 inline constexpr std::string_view kColumnsLayout = "nk";

@@ -2,6 +2,7 @@
 // guard also has to hold for empty tensors.
 #include <llvm/ADT/STLExtras.h>
 
+#include "passes/movement/sources.h"
 #include "passes/rewriter.h"
 
 namespace openatc {
@@ -12,14 +13,6 @@ std::optional<Shape> TargetOf(const Node& reshape) {
   if (target->constant() != nullptr) return Shape(target->constant()->ToInts());
   if (target->type.elements) return Shape(*target->type.elements);
   return std::nullopt;
-}
-
-// The input of the view that makes `value`, if one does.
-Value* ViewSource(const Value* value) {
-  for (const std::string_view op : {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}) {
-    if (const Node* view = value->ProducerIf(op)) return view->input(0);
-  }
-  return nullptr;
 }
 
 // Reshape(x, Concat(Shape(x)[0], 12, ...)) -> Reshape(x, [0, 12, ...]). One other size may be

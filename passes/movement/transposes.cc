@@ -1,22 +1,11 @@
 // Removes the copies that transposes make, where they cancel or move nothing.
 #include <algorithm>
 
+#include "passes/movement/sources.h"
 #include "passes/rewriter.h"
 
 namespace openatc {
 namespace {
-
-// Nothing where the rank is not known.
-std::optional<Dims> PermutationOf(const Node& transpose) {
-  const int rank = transpose.output()->shape().rank();
-  if (rank < 0) return std::nullopt;
-  Dims perm;
-  for (int i = 0; i < rank; ++i) {
-    const int64_t axis = transpose.attrs.Has("perm") ? transpose.attrs.Ints("perm")[i] : -1 - i;
-    perm.push_back(axis < 0 ? axis + rank : axis);
-  }
-  return perm;
-}
 
 Match DropIdentityTranspose(Node& transpose, Rewriter& rw) {
   const auto perm = PermutationOf(transpose);

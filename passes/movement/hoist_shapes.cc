@@ -1,0 +1,67 @@
+// Reads each size from the first value that has it. Exporters measure the tensor at hand, which
+// gives it a second reader, and that would keep it from being fused away.
+#include <map>
+#include <string>
+
+#include "passes/rewriter.h"
+
+namespace openatc {
+namespace {
+
+class ShapeHoister {
+ public:
+  explicit ShapeHoister(Graph& graph) : graph_(graph), builder_(graph) {}
+
+  Status Run() {
+    for (Value* input : graph_.inputs()) Record(input);
+    for (Node& node : graph_.nodes()) {
+      if (node.Is("Shape")) Hoist(node);
+      for (Value* output : node.outputs()) Record(output);
+    }
+    return builder_.status();
+  }
+
+ private:
+  struct Source {
+    Value* value;
+    int axis;
+  };
+
+  void Record(Value* value) {
+    for (int axis = 0; value->type.is_tensor() && axis < value->shape().rank(); ++axis) {
+      const Dim size = value->shape()[axis];
+      if (size.is_constant() || size.is_unknown()) continue;
+      sources_.try_emplace(size.ToString(), Source{value, axis});
+    }
+  }
+
+  void Hoist(Node& shape) {
+    const auto& sizes = shape.output()->type.elements;
+    if (!sizes || sizes->empty()) return;
+    for (const Dim size : *sizes) {
+      if (!size.is_constant() && !sources_.contains(size.ToString())) return;
+    }
+    builder_.SetPlace(shape.name, shape.origin, &shape);
+    std::vector<Value*> parts;
+    for (const Dim size : *sizes) parts.push_back(Measure(size));
+    graph_.ReplaceAllUses(shape.output(),
+                          parts.size() == 1 ? parts[0] : builder_.Op("Concat", parts, {{"axis", 0}}));
+  }
+
+  Value* Measure(Dim size) {
+    if (size.is_constant()) return builder_.Ints({size.value()});
+    const Source source = sources_.at(size.ToString());
+    return builder_.Op("Shape", {source.value}, {{"start", source.axis}, {"end", source.axis + 1}});
+  }
+
+  Graph& graph_;
+  Builder builder_;
+  std::map<std::string, Source> sources_;
+};
+
+const PassRegistration kPass("hoist-shapes", [](Graph& graph, const PassOptions& /*options*/) {
+  return ShapeHoister(graph).Run();
+});
+
+}  // namespace
+}  // namespace openatc

@@ -1,0 +1,30 @@
+// Looks through the operators that only move data.
+#pragma once
+
+#include <optional>
+
+#include "graph/ir.h"
+
+namespace openatc {
+
+// Nothing where the rank is not known.
+inline std::optional<Dims> PermutationOf(const Node& transpose) {
+  const int rank = transpose.output()->shape().rank();
+  if (rank < 0) return std::nullopt;
+  Dims perm;
+  for (int i = 0; i < rank; ++i) {
+    const int64_t axis = transpose.attrs.Has("perm") ? transpose.attrs.Ints("perm")[i] : -1 - i;
+    perm.push_back(axis < 0 ? axis + rank : axis);
+  }
+  return perm;
+}
+
+// The input of the view that makes `value`, if one does.
+inline Value* ViewSource(const Value* value) {
+  for (const std::string_view op : {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}) {
+    if (const Node* view = value->ProducerIf(op)) return view->input(0);
+  }
+  return nullptr;
+}
+
+}  // namespace openatc

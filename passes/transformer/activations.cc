@@ -1,0 +1,125 @@
+// Recognises gated activations that exporters decompose. They order the factors in many ways, so
+// the parts are read as polynomials and compared by their coefficients.
+#include <array>
+#include <cmath>
+#include <numbers>
+
+#include "passes/rewriter.h"
+#include "passes/transformer/matching.h"
+
+namespace openatc {
+namespace {
+
+// The coefficients of 1, x, x^2 and x^3.
+using Cubic = std::array<double, 4>;
+
+// No spelling is nested deeper, and the limit keeps the pass linear.
+constexpr int kMaxDepth = 6;
+
+std::optional<Cubic> Times(const Cubic& a, const Cubic& b) {
+  Cubic product = {};
+  for (size_t i = 0; i < a.size(); ++i) {
+    for (size_t j = 0; j < b.size(); ++j) {
+      if (a[i] == 0 || b[j] == 0) continue;
+      if (i + j >= product.size()) return std::nullopt;
+      product[i + j] += a[i] * b[j];
+    }
+  }
+  return product;
+}
+
+std::optional<Cubic> CubicIn(const Value* x, const Value* value, int depth = kMaxDepth) {
+  if (value == x) return Cubic{0, 1};
+  if (const std::optional<double> number = ScalarBeside(value, x)) return Cubic{*number};
+  const Node* node = value->producer();
+  if (node == nullptr || node->num_inputs() != 2 || node->input(0) == nullptr || depth == 0) {
+    return std::nullopt;
+  }
+  std::optional<Cubic> a = CubicIn(x, node->input(0), depth - 1);
+  const std::optional<Cubic> b = a ? CubicIn(x, node->input(1), depth - 1) : std::nullopt;
+  if (!b) return std::nullopt;
+  if (node->Is("Mul")) return Times(*a, *b);
+  if (node->Is("Div") && *b == Cubic{(*b)[0]}) return Times(*a, {1 / (*b)[0]});
+  if (node->Is("Pow") && *b == Cubic{3} && *a == Cubic{0, 1}) return Cubic{0, 0, 0, 1};
+  if (!node->Is("Add")) return std::nullopt;
+  for (size_t i = 0; i < a->size(); ++i) (*a)[i] += (*b)[i];
+  return a;
+}
+
+// Exporters write constants to five or more digits.
+bool IsNear(const std::optional<Cubic>& actual, const Cubic& wanted) {
+  for (size_t i = 0; actual && i < wanted.size(); ++i) {
+    if (!(std::fabs((*actual)[i] - wanted[i]) <= 1e-5 * wanted[i])) return false;
+  }
+  return actual.has_value();
+}
+
+// A product, opened as far as nothing else reads its parts.
+struct Factors {
+  void Gather(const Node& product, int depth = 3) {
+    const std::optional<Scaled> scaled = ScalingBy(&product);
+    if (scaled) coefficient *= scaled->factor;
+    for (Value* input : product.inputs()) {
+      if (scaled && input != scaled->value) continue;
+      const Node* inner = input->HasOneUse() && depth > 0 ? input->producer() : nullptr;
+      if (inner != nullptr && (inner->Is("Mul") || ScalingBy(inner))) {
+        Gather(*inner, depth - 1);
+      } else {
+        values.push_back(input);
+      }
+    }
+  }
+
+  double coefficient = 1;
+  SmallVector<Value*, 4> values;
+};
+
+// The function under `gate`, past the arithmetic with constants on its result.
+const Node* CurveUnder(const Value* gate) {
+  const Node* node = gate->producer();
+  for (int depth = 0; depth < 2 && node != nullptr && (node->Is("Add") || node->Is("Mul")); ++depth) {
+    node = node->input(node->input(0)->constant() != nullptr ? 1 : 0)->producer();
+  }
+  return node != nullptr && node->num_inputs() == 1 && node->num_outputs() == 1 ? node : nullptr;
+}
+
+// coefficient * x * gate as one operator, or null.
+Value* AsActivation(Value* x, const Value* gate, double coefficient, Rewriter& rw) {
+  const Node* curve = CurveUnder(gate);
+  const std::optional<Cubic> outer = curve != nullptr ? CubicIn(curve->output(), gate) : std::nullopt;
+  if (!outer) return nullptr;
+  const std::optional<Cubic> around = Times(*outer, {coefficient});
+  const std::optional<Cubic> inside = CubicIn(x, curve->input(0));
+  const double root = std::sqrt(2 / std::numbers::pi);
+  if (IsNear(around, {0.5, 0.5})) {
+    if (curve->Is("Erf") && IsNear(inside, {0, 1 / std::numbers::sqrt2})) return rw.Op("Gelu", {x});
+    if (curve->Is("Tanh") && IsNear(inside, {0, root, 0, root * 0.044715})) {
+      return rw.Op("Gelu", {x}, {{"approximate", "tanh"}});
+    }
+  }
+  if (!IsNear(around, {0, 1}) || !inside || *inside != Cubic{0, (*inside)[1]}) return nullptr;
+  const double slope = (*inside)[1];
+  if (curve->Is("Sigmoid")) return rw.Op("Swish", {x}, {{"alpha", slope}});
+  if (curve->Is("HardSigmoid") &&
+      IsNear(Cubic{curve->attrs.Float("beta"), slope * curve->attrs.Float("alpha")}, {0.5, 1.0 / 6})) {
+    return rw.Op("HardSwish", {x});
+  }
+  return nullptr;
+}
+
+Match RecognizeGated(Node& root, Rewriter& rw) {
+  if (root.output()->dtype() != DType::kF32) return rw.Skip("it is not float32");
+  Factors factors;
+  if (root.Is("Mul") || ScalingBy(&root)) factors.Gather(root);
+  if (factors.values.size() != 2) return rw.Skip("it is not a product of two values");
+  for (const int side : {0, 1}) {
+    Value* y = AsActivation(factors.values[side], factors.values[1 - side], factors.coefficient, rw);
+    if (y != nullptr) return rw.Replace(root, y);
+  }
+  return rw.Skip("the formula is not that of an activation");
+}
+
+const PatternPass kPass("recognize-activations", {{"Mul", RecognizeGated}, {"Div", RecognizeGated}});
+
+}  // namespace
+}  // namespace openatc
