@@ -66,7 +66,9 @@ Coefficients GeluForm(const Attributes& attrs) {
 }
 
 SpanCode SelectGelu(DType dtype, Coefficients form) {
-  constexpr auto kByErf = [](double x) { return x * std::erfc(-x / std::numbers::sqrt2) / 2; };
+  constexpr auto kByErf = [](double x) {
+    return x == kLeast<double> ? 0 : x * (std::erfc(-x / std::numbers::sqrt2) / 2);
+  };
   constexpr auto kByTanh = [](double x) {
     return x * Sigmoid(std::sqrt(8 / std::numbers::pi) * (x + 0.044715 * x * x * x));
   };

@@ -97,6 +97,7 @@ SpanCode SelectMod(DType dtype, Coefficients form) {
 }
 
 Dim ModElement(ArrayRef<Dim> x, const InferContext& c) {
+  if (x[1] == 0) return Dim::Unknown();
   return x[0] - x[1] * (c.attrs().Bool("fmod") ? TruncatedDiv(x[0], x[1]) : FloorDiv(x[0], x[1]));
 }
 

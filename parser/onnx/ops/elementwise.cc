@@ -86,7 +86,11 @@ Value* Fold(ImportContext& c, std::string_view op) {
   Value* result = c.Cast(c.input(0), wide);
   for (int i = 1; i < c.num_inputs(); ++i) {
     Value* next = c.input(i);
-    result = c.Op(op, {result, next->dtype() == type ? c.Cast(next, wide) : next});
+    if (next->dtype() != type) {
+      return c.Fail(Invalid("input {} is {}, but input 0 is {}", i, next->dtype(), type)
+                        .Fix("cast the inputs to one type"));
+    }
+    result = c.Op(op, {result, c.Cast(next, wide)});
   }
   return result;
 }
