@@ -18,6 +18,7 @@ namespace {
 constexpr std::string_view kPasses[] = {
     // Simplify, so that the patterns below meet one spelling of each thing.
     "fold-constants",
+    "simplify-elementwise",
     "hoist-shapes",
     "simplify-reshapes",
     "merge-transposes",
@@ -45,6 +46,9 @@ constexpr std::string_view kPasses[] = {
     "drop-no-ops",
     "fold-constants",
     "merge-common",
+
+    // Last, because it hides its operators from every other pattern.
+    "fuse-elementwise",
 };
 
 // Weights would make a dump unreadable.
