@@ -45,10 +45,10 @@ Result<Cut> MakeCut(int64_t axis, Dim size, Dim start, Dim end, Dim step_value) 
 }
 
 using Values = std::optional<std::vector<Dim>>;
+using Cuts = std::optional<std::vector<Cut>>;
 
 // `read` gives the values of an input. Nothing if it is not known which axes are cut.
-Result<std::optional<std::vector<Cut>>> CutsOf(const OperandContext& c,
-                                               FunctionRef<Values(int)> read) {
+Result<Cuts> CutsOf(const OperandContext& c, FunctionRef<Values(int)> read) {
   const Values starts = read(1);
   const Values ends = read(2);
   const size_t count = starts ? starts->size() : 0;
@@ -56,7 +56,7 @@ Result<std::optional<std::vector<Cut>>> CutsOf(const OperandContext& c,
   std::iota(leading.begin(), leading.end(), int64_t{0});
   const Values listed = c.has_input(3) ? read(3) : leading;
   const Values steps = c.has_input(4) ? read(4) : std::vector<Dim>(count, 1);
-  if (!starts || !ends || !listed || !steps || !Shape(*listed).is_static()) return std::nullopt;
+  if (!starts || !ends || !listed || !steps || !Shape(*listed).is_static()) return Cuts();
   if (ends->size() != count || listed->size() != count || steps->size() != count) {
     return Invalid("starts {}, ends {}, axes {} and steps {} differ in length", Shape(*starts),
                    Shape(*ends), Shape(*listed), Shape(*steps));
