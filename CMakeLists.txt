@@ -27,9 +27,9 @@ target_link_libraries(openatc PRIVATE runtime_dependencies)
 openatc_library(openatc_compiler FOLDERS parser passes atc)
 target_link_libraries(openatc_compiler PRIVATE openatc compiler_dependencies)
 
-openatc_program(atc atc/main.cc atc/cli/*.cc)
-openatc_program(omtool tools/omtool/*.cc)
-openatc_program(opptool tools/opptool/*.cc)
+openatc_program(atc atc/cli atc/main.cc)
+openatc_program(omtool tools/omtool)
+openatc_program(opptool tools/opptool)
 
 if(OPENATC_PYTHON)
   add_subdirectory(python)

@@ -1,0 +1,28 @@
+// The file formats of omtool's inputs and outputs.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+#include "graph/datum.h"
+#include "graph/type.h"
+
+namespace openatc::omtool {
+
+// NumPy's format. An array of opaque elements, which is how NumPy saves the types of ml_dtypes, is
+// taken to be of `expected`.
+Result<Tensor> ParseNpy(std::string_view file, DType expected);
+// Types that NumPy lacks are widened, without loss, to float32, int8 or uint8.
+Result<std::string> FormatNpy(const Tensor& tensor);
+
+// The ONNX message for a value of this type: TensorProto, SequenceProto, MapProto or OptionalProto.
+Result<Datum> ParseOnnxData(std::string_view file, const Type& type);
+
+// Bare elements, a byte or more each. The size decides at most one free dim.
+Result<Tensor> ParseRaw(std::string_view file, const Type& type);
+
+// A copy of little-endian elements, with the spare bits of bools and sub-byte types put right.
+Result<Tensor> TensorFromBytes(DType dtype, DimsRef dims, std::string_view bytes);
+
+}  // namespace openatc::omtool

@@ -1,0 +1,113 @@
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "graph/text.h"
+#include "tools/omtool/commands.h"
+
+namespace openatc::omtool {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int64_t kMaxPrintedElements = 16;
+
+// Of a graph and its subgraphs.
+struct Contents {
+  void Add(const Graph& graph) {
+    for (const Value* value : graph.constants()) {
+      weights[value->constant()->raw()] = value->constant()->bytes();
+    }
+    for (const Node& node : graph.nodes()) {
+      ++operators[node.set() == OpSet::kBuiltin ? node.op() : "ge::" + node.op()];
+      for (const Subgraph& subgraph : node.subgraphs) Add(*subgraph.graph);
+    }
+  }
+
+  size_t WeightBytes() const {
+    size_t total = 0;
+    for (const auto& [address, bytes] : weights) total += bytes;
+    return total;
+  }
+
+  std::map<std::string, int> operators;
+  std::map<const void*, size_t> weights;  // equal constants share an address
+};
+
+Json DescribePort(const std::string& name, const Type& type) {
+  Json shape = type.shape.has_rank() ? Json::array() : Json();
+  for (const Dim dim : type.shape) {
+    if (dim.is_constant()) {
+      shape.push_back(dim.value());
+    } else {
+      shape.push_back(dim.is_unknown() ? Json() : Json(dim.ToString()));
+    }
+  }
+  return {
+      {"name", name}, {"type", type.ToString()}, {"dtype", NameOf(type.dtype)}, {"shape", shape}};
+}
+
+void PrintJson(const Program& program, const Contents& contents) {
+  const Graph& graph = *program.graph;
+  Json json = {{"name", graph.name},
+               {"inputs", Json::array()},
+               {"outputs", Json::array()},
+               {"dim_bounds", Json::object()},
+               {"custom_ops", Json::array()},
+               {"operators", contents.operators},
+               {"weight_bytes", contents.WeightBytes()},
+               {"strict_math", program.strict_math}};
+  for (const Value* input : graph.inputs()) {
+    json["inputs"].push_back(DescribePort(input->name, input->type));
+  }
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    json["outputs"].push_back(DescribePort(graph.output_name(i), graph.outputs()[i]->type));
+  }
+  for (const DimBound& bound : program.dim_bounds) {
+    json["dim_bounds"][bound.name] = {{"min", bound.min}, {"max", bound.max}};
+  }
+  for (const CustomOpRecord& op : program.custom_ops) {
+    json["custom_ops"].push_back(
+        {{"name", op.name}, {"signature", op.signature}, {"package", op.package}});
+  }
+  fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+void PrintText(const Program& program, const Contents& contents) {
+  const Graph& graph = *program.graph;
+  for (const Value* input : graph.inputs()) {
+    fmt::print("input      {}: {}\n", input->name, input->type);
+  }
+  for (size_t i = 0; i < graph.outputs().size(); ++i) {
+    fmt::print("output     {}: {}\n", graph.output_name(i), graph.outputs()[i]->type);
+  }
+  for (const DimBound& bound : program.dim_bounds) {
+    fmt::print("bound      {}: {}~{}\n", bound.name, bound.min, bound.max);
+  }
+  for (const CustomOpRecord& op : program.custom_ops) {
+    fmt::print("needs      {}, from {}\n", op.name, op.package);
+  }
+  for (const auto& [name, count] : contents.operators)
+    fmt::print("nodes      {} {}\n", count, name);
+  fmt::print("weights    {} bytes\n", contents.WeightBytes());
+  if (program.strict_math) fmt::print("math       strict\n");
+}
+
+}  // namespace
+
+// Reads the file without loading it, so it needs no operator package and runs no plugin.
+Status Info(const Request& request) {
+  if (request.graph && request.json) {
+    return Invalid("the graph has no JSON form").At("omtool info").Fix("drop --graph or --json");
+  }
+  ASSIGN_OR_RETURN(const Program program, ReadProgram(request.model, request.read));
+  if (request.graph) {
+    fmt::print("{}", PrintGraph(*program.graph, kMaxPrintedElements));
+    return OkStatus();
+  }
+  Contents contents;
+  contents.Add(*program.graph);
+  (request.json ? PrintJson : PrintText)(program, contents);
+  return OkStatus();
+}
+
+}  // namespace openatc::omtool
