@@ -6,7 +6,6 @@
 #include <utility>
 
 #include "base/file.h"
-#include "graph/verify.h"
 #include "om/container.h"
 #include "om/model_file.h"
 #include "om/schema.pb.h"
@@ -74,9 +73,6 @@ class Reader {
     }
     Program program;
     ASSIGN_OR_RETURN(program.graph, DecodeGraph(in.graph()));
-    if (const Status status = Verify(*program.graph); !status.ok()) {
-      return Malformed(status.cause()).At(status.place());
-    }
     for (const schema::CustomOp& op : in.custom_ops()) {
       program.custom_ops.push_back({op.name(), op.signature(), op.package()});
     }

@@ -1,9 +1,10 @@
 #include <algorithm>
-#include <chrono>
 
 #include "runtime/model_loader.h"
 #include "tools/omtool/commands.h"
 #include "tools/omtool/inputs.h"
+#include "tools/omtool/profile.h"
+#include "tools/omtool/stopwatch.h"
 
 namespace openatc::omtool {
 namespace {
@@ -11,17 +12,6 @@ namespace {
 // Without --runs.
 constexpr double kBudgetMs = 1000;
 constexpr size_t kFewestRuns = 10;
-
-class Stopwatch {
- public:
-  double ElapsedMs() const {
-    return std::chrono::duration<double, std::milli>(Clock::now() - start_).count();
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 Result<double> TimeRun(const Request& request, const LoadedModel& model, ArrayRef<Datum> inputs) {
   const Stopwatch watch;
@@ -55,6 +45,11 @@ double Quantile(const std::vector<double>& sorted, double fraction) {
 }  // namespace
 
 Status Bench(const Request& request) {
+  if (request.profile && request.json) {
+    return Invalid("the profile has no JSON form")
+        .At("omtool bench")
+        .Fix("drop --profile or --json");
+  }
   const Stopwatch loading;
   ASSIGN_OR_RETURN(const auto model, LoadModel(request.model, request.read));
   const double load_ms = loading.ElapsedMs();
@@ -74,7 +69,7 @@ Status Bench(const Request& request) {
     fmt::print("{:<10}{:>10}\n{:<10}{:>10}\n", "threads", model->threads(), "runs", times.size());
     for (const auto& [name, ms] : figures) fmt::print("{:<10}{:>10.3f} ms\n", name, ms);
   }
-  return OkStatus();
+  return request.profile ? PrintProfile(*model, inputs, times.size()) : OkStatus();
 }
 
 }  // namespace openatc::omtool

@@ -18,6 +18,7 @@ struct Request {
   int warmup = 0;
   bool json = false;
   bool graph = false;
+  bool profile = false;
 };
 
 Status Run(const Request& request);

@@ -9,13 +9,15 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "graph/quote.h"
 #include "graph/scalar.h"
+#include "runtime/input_check.h"
 #include "tools/omtool/formats.h"
 
 namespace openatc::omtool {
 namespace {
 
-std::string PlaceOf(const Value& input) { return fmt::format("input \"{}\"", input.name); }
+std::string PlaceOf(const Value& input) { return "input " + Quote(input.name); }
 
 Result<Datum> ParseInput(const std::string& path, std::string_view file, const Type& type) {
   if (path.ends_with(".pb")) return ParseOnnxData(file, type);
@@ -53,7 +55,7 @@ Result<std::vector<std::optional<std::string>>> AssignFiles(const LoadedModel& m
   if (arguments.size() > inputs.size()) {
     return Invalid("{} files were given, and the model has {} inputs", arguments.size(),
                    inputs.size())
-        .Fix("`omtool info` lists the inputs");
+        .Fix("give these: " + DescribeInputs(model.graph()));
   }
   std::vector<std::optional<std::string>> paths(inputs.size());
   std::vector<std::string> unnamed;

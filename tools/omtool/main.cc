@@ -16,6 +16,7 @@ DEFINE_int32(runs, 0, "timed runs; by default, a second's worth and at least 10"
 DEFINE_int32(warmup, 2, "untimed runs after the first; by default 2");
 DEFINE_bool(json, false, "print JSON");
 DEFINE_bool(graph, false, "print the compiled graph");
+DEFINE_bool(profile, false, "also time each operator and node, in further runs");
 DEFINE_bool(skip_checksums, false, "load faster, without verifying the weights");
 
 namespace openatc::omtool {
@@ -44,7 +45,7 @@ const Command kCommands[] = {
      true,
      "MODEL.om [[NAME=]FILE...]",
      "Times loading and running a model. Inputs without a file are made up.",
-     {"threads", "runs", "warmup", "json", "skip_checksums"},
+     {"threads", "runs", "warmup", "json", "profile", "skip_checksums"},
      "net.om --threads=2 --runs=100 --json"},
     {"info",
      Info,
@@ -127,7 +128,8 @@ Result<Request> ParseRequest(const Command& command, ArrayRef<std::string> words
                  .runs = FLAGS_runs,
                  .warmup = FLAGS_warmup,
                  .json = FLAGS_json,
-                 .graph = FLAGS_graph};
+                 .graph = FLAGS_graph,
+                 .profile = FLAGS_profile};
 }
 
 bool IsHelp(const std::string& word) { return word == "--help" || word == "-h" || word == "-help"; }
