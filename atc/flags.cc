@@ -1,13 +1,10 @@
 #include "atc/flags.h"
 
-#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
 #include <string>
-
-#include "passes/pass.h"
 
 namespace openatc {
 namespace {
@@ -50,16 +47,9 @@ Status CheckPrecision(CompileOptions& /*options*/, std::string_view value) {
 }
 
 Status DisablePasses(CompileOptions& options, std::string_view value) {
-  const std::vector<std::string> passes = ListPasses();
   SmallVector<llvm::StringRef> names;
   llvm::SplitString(value, names, ", ");
-  for (const llvm::StringRef name : names) {
-    if (!llvm::is_contained(passes, name)) {
-      return Invalid("there is no pass \"{}\"", name.str())
-          .Fix("choose from " + llvm::join(passes, ", "));
-    }
-    options.disabled_passes.push_back(name.str());
-  }
+  for (const llvm::StringRef name : names) options.disabled_passes.push_back(name.str());
   return OkStatus();
 }
 

@@ -18,6 +18,8 @@ namespace {
 constexpr std::string_view kPasses[] = {
     // Simplify, so that the patterns below meet one spelling of each thing.
     "fold-constants",
+    "inline-if",
+    "fold-constants",
     "simplify-elementwise",
     "hoist-shapes",
     "simplify-reshapes",

@@ -49,6 +49,8 @@ std::vector<std::string> ListPasses() {
 }
 
 bool IsDead(const Node& node) {
+  // A node without outputs is there for its effect, such as a check.
+  if (node.num_outputs() == 0) return false;
   return llvm::all_of(node.outputs(), [](const Value* output) { return output->IsUnused(); });
 }
 

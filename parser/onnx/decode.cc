@@ -261,7 +261,7 @@ Result<std::optional<Attribute>> TensorDecoder::Decode(const onnx::AttributeProt
     case A::SPARSE_TENSORS:
       return DecodeList(proto.sparse_tensors(), payload);
     default:
-      return std::nullopt;
+      return std::optional<Attribute>();
   }
 }
 

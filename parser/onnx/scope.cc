@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "graph/quote.h"
 #include "parser/onnx/importer.h"
 #include "register/packages.h"
 
@@ -283,7 +284,7 @@ Status Scope::ImportNodes(const NodeList& nodes) {
   for (const onnx::NodeProto* node : sorted) {
     const Callee callee = state_.operators.Resolve(*node, opsets_);
     if (const Status status = ImportNode(*node, callee); !status.ok()) {
-      return status.At(fmt::format("node \"{}\" ({})", NodeName(*node), OriginText(callee.key)));
+      return status.At(fmt::format("node {} ({})", Quote(NodeName(*node)), OriginText(callee.key)));
     }
   }
   return OkStatus();
