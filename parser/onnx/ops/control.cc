@@ -57,7 +57,7 @@ Status ImportIf(ImportContext& c) {
       {{"expected", then_error.ok()},
        {"place", error.place()},
        {"cause", fmt::format("this branch cannot take these input shapes: {}", error.cause())},
-       {"fix", error.fix()}});
+       {"fix", error.Fix("give inputs that take the other branch, or other shapes").fix()}});
   return InlineBranch(c, then_error.ok());
 }
 
