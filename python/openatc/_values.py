@@ -38,8 +38,8 @@ KINDS: tuple[Kind, ...] = ("tensor", "sequence", "map", "sequence of maps")
 class Port:
     """An input or output of a model.
 
-    `dtype` and `shape` are those of the tensor, of a sequence's items or of a map's values. A dim is
-    a number, a name or an expression, or None if unknown. So is the whole shape without a rank.
+    `dtype` and `shape` are those of the tensor, of a sequence's items or of a map's values. A dim
+    is a number, a name or an expression, or None if unknown. So is a shape without a rank.
     """
 
     name: str
