@@ -50,7 +50,13 @@ double ResizeAxis::Coordinate(int64_t output) const {
   const auto x = static_cast<double>(output);
   const auto in = static_cast<double>(input_size);
   const auto out = static_cast<double>(output_size);
-  const auto unscaled = [&](double value) { return value * scale.denominator / scale.numerator; };
+  // A scale such as 0.6 is a float, so only in that precision does it land on a pixel or a tie.
+  const bool in_float = options.interpolation == Interpolation::kNearest &&
+                        scale.denominator == 1 && std::max(in, out) < 0x1p20;
+  const auto unscaled = [&](double value) -> double {
+    value = value * scale.denominator / scale.numerator;
+    return in_float ? static_cast<float>(value) : value;
+  };
   const double fractional_out = in * scale.numerator / scale.denominator;
   switch (options.transform) {
     case Transform::kHalfPixel:
@@ -84,12 +90,9 @@ bool ResizeAxis::IsOutside(int64_t output) const {
 }
 
 std::vector<int64_t> ResizeAxis::NearestPositions() const {
-  // A scale such as 0.6 is a float, so only in that precision does it give whole coordinates.
-  const bool in_float = scale.denominator == 1 && std::max(input_size, output_size) < (1 << 20);
   std::vector<int64_t> positions(output_size);
   for (int64_t i = 0; i < output_size; ++i) {
-    double x = IsOutside(i) ? 0 : Coordinate(i);
-    if (in_float) x = static_cast<float>(x);
+    const double x = IsOutside(i) ? 0 : Coordinate(i);
     const auto position = static_cast<int64_t>(Round(options.rounding, x, scale.value() < 1));
     positions[i] = std::clamp<int64_t>(position, 0, input_size - 1);
   }

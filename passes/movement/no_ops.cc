@@ -14,6 +14,17 @@ Match DropIfSameShape(Node& node, Rewriter& rw) {
   return Forward(node, rw);
 }
 
+// A target that only the run knows may turn out not to fit, which has to stay an error.
+Match DropIdleExpand(Node& expand, Rewriter& rw) {
+  const Value* target = expand.input(1);
+  const auto& elements = target->type.elements;
+  if (target->constant() == nullptr &&
+      (!elements || llvm::any_of(*elements, [](Dim size) { return size.is_unknown(); }))) {
+    return rw.Skip("the target is not known");
+  }
+  return DropIfSameShape(expand, rw);
+}
+
 bool IsConstantWhere(const Value* value, bool (*holds)(int64_t)) {
   return value->constant() != nullptr && llvm::all_of(value->constant()->ToInts(), holds);
 }
@@ -55,7 +66,7 @@ const PatternPass kPass("drop-no-ops", {
                                            {"Flatten", DropIfSameShape},
                                            {"Squeeze", DropIfSameShape},
                                            {"Unsqueeze", DropIfSameShape},
-                                           {"Expand", DropIfSameShape},
+                                           {"Expand", DropIdleExpand},
                                            {"Tile", DropIfSameShape},
                                            {"Slice", DropWholeSlice},
                                            {"Pad", DropZeroPad},
