@@ -46,11 +46,25 @@ def test_resize_interpolates_along_any_axes(transform, attributes):
 
 
 @pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
-@pytest.mark.parametrize("transform", ["half_pixel", "asymmetric", "tf_half_pixel_for_nn"])
+@pytest.mark.parametrize("transform", ["half_pixel", "asymmetric"])
 def test_resize_nearest_with_inexact_scales(rounding, transform):
     inputs = [random(1, 2, 10, 15), np.float32([]), np.float32([1, 2, 0.7, 0.6])]
     attributes = {"coordinate_transformation_mode": transform, "nearest_mode": rounding}
     check_node("Resize", inputs, opset=11, **attributes)
+
+
+def test_resize_with_the_nearest_transform_of_opset_11():
+    # The float 0.6 is a little more than 0.6, so 4.5 and 7.5 divided by it fall short of a tie.
+    # ONNX Runtime takes them for ties.
+    inputs = [np.arange(15, dtype=np.float32), np.float32([]), np.float32([0.6])]
+    check_node(
+        "Resize",
+        inputs,
+        [np.floor((inputs[0][:9] + np.float32(0.5)) / inputs[2] + 0.5)],
+        opset=11,
+        coordinate_transformation_mode="tf_half_pixel_for_nn",
+        nearest_mode="round_prefer_ceil",
+    )
 
 
 def test_resize_types():
