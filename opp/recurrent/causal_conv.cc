@@ -1,0 +1,107 @@
+// CausalConvWithState: a filter for each channel over the past, whose tail goes to the next call.
+#include <algorithm>
+#include <array>
+
+#include "kernels/activation.h"
+#include "opp/recurrent/expect_shape.h"
+#include "opp/shape/rules.h"
+#include "register/reg_op.h"
+
+namespace openatc {
+namespace {
+
+enum Input : uint8_t { kX, kWeight, kBias, kPastState };
+
+Status InferCausalConv(InferContext& c) {
+  RETURN_IF_ERROR(ChoiceIndex(c.attrs(), "activation", {"none", "silu", "swish"}).status());
+  RETURN_IF_ERROR(ExpectRank(c, kX, 3, "input"));
+  const Shape& x = c.shape(kX);
+  const Dim taps = c.shape(kWeight)[2];
+  if (taps == 0) return Invalid("weight {} is empty", c.shape(kWeight)).Fix("give it a tap");
+  const Shape state{x[0], x[1], taps - 1};
+  RETURN_IF_ERROR(ExpectShape(c, kWeight, {x[1], 1, taps}, "weight"));
+  RETURN_IF_ERROR(ExpectShape(c, kBias, {x[1]}, "bias"));
+  RETURN_IF_ERROR(ExpectShape(c, kPastState, state, "past_state"));
+  RETURN_IF_ERROR(c.SetShape(0, x));
+  return c.SetShape(1, state);
+}
+
+// One channel of one sequence, after its past.
+struct History {
+  float operator[](int64_t index) const {
+    if (index >= past_length) return present[index - past_length];
+    return past != nullptr ? past[index] : 0;
+  }
+
+  const float* past;  // Null for zeros.
+  int64_t past_length;
+  const float* present;
+};
+
+// The fixed width lets the compiler use vectors.
+constexpr int64_t kBlock = 16;
+
+void FilterBlock(const float* x, ArrayRef<float> taps, float bias, float* y) {
+  std::array<float, kBlock> sums{};
+  sums.fill(bias);
+  for (size_t tap = 0; tap < taps.size(); ++tap) {
+    for (int64_t i = 0; i < kBlock; ++i) sums[i] += taps[tap] * x[tap + i];
+  }
+  std::copy(sums.begin(), sums.end(), y);
+}
+
+void Filter(const History& x, ArrayRef<float> taps, float bias, float* y, int64_t length) {
+  for (int64_t time = 0; time < length;) {
+    if (time >= x.past_length && time + kBlock <= length) {
+      FilterBlock(x.present + (time - x.past_length), taps, bias, y + time);
+      time += kBlock;
+      continue;
+    }
+    float sum = bias;
+    for (int64_t tap = 0; tap <= x.past_length; ++tap) sum += taps[tap] * x[time + tap];
+    y[time++] = sum;
+  }
+}
+
+Status RunCausalConv(RunContext& c) {
+  const int64_t channels = c.input(kX).dim(1);
+  const int64_t length = c.input(kX).dim(2);
+  const int64_t taps = c.input(kWeight).dim(2);
+  const ArrayRef<float> weights = c.input(kWeight).values<float>();
+  const auto* x = c.input<float>(kX);
+  const auto* bias = c.input<float>(kBias);
+  const auto* past = c.input<float>(kPastState);
+  auto* y = c.output<float>(0);
+  auto* state = c.output<float>(1);
+  const bool has_silu = c.attrs().String("activation") != "none";
+  const int64_t kept = taps - 1;
+  c.ParallelFor(c.input(kX).dim(0) * channels, length * taps, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const int64_t channel = row % channels;
+      const History history{past != nullptr ? past + (row * kept) : nullptr, kept,
+                            x + (row * length)};
+      Filter(history, weights.slice(channel * taps, taps), bias != nullptr ? bias[channel] : 0,
+             y + (row * length), length);
+      for (int64_t i = 0; i < kept; ++i) state[(row * kept) + i] = history[length + i];
+    }
+    float* done = y + (begin * length);
+    if (has_silu) Activate({Activation::Kind::kSilu}, done, done, (end - begin) * length);
+  });
+  return OkStatus();
+}
+
+REG_OP(CausalConvWithState)
+    .INPUT(input, "T")
+    .INPUT(weight, "T")
+    .OPTIONAL_INPUT(bias, "T")
+    .OPTIONAL_INPUT(past_state, "T")
+    .OUTPUT(output, "T")
+    .OUTPUT(present_state, "T")
+    .ATTR(activation, String, "none")
+    .DATATYPE(T, TypeSet{kHalfTypes, DType::kF32})
+    .ViaFloat()
+    .Infer(InferCausalConv)
+    .Kernel(RunCausalConv);
+
+}  // namespace
+}  // namespace openatc

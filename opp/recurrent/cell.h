@@ -1,0 +1,71 @@
+// One step of RNN, GRU and LSTM, in float and double.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "base/thread_pool.h"
+#include "opp/recurrent/gate_function.h"
+
+namespace openatc {
+
+enum class CellKind : uint8_t { kRnn, kGru, kLstm };
+
+// Rows that start `stride` elements apart.
+template <typename T>
+struct StridedRows {
+  T* operator[](int64_t row) const { return data + (row * stride); }
+  StridedRows FromRow(int64_t row) const { return {(*this)[row], stride}; }
+  StridedRows FromColumn(int64_t column) const { return {data + column, stride}; }
+  StridedRows<const T> AsConst() const { return {data, stride}; }
+
+  T* data = nullptr;
+  int64_t stride = 0;
+};
+
+// A linear map. Floats are packed as kernels/gemm.h says; doubles are [outputs][inputs].
+template <typename T>
+struct Projection {
+  // y = x times the weights, plus `bias` where there is one, plus y itself if it `accumulates`.
+  void Apply(int64_t rows, StridedRows<const T> x, StridedRows<T> y, const T* bias,
+             bool accumulates, ThreadPool* pool) const;
+
+  const T* weights = nullptr;
+  int64_t inputs = 0;
+  int64_t outputs = 0;
+};
+
+// The sequences that a step works on.
+template <typename T>
+struct CellStep {
+  bool HasEnded(int64_t row) const { return lengths != nullptr && time >= lengths[row]; }
+
+  int64_t rows = 0;
+  int64_t time = 0;
+  const int32_t* lengths = nullptr;  // A sequence that has ended keeps its state.
+  StridedRows<T> gates;              // The projected inputs with their biases. Overwritten.
+  StridedRows<T> hidden;
+  StridedRows<T> memory;  // An LSTM's cell state, and room for a GRU to work in.
+  ThreadPool* pool = nullptr;
+};
+
+// The parameters of one direction.
+template <typename T>
+struct Cell {
+  void Advance(const CellStep<T>& step) const;
+
+  CellKind kind = CellKind::kRnn;
+  int64_t size = 0;
+  const GateFunction* functions = nullptr;
+  std::optional<float> clip;
+  Projection<T> recurrence;  // Of a GRU, only the update and reset gates.
+  // GRU
+  Projection<T> candidate;
+  const T* candidate_bias = nullptr;
+  bool linear_before_reset = false;
+  // LSTM
+  const T* peepholes = nullptr;
+  bool input_forget = false;
+};
+
+}  // namespace openatc

@@ -1,0 +1,169 @@
+#include "parser/onnx/ops/attention_core.h"
+
+#include "parser/onnx/ops/expansion.h"
+
+namespace openatc {
+namespace {
+
+enum Axis : uint8_t { kBatch, kHead, kPosition, kFeature };
+
+Value* SwapHeadsAndPositions(Builder& b, Value* x) {
+  return b.Op("Transpose", {x}, {{"perm", Dims{kBatch, kPosition, kHead, kFeature}}});
+}
+
+void CheckHeads(Builder& b, const Heads& heads) {
+  const Shape& q = heads.q->shape();
+  const Shape& k = heads.k->shape();
+  const Dim any = Dim::Unknown();
+  for (const Value* x : {heads.q, heads.k, heads.v}) {
+    if (kFloatTypes.Has(x->dtype())) continue;
+    b.Fail(Invalid("attention cannot work on {} values", x->dtype()).Fix("cast them to floats"));
+  }
+  ExpectDims(b, heads.q, Shape::OfRank(4), "the query");
+  ExpectDims(b, heads.k, {q[kBatch], any, any, q[kFeature]}, "the key, split into heads,");
+  ExpectDims(b, heads.v, {q[kBatch], k[kHead], k[kPosition], any}, "the value, split into heads,");
+  if (k[kHead] != 0 && ProvablyDiffer(FloorDiv(q[kHead], k[kHead]) * k[kHead], q[kHead]) &&
+      q[kHead].is_constant()) {
+    b.Fail(Invalid("{} query heads cannot share {} key heads", q[kHead], k[kHead])
+               .Fix("make the number of query heads a multiple of the number of key heads"));
+  }
+}
+
+// Gives each query head its own copy of the keys or values.
+Value* RepeatHeads(Builder& b, Value* x, Value* q) {
+  if (x->shape()[kHead] == q->shape()[kHead]) return x;
+  Value* heads = SizeAlong(b, q, kHead);
+  Value* one = b.Ints({1});
+  Value* group = b.Op("Div", {heads, SizeAlong(b, x, kHead)});
+  Value* repeated =
+      b.Op("Expand", {Unsqueezed(b, x, {2}), Join(b, {one, one, group, one, one}, 0)});
+  Value* shape = Join(
+      b, {SizeAlong(b, x, kBatch), heads, SizeAlong(b, x, kPosition), SizeAlong(b, x, kFeature)},
+      0);
+  return b.Op("Reshape", {repeated, shape}, {{"allowzero", 1}});
+}
+
+Value* ScaleOf(Builder& b, Value* q, const AttentionOptions& options) {
+  if (options.scale) return b.Scalar(options.dtype, *options.scale);
+  Value* features = b.Op("Squeeze", {SizeAlong(b, q, kFeature), b.Ints({0})});
+  return b.Op("Reciprocal", {b.Op("Sqrt", {b.Cast(features, options.dtype)})});
+}
+
+Value* SoftCap(Builder& b, Value* scores, float limit) {
+  if (!(limit > 0)) return scores;
+  Value* cap = b.Scalar(scores->dtype(), limit);
+  return b.Op("Mul", {b.Op("Tanh", {b.Op("Div", {scores, cap})}), cap});
+}
+
+// Broadcasting would let a mask that is too large change the result's shape.
+void CheckMask(Builder& b, const Value* mask, const Shape& scores) {
+  if (mask == nullptr) return;
+  const Shape& shape = mask->shape();
+  bool fits = shape.rank() <= 4;
+  for (int axis = -1; axis >= -shape.rank(); --axis) {
+    if (ProvablyDiffer(shape[axis], 1) && ProvablyDiffer(shape[axis], scores[axis])) fits = false;
+  }
+  if (fits) return;
+  b.Fail(Invalid("the mask {} does not broadcast to the scores {}", shape, scores)
+             .Fix("give it the axes [batch,heads,queries,keys], or size 1 along some"));
+}
+
+Value* SoftmaxOfKeys(Builder& b, Value* scores, Value* sinks) {
+  if (sinks == nullptr) return b.Op("Softmax", {scores}, {{"axis", -1}});
+  Value* rows = Join(b, {b.Op("Shape", {scores}, {{"end", -1}}), b.Ints({1})}, 0);
+  Value* by_head = b.Op("Reshape", {b.Cast(sinks, scores->dtype()), b.Ints({-1, 1, 1})});
+  Value* with_sinks = Join(b, {scores, b.Op("Expand", {by_head, rows})}, -1);
+  return Cut(b, b.Op("Softmax", {with_sinks}, {{"axis", -1}}), -1, b.Ints({0}), b.Ints({-1}));
+}
+
+Value* ByBatch(Builder& b, Value* values) {
+  return b.Op("Reshape", {b.Cast(values, DType::kI64), b.Ints({-1, 1, 1, 1})});
+}
+
+Value* KeyPositions(Builder& b, const Heads& heads) {
+  return CountTo(b, SizeAlong(b, heads.k, kPosition));
+}
+
+Value* QueryPositions(Builder& b, const Heads& heads, Value* offsets) {
+  Value* counted = Unsqueezed(b, CountTo(b, SizeAlong(b, heads.q, kPosition)), {1});
+  return b.Op("Add", {ByBatch(b, offsets), counted});
+}
+
+}  // namespace
+
+int64_t TakeHeadCount(ImportContext& c, std::string_view attribute) {
+  constexpr int64_t kMaxHeads = 1 << 20;
+  const int64_t heads = c.TakeInt(attribute);
+  if (heads > 0 && heads <= kMaxHeads) return heads;
+  c.Fail(Invalid("{} is {}", attribute, heads).Fix(fmt::format("give 1 to {} heads", kMaxHeads)));
+  return 1;
+}
+
+Value* SplitHeads(Builder& b, Value* x, int64_t heads) {
+  ExpectDims(b, x, Shape::OfRank(3), "an input of attention");
+  if (const Dim width = x->shape()[2]; width.is_constant() && width.value() % heads != 0) {
+    return b.Fail(Invalid("{} does not split into {} heads", x->shape(), heads)
+                      .Fix("give a number of heads that divides the last axis"));
+  }
+  return SwapHeadsAndPositions(b, b.Op("Reshape", {x, b.Ints({0, 0, heads, -1})}));
+}
+
+Value* MergeHeads(Builder& b, Value* x) {
+  return b.Op("Reshape", {SwapHeadsAndPositions(b, x), b.Ints({0, 0, -1})});
+}
+
+Value* PrependPast(Builder& b, Heads& heads, Value* past_k, Value* past_v) {
+  if (past_k == nullptr && past_v == nullptr) return b.Ints({0});
+  if (past_k == nullptr || past_v == nullptr) {
+    return b.Fail(Invalid("only one of past_key and past_value is given").Fix("give both or none"));
+  }
+  heads.k = Join(b, {past_k, heads.k}, kPosition);
+  heads.v = Join(b, {past_v, heads.v}, kPosition);
+  return SizeAlong(b, past_k, kPosition);
+}
+
+Value* KeysWithin(Builder& b, const Heads& heads, Value* lengths) {
+  return b.Op("Less", {KeyPositions(b, heads), ByBatch(b, lengths)});
+}
+
+Value* KeyDistances(Builder& b, const Heads& heads, Value* offsets) {
+  return b.Op("Sub", {QueryPositions(b, heads, offsets), KeyPositions(b, heads)});
+}
+
+Value* CausalKeys(Builder& b, const Heads& heads, Value* offsets) {
+  return b.Op("LessOrEqual", {KeyPositions(b, heads), QueryPositions(b, heads, offsets)});
+}
+
+Value* MaskOf(Builder& b, Value* keep, DType dtype, double fill) {
+  return b.Op("Where", {keep, b.Scalar(dtype, 0), b.Scalar(dtype, fill)});
+}
+
+Value* PadToKeys(Builder& b, const Heads& heads, Value* mask, double fill) {
+  if (mask->shape().rank() == 0 || mask->shape()[-1] == heads.k->shape()[kPosition]) return mask;
+  Value* zero = b.Ints({0});
+  Value* missing = b.Op("Sub", {SizeAlong(b, heads.k, kPosition), SizeAlong(b, mask, -1)});
+  Value* pads = Join(b, {zero, b.Op("Max", {missing, zero})}, 0);
+  return b.Op("Pad", {mask, pads, b.Scalar(mask->dtype(), fill), b.Ints({-1})});
+}
+
+AttentionStages Attend(Builder& b, const Heads& heads, const AttentionOptions& options) {
+  CheckHeads(b, heads);
+  Value* q = b.Cast(heads.q, options.dtype);
+  Value* k = RepeatHeads(b, b.Cast(heads.k, options.dtype), q);
+  Value* v = RepeatHeads(b, b.Cast(heads.v, options.dtype), q);
+  Value* k_transposed =
+      b.Op("Transpose", {k}, {{"perm", Dims{kBatch, kHead, kFeature, kPosition}}});
+
+  AttentionStages stages;
+  stages.scaled = b.Op("Mul", {b.Op("MatMul", {q, k_transposed}), ScaleOf(b, q, options)});
+  stages.capped = SoftCap(b, stages.scaled, options.softcap);
+  CheckMask(b, options.mask, stages.capped->shape());
+  stages.masked = AddIfAny(b, stages.capped, CastIfAny(b, options.mask, options.dtype));
+  if (options.change_scores) stages.masked = options.change_scores(stages.masked);
+  stages.weights = SoftmaxOfKeys(b, stages.masked, options.sinks);
+  if (options.change_weights) stages.weights = options.change_weights(stages.weights);
+  stages.output = b.Op("MatMul", {stages.weights, v});
+  return stages;
+}
+
+}  // namespace openatc
