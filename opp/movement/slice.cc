@@ -26,6 +26,9 @@ Dim Position(Dim bound, Dim size, int64_t low, Dim high) {
   const int64_t far = size.is_constant() ? kFar : INT32_MAX;
   if (ProvablyAtLeast(bound, far)) return high;
   if (ProvablyAtLeast(-far, bound)) return Min(low, high);
+  // The sign of these two depends on whether the axis is empty, but then all bounds are alike.
+  if (bound + size == 0) bound = 0;
+  if (bound == size - 1 && !bound.is_constant()) bound = -1;
   if (ProvablyAtLeast(bound, 0)) return Min(bound, high);
   if (!ProvablyAtLeast(-1, bound)) return Dim::Unknown();
   const Dim position = Max(bound + size, low);
