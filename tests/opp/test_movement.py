@@ -69,6 +69,26 @@ def test_random_slices():
         assert_close(run(x, starts, ends, axes, steps), [expected])
 
 
+@pytest.mark.parametrize("step", [1, 2, -1, -3])
+def test_symbolic_slice_sizes_agree_with_real_ones(step):
+    bounds = ["zero", "two", "back", "most", "least", "n", "minus_n", "last"]
+    pairs = [(start, end) for start in bounds for end in bounds]
+    outputs = ", ".join(f"float[?] y_{a}_{b}, int64[1] s_{a}_{b}" for a, b in pairs)
+    nodes = "\n".join(
+        f"y_{a}_{b} = Slice(x, {a}, {b}, zero, step) s_{a}_{b} = Shape(y_{a}_{b})" for a, b in pairs
+    )
+    constants = {"zero": 0, "two": 2, "back": -1, "most": MAX, "least": -MAX, "step": step}
+    model = parse(
+        f"g (float[N] x) => ({outputs}) {{ n = Shape(x) minus_n = Neg(n) last = Add(n, back) {nodes} }}",
+        initializers={name: ints(value) for name, value in constants.items()},
+    )
+    compiled = load(model)
+    for n in range(5):
+        x, value = counting(n), {**constants, "n": n, "minus_n": -n, "last": n - 1}
+        parts = [x[max(value[a], -n) : value[b] : step] for a, b in pairs]
+        assert_close(compiled.run({"x": x}), [v for y in parts for v in (y, ints(y.size))])
+
+
 @pytest.mark.parametrize("mode", ["constant", "reflect", "edge", "wrap"])
 def test_random_pads(mode):
     rng = np.random.default_rng(1)
