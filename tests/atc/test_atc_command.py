@@ -5,10 +5,10 @@ import subprocess
 import numpy as np
 import onnx
 import pytest
-from error_helpers import refused
-from onnx_helpers import load, parse, random
 
 import openatc
+from error_helpers import refused
+from onnx_helpers import load, parse, random
 
 
 def two_inputs():

@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
+
 from error_helpers import refused
 from onnx_helpers import assert_close, check, load, parse, random
 
@@ -88,9 +90,7 @@ def test_a_condition_is_one_bool():
 def test_a_condition_that_folds_later_is_inlined(tmp_path, sign):
     before = "zero = Constant <value_float = 0.0> () a = Neg(w) m = ReduceMax(a) c = Less(m, zero)"
     model = choice("r = Add(x, zero)", "r = Sub(m, x)", "float[3] x", before)
-    model.graph.initializer.extend(
-        parse("g () => () {}", initializers={"w": np.full(999, sign, np.float32)}).graph.initializer
-    )
+    model.graph.initializer.append(numpy_helper.from_array(np.full(999, sign, np.float32), "w"))
     x = random(3)
     check(model, [x], [x if sign > 0 else 1 - x], dump_passes=tmp_path)
     dumps = [path.read_text() for path in sorted(tmp_path.iterdir())]
@@ -104,7 +104,8 @@ def test_an_open_condition_is_not_inlined(tmp_path):
 
 def loop(body, inputs="int64 n, float[2] x", controls="n, ", outputs="v2", results="y"):
     return parse(f"""g ({inputs}) => ({results}) {{
-        {results} = Loop({controls}, x) <body = b (i, go, v) => (go2, {outputs}) {{ {body} }}> }}""")
+        {results} = Loop({controls}, x) <
+          body = b (i, go, v) => (go2, {outputs}) {{ {body} }}> }}""")
 
 
 @pytest.mark.parametrize("trips", [0, 1, 3])
@@ -170,7 +171,9 @@ def test_without_iterations_scan_outputs_have_the_dims_of_this_run():
 
 
 def test_scan_outputs_need_one_shape():
-    model = loop("go2 = Identity(go) v2 = Concat <axis = 0> (v, v)", outputs="v2, v", results="y, z")
+    model = loop(
+        "go2 = Identity(go) v2 = Concat <axis = 0> (v, v)", outputs="v2, v", results="y, z"
+    )
     with refused("cannot stack f32[2] and f32[4]"):
         load(model).run([count(2), random(2)])
 
@@ -198,7 +201,8 @@ def running_sum(attributes, inputs="float[3] s, float[A, B] x", opset=22, argume
     return parse(
         f"""g ({inputs}) => (total, sums) <float k = {{2}}> {{
           total, sums = Scan({arguments}) <num_scan_inputs = 1, {attributes}
-            body = b (a, step) => (next, twice) {{ next = Add(a, step) twice = Mul(next, k) }}> }}""",
+            body = b (a, step) => (next, twice) {{
+              next = Add(a, step) twice = Mul(next, k) }}> }}""",
         opset,
     )
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from error_helpers import refused
 from onnx_helpers import Const, assert_close, check, check_node, load, parse, random, run_node
 
@@ -80,7 +81,8 @@ def test_bad_splits(split):
 def test_known_items_keep_their_shapes():
     model = parse("""g (float[N, 2] a, float[N, 3] b) => (y, first, n) <int64 zero = {0}> {
         e = SequenceEmpty()  s = SequenceInsert(e, a)  t = SequenceInsert(s, b, zero)
-        y = ConcatFromSequence <axis = 1> (t)  first = SequenceAt(t, zero)  n = SequenceLength(t) }""")
+        y = ConcatFromSequence <axis = 1> (t)
+        first = SequenceAt(t, zero)  n = SequenceLength(t) }""")
     assert [port.shape for port in load(model).outputs] == [("N", 5), ("N", 3), ()]
     a, b = random(4, 2), random(4, 3)
     check(model, [a, b], [np.hstack([b, a]), b, np.int64(2)])

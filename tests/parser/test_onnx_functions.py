@@ -1,8 +1,9 @@
 """Model-local functions."""
 
 import numpy as np
-from error_helpers import refused
 from onnx import helper
+
+from error_helpers import refused
 from onnx_helpers import check, load, parse
 
 X = np.float32([-8, 4])

@@ -4,11 +4,11 @@ import logging
 
 import numpy as np
 import pytest
-from error_helpers import refused
 from onnx import TensorProto, helper
-from onnx_helpers import check, load, parse, random, run
 
 import openatc
+from error_helpers import refused
+from onnx_helpers import check, load, parse, random, run
 
 X = np.float32([-2, 0.5, 3])
 CHAIN = "g (float[3] x) => (float[3] y) { a = Abs(x) b = Sqrt(a) y = Sub(b, x) }"

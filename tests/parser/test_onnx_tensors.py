@@ -6,8 +6,9 @@ import zipfile
 import numpy as np
 import onnx
 import pytest
-from error_helpers import refused
 from onnx import TensorProto, helper, numpy_helper
+
+from error_helpers import refused
 from onnx_helpers import assert_close, check, load, parse
 
 NUMBER_TYPES = sorted(set(TensorProto.DataType.values()) - {0, TensorProto.STRING})
@@ -114,7 +115,8 @@ def test_external_data_at_any_offset(tmp_path, offset):
 
 def test_external_data_as_onnx_saves_it(tmp_path):
     model = parse(
-        "g (float[2, 3] x) => (y) { k = Constant <value = float {2}> () s = Add(x, w) y = Mul(s, k) }",
+        "g (float[2, 3] x) => (y) {"
+        "  k = Constant <value = float {2}> () s = Add(x, w) y = Mul(s, k) }",
         initializers={"w": WEIGHTS},
     )
     model.graph.node[0].attribute[0].t.CopyFrom(numpy_helper.from_array(np.float32(2), "k"))
