@@ -113,6 +113,15 @@ def test_qlinear_matmul_of_float8():
     check_node("QLinearMatMul", inputs, [np.array([[6]], dtype)])
 
 
+@pytest.mark.parametrize(("op", "index"), [("QLinearMatMul", 6), ("QLinearConv", 1)])
+def test_scales_that_must_be_single(op, index):
+    scale, zero = np.float32(1), np.int8(0)
+    inputs = [levels(np.int8, 2, 2, 2), scale, zero] * 2 + [scale, zero]
+    inputs[index] = np.float32([1, 2])
+    with pytest.raises(openatc.Error, match="one scale"):
+        run_node(op, inputs)
+
+
 CONVOLUTIONS = [
     ([2, 40, 11, 9], [5, 40, 3, 3], {"pads": [1, 2, 0, 1]}),
     ([1, 6, 9, 8], [4, 3, 2, 3], {"group": 2, "strides": [2, 1], "dilations": [1, 2]}),

@@ -55,8 +55,15 @@ Value* Centred(ImportContext& c, Value* x, Value* zero_point) {
   return c.Op("Sub", {c.Cast(x, DType::kF32), c.Cast(zero_point, DType::kF32)});
 }
 
+// Broadcasting would quietly apply any other scale along the wrong axis.
+Status CheckSingle(const Value& scale, std::string_view name) {
+  if (!ProvablyDiffer(scale.shape().NumElements(), 1)) return OkStatus();
+  return Invalid("{} has shape {}", name, scale.shape()).Fix("give one scale for the whole tensor");
+}
+
 Status QLinearMatMul(ImportContext& c) {
   QLinear q(c);
+  RETURN_IF_ERROR(CheckSingle(*q.y_scale, "y_scale"));
   if (q.b->shape().rank() != 1) q.a_scale = AppendAxes(c, q.a_scale, 1);
   if (!kFloat8Types.Has(q.a->dtype()) && !kFloat8Types.Has(q.b->dtype())) {
     Value* sums = c.Op("MatMulInteger", {q.a, q.b, q.a_zero_point, q.b_zero_point});
@@ -69,6 +76,8 @@ Status QLinearMatMul(ImportContext& c) {
 
 Status QLinearConv(ImportContext& c) {
   QLinear q(c);
+  RETURN_IF_ERROR(CheckSingle(*q.a_scale, "x_scale"));
+  RETURN_IF_ERROR(CheckSingle(*q.y_scale, "y_scale"));
   Value* sums = c.Op("ConvInteger", {q.a, q.b, q.a_zero_point, q.b_zero_point}, c.attrs);
   RETURN_IF_ERROR(c.status());
   const int rank = std::max(q.a->shape().rank(), q.b->shape().rank());
