@@ -24,7 +24,7 @@ def test_uniform_stays_below_its_upper_end():
     (y,) = run_node("RandomUniformLike", [like], free_dims=True, **options)
     assert (y.shape, y.dtype) == (like.shape, ml_dtypes.bfloat16)
     y = y.astype(np.float64)
-    assert -1 <= y.min() and y.max() < 3
+    assert y.min() >= -1 and y.max() < 3
     assert np.histogram(y, 4, (-1, 3))[0] / COUNT == pytest.approx([0.25] * 4, abs=0.012)
 
 
