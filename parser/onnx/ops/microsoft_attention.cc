@@ -50,8 +50,16 @@ Value* UnpaddedKeys(ImportContext& c, const Heads& heads, Value* mask) {
   return Unsqueezed(c, keep, rank == 2 ? Dims{1, 2} : Dims{1});
 }
 
+// Where there are more new keys than queries, ONNX Runtime shows the last query all of them.
+Value* UnidirectionalKeys(Builder& b, const Heads& heads, Value* past_length) {
+  Value* queries = SizeAlong(b, heads.q, 2);
+  Value* last = b.Op("Sub", {queries, b.Ints({1})});
+  Value* is_last = b.Op("Equal", {Unsqueezed(b, CountTo(b, queries), {1}), last});
+  return b.Op("Or", {CausalKeys(b, heads, past_length), is_last});
+}
+
 // The sum of what Attention and MultiHeadAttention add to their scores. Null if there is nothing.
-Value* TakeMask(ImportContext& c, const Heads& heads, Value* padding, Value* causal_offset,
+Value* TakeMask(ImportContext& c, const Heads& heads, Value* padding, Value* past_length,
                 DType dtype) {
   Value* mask = CastIfAny(c, c.optional_input(5), dtype);
   const float fill = c.TakeFloat("mask_filter_value", -10000);
@@ -59,7 +67,7 @@ Value* TakeMask(ImportContext& c, const Heads& heads, Value* padding, Value* cau
     mask = AddIfAny(c, mask, MaskOf(c, UnpaddedKeys(c, heads, padding), dtype, fill));
   }
   if (c.TakeInt("unidirectional", 0) == 0) return mask;
-  return AddIfAny(c, mask, MaskOf(c, CausalKeys(c, heads, causal_offset), dtype, kHidden));
+  return AddIfAny(c, mask, MaskOf(c, UnidirectionalKeys(c, heads, past_length), dtype, kHidden));
 }
 
 std::vector<Value*> TakeProjectionSizes(ImportContext& c, Value* weights) {
@@ -172,11 +180,8 @@ Status MultiHeadAttention(ImportContext& c) {
   Heads heads = TakeBiasedHeads(c);
   Value* past_k = Widened(c, c.optional_input(6));
   Value* past_length = PrependPast(c, heads, past_k, Widened(c, c.optional_input(7)));
-  // A single query is a step of decoding, and sees all keys.
-  Value* is_step = c.Op("Equal", {SizeAlong(c, heads.q, 2), c.Ints({1})});
-  Value* offset = c.Op("Where", {is_step, SizeAlong(c, heads.k, 2), past_length});
   AttentionOptions options = TakeOptions(c);
-  options.mask = TakeMask(c, heads, c.optional_input(4), offset, options.dtype);
+  options.mask = TakeMask(c, heads, c.optional_input(4), past_length, options.dtype);
   RefuseTheRest(c, 10);
 
   const DType dtype = c.input(0)->dtype();
@@ -213,11 +218,19 @@ void RefuseUnusualCaches(ImportContext& c) {
   c.attrs.Erase("qk_norm_epsilon");  // without the weights it does nothing
 }
 
+Value* TokenPositions(ImportContext& c, const Heads& heads, Value* starts) {
+  Value* length = SizeAlong(c, heads.q, 2);
+  Value* counted = CountTo(c, length);
+  Value* given = c.optional_input(9);
+  if (given == nullptr) return c.Op("Add", {Unsqueezed(c, starts, {1}), counted});
+  // A first prompt counts on from the first position that is given.
+  Value* first = c.Op("Gather", {c.Op("Reshape", {given, c.Ints({-1})}), c.Int(0)});
+  Value* is_first_prompt = c.Op("Equal", {c.Cast(c.input(6), DType::kI64), length});
+  return c.Op("Where", {is_first_prompt, c.Op("Add", {first, counted}), given});
+}
+
 void TurnByCaches(ImportContext& c, Heads& heads, Value* starts, int64_t interleaved) {
-  Value* positions = c.optional_input(9);
-  if (positions == nullptr) {
-    positions = c.Op("Add", {Unsqueezed(c, starts, {1}), CountTo(c, SizeAlong(c, heads.q, 2))});
-  }
+  Value* positions = TokenPositions(c, heads, starts);
   for (Value** x : {&heads.q, &heads.k}) {
     *x = c.Op("RotaryEmbedding", {*x, c.input(7), c.input(8), positions},
               {{"interleaved", interleaved}, {"rotary_embedding_dim", -1}});
