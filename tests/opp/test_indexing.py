@@ -100,7 +100,9 @@ def test_unique(x, axis):
 
 
 @pytest.mark.parametrize("index", [3, -4, MIN, -MIN - 1])
-@pytest.mark.parametrize("op", ["Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND"])
+@pytest.mark.parametrize(
+    "op", ["Gather", "GatherElements", "GatherND", "ScatterElements", "ScatterND"]
+)
 def test_an_index_out_of_range_is_an_error(op, index):
     indices = np.array([[index]] if op.endswith("ND") else [index])
     updates = [random(1)] if op.startswith("Scatter") else []

@@ -79,7 +79,9 @@ def test_symbolic_slice_sizes_agree_with_real_ones(step):
     )
     constants = {"zero": 0, "two": 2, "back": -1, "most": MAX, "least": -MAX, "step": step}
     model = parse(
-        f"g (float[N] x) => ({outputs}) {{ n = Shape(x) minus_n = Neg(n) last = Add(n, back) {nodes} }}",
+        f"""g (float[N] x) => ({outputs}) {{
+          n = Shape(x) minus_n = Neg(n) last = Add(n, back) {nodes}
+        }}""",
         initializers={name: ints(value) for name, value in constants.items()},
     )
     compiled = load(model)
