@@ -19,6 +19,7 @@ constexpr std::string_view kPasses[] = {
     // Simplify, so that the patterns below meet one spelling of each thing.
     "fold-constants",
     "inline-if",
+    "sink-weights",
     "fold-constants",
     "simplify-elementwise",
     "hoist-shapes",

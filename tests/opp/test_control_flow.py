@@ -102,6 +102,21 @@ def test_an_open_condition_is_not_inlined(tmp_path):
     assert "= If(" in max(tmp_path.iterdir()).read_text()
 
 
+def test_folded_weights_move_into_subgraphs_unless_they_are_carried(tmp_path):
+    w = random(20, 20)
+    model = parse(
+        """g (bool c, int64 n) => (y) { t = Transpose(w)
+          y = Loop(n, , t) <body = b (i, go, v) => (go, v2) {
+            v2 = If(c) <then_branch = a () => (r) { k = Neg(t) r = Add(v, k) },
+                        else_branch = e () => (r) { r = Add(v, t) }> }> }""",
+        initializers={"w": w},
+    )
+    check(model, [YES, count(3)], [-2 * w.T], dump_passes=tmp_path)
+    check(model, [NO, count(3)], [4 * w.T])
+    assert "Neg" in min(tmp_path.iterdir()).read_text()
+    assert "Neg" not in max(tmp_path.iterdir()).read_text()
+
+
 def loop(body, inputs="int64 n, float[2] x", controls="n, ", outputs="v2", results="y"):
     return parse(f"""g ({inputs}) => ({results}) {{
         {results} = Loop({controls}, x) <
