@@ -137,8 +137,8 @@ void AttendBlock(const AttentionArgs& args, const Plan& plan, int64_t task, floa
   const int64_t head = task / plan.blocks % args.heads;
   const int64_t batch = task / plan.blocks / args.heads;
   const int64_t key_head = head / (args.heads / args.key_heads);
-  const StridedMatrix keys{args.k.Row(batch, key_head), args.depth, args.keys,
-                           args.k.column_stride, args.k.row_stride};
+  const StridedMatrix keys{args.k.Row(batch, key_head), args.depth, args.keys, args.k.column_stride,
+                           args.k.row_stride};
   const StridedMatrix values{args.v.Row(batch, key_head), args.keys, args.value_depth,
                              args.v.row_stride, args.v.column_stride};
   if (plan.packs) PackHead(plan, (batch * args.key_heads) + key_head, keys, values, scratch);
@@ -185,13 +185,14 @@ void Attention(const AttentionArgs& args, float* scratch, ThreadPool* pool) {
     std::memset(scratch + (worker * plan.size), 0xff, sizeof(int64_t));
   }
   // A few rows take as long as reading the keys and values.
-  const double work = static_cast<double>(args.batch * args.heads * std::max<int64_t>(args.queries, 4)) *
-                      static_cast<double>(args.keys * (args.depth + args.value_depth));
+  const double work =
+      static_cast<double>(args.batch * args.heads * std::max<int64_t>(args.queries, 4)) *
+      static_cast<double>(args.keys * (args.depth + args.value_depth));
   RunTasks(pool, ThreadsWorthUsing(pool, work), args.batch * args.heads * plan.blocks,
            [&](int64_t task, int worker) {
              AttendBlock(args, plan, task, scratch + (worker * plan.size));
            });
 }
 
-}  // namespace openatc::kernels
+}  // namespace openatc
 #endif

@@ -74,7 +74,8 @@ HWY_INLINE hn::Vec<HalfBitsTag> NarrowToBf16(Floats x) {
   const hn::RebindToUnsigned<FloatTag> d;
   const auto bits = hn::BitCast(d, x);
   const auto upper = hn::ShiftRight<16>(bits);
-  const auto rounded = hn::ShiftRight<16>(bits + hn::Set(d, 0x7fff) + hn::And(upper, hn::Set(d, 1)));
+  const auto rounded =
+      hn::ShiftRight<16>(bits + hn::Set(d, 0x7fff) + hn::And(upper, hn::Set(d, 1)));
   const auto quiet = hn::Or(upper, hn::Set(d, 0x40));
   const auto result = hn::IfThenElse(hn::RebindMask(d, hn::Eq(x, x)), rounded, quiet);
   return hn::DemoteTo(HalfBitsTag(), hn::BitCast(IntTag(), result));

@@ -13,7 +13,6 @@ HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
 namespace {
 
-
 template <bool kCosine>
 HWY_INLINE Floats SineOrCosine(Floats x) {
   // Without fused multiply-add, or far from zero, the reduction below loses digits.

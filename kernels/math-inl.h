@@ -91,8 +91,8 @@ HWY_INLINE Floats Sigmoid(Floats x) {
 HWY_INLINE Floats Tanh(Floats x) {
   const Floats a = hn::Abs(x);
   const Floats s = a * a;
-  const Floats near =
-      hn::MulAdd(a * s, Polynomial(s, 0.0164587218F, -0.0526841208F, 0.133209422F, -0.333329588F), a);
+  const Floats near = hn::MulAdd(
+      a * s, Polynomial(s, 0.0164587218F, -0.0526841208F, 0.133209422F, -0.333329588F), a);
   const Floats e = ExpOfNegative(a * Splat(-2.0F));
   const Floats far = (Splat(1.0F) - e) / (Splat(1.0F) + e);
   return hn::CopySign(hn::IfThenElse(hn::Lt(a, Splat(0.55F)), near, far), x);

@@ -152,5 +152,5 @@ void ChannelAffine(const ChannelAffineArgs& args, ThreadPool* pool) {
           across ? args.channels : args.inner, SIMD_DISPATCH(AffineOfRow), args);
 }
 
-}  // namespace openatc::kernels
+}  // namespace openatc
 #endif

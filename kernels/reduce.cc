@@ -15,7 +15,6 @@ HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
 namespace {
 
-
 // The most terms that one float accumulates.
 constexpr int64_t kRun = 32;
 // Columns of a strided reduction that one step covers.

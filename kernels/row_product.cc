@@ -37,7 +37,8 @@ HWY_INLINE void AddScaledRows(const float* a, const float* b, int64_t n, int64_t
   ForVectors(n, [&](int64_t j, auto lanes) HWY_ATTR {
     Floats sum = factors[0] * lanes.Load(b + j);
 #pragma GCC unroll 8
-    for (int i = 1; i < kRows; ++i) sum = hn::MulAdd(factors[i], lanes.Load(b + (i * stride) + j), sum);
+    for (int i = 1; i < kRows; ++i)
+      sum = hn::MulAdd(factors[i], lanes.Load(b + (i * stride) + j), sum);
     lanes.Store(lanes.Load(c + j) + sum, c + j);
   });
 }
@@ -45,13 +46,15 @@ HWY_INLINE void AddScaledRows(const float* a, const float* b, int64_t n, int64_t
 void MultiplyRow(const float* a, const StridedMatrix& b, float* c) {
   if (b.k_stride == 1 && (b.n_stride != 1 || b.n == 1)) {
     int64_t j = 0;
-    for (; j + 4 <= b.n; j += 4) DotProducts<4>(a, b.data + (j * b.n_stride), b.k, b.n_stride, c + j);
+    for (; j + 4 <= b.n; j += 4)
+      DotProducts<4>(a, b.data + (j * b.n_stride), b.k, b.n_stride, c + j);
     for (; j < b.n; ++j) DotProducts<1>(a, b.data + (j * b.n_stride), b.k, b.n_stride, c + j);
     return;
   }
   std::fill_n(c, b.n, 0.0F);
   int64_t i = 0;
-  for (; i + 8 <= b.k; i += 8) AddScaledRows<8>(a + i, b.data + (i * b.k_stride), b.n, b.k_stride, c);
+  for (; i + 8 <= b.k; i += 8)
+    AddScaledRows<8>(a + i, b.data + (i * b.k_stride), b.n, b.k_stride, c);
   for (; i < b.k; ++i) AddScaledRows<1>(a + i, b.data + (i * b.k_stride), b.n, b.k_stride, c);
 }
 
@@ -66,5 +69,5 @@ void MultiplyRow(const float* a, const StridedMatrix& b, float* c) {
   SIMD_DISPATCH(MultiplyRow)(a, b, c);
 }
 
-}  // namespace openatc::kernels
+}  // namespace openatc
 #endif

@@ -90,5 +90,5 @@ void Softmax(const float* x, float* y, const AxisSplit& split, bool logarithm, T
   SIMD_DISPATCH(Softmax)(x, y, split, logarithm, pool);
 }
 
-}  // namespace openatc::kernels
+}  // namespace openatc
 #endif

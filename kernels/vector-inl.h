@@ -71,7 +71,8 @@ struct SomeLanes {
   int64_t count;
 };
 
-// Covers [0, count) by calling body(index, lanes) for each vector, the last of which may be partial.
+// Covers [0, count) by calling body(index, lanes) for each vector, the last of which may be
+// partial.
 template <typename Body>
 [[gnu::flatten]] HWY_INLINE void ForVectors(int64_t count, Body body) {
   int64_t i = 0;

@@ -7,7 +7,8 @@ Status ExpectBroadcastsTo(const Shape& shape, const Shape& target, std::string_v
   for (int axis = -shape.rank(); axis < 0; ++axis) {
     if (ProvablyDiffer(shape[axis], 1) && ProvablyDiffer(shape[axis], target[axis])) fits = false;
   }
-  return fits ? OkStatus() : Invalid("{} is {}, which does not broadcast to {}", what, shape, target);
+  return fits ? OkStatus()
+              : Invalid("{} is {}, which does not broadcast to {}", what, shape, target);
 }
 
 Dims BroadcastStrides(DimsRef dims, size_t rank) {

@@ -89,7 +89,8 @@ class GemmKernel final : public Kernel {
     Dims a = c.dims(0);
     if (transposes_a_) std::swap(a[0], a[1]);
     product_ = BatchedProduct(c.dtype(0), a, c.dims(1), c.attrs().Bool("transB"), c.threads());
-    c.RequestScratch(product_.scratch_bytes() + (transposes_a_ ? Product(a) * SizeOf(c.dtype(0)) : 0));
+    c.RequestScratch(product_.scratch_bytes() +
+                     (transposes_a_ ? Product(a) * SizeOf(c.dtype(0)) : 0));
     return OkStatus();
   }
 
@@ -142,7 +143,8 @@ class GemmKernel final : public Kernel {
     const Tensor& addend = beta_ != 0 ? c.input(2) : y;
     ForEachElement(c, [&](int64_t i, int64_t j) {
       if (is_whole(alpha_) && is_whole(beta_)) {
-        const uint64_t sum = times(alpha_, y.IntAt(i)) + (beta_ != 0 ? times(beta_, addend.IntAt(j)) : 0);
+        const uint64_t sum =
+            times(alpha_, y.IntAt(i)) + (beta_ != 0 ? times(beta_, addend.IntAt(j)) : 0);
         WriteInt(y.dtype(), y.raw(), i, static_cast<int64_t>(sum));
       } else {
         const double sum = (alpha_ * y.DoubleAt(i)) + (beta_ != 0 ? beta_ * addend.DoubleAt(j) : 0);

@@ -17,13 +17,14 @@ constexpr double kSmallProduct = 1 << 20;
 
 // c = a b without packing, with the columns of `b` shared between threads.
 void MultiplyRowInParallel(const float* a, const StridedMatrix& b, float* c, ThreadPool* pool) {
-  ForRanges(pool, DivideUp(b.n, kColumnStep), b.k * kColumnStep / 2, [&](int64_t begin, int64_t end) {
-    const int64_t first = begin * kColumnStep;
-    StridedMatrix part = b;
-    part.data += first * b.n_stride;
-    part.n = std::min(b.n, end * kColumnStep) - first;
-    MultiplyRow(a, part, c + first);
-  });
+  ForRanges(pool, DivideUp(b.n, kColumnStep), b.k * kColumnStep / 2,
+            [&](int64_t begin, int64_t end) {
+              const int64_t first = begin * kColumnStep;
+              StridedMatrix part = b;
+              part.data += first * b.n_stride;
+              part.n = std::min(b.n, end * kColumnStep) - first;
+              MultiplyRow(a, part, c + first);
+            });
 }
 
 }  // namespace
@@ -75,7 +76,14 @@ void BatchedProduct::MultiplyFloats(const float* a, const float* b, float* y, fl
   const StridedMatrix matrix{b, k_, n_, k_stride_, n_stride_};
   if (packs()) {
     PackB(matrix, scratch, 1, pool);
-    Gemm({.m = m_, .n = n_, .k = k_, .a = a, .a_stride = k_, .packed_b = scratch, .c = y, .c_stride = n_},
+    Gemm({.m = m_,
+          .n = n_,
+          .k = k_,
+          .a = a,
+          .a_stride = k_,
+          .packed_b = scratch,
+          .c = y,
+          .c_stride = n_},
          pool);
   } else if (n_ == 1) {
     MultiplyRowInParallel(b, {a, k_, m_, 1, k_}, y, pool);
@@ -119,7 +127,8 @@ Status BatchedProduct::Run(const void* a, const void* b, void* y, float* scratch
   const int threads = workers_ > 1 ? ThreadsWorthUsing(&pool, work) : 1;
   RunTasks(&pool, threads, count, [&](int64_t index, int worker) {
     const Offsets offsets = Locate(index);
-    MultiplyFloats(static_cast<const float*>(a) + offsets.a, static_cast<const float*>(b) + offsets.b,
+    MultiplyFloats(static_cast<const float*>(a) + offsets.a,
+                   static_cast<const float*>(b) + offsets.b,
                    static_cast<float*>(y) + (index * m_ * n_),
                    packs() ? scratch + (worker * PackedSize(k_, n_)) : nullptr,
                    workers_ > 1 ? nullptr : &pool);

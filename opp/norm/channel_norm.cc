@@ -20,7 +20,8 @@ Status InferPerChannel(InferContext& c) {
                      c.shape(input), x, channels);
     }
   }
-  for (int output = 1; output < c.num_outputs(); ++output) RETURN_IF_ERROR(c.SetShape(output, channels));
+  for (int output = 1; output < c.num_outputs(); ++output)
+    RETURN_IF_ERROR(c.SetShape(output, channels));
   return c.SetShape(0, x);
 }
 

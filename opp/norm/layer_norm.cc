@@ -46,7 +46,8 @@ class LayerNormKernel final : public Kernel {
       if (!c.has_input(input)) continue;
       const Dims dims = c.dims(input);
       strides_[input - kScale] = BroadcastStrides(dims, dims_.size());
-      if (Product(dims) != args_.columns || Product(DimsRef(dims).take_back(row.size())) != args_.columns) {
+      if (Product(dims) != args_.columns ||
+          Product(DimsRef(dims).take_back(row.size())) != args_.columns) {
         spreads_ = true;
       }
     }
@@ -98,7 +99,8 @@ class LayerNormKernel final : public Kernel {
         if (c.has_output(2)) c.output<float>(2)[row] = static_cast<float>(factor);
         for (int64_t i = 0, at = spreads_ ? first : 0; i < count; ++i, ++at) {
           const double value = (element(i) - statistics.mean) * factor;
-          y[first + i] = (scale != nullptr ? value * scale[at] : value) + (bias != nullptr ? bias[at] : 0);
+          y[first + i] =
+              (scale != nullptr ? value * scale[at] : value) + (bias != nullptr ? bias[at] : 0);
         }
       }
     });

@@ -17,7 +17,8 @@ inline AxisSplit SplitAtAxis(DimsRef dims, size_t axis) {
 }
 
 // Calls `visit` with the position of each line's first element. The others follow `inner` apart.
-inline void ForEachLine(ThreadPool& pool, const AxisSplit& split, FunctionRef<void(int64_t)> visit) {
+inline void ForEachLine(ThreadPool& pool, const AxisSplit& split,
+                        FunctionRef<void(int64_t)> visit) {
   pool.ParallelFor(split.outer * split.inner, 4 * split.count, [&](int64_t begin, int64_t end) {
     for (int64_t line = begin; line < end; ++line) {
       visit((line / split.inner * split.count * split.inner) + (line % split.inner));

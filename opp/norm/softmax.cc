@@ -53,7 +53,8 @@ class SoftmaxKernel final : public Kernel {
     }
     return DispatchFloat(c.input(0).dtype(), [&]<typename T>(T) {
       ForEachLine(c.pool(), split_, [&](int64_t first) {
-        ComputeLine(kForm, c.input<T>(0) + first, c.output<T>(0) + first, split_.count, split_.inner);
+        ComputeLine(kForm, c.input<T>(0) + first, c.output<T>(0) + first, split_.count,
+                    split_.inner);
       });
     });
   }

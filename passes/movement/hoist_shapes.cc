@@ -44,8 +44,8 @@ class ShapeHoister {
     builder_.SetPlace(shape.name, shape.origin, &shape);
     std::vector<Value*> parts;
     for (const Dim size : *sizes) parts.push_back(Measure(size));
-    graph_.ReplaceAllUses(shape.output(),
-                          parts.size() == 1 ? parts[0] : builder_.Op("Concat", parts, {{"axis", 0}}));
+    graph_.ReplaceAllUses(
+        shape.output(), parts.size() == 1 ? parts[0] : builder_.Op("Concat", parts, {{"axis", 0}}));
   }
 
   Value* Measure(Dim size) {

@@ -77,7 +77,8 @@ struct Factors {
 // The function under `gate`, past the arithmetic with constants on its result.
 const Node* CurveUnder(const Value* gate) {
   const Node* node = gate->producer();
-  for (int depth = 0; depth < 2 && node != nullptr && (node->Is("Add") || node->Is("Mul")); ++depth) {
+  for (int depth = 0; depth < 2 && node != nullptr && (node->Is("Add") || node->Is("Mul"));
+       ++depth) {
     node = node->input(node->input(0)->constant() != nullptr ? 1 : 0)->producer();
   }
   return node != nullptr && node->num_inputs() == 1 && node->num_outputs() == 1 ? node : nullptr;
@@ -86,7 +87,8 @@ const Node* CurveUnder(const Value* gate) {
 // coefficient * x * gate as one operator, or null.
 Value* AsActivation(Value* x, const Value* gate, double coefficient, Rewriter& rw) {
   const Node* curve = CurveUnder(gate);
-  const std::optional<Cubic> outer = curve != nullptr ? CubicIn(curve->output(), gate) : std::nullopt;
+  const std::optional<Cubic> outer =
+      curve != nullptr ? CubicIn(curve->output(), gate) : std::nullopt;
   if (!outer) return nullptr;
   const std::optional<Cubic> around = Times(*outer, {coefficient});
   const std::optional<Cubic> inside = CubicIn(x, curve->input(0));
@@ -101,7 +103,8 @@ Value* AsActivation(Value* x, const Value* gate, double coefficient, Rewriter& r
   const double slope = (*inside)[1];
   if (curve->Is("Sigmoid")) return rw.Op("Swish", {x}, {{"alpha", slope}});
   if (curve->Is("HardSigmoid") &&
-      IsNear(Cubic{curve->attrs.Float("beta"), slope * curve->attrs.Float("alpha")}, {0.5, 1.0 / 6})) {
+      IsNear(Cubic{curve->attrs.Float("beta"), slope * curve->attrs.Float("alpha")},
+             {0.5, 1.0 / 6})) {
     return rw.Op("HardSwish", {x});
   }
   return nullptr;
@@ -113,13 +116,15 @@ Match RecognizeGated(Node& root, Rewriter& rw) {
   if (root.Is("Mul") || ScalingBy(&root)) factors.Gather(root);
   if (factors.values.size() != 2) return rw.Skip("it is not a product of two values");
   for (const int side : {0, 1}) {
-    Value* y = AsActivation(factors.values[side], factors.values[1 - side], factors.coefficient, rw);
+    Value* y =
+        AsActivation(factors.values[side], factors.values[1 - side], factors.coefficient, rw);
     if (y != nullptr) return rw.Replace(root, y);
   }
   return rw.Skip("the formula is not that of an activation");
 }
 
-const PatternPass kPass("recognize-activations", {{"Mul", RecognizeGated}, {"Div", RecognizeGated}});
+const PatternPass kPass("recognize-activations",
+                        {{"Mul", RecognizeGated}, {"Div", RecognizeGated}});
 
 }  // namespace
 }  // namespace openatc

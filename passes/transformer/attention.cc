@@ -30,14 +30,16 @@ struct Step {
 // The inputs of `node` that may carry scores.
 SmallVector<int, 2> ScoreInputs(const Node& node) {
   if (node.Is("Add")) return {0, 1};
-  if (const std::optional<Scaled> scaled = ScalingBy(&node)) return {scaled->value == node.input(0) ? 0 : 1};
+  if (const std::optional<Scaled> scaled = ScalingBy(&node))
+    return {scaled->value == node.input(0) ? 0 : 1};
   if (KeepsMatrices(&node)) return {0};
   if (node.Is("Where") && ScalarBeside(node.input(2), node.input(1))) return {1};
   if (node.Is("Where") && ScalarBeside(node.input(1), node.input(2))) return {2};
   return {};
 }
 
-// Finds the first product, and appends the steps from it to `scores` in the order in which they run.
+// Finds the first product, and appends the steps from it to `scores` in the order in which they
+// run.
 const Node* TraceScores(const Value* scores, SmallVector<Step>& steps, int depth = kMaxSteps) {
   const Node* node = scores->HasOneUse() ? scores->producer() : nullptr;
   if (node == nullptr || node->Is("MatMul") || node->Is("MatMulTransposed")) return node;
@@ -136,14 +138,16 @@ struct Masking {
 };
 
 // The result has rank 4.
-Value* BuildAttention(const Operands& operands, ArrayRef<Step> steps, bool zeroes_nan, Rewriter& rw) {
+Value* BuildAttention(const Operands& operands, ArrayRef<Step> steps, bool zeroes_nan,
+                      Rewriter& rw) {
   Masking masking{.scale = operands[kQuery].factor * operands[kKey].factor};
   for (const Step& step : steps) masking.Apply(step, rw);
   Attributes attrs{{"scale", masking.scale}, {"fill", masking.fill}, {"zeroes_nan", zeroes_nan}};
   std::vector<Value*> inputs;
   for (const int index : {kQuery, kKey, kValue}) {
     Value* value = operands[index].value;
-    while (rw.status().ok() && value->shape().rank() < 4) value = rw.Op("Unsqueeze", {value, rw.Ints({0})});
+    while (rw.status().ok() && value->shape().rank() < 4)
+      value = rw.Op("Unsqueeze", {value, rw.Ints({0})});
     const Dims swapped = {0, 1, 3, 2};
     if (operands[index].transposed && index == kQuery) {
       value = rw.Op("Transpose", {value}, {{"perm", swapped}});
@@ -163,7 +167,8 @@ Value* MergeLeadingAxes(Value* y, Rewriter& rw) {
   const auto sizes = [&](int start, int end) {
     return rw.Op("Shape", {y}, {{"start", start}, {"end", end}});
   };
-  Value* target = rw.Op("Concat", {rw.Op("Mul", {sizes(0, 1), sizes(1, 2)}), sizes(2, 4)}, {{"axis", 0}});
+  Value* target =
+      rw.Op("Concat", {rw.Op("Mul", {sizes(0, 1), sizes(1, 2)}), sizes(2, 4)}, {{"axis", 0}});
   return rw.Op("Reshape", {y, target}, {{"allowzero", 1}});
 }
 
@@ -173,7 +178,8 @@ Match FuseAttention(Node& root, Rewriter& rw) {
   if (softmax == nullptr) return rw.Skip("the left side is not a softmax that only it reads");
   if (root.output()->dtype() != DType::kF32) return rw.Skip("it is not float32");
   const int rank = root.output()->shape().rank();
-  if (const int64_t axis = softmax->attrs.Int("axis"); axis != -1 && axis != softmax->output()->shape().rank() - 1) {
+  if (const int64_t axis = softmax->attrs.Int("axis");
+      axis != -1 && axis != softmax->output()->shape().rank() - 1) {
     return rw.Skip("the softmax is not over the keys");
   }
   SmallVector<Step> steps;
@@ -184,15 +190,18 @@ Match FuseAttention(Node& root, Rewriter& rw) {
   };
   if (count("Where") > 1) return rw.Skip("there are two masks that replace scores");
 
-  Operands operands = {{{product->input(0)}, {product->input(1), product->Is("MatMul")}, {root.input(1)}}};
+  Operands operands = {
+      {{product->input(0)}, {product->input(1), product->Is("MatMul")}, {root.input(1)}}};
   bool ranks_fit = rank >= 2 && rank <= 4;
-  for (const Matrices& operand : operands) ranks_fit = ranks_fit && operand.value->shape().rank() == rank;
+  for (const Matrices& operand : operands)
+    ranks_fit = ranks_fit && operand.value->shape().rank() == rank;
   for (const Step& step : steps) {
     const Shape& scores = step.node->output()->shape();
     ranks_fit = ranks_fit && scores.has_rank() && scores.rank() <= 4;
   }
   if (!ranks_fit) return rw.Skip("the operands do not share a rank from 2 to 4");
-  if (rank == 2 && (product->input(1)->constant() != nullptr || root.input(1)->constant() != nullptr)) {
+  if (rank == 2 &&
+      (product->input(1)->constant() != nullptr || root.input(1)->constant() != nullptr)) {
     return rw.Skip("constant weights are better packed");
   }
 

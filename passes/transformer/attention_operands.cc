@@ -71,9 +71,11 @@ std::optional<int64_t> IntegerIn(const Value* value, int64_t if_absent) {
 
 std::optional<Part> PartOf(const Value* value) {
   const Node* node = value->producer();
-  if (node == nullptr || !(node->Is("Split") || node->Is("Slice") || node->Is("Gather"))) return std::nullopt;
+  if (node == nullptr || !(node->Is("Split") || node->Is("Slice") || node->Is("Gather")))
+    return std::nullopt;
   const Shape& shape = node->input(0)->shape();
-  std::optional<int64_t> axis = node->Is("Slice") ? IntegerIn(node->input(3), 0) : node->attrs.Int("axis");
+  std::optional<int64_t> axis =
+      node->Is("Slice") ? IntegerIn(node->input(3), 0) : node->attrs.Int("axis");
   if (!axis || !shape[*axis].is_constant()) return std::nullopt;
   if (*axis < 0) *axis += shape.rank();
   if (node->Is("Split")) {
@@ -84,7 +86,8 @@ std::optional<Part> PartOf(const Value* value) {
   }
   std::optional<int64_t> first = IntegerIn(node->input(1), 0);
   const int64_t size = shape[*axis].value();
-  if (!first || *first < -size || *first >= size || IntegerIn(node->input(4), 1) != 1) return std::nullopt;
+  if (!first || *first < -size || *first >= size || IntegerIn(node->input(4), 1) != 1)
+    return std::nullopt;
   return Part{node->input(0), *axis, *first < 0 ? *first + size : *first};
 }
 
@@ -137,7 +140,8 @@ std::optional<Placement> ThroughStack(const Placement& now, bool is_query, Rewri
 // The Expand or Tile, where the operand is [batch, head, 1, ..] repeated along the 1 and merged.
 const Node* RepeatUnder(const Placement& placement) {
   const Node* reshape = placement.value->ProducerIf("Reshape");
-  if (reshape == nullptr || placement.axes[kHeadAxis] != 1 || !placement.heads.empty()) return nullptr;
+  if (reshape == nullptr || placement.axes[kHeadAxis] != 1 || !placement.heads.empty())
+    return nullptr;
   const Node* repeat = reshape->input(0)->producer();
   if (repeat == nullptr || !(repeat->Is("Expand") || repeat->Is("Tile"))) return nullptr;
   const Shape& once = repeat->input(0)->shape();
@@ -153,13 +157,15 @@ Match ShareKeyHeads(Node& attention, Rewriter& rw) {
   Placement v = PlacementOf(attention, kValue);
   const Node* keys = RepeatUnder(k);
   const Node* values = RepeatUnder(v);
-  if (keys == nullptr || values == nullptr || keys->output()->shape()[2] != values->output()->shape()[2]) {
+  if (keys == nullptr || values == nullptr ||
+      keys->output()->shape()[2] != values->output()->shape()[2]) {
     return rw.Skip("keys and values are not repeated alike");
   }
   const auto once = [&](const Node* repeat) {
     Value* source = ViewSource(repeat->input(0));
     const Shape& shape = repeat->input(0)->shape();
-    if (source != nullptr && source->shape() == shape.DropBack(3).Append(shape.DropFront(3))) return source;
+    if (source != nullptr && source->shape() == shape.DropBack(3).Append(shape.DropFront(3)))
+      return source;
     return rw.Op("Squeeze", {repeat->input(0), rw.Ints({2})});
   };
   k.value = once(keys);
@@ -184,13 +190,14 @@ Match WriteTransposed(Node& transpose, Rewriter& rw) {
   return rw.Replace(transpose, rw.Op("FusedAttention", attention->inputs(), attrs));
 }
 
-const PatternPass kPass("attend-in-place", {
-                                               {"FusedAttention", RelocateOperand<ThroughTranspose>},
-                                               {"FusedAttention", RelocateOperand<ThroughColumns>},
-                                               {"FusedAttention", RelocateOperand<ThroughStack>},
-                                               {"FusedAttention", ShareKeyHeads},
-                                               {"Transpose", WriteTransposed},
-                                           });
+const PatternPass kPass("attend-in-place",
+                        {
+                            {"FusedAttention", RelocateOperand<ThroughTranspose>},
+                            {"FusedAttention", RelocateOperand<ThroughColumns>},
+                            {"FusedAttention", RelocateOperand<ThroughStack>},
+                            {"FusedAttention", ShareKeyHeads},
+                            {"Transpose", WriteTransposed},
+                        });
 
 }  // namespace
 }  // namespace openatc

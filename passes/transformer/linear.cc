@@ -66,7 +66,8 @@ struct Draft {
     if (linear == nullptr || HasFusedActivation(linear->attrs) || !IsEditable(*linear)) {
       return std::nullopt;
     }
-    return Draft{linear, reshape, linear->input(kLinearBias), linear->input(kLinearResidual), linear->attrs};
+    return Draft{linear, reshape, linear->input(kLinearBias), linear->input(kLinearResidual),
+                 linear->attrs};
   }
 
   static bool IsEditable(const Node& linear) {
@@ -82,14 +83,17 @@ struct Draft {
     std::vector<float> values(columns().value());
     for (int64_t i = 0; i < std::ssize(values); ++i) {
       const double old = bias != nullptr ? bias->constant()->DoubleAt(i) * factor : 0;
-      values[i] = static_cast<float>(addend != nullptr ? old + addend->DoubleAt(i % addend->size()) : old);
+      values[i] =
+          static_cast<float>(addend != nullptr ? old + addend->DoubleAt(i % addend->size()) : old);
     }
     bias = rw.Constant(Tensor::Of<float>({std::ssize(values)}, values));
   }
 
   Match Replace(Node& root, Rewriter& rw) const {
     rw.SetPlace(linear->name, linear->origin, &root);
-    Value* y = rw.Op("Linear", {linear->input(kLinearInput), linear->input(kLinearWeights), bias, residual}, attrs);
+    Value* y =
+        rw.Op("Linear",
+              {linear->input(kLinearInput), linear->input(kLinearWeights), bias, residual}, attrs);
     if (reshape != nullptr) y = rw.Op("Reshape", {y, reshape->input(1)}, reshape->attrs);
     return rw.Replace(root, y);
   }

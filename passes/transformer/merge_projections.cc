@@ -41,13 +41,16 @@ StridedMatrix WeightsOf(const Node& linear) {
 
 // The result has a row for each column of the product, so that the parts follow each other.
 Result<Tensor> JoinWeights(ArrayRef<Node*> linears, int64_t columns) {
-  ASSIGN_OR_RETURN(Tensor joined, Tensor::Allocate(DType::kF32, {columns, WeightsOf(*linears[0]).k}));
+  ASSIGN_OR_RETURN(Tensor joined,
+                   Tensor::Allocate(DType::kF32, {columns, WeightsOf(*linears[0]).k}));
   auto* next = joined.data<float>();
   for (const Node* linear : linears) {
     const StridedMatrix part = WeightsOf(*linear);
     const float scale = linear->attrs.Float("scale");
-    CopyStrided(part.data, next, sizeof(float), Dims{part.n, part.k}, Dims{part.n_stride, part.k_stride});
-    if (scale != 1) SelectBinary(BinaryOp::kMul, Operands::kRowScalar)(next, &scale, next, part.n * part.k);
+    CopyStrided(part.data, next, sizeof(float), Dims{part.n, part.k},
+                Dims{part.n_stride, part.k_stride});
+    if (scale != 1)
+      SelectBinary(BinaryOp::kMul, Operands::kRowScalar)(next, &scale, next, part.n * part.k);
     next += part.n * part.k;
   }
   return joined;
@@ -70,8 +73,8 @@ Match Merge(ArrayRef<Node*> linears, Rewriter& rw) {
                         {linears[0]->input(kLinearInput), rw.Constant(*std::move(weights)),
                          rw.Constant(Tensor::Of<float>({std::ssize(bias)}, bias))},
                         {{"layout", kColumnsLayout}});
-  const std::vector<Value*> parts =
-      rw.MultiOp("Split", {joined, rw.Ints(widths)}, static_cast<int>(linears.size()), {{"axis", -1}});
+  const std::vector<Value*> parts = rw.MultiOp("Split", {joined, rw.Ints(widths)},
+                                               static_cast<int>(linears.size()), {{"axis", -1}});
   for (size_t i = 1; i < linears.size(); ++i) (void)rw.Replace(*linears[i], parts[i]);
   return rw.Replace(*linears[0], parts[0]);
 }

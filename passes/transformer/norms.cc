@@ -60,7 +60,8 @@ Match RecognizeRms(Node& root, Rewriter& rw) {
     const std::optional<double> epsilon = ScalarBeside(OtherInput(*add, square), square);
     if (!epsilon) return rw.Skip("epsilon is not a scalar");
     if (BaseOf(mean->input(0), 2) != x) return rw.Skip("the mean is not of this value's square");
-    return rw.Replace(root, rw.Op("RMSNormalization", {x}, {{"axis", -*axes}, {"epsilon", *epsilon}}));
+    return rw.Replace(root,
+                      rw.Op("RMSNormalization", {x}, {{"axis", -*axes}, {"epsilon", *epsilon}}));
   }
   return rw.Skip("there is no division by a root");
 }
@@ -69,9 +70,12 @@ Match RecognizeRms(Node& root, Rewriter& rw) {
 Match AbsorbCentering(Node& norm, Rewriter& rw) {
   const Node* sub = norm.input(kX)->ProducerIf("Sub");
   const Node* mean = sub != nullptr ? sub->input(1)->ProducerIf("ReduceMean") : nullptr;
-  if (mean == nullptr || mean->input(0) != sub->input(0)) return rw.Skip("the input is not centred");
-  if (TrailingAxesOf(mean) != NormalizedAxes(norm)) return rw.Skip("it is centred along other axes");
-  return rw.Replace(norm, rw.Op("LayerNormalization", {sub->input(0), norm.input(kScale)}, norm.attrs));
+  if (mean == nullptr || mean->input(0) != sub->input(0))
+    return rw.Skip("the input is not centred");
+  if (TrailingAxesOf(mean) != NormalizedAxes(norm))
+    return rw.Skip("it is centred along other axes");
+  return rw.Replace(norm,
+                    rw.Op("LayerNormalization", {sub->input(0), norm.input(kScale)}, norm.attrs));
 }
 
 // norm(x) * scale + bias -> norm(x, scale, bias).
@@ -116,9 +120,10 @@ Match AbsorbResidual(Node& norm, Rewriter& rw) {
       return rw.Skip("the scale or the bias is not constant");
     }
   }
-  return rw.Replace(norm, rw.Op("AddLayerNormalization",
-                                {add->input(0), norm.input(kScale), norm.input(kBias), add->input(1)},
-                                norm.attrs));
+  return rw.Replace(
+      norm,
+      rw.Op("AddLayerNormalization",
+            {add->input(0), norm.input(kScale), norm.input(kBias), add->input(1)}, norm.attrs));
 }
 
 const PatternPass kResidual("fuse-residual-norm", {{"LayerNormalization", AbsorbResidual}});

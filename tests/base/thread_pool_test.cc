@@ -120,7 +120,8 @@ TEST(CgroupCpuQuota, TakesTheTightestAncestorInEitherVersion) {
   std::string root = testing::TempDir() + "cgroupXXXXXX";
   ASSERT_NE(mkdtemp(root.data()), nullptr);
   std::vector<std::string> made = {root};
-  for (const char* folder : {"/a", "/a/b", "/cpu"}) mkdir(made.emplace_back(root + folder).c_str(), 0700);
+  for (const char* folder : {"/a", "/a/b", "/cpu"})
+    mkdir(made.emplace_back(root + folder).c_str(), 0700);
   const auto write = [&](const char* name, const char* text) {
     FILE* file = std::fopen(made.emplace_back(root + name).c_str(), "w");
     std::fputs(text, file);

@@ -24,7 +24,8 @@ std::vector<double> Weights(const AttentionArgs& a, int64_t batch, int64_t head,
   for (int64_t key = 0; key < a.keys; ++key) {
     double product = 0;
     for (int64_t i = 0; i < a.depth; ++i) {
-      product += At(a.q, batch, head, query, i) * At(a.k, batch, head * a.key_heads / a.heads, key, i);
+      product +=
+          At(a.q, batch, head, query, i) * At(a.k, batch, head * a.key_heads / a.heads, key, i);
     }
     auto score = static_cast<float>(product * a.scale);
     if (a.keep.data != nullptr && !At(a.keep, batch, head, query, key)) score = a.fill;

@@ -34,13 +34,14 @@ void CheckTranspose(const Sizes& dims, const Sizes& perm, int64_t size, ThreadPo
   ForEachTarget([&] {
     std::vector<char> y(x.size() + 1);
     Transpose(x.data(), y.data(), size, dims, perm, &pool);
-    ASSERT_TRUE(y == expected) << testing::PrintToString(dims) << testing::PrintToString(perm) << size;
+    ASSERT_TRUE(y == expected) << testing::PrintToString(dims) << testing::PrintToString(perm)
+                               << size;
   });
 }
 
 TEST(Transpose, MatchesIndexingForEveryPermutation) {
   ThreadPool pool(2);
-  const Sizes shapes[] = {{},          {40000},      {2, 0, 3},    {259, 133},   {2, 3, 701},
+  const Sizes shapes[] = {{},          {40000},      {2, 0, 3},     {259, 133},  {2, 3, 701},
                           {2, 701, 3}, {5, 1, 9, 4}, {3, 9, 2, 17}, {2, 2, 2100}};
   for (const Sizes& dims : shapes) {
     Sizes perm(dims.size());
@@ -53,11 +54,13 @@ TEST(Transpose, MatchesIndexingForEveryPermutation) {
 
 TEST(CopyStrided, ReversesAndBroadcasts) {
   const std::vector<float> x = Samples(400);
-  for (const Sizes& strides : {Sizes{0, -1, -20}, Sizes{20, 0, -2}, Sizes{0, 1, -20}, Sizes{1, 3, 0}}) {
+  for (const Sizes& strides :
+       {Sizes{0, -1, -20}, Sizes{20, 0, -2}, Sizes{0, 1, -20}, Sizes{1, 3, 0}}) {
     std::vector<float> y(3 * 9 * 10);
     CopyStrided(&x[300], y.data(), 4, Sizes{3, 9, 10}, strides);
     for (int64_t i = 0; i < 270; ++i) {
-      ASSERT_EQ(y[i], x[300 + (i / 90 * strides[0]) + (i / 10 % 9 * strides[1]) + (i % 10 * strides[2])]);
+      ASSERT_EQ(y[i],
+                x[300 + (i / 90 * strides[0]) + (i / 10 % 9 * strides[1]) + (i % 10 * strides[2])]);
     }
   }
 }
@@ -67,7 +70,8 @@ const AxisSplit kSplits[] = {{1, 1, 1}, {3, 7, 1},  {5, 37, 1},  {9, 2100, 1},
 
 // Applies `function` to each line along the axis. It may shorten the line to one element.
 template <typename Function>
-Doubles MapLines(const std::vector<float>& x, const AxisSplit& s, int64_t length, Function function) {
+Doubles MapLines(const std::vector<float>& x, const AxisSplit& s, int64_t length,
+                 Function function) {
   Doubles y(s.outer * length * s.inner);
   for (int64_t line = 0; line < s.outer * s.inner; ++line) {
     const auto at = [&](int64_t i, int64_t count) {
@@ -93,7 +97,8 @@ double Reduced(ReduceOp op, const Doubles& values) {
 
 void CheckReduce(const AxisSplit& s, const std::vector<float>& x, ThreadPool* pool) {
   for (const ReduceOp op : {ReduceOp::kSum, ReduceOp::kMean, ReduceOp::kMax, ReduceOp::kMin}) {
-    const Doubles expected = MapLines(x, s, 1, [&](const Doubles& v) { return Doubles{Reduced(op, v)}; });
+    const Doubles expected =
+        MapLines(x, s, 1, [&](const Doubles& v) { return Doubles{Reduced(op, v)}; });
     ForEachTarget([&] {
       std::vector<float> y(expected.size());
       Reduce(op, x.data(), y.data(), s, pool);
@@ -130,7 +135,8 @@ TEST(Softmax, MatchesDoublesFarFromZeroAndWithInfinities) {
         const double largest = std::ranges::max(values);
         double sum = 0;
         for (double& value : values) sum += std::exp(value -= largest);
-        for (double& value : values) value = logarithm ? value - std::log(sum) : std::exp(value) / sum;
+        for (double& value : values)
+          value = logarithm ? value - std::log(sum) : std::exp(value) / sum;
         return values;
       });
       ForEachTarget([&] {
@@ -146,7 +152,8 @@ Doubles Normalized(const std::vector<float>& x, int64_t rows, int64_t columns, b
   return MapLines(x, {rows, columns, 1}, columns, [&](Doubles values) {
     const double mean = centers ? Sum(values) / static_cast<double>(columns) : 0;
     double variance = 0;
-    for (double& value : values) variance += std::pow(value -= mean, 2) / static_cast<double>(columns);
+    for (double& value : values)
+      variance += std::pow(value -= mean, 2) / static_cast<double>(columns);
     for (double& value : values) value /= std::sqrt(variance + 1e-5F);
     return values;
   });
@@ -182,7 +189,8 @@ void CheckLayerNorm(int64_t rows, int64_t columns, bool centers, bool adds, Thre
 TEST(LayerNorm, StaysAccurateWhenTheMeanIsFarFromZero) {
   ThreadPool pool(2);
   for (const int64_t columns : {1, 7, 16, 45, 384, 2051}) {
-    for (const int options : {0, 1, 2, 3}) CheckLayerNorm(9, columns, options & 1, options & 2, pool);
+    for (const int options : {0, 1, 2, 3})
+      CheckLayerNorm(9, columns, options & 1, options & 2, pool);
   }
 }
 

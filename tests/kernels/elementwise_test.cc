@@ -49,7 +49,8 @@ void CheckEverywhere(const std::function<void(float*, int64_t)>& apply, Referenc
     ASSERT_EQ(y.back(), 7);
     for (size_t i = 0; i < x.size(); ++i) {
       const double expected = reference(x[i]);
-      const bool keeps_zero = absolute > 0 || expected != 0 || std::signbit(y[i]) == std::signbit(expected);
+      const bool keeps_zero =
+          absolute > 0 || expected != 0 || std::signbit(y[i]) == std::signbit(expected);
       if (IsClose(y[i], expected, relative, absolute + FLT_TRUE_MIN) && keeps_zero) continue;
       FAIL() << "f(" << x[i] << ") is " << testing::PrintToString(y[i]) << ", not " << expected;
     }
@@ -101,7 +102,8 @@ TEST(Activation, MatchesItsFormulaOverAllFloats) {
       {"hard_sigmoid", [](double x) { return Bounded((x / 4) + 0.75, 0, 1); }, 1e-7},
       {"hard_swish", [](double x) { return x * Bounded((x / 6) + 0.5, 0, 1); }, 2e-7},
       {"silu", [](double x) { return x * Logistic(x); }, 200 * FLT_MIN},
-      {"gelu", [](double x) { return x == -kInf ? 0 : x * std::erfc(-x / std::sqrt(2)) / 2; }, 5e-7},
+      {"gelu", [](double x) { return x == -kInf ? 0 : x * std::erfc(-x / std::sqrt(2)) / 2; },
+       5e-7},
       {"gelu_tanh",
        [](double x) {
          return x * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + (0.044715 * x * x * x)))) / 2;

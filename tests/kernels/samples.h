@@ -35,7 +35,8 @@ inline testing::AssertionResult AllClose(const std::vector<float>& actual,
   if (actual.size() != expected.size()) return testing::AssertionFailure() << "sizes differ";
   for (size_t i = 0; i < actual.size(); ++i) {
     if (!IsClose(actual[i], expected[i], tolerance, tolerance)) {
-      return testing::AssertionFailure() << "[" << i << "]: " << actual[i] << " for " << expected[i];
+      return testing::AssertionFailure()
+             << "[" << i << "]: " << actual[i] << " for " << expected[i];
     }
   }
   return testing::AssertionSuccess();

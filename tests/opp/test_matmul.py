@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import openatc
-from tests.support.onnx_helpers import Const, check, check_node, node_model, random, run_node
+from onnx_helpers import Const, check, check_node, node_model, random, run_node
 
 SHAPES = [
     ((5,), (5,)),

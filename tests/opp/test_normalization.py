@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import openatc
-from tests.support.onnx_helpers import check, check_node, parse, random, run_node
+from onnx_helpers import check, check_node, parse, random, run_node
 
 FLOATS = [np.float16, np.float32, np.float64]
 

@@ -107,7 +107,9 @@ class Contraction {
 
   // Sums over the shared axes that are not `needed`.
   Term Multiply(Term x, Term y, const Labels& needed) {
-    const auto is_summed = [&](int64_t label) { return Has(y.labels, label) && !Has(needed, label); };
+    const auto is_summed = [&](int64_t label) {
+      return Has(y.labels, label) && !Has(needed, label);
+    };
     // Where one side has size 1 it broadcasts, and each side can be summed alone.
     const Labels apart = Those(x.labels, [&](int64_t label) {
       return is_summed(label) && (x.SizeOf(label) == 1 || y.SizeOf(label) == 1);
@@ -121,8 +123,8 @@ class Contraction {
     const Labels rows = Those(x.labels, [&](int64_t label) { return !Has(y.labels, label); });
     const Labels columns = Those(y.labels, [&](int64_t label) { return !Has(x.labels, label); });
 
-    Value* product = Product(AsMatrices(x, batch, rows, inner), AsMatrices(y, batch, inner, columns),
-                             inner.empty());
+    Value* product = Product(AsMatrices(x, batch, rows, inner),
+                             AsMatrices(y, batch, inner, columns), inner.empty());
     if (rows.size() != 1 || columns.size() != 1) {
       std::vector<Value*> sizes = {b_.Op("Shape", {product}, {{"end", -2}})};
       for (const int64_t label : rows) sizes.push_back(Size(x.value, x.Axis(label)));
@@ -185,18 +187,21 @@ class Contraction {
     Value* flat = Reshape(Permute(term.value, perm + Dims{first, second}), sizes);
     Value* positions = b_.Op("Range", {b_.Int(0), b_.Op("Squeeze", {n}), b_.Int(1)});
     positions = b_.Op("Mul", {positions, b_.Op("Add", {n, b_.Int(1)})});
-    return {b_.Op("Gather", {flat, positions}, {{"axis", -1}}), labels + Labels{term.labels[first]}};
+    return {b_.Op("Gather", {flat, positions}, {{"axis", -1}}),
+            labels + Labels{term.labels[first]}};
   }
 
   // The axes of `batch`, then all `rows` as one axis, and all `columns` as another.
-  Value* AsMatrices(const Term& term, const Labels& batch, const Labels& rows, const Labels& columns) {
+  Value* AsMatrices(const Term& term, const Labels& batch, const Labels& rows,
+                    const Labels& columns) {
     Value* ordered = InOrder(term, batch + rows + columns);
     if (rows.size() == 1 && columns.size() == 1) return ordered;
     std::vector<Value*> sizes;
     for (const int64_t label : batch) sizes.push_back(Size(term.value, term.Axis(label)));
     for (const Labels* merged : {&rows, &columns}) {
       Value* size = b_.Ints({1});
-      for (const int64_t label : *merged) size = b_.Op("Mul", {size, Size(term.value, term.Axis(label))});
+      for (const int64_t label : *merged)
+        size = b_.Op("Mul", {size, Size(term.value, term.Axis(label))});
       sizes.push_back(size);
     }
     return Reshape(ordered, sizes);
@@ -206,7 +211,8 @@ class Contraction {
 };
 
 Result<std::vector<Term>> ParseOperands(ImportContext& c, std::string_view text) {
-  if (const int64_t count = std::count(text.begin(), text.end(), ',') + 1; count != c.num_inputs()) {
+  if (const int64_t count = std::count(text.begin(), text.end(), ',') + 1;
+      count != c.num_inputs()) {
     return Invalid("the equation has {} terms, for {} inputs", count, c.num_inputs());
   }
   std::vector<Term> terms;
@@ -249,7 +255,8 @@ Status Einsum(ImportContext& c) {
   Term total = contraction.Simplify(terms[0], result + labels_from(1));
   for (size_t i = 1; i < terms.size(); ++i) {
     const Labels needed = result + labels_from(i + 1);
-    total = contraction.Multiply(total, contraction.Simplify(terms[i], needed + total.labels), needed);
+    total =
+        contraction.Multiply(total, contraction.Simplify(terms[i], needed + total.labels), needed);
   }
   return c.Return({c.Cast(contraction.InOrder(total, result), dtype)});
 }

@@ -109,7 +109,9 @@ Status LpNormalization(ImportContext& c) {
   const int64_t p = c.TakeInt("p", 2);
   if (p != 1 && p != 2) return Invalid("p is {}, and must be 1 or 2", p);
   Value* x = Widened(c, c.input(0));
-  Value* norm = c.Op(p == 1 ? "ReduceL1" : "ReduceL2", {x, c.Ints({c.TakeInt("axis", -1)})});
+  Value* powers = p == 1 ? c.Op("Abs", {x}) : c.Op("Mul", {x, x});
+  Value* norm = c.Op("ReduceSum", {powers, c.Ints({c.TakeInt("axis", -1)})});
+  if (p == 2) norm = c.Op("Sqrt", {norm});
   Value* is_zero = c.Op("Equal", {norm, c.Scalar(x->dtype(), 0)});
   Value* divisor = c.Op("Where", {is_zero, c.Scalar(x->dtype(), 1), norm});
   return c.Return({c.Cast(c.Op("Div", {x, divisor}), c.input(0)->dtype())});
