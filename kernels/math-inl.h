@@ -60,7 +60,7 @@ HWY_INLINE Floats ExpOfNegative(Floats x) {
   return hn::IfThenZeroElse(underflows, ExpOfRemainder(x, biased - shift) * PowerOfTwo(biased));
 }
 
-// 2^x for x in [-126, 127].
+// 2^x for x in [-126, 127]. Elsewhere the result means nothing.
 HWY_INLINE Floats Exp2InRange(Floats x) {
   const Floats shift = Splat(kRoundingShift + 127);
   const Floats biased = x + shift;

@@ -21,10 +21,9 @@ template <typename Value>
     even = hn::Max(even, value(i, AllLanes()));
     odd = hn::Max(odd, value(i + kLanes, AllLanes()));
   }
-  for (; i < count; i += kLanes) {
-    const SomeLanes lanes{std::min(kLanes, count - i)};
-    even = hn::Max(even, lanes.Or(value(i, lanes), -kInfinity));
-  }
+  ForVectors(count - i, [&](int64_t j, auto lanes) HWY_ATTR {
+    even = hn::Max(even, lanes.Or(value(i + j, lanes), -kInfinity));
+  });
   return hn::GetLane(hn::MaxOfLanes(FloatTag(), hn::Max(even, odd)));
 }
 
@@ -32,7 +31,9 @@ template <typename Value>
 template <bool kStore>
 HWY_INLINE float SumOfExponentials(const float* x, float* y, int64_t count, float largest) {
   return static_cast<float>(SumOf(count, [&](int64_t i, auto lanes) HWY_ATTR {
-    const Floats term = ExpOfNegative(lanes.Load(x + i) - Splat(largest));
+    // Cheaper than Exp, and the product rounds no worse than the difference does.
+    const Floats power = (lanes.Load(x + i) - Splat(largest)) * Splat(std::numbers::log2e_v<float>);
+    const Floats term = hn::IfThenZeroElse(hn::Lt(power, Splat(-125.0F)), Exp2InRange(power));
     if constexpr (kStore) lanes.Store(term, y + i);
     return term;
   }));

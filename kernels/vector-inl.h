@@ -126,10 +126,9 @@ template <typename Term>
       even += term(i, AllLanes());
       odd += term(i + kLanes, AllLanes());
     }
-    for (; i < end; i += kLanes) {
-      const SomeLanes lanes{std::min(kLanes, end - i)};
-      even += lanes.Or(term(i, lanes), 0.0F);
-    }
+    ForVectors(end - i,
+               [&](int64_t j, auto lanes) HWY_ATTR { even += lanes.Or(term(i + j, lanes), 0.0F); });
+    i = end;
     total += SumLanes(even + odd);
   }
   return total;
