@@ -38,9 +38,13 @@ constexpr std::string_view kPasses[] = {
     "merge-projections",
     "attend-in-place",
     "fuse-residual-norm",
+    "fold-into-conv",
 
     // Lower to the tuned kernels: layout, packed weights and epilogues.
     "pack-linear",
+    "channels-last",
+    "fuse-conv-epilogue",
+    "fuse-conv-blocks",
 
     // Tidy up after lowering.
     "merge-transposes",

@@ -44,6 +44,9 @@ std::optional<ConvAlgorithm> ParseConvAlgorithm(std::string_view name);
 
 // Whether the functions below take this pair. It does not depend on batch, image size or padding.
 bool ConvSupports(ConvAlgorithm algorithm, const ConvShape& shape);
+constexpr bool ConvTakesResidual(ConvAlgorithm algorithm) {
+  return algorithm != ConvAlgorithm::kDepthwise && algorithm != ConvAlgorithm::kTransposed;
+}
 // The fastest algorithm but kTransposed, by a cost model that is the same on every machine.
 ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd);
 
@@ -59,8 +62,7 @@ struct ConvData {
   const float* x = nullptr;
   const float* packed_weights = nullptr;
   const float* bias = nullptr;      // or null
-  // Shaped like y, which it may be; or null. kDepthwise and kTransposed take none.
-  const float* residual = nullptr;
+  const float* residual = nullptr;  // shaped like y, which it may be; or null
   Activation activation = {};
   float* y = nullptr;
   std::byte* scratch = nullptr;  // aligned to 64 bytes

@@ -49,7 +49,8 @@ class StripWorker {
         Filter(row, filtered + ((row - first) * output_line_floats()));
       }
       if (shape_.project) {
-        Project(data, *shape_.project, first_line * line_.axis.output, (end - first) * line_.axis.output);
+        Project(data, *shape_.project, first_line * line_.axis.output,
+                (end - first) * line_.axis.output);
       }
     }
   }

@@ -35,7 +35,7 @@ struct ConvBlockData {
 // Whether this beats separate convolutions, on a nominal cache.
 bool ConvBlockPays(const ConvShape& expand);
 
-// As ConvScratchBytes and Convolve. The expanded tensor is not empty either.
+// As ConvScratchBytes and Convolve.
 size_t ConvBlockScratchBytes(const ConvBlockShape& shape, int threads);
 void ConvolveBlock(const ConvBlockShape& shape, const ConvBlockData& data, ThreadPool* pool);
 

@@ -41,7 +41,8 @@ class RunTable {
         run_floats_(runs.pixels * shape.input_channels),
         table_(scratch.Take<const float*>(runs.count * runs.max_rows)),
         zeros_(scratch.Take<float>(run_floats_)),
-        patches_(scratch.Take<float>(runs.pixels > 1 ? runs.count * runs.max_rows * run_floats_ : 0)) {}
+        patches_(
+            scratch.Take<float>(runs.pixels > 1 ? runs.count * runs.max_rows * run_floats_ : 0)) {}
 
   IndirectRows Fill(const float* x, int64_t first_pixel, int64_t pixels) {
     std::fill_n(zeros_, run_floats_, 0.0F);
@@ -145,8 +146,9 @@ class Direct final : public ConvMethod {
   void Pack(const ConvShape& shape, const float* weights, float* packed) const override {
     const int64_t taps = shape.window.taps();
     const int64_t filter = shape.group_inputs() * taps;
-    PackFilter({weights, shape.group_outputs() * filter, taps, filter, [](int64_t tap) { return tap; }},
-               shape.groups, taps, shape.group_inputs(), shape.group_outputs(), packed);
+    PackFilter(
+        {weights, shape.group_outputs() * filter, taps, filter, [](int64_t tap) { return tap; }},
+        shape.groups, taps, shape.group_inputs(), shape.group_outputs(), packed);
   }
 
   size_t ScratchBytes(const ConvShape& shape, int threads) const override {
@@ -162,7 +164,8 @@ class Direct final : public ConvMethod {
     const int threads = ThreadsWorthUsing(pool, shape.multiply_adds());
     const GemmPartition partition(product.m, product.n, product.k, threads, runs.max_rows);
     // Groups share a table, so they part only where that is the one way to use the threads.
-    const int64_t bands = partition.tasks() < threads ? std::min<int64_t>(threads, shape.groups) : 1;
+    const int64_t bands =
+        partition.tasks() < threads ? std::min<int64_t>(threads, shape.groups) : 1;
     RunTasks(pool, threads, partition.tasks() * bands, [&](int64_t task, int worker) {
       ScratchCursor scratch(data.scratch + (worker * worker_bytes));
       const GemmBlock block = partition.Block(task / bands);
@@ -184,7 +187,8 @@ void PackFilter(const StridedFilter& filter, int64_t groups, int64_t taps, int64
                 int64_t outputs, float* packed) {
   for (int64_t group = 0; group < groups; ++group) {
     for (int64_t column = 0; column < outputs; column += kPanelColumns) {
-      const float* first = filter.data + (group * filter.group_stride) + (column * filter.output_stride);
+      const float* first =
+          filter.data + (group * filter.group_stride) + (column * filter.output_stride);
       for (int64_t tap = 0; tap < taps; ++tap, packed += inputs * kPanelColumns) {
         PackB({first + filter.tap_offset(tap), inputs, std::min(kPanelColumns, outputs - column),
                filter.input_stride, filter.output_stride},

@@ -67,7 +67,8 @@ class Phase {
     const int64_t filter = whole_.group_outputs() * taps;
     const auto tap_offset = [this](int64_t tap) { return WholeTap(tap); };
     if (algorithm() == ConvAlgorithm::kDepthwise) {
-      PackFilter({weights, 0, 0, taps, tap_offset}, 1, shape_.window.taps(), 1, whole_.groups, packed);
+      PackFilter({weights, 0, 0, taps, tap_offset}, 1, shape_.window.taps(), 1, whole_.groups,
+                 packed);
     } else {
       PackFilter({weights, whole_.group_inputs() * filter, filter, taps, tap_offset}, whole_.groups,
                  shape_.window.taps(), whole_.group_inputs(), whole_.group_outputs(), packed);
@@ -92,7 +93,8 @@ class Phase {
  private:
   int64_t WholeTap(int64_t tap) const {
     int64_t index = 0;
-    for (int64_t i = std::ssize(axes_) - 1, size = 1; i >= 0; size *= whole_.window.axes[i--].kernel) {
+    for (int64_t i = std::ssize(axes_) - 1, size = 1; i >= 0;
+         size *= whole_.window.axes[i--].kernel) {
       index += (axes_[i].last_tap - (tap % axes_[i].axis.kernel * axes_[i].tap_step)) * size;
       tap /= axes_[i].axis.kernel;
     }
@@ -101,7 +103,8 @@ class Phase {
 
   int64_t WholePixel(int64_t pixel) const {
     int64_t index = 0;
-    for (int64_t i = std::ssize(axes_) - 1, size = 1; i >= 0; size *= whole_.window.axes[i--].output) {
+    for (int64_t i = std::ssize(axes_) - 1, size = 1; i >= 0;
+         size *= whole_.window.axes[i--].output) {
       index += (axes_[i].first_output + (pixel % axes_[i].axis.output * axes_[i].stride)) * size;
       pixel /= axes_[i].axis.output;
     }
@@ -138,7 +141,8 @@ class Transposed final : public ConvMethod {
       if (phase.output_size() == 0) continue;
       ScratchCursor scratch;
       scratch.Take<float>(phase.output_size());
-      bytes = std::max(bytes, scratch.used() + ConvScratchBytes(phase.algorithm(), phase.shape(), threads));
+      bytes = std::max(
+          bytes, scratch.used() + ConvScratchBytes(phase.algorithm(), phase.shape(), threads));
     }
     return bytes;
   }

@@ -89,7 +89,7 @@ class Block {
 #pragma GCC unroll 8
       for (int p = 0; p < kPixels; ++p) {
         const int tap = i - (p * kStride);
-        if (tap >= 0 && tap < kTaps) sums[p] = MulAddInOrder(x, w[tap], sums[p]);
+        if (tap >= 0 && tap < kTaps) Accumulate(x, w[tap], sums[p]);
       }
     }
   }

@@ -184,7 +184,8 @@ GemmArgs GemmPartition::Narrow(const GemmArgs& whole, int64_t task) const {
   part.packed_b = panel_at(block.column);
   part.c += (block.row * whole.c_stride) + block.column;
   if (whole.bias != nullptr) part.bias += block.column;
-  if (whole.residual != nullptr) part.residual += (block.row * whole.residual_stride) + block.column;
+  if (whole.residual != nullptr)
+    part.residual += (block.row * whole.residual_stride) + block.column;
   if (task + 1 < tasks()) part.next_packed_b = panel_at(Block(task + 1).column);
   return part;
 }
@@ -196,8 +197,8 @@ void GemmIndirect(const GemmArgs& args, const IndirectRows& a) {
 void Gemm(const GemmArgs& args, ThreadPool* pool) {
   if (args.m == 0 || args.n == 0) return;
   // A single row takes as long as reading B, which is like multiplying a few.
-  const double work = static_cast<double>(std::max<int64_t>(args.m, 4) * args.n) *
-                      static_cast<double>(args.k);
+  const double work =
+      static_cast<double>(std::max<int64_t>(args.m, 4) * args.n) * static_cast<double>(args.k);
   const int threads = ThreadsWorthUsing(pool, work);
   if (threads == 1 && args.m <= GemmPartition::kMaxRows) return GemmIndirect(args, {.run = args.k});
   const GemmPartition partition(args.m, args.n, args.k, threads);

@@ -13,13 +13,16 @@
 HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
 
-// a * b + sum, in the order written. Left to itself, g++ reorders an unrolled loop until it spills.
-HWY_INLINE Floats MulAddInOrder(Floats a, Floats b, Floats sum) {
-  sum = hn::MulAdd(a, b, sum);
+// sum += a * b, in the order written and in the register of `sum`. Left to itself, g++ reorders an
+// unrolled loop and moves the sums between registers until it spills.
+HWY_INLINE void Accumulate(Floats a, Floats b, Floats& sum) {
 #if HWY_TARGET <= HWY_AVX2
-  asm volatile("" : "+v"(sum.raw));
+  auto raw = sum.raw;
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
+  sum.raw = raw;
+#else
+  sum = hn::MulAdd(a, b, sum);
 #endif
-  return sum;
 }
 
 // Hides how a variable changes. Otherwise g++ works out the final values of a loop's counters ahead

@@ -38,7 +38,8 @@ struct IndirectRows {
   int64_t offset = 0;
 };
 
-// Gemm on the calling thread, with `a` in place of `args.a`. `args.k` is its segments times its run.
+// Gemm on the calling thread, with `a` in place of `args.a`. `args.k` is its segments times its
+// run.
 void GemmIndirect(const GemmArgs& args, const IndirectRows& a);
 
 // The part of C that one task computes.

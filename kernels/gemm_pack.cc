@@ -56,7 +56,8 @@ int64_t PackColumns([[maybe_unused]] const StridedMatrix& b, [[maybe_unused]] fl
     const float* from = b.data + (j * stride);
     for (int64_t k = 0; k < rows; k += 4) {
       const auto load = [&](int64_t i) HWY_ATTR {
-        return hn::Set(tag, scale) * hn::Combine(tag, hn::LoadU(half, from + ((i + 4) * stride) + k),
+        return hn::Set(tag, scale) * hn::Combine(tag,
+                                                 hn::LoadU(half, from + ((i + 4) * stride) + k),
                                                  hn::LoadU(half, from + (i * stride) + k));
       };
       const auto store = [&](auto even, auto odd, int64_t row) HWY_ATTR {

@@ -129,7 +129,7 @@ class Tile {
     for (int r = 0; r < kRows; ++r) {
       const Floats x = Splat(a[r][k]);
 #pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) sums_[r][v] = MulAddInOrder(x, weights[v], sums_[r][v]);
+      for (int v = 0; v < kVectors; ++v) Accumulate(x, weights[v], sums_[r][v]);
     }
   }
 
@@ -201,7 +201,8 @@ void RunRaggedTile(const GemmStrip& s, int64_t column) {
     for (int64_t j = 0; j < columns; j += kLanes) {
       const int64_t count = std::min(kLanes, columns - j);
       Floats sum = LoadFloats(sums + (r * kStride) + j);
-      if (s.addend != nullptr) sum += LoadFirst(s.addend + (r * s.addend_stride) + column + j, count);
+      if (s.addend != nullptr)
+        sum += LoadFirst(s.addend + (r * s.addend_stride) + column + j, count);
       sum = Clip(sum, Splat(s.activation.low), Splat(s.activation.high));
       StoreFirst(sum, s.c + (r * s.c_stride) + column + j, count);
     }

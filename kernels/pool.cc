@@ -50,7 +50,8 @@ template <typename Reduction>
       const float* x = pixels[i] + first;
       for (int v = 0; v < kVectors; ++v) parts[v].Add(LoadFloats(x + (v * kLanes)));
     }
-    for (int v = 0; v < kVectors; ++v) StoreFloats(parts[v].Result(scale), y + first + (v * kLanes));
+    for (int v = 0; v < kVectors; ++v)
+      StoreFloats(parts[v].Result(scale), y + first + (v * kLanes));
   }
   ForEachVector(first, channels, [&](int64_t c, auto access) HWY_ATTR {
     Reduction part;
@@ -145,7 +146,8 @@ class Pooling {
         known_lines[i] = window_.InputLine(line, i);
       }
       const int64_t line_divisor = LineDivisor(line);
-      for (int64_t at = pixel % axis.output; at < axis.output && pixel < pixels.end; ++at, ++pixel) {
+      for (int64_t at = pixel % axis.output; at < axis.output && pixel < pixels.end;
+           ++at, ++pixel) {
         const IndexRange taps = axis.TapsInside(at);
         for (int64_t i = 0; i < kernel_lines; ++i) {
           const int64_t input = i < kMaxPixels ? known_lines[i] : window_.InputLine(line, i);
@@ -194,7 +196,8 @@ void PoolChannelsLast(PoolKind kind, const SlidingWindow& window, int64_t channe
       begin += range.size();
     }
   };
-  ForRanges(pool, DivideUp(channels, kMaxChannels) * pixels, window.taps() * std::min(kMaxChannels, channels), run);
+  ForRanges(pool, DivideUp(channels, kMaxChannels) * pixels,
+            window.taps() * std::min(kMaxChannels, channels), run);
 }
 
 }  // namespace openatc

@@ -10,8 +10,8 @@
 namespace openatc {
 
 enum class PoolKind : uint8_t {
-  kMax,             // NaN wins. A window without input gives the lowest float.
-  kAverage,         // of the input in the window
+  kMax,            // NaN wins. A window without input gives the lowest float.
+  kAverage,        // of the input in the window
   kPaddedAverage,  // of the input and the padding in the window
 };
 

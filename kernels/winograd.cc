@@ -82,7 +82,9 @@ struct Tiling {
 };
 
 // An odd number of cache lines, so that a tile's points fall into different sets of the cache.
-int64_t PointStride(int64_t floats) { return (DivideUp(floats, kPanelColumns) | 1) * kPanelColumns; }
+int64_t PointStride(int64_t floats) {
+  return (DivideUp(floats, kPanelColumns) | 1) * kPanelColumns;
+}
 
 // One thread's scratch, and the steps that it takes for a block of tiles.
 class Worker {
@@ -110,7 +112,8 @@ class Worker {
     const SplitActivation activation(data.activation);
     Multiply(data.packed_weights, tiles.size(), chunk, next_column);
     for (int64_t i = 0; i < tiles.size(); ++i) {
-      TransformWinogradOutput(t_.tile, OutputOf(data, PlaceOf(tiles.begin + i), i, chunk), activation);
+      TransformWinogradOutput(t_.tile, OutputOf(data, PlaceOf(tiles.begin + i), i, chunk),
+                              activation);
     }
   }
 
@@ -168,10 +171,12 @@ class Worker {
     }
   }
 
-  WinogradOutput OutputOf(const ConvData& data, Place place, int64_t index, IndexRange chunk) const {
+  WinogradOutput OutputOf(const ConvData& data, Place place, int64_t index,
+                          IndexRange chunk) const {
     const WindowAxis& rows = t_.rows.axis;
     const WindowAxis& columns = t_.columns.axis;
-    const int64_t pixel = (((place.image * rows.output) + place.row) * columns.output) + place.column;
+    const int64_t pixel =
+        (((place.image * rows.output) + place.row) * columns.output) + place.column;
     const int64_t at = (pixel * t_.outputs) + chunk.begin;
     return {.points = products_ + (index * t_.chunk),
             .point_stride = product_stride_,
@@ -198,7 +203,8 @@ class Worker {
 float TapFactor(int outputs, int point, int tap) {
   if (point == TilePoints(outputs) - 1) return outputs == 1 || tap == kPieceTaps - 1 ? 1 : 0;
   constexpr std::array<double, 5> kSmall = {0, 1, -1};
-  constexpr std::array<double, 5> kLarge = {0, kInnerPoint, -kInnerPoint, kOuterPoint, -kOuterPoint};
+  constexpr std::array<double, 5> kLarge = {0, kInnerPoint, -kInnerPoint, kOuterPoint,
+                                            -kOuterPoint};
   const std::array<double, 5>& points = outputs == 2 ? kSmall : kLarge;
   double factor = 1;
   for (int i = 0; i < tap; ++i) factor *= points[point];
@@ -213,8 +219,10 @@ class WeightTransform {
  public:
   explicit WeightTransform(const Tiling& tiling) : t_(tiling) {
     for (int tap = 0; tap < kPieceTaps; ++tap) {
-      for (int i = 0; i < TilePoints(t_.tile.height); ++i) rows_[i][tap] = TapFactor(t_.tile.height, i, tap);
-      for (int j = 0; j < TilePoints(t_.tile.width); ++j) columns_[j][tap] = TapFactor(t_.tile.width, j, tap);
+      for (int i = 0; i < TilePoints(t_.tile.height); ++i)
+        rows_[i][tap] = TapFactor(t_.tile.height, i, tap);
+      for (int j = 0; j < TilePoints(t_.tile.width); ++j)
+        columns_[j][tap] = TapFactor(t_.tile.width, j, tap);
     }
   }
 
@@ -227,7 +235,8 @@ class WeightTransform {
     for (int64_t j = 0; j < std::min(kPieceTaps, width - left); ++j) {
       for (int64_t i = 0; i < std::min(kPieceTaps, height - top); ++i) {
         const float* tap = filter + ((top + i) * width) + left + j;
-        for (int64_t n = 0; n < outputs; ++n) by_column[j][i][n] = tap[n * t_.inputs * height * width];
+        for (int64_t n = 0; n < outputs; ++n)
+          by_column[j][i][n] = tap[n * t_.inputs * height * width];
       }
     }
     for (int i = 0; i < TilePoints(t_.tile.height); ++i) {

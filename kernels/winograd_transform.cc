@@ -84,16 +84,16 @@ template <int kHeight, int kWidth>
     Floats half[kRows][kColumns];
 #pragma GCC unroll 1
     for (int j = 0; j < kColumns; ++j) {
-      InputsToPoints<kHeight>(
-          [&](int i) HWY_ATTR { return access.Load(pixels[(i * kColumns) + j] + c); },
-          [&](int i, Floats value) HWY_ATTR { half[i][j] = value; });
+      InputsToPoints<kHeight>([&](int i)
+                                  HWY_ATTR { return access.Load(pixels[(i * kColumns) + j] + c); },
+                              [&](int i, Floats value) HWY_ATTR { half[i][j] = value; });
     }
     float* to = points + c;
 #pragma GCC unroll 1
     for (int i = 0; i < kRows; ++i, to += kColumns * point_stride) {
-      InputsToPoints<kWidth>(
-          [&](int j) HWY_ATTR { return half[i][j]; },
-          [&](int j, Floats value) HWY_ATTR { StoreFloats(value, to + (j * point_stride)); });
+      InputsToPoints<kWidth>([&](int j) HWY_ATTR { return half[i][j]; },
+                             [&](int j, Floats value)
+                                 HWY_ATTR { StoreFloats(value, to + (j * point_stride)); });
     }
   });
 }
@@ -136,7 +136,8 @@ void WinogradInput(WinogradTile tile, const float* const* pixels, int64_t channe
   TransformInput<1, 4>(pixels, channels, points, point_stride);
 }
 
-void WinogradResult(WinogradTile tile, const WinogradOutput& out, const SplitActivation& activation) {
+void WinogradResult(WinogradTile tile, const WinogradOutput& out,
+                    const SplitActivation& activation) {
   if (tile.height == 4) {
     TransformOutput<4, 4>(out, activation.low, activation.high);
   } else if (tile.height == 2) {

@@ -125,13 +125,14 @@ class Windows : public testing::Test {
     const auto weights = Values(channels * shape.group_inputs() * window.taps());
     const auto bias = Values(channels);
     const auto residual = Values(window.batch * window.output_pixels() * channels);
-    const bool has_residual = algorithm != kDepthwise && algorithm != kTransposed && Between(0, 1) != 0;
+    const bool has_residual = ConvTakesResidual(algorithm) && Between(0, 1) != 0;
     ConvData data{.x = x.data(),
                   .bias = Between(0, 3) != 0 ? bias.data() : nullptr,
                   .activation = AnyActivation()};
 
     std::vector<float> expected = has_residual ? residual : std::vector<float>(residual.size());
-    for (size_t i = 0; data.bias != nullptr && i < expected.size(); ++i) expected[i] += bias[i % channels];
+    for (size_t i = 0; data.bias != nullptr && i < expected.size(); ++i)
+      expected[i] += bias[i % channels];
     AddConvolution(shape, algorithm == kTransposed, x.data(), weights.data(), expected.data());
     // Rounding errors follow the sums, which the activation may clip.
     float largest = 1;
@@ -159,7 +160,8 @@ class Windows : public testing::Test {
     x[Between(0, std::ssize(x) - 1)] = kNaN;
     const int64_t pixels = window.batch * window.output_pixels();
     const bool takes_max = kind == PoolKind::kMax;
-    std::vector<float> expected(pixels * channels, takes_max ? std::numeric_limits<float>::lowest() : 0);
+    std::vector<float> expected(pixels * channels,
+                                takes_max ? std::numeric_limits<float>::lowest() : 0);
     std::vector<float> counts(pixels);
     ForEachTap(window, false, [&](int64_t from, int64_t to, int64_t /*tap*/) {
       ++counts[to];

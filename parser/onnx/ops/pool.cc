@@ -1,0 +1,44 @@
+// Pools. The global ones are reductions over the spatial axes.
+#include "parser/onnx/importer.h"
+
+namespace openatc {
+namespace {
+
+Value* ReduceSpatialAxes(ImportContext& c, std::string_view reduction, Value* x) {
+  Value* rank =
+      x->shape().has_rank() ? c.Int(x->shape().rank()) : c.Op("Size", {c.Op("Shape", {x})});
+  return c.Op(reduction, {x, c.Op("Range", {c.Int(2), rank, c.Int(1)})},
+              {{"noop_with_empty_axes", 1}});
+}
+
+Status GlobalAveragePool(ImportContext& c) {
+  return c.Return(ReduceSpatialAxes(c, "ReduceMean", c.input(0)));
+}
+
+Status GlobalMaxPool(ImportContext& c) {
+  return c.Return(ReduceSpatialAxes(c, "ReduceMax", c.input(0)));
+}
+
+Status GlobalLpPool(ImportContext& c) {
+  const double p = c.TakeFloat("p", 2.0F);
+  if (!(p > 0)) return Invalid("p is {}, but must be positive", p);
+  const DType dtype = c.input(0)->dtype();
+  // The powers of half floats overflow early.
+  const DType wide = kHalfTypes.Has(dtype) ? DType::kF32 : dtype;
+  Value* powers = c.Op("Pow", {c.Op("Abs", {c.Cast(c.input(0), wide)}), c.Scalar(wide, p)});
+  Value* sums = ReduceSpatialAxes(c, "ReduceSum", powers);
+  return c.Return(c.Cast(c.Op("Pow", {sums, c.Scalar(wide, 1 / p)}), dtype));
+}
+
+const OnnxImporters kRows({
+    {"AveragePool", /*since=*/1, Direct},
+    {"GlobalAveragePool", /*since=*/1, GlobalAveragePool},
+    {"GlobalLpPool", /*since=*/1, GlobalLpPool},
+    {"GlobalMaxPool", /*since=*/1, GlobalMaxPool},
+    {"LpPool", /*since=*/1, Direct},
+    {"MaxPool", /*since=*/1, Direct},
+    {"MaxUnpool", /*since=*/9, Direct},
+});
+
+}  // namespace
+}  // namespace openatc

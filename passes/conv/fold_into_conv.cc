@@ -1,0 +1,181 @@
+// Moves what surrounds a convolution into its weights, bias and padding.
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "passes/rewriter.h"
+
+namespace openatc {
+namespace {
+
+// y = x * scale + shift, with an entry for each channel.
+struct ChannelMap {
+  std::vector<double> scale;
+  std::vector<double> shift;
+};
+
+bool IsFloatConstant(const Value* value) {
+  return value->constant() != nullptr && value->dtype() == DType::kF32;
+}
+
+// The convolution that makes `value`, if its weights and bias are known.
+Node* ConstantConvOf(const Value* value) {
+  Node* conv = value->ProducerIf("Conv");
+  if (conv == nullptr) conv = value->ProducerIf("ConvTranspose");
+  if (conv == nullptr || !IsFloatConstant(conv->input(1)) ||
+      conv->input(1)->constant()->size() == 0) {
+    return nullptr;
+  }
+  return conv->input(2) == nullptr || IsFloatConstant(conv->input(2)) ? conv : nullptr;
+}
+
+int64_t OutputChannels(const Node& conv) { return conv.output()->shape()[1].value(); }
+
+// Nothing if the products are not all finite.
+std::optional<Tensor> ScaledWeights(const Node& conv, const std::vector<double>& scale) {
+  const Tensor& weights = *conv.input(1)->constant();
+  Tensor scaled = Tensor::Copy(DType::kF32, weights.dims(), weights.raw());
+  const int64_t taps = Product(weights.dims().drop_front(2));
+  const int64_t columns = weights.dim(1);
+  const int64_t group_rows = weights.dim(0) / conv.attrs.Int("group");
+  const bool is_forward = conv.Is("Conv");
+  // The weights that belong to one output channel and lie side by side.
+  const int64_t run = is_forward ? columns * taps : taps;
+  float* values = scaled.data<float>();
+  bool is_finite = true;
+  for (int64_t i = 0; i < weights.size() / run; ++i, values += run) {
+    const double factor =
+        scale[is_forward ? i : (i / columns / group_rows * columns) + (i % columns)];
+    for (int64_t j = 0; j < run; ++j) {
+      values[j] = static_cast<float>(values[j] * factor);
+      is_finite &= std::isfinite(values[j]);
+    }
+  }
+  if (!is_finite) return std::nullopt;
+  return scaled;
+}
+
+Match FoldChannelMap(Node& root, Node& conv, const ChannelMap& map, Rewriter& rw) {
+  if (!conv.output()->HasOneUse()) return rw.Skip("the convolution's result is shared");
+  std::vector<float> bias(map.shift.size());
+  for (size_t i = 0; i < bias.size(); ++i) {
+    const double old_bias =
+        conv.input(2) != nullptr ? conv.input(2)->constant()->data<float>()[i] : 0;
+    bias[i] = static_cast<float>((old_bias * map.scale[i]) + map.shift[i]);
+  }
+  Value* weights = conv.input(1);
+  if (llvm::any_of(map.scale, [](double factor) { return factor != 1; })) {
+    const std::optional<Tensor> scaled = ScaledWeights(conv, map.scale);
+    if (!scaled) return rw.Skip("the scaled weights are not finite");
+    weights = rw.Constant(*scaled);
+  }
+  Value* new_bias = rw.Constant(Tensor::Of<float>({OutputChannels(conv)}, bias));
+  rw.SetPlace(conv.name, conv.origin, &root);
+  return rw.Replace(root, rw.Op(conv.op(), {conv.input(0), weights, new_bias}, conv.attrs));
+}
+
+Match FoldBatchNorm(Node& norm, Rewriter& rw) {
+  Node* conv = ConstantConvOf(norm.input(0));
+  if (conv == nullptr) return rw.Skip("the input is not a convolution with constant weights");
+  if (norm.attrs.Bool("training_mode") || norm.num_outputs() > 1) return rw.Skip("it is training");
+  if (!llvm::all_of(norm.inputs().drop_front(), IsFloatConstant)) {
+    return rw.Skip("the statistics are not constant");
+  }
+  const auto parameter = [&](int input, int64_t i) {
+    return norm.input(input)->constant()->DoubleAt(i);
+  };
+  ChannelMap map;
+  for (int64_t i = 0; i < OutputChannels(*conv); ++i) {
+    map.scale.push_back(parameter(1, i) / std::sqrt(parameter(4, i) + norm.attrs.Float("epsilon")));
+    map.shift.push_back(parameter(2, i) - (parameter(3, i) * map.scale.back()));
+  }
+  return FoldChannelMap(norm, *conv, map, rw);
+}
+
+// Whether `operand` broadcasts against the convolution's result along the channels alone.
+bool IsPerChannel(const Tensor& operand, const Node& conv) {
+  const int rank = conv.output()->shape().rank();
+  if (operand.rank() > rank) return false;
+  const int channel_axis = operand.rank() - rank + 1;
+  return operand.size() == 1 || (channel_axis >= 0 && operand.size() == OutputChannels(conv) &&
+                                 operand.dim(channel_axis) == operand.size());
+}
+
+Match FoldArithmetic(Node& node, Rewriter& rw) {
+  const bool commutes = node.Is("Add") || node.Is("Mul");
+  Node* conv = ConstantConvOf(node.input(0));
+  if (conv == nullptr && commutes) conv = ConstantConvOf(node.input(1));
+  if (conv == nullptr) return rw.Skip("no input is a convolution with constant weights");
+  const Tensor* operand = OtherInput(node, conv->output())->constant();
+  if (operand == nullptr || !IsPerChannel(*operand, *conv)) {
+    return rw.Skip("the other input is not a constant for each channel");
+  }
+  ChannelMap map;
+  for (int64_t i = 0; i < OutputChannels(*conv); ++i) {
+    const double value = operand->DoubleAt(i % operand->size());
+    const double inverse = node.Is("Div") ? 1 / value : -value;
+    const bool scales = node.Is("Mul") || node.Is("Div");
+    const double applied = commutes ? value : inverse;
+    map.scale.push_back(scales ? applied : 1);
+    map.shift.push_back(scales ? 0 : applied);
+  }
+  return FoldChannelMap(node, *conv, map, rw);
+}
+
+// The pads of every axis, where they are constant.
+std::optional<Dims> PadsOf(const Node& pad, int rank) {
+  const Tensor* pads = pad.input(1)->constant();
+  const Value* axes = pad.input(3);
+  if (pads == nullptr || (axes != nullptr && axes->constant() == nullptr)) return std::nullopt;
+  if (pad.input(0)->shape().rank() != rank) return std::nullopt;
+  Dims all(2L * rank, 0);
+  const int64_t count = pads->size() / 2;
+  for (int64_t i = 0; i < count; ++i) {
+    const int64_t axis = axes != nullptr ? (axes->constant()->IntAt(i) + rank) % rank : i;
+    all[axis] = pads->IntAt(i);
+    all[axis + rank] = pads->IntAt(i + count);
+  }
+  return all;
+}
+
+Match FoldPad(Node& conv, Rewriter& rw) {
+  constexpr int64_t kMaxPad = 1 << 20;
+  const Node* pad = conv.input(0)->ProducerIf("Pad");
+  if (pad == nullptr) return rw.Skip("the input is not a Pad");
+  if (pad->attrs.String("mode") != "constant" ||
+      (pad->input(2) != nullptr && ScalarConstant(pad->input(2)) != 0.0)) {
+    return rw.Skip("the padding is not zeros");
+  }
+  const std::string& auto_pad = conv.attrs.String("auto_pad");
+  if (auto_pad.starts_with("SAME")) return rw.Skip("the convolution pads automatically");
+  const int rank = conv.output()->shape().rank();
+  const std::optional<Dims> outer = PadsOf(*pad, rank);
+  if (!outer) return rw.Skip("the pads are not known");
+
+  const DimsRef inner = auto_pad == "VALID" ? DimsRef() : conv.attrs.Ints("pads");
+  Dims pads;
+  for (int i = 0; i < 2 * rank; ++i) {
+    const bool is_spatial = i % rank >= 2;
+    const int64_t added = (*outer)[i];
+    if (added < 0 || added > (is_spatial ? kMaxPad : 0)) {
+      return rw.Skip("the Pad crops, or reaches beyond the spatial axes");
+    }
+    if (is_spatial) pads.push_back(added + (inner.empty() ? 0 : inner[pads.size()]));
+  }
+  Attributes attrs = conv.attrs;
+  attrs.Set("auto_pad", "NOTSET");
+  attrs.Set("pads", pads);
+  return rw.Replace(conv, rw.Op("Conv", {pad->input(0), conv.input(1), conv.input(2)}, attrs));
+}
+
+const PatternPass kPass("fold-into-conv", {
+                                              {"Conv", FoldPad},
+                                              {"BatchNormalization", FoldBatchNorm},
+                                              {"Add", FoldArithmetic},
+                                              {"Sub", FoldArithmetic},
+                                              {"Mul", FoldArithmetic},
+                                              {"Div", FoldArithmetic},
+                                          });
+
+}  // namespace
+}  // namespace openatc

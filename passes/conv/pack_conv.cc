@@ -1,0 +1,47 @@
+#include "passes/conv/pack_conv.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "opp/conv/conv_layer.h"
+
+namespace openatc {
+namespace {
+
+// Integer weights count or mask, so their results have to be exact. And one that is not finite
+// would spread over its whole tile.
+bool ToleratesWinograd(ArrayRef<float> weights) {
+  return llvm::any_of(weights, [](float w) { return w != std::trunc(w); }) &&
+         llvm::all_of(weights, [](float w) { return std::isfinite(w); });
+}
+
+}  // namespace
+
+Result<PackedWeights> PackConv(const Node& conv, bool strict_math) {
+  const Tensor& weights = *conv.input(1)->constant();
+  const bool is_forward = conv.Is("Conv");
+  ASSIGN_OR_RETURN(const ConvLayer layer,
+                   ConvLayer::Read(conv.attrs, Shape(weights.dims()),
+                                   is_forward ? WindowSpec::Direction::kForward
+                                              : WindowSpec::Direction::kTransposed));
+  ConvAlgorithm algorithm = ConvAlgorithm::kTransposed;
+  if (is_forward) {
+    ASSIGN_OR_RETURN(const ConvShape typical,
+                     layer.PlaceTypical(conv.input(0)->shape(), ImageLayout::kChannelsFirst));
+    algorithm = ChooseConvAlgorithm(typical, /*allow_winograd=*/false);
+    const ConvAlgorithm fastest = ChooseConvAlgorithm(typical, !strict_math);
+    if (fastest != algorithm && ToleratesWinograd(weights.values<float>())) algorithm = fastest;
+  }
+
+  const ConvShape filter = layer.PlaceFilter();
+  ASSIGN_OR_RETURN(Tensor packed,
+                   Tensor::Allocate(DType::kF32, {PackedConvSize(algorithm, filter)}));
+  PackConvWeights(algorithm, filter, weights.data<float>(), packed.data<float>());
+  Attributes attrs = conv.attrs;
+  attrs.Set("algorithm", ConvAlgorithmName(algorithm));
+  attrs.Set("weight_shape", weights.dims());
+  return PackedWeights{std::move(packed), std::move(attrs)};
+}
+
+}  // namespace openatc

@@ -1,0 +1,17 @@
+// Chooses a convolution's algorithm, and packs its weights for that.
+#pragma once
+
+#include "base/status.h"
+#include "graph/ir.h"
+
+namespace openatc {
+
+struct PackedWeights {
+  Tensor weights;
+  Attributes attrs;  // of the PackedConv
+};
+
+// For a Conv or ConvTranspose whose weights are an f32 constant that is not empty.
+Result<PackedWeights> PackConv(const Node& conv, bool strict_math);
+
+}  // namespace openatc
