@@ -16,6 +16,7 @@ constexpr int64_t kBlockFloats = kMaxBlockDepth * kColumnStep;
 
 constexpr int64_t kTasksPerThread = 4;
 constexpr int64_t kMinTaskRows = 4 * kTileRows;
+constexpr int64_t kMinTaskColumns = 2 * kPanelColumns;
 constexpr double kMinMultiplyAddsPerThread = 1 << 16;
 
 constexpr int64_t kPanelRowBytes = kPanelColumns * sizeof(float);
@@ -156,6 +157,11 @@ GemmPartition::GemmPartition(int64_t m, int64_t n, int64_t k, int threads, int64
   };
   if (n > m || most_rows < threads) {
     column_blocks_ = even(DivideUp(wanted, row_blocks_), most_columns);
+    // A few wide steps that do not share out evenly would keep a thread waiting.
+    if (most_columns % threads != 0 && most_columns < 2 * wanted && n >= threads * kMinTaskColumns) {
+      column_step_ = kPanelColumns;
+      column_blocks_ = threads;
+    }
     if (column_blocks_ % threads == 0) return;
   }
   row_blocks_ = std::max(row_blocks_,
@@ -166,11 +172,11 @@ GemmBlock GemmPartition::Block(int64_t task) const {
   const int64_t row_block = task % row_blocks_;
   const int64_t column_block = task / row_blocks_;
   const int64_t row = CutAt(row_block, row_blocks_, m_, kTileRows);
-  const int64_t column = CutAt(column_block, column_blocks_, n_, kColumnStep);
+  const int64_t column = CutAt(column_block, column_blocks_, n_, column_step_);
   return {.row = row,
           .rows = CutAt(row_block + 1, row_blocks_, m_, kTileRows) - row,
           .column = column,
-          .columns = CutAt(column_block + 1, column_blocks_, n_, kColumnStep) - column};
+          .columns = CutAt(column_block + 1, column_blocks_, n_, column_step_) - column};
 }
 
 GemmArgs GemmPartition::Narrow(const GemmArgs& whole, int64_t task) const {

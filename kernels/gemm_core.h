@@ -69,6 +69,7 @@ class GemmPartition {
   int64_t n_;
   int64_t row_blocks_;
   int64_t column_blocks_ = 1;
+  int64_t column_step_ = kColumnStep;
 };
 
 // How many of the pool's threads repay their start for this many multiply-adds.

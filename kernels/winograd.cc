@@ -309,7 +309,7 @@ class Winograd final : public ConvMethod {
     const int64_t chunks = DivideUp(t.outputs, t.chunk);
     int64_t blocks = DivideUp(t.tiles, t.block_tiles);
     // Threads share out the weights where blocks are few, and each transforms the input for itself.
-    if (blocks > threads || chunks < threads) {
+    if (blocks > threads || blocks * chunks % threads != 0) {
       blocks = std::max(blocks, std::min(RoundUpTo(blocks, threads), t.tiles / kTileRows));
     }
     const size_t worker_bytes = WorkerBytes<Worker>(t);
