@@ -28,7 +28,7 @@ class OPENATC_PLUGIN_API EagerExecuteOp : public virtual BaseCustomOp {
   virtual graphStatus Execute(gert::EagerOpExecutionContext* context) = 0;
 };
 
-// Called on an instance of their own, so they keep no state for the other callbacks.
+// Called before Compile, before Execute at each new shape, and on other instances besides.
 class OPENATC_PLUGIN_API ShapeInferOp : public virtual BaseCustomOp {
  public:
   virtual graphStatus InferShape(gert::InferShapeContext* context) = 0;
@@ -61,7 +61,7 @@ struct OPENATC_PLUGIN_API CustomOpCreatorRegister {
 };
 
 template <typename Op>
-std::unique_ptr<BaseCustomOp> CreateCustomOp() {
+static std::unique_ptr<BaseCustomOp> CreateCustomOp() {
   return std::unique_ptr<BaseCustomOp>(new Op());
 }
 

@@ -11,9 +11,11 @@
 #include "graph/gnode.h"
 #include "graph/operator.h"
 
-namespace ge {
+namespace openatc {
+struct GeGraph;
+}
 
-class GraphImpl;
+namespace ge {
 
 // A handle: copies share one graph. It holds every operator that is connected to an input, to an
 // output, or to an operator that was added.
@@ -72,7 +74,7 @@ class OPENATC_PLUGIN_API Graph {
 
  private:
   friend struct HandleAccess;
-  std::shared_ptr<GraphImpl> impl_;
+  std::shared_ptr<openatc::GeGraph> impl_;
 };
 
 }  // namespace ge

@@ -14,6 +14,10 @@
 #include "graph/ge_error_codes.h"
 #include "graph/tensor.h"
 
+namespace openatc {
+struct GeOperator;
+}
+
 namespace ge {
 
 using std::function;
@@ -22,7 +26,6 @@ using std::string;
 using std::vector;
 
 class Graph;
-class OperatorImpl;
 using SubgraphBuilder = std::function<Graph()>;
 
 // A handle: copies share one operator. A setter that returns Operator& cannot report a mistake,
@@ -143,7 +146,7 @@ class OPENATC_PLUGIN_API Operator {
 
  private:
   friend struct HandleAccess;
-  std::shared_ptr<OperatorImpl> impl_;
+  std::shared_ptr<openatc::GeOperator> impl_;
 };
 
 using OperatorPtr = std::shared_ptr<Operator>;

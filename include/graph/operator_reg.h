@@ -50,8 +50,9 @@ class DeclaredOperator : public Operator {
   }
 };
 
+// File-local, since two libraries may each define an operator of one name.
 template <typename Op>
-Operator CreateDeclaredOperator(const AscendString& name) {
+static Operator CreateDeclaredOperator(const AscendString& name) {
   return Op(name);
 }
 

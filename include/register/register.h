@@ -31,6 +31,10 @@ using std::to_string;
 using std::unique_ptr;
 using std::vector;
 
+namespace openatc {
+struct ParserPlugin;
+}
+
 namespace domi {
 
 // The same entities as ge's, so that a plugin may use both namespaces at once.
@@ -99,8 +103,6 @@ using FusionParseParamFunc = std::function<Status(std::vector<const Message*>, g
 using FusionParseParamByOpFunc =
     std::function<Status(const std::vector<ge::Operator>&, ge::Operator&)>;
 
-struct ParserRegistration;
-
 class OPENATC_PLUGIN_API OpRegistrationData {
  public:
   explicit OpRegistrationData(ge::NameRef ge_type);
@@ -156,7 +158,7 @@ class OPENATC_PLUGIN_API OpRegistrationData {
 
  private:
   friend struct OpReceiver;
-  std::shared_ptr<ParserRegistration> impl_;
+  std::shared_ptr<openatc::ParserPlugin> impl_;
 };
 
 struct OPENATC_PLUGIN_API OpReceiver {

@@ -17,7 +17,7 @@ class OPENATC_PLUGIN_API EagerOpExecutionContext : public ExtendedKernelContext 
   // may be made smaller afterwards, through the tensor's shape.
   Tensor* MallocOutputTensor(size_t index, const StorageShape& shape, const StorageFormat& format,
                              ge::DataType type, size_t tensor_size = 0);
-  // Makes the output equal to the input. Writing to the result leaves the input as it was.
+  // From here on the two tensors share one copy of the input, which may be changed in place.
   Tensor* MakeOutputRefInput(size_t output_index, size_t input_index);
   // Scratch memory until Execute returns, aligned to 64 bytes. Null on failure.
   void* MallocWorkSpace(size_t size);

@@ -7,16 +7,18 @@
 #include "exe_graph/runtime/tensor.h"
 #include "graph/ge_error_codes.h"
 
-namespace gert {
+namespace openatc {
+class GeCall;
+}
 
-class NodeView;
+namespace gert {
 
 // `index` counts the inputs that the node has: each instance of a dynamic port, and no optional
 // input that is absent. `ir_index` is a port's position in REG_OP. A bad index gives null.
 // A context and what it points to are valid until the callback returns.
 class OPENATC_PLUGIN_API ExtendedKernelContext {
  public:
-  explicit ExtendedKernelContext(NodeView& node) : node_(&node) {}
+  explicit ExtendedKernelContext(openatc::GeCall& call) : call_(&call) {}
 
   const char* GetNodeName() const;
   const char* GetNodeType() const;
@@ -51,10 +53,10 @@ class OPENATC_PLUGIN_API ExtendedKernelContext {
   void SetErrorMessage(ge::NameRef message) const;
 
  protected:
-  NodeView& node() const { return *node_; }
+  openatc::GeCall& call() const { return *call_; }
 
  private:
-  NodeView* node_;
+  openatc::GeCall* call_;
 };
 
 }  // namespace gert

@@ -45,7 +45,9 @@ class OPENATC_PLUGIN_API RuntimeAttrs {
     kListType,
     kListTensor,
     kBytes,
-    kListListInt
+    kListListInt,
+    kNamedAttrs,
+    kListNamedAttrs
   };
 
   RuntimeAttrs(const RuntimeAttrs&) = delete;

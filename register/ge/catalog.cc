@@ -1,0 +1,215 @@
+#include "register/ge/catalog.h"
+
+#include <list>
+#include <mutex>
+#include <set>
+
+#include "register/ge/custom_op_def.h"
+#include "register/ge/guard.h"
+#include "register/packages.h"
+#include "register/registry.h"
+
+namespace openatc {
+namespace {
+
+// All that were registered for one type, in that order.
+template <typename T>
+using Candidates = std::list<Registered<T>>;
+
+struct Entry {
+  Candidates<ge::CustomOpCreator> custom_op;
+  Candidates<ge::OpCreator> creator;
+  Candidates<ge::InferShapeFunc> infer;
+  Candidates<ge::VerifyFunc> verify;
+  Candidates<gert::OpImplRegister::InferShapeKernelFunc> infer_shape;
+  Candidates<gert::OpImplRegister::InferDataTypeKernelFunc> infer_type;
+  Candidates<std::vector<int32_t>> value_inputs;
+  GePieces published;
+};
+
+struct Catalog {
+  // Recursive, since a prototype's constructor is the plugin's code.
+  std::recursive_mutex mutex;
+  std::map<std::string, Entry, std::less<>> entries;
+};
+
+Catalog& TheCatalog() {
+  static auto* const catalog = new Catalog;
+  return *catalog;
+}
+
+template <typename T>
+void Register(ge::NameRef type, Candidates<T> Entry::* piece, const T& value) {
+  if (!value) return;
+  const std::lock_guard lock(TheCatalog().mutex);
+  (TheCatalog().entries[type.c_str()].*piece).push_back({value, LoadingLibrary()});
+}
+
+template <typename T>
+const Registered<T>* Best(const Candidates<T>& candidates, const std::string* preferred) {
+  const Registered<T>* best = nullptr;
+  int best_rank = 0;
+  for (const Registered<T>& candidate : candidates) {
+    if (preferred != nullptr && candidate.library == *preferred) return &candidate;
+    const std::optional<int> rank = LibraryRank(candidate.library);
+    if (!rank || (best != nullptr && *rank >= best_rank)) continue;
+    best = &candidate;
+    best_rank = *rank;
+  }
+  return best;
+}
+
+GePieces Choose(const Entry& entry) {
+  const auto* custom_op = Best(entry.custom_op, nullptr);
+  const std::string* home = custom_op == nullptr ? nullptr : &custom_op->library;
+  return {custom_op,
+          Best(entry.creator, home),
+          Best(entry.infer, home),
+          Best(entry.verify, home),
+          Best(entry.infer_shape, home),
+          Best(entry.infer_type, home),
+          Best(entry.value_inputs, home)};
+}
+
+Result<ge::Operator> Create(const Registered<ge::OpCreator>& creator, const std::string& name,
+                            const std::string& type) {
+  ge::Operator op;
+  RETURN_IF_ERROR(CallPlugin({"REG_OP", type, creator.library}, [&] {
+    op = creator.value(ge::AscendString(name));
+    return ge::GRAPH_SUCCESS;
+  }));
+  return op;
+}
+
+std::string SignatureFrom(const Registered<ge::OpCreator>& creator, const std::string& type) {
+  const Result<ge::Operator> op = Create(creator, "", type);
+  return op.ok() ? DeclareGeOp(type, ge::HandleAccess::Of(*op)->prototype).Signature() : "";
+}
+
+// One header is often built into several libraries, so equal prototypes are no clash.
+void AddClashes(const std::string& type, const Entry& entry, const GePieces& chosen,
+                std::vector<std::string>& clashes) {
+  std::set<std::string> reported;
+  const auto is_rival = [&](const std::string& library, const std::string& winner) {
+    return library != winner && LibraryRank(library) && reported.insert(library).second;
+  };
+  for (const auto& other : entry.custom_op) {
+    if (chosen.custom_op == nullptr || !is_rival(other.library, chosen.custom_op->library)) continue;
+    clashes.push_back(fmt::format("clash: {} is implemented by both {} and {}; the first is used",
+                                  type, chosen.custom_op->library, other.library));
+  }
+  for (const auto& other : entry.creator) {
+    if (chosen.creator == nullptr || !is_rival(other.library, chosen.creator->library)) continue;
+    const std::string used = SignatureFrom(*chosen.creator, type);
+    const std::string ignored = SignatureFrom(other, type);
+    if (used == ignored) continue;
+    clashes.push_back(fmt::format("clash: {} declares {}, and {} declares {}; the first is used",
+                                  chosen.creator->library, used, other.library, ignored));
+  }
+}
+
+}  // namespace
+
+GePieces FindGePieces(std::string_view type) {
+  const std::lock_guard lock(TheCatalog().mutex);
+  const auto entry = TheCatalog().entries.find(type);
+  return entry == TheCatalog().entries.end() ? GePieces() : Choose(entry->second);
+}
+
+Result<ge::Operator> CreateGeOperator(const std::string& name, const std::string& type) {
+  if (const auto* creator = FindGePieces(type).creator) return Create(*creator, name, type);
+  const auto built_in = BuiltInGeCreators().find(type);
+  if (built_in != BuiltInGeCreators().end()) return built_in->second(ge::AscendString(name));
+  return Error(Code::kNotFound, "E10501: no library declares the GE operator {} with REG_OP\n{}",
+               type, DescribePackageSearch())
+      .Fix("put the operator's library in a package on ASCEND_CUSTOM_OPP_PATH, under "
+           "op_graph/lib/<os>/<arch>/");
+}
+
+std::vector<std::string> PublishGeOperators() {
+  const std::lock_guard lock(TheCatalog().mutex);
+  std::vector<std::string> warnings;
+  for (auto& [type, entry] : TheCatalog().entries) {
+    const GePieces pieces = Choose(entry);
+    AddClashes(type, entry, pieces, warnings);
+    if (pieces.custom_op == nullptr || pieces == entry.published) continue;
+    const Result<ge::Operator> op = CreateGeOperator("", type);
+    if (op.ok()) {
+      RegisterOp(MakeCustomOpDef(type, ge::HandleAccess::Of(*op)->prototype, pieces));
+      entry.published = pieces;
+    } else {
+      warnings.push_back(fmt::format("{} implements {}, but no library declares it with REG_OP",
+                                     pieces.custom_op->library, type));
+    }
+  }
+  return warnings;
+}
+
+}  // namespace openatc
+
+namespace ge {
+
+using openatc::Entry;
+
+OperatorCreatorRegister::OperatorCreatorRegister(NameRef type, const OpCreator& creator) {
+  openatc::Register(type, &Entry::creator, creator);
+}
+
+InferShapeFuncRegister::InferShapeFuncRegister(NameRef type, const InferShapeFunc& function) {
+  openatc::Register(type, &Entry::infer, function);
+}
+
+VerifyFuncRegister::VerifyFuncRegister(NameRef type, const VerifyFunc& function) {
+  openatc::Register(type, &Entry::verify, function);
+}
+
+CustomOpCreatorRegister::CustomOpCreatorRegister(NameRef type, CustomOpCreator creator) {
+  // The macro spells the class as it was given, perhaps with its namespace.
+  const char* scope_end = std::strrchr(type.c_str(), ':');
+  openatc::Register(scope_end == nullptr ? type : scope_end + 1, &Entry::custom_op, creator);
+}
+
+Operator OperatorFactory::CreateOperator(NameRef name, NameRef type) {
+  const openatc::Result<Operator> op = openatc::CreateGeOperator(name.c_str(), type.c_str());
+  return op.ok() ? *op : Operator();
+}
+
+bool OperatorFactory::IsExistOp(NameRef type) { return !CreateOperator("", type).IsEmpty(); }
+
+graphStatus OperatorFactory::GetOpsTypeList(std::vector<AscendString>& types) {
+  std::set<std::string> names;
+  for (const auto& [type, creator] : openatc::BuiltInGeCreators()) names.insert(type);
+  const std::lock_guard lock(openatc::TheCatalog().mutex);
+  for (const auto& [type, entry] : openatc::TheCatalog().entries) {
+    if (openatc::Choose(entry).creator != nullptr) names.insert(type);
+  }
+  types = std::vector<AscendString>(names.begin(), names.end());
+  return GRAPH_SUCCESS;
+}
+
+}  // namespace ge
+
+namespace gert {
+
+using openatc::Entry;
+
+OpImplRegister& OpImplRegister::InferShape(InferShapeKernelFunc function) {
+  openatc::Register(type_, &Entry::infer_shape, function);
+  return *this;
+}
+
+OpImplRegister& OpImplRegister::InferDataType(InferDataTypeKernelFunc function) {
+  openatc::Register(type_, &Entry::infer_type, function);
+  return *this;
+}
+
+OpImplRegister& OpImplRegister::InputsDataDependency(std::initializer_list<int32_t> ir_indices) {
+  const std::lock_guard lock(openatc::TheCatalog().mutex);
+  auto& lists = openatc::TheCatalog().entries[type_.GetString()].value_inputs;
+  const std::string library = openatc::LoadingLibrary();
+  if (lists.empty() || lists.back().library != library) lists.push_back({{}, library});
+  llvm::append_range(lists.back().value, ir_indices);
+  return *this;
+}
+
+}  // namespace gert

@@ -1,0 +1,50 @@
+// The pieces of GE operators that libraries register: prototypes, rules and classes. One operator's
+// pieces may come from several libraries. Safe to use from any thread.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "graph/custom_op.h"
+#include "graph/operator_factory.h"
+#include "register/ge/handles.h"
+#include "register/op_impl_registry.h"
+
+namespace openatc {
+
+template <typename T>
+struct Registered {
+  T value;
+  std::string library;
+};
+
+// The pieces in use for one type. Each is null where there is none, and is never freed.
+struct GePieces {
+  bool operator==(const GePieces&) const = default;
+
+  const Registered<ge::CustomOpCreator>* custom_op = nullptr;
+  const Registered<ge::OpCreator>* creator = nullptr;
+  const Registered<ge::InferShapeFunc>* infer = nullptr;
+  const Registered<ge::VerifyFunc>* verify = nullptr;
+  const Registered<gert::OpImplRegister::InferShapeKernelFunc>* infer_shape = nullptr;
+  const Registered<gert::OpImplRegister::InferDataTypeKernelFunc>* infer_type = nullptr;
+  const Registered<std::vector<int32_t>>* value_inputs = nullptr;
+};
+
+// The class comes from the best library that has one. Each other piece comes from that same
+// library if it can, and else from the best that has it.
+GePieces FindGePieces(std::string_view type);
+
+// An operator of a registered or built-in type, with its ports and defaults.
+Result<ge::Operator> CreateGeOperator(const std::string& name, const std::string& type);
+
+// Puts every operator that has a prototype and a class into the registry of operators, and
+// returns a warning for each clash.
+std::vector<std::string> PublishGeOperators();
+
+// The prototypes of include/ops.
+const std::map<std::string, ge::OpCreator, std::less<>>& BuiltInGeCreators();
+
+}  // namespace openatc

@@ -1,0 +1,46 @@
+#include "register/ge/custom_op_def.h"
+
+#include <utility>
+
+#include "register/ge/convert.h"
+#include "register/ge/custom_kernel.h"
+#include "register/ge/rules.h"
+
+namespace openatc {
+
+Result<std::unique_ptr<ge::BaseCustomOp>> CustomOp::Construct() const {
+  std::unique_ptr<ge::BaseCustomOp> instance;
+  RETURN_IF_ERROR(CallPlugin(Callback("the constructor"), [&] {
+    instance = pieces.custom_op->value();
+    return instance ? ge::GRAPH_SUCCESS : ge::GRAPH_FAILED;
+  }));
+  return instance;
+}
+
+OpDef DeclareGeOp(const std::string& type, const GePrototype& prototype) {
+  OpDef def{.set = OpSet::kGe, .name = type};
+  for (const auto& port : prototype.inputs) def.inputs.push_back({port.name, port.arity});
+  for (const auto& port : prototype.outputs) def.outputs.push_back({port.name, port.arity});
+  for (const GePrototype::Attr& attr : prototype.attrs) {
+    AttrDef& declared = def.attrs.emplace_back(attr.name, KindOf(attr.type), !attr.default_value);
+    if (!attr.default_value) continue;
+    const Result<Attribute> value = FromGe(*attr.default_value);
+    if (value.ok()) declared.default_value = *value;
+  }
+  return def;
+}
+
+OpDef MakeCustomOpDef(const std::string& type, GePrototype prototype, const GePieces& pieces) {
+  OpDef def = DeclareGeOp(type, prototype);
+  const auto op = std::make_shared<const CustomOp>(CustomOp{type, std::move(prototype), pieces});
+  def.library = pieces.custom_op->library;
+  def.sizes_outputs = true;
+  def.infer_type = [op](InferContext& c) { return InferCustomTypes(*op, c); };
+  def.infer_shape = [op](InferContext& c) { return InferCustomShapes(*op, c); };
+  def.compile = [op](Node& node) { return CompileCustomNode(*op, node); };
+  def.make_state = [op](const Node& node) { return LoadCustomNode(*op, node); };
+  def.make_kernel = [op] { return MakeCustomKernel(*op); };
+  return def;
+}
+
+}  // namespace openatc

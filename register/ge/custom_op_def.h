@@ -1,0 +1,31 @@
+// A plugin's operator as an OpDef: the adapter onto the one kernel interface.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "register/ge/catalog.h"
+#include "register/ge/guard.h"
+#include "register/op_def.h"
+
+namespace openatc {
+
+// Only the ports and attributes.
+OpDef DeclareGeOp(const std::string& type, const GePrototype& prototype);
+
+// `pieces` has a class.
+OpDef MakeCustomOpDef(const std::string& type, GePrototype prototype, const GePieces& pieces);
+
+// What the parts of the adapter share.
+struct CustomOp {
+  PluginCallback Callback(std::string_view name) const {
+    return {name, type, pieces.custom_op->library};
+  }
+  Result<std::unique_ptr<ge::BaseCustomOp>> Construct() const;
+
+  std::string type;
+  GePrototype prototype;
+  GePieces pieces;
+};
+
+}  // namespace openatc

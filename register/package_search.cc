@@ -1,0 +1,96 @@
+#include "register/package_search.h"
+
+#include <llvm/ADT/SmallVector.h>
+#include <llvm/ADT/StringRef.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <filesystem>
+
+#include "base/file.h"
+
+namespace openatc {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string PlatformFolder() {
+  utsname system{};
+  uname(&system);
+  return std::string("lib/linux/") + system.machine;
+}
+
+bool IsFolder(const fs::path& path) {
+  std::error_code error;
+  return fs::is_directory(path, error);
+}
+
+std::vector<std::string> Split(llvm::StringRef text, char separator) {
+  llvm::SmallVector<llvm::StringRef> pieces;
+  text.split(pieces, separator);
+  std::vector<std::string> words;
+  for (const llvm::StringRef piece : pieces) {
+    if (!piece.trim().empty()) words.push_back(piece.trim().str());
+  }
+  return words;
+}
+
+// In the order of their names, which a folder does not keep.
+void AddLibraries(const fs::path& folder, bool are_parser_plugins, PackageFolder& package) {
+  std::vector<std::string> paths;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    if (entry->path().extension() == ".so" && !IsFolder(*entry)) paths.push_back(entry->path());
+  }
+  std::sort(paths.begin(), paths.end());
+  for (std::string& path : paths) package.libraries.push_back({std::move(path), are_parser_plugins});
+}
+
+// `inner` is the folder that the older layout puts below each kind's own.
+PackageFolder ReadPackage(const fs::path& given, const fs::path& inner = {}) {
+  std::error_code error;
+  fs::path root = fs::weakly_canonical(fs::absolute(given, error), error);
+  if (error) root = given;
+  PackageFolder package{.path = root, .exists = IsFolder(root)};
+  const fs::path prototypes = root / "op_proto" / inner;
+  const fs::path platform = PlatformFolder();
+  AddLibraries(IsFolder(prototypes / platform) ? prototypes / platform : prototypes, false, package);
+  AddLibraries(root / "op_graph" / inner / platform, false, package);
+  AddLibraries(root / "op_impl" / inner / "cpu/aicpu_kernel/impl", false, package);
+  for (const char* framework : {"", "onnx", "caffe"}) {
+    AddLibraries(root / "framework" / inner / framework, true, package);
+  }
+  return package;
+}
+
+// The first line reads "load_priority=a,b".
+std::vector<std::string> VendorNames(const fs::path& vendors) {
+  const Result<std::string> config = ReadFile(vendors / "config.ini");
+  if (!config.ok()) return {};
+  return Split(llvm::StringRef(*config).split('\n').first.split('=').second, ',');
+}
+
+}  // namespace
+
+std::vector<PackageFolder> FindPackages() {
+  std::vector<PackageFolder> packages;
+  if (const char* custom = std::getenv("ASCEND_CUSTOM_OPP_PATH")) {
+    for (const std::string& folder : Split(custom, ':')) packages.push_back(ReadPackage(folder));
+  }
+  const char* opp = std::getenv("ASCEND_OPP_PATH");
+  if (opp == nullptr || *opp == '\0') return packages;
+  const fs::path root = opp;
+  for (const std::string& vendor : VendorNames(root / "vendors")) {
+    packages.push_back(ReadPackage(root / "vendors" / vendor));
+  }
+  packages.push_back(IsFolder(root / "built-in") ? ReadPackage(root / "built-in")
+                                                 : ReadPackage(root, "custom"));
+  return packages;
+}
+
+std::string DescribePackageLayout() {
+  return "parser plugins in framework/onnx/ and operators in op_graph/" + PlatformFolder() + "/";
+}
+
+}  // namespace openatc

@@ -1,0 +1,113 @@
+// Loads compiled kernels from memory, and launches them.
+#include <dlfcn.h>
+#include <link.h>
+#include <llvm/ADT/ScopeExit.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+
+#include "acl/acl_rtc.h"
+#include "register/ge/guard.h"
+#include "register/rtc/binary.h"
+#include "register/rtc/live_handles.h"
+#include "register/shared_object.h"
+
+namespace openatc {
+namespace {
+
+using KernelFunction = void (*)(const void* args, uint32_t block, uint32_t blocks);
+
+LiveHandles<void>& Binaries() {
+  static auto* const binaries = new LiveHandles<void>;
+  return *binaries;
+}
+
+Status SystemError() {
+  return Error(Code::kIo, "cannot hold the kernel in memory: {}", std::strerror(errno));
+}
+
+Result<void*> OpenFromMemory(std::string_view bytes) {
+  ASSIGN_OR_RETURN(std::string_view library, UnpackKernelBinary(bytes));
+  const int file = memfd_create("openatc-kernel", MFD_CLOEXEC);
+  if (file < 0) return SystemError();
+  const auto close_file = llvm::make_scope_exit([file] { close(file); });
+  while (!library.empty()) {
+    const ssize_t written = write(file, library.data(), library.size());
+    if (written < 0 && errno != EINTR) return SystemError();
+    library.remove_prefix(std::max<ssize_t>(written, 0));
+  }
+  // Descriptor numbers come round again, while an earlier kernel may still be loaded.
+  static std::atomic<uint64_t> loads = 0;
+  return OpenSharedObject(RespellPath(fmt::format("/proc/self/fd/{}", file), ++loads));
+}
+
+// dlsym also searches the libraries that the kernel depends on.
+void* OwnSymbol(void* library, const char* name) {
+  void* address = dlsym(library, name);
+  link_map* own = nullptr;
+  void* holder = nullptr;
+  Dl_info info;
+  const bool is_own = address != nullptr && dlinfo(library, RTLD_DI_LINKMAP, &own) == 0 &&
+                      dladdr1(address, &info, &holder, RTLD_DL_LINKMAP) != 0 && holder == own;
+  return is_own ? address : nullptr;
+}
+
+aclError Refuse(std::string_view call, std::string_view reason) {
+  return RefuseRtcCall(ACL_ERROR_INVALID_PARAM, fmt::format("{}: {}", call, reason));
+}
+
+}  // namespace
+}  // namespace openatc
+
+using openatc::Binaries;
+using openatc::Refuse;
+
+aclError aclrtBinaryLoadFromData(const void* data, size_t length,
+                                 const aclrtBinaryLoadOptions* /*options*/,
+                                 aclrtBinHandle* binary) {
+  if (data == nullptr || binary == nullptr) return Refuse(__func__, "an argument is null");
+  const auto library = openatc::OpenFromMemory({static_cast<const char*>(data), length});
+  if (!library.ok()) return Refuse(__func__, library.status().cause());
+  *binary = Binaries().Add(std::shared_ptr<void>(*library, dlclose));
+  return ACL_SUCCESS;
+}
+
+aclError aclrtBinaryGetFunction(aclrtBinHandle binary, const char* name,
+                                aclrtFuncHandle* function) {
+  const std::shared_ptr<void> library = Binaries().Find(binary);
+  if (!library) return Refuse(__func__, "the binary is not loaded");
+  if (name == nullptr || function == nullptr) return Refuse(__func__, "an argument is null");
+  *function = openatc::OwnSymbol(library.get(), name);
+  if (*function != nullptr) return ACL_SUCCESS;
+  return Refuse(__func__, fmt::format("the binary has no extern \"C\" function \"{}\"", name));
+}
+
+aclError aclrtBinaryUnLoad(aclrtBinHandle binary) {
+  return Binaries().Remove(binary) ? ACL_SUCCESS : Refuse(__func__, "the binary is not loaded");
+}
+
+aclError aclrtLaunchKernel(aclrtFuncHandle function, uint32_t blocks, const void* args,
+                           size_t args_size, aclrtStream /*stream*/) {
+  if (function == nullptr || (args == nullptr && args_size != 0)) {
+    return Refuse(__func__, "an argument is null");
+  }
+  const auto kernel = reinterpret_cast<openatc::KernelFunction>(function);
+  openatc::JobGuard guard;
+  const auto run = [&](int64_t block, int /*worker*/) {
+    guard.Run([&] { kernel(args, static_cast<uint32_t>(block), blocks); });
+  };
+  if (openatc::ThreadPool* pool = openatc::CallbackPool(); pool != nullptr && blocks > 1) {
+    pool->Run(blocks, run);
+  } else {
+    for (uint32_t block = 0; block < blocks; ++block) run(block, 0);
+  }
+  return guard.Finish() ? ACL_SUCCESS : ACL_ERROR_FAILURE;
+}
+
+aclrtStream aclrtGetKernelStream() {
+  static char stream;
+  return &stream;
+}

@@ -1,0 +1,74 @@
+#include "register/shared_object.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+
+#include <algorithm>
+#include <cstring>
+#include <exception>
+#include <optional>
+
+#include "openatc/interface_version.h"
+
+namespace openatc {
+namespace {
+
+template <typename T>
+std::optional<T> ReadAt(std::string_view bytes, uint64_t offset) {
+  if (offset > bytes.size() || bytes.size() - offset < sizeof(T)) return std::nullopt;
+  T value;
+  std::memcpy(&value, bytes.data() + offset, sizeof(T));
+  return value;
+}
+
+// Notes are aligned to four bytes, and ours has a fixed head, so a scan finds every one.
+uint32_t NewestVersionIn(std::string_view notes) {
+  uint32_t newest = 0;
+  for (uint64_t at = 0; const auto note = ReadAt<OpenAtcInterfaceNote>(notes, at); at += 4) {
+    if (std::memcmp(&*note, &kOpenAtcInterfaceNote, offsetof(OpenAtcInterfaceNote, version)) == 0) {
+      newest = std::max(newest, note->version);
+    }
+  }
+  return newest;
+}
+
+}  // namespace
+
+std::string RespellPath(std::string_view path, uint64_t serial) {
+  const size_t file = path.rfind('/') + 1;
+  std::string spelling(path.substr(0, file));
+  for (; serial != 0; serial /= 2) spelling += serial % 2 == 1 ? "./" : "/";
+  return spelling.append(path.substr(file));
+}
+
+Result<void*> OpenSharedObject(const std::string& path) {
+  try {
+    if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
+  } catch (const std::exception& exception) {
+    return Error(Code::kPlugin, "a static constructor threw: {}", exception.what());
+  } catch (...) {
+    return Error(Code::kPlugin, "a static constructor threw");
+  }
+  std::string_view reason = dlerror();
+  if (reason.starts_with(path + ": ")) reason.remove_prefix(path.size() + 2);
+  return Error(Code::kPlugin, "{}", reason);
+}
+
+Result<uint32_t> ReadInterfaceVersion(std::string_view image) {
+  const auto header = ReadAt<Elf64_Ehdr>(image, 0);
+  // The linker explains what is wrong with any other kind of file.
+  if (!header || !image.starts_with(ELFMAG) || header->e_ident[EI_CLASS] != ELFCLASS64) return 0U;
+  uint32_t newest = 0;
+  for (uint64_t i = 0; i < header->e_phnum; ++i) {
+    const auto segment = ReadAt<Elf64_Phdr>(image, header->e_phoff + i * sizeof(Elf64_Phdr));
+    if (!segment || segment->p_offset > image.size() ||
+        segment->p_filesz > image.size() - segment->p_offset) {
+      return Error(Code::kCorruptFile, "the file is cut short");
+    }
+    if (segment->p_type != PT_NOTE) continue;
+    newest = std::max(newest, NewestVersionIn(image.substr(segment->p_offset, segment->p_filesz)));
+  }
+  return newest;
+}
+
+}  // namespace openatc
