@@ -26,6 +26,7 @@ class OPENATC_PLUGIN_API FieldSource {
   virtual int Count(int field) const = 0;
   virtual int64_t Integer(int field, int index) const = 0;
   virtual double Real(int field, int index) const = 0;
+  // Valid until the next call.
   virtual const char* Bytes(int field, int index, size_t* size) const = 0;
   virtual std::shared_ptr<const FieldSource> Child(int field, int index) const = 0;
 };

@@ -185,5 +185,7 @@ class OpDef {
 
 }  // namespace ops
 
-#define OP_ADD(type, ...) \
+// A second argument, which describes an NPU kernel, is ignored.
+#define OP_ADD(...) OPENATC_OP_ADD(__VA_ARGS__, unused)
+#define OPENATC_OP_ADD(type, ...) \
   OPENATC_REGISTRAR(::ge::OperatorCreatorRegister) = type(#type).RegisterPrototype()

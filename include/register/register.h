@@ -121,7 +121,11 @@ class OPENATC_PLUGIN_API OpRegistrationData {
     for (const std::string& origin : origins) OriginOpType(origin);
     return *this;
   }
-  // A template, so that no braced list can mean it.
+  // Templates, so that no braced list of literals can mean them.
+  template <typename Text, typename = decltype(std::declval<Text>().GetString())>
+  OpRegistrationData& OriginOpType(std::initializer_list<Text> origins) {
+    return OriginOpType(std::vector<ge::AscendString>(origins));
+  }
   template <typename Allocator>
   OpRegistrationData& OriginOpType(const std::vector<std::string, Allocator>& origins) {
     for (const std::string& origin : origins) OriginOpType(origin);

@@ -1,5 +1,6 @@
 #include "register/ge/catalog.h"
 
+#include <cstring>
 #include <list>
 #include <mutex>
 #include <set>

@@ -106,7 +106,7 @@ struct GeOperator {
   std::function<const Tensor*(size_t input)> constant_of;
 
   // For an operator that shows a piece of the IR: what GE has no words for.
-  bool is_builtin = false;
+  bool is_ir_op = false;
   std::string origin;
   Attributes hidden_attrs;
   std::optional<Type> input_type;  // of a Data

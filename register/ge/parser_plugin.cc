@@ -1,5 +1,7 @@
 #include "register/ge/parser_plugin.h"
 
+#include <cstring>
+
 #include "base/log.h"
 #include "register/ge/guard.h"
 #include "register/ge/handles.h"
@@ -103,11 +105,11 @@ OpReceiver::OpReceiver(const OpRegistrationData& data) {
   for (const std::string& origin : plugin->origins) {
     if (plugin->framework == CAFFE) {
       const openatc::OriginKey key{.framework = openatc::Framework::kCaffe, .type = origin};
-      RegisterOrigin({.key = key, .plugin = plugin, .library = plugin->library});
+      openatc::RegisterOrigin({.key = key, .plugin = plugin, .library = plugin->library});
     } else if (plugin->framework == ONNX) {
       const openatc::Result<openatc::OriginKey> key = openatc::ParseOnnxOrigin(origin);
       if (key.ok()) {
-        RegisterOrigin({.key = *key, .plugin = plugin, .library = plugin->library});
+        openatc::RegisterOrigin({.key = *key, .plugin = plugin, .library = plugin->library});
       } else {
         openatc::Warn(fmt::format("{}: an origin type of {} is ignored: {}", plugin->library,
                                   plugin->ge_type, key.status().cause()));

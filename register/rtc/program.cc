@@ -1,4 +1,5 @@
 // The aclrtc calls.
+#include <algorithm>
 #include <cstring>
 #include <memory>
 

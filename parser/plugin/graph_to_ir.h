@@ -1,0 +1,36 @@
+// Turns GE's operators and graphs into nodes of the IR. A plugin's operator becomes one node, and a
+// built-in one is lowered onto ours.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "graph/graph.h"
+#include "graph/ir.h"
+#include "register/ge/handles.h"
+
+namespace openatc {
+
+// Where new nodes go, and what they are called.
+struct NodePlace {
+  Graph& graph;
+  std::string name;
+  std::string origin;
+  int depth = 0;  // of subgraphs
+};
+
+// Inputs and results are in the order of the operator's ports. An absent input is null.
+Result<std::vector<Value*>> AddGeOperator(const NodePlace& place, const GeOperator& op,
+                                          ArrayRef<Value*> inputs);
+
+// Adds the graph in place of one node. The Data of index k stands for inputs[k].
+Result<std::vector<Value*>> InlineGeGraph(const NodePlace& place, const ge::Graph& graph,
+                                          ArrayRef<Value*> inputs);
+
+// A whole graph, whose inputs are its Data operators in the order of their indices, with the types
+// of their descriptions. Output j of the operator "name" is called "name:j".
+Result<std::unique_ptr<Graph>> ConvertGeGraph(const ge::Graph& graph);
+
+}  // namespace openatc

@@ -1,0 +1,85 @@
+#include "parser/plugin/ir_to_graph.h"
+
+#include <llvm/ADT/DenseMap.h>
+
+#include "register/ge/catalog.h"
+#include "register/ge/convert.h"
+#include "register/ge/node_form.h"
+
+namespace openatc {
+namespace {
+
+using ge::HandleAccess;
+
+void ShowAttribute(GeOperator& op, const std::string& name, const Attribute& value) {
+  const Result<ge::AttrValue> shown = ToGe(value, PlainTypeOf(value.kind()));
+  if (shown.ok()) {
+    op.attrs.insert_or_assign(name, *shown);
+  } else {
+    op.hidden_attrs.Set(name, value);
+  }
+}
+
+void AddPorts(std::vector<GePrototype::Port>& declared, std::vector<GePort>& ports,
+              std::string_view stem, int count) {
+  for (int i = 0; i < count; ++i) {
+    declared.push_back({fmt::format("{}{}", stem, i), Arity::kOptional});
+    ports.push_back({.name = declared.back().name, .declaration = i});
+  }
+}
+
+Result<ge::Operator> ExposeNode(const Node& node) {
+  if (node.set() == OpSet::kGe) return DecodeOperator(node);
+  const ge::Operator handle(node.name, node.op());
+  GeOperator& op = *HandleAccess::Of(handle);
+  op.is_ir_op = true;
+  AddPorts(op.prototype.inputs, op.inputs, "x", node.num_inputs());
+  AddPorts(op.prototype.outputs, op.outputs, "y", node.num_outputs());
+  for (const auto& [name, value] : node.attrs) ShowAttribute(op, name, value);
+  for (const Subgraph& subgraph : node.subgraphs) {
+    ASSIGN_OR_RETURN(const ge::Graph shown, ExposeGraph(*subgraph.graph));
+    op.prototype.graphs.push_back({subgraph.name});
+    op.subgraphs[subgraph.name] = {[shown] { return shown; }};
+  }
+  return handle;
+}
+
+}  // namespace
+
+Result<ge::Graph> ExposeGraph(const Graph& graph) {
+  ge::Graph handle(graph.name);
+  GeGraph& shown = HandleAccess::Of(handle);
+  llvm::DenseMap<const Value*, GeOutput> makers;
+  const auto add = [&](const ge::Operator& op, ArrayRef<Value*> values) {
+    shown.ops.push_back(HandleAccess::Of(op));
+    for (int i = 0; i < values.size(); ++i) {
+      shown.ops.back()->outputs[i].desc = ToGeDesc(values[i]->type);
+      makers[values[i]] = {shown.ops.back(), i};
+    }
+    return shown.ops.back();
+  };
+  const auto source = [&](const char* type, Value* value) {
+    return add(BuiltInGeCreators().at(type)(ge::AscendString(value->name)), value);
+  };
+  for (Value* input : graph.inputs()) {
+    const auto data = source("Data", input);
+    data->attrs.emplace("index", shown.inputs.size());
+    data->input_type = input->type;
+    shown.inputs.push_back(data);
+  }
+  for (Value* constant : graph.constants()) {
+    if (!constant->IsUnused()) ShowAttribute(*source("Const", constant), "value", *constant->constant());
+  }
+  for (const Node& node : graph.nodes()) {
+    ASSIGN_OR_RETURN(const ge::Operator exposed, ExposeNode(node));
+    const auto op = add(exposed, node.outputs());
+    op->origin = node.origin;
+    for (int i = 0; i < node.num_inputs(); ++i) {
+      if (node.input(i) != nullptr) Connect(makers[node.input(i)], op, i);
+    }
+  }
+  for (const Value* output : graph.outputs()) shown.outputs.push_back(makers[output]);
+  return handle;
+}
+
+}  // namespace openatc

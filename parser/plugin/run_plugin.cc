@@ -1,0 +1,277 @@
+#include "parser/plugin/run_plugin.h"
+
+#include <onnx/onnx_pb.h>
+
+#include <numeric>
+
+#include "parser/plugin/graph_to_ir.h"
+#include "parser/plugin/ir_to_graph.h"
+#include "parser/plugin/message_view.h"
+#include "proto/onnx/ge_onnx.pb.h"
+#include "register/ge/catalog.h"
+#include "register/ge/convert.h"
+#include "register/ge/guard.h"
+#include "register/ge/node_form.h"
+
+namespace openatc {
+namespace {
+
+using ge::HandleAccess;
+using Values = std::vector<Value*>;
+
+// One node, on its way through one plugin.
+class PluginImport {
+ public:
+  PluginImport(const ParserPlugin& plugin, ImportContext& c)
+      : plugin_(plugin), c_(c), origin_(c.key.ToString()), inputs_(c.inputs) {}
+
+  Status Run() {
+    RETURN_IF_ERROR(CreateOperator());
+    RETURN_IF_ERROR(ParseParams());
+    RETURN_IF_ERROR(ArrangeInputs());
+    FitDynamicPort(GeSide::kInput, inputs_.size());
+    FitDynamicPort(GeSide::kOutput, c_.num_outputs());
+    RETURN_IF_ERROR(ParseSubgraphs());
+    DescribePorts();
+    const ParserPlugin* expander = FindExpander();
+    ASSIGN_OR_RETURN(const Values outputs, expander ? Expand(*expander) : AddOperator());
+    if (outputs.size() < c_.num_outputs()) {
+      return Invalid("the node has {} outputs, but {} gives {}", c_.num_outputs(),
+                     expander ? "the graph from ParseOpToGraphFn" : op().type, outputs.size())
+          .Fix("make the plugin give one for each of the node's outputs");
+    }
+    return c_.Return(outputs);
+  }
+
+  ~PluginImport() { op().constant_of = nullptr; }
+
+ private:
+  GeOperator& op() { return *HandleAccess::Of(handle_); }
+
+  NodePlace Place() {
+    return {c_.graph(), c_.name, fmt::format("{} as {}", origin_, op().type)};
+  }
+
+  Status Call(const ParserPlugin& plugin, std::string_view name, FunctionRef<uint32_t()> call) {
+    return CallPlugin({name, plugin.ge_type, plugin.library}, call);
+  }
+
+  Status CreateOperator() {
+    Result<ge::Operator> created = CreateGeOperator(c_.name, plugin_.ge_type);
+    // An operator that is always expanded has no use for a prototype.
+    if (!created.ok() && plugin_.parse_op_to_graph) created = ge::Operator(c_.name, plugin_.ge_type);
+    ASSIGN_OR_RETURN(handle_, created);
+    return OkStatus();
+  }
+
+  std::shared_ptr<onnx::NodeProto> Message() const {
+    auto message = std::make_shared<onnx::NodeProto>(c_.scope().proto());
+    message->set_name(c_.name);
+    message->set_op_type(origin_);
+    for (onnx::AttributeProto& attribute : *message->mutable_attribute()) {
+      const Attribute* decoded = c_.attrs.Find(attribute.name());
+      if (attribute.t().external_data().empty() || decoded == nullptr ||
+          decoded->kind() != AttrKind::kTensor) {
+        continue;
+      }
+      onnx::TensorProto& tensor = *attribute.mutable_t();
+      tensor.set_raw_data(decoded->AsTensor().raw<char>(), decoded->AsTensor().bytes());
+      tensor.clear_external_data();
+      tensor.clear_data_location();
+    }
+    return message;
+  }
+
+  Status ParseParams() {
+    if (plugin_.parse_params_by_operator) {
+      const ge::Operator source = SourceOperator(c_.name, origin_, *Message());
+      return Call(plugin_, "ParseParamsByOperatorFn",
+                  [&] { return plugin_.parse_params_by_operator(source, handle_); });
+    }
+    if (plugin_.parse_params) {
+      const ge::onnx::NodeProto node(ViewFields(Message()));
+      return Call(plugin_, "ParseParamsFn", [&] { return plugin_.parse_params(&node, handle_); });
+    }
+    // Without a callback, attributes keep their names.
+    for (const auto& [name, value] : c_.attrs) {
+      const GePrototype::Attr* declared = op().prototype.FindAttr(name);
+      const auto mapped = ToGe(value, declared ? declared->type : PlainTypeOf(value.kind()));
+      if (!mapped.ok()) return mapped.status().At(fmt::format("attribute \"{}\"", name));
+      handle_.SetAttr(name, *mapped);
+    }
+    return OkStatus();
+  }
+
+  bool IsDropped(int input) const {
+    return llvm::any_of(plugin_.dropped_inputs, [&](const ParserPlugin::DroppedInput& rule) {
+      bool value = false;
+      if (rule.index != input) return false;
+      if (rule.attr.empty()) return rule.origin == origin_ || rule.origin == c_.key.type;
+      return handle_.GetAttr(rule.attr, value) == ge::GRAPH_SUCCESS && value == rule.value;
+    });
+  }
+
+  Status ArrangeInputs() {
+    inputs_.clear();
+    for (int i = 0; i < c_.num_inputs(); ++i) {
+      if (!IsDropped(i)) inputs_.push_back(c_.inputs[i]);
+    }
+    const std::vector<int32_t>& order = plugin_.input_order;
+    if (order.empty()) return OkStatus();
+    std::vector<int32_t> ports(std::max(order.size(), inputs_.size()));
+    std::iota(ports.begin(), ports.end(), 0);
+    if (!std::is_permutation(order.begin(), order.end(), ports.begin(), ports.end())) {
+      return PluginFault({"InputReorderVector", plugin_.ge_type, plugin_.library},
+                         fmt::format("is no order of the node's {} inputs", inputs_.size()));
+    }
+    Values ordered(order.size());
+    for (size_t i = 0; i < inputs_.size(); ++i) ordered[order[i]] = inputs_[i];
+    inputs_ = std::move(ordered);
+    return OkStatus();
+  }
+
+  // Null unless there is exactly one.
+  const GePrototype::Port* OnlyDynamicPort(GeSide side) {
+    const auto is_dynamic = [](const auto& port) { return port.arity == Arity::kDynamic; };
+    const std::vector<GePrototype::Port>& ports = op().declared(side);
+    return llvm::count_if(ports, is_dynamic) == 1 ? &*llvm::find_if(ports, is_dynamic) : nullptr;
+  }
+
+  // Where the callback has created no instances, and only one number of them would fit.
+  void FitDynamicPort(GeSide side, size_t num_values) {
+    const GePrototype::Port* port = OnlyDynamicPort(side);
+    const size_t num_static = op().declared(side).size() - 1;
+    if (port == nullptr || op().ports(side).size() != num_static || num_values <= num_static) return;
+    op().CreateInstances(side, port->name, num_values - num_static);
+  }
+
+  // Among the plugins in use that have this node's GE type.
+  const ParserPlugin* FindSibling(FunctionRef<bool(const OriginMapping&)> is_wanted) {
+    for (const OriginMapping* mapping : ListOrigins(Framework::kOnnx)) {
+      if (mapping->plugin && mapping->plugin->ge_type == plugin_.ge_type && is_wanted(*mapping)) {
+        return mapping->plugin.get();
+      }
+    }
+    return nullptr;
+  }
+
+  const ParserPlugin* FindExpander() {
+    std::string original;
+    handle_.GetAttr("original_type", original);
+    const Result<OriginKey> key = ParseOnnxOrigin(original);
+    const ParserPlugin* own = plugin_.parse_op_to_graph ? &plugin_ : nullptr;
+    if (!key.ok() || (own && llvm::is_contained(plugin_.origins, original))) return own;
+    const ParserPlugin* named = FindSibling([&](const OriginMapping& mapping) {
+      return mapping.plugin->parse_op_to_graph && mapping.key.ToString() == key->ToString();
+    });
+    return named != nullptr ? named : own;
+  }
+
+  // The node's graph attributes that the prototype declares. A graph's own inputs are the last of
+  // the node's.
+  Result<std::vector<SubgraphRequest>> SubgraphRequests() {
+    std::vector<SubgraphRequest> requests;
+    for (const GePrototype::Port& port : op().prototype.graphs) {
+      const auto is_it = [&](const auto& attr) { return attr.has_g() && attr.name() == port.name; };
+      if (llvm::none_of(c_.scope().proto().attribute(), is_it)) continue;
+      ASSIGN_OR_RETURN(std::vector<Type> types, c_.scope().DeclaredSubgraphInputs(port.name));
+      const ArrayRef<Value*> own = ArrayRef<Value*>(inputs_).take_back(types.size());
+      for (size_t i = 0; own.size() == types.size() && i < own.size(); ++i) {
+        if (own[i] != nullptr) types[i] = own[i]->type;
+      }
+      requests.push_back({port.name, std::move(types)});
+    }
+    return requests;
+  }
+
+  Status ParseSubgraphs() {
+    ASSIGN_OR_RETURN(const std::vector<SubgraphRequest> requests, SubgraphRequests());
+    if (requests.empty()) return OkStatus();
+    ASSIGN_OR_RETURN(const ImportedSubgraphs imported, c_.scope().ImportSubgraphs(requests));
+    Values captures = imported.captures;
+    llvm::stable_sort(captures, [](const Value* a, const Value* b) { return a->name < b->name; });
+    const int num_inputs = static_cast<int>(inputs_.size());
+    for (const Subgraph& subgraph : imported.subgraphs) {
+      ASSIGN_OR_RETURN(const ge::Graph graph, ExposeGraph(*subgraph.graph));
+      GeGraph& impl = HandleAccess::Of(graph);
+      const int num_own = static_cast<int>(impl.inputs.size() - captures.size());
+      for (int i = 0; i < impl.inputs.size(); ++i) {
+        const int index =
+            i < num_own
+                ? i
+                : num_own + llvm::find(captures, imported.captures[i - num_own]) - captures.begin();
+        impl.inputs[i]->attrs.insert_or_assign("index", index);
+        impl.parent_inputs[index] = num_inputs - num_own + index;
+      }
+      impl.name = fmt::format("{}_{}", c_.name, subgraph.name);
+      op().subgraphs[subgraph.name] = {[graph] { return graph; }};
+      RETURN_IF_ERROR(PostProcess(graph));
+    }
+    // An operator with a class and no dynamic input has no use for what its subgraphs capture.
+    if (const GePrototype::Port* port = OnlyDynamicPort(GeSide::kInput)) {
+      const size_t count = handle_.GetDynamicInputNum(port->name) + captures.size();
+      op().CreateInstances(GeSide::kInput, port->name, count);
+      llvm::append_range(inputs_, captures);
+    }
+    return OkStatus();
+  }
+
+  Status PostProcess(const ge::Graph& graph) {
+    const auto has_one = [](const OriginMapping& m) { return bool(m.plugin->parse_subgraph_post); };
+    const ParserPlugin* plugin = plugin_.parse_subgraph_post ? &plugin_ : FindSibling(has_one);
+    if (plugin == nullptr) return OkStatus();
+    return Call(*plugin, "ParseSubgraphPostFn", [&] {
+      return plugin->parse_subgraph_post(ge::AscendString(graph.GetName()), graph);
+    });
+  }
+
+  // Formats that the callback has set are kept, since the lowering of Conv2D reads them.
+  void DescribePorts() {
+    for (size_t i = 0; i < std::min(inputs_.size(), op().inputs.size()); ++i) {
+      if (inputs_[i] == nullptr) continue;
+      ge::TensorDesc desc = ToGeDesc(inputs_[i]->type);
+      desc.SetFormat(op().Describe(GeSide::kInput, i).GetFormat());
+      op().inputs[i].desc = desc;
+    }
+    op().constant_of = [this](size_t input) {
+      return input < inputs_.size() && inputs_[input] ? inputs_[input]->constant() : nullptr;
+    };
+  }
+
+  Result<Values> Expand(const ParserPlugin& expander) {
+    ge::Graph graph(c_.name);
+    RETURN_IF_ERROR(Call(expander, "ParseOpToGraphFn",
+                         [&] { return expander.parse_op_to_graph(handle_, graph); }));
+    Result<Values> outputs = InlineGeGraph(Place(), graph, inputs_);
+    if (outputs.ok()) return outputs;
+    return outputs.status().At("the graph from ParseOpToGraphFn in " + expander.library);
+  }
+
+  Result<Values> AddOperator() {
+    if (inputs_.size() > op().inputs.size()) {
+      return Invalid("the node has {} inputs, but {} has {} ports", inputs_.size(), op().type,
+                     op().inputs.size())
+          .Fix("declare a port for each in REG_OP, and create the instances of dynamic ones");
+    }
+    Dims hints;
+    for (const int port : SlotOrder(op(), GeSide::kOutput)) {
+      hints.push_back(static_cast<int64_t>(c_.scope().DeclaredOutputType(port).value_or(Type()).dtype));
+    }
+    op().hidden_attrs.Set(kTypeHintsAttr, hints);
+    return AddGeOperator(Place(), op(), inputs_);
+  }
+
+  const ParserPlugin& plugin_;
+  ImportContext& c_;
+  const std::string origin_;
+  Values inputs_;
+  ge::Operator handle_;
+};
+
+}  // namespace
+
+Status RunParserPlugin(const ParserPlugin& plugin, ImportContext& c) {
+  return PluginImport(plugin, c).Run();
+}
+
+}  // namespace openatc
