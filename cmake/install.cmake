@@ -7,6 +7,7 @@ install(DIRECTORY include/ DESTINATION include PATTERN .clang-tidy EXCLUDE)
 # These go into the build folder too, which makes it usable as a prefix.
 include(CMakePackageConfigHelpers)
 configure_file(cmake/package/openatc.pc.in lib/pkgconfig/openatc.pc @ONLY)
+configure_file(cmake/package/openatc.specs lib/pkgconfig/openatc.specs COPYONLY)
 configure_file(cmake/package/OpenATCConfig.cmake lib/cmake/OpenATC/OpenATCConfig.cmake COPYONLY)
 write_basic_package_version_file(lib/cmake/OpenATC/OpenATCConfigVersion.cmake
                                  COMPATIBILITY SameMajorVersion)
