@@ -44,7 +44,8 @@ void AddLibraries(const fs::path& folder, bool are_parser_plugins, PackageFolder
     if (entry->path().extension() == ".so" && !IsFolder(*entry)) paths.push_back(entry->path());
   }
   std::sort(paths.begin(), paths.end());
-  for (std::string& path : paths) package.libraries.push_back({std::move(path), are_parser_plugins});
+  for (std::string& path : paths)
+    package.libraries.push_back({std::move(path), are_parser_plugins});
 }
 
 // `inner` is the folder that the older layout puts below each kind's own.
@@ -55,7 +56,8 @@ PackageFolder ReadPackage(const fs::path& given, const fs::path& inner = {}) {
   PackageFolder package{.path = root, .exists = IsFolder(root)};
   const fs::path prototypes = root / "op_proto" / inner;
   const fs::path platform = PlatformFolder();
-  AddLibraries(IsFolder(prototypes / platform) ? prototypes / platform : prototypes, false, package);
+  AddLibraries(IsFolder(prototypes / platform) ? prototypes / platform : prototypes, false,
+               package);
   AddLibraries(root / "op_graph" / inner / platform, false, package);
   AddLibraries(root / "op_impl" / inner / "cpu/aicpu_kernel/impl", false, package);
   for (const char* framework : {"", "onnx", "caffe"}) {

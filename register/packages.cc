@@ -88,7 +88,7 @@ class Loader {
 
   Status Add(const PackageFolder& package, const LibraryFile& file, PackageUse use,
              Search& search) {
-    struct stat info {};
+    struct stat info{};
     const bool exists = stat(file.path.c_str(), &info) == 0;
     auto known = exists ? names_.find({info.st_dev, info.st_ino}) : names_.end();
     if (known == names_.end()) {

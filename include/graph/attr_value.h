@@ -61,7 +61,8 @@ class OPENATC_PLUGIN_API AttrValue {
   AttrValue(const std::vector<const char*>& value) : AttrValue(Converted<AscendString>(value)) {}
   AttrValue(const std::vector<std::string>& value) : AttrValue(Converted<AscendString>(value)) {}
   AttrValue(std::initializer_list<int64_t> value) : AttrValue(std::vector<int64_t>(value)) {}
-  template <typename T, typename = typename std::enable_if<!std::is_same<T, AttrValue>::value>::type>
+  template <typename T,
+            typename = typename std::enable_if<!std::is_same<T, AttrValue>::value>::type>
   AttrValue(std::initializer_list<T> value) : AttrValue(std::vector<T>(value)) {}
 
   // Each fails, and leaves `value` alone, if the attribute has another type or does not fit.

@@ -72,17 +72,15 @@ static Operator CreateDeclaredOperator(const AscendString& name) {
   void next() {                    \
     Dot()
 
-#define REG_OP(type)                                                                  \
-  namespace op {                                                                      \
-  class type : public ::ge::DeclaredOperator {                                        \
-    using Self = type;                                                                \
-                                                                                      \
-   public:                                                                            \
-    type() : ::ge::DeclaredOperator("", #type) { DeclareAll(); }                      \
-    explicit type(::ge::NameRef name) : ::ge::DeclaredOperator(name, #type) {         \
-      DeclareAll();                                                                   \
-    }                                                                                 \
-    type(Adopt, const ::ge::Operator& existing) : ::ge::DeclaredOperator(existing) {} \
+#define REG_OP(type)                                                                          \
+  namespace op {                                                                              \
+  class type : public ::ge::DeclaredOperator {                                                \
+    using Self = type;                                                                        \
+                                                                                              \
+   public:                                                                                    \
+    type() : ::ge::DeclaredOperator("", #type) { DeclareAll(); }                              \
+    explicit type(::ge::NameRef name) : ::ge::DeclaredOperator(name, #type) { DeclareAll(); } \
+    type(Adopt, const ::ge::Operator& existing) : ::ge::DeclaredOperator(existing) {}         \
     OPENATC_BEGIN_CLAUSE(DeclareAll)
 
 #define OPENATC_END_CLASS \
@@ -90,8 +88,8 @@ static Operator CreateDeclaredOperator(const AscendString& name) {
   }                       \
   }
 
-#define OP_END_FACTORY_REG(type)                                                           \
-  OPENATC_END_CLASS;                                                                       \
+#define OP_END_FACTORY_REG(type)                                                               \
+  OPENATC_END_CLASS;                                                                           \
   OPENATC_REGISTRAR(::ge::OperatorCreatorRegister)(#type, ::ge::CreateDeclaredOperator<type>); \
   }
 
@@ -102,24 +100,24 @@ static Operator CreateDeclaredOperator(const AscendString& name) {
   }
 #endif
 
-#define OPENATC_SINGLE_INPUT(x, kind, types)                                           \
-  OPENATC_END_CLAUSE(DeclareAfterInput_##x, DeclareInput(#x, PortKind::kind, types))   \
-  static std::string name_in_##x() { return #x; }                                      \
-  Self& set_input_##x(const ::ge::Operator& source, uint32_t output = 0) {             \
-    SetInput(#x, source, output);                                                      \
-    return *this;                                                                      \
-  }                                                                                    \
-  Self& set_input_##x(const ::ge::Operator& source, ::ge::NameRef output) {            \
-    SetInput(#x, source, output);                                                      \
-    return *this;                                                                      \
-  }                                                                                    \
-  Self& set_input_##x##_by_name(const ::ge::Operator& source, ::ge::NameRef output) {  \
-    return set_input_##x(source, output);                                              \
-  }                                                                                    \
-  ::ge::TensorDesc get_input_desc_##x() const { return GetInputDesc(#x); }             \
-  ::ge::graphStatus update_input_desc_##x(const ::ge::TensorDesc& desc) {              \
-    return UpdateInputDesc(#x, desc);                                                  \
-  }                                                                                    \
+#define OPENATC_SINGLE_INPUT(x, kind, types)                                          \
+  OPENATC_END_CLAUSE(DeclareAfterInput_##x, DeclareInput(#x, PortKind::kind, types))  \
+  static std::string name_in_##x() { return #x; }                                     \
+  Self& set_input_##x(const ::ge::Operator& source, uint32_t output = 0) {            \
+    SetInput(#x, source, output);                                                     \
+    return *this;                                                                     \
+  }                                                                                   \
+  Self& set_input_##x(const ::ge::Operator& source, ::ge::NameRef output) {           \
+    SetInput(#x, source, output);                                                     \
+    return *this;                                                                     \
+  }                                                                                   \
+  Self& set_input_##x##_by_name(const ::ge::Operator& source, ::ge::NameRef output) { \
+    return set_input_##x(source, output);                                             \
+  }                                                                                   \
+  ::ge::TensorDesc get_input_desc_##x() const { return GetInputDesc(#x); }            \
+  ::ge::graphStatus update_input_desc_##x(const ::ge::TensorDesc& desc) {             \
+    return UpdateInputDesc(#x, desc);                                                 \
+  }                                                                                   \
   OPENATC_BEGIN_CLAUSE(DeclareAfterInput_##x)
 
 #define INPUT(x, ...) OPENATC_SINGLE_INPUT(x, kRequired, #__VA_ARGS__)
@@ -134,33 +132,33 @@ static Operator CreateDeclaredOperator(const AscendString& name) {
   }                                                                                                \
   OPENATC_BEGIN_CLAUSE(DeclareAfterOutput_##y)
 
-#define DYNAMIC_INPUT(x, ...)                                                                      \
-  OPENATC_END_CLAUSE(DeclareAfterInput_##x, DeclareInput(#x, PortKind::kDynamic, #__VA_ARGS__))    \
-  Self& create_dynamic_input_##x(uint32_t count, bool push_back = true) {                          \
-    DynamicInputRegister(#x, count, push_back);                                                    \
-    return *this;                                                                                  \
-  }                                                                                                \
-  Self& create_dynamic_input_byindex_##x(uint32_t count, size_t index) {                           \
-    DynamicInputRegisterByIndex(#x, count, index);                                                 \
-    return *this;                                                                                  \
-  }                                                                                                \
-  Self& set_dynamic_input_##x(uint32_t instance, const ::ge::Operator& source,                     \
-                              uint32_t output = 0) {                                               \
-    SetInput(#x, instance, source, output);                                                        \
-    return *this;                                                                                  \
-  }                                                                                                \
-  Self& set_dynamic_input_##x(uint32_t instance, const ::ge::Operator& source,                     \
-                              ::ge::NameRef output) {                                              \
-    SetInput(#x, instance, source, output);                                                        \
-    return *this;                                                                                  \
-  }                                                                                                \
-  ::ge::TensorDesc get_dynamic_input_desc_##x(uint32_t instance) const {                           \
-    return GetDynamicInputDesc(#x, instance);                                                      \
-  }                                                                                                \
-  ::ge::graphStatus update_dynamic_input_desc_##x(uint32_t instance,                               \
-                                                  const ::ge::TensorDesc& desc) {                  \
-    return UpdateDynamicInputDesc(#x, instance, desc);                                             \
-  }                                                                                                \
+#define DYNAMIC_INPUT(x, ...)                                                                   \
+  OPENATC_END_CLAUSE(DeclareAfterInput_##x, DeclareInput(#x, PortKind::kDynamic, #__VA_ARGS__)) \
+  Self& create_dynamic_input_##x(uint32_t count, bool push_back = true) {                       \
+    DynamicInputRegister(#x, count, push_back);                                                 \
+    return *this;                                                                               \
+  }                                                                                             \
+  Self& create_dynamic_input_byindex_##x(uint32_t count, size_t index) {                        \
+    DynamicInputRegisterByIndex(#x, count, index);                                              \
+    return *this;                                                                               \
+  }                                                                                             \
+  Self& set_dynamic_input_##x(uint32_t instance, const ::ge::Operator& source,                  \
+                              uint32_t output = 0) {                                            \
+    SetInput(#x, instance, source, output);                                                     \
+    return *this;                                                                               \
+  }                                                                                             \
+  Self& set_dynamic_input_##x(uint32_t instance, const ::ge::Operator& source,                  \
+                              ::ge::NameRef output) {                                           \
+    SetInput(#x, instance, source, output);                                                     \
+    return *this;                                                                               \
+  }                                                                                             \
+  ::ge::TensorDesc get_dynamic_input_desc_##x(uint32_t instance) const {                        \
+    return GetDynamicInputDesc(#x, instance);                                                   \
+  }                                                                                             \
+  ::ge::graphStatus update_dynamic_input_desc_##x(uint32_t instance,                            \
+                                                  const ::ge::TensorDesc& desc) {               \
+    return UpdateDynamicInputDesc(#x, instance, desc);                                          \
+  }                                                                                             \
   OPENATC_BEGIN_CLAUSE(DeclareAfterInput_##x)
 
 #define DYNAMIC_OUTPUT(y, ...)                                                                    \
@@ -179,28 +177,28 @@ static Operator CreateDeclaredOperator(const AscendString& name) {
   OPENATC_BEGIN_CLAUSE(DeclareAfterOutput_##y)
 
 // Setting a String from a literal must not be ambiguous, so the AscendString form is a template.
-#define OPENATC_ATTR_MEMBERS(a, Value)                                                  \
-  static std::string name_attr_##a() { return #a; }                                     \
-  Value get_attr_##a() const {                                                          \
-    Value stored = Value();                                                             \
-    GetAttr(#a, stored);                                                                \
-    return stored;                                                                      \
-  }                                                                                     \
-  template <typename Target>                                                            \
-  ::ge::graphStatus get_attr_##a(Target& target) const {                                \
-    return GetAttr(#a, target);                                                         \
-  }                                                                                     \
-  Self& set_attr_##a(const Value& given) {                                              \
-    SetAttr(#a, given);                                                                 \
-    return *this;                                                                       \
-  }                                                                                     \
-  template <typename Text,                                                              \
-            typename = typename std::enable_if<std::is_same<Text, ::ge::AscendString>:: \
-                                                   value>::type>                        \
-  Self& set_attr_##a(const Text& given) {                                               \
-    SetAttr(#a, given);                                                                 \
-    return *this;                                                                       \
-  }                                                                                     \
+#define OPENATC_ATTR_MEMBERS(a, Value)                                                        \
+  static std::string name_attr_##a() { return #a; }                                           \
+  Value get_attr_##a() const {                                                                \
+    Value stored = Value();                                                                   \
+    GetAttr(#a, stored);                                                                      \
+    return stored;                                                                            \
+  }                                                                                           \
+  template <typename Target>                                                                  \
+  ::ge::graphStatus get_attr_##a(Target& target) const {                                      \
+    return GetAttr(#a, target);                                                               \
+  }                                                                                           \
+  Self& set_attr_##a(const Value& given) {                                                    \
+    SetAttr(#a, given);                                                                       \
+    return *this;                                                                             \
+  }                                                                                           \
+  template <typename Text,                                                                    \
+            typename =                                                                        \
+                typename std::enable_if<std::is_same<Text, ::ge::AscendString>::value>::type> \
+  Self& set_attr_##a(const Text& given) {                                                     \
+    SetAttr(#a, given);                                                                       \
+    return *this;                                                                             \
+  }                                                                                           \
   OPENATC_BEGIN_CLAUSE(DeclareAfterAttr_##a)
 
 #define ATTR(a, Type, ...)                                                                \
@@ -222,24 +220,24 @@ static Operator CreateDeclaredOperator(const AscendString& name) {
   ::ge::Graph get_subgraph_##g() const { return GetSubgraph(#g); }                          \
   OPENATC_BEGIN_CLAUSE(DeclareAfterGraph_##g)
 
-#define DYNAMIC_GRAPH(g)                                                                          \
-  OPENATC_END_CLAUSE(DeclareAfterGraph_##g, DeclareSubgraph(#g, PortKind::kDynamic))              \
-  static std::string name_graph_##g() { return #g; }                                              \
-  Self& create_dynamic_subgraph_##g(uint32_t count) {                                             \
-    SubgraphCountRegister(#g, count);                                                             \
-    return *this;                                                                                 \
-  }                                                                                               \
-  Self& set_dynamic_subgraph_builder_##g(uint32_t instance,                                       \
-                                         const ::ge::SubgraphBuilder& builder) {                  \
-    SetSubgraphBuilder(#g, instance, builder);                                                    \
-    return *this;                                                                                 \
-  }                                                                                               \
-  ::ge::SubgraphBuilder get_dynamic_subgraph_builder_##g(uint32_t instance) const {               \
-    return GetDynamicSubgraphBuilder(#g, instance);                                               \
-  }                                                                                               \
-  ::ge::Graph get_dynamic_subgraph_##g(uint32_t instance) const {                                 \
-    return GetDynamicSubgraph(#g, instance);                                                      \
-  }                                                                                               \
+#define DYNAMIC_GRAPH(g)                                                             \
+  OPENATC_END_CLAUSE(DeclareAfterGraph_##g, DeclareSubgraph(#g, PortKind::kDynamic)) \
+  static std::string name_graph_##g() { return #g; }                                 \
+  Self& create_dynamic_subgraph_##g(uint32_t count) {                                \
+    SubgraphCountRegister(#g, count);                                                \
+    return *this;                                                                    \
+  }                                                                                  \
+  Self& set_dynamic_subgraph_builder_##g(uint32_t instance,                          \
+                                         const ::ge::SubgraphBuilder& builder) {     \
+    SetSubgraphBuilder(#g, instance, builder);                                       \
+    return *this;                                                                    \
+  }                                                                                  \
+  ::ge::SubgraphBuilder get_dynamic_subgraph_builder_##g(uint32_t instance) const {  \
+    return GetDynamicSubgraphBuilder(#g, instance);                                  \
+  }                                                                                  \
+  ::ge::Graph get_dynamic_subgraph_##g(uint32_t instance) const {                    \
+    return GetDynamicSubgraph(#g, instance);                                         \
+  }                                                                                  \
   OPENATC_BEGIN_CLAUSE(DeclareAfterGraph_##g)
 
 #define DATATYPE(symbol, ...)                                                          \
@@ -254,10 +252,10 @@ static Operator CreateDeclaredOperator(const AscendString& name) {
 #define IMPLEMT_VERIFIER(type, function) \
   static ::ge::graphStatus function(op::type op __attribute__((unused)))
 
-#define OPENATC_TYPED_FUNC_REG(registrar, type, ...)                                    \
+#define OPENATC_TYPED_FUNC_REG(registrar, type, ...)                                     \
   OPENATC_REGISTRAR(registrar)(#type, [](::ge::Operator& untyped) -> ::ge::graphStatus { \
-    op::type typed(::ge::DeclaredOperator::Adopt(), untyped);                           \
-    return (__VA_ARGS__)(typed);                                                        \
+    op::type typed(::ge::DeclaredOperator::Adopt(), untyped);                            \
+    return (__VA_ARGS__)(typed);                                                         \
   })
 
 #define COMMON_INFER_FUNC_REG(type, ...) \

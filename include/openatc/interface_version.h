@@ -24,6 +24,5 @@ struct OpenAtcInterfaceNote {
   uint32_t version;
 };
 
-static const struct OpenAtcInterfaceNote kOpenAtcInterfaceNote
-    __attribute__((section(".note.openatc"), used, aligned(4))) = {8, 4, 1, "OpenATC",
-                                                                   OPENATC_INTERFACE_VERSION};
+static const struct OpenAtcInterfaceNote kOpenAtcInterfaceNote __attribute__((
+    section(".note.openatc"), used, aligned(4))) = {8, 4, 1, "OpenATC", OPENATC_INTERFACE_VERSION};

@@ -87,9 +87,9 @@ OPENATC_PLUGIN_API Status AutoMappingFn(const Message* source, ge::Operator& des
 
 // Says which of the parent node's inputs each Data of a subgraph stands for, by the Data's index,
 // and which of the node's outputs each result becomes.
-OPENATC_PLUGIN_API Status
-AutoMappingSubgraphIndex(const ge::Graph& graph, const std::function<int32_t(int32_t)>& input,
-                         const std::function<int32_t(int32_t)>& output);
+OPENATC_PLUGIN_API Status AutoMappingSubgraphIndex(const ge::Graph& graph,
+                                                   const std::function<int32_t(int32_t)>& input,
+                                                   const std::function<int32_t(int32_t)>& output);
 OPENATC_PLUGIN_API Status AutoMappingSubgraphIndex(
     const ge::Graph& graph, const std::function<Status(int32_t, int32_t&)>& input,
     const std::function<Status(int32_t, int32_t&)>& output);

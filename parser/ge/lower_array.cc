@@ -41,7 +41,8 @@ Value* LowerSplit(Lowering& c) {
         Invalid("cannot split {} into {} equal parts for {} outputs", size, parts, c.num_outputs)
             .Fix("make num_split divide the axis, and create as many instances of y"));
   }
-  c.more_outputs = c.MultiOp("Split", c.inputs, c.num_outputs, {{"axis", axis}, {"num_outputs", parts}});
+  c.more_outputs =
+      c.MultiOp("Split", c.inputs, c.num_outputs, {{"axis", axis}, {"num_outputs", parts}});
   Value* first = c.more_outputs.front();
   c.more_outputs.erase(c.more_outputs.begin());
   return first;
@@ -79,9 +80,9 @@ Value* LowerGather(Lowering& c) {
 Value* LowerSlice(Lowering& c) {
   Value* starts = c.IndexList(c.input(1));
   Value* sizes = c.IndexList(c.input(2));
-  Value* ends = c.Op("Where", {c.Op("Equal", {sizes, c.Int(-1)}),
-                               c.Int(std::numeric_limits<int64_t>::max()),
-                               c.Op("Add", {starts, sizes})});
+  Value* ends =
+      c.Op("Where", {c.Op("Equal", {sizes, c.Int(-1)}), c.Int(std::numeric_limits<int64_t>::max()),
+                     c.Op("Add", {starts, sizes})});
   return c.Op("Slice", {c.input(0), starts, ends});
 }
 

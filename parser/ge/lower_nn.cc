@@ -39,15 +39,18 @@ class Image {
   }
 
   bool is_channels_last() const { return is_channels_last_; }
-  Value* Input() { return is_channels_last_ ? Permute(c_, c_.input(0), {0, 3, 1, 2}) : c_.input(0); }
+  Value* Input() {
+    return is_channels_last_ ? Permute(c_, c_.input(0), {0, 3, 1, 2}) : c_.input(0);
+  }
   Value* Output(Value* y) { return is_channels_last_ ? Permute(c_, y, {0, 2, 3, 1}) : y; }
 
   Dims Spatial(std::string_view attr) {
     const Dims all = Four(attr);
     const int height = is_channels_last_ ? 1 : 2;
     if (all[0] != 1 || all[is_channels_last_ ? 3 : 1] != 1) {
-      c_.Fail(Invalid("{} is {}, where the batch and channel entries must be 1", attr, ToString(all))
-                  .Fix("write it in the order of data_format"));
+      c_.Fail(
+          Invalid("{} is {}, where the batch and channel entries must be 1", attr, ToString(all))
+              .Fix("write it in the order of data_format"));
     }
     return {all[height], all[height + 1]};
   }
@@ -76,7 +79,8 @@ Value* LowerConv(Lowering& c) {
   }
   Image image(c, c.formats[0]);
   ge::Format format = c.formats[1];
-  if (format == ge::FORMAT_ND) format = image.is_channels_last() ? ge::FORMAT_HWCN : ge::FORMAT_NCHW;
+  if (format == ge::FORMAT_ND)
+    format = image.is_channels_last() ? ge::FORMAT_HWCN : ge::FORMAT_NCHW;
   Value* filter = c.input(1);
   if (format == ge::FORMAT_HWCN) {
     filter = Permute(c, filter, {3, 2, 0, 1});
@@ -100,7 +104,8 @@ Value* LowerConv(Lowering& c) {
 Value* Pool(Lowering& c, std::string_view op, std::string_view global_op, Attributes window) {
   Image image(c, ge::FORMAT_ND);
   if (c.attrs.Bool("global_pooling")) {
-    return c.Op(global_op, {c.input(0), c.Ints(image.is_channels_last() ? Dims{1, 2} : Dims{2, 3})});
+    return c.Op(global_op,
+                {c.input(0), c.Ints(image.is_channels_last() ? Dims{1, 2} : Dims{2, 3})});
   }
   window.Set("kernel_shape", image.Spatial("ksize"));
   window.Set("strides", image.Spatial("strides"));

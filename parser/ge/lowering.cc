@@ -31,7 +31,8 @@ Dims Lowering::ConstantInts(Value* value, std::string_view port) {
 DType Lowering::TypeAttr(std::string_view name) {
   const int64_t number = attrs.Int(name);
   const bool is_type = number >= 0 && number < ge::DT_MAX;
-  const Result<DType> dtype = FromGe(is_type ? static_cast<ge::DataType>(number) : ge::DT_UNDEFINED);
+  const Result<DType> dtype =
+      FromGe(is_type ? static_cast<ge::DataType>(number) : ge::DT_UNDEFINED);
   if (dtype.ok()) return *dtype;
   Fail(Invalid("{} is {}, which is no ge::DataType that a tensor can have", name, number)
            .Fix("set it to a constant such as ge::DT_FLOAT"));

@@ -9,6 +9,7 @@
 
 #include "graph/quote.h"
 #include "parser/onnx/importer.h"
+#include "parser/plugin/run_plugin.h"
 #include "register/packages.h"
 
 namespace openatc {
@@ -371,6 +372,9 @@ Result<std::vector<Value*>> Scope::Translate(const Callee& callee, const onnx::N
     state_.notes.insert(fmt::format("{} is not registered; using the parser plugin of {} in {}",
                                     callee.key.ToString(), mapping.key.ToString(),
                                     PackageLabel(mapping.library)));
+  } else if (mapping.plugin != nullptr && HasBuiltInImporter(callee.key)) {
+    state_.notes.insert(fmt::format("the parser plugin in {} replaces the built-in {}",
+                                    PackageLabel(mapping.library), callee.key.ToString()));
   }
   NodeScope scope(*this, node);
   ImportContext context(region_.graph(), scope);
@@ -381,7 +385,8 @@ Result<std::vector<Value*>> Scope::Translate(const Callee& callee, const onnx::N
   ASSIGN_OR_RETURN(context.attrs, scope.DecodeAttributes(mapping));
   context.SetPlace(context.name, OriginText(callee.key));
 
-  const Status status = mapping.importer(context);
+  const Status status = mapping.plugin != nullptr ? RunParserPlugin(*mapping.plugin, context)
+                                                  : mapping.importer(context);
   // The first failure is the cause: what follows it has worked on values without a type.
   RETURN_IF_ERROR(context.status());
   RETURN_IF_ERROR(status);

@@ -75,9 +75,9 @@ Result<Values> AddOperators(const NodePlace& place, GeGraph& graph, Namer name_o
     Values inputs;
     for (const GePort& port : op->inputs) inputs.push_back(find(port.source));
     const std::string& origin = op->origin.empty() ? place.origin : op->origin;
-    Result<Values> outputs = AddGeOperator(
-        {place.graph, name_of(*op, number++, count), origin.empty() ? op->type : origin, place.depth},
-        *op, inputs);
+    Result<Values> outputs = AddGeOperator({place.graph, name_of(*op, number++, count),
+                                            origin.empty() ? op->type : origin, place.depth},
+                                           *op, inputs);
     if (!outputs.ok()) return outputs.status().At(Describe(*op));
     made[op] = *std::move(outputs);
   }
@@ -113,16 +113,16 @@ Result<Values> AddSubgraph(const NodePlace& place, const GeOperator& op, const s
                            ArrayRef<Value*> inputs, int first_input) {
   ASSIGN_OR_RETURN(const ge::Graph handle, BuildSubgraph(op, name, place.depth));
   GeGraph& graph = HandleAccess::Of(handle);
-  const Result<Values> results = AddOperators(
-      {place.graph, place.name, place.origin, place.depth + 1}, graph, OwnName,
-      [&](const GeOperator& data) {
-        const int64_t index = graph.DataIndex(data);
-        const auto mapped = graph.parent_inputs.find(index);
-        const size_t parent = mapped != graph.parent_inputs.end()
-                                  ? mapped->second
-                                  : static_cast<size_t>(index) + first_input;
-        return parent < inputs.size() ? inputs[parent] : nullptr;
-      });
+  const Result<Values> results =
+      AddOperators({place.graph, place.name, place.origin, place.depth + 1}, graph, OwnName,
+                   [&](const GeOperator& data) {
+                     const int64_t index = graph.DataIndex(data);
+                     const auto mapped = graph.parent_inputs.find(index);
+                     const size_t parent = mapped != graph.parent_inputs.end()
+                                               ? mapped->second
+                                               : static_cast<size_t>(index) + first_input;
+                     return parent < inputs.size() ? inputs[parent] : nullptr;
+                   });
   if (!results.ok()) return results.status().At(name);
   Values outputs(std::max(op.outputs.size(), results->size()));
   for (size_t i = 0; i < results->size(); ++i) {
@@ -149,9 +149,10 @@ Result<Values> AddIf(const NodePlace& place, const GeOperator& op, ArrayRef<Valu
       Value* captured = branch.AddInput(input->name, input->type);
       captures.push_back(input->constant() ? branch.AddConstant(*input->constant()) : captured);
     }
-    ASSIGN_OR_RETURN(const Values results,
-                     AddSubgraph({branch, place.name, place.origin, place.depth}, op, name, captures,
-                                 /*first_input=*/1));
+    ASSIGN_OR_RETURN(
+        const Values results,
+        AddSubgraph({branch, place.name, place.origin, place.depth}, op, name, captures,
+                    /*first_input=*/1));
     for (Value* result : results) branch.AddOutput(result->name, result);
   }
   const int num_outputs = static_cast<int>(branches[0].graph->outputs().size());
@@ -222,8 +223,9 @@ Status NoKernel(const GeOperator& op) {
   }
   return Error(Code::kNotFound, "no library implements the prototype {}\n{}", SignatureOf(op),
                DescribePackageSearch())
-      .Fix("put the library with its REG_AUTO_MAPPING_OP in a package on ASCEND_CUSTOM_OPP_PATH, "
-           "under op_graph/lib/<os>/<arch>/");
+      .Fix(
+          "put the library with its REG_AUTO_MAPPING_OP in a package on ASCEND_CUSTOM_OPP_PATH, "
+          "under op_graph/lib/<os>/<arch>/");
 }
 
 Result<Type> InputType(const GeOperator& data, const std::string& name) {
@@ -243,7 +245,8 @@ Result<Type> InputType(const GeOperator& data, const std::string& name) {
 
 }  // namespace
 
-Result<Values> AddGeOperator(const NodePlace& place, const GeOperator& op, ArrayRef<Value*> inputs) {
+Result<Values> AddGeOperator(const NodePlace& place, const GeOperator& op,
+                             ArrayRef<Value*> inputs) {
   if (!op.mistake.empty()) return Invalid("{}", op.mistake).Fix("correct the code that builds it");
   const bool is_node = op.is_ir_op || HasClass(op);
   if (!is_node && !IsBuiltInGeOperator(op)) return NoKernel(op);
@@ -257,9 +260,8 @@ Result<Values> AddGeOperator(const NodePlace& place, const GeOperator& op, Array
         .Fix("connect it, or declare the port with OPTIONAL_INPUT");
   }
   ASSIGN_OR_RETURN(Attributes attrs, EncodeAttributes(op));
-  ASSIGN_OR_RETURN(Values results, is_node
-                                       ? AddNode(place, op, slots, std::move(attrs))
-                                       : Lower(place, op, slots, std::move(attrs)));
+  ASSIGN_OR_RETURN(Values results, is_node ? AddNode(place, op, slots, std::move(attrs))
+                                           : Lower(place, op, slots, std::move(attrs)));
   Values outputs = results;
   const std::vector<int> order = SlotOrder(op, GeSide::kOutput);
   for (size_t slot = 0; slot < order.size(); ++slot) outputs[order[slot]] = results[slot];
@@ -285,7 +287,8 @@ Result<std::unique_ptr<Graph>> ConvertGeGraph(const ge::Graph& graph) {
   for (const auto& op : impl.ops) {
     if (IsData(*op)) data.push_back(op.get());
   }
-  llvm::stable_sort(data, [&](auto* a, auto* b) { return impl.DataIndex(*a) < impl.DataIndex(*b); });
+  llvm::stable_sort(data,
+                    [&](auto* a, auto* b) { return impl.DataIndex(*a) < impl.DataIndex(*b); });
   auto converted = std::make_unique<Graph>();
   converted->name = impl.name;
   llvm::DenseMap<const GeOperator*, Value*> inputs;

@@ -68,7 +68,8 @@ Result<ge::Graph> ExposeGraph(const Graph& graph) {
     shown.inputs.push_back(data);
   }
   for (Value* constant : graph.constants()) {
-    if (!constant->IsUnused()) ShowAttribute(*source("Const", constant), "value", *constant->constant());
+    if (!constant->IsUnused())
+      ShowAttribute(*source("Const", constant), "value", *constant->constant());
   }
   for (const Node& node : graph.nodes()) {
     ASSIGN_OR_RETURN(const ge::Operator exposed, ExposeNode(node));

@@ -26,7 +26,7 @@ class Field {
     return reflection().HasField(message_, field_) ? 1 : 0;
   }
 
-#define READ(Type)                                                                     \
+#define READ(Type)                                                                 \
   (field_->is_repeated() ? reflection().GetRepeated##Type(message_, field_, index) \
                          : reflection().Get##Type(message_, field_))
 

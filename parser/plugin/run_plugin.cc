@@ -48,9 +48,7 @@ class PluginImport {
  private:
   GeOperator& op() { return *HandleAccess::Of(handle_); }
 
-  NodePlace Place() {
-    return {c_.graph(), c_.name, fmt::format("{} as {}", origin_, op().type)};
-  }
+  NodePlace Place() { return {c_.graph(), c_.name, fmt::format("{} as {}", origin_, op().type)}; }
 
   Status Call(const ParserPlugin& plugin, std::string_view name, FunctionRef<uint32_t()> call) {
     return CallPlugin({name, plugin.ge_type, plugin.library}, call);
@@ -59,7 +57,8 @@ class PluginImport {
   Status CreateOperator() {
     Result<ge::Operator> created = CreateGeOperator(c_.name, plugin_.ge_type);
     // An operator that is always expanded has no use for a prototype.
-    if (!created.ok() && plugin_.parse_op_to_graph) created = ge::Operator(c_.name, plugin_.ge_type);
+    if (!created.ok() && plugin_.parse_op_to_graph)
+      created = ge::Operator(c_.name, plugin_.ge_type);
     ASSIGN_OR_RETURN(handle_, created);
     return OkStatus();
   }
@@ -141,7 +140,8 @@ class PluginImport {
   void FitDynamicPort(GeSide side, size_t num_values) {
     const GePrototype::Port* port = OnlyDynamicPort(side);
     const size_t num_static = op().declared(side).size() - 1;
-    if (port == nullptr || op().ports(side).size() != num_static || num_values <= num_static) return;
+    if (port == nullptr || op().ports(side).size() != num_static || num_values <= num_static)
+      return;
     op().CreateInstances(side, port->name, num_values - num_static);
   }
 
@@ -255,7 +255,8 @@ class PluginImport {
     }
     Dims hints;
     for (const int port : SlotOrder(op(), GeSide::kOutput)) {
-      hints.push_back(static_cast<int64_t>(c_.scope().DeclaredOutputType(port).value_or(Type()).dtype));
+      hints.push_back(
+          static_cast<int64_t>(c_.scope().DeclaredOutputType(port).value_or(Type()).dtype));
     }
     op().hidden_attrs.Set(kTypeHintsAttr, hints);
     return AddGeOperator(Place(), op(), inputs_);
@@ -272,6 +273,13 @@ class PluginImport {
 
 Status RunParserPlugin(const ParserPlugin& plugin, ImportContext& c) {
   return PluginImport(plugin, c).Run();
+}
+
+bool HasBuiltInImporter(const OriginKey& key) {
+  return llvm::any_of(ListOrigins(key.framework), [&](const OriginMapping* mapping) {
+    return mapping->importer != nullptr && mapping->key.type == key.type &&
+           mapping->key.domain == key.domain && mapping->key.version <= key.version;
+  });
 }
 
 }  // namespace openatc

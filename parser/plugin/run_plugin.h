@@ -9,4 +9,7 @@ namespace openatc {
 // Does an importer's job: it adds the nodes and sets the outputs of `c`.
 Status RunParserPlugin(const ParserPlugin& plugin, ImportContext& c);
 
+// Whether an importer of ours would serve this operator if no plugin did.
+bool HasBuiltInImporter(const OriginKey& key);
+
 }  // namespace openatc

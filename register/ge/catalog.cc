@@ -95,7 +95,8 @@ void AddClashes(const std::string& type, const Entry& entry, const GePieces& cho
     return library != winner && LibraryRank(library) && reported.insert(library).second;
   };
   for (const auto& other : entry.custom_op) {
-    if (chosen.custom_op == nullptr || !is_rival(other.library, chosen.custom_op->library)) continue;
+    if (chosen.custom_op == nullptr || !is_rival(other.library, chosen.custom_op->library))
+      continue;
     clashes.push_back(fmt::format("clash: {} is implemented by both {} and {}; the first is used",
                                   type, chosen.custom_op->library, other.library));
   }
@@ -123,8 +124,9 @@ Result<ge::Operator> CreateGeOperator(const std::string& name, const std::string
   if (built_in != BuiltInGeCreators().end()) return built_in->second(ge::AscendString(name));
   return Error(Code::kNotFound, "E10501: no library declares the GE operator {} with REG_OP\n{}",
                type, DescribePackageSearch())
-      .Fix("put the operator's library in a package on ASCEND_CUSTOM_OPP_PATH, under "
-           "op_graph/lib/<os>/<arch>/");
+      .Fix(
+          "put the operator's library in a package on ASCEND_CUSTOM_OPP_PATH, under "
+          "op_graph/lib/<os>/<arch>/");
 }
 
 std::vector<std::string> PublishGeOperators() {

@@ -50,8 +50,8 @@ Status ReplayRules(const CustomOp& op, const Instance& instance, GeCall& call) {
   for (gert::Tensor& output : call.outputs) output.MutableOriginShape().SetScalar();
   gert::InferDataTypeContext types(call);
   gert::InferShapeContext shapes(call);
-  Status status =
-      CallPlugin(op.Callback("InferDataType"), [&] { return instance.rules->InferDataType(&types); });
+  Status status = CallPlugin(op.Callback("InferDataType"),
+                             [&] { return instance.rules->InferDataType(&types); });
   if (status.ok()) {
     status =
         CallPlugin(op.Callback("InferShape"), [&] { return instance.rules->InferShape(&shapes); });
@@ -149,8 +149,8 @@ Result<std::shared_ptr<void>> LoadCustomNode(const CustomOp& op, const Node& nod
   }
   const uint8_t* data = stored->AsTensor().raw<uint8_t>();
   const std::vector<uint8_t> bytes(data, data + stored->AsTensor().bytes());
-  RETURN_IF_ERROR(
-      CallPlugin(op.Callback("Deserialize"), [&] { return instance->portable->Deserialize(bytes); }));
+  RETURN_IF_ERROR(CallPlugin(op.Callback("Deserialize"),
+                             [&] { return instance->portable->Deserialize(bytes); }));
   return instance;
 }
 

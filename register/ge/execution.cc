@@ -66,7 +66,8 @@ Result<gert::Tensor*> Execution::ShareInput(size_t output, size_t input) {
   if (output < outputs.size() && planned_outputs_[output].GetShapeSize() == shape.GetShapeSize()) {
     shape = planned_outputs_[output].GetOriginShape();
   }
-  ASSIGN_OR_RETURN(gert::Tensor* const target, MallocOutput(output, shape, source.GetDataType(), 0));
+  ASSIGN_OR_RETURN(gert::Tensor* const target,
+                   MallocOutput(output, shape, source.GetDataType(), 0));
   std::memmove(target->GetAddr(), source.GetAddr(), source.GetSize());
   source.SetData(target->GetAddr(), source.GetSize());
   return target;
@@ -102,7 +103,8 @@ Status Execution::Finish(const PluginCallback& callback, const Status& executed)
   Status status = executed;
   for (int i = 0; i < made_.size(); ++i) {
     if (status.ok()) {
-      if (const Status fault = HandOver(i); !fault.ok()) status = PluginFault(callback, fault.cause());
+      if (const Status fault = HandOver(i); !fault.ok())
+        status = PluginFault(callback, fault.cause());
     }
     made_[i].exists = false;
     made_[i].buffer = nullptr;

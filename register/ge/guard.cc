@@ -40,8 +40,9 @@ Status CallPlugin(const PluginCallback& callback, FunctionRef<uint32_t()> call, 
 Status PluginFault(const PluginCallback& callback, std::string_view what) {
   return Error(Code::kPlugin, "{} of {}, in {}, {}", callback.name, callback.type,
                callback.library.empty() ? "the application" : callback.library, what)
-      .Fix("check the node's inputs and attributes against what the plugin accepts, or correct "
-           "the plugin");
+      .Fix(
+          "check the node's inputs and attributes against what the plugin accepts, or correct "
+          "the plugin");
 }
 
 bool ExplainToCaller(std::string_view reason) {

@@ -151,7 +151,8 @@ int64_t GeGraph::DataIndex(const GeOperator& data) const {
   int64_t index = 0;
   const auto set = data.attrs.find("index");
   if (set != data.attrs.end() && set->second.GetValue(index) == ge::GRAPH_SUCCESS) return index;
-  const auto place = llvm::find_if(inputs, [&](const OperatorPtr& op) { return op.get() == &data; });
+  const auto place =
+      llvm::find_if(inputs, [&](const OperatorPtr& op) { return op.get() == &data; });
   return place == inputs.end() ? 0 : place - inputs.begin();
 }
 

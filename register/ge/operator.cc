@@ -97,7 +97,8 @@ Operator& Operator::SetInput(uint32_t index, const Operator& source, uint32_t ou
 Operator& Operator::SetInput(NameRef port, const Operator& source, uint32_t output) {
   const int index = impl_->FindPort(kIn, port.c_str());
   if (index >= 0) return SetInput(static_cast<uint32_t>(index), source, output);
-  impl_->NoteMistake(fmt::format("the input \"{}\" was set, but it has no such port", port.c_str()));
+  impl_->NoteMistake(
+      fmt::format("the input \"{}\" was set, but it has no such port", port.c_str()));
   return *this;
 }
 

@@ -18,10 +18,10 @@ std::vector<std::string> ParserPluginClashes() {
     if (winner == nullptr || winner->key.ToString() != mapping->key.ToString()) {
       winner = mapping;
     } else if (winner->plugin != mapping->plugin) {
-      clashes.push_back(fmt::format(
-          "clash: {} is mapped by both {} (to {}) and {} (to {}); the first is used",
-          mapping->key.ToString(), winner->library, winner->plugin->ge_type, mapping->library,
-          mapping->plugin->ge_type));
+      clashes.push_back(
+          fmt::format("clash: {} is mapped by both {} (to {}) and {} (to {}); the first is used",
+                      mapping->key.ToString(), winner->library, winner->plugin->ge_type,
+                      mapping->library, mapping->plugin->ge_type));
     }
   }
   return clashes;

@@ -11,7 +11,10 @@ namespace {
 using TypeList = std::vector<ge::DataType>;
 
 const std::map<std::string, TypeList>& Vocabulary() {
-#define ONE(name) {#name, {ge::name}}
+#define ONE(name)       \
+  {                     \
+    #name, { ge::name } \
+  }
 #define SET(name) {#name, ge::TensorType::name().types()}
   // clang-format off
   static const auto* const words = new std::map<std::string, TypeList>{

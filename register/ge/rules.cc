@@ -32,7 +32,8 @@ Status WithInputs(const Status& status, const InferContext& c) {
 // A plugin's arithmetic on -1 means nothing, so with a free dim only the rank is believed.
 Status SetShape(InferContext& c, int output, DimsRef dims) {
   const Shape shape = FromGeDims(dims);
-  return c.SetShape(output, shape.has_rank() && HasFreeDims(c) ? Shape::OfRank(shape.rank()) : shape);
+  return c.SetShape(output,
+                    shape.has_rank() && HasFreeDims(c) ? Shape::OfRank(shape.rank()) : shape);
 }
 
 Status SetType(InferContext& c, int output, ge::DataType type) {
@@ -49,7 +50,8 @@ Result<std::vector<TypedInput>> TypedInputs(const CustomOp& op, const Node& node
   std::vector<TypedInput> inputs;
   for (size_t port = 0; port < op.prototype.inputs.size(); ++port) {
     for (int slot = starts[port]; slot < starts[port + 1]; ++slot) {
-      if (node.input(slot) != nullptr) inputs.push_back({&op.prototype.inputs[port], dtype_of(slot)});
+      if (node.input(slot) != nullptr)
+        inputs.push_back({&op.prototype.inputs[port], dtype_of(slot)});
     }
   }
   return inputs;
@@ -137,10 +139,10 @@ Result<std::vector<int>> ValueSlots(const CustomOp& op, const Node& node) {
 Status RunTypeFunction(const CustomOp& op, ge::ShapeInferOp* rules, GeCall& call, InferContext& c) {
   gert::InferDataTypeContext context(call);
   const auto* function = op.pieces.infer_type;
-  const Status status =
-      rules ? CallPlugin(op.Callback("InferDataType"), [&] { return rules->InferDataType(&context); })
-            : CallPlugin({"InferDataType", op.type, function->library},
-                         [&] { return function->value(&context); });
+  const Status status = rules ? CallPlugin(op.Callback("InferDataType"),
+                                           [&] { return rules->InferDataType(&context); })
+                              : CallPlugin({"InferDataType", op.type, function->library},
+                                           [&] { return function->value(&context); });
   RETURN_IF_ERROR(WithInputs(status, c));
   for (int i = 0; i < c.num_outputs(); ++i) {
     RETURN_IF_ERROR(SetType(c, i, call.outputs[i].GetDataType()));

@@ -55,7 +55,9 @@ std::vector<InstructionSet> InstructionSets() {
   };
   // clang-format on
 #elif defined(__aarch64__)
-  const auto has = [](unsigned long word, unsigned long bit) { return (getauxval(word) & bit) != 0; };
+  const auto has = [](unsigned long word, unsigned long bit) {
+    return (getauxval(word) & bit) != 0;
+  };
   return {{"", "aarch64", true},
           {"__ARM_FEATURE_ATOMICS", "lse", has(AT_HWCAP, HWCAP_ATOMICS)},
           {"__ARM_FEATURE_FP16_VECTOR_ARITHMETIC", "fp16", has(AT_HWCAP, HWCAP_ASIMDHP)},

@@ -23,8 +23,9 @@ LiveHandles<Program>& Programs() {
 }
 
 aclError BadArgument(std::string_view call) {
-  return RefuseRtcCall(ACL_ERROR_INVALID_PARAM,
-                       fmt::format("{}: an argument is null, negative or not a live program", call));
+  return RefuseRtcCall(
+      ACL_ERROR_INVALID_PARAM,
+      fmt::format("{}: an argument is null, negative or not a live program", call));
 }
 
 bool AllPresent(const char* const* texts, int count) {

@@ -24,7 +24,8 @@ using Arguments = std::vector<std::string>;
 
 Arguments CompilerNames() {
   const char* chosen = std::getenv("OPENATC_RTC_CXX");
-  return chosen != nullptr && *chosen != '\0' ? Arguments{chosen} : Arguments{"c++", "g++", "clang++"};
+  return chosen != nullptr && *chosen != '\0' ? Arguments{chosen}
+                                              : Arguments{"c++", "g++", "clang++"};
 }
 
 // 0, or the reason that the program did not start.
@@ -80,14 +81,16 @@ Status WriteSources(const KernelSource& source, const fs::path& folder) {
   }
   std::string label = source.name;
   for (char& c : label) {
-    if (c == '"' || c == '\\' || c == '?' || std::isprint(static_cast<unsigned char>(c)) == 0) c = '_';
+    if (c == '"' || c == '\\' || c == '?' || std::isprint(static_cast<unsigned char>(c)) == 0)
+      c = '_';
   }
   return WriteScratchFile(folder / "kernel.cc",
                           fmt::format("#line 1 \"{}\"\n{}\n", label, source.text));
 }
 
 bool LooksLikeAscendC(const std::string& text) {
-  constexpr const char* kMarks[] = {"__aicore__", "kernel_operator.h", "AscendC", "GM_ADDR", "__gm__"};
+  constexpr const char* kMarks[] = {"__aicore__", "kernel_operator.h", "AscendC", "GM_ADDR",
+                                    "__gm__"};
   return llvm::any_of(kMarks, [&](const char* mark) { return text.find(mark) != text.npos; });
 }
 
@@ -96,11 +99,21 @@ Result<std::string> BuildIn(const fs::path& folder, const KernelSource& source, 
   RETURN_IF_ERROR(WriteSources(source, folder));
   std::erase_if(options, [](const std::string& option) { return option.starts_with("--npu-"); });
   // The result holds no trace of the folder, so equal sources give equal bytes.
-  Arguments command = {"-std=c++17", "-O3", "-fPIC", "-shared", "-s", "-pipe", "-ffp-contract=off",
+  Arguments command = {"-std=c++17",
+                       "-O3",
+                       "-fPIC",
+                       "-shared",
+                       "-s",
+                       "-pipe",
+                       "-ffp-contract=off",
                        "-Wl,--no-undefined,--as-needed,--build-id=none,-Bsymbolic",
                        "-ffile-prefix-map=" + folder.string() + "=.",
-                       "-include", "stdint.h", "-I" + (folder / "include").string(),
-                       folder / "kernel.cc", "-o", folder / "kernel.so"};
+                       "-include",
+                       "stdint.h",
+                       "-I" + (folder / "include").string(),
+                       folder / "kernel.cc",
+                       "-o",
+                       folder / "kernel.so"};
   llvm::append_range(command, options);
   RETURN_IF_ERROR(RunCompiler(command, folder, log));
   ASSIGN_OR_RETURN(const std::string library, ReadFile(folder / "kernel.so"));
