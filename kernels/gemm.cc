@@ -158,7 +158,8 @@ GemmPartition::GemmPartition(int64_t m, int64_t n, int64_t k, int threads, int64
   if (n > m || most_rows < threads) {
     column_blocks_ = even(DivideUp(wanted, row_blocks_), most_columns);
     // A few wide steps that do not share out evenly would keep a thread waiting.
-    if (most_columns % threads != 0 && most_columns < 2 * wanted && n >= threads * kMinTaskColumns) {
+    if (most_columns % threads != 0 && most_columns < 2 * wanted &&
+        n >= threads * kMinTaskColumns) {
       column_step_ = kPanelColumns;
       column_blocks_ = threads;
     }

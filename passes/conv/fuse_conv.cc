@@ -29,6 +29,30 @@ Match FuseActivation(Node& node, Rewriter& rw) {
   return ReplaceByConv(node, *conv, conv->input(3), attrs, rw);
 }
 
+// Whether the node is an activation, or a convolution that keeps the image's size, whatever that
+// is.
+bool KeepsImageSize(const Node& node) {
+  if (!node.Is("PackedConv")) return ActivationOf(node).has_value();
+  const Result<PackedLayer> packed = PackedLayer::Read(node.attrs);
+  if (!packed.ok()) return false;
+  Shape x = node.input(0)->shape();
+  for (int axis = 1; axis + 1 < x.rank(); ++axis) x.Set(axis, Dim::Named("size"));
+  const Result<Shape> y = packed->layer.Infer(x, ImageLayout::kChannelsLast);
+  return y.ok() && y->DropFront(1).DropBack(1) == x.DropFront(1).DropBack(1);
+}
+
+// Where sizes depend on data, shapes prove nothing. But a residual block shows that they are equal.
+bool HasShapeOf(const Value* result, const Value* residual) {
+  constexpr int kMaxBlockNodes = 8;
+  if (result->shape() == residual->shape()) return true;
+  if (result->shape()[-1] != residual->shape()[-1]) return false;
+  for (int i = 0; i < kMaxBlockNodes && result != residual; ++i) {
+    if (result->producer() == nullptr || !KeepsImageSize(*result->producer())) return false;
+    result = result->producer()->input(0);
+  }
+  return result == residual;
+}
+
 template <int kSide>
 Match FuseResidual(Node& add, Rewriter& rw) {
   const Node* conv = add.input(kSide)->ProducerIf("PackedConv");
@@ -42,7 +66,7 @@ Match FuseResidual(Node& add, Rewriter& rw) {
     return rw.Skip("the algorithm takes no residual");
   }
   Value* residual = add.input(1 - kSide);
-  if (residual->shape() != conv->output()->shape()) return rw.Skip("the sum may broadcast");
+  if (!HasShapeOf(conv->output(), residual)) return rw.Skip("the sum may broadcast");
   return ReplaceByConv(add, *conv, residual, conv->attrs, rw);
 }
 

@@ -51,6 +51,24 @@ def test_doubles_match_floats(op, x, w, attributes):
     )
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_random_windows(seed):
+    rng = np.random.default_rng(seed)
+    rank, group = int(rng.integers(1, 3)), int(rng.choice([1, 1, 3]))
+    op = "ConvTranspose" if seed % 4 == 0 else "Conv"
+    inputs, outputs = rng.choice([1, 3, 24, 40], 2)
+    kernel, dilations = rng.integers(1, 6, rank), rng.integers(1, 3, rank)
+    w = (outputs * group, inputs) if op == "Conv" else (inputs * group, outputs)
+    check_node(
+        op,
+        [random(2, inputs * group, *rng.integers(9, 30, rank)), Const(random(*w, *kernel) / 30)],
+        group=group,
+        dilations=dilations.tolist(),
+        strides=rng.choice([1, 1, 2, 3], rank).tolist(),
+        pads=rng.integers(0, 4, 2 * rank).tolist(),
+    )
+
+
 def test_half_floats():
     x, w = random(1, 2, 6, dtype=np.float16), random(3, 2, 3, dtype=np.float16)
     check_node("Conv", [x, Const(w)], run_reference, rtol=2e-3, atol=2e-3)
