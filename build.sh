@@ -31,9 +31,15 @@ set_up() {
   export PYTHONPATH="$build/python:$root${PYTHONPATH:+:$PYTHONPATH}"
 }
 
+# A build folder that came along with a moved or copied checkout would build the old sources.
+is_configured() {
+  [[ -e $build/build.ninja ]] &&
+    grep -qsxF "CMAKE_HOME_DIRECTORY:INTERNAL=$root" "$build/CMakeCache.txt"
+}
+
 configure() {
-  [[ -e $build/build.ninja ]] ||
-    cmake -S "$root" -B "$build" -G Ninja --log-level=WARNING \
+  is_configured ||
+    cmake --fresh -S "$root" -B "$build" -G Ninja --log-level=WARNING \
       -DPython_EXECUTABLE="$venv/bin/python" -DOPENATC_DEVELOPER=ON >&2
 }
 

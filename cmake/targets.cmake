@@ -50,7 +50,8 @@ function(openatc_library name)
   list(TRANSFORM arg_FOLDERS REPLACE "(.+)" "$<TARGET_OBJECTS:\\1_objects>")
   set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
   add_library(${name} SHARED ${arg_FOLDERS})
-  target_link_options(${name} PRIVATE "LINKER:--version-script=${exports}" LINKER:-Bsymbolic-functions)
+  target_link_options(${name} PRIVATE
+    "LINKER:--version-script=${exports}" LINKER:-Bsymbolic-functions LINKER:--no-undefined)
   set_target_properties(${name} PROPERTIES
     LINKER_LANGUAGE CXX LINK_DEPENDS "${exports}" INSTALL_RPATH "$ORIGIN")
   set_property(GLOBAL APPEND PROPERTY OPENATC_LIBRARIES ${name})

@@ -44,10 +44,11 @@ def pytest_arguments(name: str, matches_googletest: bool) -> list[str]:
     files = sorted(TESTS.rglob("test_*.py"))
     if not name:
         return [str(TESTS)]
-    if "/" in name or name.endswith(".py"):
-        if "::" in name:
-            return [name]
-        return [str(file) for file in files if name in str(file.relative_to(ROOT))]
+    if "::" in name:
+        return [name]
+    by_path = [str(file) for file in files if name in str(file.relative_to(ROOT))]
+    if name.startswith("tests/") or ("/" in name and by_path):
+        return by_path
     if matches_googletest:
         # Starting pytest takes seconds, so ask for a sign that it is worth it.
         pattern = re.compile(rf"def test_\w*{re.escape(name)}", re.IGNORECASE)

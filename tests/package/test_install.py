@@ -76,13 +76,13 @@ def test_c99_program_through_cmake(install_prefix, tmp_path):
 
 @pytest.mark.parametrize("library", ["libopenatc.so", "libopenatc_compiler.so"])
 def test_exports_hide_other_libraries_and_the_string_abi(install_prefix, library):
-    symbols = output_of(
-        "nm", "-DC", "--defined-only", install_prefix / "lib" / library
-    ).splitlines()
-    assert any("OPENATC_PRIVATE" in line for line in symbols)
-    assert not [line for line in symbols if re.search(r"^\w+ \w (llvm|google|std|fmt)::", line)]
-    public = [line for line in symbols if line.endswith("@OPENATC_1")]
-    assert not [line for line in public if "basic_string" in line or "cxx11" in line]
+    path = install_prefix / "lib" / library
+    symbols = output_of("nm", "-D", "--defined-only", "--just-symbols", path).split()
+    assert any(name.endswith("@OPENATC_PRIVATE") for name in symbols)
+    foreign = re.compile(r"_Z[A-Z]*(St|4llvm|6google|3fmt|3hwy|4onnx)")
+    assert not [name for name in symbols if foreign.match(name)]
+    public = [name for name in symbols if name.endswith("@OPENATC_1")]
+    assert not [name for name in public if "cxx11" in name]
 
 
 @pytest.mark.parametrize("file", ["lib/libopenatc.so", "bin/omtool"])

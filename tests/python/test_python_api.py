@@ -81,6 +81,22 @@ def test_outputs_are_the_callers():
     assert_close([x, first], [A, A + 1], 0, 0)
 
 
+def test_outputs_share_no_memory_with_weights_inputs_or_each_other():
+    model = load(
+        parse(
+            """g (float[3] x, seq(float[3]) s)
+            => (float[3] w, float[3] y, float[3] y, seq(float[3]) s) { y = Neg(x) }""",
+            initializers={"w": B},
+        )
+    )
+    item = B.copy()
+    for _ in range(2):
+        w, y, y_again, (item_out,) = model.run([B, [item]])
+        for output in (w, y, item_out):
+            output *= 2
+        assert_close([w, y_again, item], [2 * B, -B, B], 0, 0)
+
+
 @pytest.mark.parametrize("number", [n for n in range(1, 27) if n != TensorProto.STRING])
 @pytest.mark.parametrize("shape", [(), (0, 2), (3,)])
 def test_every_element_type_passes_through(number, shape):

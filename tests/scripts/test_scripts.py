@@ -39,6 +39,11 @@ def test_a_name_selects_googletest_cases_by_name_or_file():
     assert list(run_tests.googletest_filters("base/file_test")) == ["base_test"]
 
 
+def test_a_name_selects_python_tests_by_path_or_case():
+    assert run_tests.pytest_arguments("tests/scripts", False) == [__file__]
+    assert run_tests.pytest_arguments("node/abs", False)[-2:] == ["-k", "node/abs"]
+
+
 def test_a_name_that_matches_nothing_fails():
     result = subprocess.run(
         [ROOT / "build.sh", "test", "tests/nowhere"], capture_output=True, text=True
