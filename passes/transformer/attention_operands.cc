@@ -146,9 +146,15 @@ const Node* RepeatUnder(const Placement& placement) {
   if (repeat == nullptr || !(repeat->Is("Expand") || repeat->Is("Tile"))) return nullptr;
   const Shape& once = repeat->input(0)->shape();
   const Dim group = repeat->output()->shape()[2];
-  const bool fits = group.is_constant() && group.value() > 0 && once.rank() == 5 && once[2] == 1 &&
-                    repeat->output()->shape() == Shape{once[0], once[1], group, once[3], once[4]} &&
-                    placement.value->shape() == Shape{once[0], once[1] * group, once[3], once[4]};
+  if (!group.is_constant() || group.value() < 1 || once.rank() != 5 || once[2] != 1) return nullptr;
+  // A cache's length may be unknown. Then the factors show that it stays, as the other sizes do.
+  const Tensor* factors = repeat->input(1)->constant();
+  const bool only_repeats =
+      repeat->output()->shape() == Shape{once[0], once[1], group, once[3], once[4]} ||
+      (factors != nullptr && factors->ToInts() == Dims{1, 1, group.value(), 1, 1});
+  const Shape& merged = placement.value->shape();
+  const bool fits = only_repeats && merged.DropBack(2) == Shape{once[0], once[1] * group} &&
+                    (merged[2] == once[3] || merged[3] == once[4]);
   return fits ? repeat : nullptr;
 }
 
