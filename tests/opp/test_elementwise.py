@@ -90,6 +90,8 @@ def test_real_functions(op, attributes, function):
         x = edge_values(dtype)
         expected = function(x.astype(np.float64)).astype(dtype)
         atol = 1e-300 if dtype == np.float64 else 1e-7
+        if (op, attributes, dtype) == ("Gelu", {}, np.float32):
+            atol = 5e-7  # the bound that the vector kernel states
         check_node(op, [x], [expected], rtol=TOLERANCE[dtype], atol=atol, opset=24, **attributes)
 
 

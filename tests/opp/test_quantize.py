@@ -6,7 +6,16 @@ import pytest
 from onnx import TensorProto
 
 import openatc
-from onnx_helpers import Const, check, check_node, node_model, random, run_node, run_reference
+from onnx_helpers import (
+    Const,
+    check,
+    check_node,
+    node_model,
+    random,
+    run_node,
+    run_onnxruntime,
+    run_reference,
+)
 
 LEVELS = [np.int8, np.uint8, np.int16, np.uint16]
 LEVELS += [ml_dtypes.int4, ml_dtypes.uint4, ml_dtypes.int2, ml_dtypes.uint2]
@@ -135,8 +144,9 @@ def test_integer_convolutions(x_shape, w_shape, attributes):
     x, x_zero = levels(np.uint8, *x_shape), np.uint8(100)
     w, w_zero = levels(np.int8, *w_shape), levels(np.int8, w_shape[0], seed=1)
     by_channel = [-1] + [1] * (x.ndim - 2)
-    centred = [np.float64(x) - x_zero, np.float64(w) - w_zero.reshape(*by_channel, 1)]
-    (sums,) = run_reference(*node_model("Conv", centred, **attributes))
+    # These sums stay below 2**24, where floats are exact.
+    centred = [np.float32(x) - x_zero, np.float32(w) - w_zero.reshape(*by_channel, 1)]
+    (sums,) = run_onnxruntime(*node_model("Conv", centred, **attributes))
     model, feeds = node_model("ConvInteger", [x, w, x_zero, w_zero], free_dims=True, **attributes)
     check(model, feeds, [np.int32(sums)], threads=3)
 
