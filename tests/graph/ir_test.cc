@@ -18,9 +18,9 @@ TEST(TextForm, PrintsWhatItParsed) {
   %w = const f16[2,2] {1, -0.5, inf, nan}
   %s = const string[2] {"", "a\"\x0a"}
   %y, %z = ge::Custom(%x, none, %w, %s) {a=1, b=1.0, c="x", d=[1, -2], e=[0.5], f=ListFloat[], g=u64[] {18446744073709551615}, h=["p", "q"], i=[c64[1] {1 -2}], j=[]} : f32[min(512,n)], bool[] at "stem/0"
-      graph @body(%i: i64[]) {
-        return %i as out
-      }
+    graph @body(%i: i64[]) {
+      return %i as out
+    }
   return %y, %y as again, %z
 }
 )";

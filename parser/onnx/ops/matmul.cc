@@ -267,6 +267,7 @@ Status Gemm(ImportContext& c) {
 }
 
 const OnnxImporters kRows({
+    {"Det", 11, Direct},
     {"Einsum", 12, Einsum},
     {"Gemm", 1, Gemm},
     {"MatMul", 1, Direct},

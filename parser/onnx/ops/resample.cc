@@ -96,6 +96,7 @@ const OnnxImporters kRows({
     {"Col2Im", 18, Direct},
     {"DeformConv", 19, DeformConv},
     {"GridSample", 16, GridSample},
+    {"ImageDecoder", 20, Direct},
     {"MaxRoiPool", 1, Direct},
     {"NonMaxSuppression", 10, Direct},
     {"Resize", 10, UpsampleFromInput},

@@ -1,0 +1,53 @@
+// Operators on strings and tokens.
+#include <unordered_map>
+
+#include "parser/onnx/ops/ml.h"
+
+namespace openatc {
+namespace {
+
+Status StringConcat(ImportContext& c) {
+  const auto stretched = [&](int index, int other) {
+    if (c.input(index)->shape() == c.input(other)->shape()) return c.input(index);
+    return c.Op("Expand", {c.input(index), c.Op("Shape", {c.input(other)})});
+  };
+  return c.Emit("StringConcat", {stretched(0, 1), stretched(1, 0)});
+}
+
+// Numbers each word as FindKeys does: by its last place in the pool.
+Dims NumberWords(const Tensor& pool) {
+  std::unordered_map<std::string_view, int64_t> last;
+  for (int64_t i = 0; i < pool.size(); ++i) last[pool.data<std::string_view>()[i]] = i;
+  Dims numbers;
+  for (const std::string_view word : pool.values<std::string_view>()) numbers.push_back(last[word]);
+  return numbers;
+}
+
+// `weights` has an entry for each output column, as scikit-learn's exporter and ONNX Runtime have
+// it.
+Status TfIdfVectorizer(ImportContext& c) {
+  ASSIGN_OR_RETURN(const int mode, TakeChoice(c, "mode", {"TF", "IDF", "TFIDF"}));
+  ASSIGN_OR_RETURN(const Tensor pool, TakeRequiredList(c, {"pool_strings", "pool_int64s"}));
+  const Tensor weights = TakeList(c, {"weights"});
+  const bool is_text = pool.dtype() == DType::kString;
+  if (!is_text && pool.dtype() != DType::kI64)
+    return Invalid("the pool is {}", pool.TypeText()).Fix("give strings or integers");
+  c.attrs.Set("pool", is_text ? NumberWords(pool) : pool.ToInts());
+  Value* tokens =
+      is_text ? c.Op("FindKeys", {c.input(0)}, {{"keys", pool}}) : c.Cast(c.input(0), DType::kI64);
+  Value* y = c.Op("NgramCounts", {tokens}, std::exchange(c.attrs, {}));
+  if (mode == 1) y = c.Op("Sign", {y});
+  if (mode != 0 && weights.defined()) y = c.Op("Mul", {y, c.Constant(weights)});
+  return c.Return(y);
+}
+
+const OnnxImporters kRows({
+    {"RegexFullMatch", 20, Direct},
+    {"StringConcat", 20, StringConcat},
+    {"StringNormalizer", 10, Direct},
+    {"StringSplit", 20, Direct},
+    {"TfIdfVectorizer", 9, TfIdfVectorizer},
+});
+
+}  // namespace
+}  // namespace openatc
