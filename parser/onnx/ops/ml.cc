@@ -68,6 +68,10 @@ Value* FeatureRows(ImportContext& c, DType dtype) {
   return x->shape().rank() == 2 ? x : c.Op("Flatten", {x}, {{"axis", -1}});
 }
 
+Value* SumOfSquares(ImportContext& c, Value* x) {
+  return c.Op("ReduceSum", {c.Op("Mul", {x, x}), c.Ints({-1})});
+}
+
 Result<PostTransform> TakePostTransform(ImportContext& c) {
   ASSIGN_OR_RETURN(
       const int choice,

@@ -25,6 +25,9 @@ Result<int> TakeChoice(ImportContext& c, std::string_view attribute,
 // The node's input as rows of features: a vector is one row.
 Value* FeatureRows(ImportContext& c, DType dtype);
 
+// Along the last axis, which stays.
+Value* SumOfSquares(ImportContext& c, Value* x);
+
 // Numbered as TreeEnsemble's attribute.
 enum class PostTransform : uint8_t { kNone, kSoftmax, kLogistic, kSoftmaxZero, kProbit };
 Result<PostTransform> TakePostTransform(ImportContext& c);

@@ -171,10 +171,11 @@ Status Imputer(ImportContext& c) {
 }
 
 Status Normalizer(ImportContext& c) {
-  constexpr std::string_view kReductions[] = {"ReduceMax", "ReduceL1", "ReduceL2"};
   ASSIGN_OR_RETURN(const int kind, TakeChoice(c, "norm", {"MAX", "L1", "L2"}));
   Value* x = c.Cast(c.input(0), DType::kF32);
-  Value* norm = c.Op(kReductions[kind], {x, c.Ints({-1})});
+  Value* norm = kind == 0   ? c.Op("ReduceMax", {x, c.Ints({-1})})
+                : kind == 1 ? c.Op("ReduceSum", {c.Op("Abs", {x}), c.Ints({-1})})
+                            : c.Op("Sqrt", {SumOfSquares(c, x)});
   Value* is_zero = c.Op("Equal", {norm, c.Scalar(DType::kF32, 0)});
   return c.Return(c.Op("Where", {is_zero, x, c.Op("Div", {x, norm})}));
 }

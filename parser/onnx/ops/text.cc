@@ -23,8 +23,6 @@ Dims NumberWords(const Tensor& pool) {
   return numbers;
 }
 
-// `weights` has an entry for each output column, as scikit-learn's exporter and ONNX Runtime have
-// it.
 Status TfIdfVectorizer(ImportContext& c) {
   ASSIGN_OR_RETURN(const int mode, TakeChoice(c, "mode", {"TF", "IDF", "TFIDF"}));
   ASSIGN_OR_RETURN(const Tensor pool, TakeRequiredList(c, {"pool_strings", "pool_int64s"}));
@@ -35,10 +33,15 @@ Status TfIdfVectorizer(ImportContext& c) {
   c.attrs.Set("pool", is_text ? NumberWords(pool) : pool.ToInts());
   Value* tokens =
       is_text ? c.Op("FindKeys", {c.input(0)}, {{"keys", pool}}) : c.Cast(c.input(0), DType::kI64);
+  const Dims columns = c.TakeInts("ngram_indexes").value_or(Dims());
+  c.attrs.Set("ngram_indexes", columns);
   Value* y = c.Op("NgramCounts", {tokens}, std::exchange(c.attrs, {}));
   if (mode == 1) y = c.Op("Sign", {y});
-  if (mode != 0 && weights.defined()) y = c.Op("Mul", {y, c.Constant(weights)});
-  return c.Return(y);
+  if (mode == 0 || !weights.defined()) return c.Return(y);
+  // The weights are in the pool's order, not in that of the columns.
+  Value* ones = c.Op("Expand", {c.Scalar(DType::kF32, 1), c.Op("Shape", {y}, {{"start", -1}})});
+  return c.Return(
+      c.Op("Mul", {y, c.Op("ScatterElements", {ones, c.Ints(columns), c.Constant(weights)})}));
 }
 
 const OnnxImporters kRows({
