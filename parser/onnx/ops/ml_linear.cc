@@ -63,8 +63,7 @@ Result<Value*> KernelMatrix(ImportContext& c, Value* vectors) {
   if (kind == 0) return dots;
   if (kind == 2) {
     Value* squares =
-        c.Op("Add", {c.Op("ReduceSumSquare", {x, c.Ints({1})}),
-                     c.Op("ReduceSumSquare", {vectors, c.Ints({1})}, {{"keepdims", 0}})});
+        c.Op("Add", {SumOfSquares(c, x), c.Op("Transpose", {SumOfSquares(c, vectors)})});
     return c.Op("Exp",
                 {c.Op("Mul", {c.Op("Sub", {c.Op("Add", {dots, dots}), squares}), parameter(0)})});
   }
