@@ -38,7 +38,7 @@
 
 // The address of the version of `function` for the instruction set in use. Unlike Highway's own
 // dispatch, this shares no state with other users of Highway in the process.
-#ifdef __x86_64__
+#if (HWY_TARGETS & HWY_AVX2) && (HWY_TARGETS & HWY_AVX3)
 #define SIMD_DISPATCH(function) \
   ::openatc::ForActiveIsa(&HWY_STATIC_DISPATCH(function), &N_AVX2::function, &N_AVX3::function)
 #else
