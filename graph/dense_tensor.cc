@@ -52,8 +52,8 @@ Result<size_t> ByteSize(DType dtype, DimsRef dims) {
 }
 
 Result<std::shared_ptr<void>> AllocateBytes(size_t bytes) {
-  void* memory =
-      std::aligned_alloc(kTensorAlignment, (bytes / kTensorAlignment + 1) * kTensorAlignment);
+  const size_t padded = (bytes / kTensorAlignment + 1) * kTensorAlignment;
+  void* memory = padded > bytes ? std::aligned_alloc(kTensorAlignment, padded) : nullptr;
   if (memory == nullptr) {
     return Error(Code::kOutOfMemory, "cannot allocate {} bytes", bytes)
         .Fix("use smaller inputs, or give the process more memory");
