@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -54,10 +55,10 @@ class OPENATC_PLUGIN_API ArgsUpdater : public virtual BaseCustomOp {
   virtual graphStatus UpdateHostArgs(gert::UpdateArgsContext* context) = 0;
 };
 
-using CustomOpCreator = std::unique_ptr<BaseCustomOp> (*)();
+using CustomOpCreator = std::function<std::unique_ptr<BaseCustomOp>()>;
 
 struct OPENATC_PLUGIN_API CustomOpCreatorRegister {
-  CustomOpCreatorRegister(NameRef type, CustomOpCreator creator);
+  CustomOpCreatorRegister(NameRef type, const CustomOpCreator& creator);
 };
 
 template <typename Op>

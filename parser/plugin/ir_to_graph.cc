@@ -29,7 +29,10 @@ void AddPorts(std::vector<GePrototype::Port>& declared, std::vector<GePort>& por
 }
 
 Result<ge::Operator> ExposeNode(const Node& node) {
-  if (node.set() == OpSet::kGe) return DecodeOperator(node);
+  if (node.set() == OpSet::kGe) {
+    ASSIGN_OR_RETURN(const ge::Operator blank, CreateGeOperator("", node.op()));
+    return DecodeOperator(node, HandleAccess::Of(blank)->prototype);
+  }
   const ge::Operator handle(node.name, node.op());
   GeOperator& op = *HandleAccess::Of(handle);
   op.is_ir_op = true;

@@ -48,7 +48,7 @@ class PluginImport {
  private:
   GeOperator& op() { return *HandleAccess::Of(handle_); }
 
-  NodePlace Place() { return {c_.graph(), c_.name, fmt::format("{} as {}", origin_, op().type)}; }
+  NodePlace Place() { return {c_.graph(), c_.name, origin_}; }
 
   Status Call(const ParserPlugin& plugin, std::string_view name, FunctionRef<uint32_t()> call) {
     return CallPlugin({name, plugin.ge_type, plugin.library}, call);

@@ -166,7 +166,7 @@ VerifyFuncRegister::VerifyFuncRegister(NameRef type, const VerifyFunc& function)
   openatc::Register(type, &Entry::verify, function);
 }
 
-CustomOpCreatorRegister::CustomOpCreatorRegister(NameRef type, CustomOpCreator creator) {
+CustomOpCreatorRegister::CustomOpCreatorRegister(NameRef type, const CustomOpCreator& creator) {
   // The macro spells the class as it was given, perhaps with its namespace.
   const char* scope_end = std::strrchr(type.c_str(), ':');
   openatc::Register(scope_end == nullptr ? type : scope_end + 1, &Entry::custom_op, creator);

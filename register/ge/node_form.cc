@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "graph/quote.h"
-#include "register/ge/catalog.h"
 #include "register/ge/convert.h"
 
 namespace openatc {
@@ -107,13 +106,19 @@ GeAttrType GeTypeOfAttr(const Node& node, const GePrototype& prototype, const st
   return GeAttrTypeNamed(name->String()).value_or(plain);
 }
 
-Result<ge::Operator> DecodeOperator(const Node& node) {
-  ASSIGN_OR_RETURN(ge::Operator handle, CreateGeOperator(node.name, node.op()));
+Result<ge::Operator> DecodeOperator(const Node& node, const GePrototype& prototype) {
+  const ge::Operator handle(node.name, node.op());
   GeOperator& op = *ge::HandleAccess::Of(handle);
+  op.prototype = prototype;
   for (const GeSide side : {GeSide::kInput, GeSide::kOutput}) {
     ASSIGN_OR_RETURN(const std::vector<int> starts, SlotStarts(node, op.prototype, side));
-    for (size_t i = 0; i < op.declared(side).size(); ++i) {
-      op.CreateInstances(side, op.declared(side)[i].name, starts[i + 1] - starts[i]);
+    for (int i = 0; i < op.declared(side).size(); ++i) {
+      const GePrototype::Port& port = op.declared(side)[i];
+      if (port.arity == Arity::kDynamic) {
+        op.CreateInstances(side, port.name, starts[i + 1] - starts[i]);
+      } else {
+        op.ports(side).push_back({.name = port.name, .declaration = i});
+      }
     }
   }
   for (const auto& [name, value] : node.attrs) {

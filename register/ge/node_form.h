@@ -35,6 +35,6 @@ Result<std::vector<int>> SlotStarts(const Node& node, const GePrototype& prototy
 GeAttrType GeTypeOfAttr(const Node& node, const GePrototype& prototype, const std::string& attr);
 
 // An operator with the node's name, instances and attributes, whose ports are in slot order.
-Result<ge::Operator> DecodeOperator(const Node& node);
+Result<ge::Operator> DecodeOperator(const Node& node, const GePrototype& prototype);
 
 }  // namespace openatc

@@ -82,13 +82,14 @@ Status PresetTypes(const CustomOp& op, bool has_rule, InferContext& c) {
 
 // Runs the verifier, and the INFER_FUNC if `infer`, on an operator that stands for the node.
 Result<ge::Operator> RunOperatorRules(const CustomOp& op, bool infer, InferContext& c) {
-  ASSIGN_OR_RETURN(ge::Operator handle, DecodeOperator(c.node()));
-  GeOperator& view = *ge::HandleAccess::Of(handle);
+  ASSIGN_OR_RETURN(ge::Operator handle, DecodeOperator(c.node(), op.prototype));
+  // The plugin could point `handle` elsewhere.
+  const std::shared_ptr<GeOperator> impl = ge::HandleAccess::Of(handle);
+  GeOperator& view = *impl;
   for (int i = 0; i < view.inputs.size(); ++i) {
     if (c.has_input(i)) view.inputs[i].desc = ToGeDesc(c.type(i));
   }
   for (int i = 0; i < view.outputs.size(); ++i) view.outputs[i].desc = ToGeDesc(c.output(i));
-  const ge::Operator untouched = handle;
   bool lacked_values = false;
   view.constant_of = [&](size_t input) {
     const Tensor* values = c.constant(static_cast<int>(input));
@@ -107,7 +108,7 @@ Result<ge::Operator> RunOperatorRules(const CustomOp& op, bool infer, InferConte
   for (int i = 0; !status.ok() && i < view.outputs.size(); ++i) {
     view.outputs[i].desc->SetUnknownDimNumShape();
   }
-  return untouched;
+  return ge::HandleAccess::Wrap(impl);
 }
 
 // The class's own rules, on an instance that lives as long as this does.
