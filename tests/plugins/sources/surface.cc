@@ -155,7 +155,8 @@ void CheckPorts() {
   TensorDesc changed = desc;
   changed.SetDataType(DT_INT8);
   EXPECT(desc.GetDataType() == DT_INT32 && op.TryGetInputDesc("bias", changed) == GRAPH_FAILED);
-  op.create_dynamic_subgraph_cases(1).set_dynamic_subgraph_builder_cases(0, [] { return Graph("g"); });
+  op.create_dynamic_subgraph_cases(1).set_dynamic_subgraph_builder_cases(0,
+                                                                         [] { return Graph("g"); });
   EXPECT(op.get_dynamic_subgraph_cases(0).GetName() == "g" && !op.get_subgraph_builder_body());
 }
 
@@ -166,13 +167,15 @@ void CheckValues() {
   EXPECT(gert::StorageShape({1, 2}, {2}).GetOriginShape() == gert::Shape({1, 2}));
   EXPECT(GetSizeByDataType(DT_BF16) == 2 && GetSizeByDataType(DT_STRING) == -1);
   EXPECT(std::unordered_set<AscendString>({"a", "a", "b"}).size() == 2);
-  EXPECT(ge::onnx::NodeProto().attribute_size() == 0 && ge::onnx::AttributeProto().t().name().empty());
+  EXPECT(ge::onnx::NodeProto().attribute_size() == 0 &&
+         ge::onnx::AttributeProto().t().name().empty());
 }
 
 void CheckGraph() {
   auto data = op::Data("data").set_attr_index(0);
   const uint8_t byte = 9;
-  auto nine = op::Const("nine").set_attr_value(Tensor(TensorDesc(Shape(), FORMAT_ND, DT_UINT8), &byte, 1));
+  auto nine =
+      op::Const("nine").set_attr_value(Tensor(TensorDesc(Shape(), FORMAT_ND, DT_UINT8), &byte, 1));
   auto sum = op::Add("sum").set_input_x1(data).set_input_x2_by_name(nine, "y");
   Graph graph("graph");
   graph.SetInputs({data}).SetOutputs({sum});

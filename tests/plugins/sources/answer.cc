@@ -1,0 +1,39 @@
+// A whole package in one library, whose operator gives ANSWER. It takes over ONNX's Neg at opset
+// 13. With EXTRA_INPUT its prototype is another, and with MISSING_SYMBOL it cannot load.
+#include "graph/custom_op.h"
+#include "graph/operator_reg.h"
+#include "register/register.h"
+
+// clang-format off
+namespace ge {
+REG_OP(Answer)
+    .INPUT(x, "T")
+#ifdef EXTRA_INPUT
+    .OPTIONAL_INPUT(extra, "T")
+#endif
+    .OUTPUT(y, "T")
+    .OP_END_FACTORY_REG(Answer)
+}  // namespace ge
+// clang-format on
+
+#ifdef MISSING_SYMBOL
+int NotDefinedAnywhere();
+#define ANSWER NotDefinedAnywhere()
+#endif
+#ifndef ANSWER
+#define ANSWER 1
+#endif
+
+// Not file-local, so that two packages define the same symbols.
+struct Answer : ge::EagerExecuteOp {
+  ge::graphStatus Execute(gert::EagerOpExecutionContext* context) override {
+    static float answer = ANSWER;
+    *context->MallocOutputTensor(0, {}, {}, ge::DT_FLOAT)->GetData<float>() = answer;
+    return ge::GRAPH_SUCCESS;
+  }
+};
+REG_AUTO_MAPPING_OP(Answer);
+
+REGISTER_CUSTOM_OP("Answer")
+    .FrameworkType(domi::ONNX)
+    .OriginOpType({"test::1::Answer", "::13::Neg"});
