@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,9 +20,41 @@ struct CustomOpRecord {
 
 // The values that a named input dim may take, both ends included.
 struct DimBound {
+  static constexpr int64_t kNoLimit = INT64_MAX;
+
   std::string name;
   int64_t min = 0;
   int64_t max = 0;
+};
+
+// The only sizes that the free dims of the inputs may take. openatc/model_info_c.h explains this
+// and the next.
+struct Gears {
+  enum class Kind : uint8_t { kNone, kBatch, kImageSize, kDims };
+  struct Place {
+    size_t input = 0;
+    size_t axis = 0;
+    size_t column = 0;  // of a choice
+  };
+
+  Kind kind = Kind::kNone;
+  std::vector<std::vector<int64_t>> choices;  // all of one length
+  std::vector<Place> dims;
+};
+
+// The GE operator that a model from --singleop computes.
+struct SingleOp {
+  struct Attr {
+    std::string name;
+    std::string type;
+    std::vector<int64_t> ints;
+    std::vector<float> floats;
+    std::vector<std::string> strings;
+  };
+
+  std::string type;
+  std::vector<int> model_inputs;
+  std::vector<Attr> attrs;
 };
 
 struct Program {
@@ -31,6 +64,11 @@ struct Program {
   std::vector<CustomOpRecord> custom_ops;
   std::vector<DimBound> dim_bounds;
   bool strict_math = false;  // denormals are not flushed
+  Gears gears;
+  std::optional<SingleOp> single_op;
+  // Each a ge::Format, where flags gave any. They only label the ports.
+  std::vector<int> input_formats;
+  std::vector<int> output_formats;
 };
 
 }  // namespace openatc

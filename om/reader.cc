@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "om/container.h"
 #include "om/model_file.h"
+#include "om/records.h"
 #include "om/schema.pb.h"
 
 namespace openatc {
@@ -73,13 +74,7 @@ class Reader {
     }
     Program program;
     ASSIGN_OR_RETURN(program.graph, DecodeGraph(in.graph()));
-    for (const schema::CustomOp& op : in.custom_ops()) {
-      program.custom_ops.push_back({op.name(), op.signature(), op.package()});
-    }
-    for (const schema::DimBound& bound : in.dim_bounds()) {
-      program.dim_bounds.push_back({bound.name(), bound.min(), bound.max()});
-    }
-    program.strict_math = in.strict_math();
+    if (!DecodeRecords(in, program)) return Malformed("its records do not fit its inputs");
     return program;
   }
 

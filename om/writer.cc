@@ -8,6 +8,7 @@
 #include "om/checksum.h"
 #include "om/container.h"
 #include "om/model_file.h"
+#include "om/records.h"
 #include "om/schema.pb.h"
 
 namespace openatc {
@@ -66,19 +67,7 @@ class Writer {
   // The file's pieces, which point into this writer and into `program`.
   Result<Pieces> Encode(const Program& program) {
     RETURN_IF_ERROR(EncodeGraph(*program.graph, 0, *message_.mutable_graph()));
-    for (const CustomOpRecord& record : program.custom_ops) {
-      schema::CustomOp& out = *message_.add_custom_ops();
-      out.set_name(record.name);
-      out.set_signature(record.signature);
-      out.set_package(record.package);
-    }
-    for (const DimBound& bound : program.dim_bounds) {
-      schema::DimBound& out = *message_.add_dim_bounds();
-      out.set_name(bound.name);
-      out.set_min(bound.min);
-      out.set_max(bound.max);
-    }
-    message_.set_strict_math(program.strict_math);
+    EncodeRecords(program, message_);
     if (message_.ByteSizeLong() > INT_MAX) {
       return Unsupported("the nodes and their attributes take more than 2 GB")
           .Fix("store large attributes as tensors");

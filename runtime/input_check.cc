@@ -1,5 +1,7 @@
 #include "runtime/input_check.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "graph/quote.h"
 
 namespace openatc {
@@ -56,7 +58,7 @@ class InputChecker {
       if (earlier.size == binding.size) return OkStatus();
       return Invalid("dim {} is {} here, but {} in input {}", binding.dim, binding.size,
                      earlier.size, Quote(earlier.input->name))
-          .Fix("give dims of one name one size, or compile with -1 for them in --input_shape");
+          .Fix("give dims of one name one size, or give them different names in --input_shape");
     }
     for (const DimBound& bound : program_.dim_bounds) {
       if (bound.name != binding.dim.name() ||
@@ -75,6 +77,23 @@ class InputChecker {
   SmallVector<Binding, 16> bindings_;
 };
 
+Status CheckGears(const Gears& gears, ArrayRef<Datum> inputs) {
+  const auto size_at = [&](const Gears::Place& dim) {
+    return inputs[dim.input].tensor().dims()[dim.axis];
+  };
+  for (const std::vector<int64_t>& choice : gears.choices) {
+    const auto fits = [&](const Gears::Place& dim) { return size_at(dim) == choice[dim.column]; };
+    if (llvm::all_of(gears.dims, fits)) return OkStatus();
+  }
+  Dims given(gears.choices[0].size());
+  for (const Gears::Place& dim : gears.dims) given[dim.column] = size_at(dim);
+  std::string list;
+  for (const DimsRef choice : gears.choices) list += " " + ToString(choice);
+  return Invalid("the free dims are {}, which is none of the model's gears:{}", ToString(given),
+                 list)
+      .Fix("pad the inputs to a gear, or compile without gears to leave the dims free");
+}
+
 }  // namespace
 
 Status CheckInputs(const Program& program, ArrayRef<Datum> inputs) {
@@ -90,7 +109,7 @@ Status CheckInputs(const Program& program, ArrayRef<Datum> inputs) {
       return status.At("input " + Quote(input.name));
     }
   }
-  return OkStatus();
+  return program.gears.choices.empty() ? OkStatus() : CheckGears(program.gears, inputs);
 }
 
 std::string DescribeInputs(const Graph& graph) {

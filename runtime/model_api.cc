@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "runtime/model_info.h"
 #include "runtime/model_loader.h"
 
 namespace openatc {
@@ -48,6 +49,7 @@ struct openatc_model {
   std::unique_ptr<openatc::LoadedModel> loaded;
   std::deque<openatc::Port> inputs;
   std::deque<openatc::Port> outputs;
+  std::unique_ptr<openatc::ModelInfo> info;
 };
 
 namespace openatc {
@@ -78,6 +80,7 @@ Status Publish(Result<std::unique_ptr<LoadedModel>> loaded, openatc_model** resu
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
     model->outputs.emplace_back(graph.output_name(i), graph.outputs()[i]->type);
   }
+  model->info = std::make_unique<ModelInfo>(model->loaded->program());
   *result = model.release();
   return OkStatus();
 }
@@ -100,6 +103,8 @@ Result<std::vector<Datum>> ArrangeInputs(const openatc_model& model, const char*
 }
 
 }  // namespace
+
+const ModelInfo& InfoOf(const openatc_model& model) { return *model.info; }
 
 extern "C" {
 

@@ -1,0 +1,86 @@
+#include "runtime/model_info.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "graph/types.h"
+
+namespace openatc {
+namespace {
+
+int FormatOf(ArrayRef<Value*> ports, const std::vector<int>& recorded, size_t index) {
+  if (index < recorded.size()) return recorded[index];
+  return index < ports.size() && ports[index]->shape().rank() == 4 ? ge::FORMAT_NCHW
+                                                                   : ge::FORMAT_ND;
+}
+
+openatc_attr_kind KindOf(const SingleOp::Attr& attr) {
+  if (attr.type.ends_with("string")) return OPENATC_ATTR_STRINGS;
+  return attr.type.ends_with("float") ? OPENATC_ATTR_FLOATS : OPENATC_ATTR_INTS;
+}
+
+}  // namespace
+
+ModelInfo::ModelInfo(const Program& program) : program_(program) {
+  ShowGears(program.gears);
+  if (program.single_op) ShowSingleOp(*program.single_op);
+}
+
+void ModelInfo::ShowGears(const Gears& gears) {
+  for (const std::vector<int64_t>& choice : gears.choices) llvm::append_range(sizes_, choice);
+  for (const Gears::Place& dim : gears.dims) dims_.push_back({dim.input, dim.axis, dim.column});
+  gears_ = {.kind = static_cast<openatc_gear_kind>(gears.kind),
+            .num_choices = gears.choices.size(),
+            .num_columns = gears.choices.empty() ? 0 : gears.choices[0].size(),
+            .sizes = sizes_.data(),
+            .num_dims = dims_.size(),
+            .dims = dims_.data()};
+}
+
+void ModelInfo::ShowSingleOp(const SingleOp& op) {
+  for (const SingleOp::Attr& attr : op.attrs) {
+    std::vector<const char*>& strings = strings_.emplace_back();
+    for (const std::string& text : attr.strings) strings.push_back(text.c_str());
+    const openatc_attr_kind kind = KindOf(attr);
+    const size_t counts[] = {attr.ints.size(), attr.floats.size(), strings.size()};
+    attrs_.push_back({attr.name.c_str(), attr.type.c_str(), kind, counts[kind], attr.ints.data(),
+                      attr.floats.data(), strings.data()});
+  }
+  single_op_ = {op.type.c_str(), op.model_inputs.size(), op.model_inputs.data(), attrs_.size(),
+                attrs_.data()};
+}
+
+extern "C" {
+
+const openatc_gears* openatc_model_gears(const openatc_model* model) {
+  return model == nullptr ? nullptr : InfoOf(*model).gears();
+}
+
+const openatc_single_op* openatc_model_single_op(const openatc_model* model) {
+  return model == nullptr ? nullptr : InfoOf(*model).single_op();
+}
+
+int openatc_model_input_format(const openatc_model* model, size_t index) {
+  if (model == nullptr) return ge::FORMAT_ND;
+  const Program& program = InfoOf(*model).program();
+  return FormatOf(program.graph->inputs(), program.input_formats, index);
+}
+
+int openatc_model_output_format(const openatc_model* model, size_t index) {
+  if (model == nullptr) return ge::FORMAT_ND;
+  const Program& program = InfoOf(*model).program();
+  return FormatOf(program.graph->outputs(), program.output_formats, index);
+}
+
+int64_t openatc_model_input_max_dim(const openatc_model* model, size_t index, size_t axis) {
+  const openatc_port* port = openatc_model_input(model, index);
+  if (port == nullptr || port->rank < 0 || axis >= port->rank) return -1;
+  const Program& program = InfoOf(*model).program();
+  const Dim dim = program.graph->inputs()[index]->shape()[static_cast<int64_t>(axis)];
+  for (const DimBound& bound : program.dim_bounds) {
+    if (bound.name == dim.name() && bound.max != DimBound::kNoLimit) return bound.max;
+  }
+  return -1;
+}
+
+}  // extern "C"
+}  // namespace openatc
