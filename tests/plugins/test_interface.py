@@ -1,4 +1,4 @@
-"""The installed headers and examples, with each compiler and string layout that a plugin may use."""
+"""The installed headers and examples, with each compiler and string layout of a plugin."""
 
 import os
 import re
