@@ -98,7 +98,9 @@ Status InferBlock(InferContext& c) {
       return Invalid("the {} attributes do not suit that stage", kBlockStages[stage]);
     }
     ASSIGN_OR_RETURN(shape, packed.Infer(c, shape, StageWeights(stage)));
-    if (c.shape(0).is_static() && !shape.NumElements().is_constant()) {
+    // These tensors are never allocated, so nothing else limits the sizes that the kernel sees.
+    if (c.shape(0).is_static() &&
+        !(shape.is_static() && ByteSize(DType::kF32, shape.ToDims()).ok())) {
       return Invalid("the tensors inside the block are too large");
     }
   }

@@ -136,6 +136,11 @@ class LayoutSweep {
     if (node.Is("Transpose") && node.attrs.Has("perm")) return MergeTranspose(node);
     const Conversion conversion = ConversionFor(node);
     if (conversion == nullptr) return Skip("the operator needs the model's own order");
+    // Without every rank, the node's rule has not checked its axes.
+    const auto lacks_rank = [](const Value* v) { return v != nullptr && !v->shape().has_rank(); };
+    if (llvm::any_of(node.inputs(), lacks_rank) || llvm::any_of(node.outputs(), lacks_rank)) {
+      return Skip("a rank is not known");
+    }
     if (!feeders_.contains(&node) && !MovesForFree(node)) return Skip("it would save no Transpose");
     return (this->*conversion)(node);
   }

@@ -127,7 +127,7 @@ std::optional<Dims> PadsOf(const Node& pad, int rank) {
   const Tensor* pads = pad.input(1)->constant();
   const Value* axes = pad.input(3);
   if (pads == nullptr || (axes != nullptr && axes->constant() == nullptr)) return std::nullopt;
-  if (pad.input(0)->shape().rank() != rank) return std::nullopt;
+  if (rank < 0 || pad.output()->shape().rank() != rank) return std::nullopt;
   Dims all(2L * rank, 0);
   const int64_t count = pads->size() / 2;
   for (int64_t i = 0; i < count; ++i) {
