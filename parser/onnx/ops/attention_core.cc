@@ -105,7 +105,11 @@ Value* SplitHeads(Builder& b, Value* x, int64_t heads) {
     return b.Fail(Invalid("{} does not split into {} heads", x->shape(), heads)
                       .Fix("give a number of heads that divides the last axis"));
   }
-  return SwapHeadsAndPositions(b, b.Op("Reshape", {x, b.Ints({0, 0, heads, -1})}));
+  // A size of -1 would also swallow a fourth axis.
+  Value* features =
+      x->shape().has_rank() ? b.Ints({-1}) : b.Op("Div", {SizeAlong(b, x, 2), b.Ints({heads})});
+  Value* shape = Join(b, {b.Ints({0, 0, heads}), features}, 0);
+  return SwapHeadsAndPositions(b, b.Op("Reshape", {x, shape}));
 }
 
 Value* MergeHeads(Builder& b, Value* x) {

@@ -4,6 +4,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from onnxruntime.transformers import fusion_options, optimizer
 
 from bench.networks import NETWORKS
 from onnx_helpers import assert_close, load, run_onnxruntime
@@ -26,7 +27,10 @@ def by_the_transformer_tool(source, target):
     ("optimise", "operators"),
     [
         (by_a_session, {"BiasGelu", "FusedMatMul"}),
-        (by_the_transformer_tool, {"Attention", "EmbedLayerNormalization", "SkipLayerNormalization"}),
+        (
+            by_the_transformer_tool,
+            {"Attention", "EmbedLayerNormalization", "SkipLayerNormalization"},
+        ),
     ],
 )
 def test_optimised_minilm_agrees(tmp_path, optimise, operators):

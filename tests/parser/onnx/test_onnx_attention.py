@@ -4,7 +4,16 @@ import numpy as np
 import pytest
 
 import openatc
-from onnx_helpers import check_node, random, run_node, run_reference
+from onnx_helpers import (
+    assert_close,
+    check_node,
+    load,
+    node_model,
+    random,
+    run_node,
+    run_onnxruntime,
+    run_reference,
+)
 
 KEEP = np.arange(3 * 7).reshape(3, 7) % 4 != 1
 
@@ -25,6 +34,17 @@ def test_merged_heads_with_free_dims():
     inputs = [random(2, 3, 32), random(2, 7, 16), random(2, 7, 10)]
     options = {"q_num_heads": 4, "kv_num_heads": 2, "softcap": 1.5}
     check_node("Attention", inputs, opset=23, free_dims=True, **options)
+
+
+def test_inputs_without_a_rank():
+    inputs = [random(2, 2, 8, seed=seed) for seed in range(3)]
+    model, feeds = node_model("Attention", inputs, opset=23, q_num_heads=2, kv_num_heads=2)
+    for info in model.graph.input:
+        info.type.tensor_type.ClearField("shape")
+    loaded = load(model)
+    assert_close(loaded.run(feeds), run_onnxruntime(model, feeds))
+    with pytest.raises(openatc.InvalidError):
+        loaded.run({name: random(2, 2, 2, 4) for name in feeds})
 
 
 def test_short_mask_and_padded_keys():
