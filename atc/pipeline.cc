@@ -32,6 +32,7 @@ constexpr std::string_view kPasses[] = {
     "recognize-norms",
     "recognize-activations",
     "fuse-attention",
+    "hoist-shapes",
     "make-linear",
     "fuse-linear",
     "attend-in-place",

@@ -25,13 +25,29 @@ class ShapeHoister {
   struct Source {
     Value* value;
     int axis;
+    int64_t factor = 1;
   };
+
+  // Merging heads into the batch makes a multiple of a size of an input.
+  std::optional<Source> AsMultiple(Dim size) const {
+    for (const Source& named : named_) {
+      const Dim unit = named.value->shape()[named.axis];
+      const Dim factor = FloorDiv(size, unit);
+      if (factor.is_constant() && factor * unit == size) {
+        return Source{named.value, named.axis, factor.value()};
+      }
+    }
+    return std::nullopt;
+  }
 
   void Record(Value* value) {
     for (int axis = 0; value->type.is_tensor() && axis < value->shape().rank(); ++axis) {
       const Dim size = value->shape()[axis];
       if (size.is_constant() || size.is_unknown()) continue;
-      sources_.try_emplace(size.ToString(), Source{value, axis});
+      const auto [entry, is_new] = sources_.try_emplace(size.ToString(), Source{value, axis});
+      if (!is_new) continue;
+      if (!size.name().empty()) named_.push_back(entry->second);
+      entry->second = AsMultiple(size).value_or(entry->second);
     }
   }
 
@@ -51,12 +67,15 @@ class ShapeHoister {
   Value* Measure(Dim size) {
     if (size.is_constant()) return builder_.Ints({size.value()});
     const Source source = sources_.at(size.ToString());
-    return builder_.Op("Shape", {source.value}, {{"start", source.axis}, {"end", source.axis + 1}});
+    Value* unit =
+        builder_.Op("Shape", {source.value}, {{"start", source.axis}, {"end", source.axis + 1}});
+    return source.factor == 1 ? unit : builder_.Op("Mul", {unit, builder_.Ints({source.factor})});
   }
 
   Graph& graph_;
   Builder builder_;
   std::map<std::string, Source> sources_;
+  std::vector<Source> named_;
 };
 
 const PassRegistration kPass("hoist-shapes", [](Graph& graph, const PassOptions& /*options*/) {

@@ -174,7 +174,9 @@ Value* MergeLeadingAxes(Value* y, Rewriter& rw) {
 
 Match FuseAttention(Node& root, Rewriter& rw) {
   bool zeroes_nan = false;
-  const Node* softmax = SoftmaxUnder(root.input(0), zeroes_nan);
+  const Node* regroup = SoleProducer(root.input(0), "Reshape");
+  if (!KeepsMatrices(regroup)) regroup = nullptr;
+  const Node* softmax = SoftmaxUnder((regroup != nullptr ? *regroup : root).input(0), zeroes_nan);
   if (softmax == nullptr) return rw.Skip("the left side is not a softmax that only it reads");
   if (root.output()->dtype() != DType::kF32) return rw.Skip("it is not float32");
   const int rank = root.output()->shape().rank();
@@ -185,6 +187,7 @@ Match FuseAttention(Node& root, Rewriter& rw) {
   SmallVector<Step> steps;
   const Node* product = TraceScores(softmax->input(0), steps);
   if (product == nullptr) return rw.Skip("the scores are shared, or are not a masked product");
+  if (regroup != nullptr) steps.push_back({regroup, 0});
   const auto count = [&](std::string_view op) {
     return std::count_if(steps.begin(), steps.end(), [&](const Step& s) { return s.node->Is(op); });
   };

@@ -182,7 +182,11 @@ Match ShareKeyHeads(Node& attention, Rewriter& rw) {
 }
 
 Match WriteTransposed(Node& transpose, Rewriter& rw) {
-  const Node* attention = SoleProducer(transpose.input(0), "FusedAttention");
+  // Exporters merge batch and heads around the products, and part them again.
+  const Value* result = transpose.input(0);
+  while (result->HasOneUse() && ViewSource(result) != nullptr) result = ViewSource(result);
+  if (result->shape() != transpose.input(0)->shape()) result = transpose.input(0);
+  const Node* attention = SoleProducer(result, "FusedAttention");
   if (attention == nullptr) return rw.Skip("the input is not attention that only it reads");
   const Dims perm = *PermutationOf(transpose);
   if (perm[3] != 3) return rw.Skip("the features would not be contiguous");
