@@ -1,0 +1,206 @@
+"""Compares a case with ONNX Runtime, and makes a failing one small."""
+
+import copy
+import dataclasses
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import onnx.printer
+from onnx import helper
+
+import openatc
+from tests.random_graphs.draft import prune
+from tests.random_graphs.generate import generate
+from tests.random_graphs.oracle import expected_outputs
+from tests.support.onnx_helpers import load
+
+# Relative to an output's largest element. Half floats round to 5e-4 at every node.
+TOLERANCE = {"float32": 1e-4, "float16": 2e-2}
+
+# Causes of errors that are right by the specification, where ONNX Runtime makes up a result.
+RIGHT_REFUSALS = (
+    "leaves nothing of an image",
+    "the condition selects index",
+    "other axes differ",
+    "does not broadcast to the input",
+)
+
+
+def difference(actual, expected, share=1.0):
+    """What differs by more than this share of the tolerance, or None."""
+    for i, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
+        if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
+            return f"output {i} is {got.dtype}{got.shape}, not {wanted.dtype}{wanted.shape}"
+        got, wanted, tolerance = (
+            got.astype(float),
+            wanted.astype(float),
+            TOLERANCE.get(got.dtype.name, 0),
+        )
+        largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
+        close = np.isclose(got, wanted, rtol=0, atol=share * tolerance * largest, equal_nan=True)
+        if not close.all():
+            return (
+                f"output {i} has {got[~close][0]} for {wanted[~close][0]}; its largest is {largest}"
+            )
+    return None
+
+
+def is_well_conditioned(model, feeds, expected):
+    """Whether noise of a few roundings in the inputs stays well within the tolerance."""
+    numbers = np.random.default_rng(0)
+    noisy = dict(feeds)
+    for name, x in feeds.items():
+        if x.dtype.kind == "f":
+            noise = numbers.uniform(-2, 2, x.shape) * np.finfo(x.dtype).eps
+            noisy[name] = np.asarray(x * (1 + noise), x.dtype)
+    moved = expected_outputs(model, noisy)
+    return moved is not None and difference(moved, expected, share=0.25) is None
+
+
+def valid_runs(case):
+    """The feeds at whose sizes the model is defined, each with the expected outputs."""
+    runs = []
+    for all_feeds in case.runs:
+        feeds = {info.name: all_feeds[info.name] for info in case.model.graph.input}
+        expected = expected_outputs(case.model, feeds)
+        # The passes promise nothing about NaN.
+        if expected is not None and not any(np.isnan(output).any() for output in expected):
+            runs.append((feeds, expected))
+    return runs
+
+
+def find_fault(case, runs, tally, **flags):
+    """The first fault, on a run whose results the specification defines."""
+    for fault, feeds in faults(case, runs, tally, **flags):
+        if not is_rightly_refused(case, feeds) and not averages_nothing(case.model, feeds):
+            return f"{fault}\nwith inputs { {name: x.shape for name, x in feeds.items()} }"
+        tally["undefined runs"] += 1
+    return None
+
+
+def is_rightly_refused(case, feeds):
+    try:
+        load(case.model, optimize=False).run(feeds)
+    except openatc.Error as error:
+        return any(cause in str(error) for cause in RIGHT_REFUSALS)
+    return False
+
+
+def averages_nothing(model, feeds):
+    """The mean of no values is undefined: NaN here, and 0 in ONNX Runtime."""
+    means = [node for node in model.graph.node if node.op_type == "ReduceMean"]
+    names = [name for node in means for name in (node.input[0], node.output[0])]
+    values = (names and expected_outputs(with_outputs(model, names), feeds)) or []
+    return any(x.size == 0 < y.size for x, y in zip(values[::2], values[1::2], strict=True))
+
+
+def with_outputs(model, names):
+    model = copy.deepcopy(model)
+    del model.graph.output[:]
+    model.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
+    return model
+
+
+def faults(case, runs, tally, **flags):
+    try:
+        model = load(case.model, case.threads, **flags)
+    except openatc.Error as error:
+        yield from ((f"compiling fails: {error}", feeds) for feeds, _ in runs)
+        return
+    for feeds, expected in runs:
+        try:
+            fault = difference(model.run(feeds), expected)
+        except openatc.Error as error:
+            fault = f"running fails: {error}"
+        else:
+            if fault and not is_well_conditioned(case.model, feeds, expected):
+                tally["ill-conditioned runs"] += 1
+                continue
+            tally["runs"] += 1
+        if fault:
+            yield fault, feeds
+
+
+def smaller_models(model):
+    """With an earlier value as the only output, without an output, or without a node."""
+    graph = model.graph
+    names = [output.name for output in graph.output]
+    choices = [[name] for node in graph.node for name in node.output if [name] != names]
+    choices += [[name for name in names if name != gone] for gone in names if len(names) > 1]
+    yield from (with_outputs(model, outputs) for outputs in choices)
+    for node in graph.node:
+        for source in filter(None, node.input[:2]):
+            smaller = copy.deepcopy(model)
+            for reader in smaller.graph.node:
+                reader.input[:] = [source if n == node.output[0] else n for n in reader.input]
+            yield smaller
+
+
+def shrink(case, **flags):
+    def weight(model):
+        return len(model.graph.node) + len(model.graph.output)
+
+    kind = find_fault(case, valid_runs(case), Counter(), **flags).split()[0]
+    while True:
+        for model in smaller_models(case.model):
+            prune(model.graph)
+            smaller = dataclasses.replace(case, model=model)
+            if weight(model) < weight(case.model):
+                fault = find_fault(smaller, valid_runs(smaller), Counter(), **flags)
+                if fault and fault.startswith(kind):
+                    case = smaller
+                    break
+        else:
+            return case
+
+
+def read_dumps(folder):
+    """Each pass in order, with its verdicts on the nodes that it looked at."""
+    for file in sorted(Path(folder).iterdir()):
+        lines = file.read_text().splitlines()
+        yield (
+            file.stem.split("-", 1)[1],
+            {s.rsplit(": ", 1)[1] for s in lines if s.startswith("// ")},
+        )
+
+
+def blame(case, runs):
+    with tempfile.TemporaryDirectory() as folder:
+        find_fault(case, runs, Counter(), dump_passes=folder)
+        passes = dict.fromkeys(name for name, _ in read_dumps(folder) if name != "import")
+    for name in passes:
+        if not find_fault(case, runs, Counter(), disable_passes=name):
+            return f"it goes away without the pass {name}"
+    return "it goes away without the passes, but no single one is to blame"
+
+
+def as_text(model):
+    """Large weights are shown as inputs."""
+    graph = copy.deepcopy(model.graph)
+    for tensor in [t for t in graph.initializer if np.prod(t.dims) > 8]:
+        graph.input.append(
+            helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+        )
+        graph.initializer.remove(tensor)
+    for tensor in graph.initializer:
+        values = onnx.numpy_helper.to_array(tensor).ravel()
+        tensor.CopyFrom(helper.make_tensor(tensor.name, tensor.data_type, tensor.dims, values))
+    return f"opset {model.opset_import[0].version}\n{onnx.printer.to_text(graph)}"
+
+
+def check_seed(seed, tally, **optimised_flags):
+    """A report of the fault, or None. `tally` counts the runs that were compared."""
+    case = generate(seed)
+    runs = valid_runs(case)
+    for optimize, flags in ((False, {}), (True, optimised_flags)):
+        if not find_fault(case, runs, tally, optimize=optimize, **flags):
+            continue
+        alone = [run[0] for run in runs if find_fault(case, [run], Counter(), optimize=optimize)]
+        case = shrink(dataclasses.replace(case, runs=alone[:1] or case.runs), optimize=optimize)
+        runs = valid_runs(case)
+        fault = find_fault(case, runs, Counter(), optimize=optimize)
+        cause = blame(case, runs) if optimize else "it is there without any pass"
+        return f"seed {seed}, {case.threads} threads: {fault}\n{cause}\n{as_text(case.model)}"
+    return None
