@@ -92,4 +92,9 @@ Result<std::unique_ptr<Session>> LoadedModel::BorrowSession() const {
   return Session::Open(schedules_, pool_);
 }
 
+Result<std::vector<Shape>> LoadedModel::OutputShapes(ArrayRef<Datum> inputs) const {
+  RETURN_IF_ERROR(CheckInputs(program_, inputs));
+  return PlanOutputShapes(schedules_.front(), inputs);
+}
+
 }  // namespace openatc

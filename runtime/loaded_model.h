@@ -38,6 +38,8 @@ class LoadedModel {
   // Inputs are in the graph's order, and only borrowed for the call. A missing one is an empty
   // Datum. Outputs own their memory, and share it with no input or constant.
   Result<std::vector<Datum>> Run(ArrayRef<Datum> inputs, RunObserver* observer = nullptr) const;
+  // What the shapes of the inputs say of the outputs. The inputs' contents are not read.
+  Result<std::vector<Shape>> OutputShapes(ArrayRef<Datum> inputs) const;
 
  private:
   LoadedModel(Program program, int threads);

@@ -18,11 +18,17 @@ openatc_kind KindOf(const Type& type) {
   return type.kind == ValueKind::kMap ? OPENATC_MAP : OPENATC_SEQUENCE;
 }
 
+Dims DimsOf(const Shape& shape) {
+  Dims dims;
+  for (const Dim dim : shape) dims.push_back(dim.is_constant() ? dim.value() : -1);
+  return dims;
+}
+
 // An openatc_port with what it points to, so it must not move.
 class Port {
  public:
-  Port(const std::string& name, const Type& type) : type_text_(type.ToString()) {
-    for (const Dim dim : type.shape) dims_.push_back(dim.is_constant() ? dim.value() : -1);
+  Port(const std::string& name, const Type& type)
+      : type_text_(type.ToString()), dims_(DimsOf(type.shape)) {
     view_ = {.name = name.c_str(),
              .type = type_text_.c_str(),
              .kind = KindOf(type),
@@ -102,6 +108,23 @@ Result<std::vector<Datum>> ArrangeInputs(const openatc_model& model, const char*
   return inputs;
 }
 
+// A tensor whose elements must not be read.
+Result<Tensor> OutlineOf(const openatc_tensor& view) {
+  RETURN_IF_ERROR(RequirePointers(view.dims || view.rank == 0, "openatc_model_output_shapes"));
+  ASSIGN_OR_RETURN(const DType dtype, DTypeNumbered(view.dtype));
+  const DimsRef dims(view.dims, view.rank);
+  RETURN_IF_ERROR(ByteSize(dtype, dims).status());
+  return Tensor::View(dtype, dims, &view);
+}
+
+// Writes all of `outputs`, or none.
+void HandOver(std::vector<Datum> results, openatc_value** outputs) {
+  std::vector<std::unique_ptr<openatc_value>> values;
+  values.reserve(results.size());
+  for (Datum& result : results) values.emplace_back(NewValue(std::move(result)));
+  for (size_t i = 0; i < values.size(); ++i) outputs[i] = values[i].release();
+}
+
 }  // namespace
 
 const ModelInfo& InfoOf(const openatc_model& model) { return *model.info; }
@@ -157,10 +180,29 @@ openatc_error* openatc_model_run(const openatc_model* model, const char* const* 
                         "openatc_model_run"));
     ASSIGN_OR_RETURN(const auto arranged, ArrangeInputs(*model, names, {inputs, num_inputs}));
     ASSIGN_OR_RETURN(std::vector<Datum> results, model->loaded->Run(arranged));
-    std::vector<std::unique_ptr<openatc_value>> values;
-    values.reserve(results.size());
-    for (Datum& result : results) values.emplace_back(NewValue(std::move(result)));
-    for (size_t i = 0; i < values.size(); ++i) outputs[i] = values[i].release();
+    HandOver(std::move(results), outputs);
+    return OkStatus();
+  });
+}
+
+openatc_error* openatc_model_output_shapes(const openatc_model* model, const openatc_tensor* inputs,
+                                           size_t num_inputs, openatc_value** shapes) {
+  return AtBoundary([&]() -> Status {
+    RETURN_IF_ERROR(RequirePointers(model && (inputs || num_inputs == 0) && shapes,
+                                    "openatc_model_output_shapes"));
+    std::vector<Datum> outlines(std::max(num_inputs, model->inputs.size()));
+    for (size_t i = 0; i < num_inputs; ++i) {
+      ASSIGN_OR_RETURN(outlines[i], OutlineOf(inputs[i]));
+    }
+    ASSIGN_OR_RETURN(const std::vector<Shape> found, model->loaded->OutputShapes(outlines));
+    std::vector<Datum> results(found.size());
+    for (size_t i = 0; i < found.size(); ++i) {
+      if (!found[i].has_rank()) continue;
+      const Dims dims = DimsOf(found[i]);
+      const Dims rank = {found[i].rank()};
+      ASSIGN_OR_RETURN(results[i], Tensor::View(DType::kI64, rank, dims.data()).Clone());
+    }
+    HandOver(std::move(results), shapes);
     return OkStatus();
   });
 }

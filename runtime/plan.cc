@@ -144,10 +144,8 @@ Status AdoptOutputTypes(const Plan& plan, Step& step, ArrayRef<Type> actual) {
   return OkStatus();
 }
 
-}  // namespace
-
-Result<std::unique_ptr<Plan>> MakePlan(const Schedule& schedule, ArrayRef<Datum> inputs,
-                                       int threads) {
+// The types, the values that follow from shapes, and steps that are not yet prepared.
+Result<std::unique_ptr<Plan>> PlanNodes(const Schedule& schedule, ArrayRef<Datum> inputs) {
   auto plan = std::make_unique<Plan>();
   plan->types.resize(schedule.slots.size());
   plan->known.resize(schedule.slots.size());
@@ -168,6 +166,21 @@ Result<std::unique_ptr<Plan>> MakePlan(const Schedule& schedule, ArrayRef<Datum>
       return status.At(scheduled.node->Describe());
     }
   }
+  return plan;
+}
+
+}  // namespace
+
+Result<std::vector<Shape>> PlanOutputShapes(const Schedule& schedule, ArrayRef<Datum> inputs) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Plan> plan, PlanNodes(schedule, inputs));
+  std::vector<Shape> shapes;
+  for (const int slot : schedule.outputs) shapes.push_back(plan->types[slot].shape);
+  return shapes;
+}
+
+Result<std::unique_ptr<Plan>> MakePlan(const Schedule& schedule, ArrayRef<Datum> inputs,
+                                       int threads) {
+  ASSIGN_OR_RETURN(std::unique_ptr<Plan> plan, PlanNodes(schedule, inputs));
   DropUnneeded(*plan, schedule);
   for (Step& step : plan->steps) {
     if (step.is_dynamic) continue;

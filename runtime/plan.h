@@ -50,6 +50,9 @@ struct Plan {
 Result<std::unique_ptr<Plan>> MakePlan(const Schedule& schedule, ArrayRef<Datum> inputs,
                                        int threads);
 
+// As far as they follow from the shapes of the inputs, whose contents are not read.
+Result<std::vector<Shape>> PlanOutputShapes(const Schedule& schedule, ArrayRef<Datum> inputs);
+
 // Whether MakePlan would give this plan again.
 bool PlanFits(const Plan& plan, const Schedule& schedule, ArrayRef<Datum> inputs);
 

@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include "acl/acl_rt.h"
 #include "acl/acl_rtc.h"
 #include "register/ge/guard.h"
 #include "register/rtc/binary.h"
@@ -90,9 +91,13 @@ aclError aclrtBinaryUnLoad(aclrtBinHandle binary) {
 }
 
 aclError aclrtLaunchKernel(aclrtFuncHandle function, uint32_t blocks, const void* args,
-                           size_t args_size, aclrtStream /*stream*/) {
+                           size_t args_size, aclrtStream stream) {
   if (function == nullptr || (args == nullptr && args_size != 0)) {
     return Refuse(__func__, "an argument is null");
+  }
+  if (stream != nullptr && stream != aclrtGetKernelStream()) {
+    // The kernel runs here and now, so an application's stream has to catch up first.
+    if (const aclError error = aclrtSynchronizeStream(stream); error != ACL_SUCCESS) return error;
   }
   const auto kernel = reinterpret_cast<openatc::KernelFunction>(function);
   openatc::JobGuard guard;

@@ -1,0 +1,151 @@
+#include "compat/acl/memory.h"
+
+#include <unistd.h>
+
+#include <cstdint>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+
+#include "acl/acl_rt.h"
+#include "compat/acl/context.h"
+
+namespace openatc::acl {
+namespace {
+
+constexpr size_t kAlignment = 64;
+
+struct Block {
+  std::shared_ptr<void> memory;
+  size_t size;
+};
+
+struct Heap {
+  std::mutex mutex;
+  std::map<uintptr_t, Block, std::greater<>> blocks;  // by address, so lower_bound finds a holder
+};
+
+Heap& TheHeap() {
+  static auto* const heap = new Heap;
+  return *heap;
+}
+
+void AllocateInto(void** address, size_t size) {
+  RequirePointer(address, "address");
+  if (size == 0)
+    throw Refusal(ACL_ERROR_INVALID_PARAM, {"the size is 0"}, "ask for a byte or more");
+  *address = Allocate(size);
+}
+
+void Free(void* address) {
+  RequirePointer(address, "address");
+  Heap& heap = TheHeap();
+  const std::lock_guard lock(heap.mutex);
+  if (heap.blocks.erase(reinterpret_cast<uintptr_t>(address)) > 0) return;
+  throw Refusal(ACL_ERROR_INVALID_PARAM, {"the memory was already freed, or not allocated by ACL"},
+                "free each result of aclrtMalloc and aclrtMallocHost once");
+}
+
+std::shared_ptr<void> PinDestination(void* to, size_t room, size_t count) {
+  if (count <= room) return Pin(to, count, "the destination");
+  throw Refusal(ACL_ERROR_INVALID_PARAM, {count, " bytes do not fit in a destination of ", room},
+                "check both sizes");
+}
+
+std::function<void()> Copy(void* to, size_t room, const void* from, size_t count,
+                           aclrtMemcpyKind kind) {
+  RequireIndex(kind, ACL_MEMCPY_DEVICE_TO_DEVICE + 1, "kinds of copy");
+  return
+      [count, target = PinDestination(to, room, count), source = Pin(from, count, "the source")] {
+        if (count > 0) std::memmove(target.get(), source.get(), count);
+      };
+}
+
+std::function<void()> Fill(void* to, size_t room, int32_t value, size_t count) {
+  return [value, count, target = PinDestination(to, room, count)] {
+    if (count > 0) std::memset(target.get(), value, count);
+  };
+}
+
+}  // namespace
+
+void* Allocate(size_t size) {
+  // Programs count on the padding that CANN adds to a block.
+  const size_t padded = (size / kAlignment + 2) * kAlignment;
+  void* address = padded > size ? std::aligned_alloc(kAlignment, padded) : nullptr;
+  if (address == nullptr) throw std::bad_alloc();
+  Block block = {std::shared_ptr<void>(address, std::free), size};
+  Heap& heap = TheHeap();
+  const std::lock_guard lock(heap.mutex);
+  heap.blocks.emplace(reinterpret_cast<uintptr_t>(address), std::move(block));
+  return address;
+}
+
+std::shared_ptr<void> Pin(const void* address, size_t size, const char* name) {
+  if (size > 0) RequirePointer(address, name);
+  const auto start = reinterpret_cast<uintptr_t>(address);
+  std::shared_ptr<void> owner;
+  Heap& heap = TheHeap();
+  const std::lock_guard lock(heap.mutex);
+  const auto below = heap.blocks.lower_bound(start);
+  if (below != heap.blocks.end() && start - below->first <= below->second.size) {
+    const size_t left = below->second.size - (start - below->first);
+    if (size > left) {
+      throw Refusal(ACL_ERROR_INVALID_PARAM,
+                    {name, " needs ", size, " bytes, but its allocation ends after ", left},
+                    "allocate more");
+    }
+    owner = below->second.memory;
+  }
+  return {owner, const_cast<void*>(address)};
+}
+
+extern "C" {
+
+aclError aclrtMalloc(void** address, size_t size, aclrtMemMallocPolicy /*policy*/) {
+  return Call(__func__, [&] { AllocateInto(address, size); });
+}
+
+aclError aclrtMallocHost(void** address, size_t size) {
+  return Call(__func__, [&] { AllocateInto(address, size); });
+}
+
+aclError aclrtFree(void* address) {
+  return Call(__func__, [&] { Free(address); });
+}
+
+aclError aclrtFreeHost(void* address) {
+  return Call(__func__, [&] { Free(address); });
+}
+
+aclError aclrtMemcpy(void* to, size_t room, const void* from, size_t count, aclrtMemcpyKind kind) {
+  return Call(__func__, [&] { Copy(to, room, from, count, kind)(); });
+}
+
+aclError aclrtMemset(void* to, size_t room, int32_t value, size_t count) {
+  return Call(__func__, [&] { Fill(to, room, value, count)(); });
+}
+
+aclError aclrtMemcpyAsync(void* to, size_t room, const void* from, size_t count,
+                          aclrtMemcpyKind kind, aclrtStream stream) {
+  return Call(__func__, [&] {
+    FindStream(stream)->Submit("aclrtMemcpyAsync", Copy(to, room, from, count, kind));
+  });
+}
+
+aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t count, aclrtStream stream) {
+  return Call(__func__, [&] {
+    FindStream(stream)->Submit("aclrtMemsetAsync", Fill(to, room, value, count));
+  });
+}
+
+aclError aclrtGetMemInfo(aclrtMemAttr /*kind*/, size_t* free_bytes, size_t* total_bytes) {
+  return Call(__func__, [&] {
+    const size_t page = sysconf(_SC_PAGESIZE);
+    Required(free_bytes, "free_bytes") = page * sysconf(_SC_AVPHYS_PAGES);
+    Required(total_bytes, "total_bytes") = page * sysconf(_SC_PHYS_PAGES);
+  });
+}
+
+}  // extern "C"
+}  // namespace openatc::acl

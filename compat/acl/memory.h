@@ -1,0 +1,16 @@
+// The memory that ACL calls read and write.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+namespace openatc::acl {
+
+// Memory as aclrtMalloc gives it.
+void* Allocate(size_t size);
+
+// Checks that the range is not null and, if it starts in a block from aclrtMalloc, that it ends
+// there too. The result keeps such a block from being freed under a stream's work.
+std::shared_ptr<void> Pin(const void* address, size_t size, const char* name);
+
+}  // namespace openatc::acl

@@ -1,0 +1,75 @@
+#include "compat/acl/stream.h"
+
+#include <thread>
+#include <utility>
+
+namespace openatc::acl {
+namespace {
+
+thread_local const Stream* stream_in_turn = nullptr;
+
+}  // namespace
+
+Stream::Turn::Turn(const Stream* stream) : outer_(std::exchange(stream_in_turn, stream)) {}
+Stream::Turn::~Turn() { stream_in_turn = outer_; }
+
+void Stream::Submit(const char* function, std::function<void()> work) {
+  if (is_immediate_) return work();
+  const std::lock_guard lock(mutex_);
+  if (is_closed_) {
+    throw Refusal(ACL_ERROR_INVALID_PARAM, {"the stream was destroyed"}, "pass a live stream");
+  }
+  // The thread owns a share, so that a callback may destroy its own stream.
+  if (submitted_ == 0) std::thread(&Stream::Work, shared_from_this()).detach();
+  jobs_.push_back({function, std::move(work)});
+  ++submitted_;
+  changed_.notify_all();
+}
+
+void Stream::Work() {
+  const Turn turn(this);
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [&] { return is_closed_ || !jobs_.empty(); });
+    if (jobs_.empty()) return;
+    Job job = std::move(jobs_.front());
+    jobs_.pop_front();
+    lock.unlock();
+    std::optional<Failure> failure;
+    try {
+      job.work();
+    } catch (...) {
+      failure = CurrentFailure(job.function);
+    }
+    job.work = nullptr;
+    lock.lock();
+    if (!failure_) failure_ = std::move(failure);
+    ++finished_;
+    changed_.notify_all();
+  }
+}
+
+bool Stream::Drain(std::unique_lock<std::mutex>& lock, int32_t milliseconds) {
+  const uint64_t goal = submitted_;
+  return stream_in_turn == this ||
+         WaitFor(changed_, lock, milliseconds, [&] { return finished_ >= goal; });
+}
+
+void Stream::Synchronize(int32_t milliseconds) {
+  std::unique_lock lock(mutex_);
+  if (!Drain(lock, milliseconds)) {
+    throw Refusal(ACL_ERROR_RT_STREAM_SYNC_TIMEOUT,
+                  {"the stream is still busy after ", milliseconds, " ms"}, "wait longer");
+  }
+  if (failure_) throw *std::exchange(failure_, std::nullopt);
+}
+
+void Stream::Close() {
+  DropCallbacks(*this);
+  std::unique_lock lock(mutex_);
+  is_closed_ = true;
+  changed_.notify_all();
+  Drain(lock, kForever);
+}
+
+}  // namespace openatc::acl
