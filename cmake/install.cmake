@@ -15,3 +15,5 @@ configure_file(cmake/package/set_env.sh set_env.sh COPYONLY)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/pkgconfig" "${PROJECT_BINARY_DIR}/lib/cmake"
         DESTINATION lib)
 install(FILES cmake/package/set_env.sh DESTINATION .)
+
+include(cmake/toolkit.cmake)
