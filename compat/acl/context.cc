@@ -128,7 +128,9 @@ void RequireInit() { State().RequireRunning(); }
 void RequireContext() { State().CurrentHandle(); }
 
 std::shared_ptr<Stream> FindStream(aclrtStream handle) {
-  if (handle == aclrtGetKernelStream()) return std::make_shared<Stream>(/*is_immediate=*/true);
+  static const auto* const kernel_stream =
+      new std::shared_ptr(std::make_shared<Stream>(/*is_immediate=*/true));
+  if (handle == aclrtGetKernelStream()) return *kernel_stream;
   return Find<Stream>(handle != nullptr ? handle : State().Current().streams.front());
 }
 

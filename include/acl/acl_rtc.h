@@ -45,7 +45,7 @@ ACL_FUNC_VISIBILITY aclError aclrtBinaryGetFunction(aclrtBinHandle binary, const
 ACL_FUNC_VISIBILITY aclError aclrtBinaryUnLoad(aclrtBinHandle binary);
 
 /* Calls the kernel once for each block, and returns when all are done. Inside Execute the blocks
- * are spread over the runtime's threads. */
+ * are spread over the runtime's threads. A stream from aclrtCreateStream is synchronised first. */
 ACL_FUNC_VISIBILITY aclError aclrtLaunchKernel(aclrtFuncHandle function, uint32_t blocks,
                                                const void* args, size_t args_size,
                                                aclrtStream stream);
