@@ -10,9 +10,12 @@ from bench.agree import check_agreement
 from bench.engines import ENGINES, OPENVINO, OURS, PREOPTIMISED, REFERENCE
 from bench.errors import BenchError
 from bench.export.files import REPOSITORY
+from bench.footprint import memory_report
+from bench.free_shapes import shapes_report
 from bench.networks import HEADLINE, NETWORKS
 from bench.report import Report, hardware, write_report
 from bench.rounds import TRUSTED_ROUNDS
+from bench.serving import serving_report
 from bench.speed import speed_report, time_network
 from bench.startup import startup_report, time_startup
 
@@ -20,6 +23,9 @@ PAGE = REPOSITORY / "docs" / "performance.md"
 DESCRIPTION = """\
 speed    time one run of each network on each engine (the default)
 startup  time compiling, loading and the first result
+serve    time MiniLM under concurrent callers, at mixed lengths
+shapes   time free dims against fixed ones, and a change of shape
+memory   measure what atc and the runtime hold
 agree    compare answers with ONNX Runtime's, within 1e-4 of each output's largest value
 export   make the networks' files and print their folders"""
 
@@ -27,6 +33,9 @@ export   make the networks' files and print their folders"""
 DEFAULTS = {
     "speed": (HEADLINE, [OURS, REFERENCE, OPENVINO, "mnn", "ncnn"], [1, 2]),
     "startup": (["resnet50", "bert"], [OURS, REFERENCE, PREOPTIMISED, OPENVINO], [2]),
+    "serve": (["minilm"], [OURS, REFERENCE], [2]),
+    "shapes": (["resnet18", "mobilenetv2", "minilm"], [OURS], [2]),
+    "memory": (["resnet50", "bert"], [OURS], [1]),
     "agree": (list(NETWORKS), [OURS], [2]),
     "export": (list(NETWORKS), [OURS], [1]),
 }
@@ -87,14 +96,16 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
         for engine in options.engines or engines
         if any(network.suits(engine) for network in options.networks)
     ]
+    if options.command == "serve" and options.models not in (None, ["minilm"], ["bert"]):
+        parser.error("serve sends token batches; give --models=minilm or --models=bert")
     if not options.engines:
         parser.error("none of these engines runs any of these networks")
     for engine in options.engines:
         if options.isa and not ENGINES[engine].avx2_environment:
             parser.error(f"{ENGINES[engine].title} cannot be held to AVX2; leave it out")
     if options.write is not None:
-        if options.command not in ("speed", "startup") or options.rounds < TRUSTED_ROUNDS:
-            parser.error(f"--write needs speed or startup, and {TRUSTED_ROUNDS} rounds or more")
+        if options.command in ("agree", "export") or options.rounds < TRUSTED_ROUNDS:
+            parser.error(f"--write needs a measurement, and {TRUSTED_ROUNDS} rounds or more")
         options.write = options.write or options.command + ("-avx2" if options.isa else "")
     return options
 
@@ -102,6 +113,12 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
 def measure(options: argparse.Namespace) -> tuple[Report, bool]:
     """The report, and whether it is sound. A peer's failure is a result; ours is not."""
     engines, rounds, fixed = options.engines, options.rounds, not options.free_dims
+    if options.command == "serve":
+        return serving_report(options.networks[0], engines, options.threads[0], rounds), True
+    if options.command == "shapes":
+        return shapes_report(options.networks, options.threads[0], rounds), True
+    if options.command == "memory":
+        return memory_report(options.networks), True
     if options.command == "startup":
         rows = [
             row
@@ -125,9 +142,13 @@ def conditions(options: argparse.Namespace) -> str:
         versions = ", ".join(f"{engine.title} {engine.version()}" for engine in engines)
     except ImportError as error:
         raise BenchError(f"{error}; `./build.sh bench` builds and installs the engines") from error
-    shapes = "Input shapes are " + ("left free" if options.free_dims else "fixed for every engine")
+    parts = []
+    if options.command in ("speed", "startup"):
+        parts.append("Input shapes are " + ("left free" if options.free_dims else "fixed for every engine"))
+    if options.command != "memory":
+        parts.append(f"Rounds: {options.rounds}")
     held = ", held to AVX2" if options.isa else ""
-    return f"{shapes}. Rounds: {options.rounds}. Machine: {hardware()}{held}. Versions: {versions}."
+    return ". ".join([*parts, f"Machine: {hardware()}{held}", f"Versions: {versions}."])
 
 
 def run(options: argparse.Namespace, command: str) -> bool:

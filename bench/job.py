@@ -14,6 +14,7 @@ class Job:
     fixed_shapes: bool  # Whether engines are told that shapes will always be those of `inputs`.
     # With fixed shapes, the size of each named dimension of the inputs.
     fixed_dims: dict[str, int] = field(default_factory=dict)
+    hinted: bool = False  # Without fixed shapes, whether those of `inputs` are given as a hint.
 
     def shapes(self) -> dict[str, list[int]]:
         """The shapes of the inputs that are not scalars."""

@@ -41,7 +41,7 @@ def seconds_of(action: Callable[[], object]) -> float:
 class Hosted:
     """The engine as it lives in the worker. `Worker.call` takes these methods."""
 
-    _run: Run
+    run: Run
 
     def __init__(self, engine: str, job: Job) -> None:
         self._engine = ENGINES[engine]()
@@ -52,15 +52,15 @@ class Hosted:
         return seconds_of(lambda: self._engine.convert(self._job))
 
     def load(self, threads: int) -> None:
-        self._run = self._engine.load(self._job, threads)
+        self.run = self._engine.load(self._job, threads)
 
     def start(self, threads: int) -> tuple[float, float]:
         """Loads and runs once. Returns the seconds until loaded, and until the first result."""
         loaded = seconds_of(lambda: self.load(threads))
-        return loaded, loaded + seconds_of(lambda: self._run(self._job.inputs))
+        return loaded, loaded + seconds_of(lambda: self.run(self._job.inputs))
 
     def answers(self, scenario: Scenario) -> list[Array]:
-        return scenario(lambda feed: [np.array(out) for out in self._run(feed)], self._job.inputs)
+        return scenario(lambda feed: [np.array(out) for out in self.run(feed)], self._job.inputs)
 
     def time_runs(self) -> float:
         """The median seconds of a run, once the caches are this engine's again."""
@@ -68,7 +68,7 @@ class Hosted:
         return statistics.median(self._repeat(TIMED_SECONDS, FEWEST_TIMED_RUNS))
 
     def _repeat(self, seconds: float, fewest: int) -> list[float]:
-        run, inputs, clock = self._run, self._job.inputs, time.perf_counter
+        run, inputs, clock = self.run, self._job.inputs, time.perf_counter
         times: list[float] = []
         end = clock() + seconds
         while len(times) < fewest or clock() < end:

@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "graph/dim_hints.h"
 #include "graph/quote.h"
 
 namespace openatc {
@@ -221,6 +222,12 @@ bool AtLeast(Dim a, Dim b, int depth) {
   return false;
 }
 
+Dim Call(AtomKind function, Dim a, Dim b) {
+  if (function == AtomKind::kDiv) return FloorDiv(a, b);
+  if (function == AtomKind::kBroadcast) return BroadcastDims(a, b).value_or(Dim::Unknown());
+  return function == AtomKind::kMin ? Min(a, b) : Max(a, b);
+}
+
 class DimParser {
  public:
   explicit DimParser(std::string_view& text) : text_(text) {}
@@ -263,17 +270,31 @@ class DimParser {
     if (!Eat(',')) return Invalid("expected a comma in {}()", *name);
     ASSIGN_OR_RETURN(const Dim b, Sum(depth + 1));
     if (!Eat(')')) return Invalid("expected the end of {}()", *name);
-    if (*name == "div") return FloorDiv(a, b);
-    if (*name == "min") return Min(a, b);
-    if (*name == "max") return Max(a, b);
-    if (*name == "broadcast") return BroadcastDims(a, b).value_or(Dim::Unknown());
-    return Invalid("{}() is not a function of dims", *name);
+    const auto* function = std::find(kFunctionNames + 1, std::end(kFunctionNames), *name);
+    if (function == std::end(kFunctionNames)) return Invalid("{}() is not a function of dims", *name);
+    return Call(static_cast<AtomKind>(function - kFunctionNames), a, b);
   }
 
   std::string_view& text_;
 };
 
 }  // namespace
+
+Dim DimHints::Apply(Dim dim) const {
+  if (sizes.empty() || dim.is_unknown()) return dim;
+  const auto value_of = [&](const Atom& atom) -> Dim {
+    if (atom.kind != AtomKind::kName) return Call(atom.kind, Apply(atom.left), Apply(atom.right));
+    const auto found = sizes.find(atom.name);
+    return found != sizes.end() ? found->second : Dim::Named(atom.name);
+  };
+  Dim sum = 0;
+  for (const auto& [monomial, coefficient] : Expand(dim)) {
+    Dim product = coefficient;
+    for (const Atom* atom : monomial) product = product * value_of(*atom);
+    sum = sum + product;
+  }
+  return sum;
+}
 
 Dim Dim::Named(std::string_view name) {
   return Term({Intern(Atom{AtomKind::kName, std::string(name), 0, 0, true, QuoteIfNeeded(name)})},

@@ -73,6 +73,16 @@ ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd) {
   return best;
 }
 
+double ConvMultiplyAdds(ConvAlgorithm algorithm, const ConvShape& shape) {
+  using enum ConvAlgorithm;
+  if (algorithm == kDirect || algorithm == kDepthwise) return shape.multiply_adds();
+  if (algorithm != kTransposed) return CountWinogradWork(algorithm, shape).multiply_adds;
+  // Each output pixel meets only the taps of its own phase.
+  double multiply_adds = shape.multiply_adds();
+  for (const WindowAxis& axis : shape.window.axes) multiply_adds /= static_cast<double>(axis.stride);
+  return multiply_adds;
+}
+
 int64_t PackedConvSize(ConvAlgorithm algorithm, const ConvShape& shape) {
   return MethodOf(algorithm).PackedSize(shape);
 }

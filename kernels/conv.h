@@ -50,6 +50,9 @@ constexpr bool ConvTakesResidual(ConvAlgorithm algorithm) {
 // The fastest algorithm but kTransposed, by a cost model that is the same on every machine.
 ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd);
 
+// Fewer than the shape's own, with Winograd.
+double ConvMultiplyAdds(ConvAlgorithm algorithm, const ConvShape& shape);
+
 // In floats.
 int64_t PackedConvSize(ConvAlgorithm algorithm, const ConvShape& shape);
 // `weights` are as in ONNX: [outputs][group inputs][taps], or for kTransposed

@@ -1,7 +1,5 @@
 #include "kernels/isa.h"
 
-#include <hwy/targets.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <string>
@@ -34,9 +32,14 @@ std::string_view IsaName(Isa isa) {
 }
 
 Isa SupportedIsa() {
-  static const int64_t targets = hwy::SupportedTargets();
-  if ((targets & HWY_AVX3) != 0) return Isa::kAvx512;
-  return (targets & HWY_AVX2) != 0 ? Isa::kAvx2 : Isa::kPortable;
+#ifdef __x86_64__
+  // Highway could tell, but linking its library slows every start: it calibrates a timer as it loads.
+  __builtin_cpu_init();
+  if (!__builtin_cpu_supports("x86-64-v3")) return Isa::kPortable;
+  return __builtin_cpu_supports("x86-64-v4") ? Isa::kAvx512 : Isa::kAvx2;
+#else
+  return Isa::kPortable;
+#endif
 }
 
 Isa ActiveIsa() { return Active(); }

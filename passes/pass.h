@@ -7,12 +7,14 @@
 #include <vector>
 
 #include "base/status.h"
+#include "graph/dim_hints.h"
 #include "graph/ir.h"
 
 namespace openatc {
 
 struct PassOptions {
   bool strict_math = false;
+  DimHints hints;
   // Told of each pattern that fires or refuses.
   std::function<void(std::string_view)> trace;
 };

@@ -31,10 +31,15 @@ class PrepareContext : public OperandContext {
   void RequestScratch(size_t bytes) { scratch_bytes_ = bytes; }
   size_t scratch_bytes() const { return scratch_bytes_; }
 
+  // For profiles: the multiply-adds that one Run really does, where they are most of its work.
+  void ReportWork(double multiply_adds) { multiply_adds_ = multiply_adds; }
+  double multiply_adds() const { return multiply_adds_; }
+
  private:
   ArrayRef<Type> outputs_;
   int threads_;
   size_t scratch_bytes_ = 0;
+  double multiply_adds_ = 0;
 };
 
 // What a kernel can ask of whoever runs it.

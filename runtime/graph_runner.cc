@@ -45,7 +45,7 @@ Status GraphRunner::Open() {
   return OkStatus();
 }
 
-Result<std::vector<Datum>> GraphRunner::Run(ArrayRef<Datum> inputs, RunObserver* observer) {
+Status GraphRunner::Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunObserver* observer) {
   RETURN_IF_ERROR(CheckKinds(*schedule_.graph, inputs));
   ASSIGN_OR_RETURN(Plan * plan, PlanFor(inputs));
   RETURN_IF_ERROR(BindArena(*plan));
@@ -55,7 +55,6 @@ Result<std::vector<Datum>> GraphRunner::Run(ArrayRef<Datum> inputs, RunObserver*
     return status;
   }
 
-  std::vector<Datum> results(schedule_.outputs.size());
   for (size_t i = 0; i < results.size(); ++i) {
     ASSIGN_OR_RETURN(results[i], plan->values[schedule_.outputs[i]].Retained());
   }
@@ -63,7 +62,7 @@ Result<std::vector<Datum>> GraphRunner::Run(ArrayRef<Datum> inputs, RunObserver*
     if (!plan->known[slot].defined()) plan->values[slot] = Datum();
   }
   std::fill_n(plan->values.begin(), inputs.size(), Datum());
-  return results;
+  return OkStatus();
 }
 
 Result<Plan*> GraphRunner::PlanFor(ArrayRef<Datum> inputs) {
@@ -118,7 +117,7 @@ Status GraphRunner::RunStep(const Plan& plan, Step& step, RunObserver* observer)
   if (observer != nullptr) observer->BeforeNode(*scheduled.node);
   RETURN_IF_ERROR(step.kernel->Run(context));
   RETURN_IF_ERROR(FinishOutputs(step.outputs, step.output_types));
-  if (observer != nullptr) observer->AfterNode(*scheduled.node, step.inputs, step.outputs);
+  if (observer != nullptr) { observer->AfterNode(*scheduled.node, step.inputs, step.outputs, step.multiply_adds); }
   return OkStatus();
 }
 

@@ -18,8 +18,8 @@ class GraphRunner {
 
   // Makes the state of each node that has any.
   Status Open();
-  // The results stay valid. `observer` may be null.
-  Result<std::vector<Datum>> Run(ArrayRef<Datum> inputs, RunObserver* observer);
+  // Sets one result for each output. They stay valid. `observer` may be null.
+  Status Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunObserver* observer);
 
  private:
   // Grows, and never shrinks. Growing loses the contents.

@@ -66,14 +66,21 @@ Result<int> LoadedModel::InputIndex(std::string_view name) const {
 }
 
 Result<std::vector<Datum>> LoadedModel::Run(ArrayRef<Datum> inputs, RunObserver* observer) const {
+  std::vector<Datum> outputs(graph().outputs().size());
+  RETURN_IF_ERROR(RunInto(inputs, outputs, observer));
+  return outputs;
+}
+
+Status LoadedModel::RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outputs, RunObserver* observer) const {
+  CHECK_THAT(outputs.size() == graph().outputs().size());
   try {
     RETURN_IF_ERROR(CheckInputs(program_, inputs));
     ASSIGN_OR_RETURN(std::unique_ptr<Session> session, BorrowSession());
     const FlushDenormals flush(!program_.strict_math);
-    Result<std::vector<Datum>> results = session->Run(inputs, observer);
+    Status status = session->Run(inputs, outputs, observer);
     const std::lock_guard lock(mutex_);
     idle_sessions_.push_back(std::move(session));
-    return results;
+    return status;
   } catch (const std::bad_alloc&) {
     return Error(Code::kOutOfMemory, "the run needs more memory than there is")
         .Fix("use smaller inputs, or give the process more memory");

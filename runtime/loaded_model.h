@@ -38,6 +38,9 @@ class LoadedModel {
   // Inputs are in the graph's order, and only borrowed for the call. A missing one is an empty
   // Datum. Outputs own their memory, and share it with no input or constant.
   Result<std::vector<Datum>> Run(ArrayRef<Datum> inputs, RunObserver* observer = nullptr) const;
+  // The same, with a place for each output. Where the caller has let go of the last outputs, a
+  // repeated run of a model without subgraphs allocates nothing.
+  Status RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outputs, RunObserver* observer = nullptr) const;
   // What the shapes of the inputs say of the outputs. The inputs' contents are not read.
   Result<std::vector<Shape>> OutputShapes(ArrayRef<Datum> inputs) const;
 

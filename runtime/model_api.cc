@@ -91,9 +91,11 @@ Status Publish(Result<std::unique_ptr<LoadedModel>> loaded, openatc_model** resu
   return OkStatus();
 }
 
-Result<std::vector<Datum>> ArrangeInputs(const openatc_model& model, const char* const* names,
-                                         ArrayRef<const openatc_value*> values) {
-  std::vector<Datum> inputs(std::max(model.inputs.size(), names == nullptr ? values.size() : 0));
+// On the stack for all but the widest models.
+using Data = SmallVector<Datum, 32>;
+
+Result<Data> ArrangeInputs(const openatc_model& model, const char* const* names, ArrayRef<const openatc_value*> values) {
+  Data inputs(std::max(model.inputs.size(), names == nullptr ? values.size() : 0));
   for (size_t i = 0; i < values.size(); ++i) {
     size_t index = i;
     if (names != nullptr) {
@@ -174,13 +176,34 @@ const openatc_port* openatc_model_output(const openatc_model* model, size_t inde
 openatc_error* openatc_model_run(const openatc_model* model, const char* const* names,
                                  const openatc_value* const* inputs, size_t num_inputs,
                                  openatc_value** outputs) {
+  const MutableArrayRef<openatc_value*> places(outputs, outputs == nullptr ? 0 : openatc_model_num_outputs(model));
+  std::fill(places.begin(), places.end(), nullptr);
+  openatc_error* error = openatc_model_run_into(model, names, inputs, num_inputs, outputs);
+  for (openatc_value*& place : places) {
+    if (error != nullptr) delete std::exchange(place, nullptr);
+  }
+  return error;
+}
+
+openatc_error* openatc_model_run_into(const openatc_model* model, const char* const* names,
+                                      const openatc_value* const* inputs, size_t num_inputs,
+                                      openatc_value** outputs) {
   return AtBoundary([&]() -> Status {
     RETURN_IF_ERROR(
         RequirePointers(model && (inputs || num_inputs == 0) && (outputs || model->outputs.empty()),
                         "openatc_model_run"));
-    ASSIGN_OR_RETURN(const auto arranged, ArrangeInputs(*model, names, {inputs, num_inputs}));
-    ASSIGN_OR_RETURN(std::vector<Datum> results, model->loaded->Run(arranged));
-    HandOver(std::move(results), outputs);
+    // The inputs first: one of them may be an earlier output.
+    const Result<Data> arranged = ArrangeInputs(*model, names, {inputs, num_inputs});
+    Data results(model->outputs.size());
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (outputs[i] != nullptr) SetValue(*outputs[i], Datum());
+    }
+    RETURN_IF_ERROR(arranged.status());
+    RETURN_IF_ERROR(model->loaded->RunInto(*arranged, results));
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (outputs[i] == nullptr) outputs[i] = new openatc_value;
+      SetValue(*outputs[i], std::move(results[i]));
+    }
     return OkStatus();
   });
 }

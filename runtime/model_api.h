@@ -24,6 +24,7 @@ openatc_error* AtBoundary(FunctionRef<Status()> body) noexcept;
 Status RequirePointers(bool are_present, std::string_view function);
 
 openatc_value* NewValue(Datum datum);
+void SetValue(openatc_value& value, Datum datum);
 
 inline Datum DatumOf(const openatc_value* value) {
   return value == nullptr ? Datum() : value->datum;

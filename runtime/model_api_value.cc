@@ -76,13 +76,19 @@ Status RequirePointers(bool are_present, std::string_view function) {
 }
 
 openatc_value* NewValue(Datum datum) {
-  auto value = std::make_unique<openatc_value>(openatc_value{std::move(datum)});
-  if (const Tensor& tensor = value->datum.tensor(); tensor.dtype() == DType::kString) {
+  auto value = std::make_unique<openatc_value>();
+  SetValue(*value, std::move(datum));
+  return value.release();
+}
+
+void SetValue(openatc_value& value, Datum datum) {
+  value.datum = std::move(datum);
+  value.strings.clear();
+  if (const Tensor& tensor = value.datum.tensor(); tensor.dtype() == DType::kString) {
     for (const std::string_view text : tensor.values<std::string_view>()) {
-      value->strings.push_back({text.data(), text.size()});
+      value.strings.push_back({text.data(), text.size()});
     }
   }
-  return value.release();
 }
 
 extern "C" {

@@ -14,7 +14,7 @@ class RunObserver {
   virtual void BeforeNode(const Node& node) = 0;
   // Absent inputs are null. An input that the output has taken over has lost its contents.
   virtual void AfterNode(const Node& node, ArrayRef<const Datum*> inputs,
-                         ArrayRef<Datum*> outputs) = 0;
+                         ArrayRef<Datum*> outputs, double multiply_adds) = 0;
 };
 
 }  // namespace openatc

@@ -50,6 +50,7 @@ Status PrepareKernel(Step& step, ArrayRef<Operand> operands, int threads) {
   PrepareContext context(*step.scheduled->node, operands, step.output_types, threads);
   RETURN_IF_ERROR(step.kernel->Prepare(context));
   step.scratch_bytes = context.scratch_bytes();
+  step.multiply_adds = context.multiply_adds();
   return OkStatus();
 }
 

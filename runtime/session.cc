@@ -4,7 +4,7 @@ namespace openatc {
 namespace {
 
 // One value may be several outputs, and the caller may write to each.
-Status SeparateResults(std::vector<Datum>& results) {
+Status SeparateResults(MutableArrayRef<Datum> results) {
   for (size_t i = 0; i < results.size(); ++i) {
     Tensor& tensor = results[i].tensor();
     if (!tensor.defined()) continue;
@@ -29,7 +29,7 @@ Result<std::unique_ptr<Session>> Session::Open(ArrayRef<Schedule> schedules, Thr
   return session;
 }
 
-Result<std::vector<Datum>> Session::Run(ArrayRef<Datum> inputs, RunObserver* observer) {
+Status Session::Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunObserver* observer) {
   observer_ = observer;
   // Without their owners, inputs are copied if they become results.
   borrowed_inputs_.clear();
@@ -38,10 +38,9 @@ Result<std::vector<Datum>> Session::Run(ArrayRef<Datum> inputs, RunObserver* obs
     borrowed_inputs_.push_back(
         input.is_tensor() ? Tensor::View(tensor.dtype(), tensor.dims(), tensor.raw()) : input);
   }
-  Result<std::vector<Datum>> results = RunSubgraph(*main_, borrowed_inputs_);
+  const Status status = runners_.at(main_).Run(borrowed_inputs_, results, observer);
   borrowed_inputs_.clear();
-  if (results.ok()) RETURN_IF_ERROR(SeparateResults(*results));
-  return results;
+  return status.ok() ? SeparateResults(results) : status;
 }
 
 Result<Tensor> Session::Allocate(DType dtype, DimsRef dims) {
@@ -49,7 +48,9 @@ Result<Tensor> Session::Allocate(DType dtype, DimsRef dims) {
 }
 
 Result<std::vector<Datum>> Session::RunSubgraph(const Graph& graph, ArrayRef<Datum> inputs) {
-  return runners_.at(&graph).Run(inputs, observer_);
+  std::vector<Datum> results(graph.outputs().size());
+  RETURN_IF_ERROR(runners_.at(&graph).Run(inputs, results, observer_));
+  return results;
 }
 
 }  // namespace openatc

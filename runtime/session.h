@@ -15,7 +15,7 @@ class Session final : private KernelHost {
   // The first schedule is that of the main graph.
   static Result<std::unique_ptr<Session>> Open(ArrayRef<Schedule> schedules, ThreadPool& pool);
 
-  Result<std::vector<Datum>> Run(ArrayRef<Datum> inputs, RunObserver* observer);
+  Status Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunObserver* observer);
 
  private:
   Result<Tensor> Allocate(DType dtype, DimsRef dims) override;

@@ -24,8 +24,8 @@ class OpenAtc(Engine):
 
     def convert(self, job: Job) -> None:
         flags = {}
-        if job.fixed_shapes:
-            flags["input_shape"] = ";".join(
+        if job.fixed_shapes or job.hinted:
+            flags["input_shape" if job.fixed_shapes else "shape_hint"] = ";".join(
                 f"{name}:{','.join(map(str, shape))}" for name, shape in job.shapes().items()
             )
         self._openatc.compile(str(job.model), str(job.scratch / "model.om"), **flags)

@@ -143,6 +143,13 @@ openatc_error* openatc_model_run(const openatc_model* model, const char* const* 
                                  const openatc_value* const* inputs, size_t num_inputs,
                                  openatc_value** outputs);
 
+/* The same, for a caller that keeps its outputs from run to run: each is NULL, or a value that this
+ * call overwrites. With the same input shapes, a model without subgraphs then allocates nothing.
+ * After a failure the values are empty, and still the caller's to free. */
+openatc_error* openatc_model_run_into(const openatc_model* model, const char* const* names,
+                                      const openatc_value* const* inputs, size_t num_inputs,
+                                      openatc_value** outputs);
+
 /* The dims that a run would give its outputs, without running. Of `inputs`, one for each of the
  * model's, only types and dims are read. Each result is an i64 tensor of rank 1, with -1 for a dim
  * that depends on data, or is of kind OPENATC_NONE if even the rank does. The caller frees each. */

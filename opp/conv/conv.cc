@@ -40,6 +40,7 @@ class ConvKernel : public Kernel {
                      : ChooseConvAlgorithm(shape_, /*allow_winograd=*/false);
     c.RequestScratch(WorkerBytes<Buffers>(shape_, algorithm_) +
                      ConvScratchBytes(algorithm_, shape_, c.threads()));
+    c.ReportWork(ConvMultiplyAdds(algorithm_, shape_));
     return OkStatus();
   }
 

@@ -34,6 +34,7 @@ class PackedConvKernel final : public Kernel {
     algorithm_ = packed.algorithm;
     activation_ = packed.activation;
     c.RequestScratch(ConvScratchBytes(algorithm_, shape_, c.threads()));
+    c.ReportWork(ConvMultiplyAdds(algorithm_, shape_));
     return OkStatus();
   }
 
@@ -123,6 +124,7 @@ class BlockKernel final : public Kernel {
       ASSIGN_OR_RETURN(shape, packed.layer.Infer(shape, ImageLayout::kChannelsLast));
     }
     c.RequestScratch(ConvBlockScratchBytes(shape_, c.threads()));
+    c.ReportWork(shape_.expand.multiply_adds() + shape_.depthwise.multiply_adds() + (shape_.project ? shape_.project->multiply_adds() : 0));
     return OkStatus();
   }
 

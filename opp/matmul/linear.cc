@@ -44,6 +44,7 @@ class LinearKernel final : public Kernel {
     args_.m = Product(DimsRef(x).drop_back());
     args_.k = args_.a_stride = x.back();
     args_.n = args_.c_stride = args_.residual_stride = c.output_dims(0).back();
+    c.ReportWork(static_cast<double>(args_.m * args_.n) * static_cast<double>(args_.k));
     is_packed_ = c.attrs().String("layout") == kPanelsLayout;
     if (!is_packed_) c.RequestScratch(PackedSize(args_.k, args_.n) * sizeof(float));
     return OkStatus();

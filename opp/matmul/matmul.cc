@@ -34,6 +34,10 @@ Status InferMatMul(InferContext& c) {
   return c.SetShape(0, y);
 }
 
+void ReportProduct(PrepareContext& c, int64_t depth) {
+  c.ReportWork(static_cast<double>(Product(c.output_dims(0))) * static_cast<double>(depth));
+}
+
 template <bool kTransposeB>
 class MatMulKernel final : public Kernel {
  public:
@@ -44,6 +48,7 @@ class MatMulKernel final : public Kernel {
     if (b.size() == 1) b.push_back(1);
     product_ = BatchedProduct(c.dtype(0), a, b, kTransposeB, c.threads());
     c.RequestScratch(product_.scratch_bytes());
+    ReportProduct(c, a.back());
     return OkStatus();
   }
 
@@ -89,6 +94,7 @@ class GemmKernel final : public Kernel {
     Dims a = c.dims(0);
     if (transposes_a_) std::swap(a[0], a[1]);
     product_ = BatchedProduct(c.dtype(0), a, c.dims(1), c.attrs().Bool("transB"), c.threads());
+    ReportProduct(c, a.back());
     c.RequestScratch(product_.scratch_bytes() +
                      (transposes_a_ ? Product(a) * SizeOf(c.dtype(0)) : 0));
     return OkStatus();

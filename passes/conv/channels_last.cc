@@ -179,7 +179,7 @@ class LayoutSweep {
     if (weights == nullptr || weights->dtype() != DType::kF32 || weights->size() == 0) {
       return Skip("the weights are not an f32 constant");
     }
-    const Result<PackedWeights> packed = PackConv(conv, options_.strict_math);
+    const Result<PackedWeights> packed = PackConv(conv, options_);
     if (!packed.ok()) return {b_.Fail(packed.status())};
     Value* x = ToLast(conv.input(0), weights->rank());
     return Emit(conv, "PackedConv", {x, b_.Constant(packed->weights), conv.input(2)}, packed->attrs,

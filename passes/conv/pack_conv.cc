@@ -18,7 +18,7 @@ bool ToleratesWinograd(ArrayRef<float> weights) {
 
 }  // namespace
 
-Result<PackedWeights> PackConv(const Node& conv, bool strict_math) {
+Result<PackedWeights> PackConv(const Node& conv, const PassOptions& options) {
   const Tensor& weights = *conv.input(1)->constant();
   const bool is_forward = conv.Is("Conv");
   ASSIGN_OR_RETURN(const ConvLayer layer,
@@ -28,9 +28,9 @@ Result<PackedWeights> PackConv(const Node& conv, bool strict_math) {
   ConvAlgorithm algorithm = ConvAlgorithm::kTransposed;
   if (is_forward) {
     ASSIGN_OR_RETURN(const ConvShape typical,
-                     layer.PlaceTypical(conv.input(0)->shape(), ImageLayout::kChannelsFirst));
+                     layer.PlaceTypical(options.hints.Apply(conv.input(0)->shape()), ImageLayout::kChannelsFirst));
     algorithm = ChooseConvAlgorithm(typical, /*allow_winograd=*/false);
-    const ConvAlgorithm fastest = ChooseConvAlgorithm(typical, !strict_math);
+    const ConvAlgorithm fastest = ChooseConvAlgorithm(typical, !options.strict_math);
     if (fastest != algorithm && ToleratesWinograd(weights.values<float>())) algorithm = fastest;
   }
 

@@ -3,6 +3,7 @@
 
 #include "base/status.h"
 #include "graph/ir.h"
+#include "passes/pass.h"
 
 namespace openatc {
 
@@ -12,6 +13,6 @@ struct PackedWeights {
 };
 
 // For a Conv or ConvTranspose whose weights are an f32 constant that is not empty.
-Result<PackedWeights> PackConv(const Node& conv, bool strict_math);
+Result<PackedWeights> PackConv(const Node& conv, const PassOptions& options);
 
 }  // namespace openatc

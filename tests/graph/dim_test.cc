@@ -7,6 +7,7 @@
 #include <random>
 #include <vector>
 
+#include "graph/dim_hints.h"
 #include "graph/shape.h"
 #include "tests/support/status_matchers.h"
 
@@ -87,6 +88,12 @@ TEST(Dim, SimplificationKeepsTheValue) {
       ASSERT_TRUE(!ProvablyDiffer(a.dim, b.dim) || a.value != b.value);
     }
   }
+}
+
+TEST(Dim, HintsReplaceNames) {
+  const DimHints hints{{{"h", 224}}};
+  EXPECT_EQ(hints.Apply(Parsed("2*div(h-1,4)+1")), 111);
+  EXPECT_EQ(hints.Apply(Parsed("n*min(h,100)")), Parsed("100*n"));
 }
 
 TEST(Shape, Broadcasts) {

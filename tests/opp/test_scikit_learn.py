@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 import openatc
-from tests.support.onnx_helpers import check, check_node, node_model, random, run, run_node
+from onnx_helpers import check, check_node, node_model, random, run, run_node
 
 X = random(120, 5)
 TRAIN, TEST = X[:90], X[90:]

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 import openatc
-from tests.support.onnx_helpers import check_node, random, run_node
+from onnx_helpers import check_node, random, run_node
 
 
 def as_pairs(values):

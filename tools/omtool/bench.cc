@@ -3,15 +3,10 @@
 #include "runtime/model_loader.h"
 #include "tools/omtool/commands.h"
 #include "tools/omtool/inputs.h"
-#include "tools/omtool/profile.h"
 #include "tools/omtool/stopwatch.h"
 
 namespace openatc::omtool {
 namespace {
-
-// Without --runs.
-constexpr double kBudgetMs = 1000;
-constexpr size_t kFewestRuns = 10;
 
 Result<double> TimeRun(const Request& request, const LoadedModel& model, ArrayRef<Datum> inputs) {
   const Stopwatch watch;
@@ -23,12 +18,9 @@ Result<double> TimeRun(const Request& request, const LoadedModel& model, ArrayRe
 // Sorted.
 Result<std::vector<double>> TimeRuns(const Request& request, const LoadedModel& model,
                                      ArrayRef<Datum> inputs) {
-  for (int i = 0; i < request.warmup; ++i)
-    RETURN_IF_ERROR(TimeRun(request, model, inputs).status());
+  for (int i = 0; i < request.warmup; ++i) { RETURN_IF_ERROR(TimeRun(request, model, inputs).status()); }
   std::vector<double> times;
-  const Stopwatch all;
-  while (request.runs > 0 ? times.size() < request.runs
-                          : times.size() < kFewestRuns || all.ElapsedMs() < kBudgetMs) {
+  for (const Stopwatch all; WantsAnotherRun(request, times.size(), all.ElapsedMs());) {
     ASSIGN_OR_RETURN(times.emplace_back(), TimeRun(request, model, inputs));
   }
   std::sort(times.begin(), times.end());
@@ -45,11 +37,6 @@ double Quantile(const std::vector<double>& sorted, double fraction) {
 }  // namespace
 
 Status Bench(const Request& request) {
-  if (request.profile && request.json) {
-    return Invalid("the profile has no JSON form")
-        .At("omtool bench")
-        .Fix("drop --profile or --json");
-  }
   const Stopwatch loading;
   ASSIGN_OR_RETURN(const auto model, LoadModel(request.model, request.read));
   const double load_ms = loading.ElapsedMs();
@@ -69,7 +56,7 @@ Status Bench(const Request& request) {
     fmt::print("{:<10}{:>10}\n{:<10}{:>10}\n", "threads", model->threads(), "runs", times.size());
     for (const auto& [name, ms] : figures) fmt::print("{:<10}{:>10.3f} ms\n", name, ms);
   }
-  return request.profile ? PrintProfile(*model, inputs, times.size()) : OkStatus();
+  return OkStatus();
 }
 
 }  // namespace openatc::omtool

@@ -18,11 +18,17 @@ struct Request {
   int warmup = 0;
   bool json = false;
   bool graph = false;
-  bool profile = false;
+  std::string trace;
 };
+
+// Without --runs: a second's worth, and at least 10.
+inline bool WantsAnotherRun(const Request& request, size_t done, double elapsed_ms) {
+  return request.runs > 0 ? done < request.runs : done < 10 || elapsed_ms < 1000;
+}
 
 Status Run(const Request& request);
 Status Bench(const Request& request);
+Status Profile(const Request& request);
 Status Info(const Request& request);
 
 }  // namespace openatc::omtool

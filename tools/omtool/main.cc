@@ -16,7 +16,7 @@ DEFINE_int32(runs, 0, "timed runs; by default, a second's worth and at least 10"
 DEFINE_int32(warmup, 2, "untimed runs after the first; by default 2");
 DEFINE_bool(json, false, "print JSON");
 DEFINE_bool(graph, false, "print the compiled graph");
-DEFINE_bool(profile, false, "also time each operator and node, in further runs");
+DEFINE_string(trace, "", "also write the last run as a Chrome trace");
 DEFINE_bool(skip_checksums, false, "load faster, without verifying the weights");
 
 namespace openatc::omtool {
@@ -45,8 +45,15 @@ const Command kCommands[] = {
      true,
      "MODEL.om [[NAME=]FILE...]",
      "Times loading and running a model. Inputs without a file are made up.",
-     {"threads", "runs", "warmup", "json", "profile", "skip_checksums"},
+     {"threads", "runs", "warmup", "json", "skip_checksums"},
      "net.om --threads=2 --runs=100 --json"},
+    {"profile",
+     Profile,
+     true,
+     "MODEL.om [[NAME=]FILE...]",
+     "Gives each node's time, GFLOP/s and share of this machine's limit.",
+     {"threads", "runs", "warmup", "trace", "skip_checksums"},
+     "net.om image.npy --threads=1 --trace=trace.json"},
     {"info",
      Info,
      false,
@@ -64,7 +71,7 @@ void PrintHelp(const Command& command) {
   fmt::print("usage: omtool {} {}\n  {}\n\n", command.name, command.arguments, command.summary);
   for (const std::string& name : command.flags) {
     const gflags::CommandLineFlagInfo flag = FlagInfo(name);
-    const char* value = flag.type == "bool" ? "" : flag.type == "string" ? "=DIR" : "=N";
+    const char* value = flag.type == "bool" ? "" : flag.type == "string" ? "=PATH" : "=N";
     fmt::print("  --{:<16}{}\n", name + value, flag.description);
   }
   fmt::print("\n  example: omtool {} {}\n\n", command.name, command.example);
@@ -129,13 +136,13 @@ Result<Request> ParseRequest(const Command& command, ArrayRef<std::string> words
                  .warmup = FLAGS_warmup,
                  .json = FLAGS_json,
                  .graph = FLAGS_graph,
-                 .profile = FLAGS_profile};
+                 .trace = FLAGS_trace};
 }
 
 bool IsHelp(const std::string& word) { return word == "--help" || word == "-h" || word == "-help"; }
 
 Status Main(ArrayRef<std::string> words) {
-  constexpr std::string_view kRemedy = "give run, bench or info; see omtool --help";
+  constexpr std::string_view kRemedy = "give run, bench, profile or info; see omtool --help";
   if (words.empty()) return Invalid("there is no command").At("omtool").Fix(kRemedy);
   if (words[0] == "--version") {
     fmt::print("omtool (OpenATC) {}\n", OPENATC_VERSION);

@@ -1,0 +1,89 @@
+// A repeated run through the C interface takes nothing from the heap.
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "atc/compile.h"
+#include "graph/text.h"
+#include "om/model_file.h"
+#include "openatc/model_c.h"
+#include "register/infer.h"
+#include "tests/support/status_matchers.h"
+
+namespace {
+std::atomic<int64_t> allocations = 0;
+}
+
+// NOLINTBEGIN: these replace the C library's functions, which operator new calls too.
+extern "C" {
+void* __libc_malloc(size_t size);
+void* __libc_memalign(size_t alignment, size_t size);
+void* malloc(size_t size) noexcept {
+  ++allocations;
+  return __libc_malloc(size);
+}
+void* aligned_alloc(size_t alignment, size_t size) noexcept {
+  ++allocations;
+  return __libc_memalign(alignment, size);
+}
+}
+// NOLINTEND
+
+namespace openatc {
+namespace {
+
+constexpr std::string_view kNetwork = R"(graph @g(%x: f32[n,16,24,24]) {
+  %w = const f32[16,16,3,3] random
+  %d = const f32[16,1,3,3] random
+  %rows = const i64[3] {0, 16, -1}
+  %m = const f32[576,64] random
+  %gain = const f32[64] random
+  %a = Conv(%x, %w) {pads=[1, 1, 1, 1]}
+  %b = Relu(%a)
+  %c = Conv(%b, %d) {pads=[1, 1, 1, 1], group=16}
+  %p = MaxPool(%c) {kernel_shape=[3, 3], pads=[1, 1, 1, 1]}
+  %t = Reshape(%p, %rows)
+  %q = MatMul(%t, %m)
+  %l = LayerNormalization(%q, %gain)
+  %k = Transpose(%l) {perm=[0, 2, 1]}
+  %s = MatMul(%l, %k)
+  %e = Softmax(%s)
+  %o = MatMul(%e, %l)
+  %y = Concat(%o, %q) {axis=1}
+  %z = ReduceMean(%y)
+  return %y, %z
+})";
+
+TEST(Allocation, NoneInARepeatedRun) {
+  Program program{OrThrow(ParseGraph(kNetwork))};
+  ASSERT_OK(InferGraph(*program.graph));
+  ASSERT_OK(RunPipeline(program, {}));
+  const std::string path = testing::TempDir() + "allocation_test.om";
+  ASSERT_OK(WriteProgram(program, path));
+  openatc_model* model = nullptr;
+  ASSERT_EQ(openatc_model_load(path.c_str(), nullptr, &model), nullptr);
+  std::remove(path.c_str());
+
+  const int64_t dims[] = {2, 16, 24, 24};
+  const std::vector<float> x(Product(dims), 0.5F);
+  const openatc_tensor view = {OPENATC_F32, 4, dims, x.data(), x.size() * sizeof(float)};
+  openatc_value* input = nullptr;
+  ASSERT_EQ(openatc_value_of_tensor(&view, 0, &input), nullptr);
+  openatc_value* outputs[2] = {};
+  const auto allocations_of_a_run = [&] {
+    const int64_t before = allocations;
+    const bool succeeded = openatc_model_run_into(model, nullptr, &input, 1, outputs) == nullptr;
+    return succeeded ? allocations - before : -1;
+  };
+  EXPECT_GT(allocations_of_a_run(), 0);
+  EXPECT_EQ(allocations_of_a_run(), 0);
+  EXPECT_EQ(allocations_of_a_run(), 0);
+  for (openatc_value* value : {input, outputs[0], outputs[1]}) openatc_value_free(value);
+  openatc_model_free(model);
+}
+
+}  // namespace
+}  // namespace openatc
