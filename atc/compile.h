@@ -16,6 +16,7 @@ struct CompileOptions {
   std::optional<std::string_view> model_bytes;  // used instead of the file, where set
   std::string output;                           // ".om" is appended unless it is there
   std::string input_shape;
+  std::string shape_hint;
   bool strict_math = false;
   bool optimize = true;
   std::vector<std::string> disabled_passes;

@@ -61,6 +61,8 @@ constexpr Flag kFlags[] = {
     {"input_shape", "\"image:1,3,224,224;ids:1~8,-1\"",
      "Fixes, bounds (1~8), frees (-1) or names the dims of inputs.",
      SetText<&CompileOptions::input_shape>},
+    {"shape_hint", "image:1,3,224,224", "The input shapes to tune for; the dims stay free.",
+     SetText<&CompileOptions::shape_hint>},
     {"precision", "f32", "The arithmetic: f32 keeps the model's own types.", CheckPrecision},
     {"soc_version", "Ascend310", "Accepted with any value; the target is always the CPU.", Ignore},
     {"strict_math", "true", "Gives up Winograd convolution and the flushing of denormals.",

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "atc/compile.h"
+#include "atc/shape_hint.h"
 #include "base/file.h"
 #include "graph/quote.h"
 #include "graph/text.h"
@@ -118,7 +119,10 @@ Status RunPipeline(Program& program, const CompileOptions& options) {
 
   PassDumper dumper(options.dump_passes);
   RETURN_IF_ERROR(dumper.Dump("import", graph));
-  const PassOptions pass_options{.strict_math = options.strict_math, .trace = dumper.Trace()};
+  const Result<DimHints> hints = ReadShapeHint(options.shape_hint, graph);
+  RETURN_IF_ERROR(hints.status().At("--shape_hint"));
+  const PassOptions pass_options{
+      .strict_math = options.strict_math, .hints = *hints, .trace = dumper.Trace()};
   for (const std::string_view pass : kPasses) {
     if (!options.optimize || llvm::is_contained(options.disabled_passes, pass)) continue;
     RETURN_IF_ERROR(RunPass(pass, graph, pass_options));

@@ -144,7 +144,9 @@ def conditions(options: argparse.Namespace) -> str:
         raise BenchError(f"{error}; `./build.sh bench` builds and installs the engines") from error
     parts = []
     if options.command in ("speed", "startup"):
-        parts.append("Input shapes are " + ("left free" if options.free_dims else "fixed for every engine"))
+        parts.append(
+            "Input shapes are " + ("left free" if options.free_dims else "fixed for every engine")
+        )
     if options.command != "memory":
         parts.append(f"Rounds: {options.rounds}")
     held = ", held to AVX2" if options.isa else ""

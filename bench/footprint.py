@@ -67,7 +67,9 @@ def memory_report(networks: Sequence[Network]) -> Report:
     for network in networks:
         with network.job(fixed_shapes=False) as job:
             peak = compiler_peak_bytes(job)
-            source = sum(file.stat().st_size for file in job.model.parent.glob(f"{job.model.name}*"))
+            source = sum(
+                file.stat().st_size for file in job.model.parent.glob(f"{job.model.name}*")
+            )
             output = (job.scratch / "model.om").stat().st_size
             shared = shared_bytes(job)
         rows.append(

@@ -52,4 +52,6 @@ def shapes_report(networks: Sequence[Network], threads: int, rounds: int) -> Rep
         f"Times are milliseconds a run, on {threads} threads. A new input shape adds "
         f"{change * 1e3:.2f} ms to a run of MiniLM-L6, which is {change / run:.1%} of one at 128 tokens."
     )
-    return Report(markdown_table(["Network", "Fixed", "Free, with a hint", "Free over fixed"], rows), legend)
+    return Report(
+        markdown_table(["Network", "Fixed", "Free, with a hint", "Free over fixed"], rows), legend
+    )

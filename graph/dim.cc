@@ -271,7 +271,8 @@ class DimParser {
     ASSIGN_OR_RETURN(const Dim b, Sum(depth + 1));
     if (!Eat(')')) return Invalid("expected the end of {}()", *name);
     const auto* function = std::find(kFunctionNames + 1, std::end(kFunctionNames), *name);
-    if (function == std::end(kFunctionNames)) return Invalid("{}() is not a function of dims", *name);
+    if (function == std::end(kFunctionNames))
+      return Invalid("{}() is not a function of dims", *name);
     return Call(static_cast<AtomKind>(function - kFunctionNames), a, b);
   }
 

@@ -79,7 +79,8 @@ double ConvMultiplyAdds(ConvAlgorithm algorithm, const ConvShape& shape) {
   if (algorithm != kTransposed) return CountWinogradWork(algorithm, shape).multiply_adds;
   // Each output pixel meets only the taps of its own phase.
   double multiply_adds = shape.multiply_adds();
-  for (const WindowAxis& axis : shape.window.axes) multiply_adds /= static_cast<double>(axis.stride);
+  for (const WindowAxis& axis : shape.window.axes)
+    multiply_adds /= static_cast<double>(axis.stride);
   return multiply_adds;
 }
 

@@ -33,7 +33,8 @@ std::string_view IsaName(Isa isa) {
 
 Isa SupportedIsa() {
 #ifdef __x86_64__
-  // Highway could tell, but linking its library slows every start: it calibrates a timer as it loads.
+  // Highway could tell, but linking its library slows every start: it calibrates a timer as it
+  // loads.
   __builtin_cpu_init();
   if (!__builtin_cpu_supports("x86-64-v3")) return Isa::kPortable;
   return __builtin_cpu_supports("x86-64-v4") ? Isa::kAvx512 : Isa::kAvx2;

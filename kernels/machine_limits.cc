@@ -79,7 +79,9 @@ double BestRate(ThreadPool& pool, FunctionRef<int64_t(int64_t part, float* sink)
 MachineLimits MeasureLimits(ThreadPool& pool) {
   const std::vector<float> memory(int64_t{64} << 20, 1);
   const int64_t share = static_cast<int64_t>(memory.size()) / pool.size();
-  const auto multiply = [](int64_t /*part*/, float* sink) { return SIMD_DISPATCH(Multiply)(int64_t{1} << 21, sink); };
+  const auto multiply = [](int64_t /*part*/, float* sink) {
+    return SIMD_DISPATCH(Multiply)(int64_t{1} << 21, sink);
+  };
   const auto read = [&](int64_t part, float* sink) {
     return SIMD_DISPATCH(Read)(memory.data() + (part * share), share, sink);
   };

@@ -45,7 +45,8 @@ Status GraphRunner::Open() {
   return OkStatus();
 }
 
-Status GraphRunner::Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunObserver* observer) {
+Status GraphRunner::Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results,
+                        RunObserver* observer) {
   RETURN_IF_ERROR(CheckKinds(*schedule_.graph, inputs));
   ASSIGN_OR_RETURN(Plan * plan, PlanFor(inputs));
   RETURN_IF_ERROR(BindArena(*plan));
@@ -117,7 +118,9 @@ Status GraphRunner::RunStep(const Plan& plan, Step& step, RunObserver* observer)
   if (observer != nullptr) observer->BeforeNode(*scheduled.node);
   RETURN_IF_ERROR(step.kernel->Run(context));
   RETURN_IF_ERROR(FinishOutputs(step.outputs, step.output_types));
-  if (observer != nullptr) { observer->AfterNode(*scheduled.node, step.inputs, step.outputs, step.multiply_adds); }
+  if (observer != nullptr) {
+    observer->AfterNode(*scheduled.node, step.inputs, step.outputs, step.multiply_adds);
+  }
   return OkStatus();
 }
 

@@ -71,7 +71,8 @@ Result<std::vector<Datum>> LoadedModel::Run(ArrayRef<Datum> inputs, RunObserver*
   return outputs;
 }
 
-Status LoadedModel::RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outputs, RunObserver* observer) const {
+Status LoadedModel::RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outputs,
+                            RunObserver* observer) const {
   CHECK_THAT(outputs.size() == graph().outputs().size());
   try {
     RETURN_IF_ERROR(CheckInputs(program_, inputs));

@@ -40,7 +40,8 @@ class LoadedModel {
   Result<std::vector<Datum>> Run(ArrayRef<Datum> inputs, RunObserver* observer = nullptr) const;
   // The same, with a place for each output. Where the caller has let go of the last outputs, a
   // repeated run of a model without subgraphs allocates nothing.
-  Status RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outputs, RunObserver* observer = nullptr) const;
+  Status RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outputs,
+                 RunObserver* observer = nullptr) const;
   // What the shapes of the inputs say of the outputs. The inputs' contents are not read.
   Result<std::vector<Shape>> OutputShapes(ArrayRef<Datum> inputs) const;
 

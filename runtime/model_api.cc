@@ -94,7 +94,8 @@ Status Publish(Result<std::unique_ptr<LoadedModel>> loaded, openatc_model** resu
 // On the stack for all but the widest models.
 using Data = SmallVector<Datum, 32>;
 
-Result<Data> ArrangeInputs(const openatc_model& model, const char* const* names, ArrayRef<const openatc_value*> values) {
+Result<Data> ArrangeInputs(const openatc_model& model, const char* const* names,
+                           ArrayRef<const openatc_value*> values) {
   Data inputs(std::max(model.inputs.size(), names == nullptr ? values.size() : 0));
   for (size_t i = 0; i < values.size(); ++i) {
     size_t index = i;
@@ -176,7 +177,8 @@ const openatc_port* openatc_model_output(const openatc_model* model, size_t inde
 openatc_error* openatc_model_run(const openatc_model* model, const char* const* names,
                                  const openatc_value* const* inputs, size_t num_inputs,
                                  openatc_value** outputs) {
-  const MutableArrayRef<openatc_value*> places(outputs, outputs == nullptr ? 0 : openatc_model_num_outputs(model));
+  const MutableArrayRef<openatc_value*> places(
+      outputs, outputs == nullptr ? 0 : openatc_model_num_outputs(model));
   std::fill(places.begin(), places.end(), nullptr);
   openatc_error* error = openatc_model_run_into(model, names, inputs, num_inputs, outputs);
   for (openatc_value*& place : places) {

@@ -13,8 +13,8 @@ class RunObserver {
   virtual ~RunObserver() = default;
   virtual void BeforeNode(const Node& node) = 0;
   // Absent inputs are null. An input that the output has taken over has lost its contents.
-  virtual void AfterNode(const Node& node, ArrayRef<const Datum*> inputs,
-                         ArrayRef<Datum*> outputs, double multiply_adds) = 0;
+  virtual void AfterNode(const Node& node, ArrayRef<const Datum*> inputs, ArrayRef<Datum*> outputs,
+                         double multiply_adds) = 0;
 };
 
 }  // namespace openatc

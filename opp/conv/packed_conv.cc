@@ -124,7 +124,8 @@ class BlockKernel final : public Kernel {
       ASSIGN_OR_RETURN(shape, packed.layer.Infer(shape, ImageLayout::kChannelsLast));
     }
     c.RequestScratch(ConvBlockScratchBytes(shape_, c.threads()));
-    c.ReportWork(shape_.expand.multiply_adds() + shape_.depthwise.multiply_adds() + (shape_.project ? shape_.project->multiply_adds() : 0));
+    c.ReportWork(shape_.expand.multiply_adds() + shape_.depthwise.multiply_adds() +
+                 (shape_.project ? shape_.project->multiply_adds() : 0));
     return OkStatus();
   }
 

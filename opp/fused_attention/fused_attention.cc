@@ -97,7 +97,8 @@ class AttentionKernel final : public Kernel {
     if (c.has_input(kKeep)) args_.keep = ArrayOver<const bool>(c.dims(kKeep), {0, 1, 2, 3});
     if (c.has_input(kMask)) args_.mask = ArrayOver<const float>(c.dims(kMask), {0, 1, 2, 3});
     if (args_.k.head_stride == 0 && args_.v.head_stride == 0) args_.key_heads = 1;
-    c.ReportWork(static_cast<double>(Product(scores)) * static_cast<double>(args_.depth + args_.value_depth));
+    c.ReportWork(static_cast<double>(Product(scores)) *
+                 static_cast<double>(args_.depth + args_.value_depth));
     c.RequestScratch(AttentionScratchSize(args_, c.threads()) * sizeof(float));
     return OkStatus();
   }

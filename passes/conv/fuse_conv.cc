@@ -95,8 +95,8 @@ Match FuseBlock(Node& depthwise, Rewriter& rw) {
   const std::optional<ConvLayer> expansion = DenseLayerOf(expand);
   if (!expansion || expand->input(3) != nullptr) return rw.Skip("the input is no plain expansion");
   if (!expand->output()->HasOneUse()) return rw.Skip("the expanded tensor is shared");
-  const Result<ConvShape> typical =
-      expansion->PlaceTypical(rw.options().hints.Apply(expand->input(0)->shape()), ImageLayout::kChannelsLast);
+  const Result<ConvShape> typical = expansion->PlaceTypical(
+      rw.options().hints.Apply(expand->input(0)->shape()), ImageLayout::kChannelsLast);
   if (!typical.ok() || !ConvBlockPays(*typical)) return rw.Skip("strips would not pay");
 
   std::vector<Node*> stages = {expand, &depthwise};

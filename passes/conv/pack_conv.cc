@@ -28,7 +28,8 @@ Result<PackedWeights> PackConv(const Node& conv, const PassOptions& options) {
   ConvAlgorithm algorithm = ConvAlgorithm::kTransposed;
   if (is_forward) {
     ASSIGN_OR_RETURN(const ConvShape typical,
-                     layer.PlaceTypical(options.hints.Apply(conv.input(0)->shape()), ImageLayout::kChannelsFirst));
+                     layer.PlaceTypical(options.hints.Apply(conv.input(0)->shape()),
+                                        ImageLayout::kChannelsFirst));
     algorithm = ChooseConvAlgorithm(typical, /*allow_winograd=*/false);
     const ConvAlgorithm fastest = ChooseConvAlgorithm(typical, !options.strict_math);
     if (fastest != algorithm && ToleratesWinograd(weights.values<float>())) algorithm = fastest;

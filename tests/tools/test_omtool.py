@@ -182,7 +182,10 @@ def test_bench():
 
 
 def test_profile_names_the_nodes_and_counts_their_work():
-    model = parse("g (float[8,32] x) => (float[8,32] y) { t = MatMul(x, w) y = Softmax(t) }", initializers={"w": random(32, 32)})
+    model = parse(
+        "g (float[8,32] x) => (float[8,32] y) { t = MatMul(x, w) y = Softmax(t) }",
+        initializers={"w": random(32, 32)},
+    )
     model.graph.node[0].name, model.graph.node[1].name = "head/dense", 'a "quoted" name'
     openatc.compile(model, "net")
     lines = omtool("profile", "net.om", "--runs=3", "--trace=trace.json").splitlines()

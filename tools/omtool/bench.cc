@@ -18,7 +18,9 @@ Result<double> TimeRun(const Request& request, const LoadedModel& model, ArrayRe
 // Sorted.
 Result<std::vector<double>> TimeRuns(const Request& request, const LoadedModel& model,
                                      ArrayRef<Datum> inputs) {
-  for (int i = 0; i < request.warmup; ++i) { RETURN_IF_ERROR(TimeRun(request, model, inputs).status()); }
+  for (int i = 0; i < request.warmup; ++i) {
+    RETURN_IF_ERROR(TimeRun(request, model, inputs).status());
+  }
   std::vector<double> times;
   for (const Stopwatch all; WantsAnotherRun(request, times.size(), all.ElapsedMs());) {
     ASSIGN_OR_RETURN(times.emplace_back(), TimeRun(request, model, inputs));

@@ -33,7 +33,8 @@ struct Cost {
 struct NodeRecord {
   Cost Median() const {
     std::vector<Cost> sorted = runs;
-    std::sort(sorted.begin(), sorted.end(), [](const Cost& a, const Cost& b) { return a.ms < b.ms; });
+    std::sort(sorted.begin(), sorted.end(),
+              [](const Cost& a, const Cost& b) { return a.ms < b.ms; });
     return sorted[sorted.size() / 2];
   }
 
@@ -112,10 +113,11 @@ void PrintHeading(std::string_view title) {
 }
 
 void PrintRow(const Cost& cost, const Cost& total, std::string_view label) {
-  const std::string rates = cost.multiply_adds == 0
-                                ? ""
-                                : fmt::format("{:>8.1f} {:>8.0f}%", 2e-6 * cost.multiply_adds / cost.ms,
-                                              100 * cost.least_ms / cost.ms);
+  const std::string rates =
+      cost.multiply_adds == 0
+          ? ""
+          : fmt::format("{:>8.1f} {:>8.0f}%", 2e-6 * cost.multiply_adds / cost.ms,
+                        100 * cost.least_ms / cost.ms);
   fmt::print("{:>10.4f} {:>6.1f} {:>18}  {}\n", cost.ms, 100 * cost.ms / total.ms, rates, label);
 }
 
@@ -137,7 +139,8 @@ void PrintTables(const std::vector<NodeRecord>& records) {
   }
   PrintHeading("node");
   for (const NodeRecord& record : records) {
-    PrintRow(record.Median(), total, fmt::format("{}  {}{}", record.node->name, OperatorOf(*record.node), record.types));
+    PrintRow(record.Median(), total,
+             fmt::format("{}  {}{}", record.node->name, OperatorOf(*record.node), record.types));
   }
   std::multimap<double, std::string, std::greater<>> slowest_first;
   for (const auto& [op, group] : by_operator) slowest_first.emplace(group.second.ms, op);
@@ -160,7 +163,8 @@ std::string ChromeTrace(const std::vector<Span>& spans) {
                       {"tid", 0}});
   }
   // A model's names need not be UTF-8.
-  return nlohmann::json({{"traceEvents", events}}).dump(1, ' ', false, nlohmann::json::error_handler_t::replace);
+  return nlohmann::json({{"traceEvents", events}})
+      .dump(1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 }  // namespace
@@ -179,10 +183,12 @@ Status Profile(const Request& request) {
     profiler.StartRun();
     RETURN_IF_ERROR(model->Run(inputs, &profiler).status().At(request.model));
   }
-  fmt::print("threads {}, runs {}; limits: {:.1f} GFLOP/s, and {:.1f} GB/s from memory\n", model->threads(),
-             profiler.runs(), 2e-9 * limits.multiply_adds_per_second, 1e-9 * limits.bytes_per_second);
+  fmt::print("threads {}, runs {}; limits: {:.1f} GFLOP/s, and {:.1f} GB/s from memory\n",
+             model->threads(), profiler.runs(), 2e-9 * limits.multiply_adds_per_second,
+             1e-9 * limits.bytes_per_second);
   PrintTables(profiler.records());
-  return request.trace.empty() ? OkStatus() : WriteFile(request.trace, ChromeTrace(profiler.last_run()));
+  return request.trace.empty() ? OkStatus()
+                               : WriteFile(request.trace, ChromeTrace(profiler.last_run()));
 }
 
 }  // namespace openatc::omtool
