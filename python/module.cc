@@ -99,6 +99,7 @@ class Model {
                                        : LoadModelFromMemory(bytes, options));
       return OkStatus();
     });
+    for (const Value* input : model_->graph().inputs()) input_names_.push_back(ToText(input->name));
   }
 
   nb::list Inputs() const {
@@ -128,17 +129,39 @@ class Model {
     std::vector<Datum> inputs;
     for (const nb::handle value : values)
       inputs.push_back(ValueOrRaise(borrower.BorrowValue(value)));
-    std::vector<Datum> outputs;
-    RunWithoutGil([&]() -> Status {
-      ASSIGN_OR_RETURN(outputs, model_->Run(inputs));
-      return OkStatus();
-    });
+    return RunOn(inputs);
+  }
+
+  // None unless `given` is a dict or list with a plain array of the right type for each input.
+  nb::object RunArrays(nb::handle given) const {
+    const ArrayRef<Value*> ports = model_->graph().inputs();
+    const bool is_named = nb::isinstance<nb::dict>(given);
+    if ((!is_named && !nb::isinstance<nb::list>(given)) || nb::len(given) != ports.size()) {
+      return nb::none();
+    }
+    Borrower borrower;
+    SmallVector<Datum, 8> inputs;
+    for (size_t i = 0; i < ports.size(); ++i) {
+      const nb::handle value = is_named ? PyDict_GetItem(given.ptr(), input_names_[i].ptr())
+                                        : PyList_GetItem(given.ptr(), i);
+      if (!value.is_valid() || !ports[i]->type.is_tensor()) return nb::none();
+      std::optional<Tensor> tensor = borrower.BorrowArray(value, ports[i]->dtype());
+      if (!tensor) return nb::none();
+      inputs.emplace_back(*std::move(tensor));
+    }
+    return RunOn(inputs);
+  }
+
+ private:
+  nb::list RunOn(ArrayRef<Datum> inputs) const {
+    SmallVector<Datum, 8> outputs(model_->graph().outputs().size());
+    RunWithoutGil([&] { return model_->RunInto(inputs, outputs); });
     nb::list results;
     for (const Datum& output : outputs) results.append(ToPython(output));
     return results;
   }
 
- private:
+  std::vector<nb::str> input_names_;
   std::unique_ptr<LoadedModel> model_;
 };
 
@@ -155,7 +178,8 @@ NB_MODULE(_core, module) {
       .def("outputs", &Model::Outputs)
       .def("threads", &Model::Threads)
       .def("input_index", &Model::InputIndex)
-      .def("run", &Model::Run);
+      .def("run", &Model::Run)
+      .def("run_arrays", &Model::RunArrays, nb::arg("given").none());
 }
 
 }  // namespace openatc::python

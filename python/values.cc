@@ -11,17 +11,38 @@ namespace nb = nanobind;
 namespace openatc::python {
 namespace {
 
-nb::object DataOf(const Tensor& tensor) {
-  if (tensor.dtype() == DType::kString) {
-    nb::list strings;
-    for (const std::string_view text : tensor.values<std::string_view>())
-      strings.append(ToText(text));
-    return strings;
-  }
+constexpr TypeSet kNumPyTypes{kIntegerTypes, DType::kBool, DType::kF16, DType::kF32, DType::kF64};
+
+// The letters that the buffer protocol has for a kind of number, and DLPack's code for it.
+std::pair<std::string_view, nb::dlpack::dtype_code> KindOf(DType dtype) {
+  using enum nb::dlpack::dtype_code;
+  if (dtype == DType::kBool) return {"?", Bool};
+  if (kSignedTypes.Has(dtype)) return {"bhilq", Int};
+  if (kUnsignedTypes.Has(dtype)) return {"BHILQ", UInt};
+  return {"efd", Float};
+}
+
+// Over the tensor's memory.
+nb::object ToArray(const Tensor& tensor, DType dtype, DimsRef dims) {
   auto* held = new Tensor(tensor);
   const nb::capsule owner(held,
                           [](void* pointer) noexcept { delete static_cast<Tensor*>(pointer); });
-  return nb::ndarray<nb::numpy, uint8_t>(held->raw<uint8_t>(), {held->bytes()}, owner).cast();
+  const SmallVector<size_t, 6> shape(dims.begin(), dims.end());
+  const nb::dlpack::dtype element{static_cast<uint8_t>(KindOf(dtype).second),
+                                  static_cast<uint8_t>(BitsOf(dtype)), 1};
+  return nb::ndarray<nb::numpy>(held->raw(), shape.size(), shape.data(), owner, nullptr, element)
+      .cast();
+}
+
+nb::object DataOf(const Tensor& tensor) {
+  if (tensor.dtype() != DType::kString) {
+    return ToArray(tensor, DType::kU8, {static_cast<int64_t>(tensor.bytes())});
+  }
+  nb::list strings;
+  for (const std::string_view text : tensor.values<std::string_view>()) {
+    strings.append(ToText(text));
+  }
+  return strings;
 }
 
 }  // namespace
@@ -30,13 +51,33 @@ Borrower::~Borrower() {
   for (Py_buffer& buffer : buffers_) PyBuffer_Release(&buffer);
 }
 
+const Py_buffer* Borrower::Hold(nb::handle object, int flags) {
+  if (PyObject_GetBuffer(object.ptr(), &buffers_.emplace_front(), flags) == 0)
+    return &buffers_.front();
+  buffers_.pop_front();
+  return nullptr;
+}
+
 std::string_view Borrower::BorrowBytes(nb::handle buffer) {
-  Py_buffer& view = buffers_.emplace_back();
-  if (PyObject_GetBuffer(buffer.ptr(), &view, PyBUF_SIMPLE) != 0) {
-    buffers_.pop_back();
-    throw nb::python_error();
+  const Py_buffer* view = Hold(buffer, PyBUF_SIMPLE);
+  if (view == nullptr) throw nb::python_error();
+  return {static_cast<const char*>(view->buf), static_cast<size_t>(view->len)};
+}
+
+std::optional<Tensor> Borrower::BorrowArray(nb::handle array, DType dtype) {
+  if (!kNumPyTypes.Has(dtype) || nb::isinstance<nb::bytes>(array)) return std::nullopt;
+  const Py_buffer* view = Hold(array, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
+  if (view == nullptr) {
+    PyErr_Clear();
+    return std::nullopt;
   }
-  return {static_cast<const char*>(view.buf), static_cast<size_t>(view.len)};
+  const std::string_view format = view->format;
+  if (format.size() != 1 || KindOf(dtype).first.find(format) == std::string_view::npos ||
+      view->itemsize != SizeOf(dtype) ||
+      reinterpret_cast<uintptr_t>(view->buf) % view->itemsize != 0) {
+    return std::nullopt;
+  }
+  return Tensor::View(dtype, Dims(view->shape, view->shape + view->ndim), view->buf);
 }
 
 Result<Tensor> Borrower::BorrowTensor(nb::handle tensor) {
@@ -82,6 +123,9 @@ Result<Datum> Borrower::BorrowValue(nb::handle value) {
 
 nb::object ToPython(const Datum& datum) {
   if (datum.is_none()) return nb::none();
+  if (kNumPyTypes.Has(datum.tensor().dtype())) {
+    return ToArray(datum.tensor(), datum.tensor().dtype(), datum.tensor().dims());
+  }
   if (datum.is_map()) return nb::make_tuple(ToPython(datum.keys()), ToPython(datum.values()));
   nb::list items;
   if (datum.is_sequence()) {

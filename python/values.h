@@ -4,11 +4,15 @@
 //   map       (keys, values), both tensors
 //   sequence  a list
 //   nothing   None
+//
+// An array of one of NumPy's own number types can skip that form, since a short run takes less time
+// than Python needs to make it.
 #pragma once
 
 #include <nanobind/nanobind.h>
 
-#include <deque>
+#include <forward_list>
+#include <optional>
 #include <string_view>
 
 #include "base/status.h"
@@ -27,11 +31,16 @@ class Borrower {
 
   std::string_view BorrowBytes(nanobind::handle buffer);
   Result<Datum> BorrowValue(nanobind::handle value);
+  // Nothing unless it is a contiguous, aligned array of `dtype`, and NumPy has that type itself.
+  std::optional<Tensor> BorrowArray(nanobind::handle array, DType dtype);
 
  private:
   Result<Tensor> BorrowTensor(nanobind::handle tensor);
 
-  std::deque<Py_buffer> buffers_;
+  // Null, with a Python error set, if the object has no such buffer.
+  const Py_buffer* Hold(nanobind::handle object, int flags);
+
+  std::forward_list<Py_buffer> buffers_;
 };
 
 // The result shares the datum's memory.

@@ -52,10 +52,13 @@ class Model:
 
         A tensor is an array, a sequence a list, a map a dict, and an empty optional None.
         """
-        packed: list[Any] = [None] * len(self.inputs)
-        for index, value in self._by_index(inputs):
-            packed[index] = _values.pack(value, self.inputs[index])
-        return [_values.unpack(output) for output in self._core.run(packed)]
+        outputs = self._core.run_arrays(inputs)
+        if outputs is None:
+            packed: list[Any] = [None] * len(self.inputs)
+            for index, value in self._by_index(inputs):
+                packed[index] = _values.pack(value, self.inputs[index])
+            outputs = self._core.run(packed)
+        return list(map(_values.unpack, outputs))
 
     def _by_index(self, inputs: Mapping[str, Any] | Sequence[Any]) -> Iterable[tuple[int, Any]]:
         if isinstance(inputs, Mapping):

@@ -121,8 +121,8 @@ def pack(value: Any, port: Port) -> Any:
 
 
 def unpack(packed: Any) -> Any:
-    if packed is None:
-        return None
+    if packed is None or type(packed) is np.ndarray:
+        return packed
     if isinstance(packed, list):
         return [unpack(item) for item in packed]
     if len(packed) == 2:
