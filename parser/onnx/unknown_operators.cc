@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <map>
 
+#include "register/ge/catalog.h"
+#include "register/ge/parser_plugin.h"
 #include "register/packages.h"
 
 namespace openatc {
@@ -51,6 +53,26 @@ std::vector<std::string> NearMatches(const OriginKey& key, const Mappings& mappi
   return matches;
 }
 
+// Kernels that no parser plugin leads to, and whose names have the node's type in them, or are in
+// it.
+std::string UnmappedKernels(const OriginKey& key, const Mappings& mappings) {
+  std::string lines;
+  for (const std::string& type : ImplementedGeTypes()) {
+    const auto leads_there = [&](const OriginMapping* mapping) {
+      return mapping->plugin && mapping->plugin->ge_type == type;
+    };
+    const bool is_alike = llvm::StringRef(type).contains_insensitive(key.type) ||
+                          llvm::StringRef(key.type).contains_insensitive(type);
+    if (!is_alike || llvm::any_of(mappings, leads_there)) continue;
+    const GePieces pieces = FindGePieces(type);
+    if (pieces.custom_op == nullptr) continue;
+    lines += fmt::format("      {} has a kernel in {}, but no parser plugin{}\n", type,
+                         PackageLabel(pieces.custom_op->library),
+                         pieces.creator == nullptr ? " and no REG_OP prototype" : "");
+  }
+  return lines;
+}
+
 std::string Detail(std::string_view label, const std::vector<std::string>& items) {
   return items.empty() ? "" : fmt::format("      {}: {}\n", label, llvm::join(items, ", "));
 }
@@ -65,6 +87,7 @@ Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown) {
                         op.num_nodes == 1 ? "node," : "nodes, such as", op.first_node);
     list += Detail("registered versions", RegisteredVersions(op.key, mappings));
     list += Detail("near matches", NearMatches(op.key, mappings));
+    list += UnmappedKernels(op.key, mappings);
   }
   return Invalid("{} operator{} neither built in nor registered by a plugin:\n{}{}", unknown.size(),
                  unknown.size() == 1 ? " is" : "s are", list, DescribePackageSearch())

@@ -224,8 +224,9 @@ Status NoKernel(const GeOperator& op) {
   return Error(Code::kNotFound, "no library implements the prototype {}\n{}", SignatureOf(op),
                DescribePackageSearch())
       .Fix(
-          "put the library with its REG_AUTO_MAPPING_OP in a package on ASCEND_CUSTOM_OPP_PATH, "
-          "under op_graph/lib/<os>/<arch>/");
+          "its kernel is missing: in a package on ASCEND_CUSTOM_OPP_PATH, put its "
+          "REG_AUTO_MAPPING_OP under op_graph/lib/<os>/<arch>/, or its REGISTER_CPU_KERNEL under "
+          "op_impl/cpu/aicpu_kernel/impl/");
 }
 
 Result<Type> InputType(const GeOperator& data, const std::string& name) {

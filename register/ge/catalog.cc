@@ -18,13 +18,14 @@ template <typename T>
 using Candidates = std::list<Registered<T>>;
 
 struct Entry {
-  Candidates<ge::CustomOpCreator> custom_op;
+  Candidates<Implementation> custom_op;
   Candidates<ge::OpCreator> creator;
   Candidates<ge::InferShapeFunc> infer;
   Candidates<ge::VerifyFunc> verify;
   Candidates<gert::OpImplRegister::InferShapeKernelFunc> infer_shape;
   Candidates<gert::OpImplRegister::InferDataTypeKernelFunc> infer_type;
   Candidates<std::vector<int32_t>> value_inputs;
+  Candidates<std::shared_ptr<const ApiSchema>> schema;
   GePieces published;
 };
 
@@ -63,13 +64,16 @@ const Registered<T>* Best(const Candidates<T>& candidates, const std::string* pr
 GePieces Choose(const Entry& entry) {
   const auto* custom_op = Best(entry.custom_op, nullptr);
   const std::string* home = custom_op == nullptr ? nullptr : &custom_op->library;
+  const auto* creator = Best(entry.creator, home);
+  const auto* schema = creator == nullptr ? nullptr : Best(entry.schema, &creator->library);
   return {custom_op,
-          Best(entry.creator, home),
+          creator,
           Best(entry.infer, home),
           Best(entry.verify, home),
           Best(entry.infer_shape, home),
           Best(entry.infer_type, home),
-          Best(entry.value_inputs, home)};
+          Best(entry.value_inputs, home),
+          schema != nullptr && schema->library == creator->library ? schema : nullptr};
 }
 
 Result<ge::Operator> Create(const Registered<ge::OpCreator>& creator, const std::string& name,
@@ -118,10 +122,35 @@ GePieces FindGePieces(std::string_view type) {
   return entry == TheCatalog().entries.end() ? GePieces() : Choose(entry->second);
 }
 
+void RegisterApiKernel(const std::string& type, std::shared_ptr<const openatc_kernel> kernel) {
+  Register(type, &Entry::custom_op, {.kernel = std::move(kernel)});
+}
+
+void RegisterApiSchema(const std::string& type, const std::shared_ptr<const ApiSchema>& schema,
+                       const ge::OpCreator& creator) {
+  const std::lock_guard lock(TheCatalog().mutex);
+  Register(type, &Entry::schema, schema);
+  Register(type, &Entry::creator, creator);
+}
+
+std::vector<std::string> ImplementedGeTypes() {
+  const std::lock_guard lock(TheCatalog().mutex);
+  std::vector<std::string> types;
+  for (const auto& [type, entry] : TheCatalog().entries) {
+    if (Best(entry.custom_op, nullptr) != nullptr) types.push_back(type);
+  }
+  return types;
+}
+
 Result<ge::Operator> CreateGeOperator(const std::string& name, const std::string& type) {
   if (const auto* creator = FindGePieces(type).creator) return Create(*creator, name, type);
   const auto built_in = BuiltInGeCreators().find(type);
   if (built_in != BuiltInGeCreators().end()) return built_in->second(ge::AscendString(name));
+  if (const auto* kernel = FindGePieces(type).custom_op) {
+    return Error(Code::kNotFound, "E10501: {} has a kernel in {}, but no REG_OP prototype\n{}",
+                 type, kernel->library, DescribePackageSearch())
+        .Fix("put a library with its REG_OP and infer function in the package's op_proto/ folder");
+  }
   return Error(Code::kNotFound, "E10501: no library declares the GE operator {} with REG_OP\n{}",
                type, DescribePackageSearch())
       .Fix(
@@ -169,7 +198,8 @@ VerifyFuncRegister::VerifyFuncRegister(NameRef type, const VerifyFunc& function)
 CustomOpCreatorRegister::CustomOpCreatorRegister(NameRef type, const CustomOpCreator& creator) {
   // The macro spells the class as it was given, perhaps with its namespace.
   const char* scope_end = std::strrchr(type.c_str(), ':');
-  openatc::Register(scope_end == nullptr ? type : scope_end + 1, &Entry::custom_op, creator);
+  openatc::Register(scope_end == nullptr ? type : scope_end + 1, &Entry::custom_op,
+                    {.make_class = creator});
 }
 
 Operator OperatorFactory::CreateOperator(NameRef name, NameRef type) {

@@ -9,6 +9,7 @@
 
 #include "graph/custom_op.h"
 #include "graph/operator_factory.h"
+#include "openatc/kernel_c.h"
 #include "register/ge/handles.h"
 #include "register/op_impl_registry.h"
 
@@ -20,22 +21,41 @@ struct Registered {
   std::string library;
 };
 
+struct ApiSchema;
+
+// What runs an operator: a class, or else a kernel of the public API.
+struct Implementation {
+  explicit operator bool() const { return make_class || kernel; }
+
+  ge::CustomOpCreator make_class;
+  std::shared_ptr<const openatc_kernel> kernel;
+};
+
 // The pieces in use for one type. Each is null where there is none, and is never freed.
 struct GePieces {
   bool operator==(const GePieces&) const = default;
 
-  const Registered<ge::CustomOpCreator>* custom_op = nullptr;
+  const Registered<Implementation>* custom_op = nullptr;
   const Registered<ge::OpCreator>* creator = nullptr;
   const Registered<ge::InferShapeFunc>* infer = nullptr;
   const Registered<ge::VerifyFunc>* verify = nullptr;
   const Registered<gert::OpImplRegister::InferShapeKernelFunc>* infer_shape = nullptr;
   const Registered<gert::OpImplRegister::InferDataTypeKernelFunc>* infer_type = nullptr;
   const Registered<std::vector<int32_t>>* value_inputs = nullptr;
+  // Where `creator` is that of a schema.
+  const Registered<std::shared_ptr<const ApiSchema>>* schema = nullptr;
 };
 
 // The class comes from the best library that has one. Each other piece comes from that same
 // library if it can, and else from the best that has it.
 GePieces FindGePieces(std::string_view type);
+
+void RegisterApiKernel(const std::string& type, std::shared_ptr<const openatc_kernel> kernel);
+void RegisterApiSchema(const std::string& type, const std::shared_ptr<const ApiSchema>& schema,
+                       const ge::OpCreator& creator);
+
+// The types that a library on the search path implements, sorted.
+std::vector<std::string> ImplementedGeTypes();
 
 // An operator of a registered or built-in type, with its ports and defaults.
 Result<ge::Operator> CreateGeOperator(const std::string& name, const std::string& type);

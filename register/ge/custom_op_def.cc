@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "register/api/kernel_adapter.h"
+#include "register/api/schema.h"
 #include "register/ge/convert.h"
 #include "register/ge/custom_kernel.h"
 #include "register/ge/rules.h"
@@ -10,8 +12,9 @@ namespace openatc {
 
 Result<std::unique_ptr<ge::BaseCustomOp>> CustomOp::Construct() const {
   std::unique_ptr<ge::BaseCustomOp> instance;
+  if (!pieces.custom_op->value.make_class) return instance;
   RETURN_IF_ERROR(CallPlugin(Callback("the constructor"), [&] {
-    instance = pieces.custom_op->value();
+    instance = pieces.custom_op->value.make_class();
     return instance ? ge::GRAPH_SUCCESS : ge::GRAPH_FAILED;
   }));
   return instance;
@@ -35,8 +38,16 @@ OpDef MakeCustomOpDef(const std::string& type, GePrototype prototype, const GePi
   const auto op = std::make_shared<const CustomOp>(CustomOp{type, std::move(prototype), pieces});
   def.library = pieces.custom_op->library;
   def.sizes_outputs = true;
-  def.infer_type = [op](InferContext& c) { return InferCustomTypes(*op, c); };
-  def.infer_shape = [op](InferContext& c) { return InferCustomShapes(*op, c); };
+  if (pieces.schema != nullptr) {
+    AttachApiSchema(*pieces.schema->value, pieces.schema->library, def);
+  } else {
+    def.infer_type = [op](InferContext& c) { return InferCustomTypes(*op, c); };
+    def.infer_shape = [op](InferContext& c) { return InferCustomShapes(*op, c); };
+  }
+  if (pieces.custom_op->value.kernel) {
+    AttachApiKernel(op, def);
+    return def;
+  }
   def.compile = [op](Node& node) { return CompileCustomNode(*op, node); };
   def.make_state = [op](const Node& node) { return LoadCustomNode(*op, node); };
   def.make_kernel = [op] { return MakeCustomKernel(*op); };

@@ -13,7 +13,7 @@ namespace openatc {
 // Only the ports and attributes.
 OpDef DeclareGeOp(const std::string& type, const GePrototype& prototype);
 
-// `pieces` has a class.
+// `pieces` has an implementation.
 OpDef MakeCustomOpDef(const std::string& type, GePrototype prototype, const GePieces& pieces);
 
 // What the parts of the adapter share.
@@ -21,6 +21,7 @@ struct CustomOp {
   PluginCallback Callback(std::string_view name) const {
     return {name, type, pieces.custom_op->library};
   }
+  // Null for a kernel of the public API.
   Result<std::unique_ptr<ge::BaseCustomOp>> Construct() const;
 
   std::string type;

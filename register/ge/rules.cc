@@ -215,6 +215,24 @@ Status InferCustomShapes(const CustomOp& op, InferContext& c) {
   return has_function ? RunShapeFunction(op, own.rules, c) : OkStatus();
 }
 
+Result<std::vector<Dims>> MaxOutputDims(const CustomOp& op, InferContext& c) {
+  std::vector<Dims> result(c.num_outputs());
+  const auto is_open = [](const Type& type) { return !type.shape.is_static(); };
+  if (op.pieces.infer == nullptr || llvm::none_of(c.outputs(), is_open)) return result;
+  ASSIGN_OR_RETURN(const ge::Operator view, RunOperatorRules(op, /*infer=*/true, c));
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    const Shape& shape = c.output(i).shape;
+    std::vector<std::pair<int64_t, int64_t>> ranges;
+    view.GetOutputDesc(i).GetShapeRange(ranges);
+    if (!std::cmp_equal(ranges.size(), shape.rank())) continue;
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      result[i].push_back(shape[axis].is_constant() ? shape[axis].value() : ranges[axis].second);
+    }
+    if (llvm::any_of(result[i], [](int64_t dim) { return dim < 0; })) result[i].clear();
+  }
+  return result;
+}
+
 void WarnOfUndeclaredTypes(const CustomOp& op, const Node& node) {
   const auto inputs = TypedInputs(op, node, [&](int slot) { return node.input(slot)->dtype(); });
   for (const TypedInput& input : inputs.ok() ? *inputs : std::vector<TypedInput>()) {

@@ -9,6 +9,10 @@ namespace openatc {
 Status InferCustomTypes(const CustomOp& op, InferContext& c);
 Status InferCustomShapes(const CustomOp& op, InferContext& c);
 
+// For each output that `c` has as open, the most that each dim can be by the INFER_FUNC's shape
+// ranges. Empty where that is not known.
+Result<std::vector<Dims>> MaxOutputDims(const CustomOp& op, InferContext& c);
+
 // Warns of each input whose type the prototype leaves out.
 void WarnOfUndeclaredTypes(const CustomOp& op, const Node& node);
 

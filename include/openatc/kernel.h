@@ -1,0 +1,307 @@
+// Declares, implements and lists operators, from C++11 or later. All of it is inline over
+// kernel_c.h, which states the contract. Code fails by throwing, and the exception's text becomes
+// the error: it is caught here, on the plugin's side.
+#pragma once
+
+#include <cstring>
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "openatc/kernel_c.h"
+#include "openatc/model.h"
+
+namespace openatc {
+inline namespace kernel_v1 {
+
+// An input or output of a node. It is valid until the callback returns.
+class OpTensor {
+ public:
+  explicit OpTensor(const openatc_operand& operand) : operand_(&operand) {}
+
+  openatc_dtype dtype() const { return operand_->dtype; }
+  int rank() const { return operand_->rank; }
+  std::vector<int64_t> dims() const {
+    return std::vector<int64_t>(operand_->dims, operand_->dims + (rank() < 0 ? 0 : rank()));
+  }
+  // The number of elements, or -1 while a dim is not known.
+  int64_t size() const {
+    int64_t count = rank() < 0 ? -1 : 1;
+    for (int axis = 0; axis < rank(); ++axis) {
+      if (operand_->dims[axis] < 0) return -1;
+      count *= operand_->dims[axis];
+    }
+    return count;
+  }
+  template <typename T>
+  T* data() const {
+    if (ElementTypeOf(static_cast<const T*>(nullptr)) != dtype() || operand_->data == nullptr) {
+      throw std::invalid_argument("a tensor was read as another type, or before it had data");
+    }
+    return static_cast<T*>(operand_->data);
+  }
+
+ private:
+  const openatc_operand* operand_;
+};
+
+class OpContext {
+ public:
+  explicit OpContext(openatc_context* handle) : handle_(handle) {}
+  openatc_context* handle() const { return handle_; }
+
+  size_t num_inputs() const { return openatc_context_num_inputs(handle_); }
+  size_t num_outputs() const { return openatc_context_num_outputs(handle_); }
+  bool has_input(size_t index) const { return openatc_context_input(handle_, index) != nullptr; }
+  OpTensor input(size_t index) const {
+    return Present(openatc_context_input(handle_, index), "input", index);
+  }
+  OpTensor output(size_t index) const {
+    return Present(openatc_context_output(handle_, index), "output", index);
+  }
+  // In a rule. Null while they are not known.
+  template <typename T>
+  const T* input_values(size_t index) const {
+    if (ElementTypeOf(static_cast<const T*>(nullptr)) != input(index).dtype()) {
+      throw std::invalid_argument("an input's values were read as another type");
+    }
+    return static_cast<const T*>(openatc_context_input_values(handle_, index));
+  }
+  OpTensor SetOutput(size_t index, const std::vector<int64_t>& dims,
+                     openatc_dtype dtype = OPENATC_UNDEFINED) const {
+    return OpTensor(
+        *Made(openatc_context_set_output(handle_, index, dtype, dims.size(), dims.data())));
+  }
+
+  int64_t Int(const char* name) const { return One<int64_t>(name, OPENATC_ATTR_INT); }
+  float Float(const char* name) const { return One<float>(name, OPENATC_ATTR_FLOAT); }
+  bool Bool(const char* name) const { return One<int64_t>(name, OPENATC_ATTR_BOOL) != 0; }
+  std::string String(const char* name) const {
+    const openatc_string text = One<openatc_string>(name, OPENATC_ATTR_STRING);
+    return std::string(text.data, text.size);
+  }
+  std::vector<int64_t> Ints(const char* name) const { return All<int64_t>(name, OPENATC_ATTR_INT); }
+  std::vector<float> Floats(const char* name) const { return All<float>(name, OPENATC_ATTR_FLOAT); }
+
+  template <typename T>
+  T* Scratch(size_t count) const {
+    const size_t bytes = count > SIZE_MAX / sizeof(T) ? SIZE_MAX : count * sizeof(T);
+    return static_cast<T*>(Made(openatc_context_scratch(handle_, bytes)));
+  }
+
+  int threads() const { return openatc_context_threads(handle_); }
+  // Calls `job(begin, end)`.
+  template <typename Job>
+  void ParallelFor(int64_t count, int64_t cost, const Job& job) const {
+    using Loop = std::pair<const OpContext*, const Job*>;
+    Loop loop(this, &job);
+    const auto run = [](void* user, int64_t begin, int64_t end) {
+      const Loop& running = *static_cast<Loop*>(user);
+      running.first->Guard([&] { (*running.second)(begin, end); });
+    };
+    if (openatc_context_parallel_for(handle_, count, cost, run, &loop) != 0) throw Reported();
+  }
+
+  // Runs `body`, and turns an exception into the failure of the callback.
+  template <typename Body>
+  int Guard(const Body& body) const {
+    try {
+      body();
+      return 0;
+    } catch (const Reported&) {
+      return 1;
+    } catch (const std::exception& exception) {
+      return openatc_context_fail(handle_, exception.what());
+    } catch (...) {
+      return openatc_context_fail(handle_, "it threw an exception");
+    }
+  }
+
+ private:
+  struct Reported {};  // the library has the reason already
+
+  template <typename T>
+  static T* Made(T* result) {
+    if (result == nullptr) throw Reported();
+    return result;
+  }
+  static OpTensor Present(const openatc_operand* operand, const std::string& side, size_t index) {
+    if (operand != nullptr) return OpTensor(*operand);
+    throw std::out_of_range("the node has no " + side + " " + std::to_string(index));
+  }
+  const openatc_attr& Find(const char* name, openatc_attr_kind kind, bool is_list) const {
+    size_t count = 0;
+    const openatc_attr* attrs = openatc_context_attrs(handle_, &count);
+    for (const openatc_attr* attr = attrs; attr != attrs + count; ++attr) {
+      if (std::strcmp(attr->name, name) != 0) continue;
+      if (attr->kind == kind && (attr->is_list != 0) == is_list) return *attr;
+      throw std::invalid_argument(std::string("the attribute ") + name + " has another type");
+    }
+    throw std::out_of_range(std::string("the node has no attribute ") + name);
+  }
+  template <typename T>
+  T One(const char* name, openatc_attr_kind kind) const {
+    return *static_cast<const T*>(Find(name, kind, false).values);
+  }
+  template <typename T>
+  std::vector<T> All(const char* name, openatc_attr_kind kind) const {
+    const openatc_attr& attr = Find(name, kind, true);
+    const T* values = static_cast<const T*>(attr.values);
+    return std::vector<T>(values, values + attr.count);
+  }
+
+  openatc_context* handle_;
+};
+
+// An instance is the state of one node in one session.
+class OpKernel {
+ public:
+  virtual ~OpKernel() = default;
+  virtual void Prepare(const OpContext& /*context*/) {}
+  virtual void Run(const OpContext& context) = 0;
+};
+
+using OpKernelFactory = std::function<std::unique_ptr<OpKernel>(const OpContext&)>;
+
+inline bool RegisterKernel(const char* op_name, OpKernelFactory factory) {
+  openatc_kernel kernel = {};
+  kernel.struct_size = sizeof(kernel);
+  kernel.user = new OpKernelFactory(std::move(factory));  // registrations last
+  kernel.create = [](openatc_context* handle, void* user, void** state) {
+    const OpContext c(handle);
+    return c.Guard([&] {
+      *state = (*static_cast<OpKernelFactory*>(user))(c).release();
+      if (*state == nullptr) throw std::runtime_error("the factory made no kernel");
+    });
+  };
+  kernel.destroy = [](void* state) { delete static_cast<OpKernel*>(state); };
+  kernel.prepare = [](openatc_context* handle, void* state) {
+    const OpContext c(handle);
+    return c.Guard([&] { static_cast<OpKernel*>(state)->Prepare(c); });
+  };
+  kernel.run = [](openatc_context* handle, void* state) {
+    const OpContext c(handle);
+    return c.Guard([&] { static_cast<OpKernel*>(state)->Run(c); });
+  };
+  return openatc_register_kernel(op_name, &kernel) == 0;
+}
+
+// K derives from OpKernel, and is constructed from a const OpContext&.
+template <typename K>
+bool RegisterKernel(const char* op_name) {
+  return RegisterKernel(op_name,
+                        [](const OpContext& c) { return std::unique_ptr<OpKernel>(new K(c)); });
+}
+
+// Names and texts are borrowed until Register.
+class OpSchema {
+ public:
+  using Types = std::initializer_list<openatc_dtype>;
+  using Rule = std::function<void(const OpContext&)>;
+
+  explicit OpSchema(const char* name, const char* doc = "") : name_(name), doc_(doc) {}
+
+  OpSchema& Input(const char* name, const char* symbol = nullptr, Types types = {},
+                  openatc_arity arity = OPENATC_REQUIRED) {
+    inputs_.push_back({name, arity, symbol, MaskOf(types)});
+    return *this;
+  }
+  OpSchema& Output(const char* name, const char* symbol = nullptr, Types types = {},
+                   openatc_arity arity = OPENATC_REQUIRED) {
+    outputs_.push_back({name, arity, symbol, MaskOf(types)});
+    return *this;
+  }
+
+  OpSchema& RequiredAttr(const char* name, openatc_attr_kind kind, bool is_list = false) {
+    attrs_.push_back({name, kind, is_list, true, 0, nullptr});
+    return *this;
+  }
+  // Attributes with defaults.
+  OpSchema& Int(const char* name, int64_t value) {
+    return Attr<int64_t>(name, OPENATC_ATTR_INT, false, {value});
+  }
+  OpSchema& Float(const char* name, float value) {
+    return Attr<float>(name, OPENATC_ATTR_FLOAT, false, {value});
+  }
+  OpSchema& Bool(const char* name, bool value) {
+    return Attr<int64_t>(name, OPENATC_ATTR_BOOL, false, {value});
+  }
+  OpSchema& String(const char* name, const char* value) {
+    const openatc_string text = {value, std::strlen(value)};
+    return Attr<openatc_string>(name, OPENATC_ATTR_STRING, false, {text});
+  }
+  OpSchema& Ints(const char* name, std::vector<int64_t> values) {
+    return Attr(name, OPENATC_ATTR_INT, true, std::move(values));
+  }
+  OpSchema& Floats(const char* name, std::vector<float> values) {
+    return Attr(name, OPENATC_ATTR_FLOAT, true, std::move(values));
+  }
+
+  OpSchema& Infer(Rule rule) {
+    rule_ = std::move(rule);
+    return *this;
+  }
+
+  bool Register() const {
+    openatc_schema schema = {sizeof(openatc_schema),
+                             name_,
+                             doc_,
+                             inputs_.data(),
+                             inputs_.size(),
+                             outputs_.data(),
+                             outputs_.size(),
+                             attrs_.data(),
+                             attrs_.size(),
+                             nullptr,
+                             nullptr};
+    if (rule_) {
+      schema.user = new Rule(rule_);  // registrations last
+      schema.infer = [](openatc_context* handle, void* user) {
+        const OpContext c(handle);
+        return c.Guard([&] { (*static_cast<Rule*>(user))(c); });
+      };
+    }
+    return openatc_register_schema(&schema) == 0;
+  }
+
+ private:
+  static uint64_t MaskOf(Types types) {
+    uint64_t mask = 0;
+    for (const openatc_dtype type : types) mask |= uint64_t{1} << type;
+    return mask;
+  }
+  template <typename T>
+  OpSchema& Attr(const char* name, openatc_attr_kind kind, bool is_list, std::vector<T> values) {
+    const auto kept = std::make_shared<std::vector<T>>(std::move(values));
+    defaults_.push_back(kept);
+    attrs_.push_back({name, kind, is_list, false, kept->size(), kept->data()});
+    return *this;
+  }
+
+  const char* name_;
+  const char* doc_;
+  std::vector<openatc_schema_port> inputs_;
+  std::vector<openatc_schema_port> outputs_;
+  std::vector<openatc_attr> attrs_;
+  std::vector<std::shared_ptr<void>> defaults_;
+  Rule rule_;
+};
+
+// Each entry keeps the whole list alive.
+inline std::vector<std::shared_ptr<const openatc_operator>> ListOperators() {
+  const std::shared_ptr<openatc_operator_list> list(openatc_list_operators(),
+                                                    openatc_operator_list_free);
+  if (!list) throw std::runtime_error("the operators could not be listed");
+  std::vector<std::shared_ptr<const openatc_operator>> operators;
+  while (const openatc_operator* next = openatc_operator_list_at(list.get(), operators.size())) {
+    operators.emplace_back(list, next);
+  }
+  return operators;
+}
+
+}  // namespace kernel_v1
+}  // namespace openatc

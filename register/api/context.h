@@ -1,0 +1,69 @@
+// What the context of openatc/kernel_c.h stands for.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "openatc/kernel_c.h"
+#include "register/api/attr_views.h"
+#include "register/ge/guard.h"
+#include "register/kernel.h"
+
+namespace openatc {
+
+// An openatc_operand with what it points to, so it must not move once described.
+class OperandView {
+ public:
+  // Null stands for an input that is left out.
+  Status Describe(const Type* type);
+  void SetMaxDims(Dims max_dims);
+  void SetData(const Tensor& tensor);
+
+  const openatc_operand* get() const { return is_present_ ? &view_ : nullptr; }
+
+ private:
+  bool is_present_ = false;
+  Dims dims_;
+  Dims max_dims_;
+  openatc_operand view_ = {};
+};
+
+}  // namespace openatc
+
+struct openatc_context {
+  openatc_context(const openatc::Node& node, const std::string& library, openatc::AttrViews attrs);
+
+  openatc::Status Describe(const openatc::OperandContext& operands,
+                           openatc::ArrayRef<openatc::Type> results);
+  // Calls the plugin. The error has each reason that was given to Fail meanwhile.
+  openatc::Status Call(std::string_view callback, openatc::FunctionRef<int()> call);
+  // From any thread.
+  void Fail(std::string_view reason) noexcept;
+  bool has_failed() const { return has_failed_; }
+  openatc::Result<void*> Scratch(size_t bytes);
+
+  const openatc::Node& node;
+  const std::string& library;
+  const std::string op_name;
+  const openatc::AttrViews attrs;
+  std::vector<openatc::OperandView> inputs;
+  std::vector<openatc::OperandView> outputs;
+  int threads = 1;
+  openatc::InferContext* rule = nullptr;  // during a rule
+  openatc::RunContext* run = nullptr;     // during a run
+
+ private:
+  struct Block {
+    std::shared_ptr<void> memory;
+    size_t bytes = 0;
+  };
+
+  std::atomic<bool> has_failed_ = false;
+  std::mutex mutex_;
+  std::string reasons_;
+  std::vector<Block> scratch_;
+  size_t scratch_in_use_ = 0;
+};
