@@ -9,7 +9,8 @@ add_library(OpenATC::openatc SHARED IMPORTED)
 set_target_properties(OpenATC::openatc PROPERTIES
   IMPORTED_LOCATION "${OpenATC_PREFIX}/lib/libopenatc.so"
   IMPORTED_SONAME libopenatc.so
-  INTERFACE_INCLUDE_DIRECTORIES "${OpenATC_PREFIX}/include;${OpenATC_PREFIX}/include/ops"
+  INTERFACE_INCLUDE_DIRECTORIES
+    "${OpenATC_PREFIX}/include;${OpenATC_PREFIX}/include/ops;${OpenATC_PREFIX}/include/aicpu"
   # Without it, two plugins with one class name would share its statics.
   INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>")
 
