@@ -13,9 +13,9 @@ int FormatOf(ArrayRef<Value*> ports, const std::vector<int>& recorded, size_t in
                                                                    : ge::FORMAT_ND;
 }
 
-openatc_attr_kind KindOf(const SingleOp::Attr& attr) {
-  if (attr.type.ends_with("string")) return OPENATC_ATTR_STRINGS;
-  return attr.type.ends_with("float") ? OPENATC_ATTR_FLOATS : OPENATC_ATTR_INTS;
+openatc_single_op_attr_kind KindOf(const SingleOp::Attr& attr) {
+  if (attr.type.ends_with("string")) return OPENATC_SINGLE_OP_STRINGS;
+  return attr.type.ends_with("float") ? OPENATC_SINGLE_OP_FLOATS : OPENATC_SINGLE_OP_INTS;
 }
 
 }  // namespace
@@ -40,7 +40,7 @@ void ModelInfo::ShowSingleOp(const SingleOp& op) {
   for (const SingleOp::Attr& attr : op.attrs) {
     std::vector<const char*>& strings = strings_.emplace_back();
     for (const std::string& text : attr.strings) strings.push_back(text.c_str());
-    const openatc_attr_kind kind = KindOf(attr);
+    const openatc_single_op_attr_kind kind = KindOf(attr);
     const size_t counts[] = {attr.ints.size(), attr.floats.size(), strings.size()};
     attrs_.push_back({attr.name.c_str(), attr.type.c_str(), kind, counts[kind], attr.ints.data(),
                       attr.floats.data(), strings.data()});

@@ -28,7 +28,7 @@ class ModelInfo {
   std::vector<openatc_gear_dim> dims_;
   openatc_gears gears_ = {};
   std::vector<std::vector<const char*>> strings_;
-  std::vector<openatc_attr> attrs_;
+  std::vector<openatc_single_op_attr> attrs_;
   openatc_single_op single_op_ = {};
 };
 

@@ -123,12 +123,12 @@ bool OutputsMatch(const Model& model, const Operands& outputs) {
 bool AttrsMatch(const openatc_single_op& op, const OpAttrs& given) {
   OpAttrs compiled;
   for (size_t i = 0; i < op.num_attrs; ++i) {
-    const openatc_attr& attr = op.attrs[i];
+    const openatc_single_op_attr& attr = op.attrs[i];
     AttrValue& value = compiled.values[attr.name];
-    if (attr.kind == OPENATC_ATTR_INTS) value.ints.assign(attr.ints, attr.ints + attr.count);
-    if (attr.kind == OPENATC_ATTR_FLOATS)
+    if (attr.kind == OPENATC_SINGLE_OP_INTS) value.ints.assign(attr.ints, attr.ints + attr.count);
+    if (attr.kind == OPENATC_SINGLE_OP_FLOATS)
       value.floats.assign(attr.floats, attr.floats + attr.count);
-    if (attr.kind == OPENATC_ATTR_STRINGS) {
+    if (attr.kind == OPENATC_SINGLE_OP_STRINGS) {
       value.strings.assign(attr.strings, attr.strings + attr.count);
     }
   }

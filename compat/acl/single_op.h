@@ -8,7 +8,7 @@
 
 namespace openatc::acl {
 
-// In the form of an openatc_attr: at most one list has items.
+// In the form of an openatc_single_op_attr: at most one list has items.
 struct AttrValue {
   std::vector<int64_t> ints;
   std::vector<float> floats;

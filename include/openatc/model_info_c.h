@@ -48,29 +48,29 @@ int64_t openatc_model_input_max_dim(const openatc_model* model, size_t index, si
 /* Single operators, from --singleop. The model's inputs and outputs are the operator's, in order,
  * without the optional inputs that are absent. */
 
-typedef enum openatc_attr_kind {
-  OPENATC_ATTR_INTS, /* also bools, as 0 and 1, and data types, by their ge::DataType */
-  OPENATC_ATTR_FLOATS,
-  OPENATC_ATTR_STRINGS
-} openatc_attr_kind;
+typedef enum openatc_single_op_attr_kind {
+  OPENATC_SINGLE_OP_INTS, /* also bools, as 0 and 1, and data types, by their ge::DataType */
+  OPENATC_SINGLE_OP_FLOATS,
+  OPENATC_SINGLE_OP_STRINGS
+} openatc_single_op_attr_kind;
 
 /* A single value is a list of one. A list of lists has each one's length before its items. */
-typedef struct openatc_attr {
+typedef struct openatc_single_op_attr {
   const char* name;
   const char* type; /* as in the JSON file: "int", "list_float", "data_type" */
-  openatc_attr_kind kind;
+  openatc_single_op_attr_kind kind;
   size_t count;
   const int64_t* ints;
   const float* floats;
   const char* const* strings;
-} openatc_attr;
+} openatc_single_op_attr;
 
 typedef struct openatc_single_op {
   const char* type; /* GE's */
   size_t num_inputs;
   const int* model_inputs; /* for each input of the operator: the model's, or -1 if it is absent */
   size_t num_attrs;
-  const openatc_attr* attrs; /* those of the JSON file */
+  const openatc_single_op_attr* attrs; /* those of the JSON file */
 } openatc_single_op;
 
 /* NULL unless the model is a single operator. */
