@@ -84,7 +84,7 @@ static void Classify(uint32_t model, const aclmdlDesc* desc) {
   const size_t scores_size = aclmdlGetOutputSizeByIndex(desc, 0);
   if (aclmdlGetInputSizeByIndex(desc, 0) != image_size ||
       aclmdlGetOutputDataType(desc, 0) != ACL_FLOAT) {
-    Fail("the model does not turn one image of 224 x 224 pixels into float scores");
+    Fail("the model must give float scores, and have the --input_shape 1,3,224,224");
   }
   if (!has_aipp) CropAndNormalise();
 
