@@ -30,10 +30,10 @@ openatc_link(opp/built-in/op_proto/inc include/ops)
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/opp/vendors")
 
 openatc_link(${aicpu}/inc include/aicpu)
-# An AI CPU kernel links two archives whole. One is empty, and the other is a linker script.
+# An AI CPU kernel links two archives whole. One is empty, and the other is the shared library:
+# linkers go by a file's contents.
 file(CONFIGURE OUTPUT ${aicpu}/lib/Ascend/libascend_protobuf.a CONTENT "!<arch>\n")
-file(CONFIGURE OUTPUT ${aicpu}/lib/Ascend/libcpu_kernels_context.a CONTENT "INPUT(libopenatc.so)\n")
-openatc_link(${aicpu}/lib/Ascend/libopenatc.so lib/libopenatc.so)
+openatc_link(${aicpu}/lib/Ascend/libcpu_kernels_context.a lib/libopenatc.so)
 # Its cross compiler is the host's.
 foreach(compiler gcc g++)
   configure_file(cmake/package/host_compiler.sh.in
