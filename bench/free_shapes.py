@@ -28,16 +28,20 @@ def seconds_to_change_shape(hosted: Hosted) -> float:
 
 
 def time_both(network: Network, threads: int, rounds: int) -> list[str]:
-    with network.job(fixed_shapes=True) as job, network.job(fixed_shapes=False) as free_job:
-        with Worker(OURS, job) as fixed, Worker(OURS, replace(free_job, hinted=True)) as free:
-            times: dict[Worker, list[float]] = {fixed: [], free: []}
-            for worker in times:
-                worker.call(Hosted.convert)
-                worker.call(Hosted.load, threads)
-            require_agreement(*(worker.call(Hosted.answers, scenarios.once) for worker in times))
-            for round_index in range(rounds):
-                for worker in turn_order(list(times), round_index):
-                    times[worker].append(worker.call(Hosted.time_runs))
+    with (
+        network.job(fixed_shapes=True) as job,
+        network.job(fixed_shapes=False) as free_job,
+        Worker(OURS, job) as fixed,
+        Worker(OURS, replace(free_job, hinted=True)) as free,
+    ):
+        times: dict[Worker, list[float]] = {fixed: [], free: []}
+        for worker in times:
+            worker.call(Hosted.convert)
+            worker.call(Hosted.load, threads)
+        require_agreement(*(worker.call(Hosted.answers, scenarios.once) for worker in times))
+        for round_index in range(rounds):
+            for worker in turn_order(list(times), round_index):
+                times[worker].append(worker.call(Hosted.time_runs))
     medians = [milliseconds(statistics.median(seconds)) for seconds in times.values()]
     return [network.title, *medians, f"{speedup(times[fixed], times[free]):.2f}x"]
 
@@ -50,7 +54,8 @@ def shapes_report(networks: Sequence[Network], threads: int, rounds: int) -> Rep
         change, run = worker.call(seconds_to_change_shape), worker.call(Hosted.time_runs)
     legend = (
         f"Times are milliseconds a run, on {threads} threads. A new input shape adds "
-        f"{change * 1e3:.2f} ms to a run of MiniLM-L6, which is {change / run:.1%} of one at 128 tokens."
+        f"{change * 1e3:.2f} ms to a run of MiniLM-L6, "
+        f"which is {change / run:.1%} of one at 128 tokens."
     )
     return Report(
         markdown_table(["Network", "Fixed", "Free, with a hint", "Free over fixed"], rows), legend

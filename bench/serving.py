@@ -21,7 +21,7 @@ LENGTHS = range(8, 129, 4)
 REQUESTS = 200
 LEGEND = (
     f"Each round, the callers share {REQUESTS} requests of {LENGTHS[0]} to {LENGTHS[-1]} tokens, "
-    f"in {len(LENGTHS)} lengths. In brackets is OpenATC's advantage, as the median of paired rounds."
+    f"in {len(LENGTHS)} lengths. In brackets is OpenATC's advantage, over paired rounds."
 )
 
 
