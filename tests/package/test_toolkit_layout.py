@@ -1,0 +1,97 @@
+"""Projects that know only CANN's variables, folders and library names, against a copied install."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import openatc
+from onnx_helpers import run_onnxruntime
+from scripts.sources import ROOT
+from tests.networks.test_resnet_shaped import Network, resnet
+
+EXAMPLE = ROOT / "examples/acl_classify"
+PROJECT = Path(__file__).with_name("toolkit_project")
+
+
+@pytest.fixture(scope="module")
+def toolkit(install_prefix, tmp_path_factory):
+    copy = tmp_path_factory.mktemp("toolkit") / "copy"
+    subprocess.run(["cp", "-a", install_prefix, copy], check=True)
+    return copy
+
+
+def shell(toolkit, script, *arguments, check=True):
+    cache = {f"CMAKE_{name}_COMPILER_LAUNCHER": "ccache" for name in ("C", "CXX")}
+    # Paths relative to this folder let later runs use the cache.
+    cache["CCACHE_BASEDIR"] = str(toolkit.parent)
+    result = subprocess.run(
+        ["bash", "-euc", f'source "$0/set_env.sh"; {script}', toolkit, *arguments],
+        env={**os.environ, **(cache if shutil.which("ccache") else {})},
+        capture_output=True,
+        text=True,
+    )
+    assert (result.returncode == 0) == check, result.stdout + result.stderr
+    return result.stdout if check else result.stderr
+
+
+def build(toolkit, source):
+    folder = toolkit.parent / source.name
+    strict = "-DCMAKE_C_FLAGS=-Wall -Wextra -pedantic -Werror"
+    shell(toolkit, 'cmake -S "$1" -B "$2" "$3"; cmake --build "$2"', source, folder, strict)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def classifier(toolkit):
+    return build(toolkit, EXAMPLE) / "acl_classify"
+
+
+def test_every_link_and_variable_stays_inside(toolkit):
+    links = [path for path in toolkit.rglob("*") if path.is_symlink()]
+    names = "ASCEND_OPP_PATH ASCEND_AICPU_PATH ASCEND_INSTALL_PATH ASCEND_TENSOR_COMPILER_INCLUDE"
+    folders = shell(toolkit, f"printenv {names} DDK_PATH INSTALL_DIR NPU_HOST_LIB TOOLCHAIN_DIR")
+    assert links and (toolkit / "opp/vendors").is_dir()
+    for path in [*links, *map(Path, folders.splitlines())]:
+        assert path.resolve(strict=True).is_relative_to(toolkit), path
+
+
+def test_each_kind_of_project_builds_and_needs_one_library(toolkit):
+    folder = build(toolkit, PROJECT)
+    assert shell(toolkit, '"$1"', folder / "graph_builder") == "Relu\n"
+    for product in ("graph_builder", "libcust_onnx_parsers.so", "libcust_aicpu_kernels.so"):
+        needed = shell(toolkit, 'ldd -r "$1"', folder / product)
+        assert not re.search("not found|undefined", needed), needed
+        ours = re.findall(rf"(\S+) => {re.escape(str(toolkit))}", needed)
+        assert [name for name in ours if name != "libopenatc_compiler.so"] == ["libopenatc.so"]
+
+
+def test_dvpp_is_refused_by_name(toolkit):
+    script = "echo '#include <acl/ops/acl_dvpp.h>' | gcc -I$DDK_PATH/runtime/include -E -"
+    assert "OpenATC has no DVPP" in shell(toolkit, script, check=False)
+
+
+@pytest.mark.parametrize(
+    "flags", [{}, {"insert_op_conf": str(EXAMPLE / "aipp.cfg")}], ids=["plain", "aipp"]
+)
+def test_the_c_example_classifies_an_image(toolkit, classifier, tmp_path, flags):
+    net = Network()
+    model = net.classify(resnet(net), (1, 3, 224, 224))
+    del model.graph.output[1:]
+    ramps = np.indices((256, 256, 3)).transpose(1, 2, 3, 0) @ [0.3, 0.4, 20]
+    image = np.uint8(ramps + np.random.default_rng(1).uniform(0, 35, ramps.shape))
+    (tmp_path / "image.ppm").write_bytes(b"P6\n256 256\n255\n" + image.tobytes())
+    normalised = (image[16:240, 16:240] / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
+    scores = run_onnxruntime(model, {"x": np.float32(normalised.transpose(2, 0, 1)[None])})[0][0]
+
+    compiled = openatc.compile(model, tmp_path / "resnet", **flags)
+    assert openatc.Model(compiled).inputs[0].dtype == (np.uint8 if flags else np.float32)
+    printed = shell(toolkit, '"$@"', classifier, compiled, tmp_path / "image.ppm")
+    classes, values = np.float64(re.findall(r"class (\d+): (\S+)", printed)).T
+    best = np.argsort(-scores)[:5]
+    assert classes.tolist() == best.tolist()
+    np.testing.assert_allclose(values, scores[best], rtol=0, atol=1e-4 * np.abs(scores).max())
