@@ -8,6 +8,7 @@
 #include <string>
 
 #include "aicpu/cpu_kernel.h"
+#include "aicpu/cpu_kernel_utils.h"
 #include "compat/aicpu/error_log.h"
 #include "openatc/kernel.h"
 

@@ -28,7 +28,7 @@ namespace aicpu {
 
 // The library's way into the classes of these headers. Their members are part of the binary
 // interface, and none is a std::string, whose layout depends on a plugin's flags.
-struct HostAccess;
+struct __attribute__((visibility("hidden"))) HostAccess;
 
 enum DataType {
   DT_FLOAT = 0,
