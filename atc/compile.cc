@@ -1,73 +1,90 @@
+// The jobs that --mode and --singleop choose among.
 #include "atc/compile.h"
 
 #include <utility>
 
-#include "atc/input_shape.h"
+#include "atc/flags.h"
+#include "atc/reports.h"
+#include "atc/single_op.h"
+#include "base/file.h"
+#include "base/log.h"
 #include "om/model_file.h"
-#include "parser/onnx/parser.h"
-#include "register/packages.h"
 
 namespace openatc {
 namespace {
 
-// A decoder with a cache has dozens of inputs and outputs.
-constexpr size_t kMaxListedPorts = 6;
-
-std::string ListPorts(std::string_view role, ArrayRef<Value*> values,
-                      llvm::function_ref<std::string_view(int)> name_of) {
-  std::string text;
-  for (int i = 0; i < values.size() && i < kMaxListedPorts; ++i) {
-    text += fmt::format("  {:6} {}: {}\n", role, name_of(i), values[i]->type);
-  }
-  if (values.size() > kMaxListedPorts) {
-    text += fmt::format("  {:6} and {} more\n", role, values.size() - kMaxListedPorts);
-  }
-  return text;
+Status Require(const std::string& value, std::string_view what, std::string_view example) {
+  if (!value.empty() && !value.ends_with('/')) return OkStatus();
+  return Invalid("E10004: no {} is given", what)
+      .At(example.substr(0, example.find('=')))
+      .Fix(fmt::format("name it, as in {}", example));
 }
 
-std::string Summarize(const Graph& graph, const std::string& path) {
-  const size_t num_nodes = graph.nodes().size();
-  const auto input_name = [&](int i) -> std::string_view { return graph.inputs()[i]->name; };
-  const auto output_name = [&](int i) -> std::string_view { return graph.output_name(i); };
-  return fmt::format("Wrote {} ({} node{})\n{}{}", path, num_nodes, num_nodes == 1 ? "" : "s",
-                     ListPorts("input", graph.inputs(), input_name),
-                     ListPorts("output", graph.outputs(), output_name));
-}
-
-Status CheckModelGiven(const CompileOptions& options) {
-  if (!options.model.empty() || options.model_bytes) return OkStatus();
-  return Invalid("no model is given").At("--model").Fix("name the file, as in --model=net.onnx");
-}
-
-}  // namespace
-
-Result<Program> BuildProgram(const CompileOptions& options) {
-  RETURN_IF_ERROR(CheckModelGiven(options));
-  RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
-
-  Program program;
-  program.strict_math = options.strict_math;
-  const auto apply_shapes = [&](std::vector<ModelInput>& inputs) {
-    Result<std::vector<DimBound>> bounds = ApplyInputShapes(options.input_shape, inputs);
-    if (bounds.ok()) program.dim_bounds = *bounds;
-    return bounds.status().At("--input_shape");
-  };
-  ASSIGN_OR_RETURN(program.graph, ParseOnnx({options.model, options.model_bytes, apply_shapes}));
+Result<Program> BuildUnoptimized(CompileOptions options) {
+  options.optimize = false;
+  options.dump_passes.clear();
+  ASSIGN_OR_RETURN(Program program, ImportProgram(options));
   RETURN_IF_ERROR(RunPipeline(program, options).At(options.model));
   return program;
 }
 
-Status Compile(const CompileOptions& options, std::string* summary) {
-  RETURN_IF_ERROR(CheckModelGiven(options));
-  if (options.output.empty() || options.output.ends_with('/')) {
-    return Invalid("no output file is given")
-        .At("--output")
-        .Fix("name it, as in --output=net, which writes net.om");
+// Returns `outcome`, unless only the report fails.
+Status Report(const CompileOptions& options, const std::string& path, const Status& outcome) {
+  const Status written = WriteFile(path, CheckReport(options, outcome));
+  return outcome.ok() ? written : outcome;
+}
+
+Result<std::string> CompileModel(const CompileOptions& options) {
+  RETURN_IF_ERROR(Require(options.output, "output file", "--output=net"));
+  const std::string path = OfflineModelPath(options.output);
+  const Result<Program> program = BuildProgram(options);
+  RETURN_IF_ERROR(options.check_report.empty()
+                      ? program.status()
+                      : Report(options, options.check_report, program.status()));
+  if (options.save_original_model) {
+    const MessageCapture given_already([](Severity, std::string_view) {});
+    ASSIGN_OR_RETURN(const Program original, BuildUnoptimized(options));
+    RETURN_IF_ERROR(WriteProgram(original, path.substr(0, path.rfind('.')) + "_original.om"));
   }
-  const std::string path = options.output + (options.output.ends_with(".om") ? "" : ".om");
-  ASSIGN_OR_RETURN(const Program program, BuildProgram(options));
-  RETURN_IF_ERROR(WriteProgram(program, path));
-  if (summary != nullptr) *summary = Summarize(*program.graph, path);
+  RETURN_IF_ERROR(WriteProgram(*program, path));
+  return "Wrote " + Summarize(*program, path);
+}
+
+Result<std::string> CheckModel(const CompileOptions& options) {
+  const std::string path =
+      options.check_report.empty() ? "check_result.json" : options.check_report;
+  RETURN_IF_ERROR(Report(options, path, ImportProgram(options).status()));
+  return fmt::format("Wrote {}\n", path);
+}
+
+Result<Program> ReadShownModel(CompileOptions options) {
+  RETURN_IF_ERROR(Require(options.om, "model", "--om=net.om"));
+  if (!options.om.ends_with(".onnx")) return ReadProgram(options.om);
+  options.model = options.om;
+  return ImportProgram(options);
+}
+
+Result<std::string> RunJob(const CompileOptions& options) {
+  if (!options.singleop.empty()) return CompileSingleOps(options);
+  if (options.mode == Mode::kCompile) return CompileModel(options);
+  if (options.mode == Mode::kCheck) return CheckModel(options);
+  ASSIGN_OR_RETURN(const Program program, ReadShownModel(options));
+  if (options.mode == Mode::kInfo) return Summarize(program, options.om);
+  RETURN_IF_ERROR(Require(options.json, "JSON file", "--json=net.json"));
+  RETURN_IF_ERROR(WriteFile(options.json, ProgramJson(program)));
+  return fmt::format("Wrote {}\n", options.json);
+}
+
+}  // namespace
+
+std::string OfflineModelPath(const std::string& output) {
+  return output.ends_with(".om") ? output : output + ".om";
+}
+
+Status Compile(const CompileOptions& options, std::string* summary) {
+  NoteIgnoredFlags(options);
+  ASSIGN_OR_RETURN(std::string text, RunJob(options));
+  if (summary != nullptr) *summary = std::move(text);
   return OkStatus();
 }
 

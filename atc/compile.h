@@ -9,14 +9,39 @@
 #include "base/status.h"
 #include "om/program.h"
 
+namespace ge {
+class Graph;
+}
+
 namespace openatc {
 
+enum class Mode : uint8_t { kCompile, kJson, kCheck, kInfo };
+
+// Each text is as its flag gives it.
 struct CompileOptions {
   std::string model;                            // a path
   std::optional<std::string_view> model_bytes;  // used instead of the file, where set
+  const ge::Graph* graph = nullptr;             // used instead of both, where set
   std::string output;                           // ".om" is appended unless it is there
   std::string input_shape;
   std::string shape_hint;
+  std::string input_shape_range;
+  Gears gears;                      // the kind and the choices
+  std::optional<int> input_format;  // a ge::Format
+  std::string input_fp16_nodes;
+  std::string insert_op_conf;
+  std::string out_nodes;
+  std::string output_type;
+
+  Mode mode = Mode::kCompile;
+  std::string singleop;
+  std::string om;
+  std::string json;
+  std::string check_report;
+  bool save_original_model = false;
+  bool is_verbose = false;
+  std::vector<std::string> ignored_flags;  // that were given
+
   bool strict_math = false;
   bool optimize = true;
   std::vector<std::string> disabled_passes;
@@ -27,9 +52,14 @@ struct CompileOptions {
 // one.
 Status SetFlag(CompileOptions& options, std::string_view name, std::string_view value);
 
-// Parses, optimises and writes. On failure an earlier output stays as it was.
-// `summary` gets a few lines about the result.
+// Parses, optimises and writes, or does what the mode says. On failure an earlier output stays as
+// it was. `summary` gets a few lines about the result.
 Status Compile(const CompileOptions& options, std::string* summary = nullptr);
+
+std::string OfflineModelPath(const std::string& output);
+
+// Parses the model, and applies the flags for its inputs and outputs.
+Result<Program> ImportProgram(const CompileOptions& options);
 
 // All of Compile but the writing.
 Result<Program> BuildProgram(const CompileOptions& options);

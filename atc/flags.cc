@@ -5,6 +5,11 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
+
+#include "atc/gears.h"
+#include "base/log.h"
+#include "graph/types.h"
 
 namespace openatc {
 namespace {
@@ -27,17 +32,69 @@ Status SetSwitch(CompileOptions& options, std::string_view value) {
 
 Status Ignore(CompileOptions& /*options*/, std::string_view /*value*/) { return OkStatus(); }
 
-Status CheckFramework(CompileOptions& /*options*/, std::string_view value) {
-  const auto refuse = [](std::string_view framework, std::string_view tool) {
-    return Unsupported("{} models are not read", framework)
-        .Fix(fmt::format("export the model to ONNX with {}, and pass --framework=5", tool));
-  };
-  if (value == "5") return OkStatus();
-  if (value == "0") return refuse("Caffe", "a converter such as caffe2onnx");
-  if (value == "1") return refuse("MindSpore", "mindspore.export(..., file_format=\"ONNX\")");
-  if (value == "3") return refuse("TensorFlow", "tf2onnx");
-  return Invalid("\"{}\" is not the number of a framework", value)
-      .Fix("export the model to ONNX, and pass --framework=5");
+Status SetFramework(CompileOptions& /*options*/, std::string_view value) {
+  return CheckFramework(value);
+}
+
+Status CheckOneOf(std::string_view value, ArrayRef<llvm::StringRef> known) {
+  if (llvm::is_contained(known, llvm::StringRef(value))) return OkStatus();
+  return Invalid("\"{}\" is not one of its values", value).Fix("use " + llvm::join(known, ", "));
+}
+
+Status SetMode(CompileOptions& options, std::string_view value) {
+  if (value == "5") {
+    return Unsupported("CANN's graph dumps are not read").Fix("use --dump_passes to see graphs");
+  }
+  const llvm::StringRef numbers[] = {"0", "1", "3", "6"};  // in the order of Mode
+  RETURN_IF_ERROR(CheckOneOf(value, numbers));
+  options.mode = static_cast<Mode>(llvm::find(numbers, llvm::StringRef(value)) - numbers);
+  return OkStatus();
+}
+
+Status SetLog(CompileOptions& options, std::string_view value) {
+  options.is_verbose = value == "debug" || value == "info";
+  return CheckOneOf(value, {"debug", "info", "warning", "error", "null"});
+}
+
+Status SetInputFormat(CompileOptions& options, std::string_view value) {
+  ASSIGN_OR_RETURN(options.input_format, FormatNamed(value));
+  return OkStatus();
+}
+
+template <Gears::Kind kKind>
+Status SetGears(CompileOptions& options, std::string_view value) {
+  if (value.empty()) return OkStatus();
+  if (options.gears.kind != Gears::Kind::kNone && options.gears.kind != kKind) {
+    return Invalid("{} is given too", FlagOf(options.gears.kind))
+        .Fix("keep one; --dynamic_dims can fill any dims");
+  }
+  ASSIGN_OR_RETURN(options.gears, ParseGears(kKind, value));
+  return OkStatus();
+}
+
+Status SetPrecisionMode(CompileOptions& options, std::string_view value) {
+  if (value != "force_fp32" && value != "must_keep_origin_dtype") {
+    options.ignored_flags.emplace_back("--precision_mode");
+  }
+  return CheckOneOf(value, {"force_fp16", "force_fp32", "allow_fp32_to_fp16", "allow_mix_precision",
+                            "must_keep_origin_dtype"});
+}
+
+// A list of true and false, one for each port.
+Status RefuseNpuLayout(CompileOptions& /*options*/, std::string_view value) {
+  if (!llvm::StringRef(value).contains_insensitive("true")) return OkStatus();
+  return Unsupported("inputs and outputs cannot have the NPU's NC1HWC0 layout")
+      .Fix("drop the flag, and pass the data in the model's own layout");
+}
+
+Status RefuseCompression(CompileOptions& /*options*/, std::string_view /*value*/) {
+  return Unsupported("the compiler does not quantise or prune")
+      .Fix("drop the flag, or quantise the ONNX model first");
+}
+
+constexpr Flag NpuOnly(const char* name, std::string_view example = "VALUE",
+                       decltype(Flag::set) set = Ignore) {
+  return {name, example, nullptr, set};
 }
 
 Status CheckPrecision(CompileOptions& /*options*/, std::string_view value) {
@@ -57,12 +114,42 @@ constexpr Flag kFlags[] = {
     {"model", "net.onnx", "The source model. Required.", SetText<&CompileOptions::model>},
     {"output", "net", "The offline model to write; .om is appended. Required.",
      SetText<&CompileOptions::output>},
-    {"framework", "5", "The source model's format: 5 is ONNX.", CheckFramework},
+    {"framework", "5", "The source model's format: 5 is ONNX.", SetFramework},
     {"input_shape", "\"image:1,3,224,224;ids:1~8,-1\"",
      "Fixes, bounds (1~8), frees (-1) or names the dims of inputs.",
      SetText<&CompileOptions::input_shape>},
+    {"input_shape_range", "\"image:[1~8,3,224,224]\"", "The same, in brackets.",
+     SetText<&CompileOptions::input_shape_range>},
     {"shape_hint", "image:1,3,224,224", "The input shapes to tune for; the dims stay free.",
      SetText<&CompileOptions::shape_hint>},
+    {"dynamic_batch_size", "1,2,4", "The only batch sizes for the dims of -1.",
+     SetGears<Gears::Kind::kBatch>},
+    {"dynamic_image_size", "\"416,416;832,832\"", "The only heights and widths for them.",
+     SetGears<Gears::Kind::kImageSize>},
+    {"dynamic_dims", "\"1,64;4,128\"", "The only sizes for all of them.",
+     SetGears<Gears::Kind::kDims>},
+    {"input_format", "NCHW", "Says how the inputs are laid out; moves no data.", SetInputFormat},
+    {"input_fp16_nodes", "\"a;b\"", "These inputs take float16.",
+     SetText<&CompileOptions::input_fp16_nodes>},
+    {"insert_op_conf", "aipp.cfg", "Puts static AIPP image preprocessing ahead of inputs.",
+     SetText<&CompileOptions::insert_op_conf>},
+    {"out_nodes", "\"node:0;tensor\"", "The outputs, in place of the model's own.",
+     SetText<&CompileOptions::out_nodes>},
+    {"output_type", "FP16", "Casts all outputs or, as in node:0:FP16, some.",
+     SetText<&CompileOptions::output_type>},
+    {"singleop", "ops.json", "Compiles single GE operators into the folder --output.",
+     SetText<&CompileOptions::singleop>},
+    {"mode", "0", "0 compiles, 1 writes JSON, 3 only checks, 6 describes a model.", SetMode},
+    {"om", "net.om", "The model for modes 1 and 6.", SetText<&CompileOptions::om>},
+    {"json", "net.json", "The file that mode 1 writes.", SetText<&CompileOptions::json>},
+    {"check_report", "check_result.json", "Lists the nodes, and whether each is supported.",
+     SetText<&CompileOptions::check_report>},
+    {"save_original_model", "true", "Also writes the unoptimised model, as NAME_original.om.",
+     SetSwitch<&CompileOptions::save_original_model>},
+    {"log", "info", "info and debug add notes on packages and node counts.", SetLog},
+    {"precision_mode", "force_fp32", "Accepted; the model's own types are kept.", SetPrecisionMode},
+    {"compression_optimize_conf", "FILE", "Refused: quantise the ONNX model instead.",
+     RefuseCompression},
     {"precision", "f32", "The arithmetic: f32 keeps the model's own types.", CheckPrecision},
     {"soc_version", "Ascend310", "Accepted with any value; the target is always the CPU.", Ignore},
     {"strict_math", "true", "Gives up Winograd convolution and the flushing of denormals.",
@@ -72,9 +159,64 @@ constexpr Flag kFlags[] = {
     {"disable_passes", "NAME,NAME", "Skips these passes.", DisablePasses},
     {"dump_passes", "FOLDER", "Writes the graph as text after each pass.",
      SetText<&CompileOptions::dump_passes>},
+    NpuOnly("weight"),
+    NpuOnly("core_type"),
+    NpuOnly("aicore_num"),
+    NpuOnly("op_select_implmode"),
+    NpuOnly("optypelist_for_implmode"),
+    NpuOnly("op_precision_mode"),
+    NpuOnly("modify_mixlist"),
+    NpuOnly("keep_dtype"),
+    NpuOnly("auto_tune_mode"),
+    NpuOnly("buffer_optimize"),
+    NpuOnly("compress_weight_conf"),
+    NpuOnly("fusion_switch_file"),
+    NpuOnly("op_debug_level"),
+    NpuOnly("debug_dir"),
+    NpuOnly("op_compiler_cache_dir"),
+    NpuOnly("op_compiler_cache_mode"),
+    NpuOnly("mdl_bank_path"),
+    NpuOnly("op_bank_path"),
+    NpuOnly("device_id"),
+    NpuOnly("disable_reuse_memory"),
+    NpuOnly("enable_small_channel", "true"),
+    NpuOnly("enable_compress_weight", "true"),
+    NpuOnly("enable_single_stream", "true"),
+    NpuOnly("is_input_adjust_hw_layout", "false", RefuseNpuLayout),
+    NpuOnly("is_output_adjust_hw_layout", "false", RefuseNpuLayout),
 };
 
 }  // namespace
+
+Status CheckFramework(std::string_view number) {
+  const auto refuse = [](std::string_view framework, std::string_view tool) {
+    return Unsupported("{} models are not read", framework)
+        .Fix(fmt::format("export the model to ONNX with {}, and pass --framework=5", tool));
+  };
+  if (number == "5") return OkStatus();
+  if (number == "0") return refuse("Caffe", "a converter such as caffe2onnx");
+  if (number == "1") return refuse("MindSpore", "mindspore.export(..., file_format=\"ONNX\")");
+  if (number == "3") return refuse("TensorFlow", "tf2onnx");
+  return Invalid("\"{}\" is not the number of a framework", number)
+      .Fix("export the model to ONNX, and pass --framework=5");
+}
+
+Result<int> FormatNamed(std::string_view name) {
+  constexpr std::pair<const char*, ge::Format> kFormats[] = {
+      {"NCHW", ge::FORMAT_NCHW}, {"NHWC", ge::FORMAT_NHWC},   {"ND", ge::FORMAT_ND},
+      {"HWCN", ge::FORMAT_HWCN}, {"NCDHW", ge::FORMAT_NCDHW}, {"NDHWC", ge::FORMAT_NDHWC}};
+  for (const auto& [known, format] : kFormats) {
+    if (llvm::StringRef(name).equals_insensitive(known)) return format;
+  }
+  return Invalid("\"{}\" is not a plain layout", name)
+      .Fix("use NCHW, NHWC, ND, HWCN, NCDHW or NDHWC");
+}
+
+void NoteIgnoredFlags(const CompileOptions& options) {
+  if (options.ignored_flags.empty()) return;
+  Note(fmt::format("ignoring {}: the target is the CPU, which computes in the model's own types",
+                   llvm::join(options.ignored_flags, ", ")));
+}
 
 ArrayRef<Flag> AllFlags() { return kFlags; }
 
@@ -96,7 +238,9 @@ Result<const Flag*> FindFlag(std::string_view name) {
 
 Status SetFlag(CompileOptions& options, std::string_view name, std::string_view value) {
   ASSIGN_OR_RETURN(const Flag* flag, FindFlag(name));
-  return flag->set(options, value).At(fmt::format("--{}", flag->name));
+  const std::string spelled = fmt::format("--{}", flag->name);
+  if (flag->help == nullptr) options.ignored_flags.push_back(spelled);
+  return flag->set(options, value).At(spelled);
 }
 
 }  // namespace openatc

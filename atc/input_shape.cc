@@ -11,6 +11,8 @@
 #include <string>
 #include <utility>
 
+#include "atc/flag_text.h"
+
 namespace openatc {
 namespace {
 
@@ -39,7 +41,9 @@ class ShapeEditor {
   // "NAME:DIMS", in which the name may have colons of its own.
   Status Apply(StringRef entry) {
     if (!entry.contains(':')) return Invalid("\"{}\" has no colon", entry.str()).Fix(kSyntax);
-    const auto [name, sizes] = entry.rsplit(':');
+    auto [name, sizes] = entry.rsplit(':');
+    sizes = sizes.trim();
+    if (sizes.startswith("[") && sizes.endswith("]")) sizes = sizes.drop_front().drop_back();
     ASSIGN_OR_RETURN(ModelInput * input, Find(name.trim()));
     SmallVector<StringRef> fields;
     if (!sizes.trim().empty()) sizes.split(fields, ',');
@@ -76,11 +80,10 @@ class ShapeEditor {
     return OkStatus();
   }
 
-  std::vector<DimBound> Bounds() const {
-    std::vector<DimBound> bounds;
-    bounds.reserve(bounds_.size());
-    for (const auto& [name, bound] : bounds_) bounds.push_back(bound);
-    return bounds;
+  ShapeEdits Edits() const {
+    ShapeEdits edits{.freed = freed_};
+    for (const auto& [name, bound] : bounds_) edits.bounds.push_back(bound);
+    return edits;
   }
 
  private:
@@ -103,9 +106,11 @@ class ShapeEditor {
 
   Result<Dim> ReadDim(StringRef field, const ModelInput& input, int axis) {
     const Dim declared = input.type.shape[axis];
-    // The parser's name for a nameless dim is fresh already.
-    if (field == "-1" && declared == FreshDim({}, input.name, axis)) return declared;
-    if (field == "-1") return FreshDim(inputs_, input.name, axis);
+    const Dim dim = declared.name().empty() ? FreshDim(inputs_, input.name, axis) : declared;
+    if (field == "-1") {
+      freed_.push_back({static_cast<size_t>(&input - inputs_.data()), axis});
+      return dim;
+    }
     if (IsIdentifier(field)) return Dim::Named(field);
     if (!field.contains('~')) {
       ASSIGN_OR_RETURN(const int64_t size, ReadSize(field));
@@ -113,8 +118,8 @@ class ShapeEditor {
       return size;
     }
     ASSIGN_OR_RETURN(const int64_t min, ReadSize(field.split('~').first));
-    ASSIGN_OR_RETURN(const int64_t max, ReadSize(field.split('~').second));
-    const Dim dim = declared.name().empty() ? FreshDim(inputs_, input.name, axis) : declared;
+    const StringRef last = field.split('~').second.trim();
+    ASSIGN_OR_RETURN(const int64_t max, last == "-1" ? DimBound::kNoLimit : ReadSize(last));
     RETURN_IF_ERROR(Bound(std::string(dim.name()), min, max));
     return dim;
   }
@@ -133,20 +138,16 @@ class ShapeEditor {
   std::set<const ModelInput*> edited_;
   std::map<std::string, std::set<int64_t>> sizes_;  // that named dims were set to
   std::map<std::string, DimBound> bounds_;
+  std::vector<InputAxis> freed_;
 };
 
 }  // namespace
 
-Result<std::vector<DimBound>> ApplyInputShapes(std::string_view text,
-                                               std::vector<ModelInput>& inputs) {
+Result<ShapeEdits> ApplyInputShapes(std::string_view text, std::vector<ModelInput>& inputs) {
   ShapeEditor editor(inputs);
-  SmallVector<StringRef> entries;
-  StringRef(text).split(entries, ';');
-  for (const StringRef entry : entries) {
-    if (!entry.trim().empty()) RETURN_IF_ERROR(editor.Apply(entry));
-  }
+  for (const StringRef entry : SplitList(text, ';')) RETURN_IF_ERROR(editor.Apply(entry));
   RETURN_IF_ERROR(editor.FixOtherInputs());
-  return editor.Bounds();
+  return editor.Edits();
 }
 
 }  // namespace openatc

@@ -10,9 +10,20 @@
 
 namespace openatc {
 
-// Changes the shapes of `inputs`, and returns the bounds of the dims that were given a range. What
-// it says of a named dim also holds in the inputs that it does not mention.
-Result<std::vector<DimBound>> ApplyInputShapes(std::string_view text,
-                                               std::vector<ModelInput>& inputs);
+struct InputAxis {
+  bool operator==(const InputAxis&) const = default;
+
+  size_t input = 0;
+  int axis = 0;
+};
+
+struct ShapeEdits {
+  std::vector<DimBound> bounds;  // of the dims that were given a range
+  std::vector<InputAxis> freed;  // the dims given as -1, in the order of the text
+};
+
+// Changes the shapes of `inputs`. What it says of a named dim also holds in the inputs that it does
+// not mention. Dims may be in brackets, as in --input_shape_range.
+Result<ShapeEdits> ApplyInputShapes(std::string_view text, std::vector<ModelInput>& inputs);
 
 }  // namespace openatc

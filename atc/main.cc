@@ -17,15 +17,28 @@
 namespace openatc {
 namespace {
 
+constexpr size_t kHelpListWidth = 72;
+
 void PrintHelp() {
   fmt::print(
       "Compiles an ONNX model into an offline model for the CPU.\n\n"
       "  atc --model=net.onnx --framework=5 --output=net\n"
       "  atc --model net.onnx --output net --input_shape \"x:1,3,224,224\"\n\n"
       "Flags, each with an example:\n");
+  std::string ignored;
+  size_t line_start = 0;
   for (const Flag& flag : AllFlags()) {
-    fmt::print("  --{}={}\n      {}\n", flag.name, flag.example, flag.help);
+    if (flag.help != nullptr) {
+      fmt::print("  {:42} {}\n", fmt::format("--{}={}", flag.name, flag.example), flag.help);
+      continue;
+    }
+    if (ignored.empty() || ignored.size() - line_start > kHelpListWidth) {
+      line_start = ignored.size();
+      ignored += "\n ";
+    }
+    ignored += fmt::format(" --{}", flag.name);
   }
+  fmt::print("\nAccepted and ignored, with a note:{}\n", ignored);
   fmt::print("\nOperator packages are found on ASCEND_CUSTOM_OPP_PATH. omtool runs the result.\n");
 }
 
@@ -45,7 +58,7 @@ Status CheckArguments(ArrayRef<char*> arguments) {
     const size_t equals = argument.find('=');
     ASSIGN_OR_RETURN(const Flag* flag, FindFlag(argument.substr(0, equals)));
     if (equals == std::string_view::npos && ++i == arguments.size()) {
-      return Invalid("--{} has no value", flag->name)
+      return Invalid("E10004: --{} has no value", flag->name)
           .Fix(fmt::format("write it as in --{}={}", flag->name, flag->example));
     }
   }
@@ -74,7 +87,7 @@ Result<CompileOptions> ParseCommandLine(ArrayRef<char*> command) {
   static auto& storage = *new std::deque<std::string>;  // gflags keeps pointers into it
   for (const Flag& flag : AllFlags()) {
     std::string* value = &storage.emplace_back();
-    const gflags::FlagRegisterer registered(flag.name, flag.help, __FILE__, value,
+    const gflags::FlagRegisterer registered(flag.name, "", __FILE__, value,
                                             &storage.emplace_back());
   }
   int argc = static_cast<int>(words.size());
@@ -99,6 +112,16 @@ Status Run(ArrayRef<char*> command) try {
   return Error(Code::kOutOfMemory, "the compiler ran out of memory").Fix("give it more memory");
 }
 
+// "E10001: cause", which scripts look for. A cause that has a code of its own begins with it.
+std::string CodedLine(const Status& status) {
+  const llvm::StringRef cause = llvm::StringRef(status.cause()).split('\n').first;
+  if (cause.startswith("E1") && cause.substr(6).startswith(": ")) return cause.str();
+  const bool is_internal = status.code() == Code::kInternal ||
+                           status.code() == Code::kOutOfMemory || status.code() == Code::kPlugin;
+  return fmt::format("{}: {}{}{}", is_internal ? "E19999" : "E10001", status.place(),
+                     status.place().empty() ? "" : ": ", cause.str());
+}
+
 int Main(ArrayRef<char*> command) {
   if (HasArgument(command, "--help") || HasArgument(command, "-help") ||
       HasArgument(command, "-h")) {
@@ -114,6 +137,7 @@ int Main(ArrayRef<char*> command) {
   if (const Status status = Run(command); !status.ok()) {
     fmt::print(stderr, "{}\n", status.ToString());
     fmt::print("ATC run failed, see the error on standard error. atc --help lists the flags.\n");
+    fmt::print("{}\n", CodedLine(status));
     return 1;
   }
   fmt::print("ATC run success, welcome to the next use.\n");

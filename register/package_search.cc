@@ -63,6 +63,7 @@ PackageFolder ReadPackage(const fs::path& given, const fs::path& inner = {}) {
   for (const char* framework : {"", "onnx", "caffe"}) {
     AddLibraries(root / "framework" / inner / framework, true, package);
   }
+  AddLibraries(root / "custom_fusion_passes" / inner, true, package);
   return package;
 }
 

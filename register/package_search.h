@@ -7,8 +7,8 @@
 namespace openatc {
 
 struct LibraryFile {
-  std::string path;  // absolute
-  bool is_parser_plugin = false;
+  std::string path;               // absolute
+  bool is_parser_plugin = false;  // or another library that only the compiler needs
 };
 
 struct PackageFolder {

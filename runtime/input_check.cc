@@ -20,7 +20,9 @@ class InputChecker {
       return Invalid("expected {}, got {}", input.type, given.TypeText())
           .Fix(fmt::format("convert it to {}", input.type));
     }
-    if (given.is_tensor()) return CheckShape(input, given.tensor(), /*binds_names=*/true);
+    // Gears say more than names do.
+    const bool has_gears = !program_.gears.choices.empty();
+    if (given.is_tensor()) return CheckShape(input, given.tensor(), /*binds_names=*/!has_gears);
     if (input.type.kind != ValueKind::kSequence || given.is_none()) return OkStatus();
     for (const Datum& item : given.items()) {
       RETURN_IF_ERROR(CheckShape(input, item.tensor(), /*binds_names=*/false));
@@ -85,12 +87,16 @@ Status CheckGears(const Gears& gears, ArrayRef<Datum> inputs) {
     const auto fits = [&](const Gears::Place& dim) { return size_at(dim) == choice[dim.column]; };
     if (llvm::all_of(gears.dims, fits)) return OkStatus();
   }
-  Dims given(gears.choices[0].size());
-  for (const Gears::Place& dim : gears.dims) given[dim.column] = size_at(dim);
+  Dims given;
+  for (const Gears::Place& dim : gears.dims) given.push_back(size_at(dim));
   std::string list;
-  for (const DimsRef choice : gears.choices) list += " " + ToString(choice);
-  return Invalid("the free dims are {}, which is none of the model's gears:{}", ToString(given),
-                 list)
+  for (const std::vector<int64_t>& choice : gears.choices) {
+    Dims sizes;
+    for (const Gears::Place& dim : gears.dims) sizes.push_back(choice[dim.column]);
+    list += " " + ToString(sizes);
+  }
+  return Invalid("the inputs' free dims are {}, which is none of the model's gears:{}",
+                 ToString(given), list)
       .Fix("pad the inputs to a gear, or compile without gears to leave the dims free");
 }
 

@@ -19,7 +19,8 @@ typedef enum openatc_gear_kind {
   OPENATC_GEARS_DIMS        /* --dynamic_dims: a choice has a size for each -1 of --input_shape */
 } openatc_gear_kind;
 
-/* A dim of an input, which a choice fills with its size number `column`. */
+/* A dim of an input, which a choice fills with its size number `column`. Of columns that are equal
+ * in every choice, it is the first. */
 typedef struct openatc_gear_dim {
   size_t input;
   size_t axis;

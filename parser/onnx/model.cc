@@ -54,7 +54,8 @@ Opsets ReadOpsets(const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdPr
   return opsets;
 }
 
-// The names that a node reads, those that its subgraphs take from outside included.
+}  // namespace
+
 std::vector<llvm::StringRef> NamesReadBy(const onnx::NodeProto& node) {
   std::vector<llvm::StringRef> names(node.input().begin(), node.input().end());
   for (const onnx::GraphProto* graph : SubgraphsOf(node)) {
@@ -73,8 +74,6 @@ std::vector<llvm::StringRef> NamesReadBy(const onnx::NodeProto& node) {
   }
   return names;
 }
-
-}  // namespace
 
 const std::string& NodeName(const onnx::NodeProto& node) {
   if (!node.name().empty()) return node.name();

@@ -1,6 +1,7 @@
 // What an ONNX model's messages say of its structure: order, opsets and local functions.
 #pragma once
 
+#include <llvm/ADT/StringRef.h>
 #include <onnx/onnx_pb.h>
 
 #include <cstdint>
@@ -22,6 +23,8 @@ using Opsets = std::map<std::string, int64_t>;  // by domain, which is never emp
 const std::string& NodeName(const onnx::NodeProto& node);
 // The graphs in the node's attributes.
 std::vector<const onnx::GraphProto*> SubgraphsOf(const onnx::NodeProto& node);
+// The node's inputs, and the outer values that its subgraphs read.
+std::vector<llvm::StringRef> NamesReadBy(const onnx::NodeProto& node);
 // In an order in which they can run: the model's own, where that is one.
 Result<std::vector<const onnx::NodeProto*>> SortedNodes(const NodeList& nodes);
 

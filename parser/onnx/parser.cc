@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "parser/onnx/file_kind.h"
+#include "parser/onnx/outputs.h"
 #include "parser/onnx/scope.h"
 
 namespace openatc {
@@ -34,7 +35,8 @@ void GiveNotes(const ImportState& state) {
 Status ImportModel(const onnx::ModelProto& model, const OnnxSource& source, Graph& graph) {
   const onnx::GraphProto& proto = model.graph();
   if (proto.output().empty()) {
-    return Invalid("the graph has no outputs").Fix("declare the values that the model returns");
+    return Invalid("E16001: the graph has no outputs")
+        .Fix("declare the values that the model returns");
   }
   ASSIGN_OR_RETURN(const OperatorTable operators, OperatorTable::Create(model));
   ASSIGN_OR_RETURN(std::vector<ModelInput> inputs, DecodeModelInputs(proto));
@@ -65,9 +67,26 @@ Status ImportModel(const onnx::ModelProto& model, const OnnxSource& source, Grap
 Result<std::unique_ptr<Graph>> ParseOnnx(const OnnxSource& source) {
   onnx::ModelProto model;
   RETURN_IF_ERROR(ReadModel(source, model));
+  if (!source.outputs.empty()) {
+    RETURN_IF_ERROR(ChooseOutputs(source.outputs, *model.mutable_graph()).At("--out_nodes"));
+  }
+  if (source.output_aliases != nullptr) *source.output_aliases = OutputAliases(model.graph());
   auto graph = std::make_unique<Graph>();
   RETURN_IF_ERROR(ImportModel(model, source, *graph).At(source.path));
   return graph;
+}
+
+std::vector<SurveyedNode> SurveyOnnx(const OnnxSource& source) {
+  onnx::ModelProto model;
+  if (!ReadModel(source, model).ok()) return {};
+  const Result<OperatorTable> operators = OperatorTable::Create(model);
+  if (!operators.ok()) return {};
+  std::vector<SurveyedNode> nodes;
+  for (const onnx::NodeProto& node : model.graph().node()) {
+    const Callee callee = operators->Resolve(node, operators->opsets());
+    nodes.push_back({NodeName(node), callee.key.ToString(), callee.function || callee.mapping});
+  }
+  return nodes;
 }
 
 }  // namespace openatc

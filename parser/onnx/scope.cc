@@ -293,7 +293,7 @@ Status Scope::ImportNodes(const NodeList& nodes) {
 
 Status Scope::ImportNode(const onnx::NodeProto& node, const Callee& callee) {
   if (callee.key.domain == kOnnxDomain && !opsets_.contains(callee.key.domain)) {
-    return Invalid("the model does not say which opset of ONNX it uses")
+    return Invalid("E16005: the model does not say which opset of ONNX it uses")
         .Fix("add the default domain to the model's opset_import");
   }
   if (callee.function == nullptr && callee.mapping == nullptr) {

@@ -89,8 +89,9 @@ Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown) {
     list += Detail("near matches", NearMatches(op.key, mappings));
     list += UnmappedKernels(op.key, mappings);
   }
-  return Invalid("{} operator{} neither built in nor registered by a plugin:\n{}{}", unknown.size(),
-                 unknown.size() == 1 ? " is" : "s are", list, DescribePackageSearch())
+  return Invalid("E19010: {} operator{} neither built in nor registered by a plugin:\n{}{}",
+                 unknown.size(), unknown.size() == 1 ? " is" : "s are", list,
+                 DescribePackageSearch())
       .Fix(
           "put a package whose parser plugin has each of these strings as an OriginOpType on "
           "ASCEND_CUSTOM_OPP_PATH, or export the model with standard operators");

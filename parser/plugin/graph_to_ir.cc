@@ -6,7 +6,8 @@
 
 #include "graph/quote.h"
 #include "parser/ge/lowering.h"
-#include "register/ge/convert.h"
+#include "parser/plugin/graph_ports.h"
+#include "parser/plugin/ir_to_graph.h"
 #include "register/ge/custom_op_def.h"
 #include "register/ge/node_form.h"
 #include "register/packages.h"
@@ -31,7 +32,9 @@ Result<std::vector<const GeOperator*>> SortOperators(ArrayRef<GeOutput> results)
   std::vector<const GeOperator*> order;
   llvm::DenseMap<const GeOperator*, bool> is_done;
   std::vector<std::pair<const GeOperator*, bool>> stack;  // and whether its producers are done
-  for (const GeOutput& result : llvm::reverse(results)) stack.emplace_back(result.op.get(), false);
+  for (const GeOutput& result : llvm::reverse(results)) {
+    if (result.op) stack.emplace_back(result.op.get(), false);
+  }
   while (!stack.empty()) {
     const auto [op, is_ready] = stack.back();
     stack.pop_back();
@@ -85,7 +88,8 @@ Result<Values> AddOperators(const NodePlace& place, GeGraph& graph, Namer name_o
   for (const GeOutput& result : results) outputs.push_back(find(result));
   if (!outputs.empty() && !llvm::is_contained(outputs, nullptr)) return outputs;
   return Invalid("the graph has no outputs, or one that is not computed")
-      .Fix("call SetOutputs, and give each Data the index of an input that exists");
+      .Fix(
+          "call SetOutputs, connect each input of the NetOutput, and give each Data a valid index");
 }
 
 std::string OwnName(const GeOperator& op, size_t number, size_t /*count*/) {
@@ -173,8 +177,9 @@ Result<Values> AddNode(const NodePlace& place, const GeOperator& op, ArrayRef<Va
   Builder builder(place.graph);
   builder.SetPlace(place.name, place.origin);
   Values outputs =
-      builder.MultiOp(op.type, inputs, static_cast<int>(op.outputs.size()), std::move(attrs),
-                      std::move(subgraphs), op.is_ir_op ? OpSet::kBuiltin : OpSet::kGe);
+      builder.MultiOp(op.type.substr(op.is_ir_op ? kIrTypePrefix.size() : 0), inputs,
+                      static_cast<int>(op.outputs.size()), std::move(attrs), std::move(subgraphs),
+                      op.is_ir_op ? OpSet::kBuiltin : OpSet::kGe);
   RETURN_IF_ERROR(builder.status());
   return outputs;
 }
@@ -229,21 +234,6 @@ Status NoKernel(const GeOperator& op) {
           "op_impl/cpu/aicpu_kernel/impl/");
 }
 
-Result<Type> InputType(const GeOperator& data, const std::string& name) {
-  if (data.input_type) return *data.input_type;
-  if (llvm::none_of(llvm::concat<const GePort>(data.inputs, data.outputs),
-                    [](const GePort& port) { return port.desc.has_value(); })) {
-    return Invalid("it has no description").Fix("call update_input_desc_x on it");
-  }
-  const ge::TensorDesc desc = data.Describe(GeSide::kOutput, 0);
-  ASSIGN_OR_RETURN(const DType dtype, FromGe(desc.GetDataType()));
-  Shape shape = FromGeDims(desc.GetShape().GetDims());
-  for (int axis = 0; axis < shape.rank(); ++axis) {
-    if (shape[axis].is_unknown()) shape.Set(axis, Dim::Named(fmt::format("{}_{}", name, axis)));
-  }
-  return Type::OfTensor(dtype, shape);
-}
-
 }  // namespace
 
 Result<Values> AddGeOperator(const NodePlace& place, const GeOperator& op,
@@ -281,31 +271,24 @@ Result<Values> InlineGeGraph(const NodePlace& place, const ge::Graph& graph,
   });
 }
 
-Result<std::unique_ptr<Graph>> ConvertGeGraph(const ge::Graph& graph) {
+Result<std::unique_ptr<Graph>> ConvertGeGraph(const ge::Graph& graph,
+                                              const InputEditor& edit_inputs) {
   GeGraph& impl = HandleAccess::Of(graph);
-  impl.Refresh();
-  std::vector<const GeOperator*> data;
-  for (const auto& op : impl.ops) {
-    if (IsData(*op)) data.push_back(op.get());
-  }
-  llvm::stable_sort(data,
-                    [&](auto* a, auto* b) { return impl.DataIndex(*a) < impl.DataIndex(*b); });
+  const std::vector<const GeOperator*> data = DataOperators(impl);
+  ASSIGN_OR_RETURN(const std::vector<ModelInput> declared, InputsOf(data, edit_inputs));
   auto converted = std::make_unique<Graph>();
   converted->name = impl.name;
   llvm::DenseMap<const GeOperator*, Value*> inputs;
-  for (const GeOperator* op : data) {
-    const std::string name = OwnName(*op, inputs.size(), 0);
-    const Result<Type> type = InputType(*op, name);
-    if (!type.ok()) return type.status().At(Describe(*op));
-    inputs[op] = converted->AddInput(name, *type);
+  for (size_t i = 0; i < data.size(); ++i) {
+    inputs[data[i]] = converted->AddInput(declared[i].name, declared[i].type);
   }
   ASSIGN_OR_RETURN(const Values outputs,
                    AddOperators({*converted}, impl, OwnName,
                                 [&](const GeOperator& op) { return inputs.lookup(&op); }));
-  const std::vector<GeOutput> results = ResultsOf(impl);
+  const std::vector<std::string> aliases = ResultAliases(graph);
+  const bool has_names = impl.net_output && impl.outputs.empty();
   for (size_t i = 0; i < outputs.size(); ++i) {
-    converted->AddOutput(fmt::format("{}:{}", OwnName(*results[i].op, i, 0), results[i].index),
-                         outputs[i]);
+    converted->AddOutput(has_names ? impl.net_output->inputs[i].name : aliases[i], outputs[i]);
   }
   return converted;
 }

@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "graph/graph.h"
 #include "graph/ir.h"
+#include "parser/onnx/parser.h"
 #include "register/ge/handles.h"
 
 namespace openatc {
@@ -30,7 +31,9 @@ Result<std::vector<Value*>> InlineGeGraph(const NodePlace& place, const ge::Grap
                                           ArrayRef<Value*> inputs);
 
 // A whole graph, whose inputs are its Data operators in the order of their indices, with the types
-// of their descriptions. Output j of the operator "name" is called "name:j".
-Result<std::unique_ptr<Graph>> ConvertGeGraph(const ge::Graph& graph);
+// of their descriptions. Output j of the operator "name" is called "name:j", unless a NetOutput
+// names it.
+Result<std::unique_ptr<Graph>> ConvertGeGraph(const ge::Graph& graph,
+                                              const InputEditor& edit_inputs = nullptr);
 
 }  // namespace openatc

@@ -12,6 +12,7 @@ namespace {
 using ge::HandleAccess;
 
 void ShowAttribute(GeOperator& op, const std::string& name, const Attribute& value) {
+  if (value.kind() == AttrKind::kTensor) return op.hidden_attrs.Set(name, value);
   const Result<ge::AttrValue> shown = ToGe(value, PlainTypeOf(value.kind()));
   if (shown.ok()) {
     op.attrs.insert_or_assign(name, *shown);
@@ -28,12 +29,33 @@ void AddPorts(std::vector<GePrototype::Port>& declared, std::vector<GePort>& por
   }
 }
 
+// The built-in of GE that is lowered to just this node.
+std::optional<ge::Operator> AsGeBuiltIn(const Node& node) {
+  constexpr std::pair<std::string_view, const char*> kSameMeaning[] = {
+      {"Add", "Add"},     {"Sub", "Sub"},        {"Mul", "Mul"}, {"Div", "RealDiv"},
+      {"Max", "Maximum"}, {"Min", "Minimum"},    {"Pow", "Pow"}, {"Abs", "Abs"},
+      {"Neg", "Neg"},     {"Sqrt", "Sqrt"},      {"Exp", "Exp"}, {"Relu", "Relu"},
+      {"Tanh", "Tanh"},   {"Sigmoid", "Sigmoid"}};
+  if (node.Is("LeakyRelu")) {
+    return BuiltInGeCreators()
+        .at("LeakyRelu")(ge::AscendString(node.name))
+        .SetAttr("negative_slope", node.attrs.Float("alpha"));
+  }
+  for (const auto& [ours, theirs] : kSameMeaning) {
+    if (!node.Is(ours) || !node.attrs.empty()) continue;
+    const ge::Operator op = BuiltInGeCreators().at(theirs)(ge::AscendString(node.name));
+    if (op.GetInputsSize() == node.num_inputs()) return op;
+  }
+  return std::nullopt;
+}
+
 Result<ge::Operator> ExposeNode(const Node& node) {
   if (node.set() == OpSet::kGe) {
     ASSIGN_OR_RETURN(const ge::Operator blank, CreateGeOperator("", node.op()));
     return DecodeOperator(node, HandleAccess::Of(blank)->prototype);
   }
-  const ge::Operator handle(node.name, node.op());
+  if (const std::optional<ge::Operator> built_in = AsGeBuiltIn(node)) return *built_in;
+  const ge::Operator handle(node.name, std::string(kIrTypePrefix) + node.op());
   GeOperator& op = *HandleAccess::Of(handle);
   op.is_ir_op = true;
   AddPorts(op.prototype.inputs, op.inputs, "x", node.num_inputs());
@@ -82,7 +104,12 @@ Result<ge::Graph> ExposeGraph(const Graph& graph) {
       if (node.input(i) != nullptr) Connect(makers[node.input(i)], op, i);
     }
   }
-  for (const Value* output : graph.outputs()) shown.outputs.push_back(makers[output]);
+  shown.net_output = add(ge::Operator("output", "NetOutput"), {});
+  for (int i = 0; i < graph.outputs().size(); ++i) {
+    shown.net_output->prototype.inputs.push_back({graph.output_name(i)});
+    shown.net_output->inputs.push_back({.name = graph.output_name(i), .declaration = i});
+    Connect(makers[graph.outputs()[i]], shown.net_output, i);
+  }
   return handle;
 }
 

@@ -1,14 +1,19 @@
 // Shows a graph of the IR to a plugin.
 #pragma once
 
+#include <string_view>
+
 #include "base/status.h"
 #include "graph/graph.h"
 #include "graph/ir.h"
 
 namespace openatc {
 
-// Input k becomes a Data of index k, and a constant a Const. Our own operators keep their names,
-// which are ONNX's. ConvertGeGraph reverses this.
+// Before the type of one of our operators that no built-in of GE matches.
+inline constexpr std::string_view kIrTypePrefix = "onnx::";
+
+// Input k becomes a Data of index k, a constant a Const, and a NetOutput reads the outputs.
+// ConvertGeGraph reverses this.
 Result<ge::Graph> ExposeGraph(const Graph& graph);
 
 }  // namespace openatc

@@ -13,19 +13,24 @@ class Serializable(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-def _flag_text(value: object) -> str:
+_LISTS_OF_NAMES = ("out_nodes", "input_fp16_nodes")
+
+
+def _flag_text(value: object, flag: str = "") -> str:
     """A value as it is written on the command line."""
     if isinstance(value, bool):
         return str(value).lower()
     if isinstance(value, Mapping):
         return ";".join(f"{name}:{_flag_text(item)}" for name, item in value.items())
     if isinstance(value, list | tuple):
-        return ",".join("-1" if item is None else _flag_text(item) for item in value)
+        is_nested = any(isinstance(item, list | tuple) for item in value)
+        separator = ";" if is_nested or flag in _LISTS_OF_NAMES else ","
+        return separator.join("-1" if item is None else _flag_text(item) for item in value)
     return os.fsdecode(value) if isinstance(value, bytes | os.PathLike) else str(value)
 
 
 def compile(
-    model: str | os.PathLike[str] | bytes | bytearray | memoryview | Serializable,
+    model: str | os.PathLike[str] | bytes | bytearray | memoryview | Serializable | None,
     output: str | os.PathLike[str],
     **atc_flags: object,
 ) -> str:
@@ -33,6 +38,7 @@ def compile(
 
     ".om" is appended to `output` unless it is there. Flags are those of `atc`, for example
     `input_shape="x:1,3,224,224"` or `input_shape={"x": (1, 3, 224, 224)}`. None leaves one unset.
+    With `singleop`, the model is None and `output` is a folder.
     """
     path = os.fspath(output)
     flags = {"framework": 5, **atc_flags, "output": path}
@@ -43,12 +49,12 @@ def compile(
         model_bytes = model
     elif hasattr(model, "SerializeToString"):
         model_bytes = model.SerializeToString()
-    else:
+    elif flags.get("singleop") is None:
         raise TypeError(f"model is a {type(model).__name__}; give a path, bytes or a ModelProto")
     encoded = [
-        (name.encode(), os.fsencode(_flag_text(value)))
+        (name.encode(), os.fsencode(_flag_text(value, name)))
         for name, value in flags.items()
         if value is not None
     ]
     _core.compile(encoded, model_bytes)
-    return path if path.endswith(".om") else f"{path}.om"
+    return path if model is None or path.endswith(".om") else f"{path}.om"

@@ -34,6 +34,19 @@ const std::vector<ImplPtr>& OperatorsOf(GeGraph& graph) {
   return graph.ops;
 }
 
+// Also from the subgraphs that show the IR, whose builders give one graph each time.
+bool EraseOperator(GeGraph& graph, const ImplPtr& op) {
+  std::erase(graph.inputs, op);
+  bool was_there = std::erase(graph.ops, op) != 0;
+  for (const ImplPtr& parent : graph.ops) {
+    if (!parent->is_ir_op) continue;
+    for (const auto& [name, builders] : parent->subgraphs) {
+      was_there |= EraseOperator(HandleAccess::Of(builders[0]()), op);
+    }
+  }
+  return was_there;
+}
+
 }  // namespace
 
 graphStatus GNode::GetInputDesc(int32_t index, TensorDesc& desc) const {
@@ -202,7 +215,10 @@ std::vector<GNode> Graph::GetAllNodes() const {
         // Built once from here on, so that changes to these nodes last.
         const Graph subgraph = builder();
         builder = [subgraph] { return subgraph; };
-        llvm::append_range(nodes, subgraph.GetAllNodes());
+        for (const GNode& node : subgraph.GetAllNodes()) {
+          // An edit in a subgraph that goes through this graph brings its nodes here too.
+          if (!llvm::is_contained(impl_->ops, HandleAccess::Of(node))) nodes.push_back(node);
+        }
       }
     }
   }
@@ -211,9 +227,8 @@ std::vector<GNode> Graph::GetAllNodes() const {
 
 graphStatus Graph::RemoveNode(GNode& node) {
   const ImplPtr& op = HandleAccess::Of(node);
-  if (!llvm::is_contained(impl_->ops, op) && !llvm::is_contained(OperatorsOf(*impl_), op)) {
-    return GRAPH_FAILED;
-  }
+  if (!llvm::is_contained(impl_->ops, op)) impl_->Refresh();
+  if (!EraseOperator(*impl_, op)) return GRAPH_FAILED;
   for (const ImplPtr& consumer : ConsumersOf(*op)) {
     std::erase(consumer->control_inputs, op);
     for (openatc::GePort& port : consumer->inputs) {
@@ -222,8 +237,6 @@ graphStatus Graph::RemoveNode(GNode& node) {
   }
   for (openatc::GePort& port : op->inputs) port.source = {};
   op->control_inputs.clear();
-  std::erase(impl_->ops, op);
-  std::erase(impl_->inputs, op);
   return GRAPH_SUCCESS;
 }
 

@@ -119,6 +119,11 @@ bool GeOperator::InputConstant(size_t index, ge::Tensor& data) const {
 
 const ge::AttrValue* GeOperator::FindAttr(std::string_view attr) const {
   if (const auto set = attrs.find(attr); set != attrs.end()) return &set->second;
+  const Attribute* hidden = hidden_attrs.Find(attr);
+  if (hidden != nullptr && hidden->kind() == AttrKind::kTensor) {
+    const Result<ge::Tensor> copy = ToGe(hidden->AsTensor());
+    return copy.ok() ? &attrs.emplace(attr, *copy).first->second : nullptr;
+  }
   const GePrototype::Attr* declaration = prototype.FindAttr(attr);
   if (declaration == nullptr || !declaration->default_value) return nullptr;
   return &*declaration->default_value;
@@ -158,11 +163,15 @@ int64_t GeGraph::DataIndex(const GeOperator& data) const {
 
 std::vector<GeOutput> ResultsOf(const GeGraph& graph) {
   if (!graph.outputs.empty()) return graph.outputs;
+  std::vector<GeOutput> results;
+  if (graph.net_output) {
+    for (const GePort& port : graph.net_output->inputs) results.push_back(port.source);
+    return results;
+  }
   std::unordered_set<const GeOperator*> read;
   for (const OperatorPtr& op : graph.ops) {
     for (const GePort& port : op->inputs) read.insert(port.source.op.get());
   }
-  std::vector<GeOutput> results;
   for (const OperatorPtr& op : graph.ops) {
     if (read.contains(op.get()) || op->type == "Data") continue;
     for (int i = 0; i < op->outputs.size(); ++i) results.push_back({op, i});

@@ -95,7 +95,8 @@ struct GeOperator {
   GePrototype prototype;
   std::vector<GePort> inputs;
   std::vector<GePort> outputs;
-  std::map<std::string, ge::AttrValue, std::less<>> attrs;  // only those that were set
+  // Only those that were set, and the hidden tensors that have been asked for.
+  mutable std::map<std::string, ge::AttrValue, std::less<>> attrs;
   std::map<std::string, std::vector<ge::SubgraphBuilder>, std::less<>> subgraphs;
   std::vector<std::shared_ptr<GeOperator>> control_inputs;
   std::vector<std::weak_ptr<GeOperator>> consumers;  // all that ever were
@@ -108,7 +109,7 @@ struct GeOperator {
   // For an operator that shows a piece of the IR: what GE has no words for.
   bool is_ir_op = false;
   std::string origin;
-  Attributes hidden_attrs;
+  Attributes hidden_attrs;         // also tensors, which are copied only if a plugin reads them
   std::optional<Type> input_type;  // of a Data
 };
 
@@ -125,6 +126,8 @@ struct GeGraph {
   std::vector<std::shared_ptr<GeOperator>> ops;
   std::vector<std::shared_ptr<GeOperator>> inputs;
   std::vector<GeOutput> outputs;
+  // Of a graph that shows the IR: reads each result, through a port of the result's name.
+  std::shared_ptr<GeOperator> net_output;
   std::string mistake;
   // From AutoMappingSubgraphIndex: the parent node's input for a data index, and its output for
   // each result.
@@ -132,7 +135,8 @@ struct GeGraph {
   std::vector<int> parent_outputs;
 };
 
-// The outputs that were set, or else all outputs of the operators that nothing reads.
+// The outputs that were set, or what the NetOutput reads, or else all outputs of the operators
+// that nothing reads.
 std::vector<GeOutput> ResultsOf(const GeGraph& graph);
 
 }  // namespace openatc

@@ -69,7 +69,7 @@ def test_a_failure_is_reported_and_leaves_the_output(atc, tmp_path, extra, phras
     (tmp_path / "out.om").write_bytes(b"earlier")
     result = atc("--model=net.onnx", "--output=out", extra)
     assert result.returncode == 1
-    assert result.stdout.splitlines()[-1].startswith("ATC run failed")
+    assert result.stdout.splitlines()[-2].startswith("ATC run failed")
     assert phrase in result.stderr
     assert "cause:" in result.stderr and "fix:" in result.stderr
     assert (tmp_path / "out.om").read_bytes() == b"earlier"
@@ -93,7 +93,7 @@ def test_equal_inputs_give_equal_files(atc, tmp_path):
     [
         ("in:0:4,3", [(4, 3), (4, 1)]),
         (" in:0 : 4, 5 ; b:1,1;", [(4, 5), (1, 1)]),
-        ("b:-1,-1", [("batch", 3), ("b_dim0", "b_dim1")]),
+        ("b:-1,-1", [("batch", 3), ("batch", "b_dim1")]),
         ("in:0:batch,width;b:batch,width", [("batch", "width")] * 2),
         ("b:1~8,1", [("batch", 3), ("batch", 1)]),
     ],

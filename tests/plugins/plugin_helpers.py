@@ -29,7 +29,7 @@ class Toolchain:
             subprocess.check_output(["pkg-config", option, "openatc"], env=env, text=True)
         )
 
-    def build(self, source, *flags, compiler="g++", shared=True):
+    def build(self, source, *flags, compiler="g++", shared=True, libraries=()):
         key = (source, flags, compiler)
         if key not in self._built:
             stem = self._folder / f"{Path(source).stem}{len(self._built)}"
@@ -43,7 +43,7 @@ class Toolchain:
                 check=True,
             )
             link = [compiler, *["-shared"] * shared, f"{stem}.o", "-o", stem]
-            subprocess.run([*link, *self._pkg_config("--libs")], check=True)
+            subprocess.run([*link, *libraries, *self._pkg_config("--libs")], check=True)
             self._built[key] = stem
         return self._built[key]
 

@@ -119,7 +119,7 @@ Status EditBranch(const string& name, const Graph& graph) {
   for (GNode& node : graph.GetAllNodes()) {
     AscendString type;
     node.GetType(type);
-    if (type == "LeakyRelu") node.SetAttr("alpha", 0.5F);
+    if (type == "LeakyRelu") node.SetAttr("negative_slope", 0.5F);
   }
   const bool swaps = name.find("else_branch") != string::npos;
   return AutoMappingSubgraphIndex(

@@ -1,0 +1,128 @@
+// From a source model and the flags that shape it to a program.
+#include <set>
+#include <utility>
+
+#include "atc/aipp/aipp.h"
+#include "atc/compile.h"
+#include "atc/custom_passes.h"
+#include "atc/flag_text.h"
+#include "atc/gears.h"
+#include "atc/input_shape.h"
+#include "atc/port_types.h"
+#include "base/log.h"
+#include "parser/onnx/parser.h"
+#include "parser/plugin/graph_ports.h"
+#include "parser/plugin/graph_to_ir.h"
+#include "register/packages.h"
+
+namespace openatc {
+namespace {
+
+class Importer {
+ public:
+  explicit Importer(const CompileOptions& options) : options_(options) {}
+
+  Result<Program> Run() {
+    ASSIGN_OR_RETURN(program_.graph, ReadGraph());
+    Graph& graph = *program_.graph;
+    if (options_.input_format) {
+      program_.input_formats.assign(graph.inputs().size(), *options_.input_format);
+    }
+    RETURN_IF_ERROR(InsertPreprocessing());
+    RETURN_IF_ERROR(ApplyFp16Inputs(options_.input_fp16_nodes, graph).At("--input_fp16_nodes"));
+    RETURN_IF_ERROR(ApplyOutputTypes(options_.output_type, aliases_, graph).At("--output_type"));
+    graph.Compact();
+    return std::move(program_);
+  }
+
+  const GearColumns& gear_columns() const { return gear_columns_; }
+
+ private:
+  Result<std::unique_ptr<Graph>> ReadGraph() {
+    const auto edit_inputs = [this](std::vector<ModelInput>& inputs) { return EditInputs(inputs); };
+    std::vector<std::string> outputs;
+    for (const auto name : SplitList(options_.out_nodes, ';')) outputs.push_back(name.str());
+    if (options_.graph == nullptr) {
+      return ParseOnnx({options_.model, options_.model_bytes, edit_inputs, outputs, &aliases_});
+    }
+    ASSIGN_OR_RETURN(const ge::Graph graph, WithOutputs(*options_.graph, outputs));
+    aliases_ = ResultAliases(graph);
+    return ConvertGeGraph(graph, edit_inputs);
+  }
+
+  Status EditInputs(std::vector<ModelInput>& inputs) {
+    const std::string text = options_.input_shape + ";" + options_.input_shape_range;
+    const Result<ShapeEdits> edits = ApplyInputShapes(text, inputs);
+    RETURN_IF_ERROR(edits.status().At(options_.input_shape_range.empty() ? "--input_shape"
+                                                                         : "--input_shape_range"));
+    program_.dim_bounds = edits->bounds;
+    program_.gears = options_.gears;
+    if (options_.gears.choices.empty()) return OkStatus();
+    const std::string_view flag = FlagOf(options_.gears.kind);
+    if (!edits->bounds.empty()) {
+      return Invalid("gears and ranges exclude each other").At(flag).Fix("keep one of the two");
+    }
+    const Result<GearColumns> columns = AssignGearColumns(options_.gears, edits->freed, inputs);
+    if (columns.ok()) gear_columns_ = *columns;
+    return columns.status().At(flag);
+  }
+
+  Status InsertPreprocessing() {
+    if (options_.insert_op_conf.empty()) return OkStatus();
+    ASSIGN_OR_RETURN(const std::vector<Aipp> list, ReadAippFile(options_.insert_op_conf));
+    Graph& graph = *program_.graph;
+    std::vector<int>& formats = program_.input_formats;
+    for (const Value* input : graph.inputs().drop_front(formats.size())) {
+      formats.push_back(input->shape().rank() == 4 ? ge::FORMAT_NCHW : ge::FORMAT_ND);
+    }
+    std::set<const Value*> done;
+    for (const Aipp& aipp : list) {
+      const Result<size_t> index = FindAippInput(aipp, graph);
+      RETURN_IF_ERROR(index.status().At(aipp.place));
+      Value* input = graph.inputs()[*index];
+      if (!done.insert(input).second) {
+        return Invalid("input \"{}\" has an aipp_op already", input->name)
+            .At(aipp.place)
+            .Fix("give each aipp_op its own related_input_rank");
+      }
+      const bool is_channels_last =
+          std::exchange(formats[*index], ge::FORMAT_NHWC) == ge::FORMAT_NHWC;
+      RETURN_IF_ERROR(InsertAipp(aipp, input, is_channels_last, graph).At(aipp.place));
+    }
+    return OkStatus();
+  }
+
+  const CompileOptions& options_;
+  Program program_;
+  std::vector<std::string> aliases_;
+  GearColumns gear_columns_;
+};
+
+}  // namespace
+
+Result<Program> ImportProgram(const CompileOptions& options) {
+  if (options.model.empty() && !options.model_bytes && options.graph == nullptr) {
+    return Invalid("E10004: no model is given")
+        .At("--model")
+        .Fix("name the file, as in --model=net.onnx");
+  }
+  RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
+  if (options.is_verbose) Note("operator packages\n" + DescribePackageSearch());
+  Importer importer(options);
+  ASSIGN_OR_RETURN(Program program, importer.Run());
+  program.gears.dims = FindGearDims(*program.graph, importer.gear_columns());
+  return program;
+}
+
+Result<Program> BuildProgram(const CompileOptions& options) {
+  ASSIGN_OR_RETURN(Program program, ImportProgram(options));
+  const size_t num_imported = program.graph->nodes().size();
+  RETURN_IF_ERROR(RunCustomPasses(program.graph).At(options.model));
+  RETURN_IF_ERROR(RunPipeline(program, options).At(options.model));
+  if (options.is_verbose) {
+    Note(fmt::format("{} imported nodes became {}", num_imported, program.graph->nodes().size()));
+  }
+  return program;
+}
+
+}  // namespace openatc

@@ -1,0 +1,19 @@
+// For programs that also have a Caffe path. These fail, and say how to get an ONNX model.
+#pragma once
+
+#include <map>
+
+#include "graph/graph.h"
+
+namespace ge {
+
+OPENATC_PLUGIN_API graphStatus
+aclgrphParseCaffe(const char* model_file, const char* weights_file,
+                  const std::map<AscendString, AscendString>& options, Graph& graph);
+
+inline graphStatus aclgrphParseCaffe(const char* model_file, const char* weights_file,
+                                     Graph& graph) {
+  return aclgrphParseCaffe(model_file, weights_file, {}, graph);
+}
+
+}  // namespace ge
