@@ -1,5 +1,6 @@
 """Compares a case with ONNX Runtime, and makes a failing one small."""
 
+import contextlib
 import copy
 import dataclasses
 import tempfile
@@ -59,15 +60,15 @@ def is_well_conditioned(model, feeds, expected):
     return moved is not None and difference(moved, expected, share=0.25) is None
 
 
-def valid_runs(case):
-    """The feeds at whose sizes the model is defined, each with the expected outputs."""
+def runs_of(case):
+    """Each run's feeds, with the expected outputs, or None where there are none."""
     runs = []
     for all_feeds in case.runs:
         feeds = {info.name: all_feeds[info.name] for info in case.model.graph.input}
         expected = expected_outputs(case.model, feeds)
         # The passes promise nothing about NaN.
-        if expected is not None and not any(np.isnan(output).any() for output in expected):
-            runs.append((feeds, expected))
+        has_nan = any(np.isnan(output).any() for output in expected or ())
+        runs.append((feeds, None if has_nan else expected))
     return runs
 
 
@@ -107,9 +108,15 @@ def faults(case, runs, tally, **flags):
     try:
         model = load(case.model, case.threads, **flags)
     except openatc.Error as error:
-        yield from ((f"compiling fails: {error}", feeds) for feeds, _ in runs)
+        yield from ((f"compiling fails: {error}", feeds) for feeds, known in runs if known)
         return
     for feeds, expected in runs:
+        if expected is None:
+            # Sizes that do not fit must not crash, nor spoil the runs that follow.
+            with contextlib.suppress(openatc.Error):
+                model.run(feeds)
+            tally["runs without an answer"] += 1
+            continue
         try:
             fault = difference(model.run(feeds), expected)
         except openatc.Error as error:
@@ -142,13 +149,13 @@ def shrink(case, **flags):
     def weight(model):
         return len(model.graph.node) + len(model.graph.output)
 
-    kind = find_fault(case, valid_runs(case), Counter(), **flags).split()[0]
+    kind = find_fault(case, runs_of(case), Counter(), **flags).split()[0]
     while True:
         for model in smaller_models(case.model):
             prune(model.graph)
             smaller = dataclasses.replace(case, model=model)
             if weight(model) < weight(case.model):
-                fault = find_fault(smaller, valid_runs(smaller), Counter(), **flags)
+                fault = find_fault(smaller, runs_of(smaller), Counter(), **flags)
                 if fault and fault.startswith(kind):
                     case = smaller
                     break
@@ -193,13 +200,13 @@ def as_text(model):
 def check_seed(seed, tally, **optimised_flags):
     """A report of the fault, or None. `tally` counts the runs that were compared."""
     case = generate(seed)
-    runs = valid_runs(case)
+    runs = runs_of(case)
     for optimize, flags in ((False, {}), (True, optimised_flags)):
         if not find_fault(case, runs, tally, optimize=optimize, **flags):
             continue
         alone = [run[0] for run in runs if find_fault(case, [run], Counter(), optimize=optimize)]
         case = shrink(dataclasses.replace(case, runs=alone[:1] or case.runs), optimize=optimize)
-        runs = valid_runs(case)
+        runs = runs_of(case)
         fault = find_fault(case, runs, Counter(), optimize=optimize)
         cause = blame(case, runs) if optimize else "it is there without any pass"
         return f"seed {seed}, {case.threads} threads: {fault}\n{cause}\n{as_text(case.model)}"

@@ -96,6 +96,12 @@ def sequences(g):
     return general.grow(g, x, sequence.SEQUENCE, g.pick(1, 2, 3))
 
 
+def large_sequences(g):
+    """Sizes at which the products are cut into blocks and shared between threads."""
+    x = g.input([g.free("n", g.pick(1, 3)), g.free("s", g.pick(1, 65, 150, 290)), g.pick(130, 530)])
+    return general.grow(g, x, [*sequence.SEQUENCE, general.anything], g.pick(1, 2, 3))
+
+
 def any_tensor(g):
     return g.input(
         [g.free(name, g.pick(1, 2, 3, 4, 6, 17)) for name in "abcd"[: g.pick(1, 2, 3, 3, 4)]]
@@ -122,7 +128,7 @@ def feeds_at(g, model, sizes):
 
 def generate(seed):
     g = Draft(seed)
-    family = g.pick(*[images, sequences, tensors] * 3, large_images, control_flow)
+    family = g.pick(*[images, sequences, tensors] * 3, large_images, large_sequences, control_flow)
     g.leak(g.Identity(family(g)), 1)
     model = g.finish()
     runs = [{info.name: g.feeds[info.name] for info in model.graph.input}]

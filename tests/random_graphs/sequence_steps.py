@@ -15,7 +15,9 @@ def norm(g, x):
     columns = x.shape[-len(axes) :]
     # A large epsilon keeps a row of nearly equal values well conditioned.
     epsilon = g.pick(1e-2, 0.25)
-    if g.opset >= 17 and g.chance(0.3):
+    if g.opset >= 23 and g.chance(0.5):
+        y = g.RMSNormalization(x, g.weights(g.normal(*columns)), axis=-len(axes), epsilon=epsilon)
+    elif g.opset >= 17 and g.chance(0.3):
         bias = [g.normal(*columns)] if g.chance(0.6) else []
         y = g.LayerNormalization(
             x, g.weights(g.normal(*columns)), *bias, axis=-len(axes), epsilon=epsilon
@@ -158,7 +160,9 @@ def mask(g, scores):
     if g.chance(0.3):
         rows, columns = (g.Range(0, g.Gather(g.Shape(scores), axis), 1) for axis in (-2, -1))
         keep = g.Less(columns, g.along("Unsqueeze", g.Add(rows, 1), [1]))
-        hidden = g.pick(-np.inf, -1e4, float(np.finfo(g.dtype).min))
+        # ONNX Runtime keeps float32 between half-float nodes, so it misses their overflows.
+        lowest = float(np.finfo(g.dtype).min) / (8 if g.dtype == np.float16 else 1)
+        hidden = g.pick(-np.inf, -1e4, lowest)
     else:
         # A whole row may be hidden, and then a huge addend would round its scores.
         keep, hidden = g.input(dims, np.bool_), g.pick(-20.0, -3.0)
@@ -189,15 +193,27 @@ def attention(g, x):
     if g.chance(0.3):
         past = g.free("past", 4)
         k, v = with_cache(g, k, past), with_cache(g, v, past)
+    if g.opset >= 23 and g.chance(0.7):
+        y = attention_node(g, q, k, v)
+    else:
+        y = attend_by_heads(g, x, q, k, v, group)
+    y = g.Transpose(y, perm=g.usually([0, 2, 1, 3], g.shuffled(range(4))))
+    return g.reshape(y, 0, 0, y.shape[2] * y.shape[3])
+
+
+def attention_node(g, q, k, v):
+    masks = [g.input(g.dims_like([q.shape[2], k.shape[2]]))] if g.chance(0.5) else []
+    return g.Attention(q, k, v, *masks, is_causal=g.pick(0, 1), scale=g.pick(0.3, 1.0))
+
+
+def attend_by_heads(g, x, q, k, v, group):
+    _, shared_heads, _, depth = k.shape
     if group > 1 and (shared_heads > 1 or g.chance(0.7)):
         k, v = repeat_heads(g, k, group), repeat_heads(g, v, group)
     if g.chance(0.2):
         y = attend(g, *(g.reshape(t, -1, g.size(t, 2), depth) for t in (q, k, v)))
-        y = g.reshape(y, g.size(x, 0), -1, g.size(y, 1), depth)
-    else:
-        y = attend(g, q, k, v)
-    y = g.Transpose(y, perm=g.usually([0, 2, 1, 3], g.shuffled(range(4))))
-    return g.reshape(y, 0, 0, y.shape[2] * y.shape[3])
+        return g.reshape(y, g.size(x, 0), -1, g.size(y, 1), depth)
+    return attend(g, q, k, v)
 
 
 def loose_attention(g, x):
