@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx.printer
-from onnx import helper
+from onnx import helper, numpy_helper
 
 import openatc
 from tests.random_graphs.draft import prune
@@ -49,14 +49,21 @@ def difference(actual, expected, share=1.0):
 
 
 def is_well_conditioned(model, feeds, expected):
-    """Whether noise of a few roundings in the inputs stays well within the tolerance."""
+    """Whether noise of a few roundings in inputs and weights stays well within the tolerance."""
     numbers = np.random.default_rng(0)
-    noisy = dict(feeds)
-    for name, x in feeds.items():
-        if x.dtype.kind == "f":
-            noise = numbers.uniform(-2, 2, x.shape) * np.finfo(x.dtype).eps
-            noisy[name] = np.asarray(x * (1 + noise), x.dtype)
-    moved = expected_outputs(model, noisy)
+
+    def noisy(x):
+        # Whole numbers may be exponents or scales of sizes.
+        if x.dtype.kind != "f" or (x == np.round(x)).all():
+            return x
+        return np.asarray(
+            x * (1 + numbers.uniform(-2, 2, x.shape) * np.finfo(x.dtype).eps), x.dtype
+        )
+
+    model = copy.deepcopy(model)
+    for tensor in model.graph.initializer:
+        tensor.CopyFrom(numpy_helper.from_array(noisy(numpy_helper.to_array(tensor)), tensor.name))
+    moved = expected_outputs(model, {name: noisy(x) for name, x in feeds.items()})
     return moved is not None and difference(moved, expected, share=0.25) is None
 
 
@@ -192,7 +199,7 @@ def as_text(model):
         )
         graph.initializer.remove(tensor)
     for tensor in graph.initializer:
-        values = onnx.numpy_helper.to_array(tensor).ravel()
+        values = numpy_helper.to_array(tensor).ravel()
         tensor.CopyFrom(helper.make_tensor(tensor.name, tensor.data_type, tensor.dims, values))
     return f"opset {model.opset_import[0].version}\n{onnx.printer.to_text(graph)}"
 
