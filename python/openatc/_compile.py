@@ -47,7 +47,7 @@ def compile(
         flags["model"] = model
     elif isinstance(model, bytes | bytearray | memoryview):
         model_bytes = model
-    elif hasattr(model, "SerializeToString"):
+    elif model is not None and hasattr(model, "SerializeToString"):
         model_bytes = model.SerializeToString()
     elif flags.get("singleop") is None:
         raise TypeError(f"model is a {type(model).__name__}; give a path, bytes or a ModelProto")

@@ -112,14 +112,16 @@ def test_a_graph_built_by_hand(builder, tmp_path):
 
 def with_everything():
     return parse(
-        """g (float[batch, 4] x, float[batch, 4] b) => (float[] flat, float[] last, string[] words) {
+        """g (float[batch, 4] x, float[batch, 4] b)
+            => (float[] flat, float[] last, string[] words) {
             size = Size(x)
             shape = Unsqueeze(size, axes)
             flat = Reshape(b, shape)
             items = SplitToSequence<axis=1>(x)
             count = SequenceLength(items)
             trips = Cast<to=7>(count)
-            last = Loop(trips, , b) <body = l (int64 i, bool go, float[batch, 4] s) => (bool on, float[batch, 4] t) {
+            last = Loop(trips, , b) <body = l (int64 i, bool go, float[batch, 4] s)
+                => (bool on, float[batch, 4] t) {
                 on = Identity(go)
                 item = SequenceAt(items, i)
                 t = Add(s, item)
