@@ -28,6 +28,7 @@ KNOWN_MISSES = {
     ).items()
     for case in cases
 }
+PASSING = [name for name in CASES if name not in KNOWN_MISSES]
 
 
 def parameters(cases):
@@ -62,6 +63,11 @@ def fed_inputs(graph):
     return [info for info in graph.input if info.name not in weights]
 
 
+def check_data(model, graph, data):
+    actual = model.run(read_values(data, "input", fed_inputs(graph)))
+    assert_close(actual, read_values(data, "output", graph.output), **tolerances(data.parent))
+
+
 @pytest.mark.parametrize("folder", list(parameters(CASES)))
 def test_case(folder):
     graph = onnx.load(folder / "model.onnx").graph
@@ -69,8 +75,31 @@ def test_case(folder):
     data_sets = sorted(folder.glob("test_data_set_*"))
     assert data_sets
     for data in data_sets:
-        actual = model.run(read_values(data, "input", fed_inputs(graph)))
-        assert_close(actual, read_values(data, "output", graph.output), **tolerances(folder))
+        check_data(model, graph, data)
+
+
+@pytest.mark.parametrize("name", PASSING)
+def test_case_with_free_dims(name):
+    model = onnx.load(CASES[name] / "model.onnx")
+    for info in fed_inputs(model.graph):
+        for dim in info.type.tensor_type.shape.dim:
+            dim.Clear()
+    check_data(load(model), model.graph, CASES[name] / "test_data_set_0")
+
+
+@pytest.mark.parametrize("name", PASSING)
+def test_case_with_constant_inputs(name):
+    model = onnx.load(CASES[name] / "model.onnx")
+    data = CASES[name] / "test_data_set_0"
+    inputs = fed_inputs(model.graph)
+    feeds = []
+    for info, value in zip(inputs, read_values(data, "input", inputs), strict=True):
+        if info.type.HasField("tensor_type"):
+            model.graph.initializer.append(numpy_helper.from_array(value, info.name))
+        else:
+            feeds.append(value)
+    expected = read_values(data, "output", model.graph.output)
+    assert_close(load(model).run(feeds), expected, **tolerances(CASES[name]))
 
 
 @pytest.mark.parametrize("folder", list(parameters(NETWORKS)))
