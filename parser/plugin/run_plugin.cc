@@ -4,6 +4,7 @@
 
 #include <numeric>
 
+#include "base/log.h"
 #include "parser/plugin/graph_to_ir.h"
 #include "parser/plugin/ir_to_graph.h"
 #include "parser/plugin/message_view.h"
@@ -28,6 +29,7 @@ class PluginImport {
   Status Run() {
     RETURN_IF_ERROR(CreateOperator());
     RETURN_IF_ERROR(ParseParams());
+    WarnOfLostAttributes();
     RETURN_IF_ERROR(ArrangeInputs());
     FitDynamicPort(GeSide::kInput, inputs_.size());
     FitDynamicPort(GeSide::kOutput, c_.num_outputs());
@@ -99,6 +101,20 @@ class PluginImport {
       handle_.SetAttr(name, *mapped);
     }
     return OkStatus();
+  }
+
+  // A default that takes the place of the node's value would give a wrong answer in silence.
+  void WarnOfLostAttributes() {
+    for (const GePrototype::Attr& attr : op().prototype.attrs) {
+      if (!attr.default_value || op().attrs.contains(attr.name) || !c_.attrs.Find(attr.name)) {
+        continue;
+      }
+      Warn(fmt::format(
+          "node \"{}\" has the attribute \"{}\", but the callback in {} does not set it, so {} "
+          "gets the default: call SetAttr there (AutoMappingByOpFn does not unpack ONNX "
+          "attributes), or register no callback",
+          c_.name, attr.name, plugin_.library, op().type));
+    }
   }
 
   bool IsDropped(int input) const {

@@ -61,6 +61,14 @@ def test_the_attribute_json():
     assert echo("Echo") == ""
 
 
+@pytest.mark.filterwarnings("error")
+def test_an_attribute_that_the_callback_loses_gets_a_warning():
+    load(node_model("AutoMapped", [X], domain="test")[0])
+    load(node_model("LeakyRelu", [X], domain="ge", negative_slope=0.5)[0])
+    with pytest.warns(openatc.ModelWarning, match='"negative_slope".*LeakyRelu gets the default'):
+        load(node_model("AutoMapped", [X], domain="test", negative_slope=0.5)[0])
+
+
 def test_an_exception_names_plugin_callback_and_node():
     with pytest.raises(
         openatc.PluginError, match='(?s)"mine".*ParseParamsFn.*libframework.so.*why'

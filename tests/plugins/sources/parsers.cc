@@ -38,6 +38,11 @@ REGISTER_CUSTOM_OP("Echo")
     .ParseParamsFn([](const Message*, Operator&) { return FAILED; })
     .ParseParamsByOperatorFn(AutoMappingByOpFn);
 
+REGISTER_CUSTOM_OP("LeakyRelu")
+    .FrameworkType(ONNX)
+    .OriginOpType("test::1::AutoMapped")
+    .ParseParamsByOperatorFn(AutoMappingByOpFn);
+
 // Writes what it can read of the node into the attribute that Echo returns.
 Status DescribeNode(const google::protobuf::Message* source, Operator& dest) {
   const auto* node = dynamic_cast<const onnx::NodeProto*>(source);
