@@ -12,7 +12,7 @@ import numpy as np
 import onnx
 
 from bench import scenarios
-from bench.engines import ENGINES
+from bench.engines import ENGINES, FLOAT64, REFERENCE
 from bench.errors import BenchError
 from bench.export import without_torch
 from bench.export.environment import export_with_torch
@@ -40,6 +40,7 @@ class Network:
     scenario: scenarios.Scenario = scenarios.once
     convolutional: bool = False
     batch: int = 1
+    judge: str = REFERENCE  # The engine whose answers are taken to be right.
 
     def suits(self, engine: str) -> bool:
         return self.convolutional or not ENGINES[engine].convolutional_only
@@ -93,7 +94,9 @@ NETWORKS = {
         Network("whisper-tiny decoder", "whisper-decoder"),
         Network("t5-small encoder", "t5-encoder"),
         Network("t5-small decoder", "t5-decoder"),
-        Network("piper voice", "piper", without_torch.piper),
+        # It amplifies rounding so much that two float32 engines, each within the tolerance of the
+        # exact answer, need not be within it of each other.
+        Network("piper voice", "piper", without_torch.piper, judge=FLOAT64),
         Network("silero-vad", "silero-vad", without_torch.silero_vad, scenarios.streamed_sound),
         Network("random forest", "random-forest", without_torch.random_forest),
         Network("three nodes", "three-nodes", without_torch.three_nodes),

@@ -79,7 +79,7 @@ def time_network(
     fixed_shapes: bool,
 ) -> list[Case]:
     with network.job(fixed_shapes=fixed_shapes) as job:
-        expected = answers_of(REFERENCE, job, scenarios.once, threads=1)
+        expected = answers_of(network.judge, job, scenarios.once, threads=1)
         conversion = Case(network.title, threads=0)
         suited = [engine for engine in engines if network.suits(engine)]
         for engine in (engine for engine in suited if ENGINES[engine].converts):

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from bench import scenarios
-from bench.engines import ENGINES, REFERENCE
+from bench.engines import ENGINES
 from bench.networks import Network
 from bench.report import Report, markdown_table, milliseconds
 from bench.rounds import turn_order
@@ -28,7 +28,7 @@ def time_startup(
     engines = [engine for engine in engines if network.suits(engine)]
     conversions, starts = defaultdict(list), defaultdict(list)
     with network.job(fixed_shapes=fixed_shapes) as job:
-        expected = answers_of(REFERENCE, job, scenarios.once, threads)
+        expected = answers_of(network.judge, job, scenarios.once, threads)
         for round_index in range(min(rounds, CONVERSION_ROUNDS)):
             for engine in turn_order([e for e in engines if ENGINES[e].converts], round_index):
                 with Worker(engine, job) as worker:

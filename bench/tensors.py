@@ -64,7 +64,7 @@ def require_agreement(actual: Sequence[Array], expected: Sequence[Array]) -> flo
     worst = max(errors)
     if worst > TOLERANCE:
         raise BenchError(
-            f"output {errors.index(worst)} differs from ONNX Runtime's by {worst:.1e} "
+            f"output {errors.index(worst)} differs from the expected one by {worst:.1e} "
             f"of its largest value; the limit is {TOLERANCE:.0e}"
         )
     return worst

@@ -20,6 +20,10 @@ constexpr double kCyclesPerTransformedValue = 0.2;  // for each axis
 // The part of the shorter of arithmetic and fetching that prefetches fail to hide.
 constexpr double kUnhiddenShare = 0.25;
 
+// Along one line Winograd saves at most half, while its rounding grows with the number of input
+// channels. Deep layers of this kind are what a speech model's errors come from.
+constexpr int64_t kMaxLineWinogradInputs = 128;
+
 const ConvMethod& MethodOf(ConvAlgorithm algorithm) {
   switch (algorithm) {
     case ConvAlgorithm::kDirect:
@@ -66,6 +70,7 @@ ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd) {
   ConvAlgorithm best = kDirect;
   if (!allow_winograd) return best;
   for (const ConvAlgorithm other : {kWinograd1x4, kWinograd2x2, kWinograd4x4}) {
+    if (other == kWinograd1x4 && shape.input_channels > kMaxLineWinogradInputs) continue;
     if (ConvSupports(other, shape) && EstimateCycles(other, shape) < EstimateCycles(best, shape)) {
       best = other;
     }

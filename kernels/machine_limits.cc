@@ -57,12 +57,13 @@ HWY_AFTER_NAMESPACE();
 namespace openatc {
 namespace {
 
-// The best of a few tries. `work` does one thread's part, and returns how much that was.
+// The best of many tries, since a shared machine is often slower than it can be. `work` does one
+// thread's part, and returns how much that was.
 double BestRate(ThreadPool& pool, FunctionRef<int64_t(int64_t part, float* sink)> work) {
   using Clock = std::chrono::steady_clock;
   double best = 0;
   std::vector<int64_t> amounts(pool.size());
-  for (int attempt = 0; attempt < 7; ++attempt) {
+  for (int attempt = 0; attempt < 31; ++attempt) {
     const Clock::time_point start = Clock::now();
     pool.Run(pool.size(), [&](int64_t part, int /*worker*/) {
       float sink = 0;

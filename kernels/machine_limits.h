@@ -10,7 +10,7 @@ struct MachineLimits {
   double bytes_per_second = 0;          // read from memory
 };
 
-// On all the pool's threads at once. Takes a few tenths of a second, and 256 MiB.
+// On all the pool's threads at once. Takes most of a second, and 256 MiB.
 MachineLimits MeasureLimits(ThreadPool& pool);
 
 }  // namespace openatc

@@ -1,6 +1,7 @@
-"""The engines, by the names that the command line uses. All compute in float32."""
+"""The engines, by the names that the command line uses."""
 
 from bench.engines.engine import Engine
+from bench.engines.float64 import Float64
 from bench.engines.ours import OpenAtc
 from bench.engines.peers import Mnn, Ncnn, OnnxRuntime, OpenVino, PreoptimisedOnnxRuntime
 
@@ -8,6 +9,7 @@ OURS = "openatc"
 REFERENCE = "onnxruntime"
 PREOPTIMISED = "onnxruntime-preoptimised"
 OPENVINO = "openvino"
+FLOAT64 = "float64"
 
 ENGINES: dict[str, type[Engine]] = {
     OURS: OpenAtc,
@@ -15,5 +17,6 @@ ENGINES: dict[str, type[Engine]] = {
     OPENVINO: OpenVino,
     "mnn": Mnn,
     "ncnn": Ncnn,
+    FLOAT64: Float64,
     PREOPTIMISED: PreoptimisedOnnxRuntime,
 }

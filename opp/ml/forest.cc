@@ -29,9 +29,9 @@ struct Forest {
 
   bool Passes(const TreeNode& node, double x) const {
     const double* number = numbers.data() + node.first;
+    if (node.test == static_cast<int32_t>(TreeTest::kLessEqual)) [[likely]]
+      return x <= *number;
     switch (static_cast<TreeTest>(node.test)) {
-      case TreeTest::kLessEqual:
-        return x <= *number;
       case TreeTest::kLess:
         return x < *number;
       case TreeTest::kGreaterEqual:
@@ -47,16 +47,23 @@ struct Forest {
     }
   }
 
+  // Takes several rows down a tree in step, and chooses children without branching: a mispredicted
+  // test would cost more than all the rest.
   template <typename T>
-  const TreeNode& LeafFor(int64_t root, const T* features) const {
-    const TreeNode* node = &nodes[root];
-    while (!IsLeaf(*node)) {
-      const double x = features[node->feature];
-      node = &nodes[std::isnan(x)      ? node->if_nan
-                    : Passes(*node, x) ? node->if_true
-                                       : node->if_false];
+  void Descend(const T* features, int64_t width, MutableArrayRef<const TreeNode*> places) const {
+    for (bool has_moved = true; has_moved;) {
+      has_moved = false;
+      const T* row = features;
+      for (const TreeNode*& node : places) {
+        if (!IsLeaf(*node)) {
+          const double x = row[node->feature];
+          const int32_t children[] = {node->if_false, node->if_true};
+          node = &nodes[std::isnan(x) ? node->if_nan : children[Passes(*node, x)]];
+          has_moved = true;
+        }
+        row += width;
+      }
     }
-    return *node;
   }
 
   // For the extremes, `totals` starts as NaN.
@@ -146,6 +153,8 @@ Status InferForest(InferContext& c) {
   return c.SetShape(0, {c.shape(0)[0], c.attrs().Int("n_targets")});
 }
 
+constexpr int64_t kRowsInStep = 8;
+
 // Tree by tree over a block of rows, so that each tree is read from memory once for the block.
 template <typename T>
 void Evaluate(const Forest& forest, const T* x, int64_t width, int64_t rows, double* totals) {
@@ -153,8 +162,13 @@ void Evaluate(const Forest& forest, const T* x, int64_t width, int64_t rows, dou
   const bool is_extreme = forest.aggregate > TreeAggregate::kSum;
   std::fill(results.begin(), results.end(), is_extreme ? NAN : 0);
   for (const int64_t root : forest.roots) {
-    for (int64_t row = 0; row < rows; ++row) {
-      forest.Accumulate(forest.LeafFor(root, x + row * width), totals + row * forest.num_targets);
+    for (int64_t first = 0; first < rows; first += kRowsInStep) {
+      const int64_t count = std::min(kRowsInStep, rows - first);
+      const TreeNode* places[kRowsInStep];
+      std::fill_n(places, count, &forest.nodes[root]);
+      forest.Descend(x + first * width, width, {places, static_cast<size_t>(count)});
+      for (int64_t i = 0; i < count; ++i)
+        forest.Accumulate(*places[i], totals + (first + i) * forest.num_targets);
     }
   }
   for (double& total : results) {

@@ -163,7 +163,9 @@ struct LeafValues {
   Column trees, nodes, targets, weights;
 };
 
-Result<ForestTables> TakeNumberedTrees(ImportContext& c, const LeafValues& leaves) {
+// A classifier's leaf lists every class, most with a weight of 0, which a sum can do without.
+Result<ForestTables> TakeNumberedTrees(ImportContext& c, const LeafValues& leaves,
+                                       bool drops_zeros) {
   constexpr std::string_view kModes[] = {"BRANCH_LEQ", "BRANCH_LT",  "BRANCH_GTE",    "BRANCH_GT",
                                          "BRANCH_EQ",  "BRANCH_NEQ", "BRANCH_MEMBER", "LEAF"};
   DropHitRates(c);
@@ -197,8 +199,9 @@ Result<ForestTables> TakeNumberedTrees(ImportContext& c, const LeafValues& leave
       tables.AddNode(test);
       for (auto [entry, end] = values_of.equal_range({trees.Int(i), ids.Int(i)}); entry != end;
            ++entry) {
-        tables.AddNumber(leaves.weights.list.DoubleAt(entry->second),
-                         leaves.targets.Int(entry->second));
+        const double weight = leaves.weights.list.DoubleAt(entry->second);
+        if (weight != 0 || !drops_zeros)
+          tables.AddNumber(weight, leaves.targets.Int(entry->second));
       }
       continue;
     }
@@ -229,7 +232,8 @@ Status TreeEnsembleRegressor(ImportContext& c) {
   ASSIGN_OR_RETURN(const int aggregate,
                    TakeChoice(c, "aggregate_function", {"SUM", "AVERAGE", "MIN", "MAX"}));
   ASSIGN_OR_RETURN(const PostTransform transform, TakePostTransform(c));
-  ASSIGN_OR_RETURN(const ForestTables tables, TakeNumberedTrees(c, LeafValues(c, "target")));
+  ASSIGN_OR_RETURN(const ForestTables tables,
+                   TakeNumberedTrees(c, LeafValues(c, "target"), /*drops_zeros=*/false));
   ASSIGN_OR_RETURN(Value * scores, tables.Scores(c, c.TakeInt("n_targets", 1),
                                                  static_cast<int64_t>(kAggregates[aggregate])));
   return c.Return(Transform(
@@ -241,7 +245,7 @@ Status TreeEnsembleClassifier(ImportContext& c) {
   ASSIGN_OR_RETURN(const Tensor labels,
                    TakeRequiredList(c, {"classlabels_strings", "classlabels_int64s"}));
   const LeafValues leaves(c, "class");
-  ASSIGN_OR_RETURN(const ForestTables tables, TakeNumberedTrees(c, leaves));
+  ASSIGN_OR_RETURN(const ForestTables tables, TakeNumberedTrees(c, leaves, /*drops_zeros=*/true));
   ASSIGN_OR_RETURN(Value * scores,
                    tables.Scores(c, labels.size(), static_cast<int64_t>(TreeAggregate::kSum)));
   scores = PlusBase(c, scores, TakeList(c, {"base_values", "base_values_as_tensor"}));
