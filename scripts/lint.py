@@ -51,7 +51,7 @@ def check(files: list[Path]) -> bool:
         "ruff": _run(["ruff", "check", "--quiet", "--output-format=concise"], python),
         "ruff format": _run(["ruff", "format", "--quiet", "--check"], python),
         "mypy": _run(mypy, typed),
-        "clang-tidy": tidy.check([file for file in cpp if file.suffix in (".cc", ".cpp")]),
+        "clang-tidy": tidy.check([file for file in cpp if file.suffix in (".c", ".cc", ".cpp")]),
     }
     failed = [name for name, passed in results.items() if not passed]
     summary = f"failed in {', '.join(failed)}" if failed else "clean"

@@ -41,8 +41,9 @@ def check(files: list[Path]) -> bool:
         stamp = _stamp(file, " ".join([version, *flags]))
         if stamp.exists():
             return True
-        command = [CLANG_TIDY, "--quiet", str(file), "--", *flags]
-        result = subprocess.run(command, capture_output=True, text=True)
+        standard = ["-std=c99"] if file.suffix == ".c" else []
+        command = [CLANG_TIDY, "--quiet", str(file), "--", *flags, *standard]
+        result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
         if result.returncode != 0:
             print(result.stdout or result.stderr, flush=True)
             return False

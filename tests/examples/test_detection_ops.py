@@ -2,26 +2,18 @@
 
 import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
 
+from example_builds import build_example
 from onnx_helpers import Const, assert_close, node_model, random, run_onnxruntime, run_reference
-
-SOURCE = Path(__file__).resolve().parents[2] / "examples" / "detection_ops"
 
 
 @pytest.fixture(scope="module")
 def package(install_prefix, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("detection_ops")
-    for arguments in (
-        ["-S", SOURCE, "-B", folder, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={install_prefix}"],
-        ["--build", folder],
-        ["--install", folder, "--prefix", folder / "custom_opp"],
-    ):
-        subprocess.run(["cmake", *arguments], check=True)
-    return folder / "custom_opp"
+    folder = tmp_path_factory.mktemp("examples")
+    return build_example("detection_ops", install_prefix, folder) / "package"
 
 
 @pytest.fixture

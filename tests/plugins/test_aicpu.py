@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -10,7 +9,6 @@ import pytest
 from plugin_helpers import (
     PARSERS,
     atc,
-    command,
     custom_model,
     floats,
     make_package,
@@ -20,9 +18,9 @@ from plugin_helpers import (
 )
 
 from error_helpers import refused
+from example_builds import build_example
 from onnx_helpers import assert_close, load, node_model, parse, random, run
 
-EXAMPLE = Path(__file__).resolve().parents[2] / "examples/aicpu_signal"
 KERNELS = "op_impl/cpu/aicpu_kernel/impl"
 STRICT = ("-std=c++11", "-Wpedantic")
 OLD_ABI = (*STRICT, "-D_GLIBCXX_USE_CXX11_ABI=0", "-Dgoogle=ascend_private")
@@ -53,11 +51,7 @@ def modal(op, mode="", dims="N"):
 
 
 def test_the_example(install_prefix, tmp_path, monkeypatch):
-    build, package = tmp_path / "build", tmp_path / "package"
-    prefix = f"-DCMAKE_PREFIX_PATH={install_prefix}"
-    succeeded(command("cmake", "-S", EXAMPLE, "-B", build, "-GNinja", prefix))
-    succeeded(command("cmake", "--build", build))
-    succeeded(command("cmake", "--install", build, "--prefix", package))
+    package = build_example("aicpu_signal", install_prefix, tmp_path) / "package"
     model = parse("""<ir_version: 10, opset_import: ["": 22, "com.example": 1]>
         g (float[R, T] x) => (float[R, T] y, int64[K] negated) {
             y = com.example.SmoothRows<decay = 0.75, start = 2.0>(x)

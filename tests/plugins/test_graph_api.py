@@ -20,6 +20,7 @@ from plugin_helpers import (
 
 import openatc
 from error_helpers import refused
+from example_builds import build_example
 from onnx_helpers import assert_close, parse, random, run_onnxruntime
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -156,3 +157,22 @@ def test_a_build_can_only_narrow_parsed_shapes(builder, tmp_path):
     assert "was parsed as f32[batch,4]" in failed(build("input_shape=x:2,5"))
     assert "was parsed as f32[batch,4]" in failed(build("input_shape=x:2,4;b:1,4"))
     assert "no flag" in failed(build("nothing=1"))
+
+
+def test_parsing_from_memory_and_other_frameworks(toolchain, tmp_path):
+    program = toolchain.build("parse_calls.cc", shared=False, libraries=["-lopenatc_compiler"])
+    w = random(300)
+    model = parse("g (float[300] x) => (float[300] y) { y = Mul(x, w) }", initializers={"w": w})
+    onnx.save(model, tmp_path / "net.onnx")
+    errors = succeeded(command(program, tmp_path / "net.onnx", tmp_path / "net"))
+    assert "Caffe" in errors and "tf2onnx" in errors
+    assert_close(openatc.Model(tmp_path / "net.om").run([w]), [w * w])
+
+
+def test_the_examples_build_with_their_cmake_files(install_prefix, tmp_path):
+    package = build_example("fuse_pass", install_prefix, tmp_path) / "package"
+    succeeded(atc(residuals(), tmp_path, packages=[package]))
+    assert "AddRelu" in command("omtool", "info", tmp_path / "model.om").stdout
+    builder = build_example("graph_builder", install_prefix, tmp_path) / "graph_builder"
+    succeeded(command(builder, tmp_path / "dense"))
+    assert [port.name for port in openatc.Model(tmp_path / "dense.om").inputs] == ["x"]

@@ -20,6 +20,7 @@ from plugin_helpers import (
     succeeded,
 )
 
+from example_builds import build_example
 from onnx_helpers import node_model, parse
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
@@ -77,15 +78,11 @@ def test_the_demo(install_prefix):
 
 
 def test_the_expansion_and_application_examples(install_prefix, tmp_path):
-    for name in ("swish", "run_model"):
-        build = tmp_path / name
-        prefix = f"-DCMAKE_PREFIX_PATH={install_prefix}"
-        succeeded(command("cmake", "-S", EXAMPLES / name, "-B", build, "-GNinja", prefix))
-        succeeded(command("cmake", "--build", build))
-    succeeded(command("cmake", "--install", tmp_path / "swish", "--prefix", tmp_path / "package"))
+    package = build_example("swish", install_prefix, tmp_path) / "package"
+    build_example("run_model", install_prefix, tmp_path)
     model = parse("""<ir_version: 10, opset_import: ["": 22, "com.example": 1]>
         g (float[N] x) => (float[N] y) { y = com.example.Swish<beta = 1.5>(x) }""")
-    succeeded(atc(model, tmp_path, packages=[tmp_path / "package"]))
+    succeeded(atc(model, tmp_path, packages=[package]))
 
     x = floats(-1, 0.5, 2)
     result = command(tmp_path / "run_model/run_model", tmp_path / "model.om", *map(str, x))

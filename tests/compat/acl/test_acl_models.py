@@ -237,3 +237,53 @@ def test_single_operators(tmp_path, stream):
     free = b.tensor_desc([-1])
     ok(execute(b"Sub", [x[:3], x[3:]], y, free))
     assert b.dims_of(free) == [3] and y[:3].tolist() == [-4, -3, -1]
+
+
+def test_loads_with_the_callers_memory(compiled):
+    path = compiled(SUBTRACT, input_shape="a:2,3")
+    work, weights = c.c_size_t(), c.c_size_t()
+    ok(acl.aclmdlQuerySize(bytes(path), c.byref(work), c.byref(weights)))
+    memory = [
+        argument
+        for size in (work.value, weights.value)
+        for argument in (out(c.c_void_p, acl.aclrtMalloc, ..., size, 0), size)
+    ]
+    data = path.read_bytes()
+    for model in (
+        out(c.c_uint32, acl.aclmdlLoadFromFileWithMem, bytes(path), ..., *memory),
+        out(c.c_uint32, acl.aclmdlLoadFromMemWithMem, data, len(data), ..., *memory),
+    ):
+        a, step, y = random(2, 3), random(3), zeros(2, 3)
+        ok(acl.aclmdlExecute(model, dataset(a, step), dataset(y)))
+        np.testing.assert_array_equal(y, a - step)
+
+
+def test_a_loaded_operator_matches_on_attributes_of_every_kind(tmp_path, stream):
+    def port(shape):
+        return [{"format": "NCHW", "shape": shape, "type": "float"}]
+
+    attributes = [
+        {"name": "ksize", "type": "list_int", "value": [1, 1, 1, 2]},
+        {"name": "strides", "type": "list_int", "value": [1, 1, 1, 2]},
+        {"name": "ceil_mode", "type": "bool", "value": True},
+        {"name": "data_format", "type": "string", "value": "NCHW"},
+    ]
+    shapes = [[1, 1, 1, 3], [1, 1, 1, 2]]
+    entry = {"op": "MaxPoolV3", "input_desc": port(shapes[0]), "output_desc": port(shapes[1])}
+    (tmp_path / "ops.json").write_text(json.dumps([{**entry, "attr": attributes}]))
+    subprocess.run(["atc", "--singleop=ops.json", "--output=."], cwd=tmp_path, check=True)
+    data = next(tmp_path.glob("*.om")).read_bytes()
+    ok(acl.aclopLoad(data, len(data)))
+
+    x, y = np.float32([1, 5, 3]), zeros(2)
+    handles = [b.tensor_desc(shapes[0]), b.buffer(x), b.tensor_desc(shapes[1]), b.buffer(y)]
+    lists = [b.array_of(c.c_void_p, [handle]) for handle in handles]
+    attrs = acl.aclopCreateAttr()
+    for name in (b"ksize", b"strides"):
+        ok(acl.aclopSetAttrListInt(attrs, name, 4, b.array_of(c.c_int64, [1, 1, 1, 2])))
+    ok(acl.aclopSetAttrString(attrs, b"data_format", b"NCHW"))
+    for ceil_mode, code in ((0, b.OP_ATTR_NOT_MATCH), (1, 0)):
+        ok(acl.aclopSetAttrBool(attrs, b"ceil_mode", ceil_mode))
+        assert acl.aclopExecute(b"MaxPoolV3", 1, *lists[:2], 1, *lists[2:], attrs, stream) == code
+    ok(acl.aclrtSynchronizeStream(stream))
+    assert y.tolist() == [5, 3]
