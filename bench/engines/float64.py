@@ -33,7 +33,7 @@ def retyped(array: Array, old: type, new: type) -> Array:
 
 def gather_elements(data: Array, indices: Array, axis: int = 0) -> tuple[Array]:
     """The evaluator's own refuses indices that are smaller than the data, which ONNX allows."""
-    places = list(np.indices(indices.shape))
+    places: list[Array] = [*np.indices(indices.shape)]
     places[axis] = indices
     return (data[tuple(places)],)
 

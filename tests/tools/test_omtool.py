@@ -183,15 +183,15 @@ def test_bench():
 
 def test_profile_names_the_nodes_and_counts_their_work():
     model = parse(
-        "g (float[8,32] x) => (float[8,32] y) { t = MatMul(x, w) y = Softmax(t) }",
-        initializers={"w": random(32, 32)},
+        "g (float[64,256] x) => (float[64,256] y) { t = MatMul(x, w) y = Softmax(t) }",
+        initializers={"w": random(256, 256)},
     )
     model.graph.node[0].name, model.graph.node[1].name = "head/dense", 'a "quoted" name'
     openatc.compile(model, "net")
     lines = omtool("profile", "net.om", "--runs=3", "--trace=trace.json").splitlines()
     ms, _, gflops, share, *_ = next(line for line in lines if "head/dense" in line).split()
     # Each figure is rounded, the time to four decimals.
-    assert float(gflops) == pytest.approx(2e-6 * 8 * 32 * 32 / float(ms), rel=0.2, abs=0.1)
+    assert float(gflops) == pytest.approx(2e-6 * 64 * 256 * 256 / float(ms), rel=0.02, abs=0.1)
     assert share.endswith("%")
     with open("trace.json") as file:
         first, second = json.load(file)["traceEvents"]
