@@ -5,15 +5,10 @@
 #include <utility>
 
 #include "register/ge/convert.h"
+#include "register/plugin_address.h"
 
 namespace openatc {
 namespace {
-
-// Plugins take a null address for an error, even that of an empty tensor.
-void* AddressOf(const Tensor& tensor) {
-  alignas(kTensorAlignment) static std::byte nothing[kTensorAlignment];
-  return tensor.raw() == nullptr ? nothing : const_cast<std::byte*>(tensor.raw());
-}
 
 // The body of a C function: a failure or an exception fails the callback, and gives null.
 template <typename T>

@@ -5,17 +5,9 @@
 #include "acl/acl_rtc.h"
 #include "exe_graph/runtime/eager_op_execution_context.h"
 #include "register/ge/convert.h"
+#include "register/plugin_address.h"
 
 namespace openatc {
-namespace {
-
-// Plugins take a null address for an error, even that of an empty tensor.
-void* AddressOf(const Tensor& tensor) {
-  alignas(kTensorAlignment) static std::byte nothing[kTensorAlignment];
-  return tensor.raw() == nullptr ? nothing : const_cast<std::byte*>(tensor.raw());
-}
-
-}  // namespace
 
 void Execution::Begin(RunContext& run) {
   run_ = &run;
