@@ -100,12 +100,6 @@ void Graph::SetOutput(int index, Value* value) {
   value->output_slots_.push_back(index);
 }
 
-void Graph::ClearOutputs() {
-  for (Value* output : outputs_) output->output_slots_.clear();
-  outputs_.clear();
-  output_names_.clear();
-}
-
 void Graph::ReplaceAllUses(Value* old_value, Value* new_value) {
   if (old_value == new_value) return;
   while (!old_value->uses_.empty()) {

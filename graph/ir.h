@@ -26,6 +26,13 @@ struct Use {
   int index;  // among the node's inputs
 };
 
+// The tensor of the source model whose contents a value has.
+struct SourceTensor {
+  std::string name;       // empty if there is no such tensor
+  std::string node;       // that made it there
+  std::vector<int> axes;  // the value is that tensor transposed by these; empty if it is not
+};
+
 // A graph input, a constant, or the output of a node.
 class Value {
  public:
@@ -52,6 +59,7 @@ class Value {
   // For people: it may be empty or repeated, except among a model's inputs.
   std::string name;
   Type type;
+  SourceTensor source;
 
  private:
   friend class Graph;
@@ -99,6 +107,9 @@ class Node : public llvm::ilist_node<Node> {
 
   std::string name;    // in the source model
   std::string origin;  // what it was there, such as "Conv, opset 17"
+  // The other source nodes whose work this one took over.
+  std::vector<std::string> fused_from;
+  std::string device;  // where it runs and keeps its outputs; empty for the CPU
   Attributes attrs;
   std::vector<Subgraph> subgraphs;
 
@@ -131,7 +142,6 @@ class Graph {
   // An output keeps its name when its value is replaced. One value may be several outputs.
   void AddOutput(std::string output_name, Value* value);
   void SetOutput(int index, Value* value);
-  void ClearOutputs();
 
   ArrayRef<Value*> inputs() const { return inputs_; }
   ArrayRef<Value*> outputs() const { return outputs_; }

@@ -45,7 +45,6 @@ class Builder {
 
  protected:
   virtual void OnNodeAdded(Node& /*node*/) {}
-  void ClearStatus() { status_ = OkStatus(); }
 
  private:
   Result<std::vector<Value*>> Complete(Node& node);

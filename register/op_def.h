@@ -43,6 +43,11 @@ struct OpDef {
   OpSet set = OpSet::kBuiltin;
   std::string name;
   std::string library;  // the plugin that registered it; empty if none did
+  std::string doc;      // for people
+  // Rises when stored nodes come to mean something else, as with a new packed layout.
+  uint32_t version = 1;
+  // Besides the CPU, those on which it has a kernel. `make_state` reads the node's choice.
+  std::vector<std::string> devices;
   std::vector<PortDef> inputs;
   std::vector<PortDef> outputs;
   // A built-in refuses attributes that it does not declare. A GE operator takes them.

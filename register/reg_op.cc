@@ -25,6 +25,16 @@ OpDeclaration::OpDeclaration(std::string_view name) : def_(std::make_unique<OpDe
 
 OpDeclaration::~OpDeclaration() = default;
 
+OpDeclaration& OpDeclaration::Doc(std::string_view text) {
+  def_->doc = text;
+  return *this;
+}
+
+OpDeclaration& OpDeclaration::Version(uint32_t version) {
+  def_->version = version;
+  return *this;
+}
+
 OpDeclaration& OpDeclaration::Input(std::string_view name, Arity arity, std::string_view type) {
   def_->inputs.push_back({std::string(name), arity, std::string(type)});
   return *this;

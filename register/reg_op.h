@@ -30,6 +30,8 @@ class OpDeclaration {
   explicit OpDeclaration(std::string_view name);
   ~OpDeclaration();
 
+  OpDeclaration& Doc(std::string_view text);
+  OpDeclaration& Version(uint32_t version);
   OpDeclaration& Input(std::string_view name, Arity arity, std::string_view type);
   OpDeclaration& Output(std::string_view name, Arity arity, std::string_view type);
   OpDeclaration& Attr(std::string_view name, AttrKind kind, const Attribute& default_value);
