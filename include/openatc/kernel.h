@@ -44,6 +44,9 @@ class OpTensor {
     }
     return static_cast<T*>(operand_->data);
   }
+  // Untyped, as for a cl_mem.
+  void* raw() const { return operand_->data; }
+  size_t bytes() const { return operand_->bytes; }
 
  private:
   const openatc_operand* operand_;
@@ -62,6 +65,17 @@ class OpContext {
   }
   OpTensor output(size_t index) const {
     return Present(openatc_context_output(handle_, index), "output", index);
+  }
+  // The index of a port's first value, and the index past its last.
+  std::pair<size_t, size_t> input_range(const char* port) const {
+    size_t first = 0;
+    const size_t count = openatc_context_input_range(handle_, port, &first);
+    return {first, first + count};
+  }
+  std::pair<size_t, size_t> output_range(const char* port) const {
+    size_t first = 0;
+    const size_t count = openatc_context_output_range(handle_, port, &first);
+    return {first, first + count};
   }
   // In a rule. Null while they are not known.
   template <typename T>
@@ -84,6 +98,9 @@ class OpContext {
     const openatc_string text = One<openatc_string>(name, OPENATC_ATTR_STRING);
     return std::string(text.data, text.size);
   }
+  openatc_dtype DType(const char* name) const {
+    return static_cast<openatc_dtype>(One<int64_t>(name, OPENATC_ATTR_DTYPE));
+  }
   std::vector<int64_t> Ints(const char* name) const { return All<int64_t>(name, OPENATC_ATTR_INT); }
   std::vector<float> Floats(const char* name) const { return All<float>(name, OPENATC_ATTR_FLOAT); }
 
@@ -92,6 +109,32 @@ class OpContext {
     const size_t bytes = count > SIZE_MAX / sizeof(T) ? SIZE_MAX : count * sizeof(T);
     return static_cast<T*>(Made(openatc_context_scratch(handle_, bytes)));
   }
+
+  // In the compile callback.
+  void Store(const std::string& bytes) const {
+    Check(openatc_context_store(handle_, bytes.data(), bytes.size()));
+  }
+  std::string stored() const {
+    size_t size = 0;
+    const void* data = openatc_context_stored(handle_, &size);
+    return data == nullptr ? std::string() : std::string(static_cast<const char*>(data), size);
+  }
+
+  const char* device_name() const { return openatc_context_device(handle_); }
+  const openatc_device& OpenDevice() const { return *Made(openatc_open_device(device_name())); }
+  // Stream is cudaStream_t or cl_command_queue.
+  template <typename Stream>
+  Stream stream() const {
+    return static_cast<Stream>(openatc_context_stream(handle_));
+  }
+  void* DeviceScratch(size_t bytes) const {
+    return Made(openatc_context_device_scratch(handle_, bytes));
+  }
+  void Copy(openatc_copy_kind kind, void* to, const void* from, size_t bytes, size_t to_offset = 0,
+            size_t from_offset = 0) const {
+    Check(openatc_context_copy(handle_, kind, to, to_offset, from, from_offset, bytes));
+  }
+  void Synchronize() const { Check(openatc_context_synchronize(handle_)); }
 
   int threads() const { return openatc_context_threads(handle_); }
   // Calls `job(begin, end)`.
@@ -103,7 +146,7 @@ class OpContext {
       const Loop& running = *static_cast<Loop*>(user);
       running.first->Guard([&] { (*running.second)(begin, end); });
     };
-    if (openatc_context_parallel_for(handle_, count, cost, run, &loop) != 0) throw Reported();
+    Check(openatc_context_parallel_for(handle_, count, cost, run, &loop));
   }
 
   // Runs `body`, and turns an exception into the failure of the callback.
@@ -124,6 +167,9 @@ class OpContext {
  private:
   struct Reported {};  // the library has the reason already
 
+  static void Check(int result) {
+    if (result != 0) throw Reported();
+  }
   template <typename T>
   static T* Made(T* result) {
     if (result == nullptr) throw Reported();
@@ -167,14 +213,67 @@ class OpKernel {
 
 using OpKernelFactory = std::function<std::unique_ptr<OpKernel>(const OpContext&)>;
 
-inline bool RegisterKernel(const char* op_name, OpKernelFactory factory) {
+using OpCallback = std::function<void(const OpContext&)>;
+
+inline uint64_t MaskOf(std::initializer_list<openatc_dtype> types) {
+  uint64_t mask = 0;
+  for (const openatc_dtype type : types) mask |= uint64_t{1} << type;
+  return mask;
+}
+
+// Which nodes a kernel serves: by default, those on the CPU, of any type. Names are borrowed until
+// RegisterKernel.
+class KernelOptions {
+ public:
+  KernelOptions& Device(const char* name) {
+    device_ = name;
+    return *this;
+  }
+  // `name` is that of a type symbol, a port, or a dtype attribute.
+  KernelOptions& Types(const char* name, std::initializer_list<openatc_dtype> types) {
+    constraints_.push_back({name, MaskOf(types)});
+    return *this;
+  }
+  KernelOptions& HostPort(const char* name) {
+    host_ports_.push_back(name);
+    return *this;
+  }
+  KernelOptions& Compile(OpCallback compile) {
+    compile_ = std::move(compile);
+    return *this;
+  }
+
+ private:
+  friend bool RegisterKernel(const char* op_name, OpKernelFactory factory,
+                             const KernelOptions& options);
+
+  const char* device_ = nullptr;
+  std::vector<openatc_type_constraint> constraints_;
+  std::vector<const char*> host_ports_;
+  OpCallback compile_;
+};
+
+inline bool RegisterKernel(const char* op_name, OpKernelFactory factory,
+                           const KernelOptions& options) {
+  using Callbacks = std::pair<OpKernelFactory, OpCallback>;
   openatc_kernel kernel = {};
   kernel.struct_size = sizeof(kernel);
-  kernel.user = new OpKernelFactory(std::move(factory));  // registrations last
+  kernel.user = new Callbacks(std::move(factory), options.compile_);  // registrations last
+  kernel.device = options.device_;
+  kernel.constraints = options.constraints_.data();
+  kernel.num_constraints = options.constraints_.size();
+  kernel.host_ports = options.host_ports_.data();
+  kernel.num_host_ports = options.host_ports_.size();
+  if (options.compile_) {
+    kernel.compile = [](openatc_context* handle, void* user) {
+      const OpContext c(handle);
+      return c.Guard([&] { static_cast<Callbacks*>(user)->second(c); });
+    };
+  }
   kernel.create = [](openatc_context* handle, void* user, void** state) {
     const OpContext c(handle);
     return c.Guard([&] {
-      *state = (*static_cast<OpKernelFactory*>(user))(c).release();
+      *state = static_cast<Callbacks*>(user)->first(c).release();
       if (*state == nullptr) throw std::runtime_error("the factory made no kernel");
     });
   };
@@ -190,29 +289,33 @@ inline bool RegisterKernel(const char* op_name, OpKernelFactory factory) {
   return openatc_register_kernel(op_name, &kernel) == 0;
 }
 
+inline bool RegisterKernel(const char* op_name, OpKernelFactory factory) {
+  return RegisterKernel(op_name, std::move(factory), KernelOptions());
+}
+
 // K derives from OpKernel, and is constructed from a const OpContext&.
 template <typename K>
-bool RegisterKernel(const char* op_name) {
-  return RegisterKernel(op_name,
-                        [](const OpContext& c) { return std::unique_ptr<OpKernel>(new K(c)); });
+bool RegisterKernel(const char* op_name, const KernelOptions& options = KernelOptions()) {
+  return RegisterKernel(
+      op_name, [](const OpContext& c) { return std::unique_ptr<OpKernel>(new K(c)); }, options);
 }
 
 // Names and texts are borrowed until Register.
 class OpSchema {
  public:
   using Types = std::initializer_list<openatc_dtype>;
-  using Rule = std::function<void(const OpContext&)>;
+  using Rule = OpCallback;
 
   explicit OpSchema(const char* name, const char* doc = "") : name_(name), doc_(doc) {}
 
   OpSchema& Input(const char* name, const char* symbol = nullptr, Types types = {},
-                  openatc_arity arity = OPENATC_REQUIRED) {
-    inputs_.push_back({name, arity, symbol, MaskOf(types)});
+                  openatc_arity arity = OPENATC_REQUIRED, const char* count = nullptr) {
+    inputs_.push_back({name, arity, symbol, MaskOf(types), count});
     return *this;
   }
   OpSchema& Output(const char* name, const char* symbol = nullptr, Types types = {},
-                   openatc_arity arity = OPENATC_REQUIRED) {
-    outputs_.push_back({name, arity, symbol, MaskOf(types)});
+                   openatc_arity arity = OPENATC_REQUIRED, const char* count = nullptr) {
+    outputs_.push_back({name, arity, symbol, MaskOf(types), count});
     return *this;
   }
 
@@ -233,6 +336,9 @@ class OpSchema {
   OpSchema& String(const char* name, const char* value) {
     const openatc_string text = {value, std::strlen(value)};
     return Attr<openatc_string>(name, OPENATC_ATTR_STRING, false, {text});
+  }
+  OpSchema& DType(const char* name, openatc_dtype value) {
+    return Attr<int64_t>(name, OPENATC_ATTR_DTYPE, false, {value});
   }
   OpSchema& Ints(const char* name, std::vector<int64_t> values) {
     return Attr(name, OPENATC_ATTR_INT, true, std::move(values));
@@ -269,11 +375,6 @@ class OpSchema {
   }
 
  private:
-  static uint64_t MaskOf(Types types) {
-    uint64_t mask = 0;
-    for (const openatc_dtype type : types) mask |= uint64_t{1} << type;
-    return mask;
-  }
   template <typename T>
   OpSchema& Attr(const char* name, openatc_attr_kind kind, bool is_list, std::vector<T> values) {
     const auto kept = std::make_shared<std::vector<T>>(std::move(values));

@@ -23,7 +23,8 @@ typedef struct openatc_operand {
   openatc_dtype dtype;
   int rank;            /* -1 if it is not known */
   const int64_t* dims; /* -1 for each that is not known */
-  /* Only in `run`, and never NULL there once the shape is known. An input's is read-only. */
+  /* Only in `run`, and never NULL there once the shape is known. An input's is read-only. On
+   * CUDA it is a device pointer, and on OpenCL a cl_mem that begins with the tensor. */
   void* data;
   size_t bytes;
   /* The most that each dim can be, where the rule left an output open and gave ranges; or NULL. */
@@ -60,6 +61,11 @@ size_t openatc_context_num_outputs(const openatc_context* context);
 const openatc_operand* openatc_context_input(const openatc_context* context, size_t index);
 const openatc_operand* openatc_context_output(const openatc_context* context, size_t index);
 
+/* How many values the port of this name has, and the index of the first. 0 for an unknown name. */
+size_t openatc_context_input_range(const openatc_context* context, const char* port, size_t* first);
+size_t openatc_context_output_range(const openatc_context* context, const char* port,
+                                    size_t* first);
+
 /* The node's attributes, defaults included. */
 const openatc_attr* openatc_context_attrs(const openatc_context* context, size_t* count);
 
@@ -73,7 +79,8 @@ const openatc_operand* openatc_context_set_output(openatc_context* context, size
                                                   openatc_dtype dtype, size_t rank,
                                                   const int64_t* dims);
 
-/* In `run`, from any thread: uninitialised memory, aligned to 64 bytes. Later runs reuse it. */
+/* In `run`, from any thread: uninitialised host memory, aligned to 64 bytes. Later runs reuse it.
+ */
 void* openatc_context_scratch(openatc_context* context, size_t bytes);
 
 /* The size of the model's pool in `prepare` and `run`, and otherwise 1. */
@@ -86,8 +93,61 @@ int openatc_context_parallel_for(openatc_context* context, int64_t count, int64_
 /* Fails the callback, from any thread. Returns a status for the callback to return. */
 int openatc_context_fail(openatc_context* context, const char* message);
 
+/* In `compile`: bytes for the model to hold. A later call replaces them. */
+int openatc_context_store(openatc_context* context, const void* data, size_t bytes);
+/* From `create` on: those bytes, which last as long as the state. NULL if none were stored. */
+const void* openatc_context_stored(const openatc_context* context, size_t* bytes);
+
+/* Devices. Their names are "cpu", "cuda" and "opencl". */
+
+typedef struct openatc_device {
+  const char* name;
+  const char* description; /* the driver's name for it */
+  void* context;           /* the primary CUcontext, or a cl_context; NULL for the CPU */
+  void* id;                /* the cl_device_id; otherwise NULL */
+  int ordinal;             /* among those of its kind; on CUDA, the CUdevice */
+} openatc_device;
+
+/* Loads the driver if need be. The result lasts as long as the process. NULL if there is no such
+ * device: the reason goes to the error of the plugin's callback that asked, or else to a warning.
+ */
+const openatc_device* openatc_open_device(const char* name);
+
+/* The name of the device that the node is placed on. Asking opens nothing. A rule sees "cpu". */
+const char* openatc_context_device(const openatc_context* context);
+/* From `create` on: the session's cudaStream_t or in-order cl_command_queue; NULL on the CPU. A
+ * kernel queues its work there and returns. On CUDA, the device's context is current. */
+void* openatc_context_stream(const openatc_context* context);
+/* As openatc_context_scratch, on the node's device. Work that `run` queued may use it. */
+void* openatc_context_device_scratch(openatc_context* context, size_t bytes);
+
+typedef enum openatc_copy_kind {
+  OPENATC_HOST_TO_DEVICE,
+  OPENATC_DEVICE_TO_HOST,
+  OPENATC_DEVICE_TO_DEVICE
+} openatc_copy_kind;
+
+/* From `create` on: copies in the order of the stream. Offsets are in bytes. On return the host's
+ * side is finished with: it may be changed, or read. On the CPU all memory is the host's. */
+int openatc_context_copy(openatc_context* context, openatc_copy_kind kind, void* to,
+                         size_t to_offset, const void* from, size_t from_offset, size_t bytes);
+/* Waits for all that is queued on the stream. */
+int openatc_context_synchronize(openatc_context* context);
+
+/* The verbose log, on standard error. Its level begins as OPENATC_VERBOSE or ITEX_VERBOSE says, or
+ * else as 0. From 1 on, it has each registration, kernel choice and execution. */
+int openatc_verbosity(void);
+void openatc_set_verbosity(int level);
+/* Writes a line if the log's level is at least `level`. From any thread. */
+void openatc_log(int level, const char* text);
+
 /* Registration, usually as a library loads. All but `user` is copied. A registration that is
  * refused also gets a warning that says why. */
+
+typedef struct openatc_type_constraint {
+  const char* name; /* of a type symbol, a port, or a dtype attribute */
+  uint64_t dtypes;  /* bit N allows the openatc_dtype N */
+} openatc_type_constraint;
 
 /* Each node has a state in each session, and the calls on one state never overlap. Only `run` is
  * required. Without `create`, the state is `user`. */
@@ -99,19 +159,35 @@ typedef struct openatc_kernel {
   /* Before the first run, and before each whose shapes may differ from the previous one's. */
   int (*prepare)(openatc_context* context, void* state);
   int (*run)(openatc_context* context, void* state);
+
+  const char* device;                         /* NULL is "cpu" */
+  const openatc_type_constraint* constraints; /* a node must meet them all */
+  size_t num_constraints;
+  /* The ports, by name, whose data a device's kernel wants in the host's memory. */
+  const char* const* host_ports;
+  size_t num_host_ports;
+  /* For each node, when the model is compiled, where there may be no device. It sees what `create`
+   * will, and the data of constant inputs, and may call openatc_context_store. */
+  int (*compile)(openatc_context* context, void* user);
 } openatc_kernel;
 
-/* The operator is declared by a schema or a REG_OP, in any library, loaded before or after. */
+/* The operator is declared by a schema or a REG_OP, in any library, loaded before or after. It may
+ * have many kernels: a node gets the first that was registered for its device and its types. */
 int openatc_register_kernel(const char* op_name, const openatc_kernel* kernel);
 
 typedef enum openatc_arity { OPENATC_REQUIRED, OPENATC_OPTIONAL, OPENATC_DYNAMIC } openatc_arity;
 
 typedef struct openatc_schema_port {
   const char* name;
-  openatc_arity arity; /* outputs are not optional; one input and one output may be dynamic */
-  /* Ports with one symbol have one element type, among the `dtypes` of the first. May be NULL. */
+  openatc_arity arity; /* outputs are not optional */
+  /* Ports with one symbol have one element type, among the `dtypes` of the first. Where a dtype
+   * attribute has the symbol's name, that is the type. May be NULL. */
   const char* symbol;
   uint64_t dtypes; /* bit N allows the openatc_dtype N; 0 allows all */
+  /* For a dynamic port, or NULL: the int attribute that gives its number of values. A node may
+   * leave out one such attribute for its inputs and one for its outputs, which are then filled in.
+   * Of several dynamic inputs, or outputs, each needs one. */
+  const char* count;
 } openatc_schema_port;
 
 typedef struct openatc_schema {
@@ -122,7 +198,7 @@ typedef struct openatc_schema {
   size_t num_inputs;
   const openatc_schema_port* outputs;
   size_t num_outputs;
-  const openatc_attr* attrs; /* ints, floats, strings and bools, and lists of them */
+  const openatc_attr* attrs; /* of any kind but tensors, and lists of them */
   size_t num_attrs;
   /* The shape rule, for inputs of known rank. Without one, `run` makes every output. */
   int (*infer)(openatc_context* context, void* user);
@@ -136,6 +212,8 @@ int openatc_register_schema(const openatc_schema* schema);
 typedef struct openatc_operator {
   const openatc_schema* schema; /* without its rule; a REG_OP's has no doc and no port types */
   const char* library;          /* of the kernel; "" for the application */
+  const char* const* devices;   /* those on which it has a kernel, "cpu" included */
+  size_t num_devices;
 } openatc_operator;
 
 typedef struct openatc_operator_list openatc_operator_list;
