@@ -14,6 +14,16 @@ write_basic_package_version_file(lib/cmake/OpenATC/OpenATCConfigVersion.cmake
 configure_file(cmake/package/set_env.sh set_env.sh COPYONLY)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/pkgconfig" "${PROJECT_BINARY_DIR}/lib/cmake"
         DESTINATION lib)
-install(FILES cmake/package/set_env.sh DESTINATION .)
 
-include(cmake/toolkit.cmake)
+# Other toolchains' names for the library, as in -ldali. A wheel cannot hold a link, and a copy
+# would be a second runtime, so each is a linker script.
+foreach(name dali)
+  file(CONFIGURE OUTPUT lib/lib${name}.so CONTENT "/* GNU ld script */\nINPUT(libopenatc.so)\n")
+  install(FILES "${PROJECT_BINARY_DIR}/lib/lib${name}.so" DESTINATION lib)
+endforeach()
+
+# CANN's folders are made of links.
+if(NOT SKBUILD)
+  install(FILES cmake/package/set_env.sh DESTINATION .)
+  include(cmake/toolkit.cmake)
+endif()

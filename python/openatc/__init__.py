@@ -7,7 +7,7 @@
 import importlib
 from types import ModuleType
 
-from openatc import _core
+from openatc import _core, sysconfig
 from openatc._compile import compile
 from openatc._errors import (
     CorruptFileError,
@@ -37,6 +37,7 @@ __all__ = [
     "Port",
     "UnsupportedError",
     "compile",
+    "sysconfig",
 ]
 
 
