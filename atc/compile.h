@@ -8,6 +8,7 @@
 
 #include "base/status.h"
 #include "om/program.h"
+#include "passes/pass.h"
 
 namespace ge {
 class Graph;
@@ -41,6 +42,18 @@ struct CompileOptions {
   bool save_original_model = false;
   bool is_verbose = false;
   std::vector<std::string> ignored_flags;  // that were given
+
+  std::optional<Precision> precision;  // float32 if no flag gives one
+  std::string keep_dtype;
+  std::string calibration_data;
+  std::string calibration_method;
+  std::string calibration_percentile;
+  std::string calibration_resize;
+  std::string calibration_color;
+  std::string calibration_mean;
+  std::string calibration_scale;
+  std::string accuracy_floor;
+  std::string accuracy_report;
 
   bool strict_math = false;
   bool optimize = true;

@@ -72,12 +72,39 @@ Status SetGears(CompileOptions& options, std::string_view value) {
   return OkStatus();
 }
 
+Status ChoosePrecision(CompileOptions& options, Precision precision) {
+  if (options.precision && *options.precision != precision) {
+    return Invalid("another flag asks for another precision").Fix("keep only --precision");
+  }
+  options.precision = precision;
+  return OkStatus();
+}
+
+Status SetPrecision(CompileOptions& options, std::string_view value) {
+  const llvm::StringRef names[] = {"f32", "bf16", "int8"};  // in the order of Precision
+  RETURN_IF_ERROR(CheckOneOf(value, names));
+  const auto index = llvm::find(names, llvm::StringRef(value)) - names;
+  return ChoosePrecision(options, static_cast<Precision>(index));
+}
+
 Status SetPrecisionMode(CompileOptions& options, std::string_view value) {
+  RETURN_IF_ERROR(
+      CheckOneOf(value, {"force_fp16", "force_fp32", "cube_fp16in_fp32out", "allow_fp32_to_fp16",
+                         "allow_fp32_to_bf16", "allow_mix_precision", "allow_mix_precision_fp16",
+                         "allow_mix_precision_bf16", "must_keep_origin_dtype"}));
+  if (value.ends_with("bf16")) return ChoosePrecision(options, Precision::kBf16);
   if (value != "force_fp32" && value != "must_keep_origin_dtype") {
     options.ignored_flags.emplace_back("--precision_mode");
   }
-  return CheckOneOf(value, {"force_fp16", "force_fp32", "allow_fp32_to_fp16", "allow_mix_precision",
-                            "must_keep_origin_dtype"});
+  return OkStatus();
+}
+
+Status SetPrecisionModeV2(CompileOptions& options, std::string_view value) {
+  RETURN_IF_ERROR(CheckOneOf(value, {"origin", "fp16", "cube_fp16in_fp32out", "mixed_float16",
+                                     "mixed_bfloat16", "cube_hif8", "mixed_hif8"}));
+  if (value == "mixed_bfloat16") return ChoosePrecision(options, Precision::kBf16);
+  if (value != "origin") options.ignored_flags.emplace_back("--precision_mode_v2");
+  return OkStatus();
 }
 
 // A list of true and false, one for each port.
@@ -88,19 +115,13 @@ Status RefuseNpuLayout(CompileOptions& /*options*/, std::string_view value) {
 }
 
 Status RefuseCompression(CompileOptions& /*options*/, std::string_view /*value*/) {
-  return Unsupported("the compiler does not quantise or prune")
-      .Fix("drop the flag, or quantise the ONNX model first");
+  return Unsupported("AMCT's configuration files are not read")
+      .Fix("quantise with --precision=int8 --calibration_data=FOLDER");
 }
 
 constexpr Flag NpuOnly(const char* name, std::string_view example = "VALUE",
                        decltype(Flag::set) set = Ignore) {
   return {name, example, nullptr, set};
-}
-
-Status CheckPrecision(CompileOptions& /*options*/, std::string_view value) {
-  if (value == "f32") return OkStatus();
-  return Unsupported("the precision \"{}\" is not available", value)
-      .Fix("use --precision=f32, which keeps the types that the model has");
 }
 
 Status DisablePasses(CompileOptions& options, std::string_view value) {
@@ -147,10 +168,34 @@ constexpr Flag kFlags[] = {
     {"save_original_model", "true", "Also writes the unoptimised model, as NAME_original.om.",
      SetSwitch<&CompileOptions::save_original_model>},
     {"log", "info", "info and debug add notes on packages and node counts.", SetLog},
-    {"precision_mode", "force_fp32", "Accepted; the model's own types are kept.", SetPrecisionMode},
-    {"compression_optimize_conf", "FILE", "Refused: quantise the ONNX model instead.",
+    {"precision_mode", "allow_fp32_to_bf16", "Its bf16 values mean --precision=bf16.",
+     SetPrecisionMode},
+    {"precision_mode_v2", "mixed_bfloat16", "This value means --precision=bf16.",
+     SetPrecisionModeV2},
+    {"compression_optimize_conf", "FILE", "Refused: use --precision=int8 instead.",
      RefuseCompression},
-    {"precision", "f32", "The arithmetic: f32 keeps the model's own types.", CheckPrecision},
+    {"precision", "int8", "The arithmetic of products: f32 (the default), bf16 or int8.",
+     SetPrecision},
+    {"keep_dtype", "nodes.txt", "These nodes, one on each line, stay in float.",
+     SetText<&CompileOptions::keep_dtype>},
+    {"calibration_data", "FOLDER", "Sample inputs, for int8 ranges and the accuracy report.",
+     SetText<&CompileOptions::calibration_data>},
+    {"calibration_method", "kl", "How ranges are chosen: max, percentile (the default) or kl.",
+     SetText<&CompileOptions::calibration_method>},
+    {"calibration_percentile", "99.99", "The share of the values that a range holds.",
+     SetText<&CompileOptions::calibration_percentile>},
+    {"calibration_resize", "256", "Fits images: stretch, crop, or a shorter side to crop from.",
+     SetText<&CompileOptions::calibration_resize>},
+    {"calibration_color", "bgr", "The order of an image's channels: rgb (the default) or bgr.",
+     SetText<&CompileOptions::calibration_color>},
+    {"calibration_mean", "123.7,116.3,103.5", "Subtracted from pixels of 0 to 255.",
+     SetText<&CompileOptions::calibration_mean>},
+    {"calibration_scale", "1/58.4,1/57.1,1/57.4", "Then multiplies them.",
+     SetText<&CompileOptions::calibration_scale>},
+    {"accuracy_floor", "0.999", "Keeps nodes in float until each output has this cosine.",
+     SetText<&CompileOptions::accuracy_floor>},
+    {"accuracy_report", "accuracy.json", "Also writes the whole accuracy report, as JSON.",
+     SetText<&CompileOptions::accuracy_report>},
     {"soc_version", "Ascend310", "Accepted with any value; the target is always the CPU.", Ignore},
     {"strict_math", "true", "Gives up Winograd convolution and the flushing of denormals.",
      SetSwitch<&CompileOptions::strict_math>},
@@ -166,7 +211,6 @@ constexpr Flag kFlags[] = {
     NpuOnly("optypelist_for_implmode"),
     NpuOnly("op_precision_mode"),
     NpuOnly("modify_mixlist"),
-    NpuOnly("keep_dtype"),
     NpuOnly("auto_tune_mode"),
     NpuOnly("buffer_optimize"),
     NpuOnly("compress_weight_conf"),

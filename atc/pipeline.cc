@@ -3,12 +3,14 @@
 #include <utility>
 
 #include "atc/compile.h"
+#include "atc/precision/pins.h"
 #include "atc/shape_hint.h"
 #include "base/file.h"
 #include "graph/quote.h"
 #include "graph/text.h"
 #include "graph/verify.h"
 #include "passes/pass.h"
+#include "passes/provenance.h"
 #include "register/packages.h"
 #include "register/registry.h"
 
@@ -16,7 +18,7 @@ namespace openatc {
 namespace {
 
 // Each pass is followed by dead-code removal and inference.
-constexpr std::string_view kPasses[] = {
+constexpr std::string_view kSimplifyingPasses[] = {
     // Simplify, so that the patterns below meet one spelling of each thing.
     "fold-constants",
     "inline-if",
@@ -41,7 +43,11 @@ constexpr std::string_view kPasses[] = {
     "attend-in-place",
     "fuse-residual-norm",
     "fold-into-conv",
+};
 
+// Calibration comes between the two lists. So whatever reads QuantizeLinear, or the precision and
+// its pins, belongs here.
+constexpr std::string_view kLoweringPasses[] = {
     // Lower to the tuned kernels: layout, packed weights and epilogues.
     "pack-linear",
     "channels-last",
@@ -65,7 +71,8 @@ constexpr int64_t kMaxDumpedElements = 16;
 
 Status CheckPassNames(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
-    if (llvm::is_contained(kPasses, name)) continue;
+    if (llvm::is_contained(kSimplifyingPasses, name)) continue;
+    if (llvm::is_contained(kLoweringPasses, name)) continue;
     std::string known;
     for (const std::string& pass : ListPasses()) known += (known.empty() ? "" : ", ") + pass;
     return Invalid("there is no pass {}", Quote(name)).Fix("use one of these: " + known);
@@ -96,6 +103,16 @@ class PassDumper {
   int count_ = 0;
 };
 
+Status RunPasses(ArrayRef<std::string_view> passes, Graph& graph, const CompileOptions& options,
+                 const PassOptions& pass_options, PassDumper& dumper) {
+  for (const std::string_view pass : passes) {
+    if (!options.optimize || llvm::is_contained(options.disabled_passes, pass)) continue;
+    RETURN_IF_ERROR(RunPass(pass, graph, pass_options));
+    RETURN_IF_ERROR(dumper.Dump(pass, graph));
+  }
+  return OkStatus();
+}
+
 Status CompileOperators(Graph& graph, std::map<std::string, const OpDef*>& custom_ops) {
   for (Node& node : graph.nodes()) {
     for (const Subgraph& subgraph : node.subgraphs) {
@@ -114,6 +131,12 @@ Status RunPipeline(Program& program, const CompileOptions& options) {
   RETURN_IF_ERROR(CheckPassNames(options.disabled_passes));
   Graph& graph = *program.graph;
   program.strict_math = options.strict_math;
+  PassOptions pass_options{.strict_math = options.strict_math,
+                           .precision = options.precision.value_or(Precision::kF32)};
+  if (!options.keep_dtype.empty() && pass_options.precision != Precision::kF32) {
+    ASSIGN_OR_RETURN(pass_options.pinned, ReadPins(options.keep_dtype, graph));
+  }
+  RecordSources(graph);
   EraseDeadNodes(graph);
   RETURN_IF_ERROR(Verify(graph));
 
@@ -121,13 +144,10 @@ Status RunPipeline(Program& program, const CompileOptions& options) {
   RETURN_IF_ERROR(dumper.Dump("import", graph));
   const Result<DimHints> hints = ReadShapeHint(options.shape_hint, graph);
   RETURN_IF_ERROR(hints.status().At("--shape_hint"));
-  const PassOptions pass_options{
-      .strict_math = options.strict_math, .hints = *hints, .trace = dumper.Trace()};
-  for (const std::string_view pass : kPasses) {
-    if (!options.optimize || llvm::is_contained(options.disabled_passes, pass)) continue;
-    RETURN_IF_ERROR(RunPass(pass, graph, pass_options));
-    RETURN_IF_ERROR(dumper.Dump(pass, graph));
-  }
+  pass_options.hints = *hints;
+  pass_options.trace = dumper.Trace();
+  RETURN_IF_ERROR(RunPasses(kSimplifyingPasses, graph, options, pass_options, dumper));
+  RETURN_IF_ERROR(RunPasses(kLoweringPasses, graph, options, pass_options, dumper));
 
   std::map<std::string, const OpDef*> custom_ops;
   RETURN_IF_ERROR(CompileOperators(graph, custom_ops));

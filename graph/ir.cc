@@ -102,6 +102,7 @@ void Graph::SetOutput(int index, Value* value) {
 
 void Graph::ReplaceAllUses(Value* old_value, Value* new_value) {
   if (old_value == new_value) return;
+  if (new_value->source.name.empty()) new_value->source = old_value->source;
   while (!old_value->uses_.empty()) {
     const Use use = old_value->uses_.back();
     use.node->SetInput(use.index, new_value);

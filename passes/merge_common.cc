@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "passes/pass.h"
+#include "passes/provenance.h"
 #include "register/evaluate.h"
 #include "register/registry.h"
 
@@ -60,7 +61,7 @@ T* FirstEqual(std::unordered_multimap<size_t, T*>& seen, size_t hash, T* item, M
   return seen.emplace(hash, item)->second;
 }
 
-Status MergeCommon(Graph& graph, const PassOptions& /*options*/) {
+Status MergeCommon(Graph& graph, const PassOptions& options) {
   std::unordered_multimap<size_t, Value*> constants;
   for (Value* value : graph.constants()) {
     const Tensor* tensor = value->constant();
@@ -73,8 +74,9 @@ Status MergeCommon(Graph& graph, const PassOptions& /*options*/) {
   for (Node& node : graph.nodes()) {
     ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
     if (!IsFoldable(*def, node)) continue;
-    const Node* first = FirstEqual(nodes, Hash(node), &node,
-                                   [&](const Node& other) { return ComputeTheSame(node, other); });
+    Node* first = FirstEqual(nodes, Hash(node), &node,
+                             [&](const Node& other) { return ComputeTheSame(node, other); });
+    if (first != &node) InheritNames(*first, node, options);
     for (int i = 0; i < node.num_outputs(); ++i)
       graph.ReplaceAllUses(node.output(i), first->output(i));
   }

@@ -5,6 +5,7 @@
 
 #include "graph/quote.h"
 #include "graph/verify.h"
+#include "passes/provenance.h"
 #include "register/infer.h"
 
 namespace openatc {
@@ -22,14 +23,22 @@ Status RunOn(const PassFunction& run, Graph& graph, const PassOptions& options) 
       RETURN_IF_ERROR(RunOn(run, *subgraph.graph, options).At(node.Describe()));
     }
   }
+  const FusionHistory history(graph);
   RETURN_IF_ERROR(run(graph, options));
   RETURN_IF_ERROR(graph.SortNodes());
+  TraceSourcesThroughTransposes(graph);
   EraseDeadNodes(graph);
+  history.Restore(graph);
   for (Node& node : graph.nodes()) RETURN_IF_ERROR(InferNode(node));
   return OkStatus();
 }
 
 }  // namespace
+
+bool PassOptions::IsPinned(const Node& node) const {
+  const auto is_listed = [this](const std::string& name) { return pinned.contains(name); };
+  return is_listed(node.name) || llvm::any_of(node.fused_from, is_listed);
+}
 
 PassRegistration::PassRegistration(std::string_view name, PassFunction run) {
   CHECK_THAT(Passes().emplace(name, std::move(run)).second);

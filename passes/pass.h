@@ -1,7 +1,9 @@
 // Named transformations of a graph. atc/pipeline.cc lists them in the order in which they run.
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,11 +14,24 @@
 
 namespace openatc {
 
+enum class Precision : uint8_t { kF32, kBf16, kInt8 };
+
+using NodeNames = std::set<std::string, std::less<>>;
+
 struct PassOptions {
+  // Whether the node is one of `pinned`, or has taken over the work of one.
+  bool IsPinned(const Node& node) const;
+  // The arithmetic for the products of a float node.
+  Precision PrecisionOf(const Node& node) const {
+    return IsPinned(node) ? Precision::kF32 : precision;
+  }
+
   bool strict_math = false;
   DimHints hints;
   // Told of each pattern that fires or refuses.
   std::function<void(std::string_view)> trace;
+  Precision precision = Precision::kF32;
+  NodeNames pinned;  // the source nodes that stay in float
 };
 
 // Sees one graph, whose types are up to date. It may leave dead or misordered nodes behind.

@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "passes/provenance.h"
 #include "register/infer.h"
 
 namespace openatc {
@@ -57,6 +58,7 @@ class PatternDriver {
 
   void CleanUp(Match match) {
     std::vector<Value*>& orphans = rewriter_.replaced_;
+    SmallVector<const Node*> erased;
     for (Node* node : rewriter_.touched_) {
       orphans.insert(orphans.end(), node->outputs().begin(), node->outputs().end());
     }
@@ -69,6 +71,7 @@ class PatternDriver {
           if (input != nullptr) orphans.push_back(input);
         }
         graph_.Erase(producer);
+        erased.push_back(producer);
       } else if (producer == nullptr) {
         Graph::ReleaseIfUnused(value);
       } else if (match == Match::kRewritten && value->uses().size() <= kMaxSiblings) {
@@ -79,8 +82,12 @@ class PatternDriver {
     }
     if (match == Match::kRewritten) {
       for (Node* node : rewriter_.touched_) Enqueue(node);
+      for (Node* heir : rewriter_.added_) {
+        for (const Node* gone : erased) InheritNames(*heir, *gone, rewriter_.options());
+      }
     }
     rewriter_.touched_.clear();
+    rewriter_.added_.clear();
   }
 
   void Enqueue(Node* node) {

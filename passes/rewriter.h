@@ -23,8 +23,8 @@ namespace openatc {
 enum class [[nodiscard]] Match : uint8_t { kSkipped, kRewritten };
 
 // A pattern first only reads. Once it has matched, it builds new nodes, which take the root's name
-// and place, and ends with Replace. Nodes that this leaves unused are erased, and those around the
-// change are visited again. A Builder failure fails the pass.
+// and place, and ends with Replace. Nodes that this leaves unused are erased, and listed in the new
+// ones' `fused_from`. Those around the change are visited again. A Builder failure fails the pass.
 class Rewriter : public Builder {
  public:
   Rewriter(Graph& graph, const PassOptions& options) : Builder(graph), options_(options) {}
@@ -39,11 +39,15 @@ class Rewriter : public Builder {
 
  private:
   friend class PatternDriver;
-  void OnNodeAdded(Node& node) override { touched_.push_back(&node); }
+  void OnNodeAdded(Node& node) override {
+    touched_.push_back(&node);
+    added_.push_back(&node);
+  }
 
   const PassOptions& options_;
   std::string_view refusal_;
   std::vector<Node*> touched_;
+  std::vector<Node*> added_;
   std::vector<Value*> replaced_;
 };
 

@@ -56,7 +56,7 @@ def test_spellings(atc, tmp_path, line):
         ("--framework=3", "tf2onnx"),
         ("--framework=1", "MindSpore"),
         ("--framework=onnx", "--framework=5"),
-        ("--precision=f8", '"f8" is not available'),
+        ("--precision=f8", '"f8" is not one of its values'),
         ("--strict_math=maybe", "true or false"),
         ("--disable_passes=nothing", "fold-constants"),
         ("--model=", "no model is given"),

@@ -11,27 +11,17 @@
 #include "base/log.h"
 #include "graph/quote.h"
 #include "graph/scalar.h"
+#include "io/formats.h"
 #include "runtime/input_check.h"
-#include "tools/omtool/formats.h"
 
 namespace openatc::omtool {
 namespace {
 
 std::string PlaceOf(const Value& input) { return "input " + Quote(input.name); }
 
-Result<Datum> ParseInput(const std::string& path, std::string_view file, const Type& type) {
-  if (path.ends_with(".pb")) return ParseOnnxData(file, type);
-  if (path.ends_with(".npz")) {
-    return Invalid("this is an archive of arrays").Fix("unzip it, and give its .npy files");
-  }
-  const bool is_npy = path.ends_with(".npy") || file.starts_with("\x93NUMPY");
-  ASSIGN_OR_RETURN(Tensor tensor, is_npy ? ParseNpy(file, type.dtype) : ParseRaw(file, type));
-  return Datum(std::move(tensor));
-}
-
 Result<Datum> ReadInput(const std::string& path, const Value& input) {
   ASSIGN_OR_RETURN(const std::string file, ReadFile(path));
-  Result<Datum> datum = ParseInput(path, file, input.type);
+  Result<Datum> datum = ParseDataFile(path, file, input.type);
   if (!datum.ok()) return datum.status().At(PlaceOf(input)).At(path);
   return datum;
 }

@@ -1,7 +1,7 @@
 #include "base/file.h"
+#include "io/formats.h"
 #include "runtime/model_loader.h"
 #include "tools/omtool/commands.h"
-#include "tools/omtool/formats.h"
 #include "tools/omtool/inputs.h"
 
 namespace openatc::omtool {

@@ -1,4 +1,4 @@
-// The file formats of omtool's inputs and outputs.
+// Tensors in files.
 #pragma once
 
 #include <string>
@@ -8,7 +8,10 @@
 #include "graph/datum.h"
 #include "graph/type.h"
 
-namespace openatc::omtool {
+namespace openatc {
+
+// A value for `type` from the bytes of a .npy, .pb or raw file. `path` only tells the format.
+Result<Datum> ParseDataFile(std::string_view path, std::string_view file, const Type& type);
 
 // NumPy's format. An array of opaque elements, which is how NumPy saves the types of ml_dtypes, is
 // taken to be of `expected`.
@@ -25,4 +28,4 @@ Result<Tensor> ParseRaw(std::string_view file, const Type& type);
 // A copy of little-endian elements, with the spare bits of bools and sub-byte types put right.
 Result<Tensor> TensorFromBytes(DType dtype, DimsRef dims, std::string_view bytes);
 
-}  // namespace openatc::omtool
+}  // namespace openatc

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "graph/scalar.h"
-#include "tools/omtool/formats.h"
+#include "io/formats.h"
 
-namespace openatc::omtool {
+namespace openatc {
 namespace {
 
 using llvm::StringRef;
@@ -212,4 +212,4 @@ Result<std::string> FormatNpy(const Tensor& tensor) {
                     {tensor.raw<char>(), tensor.bytes()});
 }
 
-}  // namespace openatc::omtool
+}  // namespace openatc

@@ -1,7 +1,7 @@
 #include "graph/scalar.h"
-#include "tools/omtool/formats.h"
+#include "io/formats.h"
 
-namespace openatc::omtool {
+namespace openatc {
 
 Result<Tensor> TensorFromBytes(DType dtype, DimsRef dims, std::string_view bytes) {
   ASSIGN_OR_RETURN(const size_t size, ByteSize(dtype, dims));
@@ -49,4 +49,4 @@ Result<Tensor> ParseRaw(std::string_view file, const Type& type) {
   return TensorFromBytes(type.dtype, dims, file);
 }
 
-}  // namespace openatc::omtool
+}  // namespace openatc

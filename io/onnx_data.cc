@@ -3,10 +3,10 @@
 #include <utility>
 #include <vector>
 
-#include "tools/omtool/formats.h"
-#include "tools/omtool/onnx_data.pb.h"
+#include "io/formats.h"
+#include "io/onnx_data.pb.h"
 
-namespace openatc::omtool {
+namespace openatc {
 namespace {
 
 // The low `size` bytes of each number.
@@ -143,4 +143,4 @@ Result<Datum> ParseOnnxData(std::string_view file, const Type& type) {
   return ParseAs<onnx_data::Sequence>(file, type, "SequenceProto");
 }
 
-}  // namespace openatc::omtool
+}  // namespace openatc

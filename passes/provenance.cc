@@ -1,0 +1,73 @@
+#include "passes/provenance.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringSet.h>
+
+#include <algorithm>
+#include <utility>
+
+namespace openatc {
+namespace {
+
+// Far more than any fusion has. Without a limit, a long chain that collapses takes quadratic time.
+constexpr size_t kMaxFusedNames = 256;
+
+}  // namespace
+
+void RecordSources(Graph& graph) {
+  for (Node& node : graph.nodes()) {
+    for (const Subgraph& subgraph : node.subgraphs) RecordSources(*subgraph.graph);
+    for (Value* output : node.outputs()) {
+      if (!output->name.empty() && output->source.name.empty()) {
+        output->source = {output->name, node.name};
+      }
+    }
+  }
+}
+
+void TraceSourcesThroughTransposes(Graph& graph) {
+  for (const Node& node : llvm::reverse(graph.nodes())) {
+    if (!node.Is("Transpose") || !node.attrs.Has("perm")) continue;
+    const SourceTensor& known = node.output()->source;
+    Value* input = node.input(0);
+    if (known.name.empty() || !input->source.name.empty() || input->producer() == nullptr) continue;
+    const int rank = input->shape().rank();
+    const Result<Dims> perm = NormalizeAxes(node.attrs.Ints("perm"), rank);
+    if (!perm.ok() || std::ssize(*perm) != rank) continue;
+    std::vector<int> axes(rank);
+    for (int i = 0; i < rank; ++i) axes[(*perm)[i]] = known.axes.empty() ? i : known.axes[i];
+    if (llvm::is_sorted(axes)) axes.clear();
+    input->source = {known.name, known.node, std::move(axes)};
+  }
+}
+
+void InheritNames(Node& heir, const Node& gone, const PassOptions& options) {
+  std::vector<std::string>& names = heir.fused_from;
+  const auto add = [&](const std::string& name) {
+    if (name.empty() || name == heir.name) return;
+    if (names.size() >= kMaxFusedNames && !options.pinned.contains(name)) return;
+    const auto place = std::lower_bound(names.begin(), names.end(), name);
+    if (place == names.end() || *place != name) names.insert(place, name);
+  };
+  add(gone.name);
+  for (const std::string& name : gone.fused_from) add(name);
+}
+
+FusionHistory::FusionHistory(const Graph& before) {
+  for (const Node& node : before.nodes()) {
+    if (!node.fused_from.empty() && !node.name.empty()) fused_from_[node.name] = node.fused_from;
+  }
+}
+
+void FusionHistory::Restore(Graph& after) const {
+  if (fused_from_.empty()) return;
+  llvm::StringSet<> kept;
+  for (const Node& node : after.nodes()) {
+    if (!node.fused_from.empty() && !IsDead(node)) kept.insert(node.name);
+  }
+  for (Node& node : after.nodes()) {
+    if (!kept.contains(node.name)) node.fused_from = fused_from_.lookup(node.name);
+  }
+}
+
+}  // namespace openatc

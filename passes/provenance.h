@@ -1,0 +1,34 @@
+// Keeps track of what a graph's nodes and values were in the source model: Node::fused_from and
+// Value::source. RunPass and the rewriter call these, so a pass seldom has to.
+#pragma once
+
+#include <llvm/ADT/StringMap.h>
+
+#include <string>
+#include <vector>
+
+#include "graph/ir.h"
+#include "passes/pass.h"
+
+namespace openatc {
+
+// Gives each named result of a freshly imported graph, and of its subgraphs, its own source.
+void RecordSources(Graph& graph);
+
+// Gives the input of a Transpose the source of its result, with the axes that undo it.
+void TraceSourcesThroughTransposes(Graph& graph);
+
+// Records that `heir` does the work of `gone`, and of the nodes that this had taken over.
+void InheritNames(Node& heir, const Node& gone, const PassOptions& options);
+
+// For a pass that makes a node anew under its old name.
+class FusionHistory {
+ public:
+  explicit FusionHistory(const Graph& before);
+  void Restore(Graph& after) const;
+
+ private:
+  llvm::StringMap<std::vector<std::string>> fused_from_;
+};
+
+}  // namespace openatc
