@@ -34,6 +34,11 @@ struct CompileOptions {
   std::string out_nodes;
   std::string output_type;
 
+  std::string op_register_files;
+  std::string python;
+  std::string working_dir;
+  bool try_python_layers = true;
+
   Mode mode = Mode::kCompile;
   std::string singleop;
   std::string om;

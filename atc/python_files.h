@@ -1,0 +1,41 @@
+// The operators of the user's Python files, run in a Python process of their own.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+#include "register/python/operator.h"
+
+namespace openatc {
+
+struct PythonOptions {
+  std::string files;        // separated by ";"
+  std::string python;       // "python3" if empty
+  std::string working_dir;  // made if it is missing; the present one if empty
+  bool try_layers = true;   // on made-up inputs, as they are imported
+};
+
+// While it lives, this thread finds the files' operators in the registry, and so do the models that
+// it loads and runs. Without files, no process is started.
+class PythonFiles {
+ public:
+  static Result<std::unique_ptr<PythonFiles>> Load(const PythonOptions& options);
+  ~PythonFiles();
+
+  // Calls `name(*inputs, **attrs)`, a function at the top level of one of the files. A null input
+  // is passed as None.
+  Result<std::vector<Tensor>> CallFunction(std::string_view name, ArrayRef<const Tensor*> inputs,
+                                           const Attributes& attrs) const;
+
+ private:
+  class Worker;
+  PythonFiles() = default;
+
+  std::shared_ptr<Worker> worker_;
+  std::unique_ptr<PythonScope> scope_;
+};
+
+}  // namespace openatc
