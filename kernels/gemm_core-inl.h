@@ -8,6 +8,7 @@
 
 #include <cstdint>
 
+#include "kernels/gemm_core.h"
 #include "kernels/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -23,13 +24,6 @@ HWY_INLINE void Accumulate(Floats a, Floats b, Floats& sum) {
 #else
   sum = hn::MulAdd(a, b, sum);
 #endif
-}
-
-// Hides how a variable changes. Otherwise g++ works out the final values of a loop's counters ahead
-// of each tile, which takes longer than a shallow tile itself.
-template <typename T>
-HWY_INLINE void Opaque(T& value) {
-  asm("" : "+r"(value));
 }
 
 // Loads and stores of a whole vector, or of the first lanes of a row's last one.

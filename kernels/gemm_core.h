@@ -16,6 +16,19 @@ inline constexpr int64_t kColumnStep = 64;
 constexpr int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t RoundUpTo(int64_t a, int64_t b) { return DivideUp(a, b) * b; }
 
+// Hides how a variable changes. Otherwise g++ works out the final values of a loop's counters ahead
+// of each tile, which takes longer than a shallow tile itself.
+template <typename T>
+[[gnu::always_inline]] inline void Opaque(T& value) {
+  asm("" : "+r"(value));
+}
+
+// Prefetching past the end of an array is harmless, but pointing there is not allowed.
+[[gnu::always_inline]] inline void PrefetchToL2(uintptr_t address) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), /*rw=*/0, /*locality=*/2);
+}
+
 // An activation as a clamp, which a kernel applies in registers, and the rest, which it applies to
 // what it has just stored.
 struct SplitActivation {

@@ -27,12 +27,6 @@ HWY_INLINE int64_t ColumnOffset(uint64_t column, int64_t panel_stride) {
   return static_cast<int64_t>((column / kPanelColumns * panel_stride) + (column % kPanelColumns));
 }
 
-// Prefetching past the end of an array is harmless, but pointing there is not allowed.
-HWY_INLINE void PrefetchToL2(uintptr_t address) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  __builtin_prefetch(reinterpret_cast<const void*>(address), /*rw=*/0, /*locality=*/2);
-}
-
 template <int kRows, int kVectors>
 class Tile {
  public:

@@ -1,0 +1,134 @@
+// Blocking and threading around the integer register tiles.
+#include "kernels/int_gemm.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "kernels/int_gemm_tile.h"
+#include "kernels/isa.h"
+
+namespace openatc {
+namespace {
+
+constexpr int64_t kStripsPerSums = IntSums::kMaxRows / kTileRows;
+constexpr int64_t kSliceSteps = StepRuns::kMaxSteps;
+
+IntTiles SelectTiles() {
+#ifdef __x86_64__
+  if (ActiveIsa() >= Isa::kAvx2 && !HasVnni()) return Avx2Tiles();
+#endif
+  return DotProductTiles();
+}
+
+// For each four panels, sweeps over all rows, and meanwhile prefetches the next four.
+class BlockProduct {
+ public:
+  // The arrays are large, and are filled as far as they are read.
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
+  BlockProduct(const IntGemmArgs& args, const GemmBlock& block)
+      : args_(args),
+        block_(block),
+        layout_(args.k, args.n),
+        tiles_(SelectTiles()),
+        strips_(DivideUp(block.rows, kTileRows)) {
+    strip_.a_stride = args.a_stride;
+    strip_.panel_bytes = layout_.PanelAt(1);
+    strip_.runs = runs_.data();
+    // A lone strip is bound by its own loads already.
+    strip_.prefetch_step = strips_ > 1 ? DivideUp(2 * kStepBytes, strips_) : 0;
+  }
+
+  void Run(IntEpilogue epilogue) {
+    const int64_t end = block_.column + block_.columns;
+    for (int64_t column = block_.column; column < end; column += IntSums::kStride) {
+      const int64_t columns = std::min(IntSums::kStride, end - column);
+      strip_.panels = DivideUp(columns, kPanelColumns);
+      for (int64_t first = 0; first < strips_; first += kStripsPerSums) {
+        const int64_t last = std::min(strips_, first + kStripsPerSums);
+        int64_t step = 0;
+        do {
+          MultiplySlice(column / kPanelColumns, step, first, last);
+          step += kSliceSteps;
+        } while (step < layout_.steps);
+        const int64_t row = FirstRowOf(first);
+        epilogue({{block_.row + row, FirstRowOf(last) - row, column, columns}, sums_.data()});
+      }
+    }
+  }
+
+ private:
+  // Even strips, because one of a row or two has too few sums to fill the pipeline.
+  int64_t FirstRowOf(int64_t strip) const {
+    return (strip * short_rows_) + std::min(strip, long_strips_);
+  }
+
+  void MultiplySlice(int64_t panel, int64_t step, int64_t first_strip, int64_t last_strip) {
+    strip_.steps = std::min(kSliceSteps, layout_.steps - step);
+    strip_.b = args_.packed_b + layout_.PanelAt(panel) + (step * kStepBytes);
+    strip_.accumulates = step > 0;
+    if (tiles_.find_runs != nullptr) FindRuns(panel, step);
+    const int64_t share = strip_.steps * strip_.prefetch_step / 2;
+    for (int64_t index = first_strip; index < last_strip; ++index) {
+      const int64_t row = FirstRowOf(index);
+      strip_.rows = FirstRowOf(index + 1) - row;
+      strip_.a = args_.a + (row * args_.a_stride) + (step * kIntStep);
+      strip_.sums = sums_.data() + ((row - FirstRowOf(first_strip)) * IntSums::kStride);
+      strip_.prefetch_distance = layout_.PanelAt(strip_.panels) + (index * share);
+      tiles_.multiply(strip_);
+    }
+  }
+
+  void FindRuns(int64_t panel, int64_t step) {
+    if (step == known_step_ && panel == known_panel_) return;
+    if (step != known_step_) {
+      tiles_.bound_rows(args_.a + (step * kIntStep), args_.a_stride, block_.rows, strip_.steps,
+                        row_trees_.data());
+    }
+    const auto* trees =
+        reinterpret_cast<const uint8_t*>(args_.packed_b) + (step / kGroupSteps * kTreeNodes);
+    for (int64_t i = 0; i < strip_.panels; ++i) {
+      tiles_.find_runs(row_trees_.data(), trees + layout_.TreesAt(panel + i), strip_.steps,
+                       runs_[i]);
+    }
+    known_step_ = step;
+    known_panel_ = panel;
+  }
+
+  const IntGemmArgs& args_;
+  const GemmBlock block_;
+  const IntLayout layout_;
+  const IntTiles tiles_;
+  const int64_t strips_;
+  const int64_t short_rows_ = block_.rows / strips_;
+  const int64_t long_strips_ = block_.rows % strips_;
+  IntStrip strip_;
+  int64_t known_step_ = -1;
+  int64_t known_panel_ = -1;
+  alignas(64) std::array<int32_t, IntSums::kMaxRows * IntSums::kStride> sums_;
+  std::array<uint8_t, kSliceSteps / kGroupSteps * kTreeNodes> row_trees_;
+  std::array<StepRuns, kPanelsPerSums> runs_;
+};
+
+}  // namespace
+
+void IntGemmPart(const IntGemmArgs& args, const GemmBlock& block, IntEpilogue epilogue) {
+  if (block.rows > 0) BlockProduct(args, block).Run(epilogue);
+}
+
+void IntGemm(const IntGemmArgs& args, IntEpilogue epilogue, ThreadPool* pool) {
+  if (args.m == 0 || args.n == 0) return;
+  // Bytes multiply twice as fast as floats, and a single row takes as long as a few.
+  const double work =
+      static_cast<double>(std::max<int64_t>(args.m, 4) * args.n) * static_cast<double>(args.k) / 2;
+  const int threads = ThreadsWorthUsing(pool, work);
+  const GemmPartition partition(args.m, args.n, args.k, threads);
+  RunTasks(pool, threads, partition.tasks(), [&](int64_t task, int /*worker*/) {
+    const GemmBlock block = partition.Block(task);
+    IntGemmArgs part = args;
+    part.a += block.row * args.a_stride;
+    IntGemmPart(part, block, epilogue);
+  });
+}
+
+}  // namespace openatc

@@ -1,0 +1,285 @@
+// Exact integer register tiles for AVX2, which has no dot product of bytes.
+//
+// Its vpmaddubsw multiplies bytes and adds neighbours in 16 bits, with saturation, and widening the
+// result costs a second multiplication. Most steps are far from that limit. Bounds on A and on the
+// weights tell which runs of steps can add up in 16 bits before one widening, and which rare steps
+// could saturate and must take A in two parts.
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "kernels/int_gemm_tile.h"
+
+#define AVX2_FUNCTION [[gnu::target("avx2,bmi")]]
+#define AVX2_INLINE [[gnu::target("avx2,bmi"), gnu::always_inline]] inline
+
+namespace openatc {
+namespace {
+
+constexpr int64_t kHalfPanel = kPanelColumns / 2;
+
+// As volatile instructions, in the order written: the tiles use all 16 registers, and left to
+// itself g++ reorders them until it spills.
+AVX2_INLINE __m256i Broadcast(const uint8_t* from) {
+  __m256i result;
+  asm volatile("vpbroadcastd %1, %0"
+               : "=x"(result)
+               : "m"(*reinterpret_cast<const std::array<uint8_t, kIntStep>*>(from)));
+  return result;
+}
+
+AVX2_INLINE __m256i MultiplyPairs(__m256i a, __m256i b) {
+  __m256i result;
+  asm volatile("vpmaddubsw %2, %1, %0" : "=x"(result) : "x"(a), "x"(b));
+  return result;
+}
+
+AVX2_INLINE __m256i MultiplyPairs(__m256i a, const int8_t* b) {
+  __m256i result;
+  asm volatile("vpmaddubsw %2, %1, %0"
+               : "=x"(result)
+               : "x"(a), "m"(*reinterpret_cast<const __m256i_u*>(b)));
+  return result;
+}
+
+AVX2_INLINE void AddShorts(__m256i term, __m256i& sum) {
+  asm volatile("vpaddw %1, %0, %0" : "+x"(sum) : "x"(term));
+}
+
+AVX2_INLINE void AddWidened(__m256i shorts, __m256i ones, __m256i& sum) {
+  asm volatile("vpmaddwd %2, %1, %1\n\tvpaddd %1, %0, %0" : "+x"(sum), "+x"(shorts) : "x"(ones));
+}
+
+AVX2_INLINE void AddWidenedTo(__m256i shorts, __m256i ones, __m256i& sum_in_memory) {
+  asm volatile("vpmaddwd %2, %1, %1\n\tvpaddd %0, %1, %1\n\tvmovdqa %1, %0"
+               : "+m"(sum_in_memory), "+x"(shorts)
+               : "x"(ones));
+}
+
+AVX2_INLINE __m256i LoadBytes(const void* from) {
+  return _mm256_loadu_si256(static_cast<const __m256i*>(from));
+}
+
+// Keeps no register busy between its uses.
+AVX2_INLINE __m256i Ones() {
+  static constexpr std::array<uint8_t, kIntStep> kTwoShorts = {1, 0, 1, 0};
+  return Broadcast(kTwoShorts.data());
+}
+
+// One panel of a strip.
+template <int kRows>
+class Tile {
+ public:
+  AVX2_INLINE Tile(const IntStrip& s, int64_t panel)
+      : runs_(s.runs[panel]),
+        b_(s.b + (panel * s.panel_bytes)),
+        sums_(s.sums + (panel * kPanelColumns)),
+        ahead_(reinterpret_cast<uintptr_t>(b_) + s.prefetch_distance),
+        prefetch_step_(s.prefetch_step) {
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) a_[r] = s.a + (r * s.a_stride);
+  }
+
+  // The steps that widen at once keep their sums in registers.
+  AVX2_INLINE void AddSingleSteps(bool accumulates) {
+    __m256i sums[kRows][2];
+#pragma GCC unroll 12
+    for (int i = 0; i < 2 * kRows; ++i) {
+      sums[i / 2][i % 2] = accumulates ? Sum(i / 2, i % 2) : _mm256_setzero_si256();
+    }
+    const __m256i ones = Ones();
+#pragma GCC unroll 1
+    for (int run = 0; run < runs_.count[StepRuns::kOne]; ++run) {
+      const int64_t k = runs_.offsets[StepRuns::kOne][run];
+      const int8_t* b = b_ + (k * kPanelColumns);
+      const __m256i left = LoadBytes(b);
+      Prefetch(prefetch_step_ >> 1);
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r) {
+        const __m256i x = Broadcast(a_[r] + k);
+        AddWidened(MultiplyPairs(x, left), ones, sums[r][0]);
+        AddWidened(MultiplyPairs(x, b + (kStepBytes / 2)), ones, sums[r][1]);
+      }
+    }
+#pragma GCC unroll 12
+    for (int i = 0; i < 2 * kRows; ++i) Sum(i / 2, i % 2) = sums[i / 2][i % 2];
+  }
+
+  // Neither the low seven bits of A nor its top bit can saturate a pair.
+  AVX2_INLINE void AddSaturatingSteps() {
+#pragma GCC unroll 1
+    for (int run = 0; run < runs_.count[StepRuns::kSaturating]; ++run) {
+      const int64_t k = runs_.offsets[StepRuns::kSaturating][run];
+      const int8_t* b = b_ + (k * kPanelColumns);
+      Opaque(sums_);
+      const __m256i ones = Ones();
+      const __m256i weights[2] = {LoadBytes(b), LoadBytes(b + (kStepBytes / 2))};
+      Prefetch(prefetch_step_ >> 1);
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r) {
+        const __m256i x = Broadcast(a_[r] + k);
+        const __m256i low = _mm256_and_si256(x, _mm256_set1_epi8(0x7f));
+        const __m256i top = _mm256_xor_si256(x, low);
+#pragma GCC unroll 2
+        for (int half = 0; half < 2; ++half) {
+          __m256i sum = Sum(r, half);
+          AddWidened(MultiplyPairs(low, weights[half]), ones, sum);
+          AddWidened(MultiplyPairs(top, weights[half]), ones, sum);
+          Sum(r, half) = sum;
+        }
+      }
+    }
+  }
+
+  template <StepRuns::Kind kKind>
+  AVX2_INLINE void AddRuns() {
+    constexpr int64_t kSteps = kGroupSteps >> kKind;
+#pragma GCC unroll 1
+    for (int run = 0; run < runs_.count[kKind]; ++run) {
+      const int64_t k = runs_.offsets[kKind][run];
+      const int8_t* b = b_ + (k * kPanelColumns);
+      __m256i shorts[kRows][2];
+#pragma GCC unroll 8
+      for (int64_t step = 0; step < kSteps; ++step, b += kStepBytes) {
+        const __m256i weights[2] = {LoadBytes(b), LoadBytes(b + (kStepBytes / 2))};
+        if (step % 2 == 0) Prefetch(prefetch_step_);
+#pragma GCC unroll 8
+        for (int r = 0; r < kRows; ++r) {
+          const __m256i x = Broadcast(a_[r] + k + (step * kIntStep));
+#pragma GCC unroll 2
+          for (int half = 0; half < 2; ++half) {
+            const __m256i term = MultiplyPairs(x, weights[half]);
+            if (step == 0) {
+              shorts[r][half] = term;
+            } else {
+              AddShorts(term, shorts[r][half]);
+            }
+          }
+        }
+      }
+      Opaque(sums_);
+      const __m256i ones = Ones();
+#pragma GCC unroll 12
+      for (int i = 0; i < 2 * kRows; ++i)
+        AddWidenedTo(shorts[i / 2][i % 2], ones, Sum(i / 2, i % 2));
+    }
+  }
+
+ private:
+  AVX2_INLINE __m256i& Sum(int64_t row, int64_t half) {
+    return *reinterpret_cast<__m256i*>(sums_ + (row * IntSums::kStride) + (half * kHalfPanel));
+  }
+
+  AVX2_INLINE void Prefetch(int64_t advance) {
+    PrefetchToL2(ahead_);
+    ahead_ += advance;
+  }
+
+  const StepRuns& runs_;
+  const uint8_t* a_[kRows];
+  const int8_t* b_;
+  int32_t* sums_;
+  uintptr_t ahead_;
+  int64_t prefetch_step_;
+};
+
+template <int kRows>
+AVX2_FUNCTION void MultiplyRows(const IntStrip& s) {
+  for (int64_t panel = 0; panel < s.panels; ++panel) {
+    Tile<kRows> tile(s, panel);
+    tile.AddSingleSteps(s.accumulates);
+    tile.AddSaturatingSteps();
+    tile.template AddRuns<StepRuns::kTwo>();
+    tile.template AddRuns<StepRuns::kFour>();
+    tile.template AddRuns<StepRuns::kEight>();
+  }
+}
+
+void Multiply(const IntStrip& s) {
+  static constexpr std::array kByRows = {MultiplyRows<1>, MultiplyRows<2>, MultiplyRows<3>,
+                                         MultiplyRows<4>, MultiplyRows<5>, MultiplyRows<6>};
+  kByRows[s.rows - 1](s);
+}
+
+AVX2_FUNCTION void BoundRows(const uint8_t* a, int64_t stride, int64_t rows, int64_t steps,
+                             uint8_t* trees) {
+  for (int64_t step = 0; step < steps; step += kGroupSteps, trees += kTreeNodes) {
+    const uint8_t* from = a + (step * kIntStep);
+    __m256i most = _mm256_setzero_si256();
+    if (step + kGroupSteps <= steps) {
+#pragma GCC unroll 4
+      for (int64_t r = 0; r < rows; ++r)
+        most = _mm256_max_epu8(most, LoadBytes(from + (r * stride)));
+    } else {
+      const __m256i present = _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(steps - step)),
+                                                 _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+      for (int64_t r = 0; r < rows; ++r) {
+        const auto* words = reinterpret_cast<const int*>(from + (r * stride));
+        most = _mm256_max_epu8(most, _mm256_maskload_epi32(words, present));
+      }
+    }
+    most = _mm256_max_epu8(most, _mm256_srli_epi32(most, 16));
+    most = _mm256_max_epu8(most, _mm256_srli_epi32(most, 8));
+    std::array<uint8_t, sizeof(most)> bytes;
+    _mm256_storeu_si256(reinterpret_cast<__m256i*>(bytes.data()), most);
+    for (int64_t i = 0; i < kGroupSteps; ++i) trees[kGroupSteps + i] = bytes[i * kIntStep];
+    for (int64_t i = kGroupSteps - 1; i > 0; --i) {
+      trees[i] = std::max(trees[2 * i], trees[(2 * i) + 1]);
+    }
+    trees[0] = 0;
+  }
+}
+
+// A bit for each node whose sums fit 16 bits.
+AVX2_INLINE uint32_t SafeNodes(const uint8_t* row_tree, const uint8_t* panel_tree) {
+  const __m256i bounds = _mm256_mullo_epi16(
+      _mm256_cvtepu8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(row_tree))),
+      _mm256_cvtepu8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(panel_tree))));
+  const __m256i excess = _mm256_subs_epu16(bounds, _mm256_set1_epi16(INT16_MAX / kMagnitudeUnit));
+  const __m256i fits = _mm256_cmpeq_epi16(excess, _mm256_setzero_si256());
+  return _mm_movemask_epi8(
+      _mm_packs_epi16(_mm256_castsi256_si128(fits), _mm256_extracti128_si256(fits, 1)));
+}
+
+// Takes each safe node that lies under no other. The choices are random to a branch predictor, so
+// every candidate is written, and only the count depends on it.
+AVX2_FUNCTION void FindRuns(const uint8_t* row_trees, const uint8_t* panel_trees, int64_t steps,
+                            StepRuns& runs) {
+  int count[StepRuns::kKinds] = {};
+  for (int64_t first = 0; first < steps; first += kGroupSteps) {
+    const int64_t tree = first / kGroupSteps * kTreeNodes;
+    const uint32_t safe = SafeNodes(row_trees + tree, panel_trees + tree);
+    const int64_t present = std::min(kGroupSteps, steps - first);
+    if (present == kGroupSteps && (safe & 2U) != 0) {
+      runs.offsets[StepRuns::kEight][count[StepRuns::kEight]++] = first * kIntStep;
+      continue;
+    }
+    uint32_t left = (1U << present) - 1;  // a bit for each step
+#pragma GCC unroll 4
+    for (int kind = StepRuns::kFour; kind < StepRuns::kKinds; ++kind) {
+      const int level = std::min<int>(kind, StepRuns::kOne);
+      const int length = static_cast<int>(kGroupSteps) >> level;
+      if (left == 0) break;
+#pragma GCC unroll 8
+      for (int i = 0; i < 1 << level; ++i) {
+        const uint32_t covered = ((1U << length) - 1) << (i * length);
+        const uint32_t allowed = kind == StepRuns::kSaturating ? 1 : safe >> ((1 << level) + i);
+        const uint32_t taken = allowed & static_cast<uint32_t>((left & covered) == covered);
+        runs.offsets[kind][count[kind]] = (first + (int64_t{i} * length)) * kIntStep;
+        count[kind] += static_cast<int>(taken);
+        left -= covered * taken;
+      }
+    }
+  }
+  std::copy_n(count, StepRuns::kKinds, runs.count);
+}
+
+}  // namespace
+
+IntTiles Avx2Tiles() { return {Multiply, BoundRows, FindRuns}; }
+
+}  // namespace openatc
+#endif
