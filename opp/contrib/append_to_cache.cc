@@ -60,6 +60,7 @@ Status RunAppendToCache(RunContext& c) {
 }
 
 REG_OP(AppendToCache)
+    .Doc("Writes new keys or values into a cache, after each sequence's length.")
     .INPUT(update, "T")
     .INPUT(lengths, "i64")
     .INPUT(capacity, "Tind")

@@ -144,6 +144,7 @@ class RotaryEmbeddingKernel final : public Kernel {
 
 // Beyond ONNX, a rotary_embedding_dim of -1 leaves it to the caches.
 REG_OP(RotaryEmbedding)
+    .Doc("Rotates pairs of features by angles that depend on the position.")
     .INPUT(X, "T")
     .INPUT(cos_cache, "T")
     .INPUT(sin_cache, "T")

@@ -27,6 +27,7 @@ Status RunIf(RunContext& c) {
 
 // Its subgraphs are the branches for true and for false. Each takes all the captures.
 REG_OP(If)
+    .Doc("Runs one of two subgraphs, as the condition says.")
     .INPUT(condition, "bool")
     .DYNAMIC_INPUT(captures, "")
     .DYNAMIC_OUTPUT(results, "")
@@ -47,6 +48,7 @@ Status RunRequire(RunContext& c) {
 // Ends the run with an error unless the condition is as expected. It stands in for a branch that
 // cannot run on the shapes that the model was compiled for.
 REG_OP(Require)
+    .Doc("Fails the run unless the condition is as expected.")
     .INPUT(condition, "bool")
     .REQUIRED_ATTR(expected, Int)
     .REQUIRED_ATTR(cause, String)

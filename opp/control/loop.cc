@@ -69,6 +69,7 @@ Status RunLoop(RunContext& c) {
 // `values` are the carried ones, then the captures. The body takes the iteration number, true and
 // `values`; it returns a condition, the carried values, and the values to stack.
 REG_OP(Loop)
+    .Doc("Repeats a subgraph for a number of trips, or while a condition holds.")
     .INPUT(trip_count, "i64")
     .INPUT(condition, "bool")
     .DYNAMIC_INPUT(values, "")

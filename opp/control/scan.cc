@@ -98,6 +98,7 @@ Status RunScan(RunContext& c) {
 
 // `values` are the carried ones, the scanned ones, then the captures.
 REG_OP(Scan)
+    .Doc("Runs a subgraph on each slice of its inputs, carrying state along.")
     .DYNAMIC_INPUT(values, "")
     .DYNAMIC_OUTPUT(results, "")
     .REQUIRED_ATTR(num_carried, Int)
@@ -150,6 +151,7 @@ Status RunSequenceMap(RunContext& c) {
 
 // The body gets one item of each sequence among `values`, except for the captures at their end.
 REG_OP(SequenceMap)
+    .Doc("Runs a subgraph on each tensor of a sequence.")
     .DYNAMIC_INPUT(values, "")
     .DYNAMIC_OUTPUT(results, "")
     .ATTR(num_captures, Int, 0)

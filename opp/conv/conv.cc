@@ -140,8 +140,14 @@ void Convolution(OpDeclaration& op) {
           []() -> std::unique_ptr<Kernel> { return std::make_unique<ConvKernel>(kDirection); });
 }
 
-REG_OP(Conv).With(Convolution<Direction::kForward>).With(WindowAttributes);
-REG_OP(ConvTranspose).With(Convolution<Direction::kTransposed>).With(TransposedWindowAttributes);
+REG_OP(Conv)
+    .Doc("Convolution over any number of spatial axes, with groups and an optional bias.")
+    .With(Convolution<Direction::kForward>)
+    .With(WindowAttributes);
+REG_OP(ConvTranspose)
+    .Doc("Transposed convolution, which spreads each element over a window.")
+    .With(Convolution<Direction::kTransposed>)
+    .With(TransposedWindowAttributes);
 
 }  // namespace
 }  // namespace openatc

@@ -59,6 +59,7 @@ class PackedConvKernel final : public Kernel {
 
 // y = activation(convolution + bias + residual).
 REG_OP(PackedConv)
+    .Doc("Channels-last convolution on packed weights, with bias, residual and activation.")
     .INPUT(x, "f32")
     .INPUT(weights, "f32")
     .OPTIONAL_INPUT(bias, "f32")
@@ -162,6 +163,7 @@ void StageAttributes(OpDeclaration& op) {
 
 // Two or three PackedConv nodes in a row; see kernels/conv_block.h.
 REG_OP(PackedConvBlock)
+    .Doc("A depthwise convolution with the pointwise ones around it.")
     .INPUT(x, "f32")
     .INPUT(expand_weights, "f32")
     .OPTIONAL_INPUT(expand_bias, "f32")

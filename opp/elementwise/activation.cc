@@ -34,17 +34,27 @@ SpanCode SelectRelu(DType dtype, Coefficients /*coefficients*/) {
   return CodeFor<kRelu, double, int8_t, int16_t, int32_t, int64_t>(dtype);
 }
 REG_OP(Relu)
+    .Doc("max(x, 0).")
     .With(UnaryPorts)
     .DATATYPE(T, TypeSet{kFloatTypes, kSignedTypes})
     .With(Computes<SelectRelu>);
 
 constexpr auto kLeakyRelu = [](double x, Coefficients k) { return x < 0 ? k.alpha * x : x; };
-REG_OP(LeakyRelu).ATTR(alpha, Float, 0.01).With(kTuned<Kind::kLeakyRelu, kLeakyRelu, Alpha>);
+REG_OP(LeakyRelu)
+    .Doc("x, or alpha * x below 0.")
+    .ATTR(alpha, Float, 0.01)
+    .With(kTuned<Kind::kLeakyRelu, kLeakyRelu, Alpha>);
 
-REG_OP(Sigmoid).With(kTuned<Kind::kSigmoid, [](double x) { return Sigmoid(x); }>);
-REG_OP(Tanh).With(kTuned<Kind::kTanh, [](double x) { return std::tanh(x); }>);
-REG_OP(Softplus).With(kTuned<UnaryOp::kSoftplus, [](double x) { return Softplus(x); }>);
-REG_OP(Softsign).With(kPlain<[](auto x) { return x / (1 + std::fabs(x)); }>);
+REG_OP(Sigmoid)
+    .Doc("1 / (1 + exp(-x)).")
+    .With(kTuned<Kind::kSigmoid, [](double x) { return Sigmoid(x); }>);
+REG_OP(Tanh)
+    .Doc("The hyperbolic tangent.")
+    .With(kTuned<Kind::kTanh, [](double x) { return std::tanh(x); }>);
+REG_OP(Softplus)
+    .Doc("log(1 + exp(x)).")
+    .With(kTuned<UnaryOp::kSoftplus, [](double x) { return Softplus(x); }>);
+REG_OP(Softsign).Doc("x / (1 + |x|).").With(kPlain<[](auto x) { return x / (1 + std::fabs(x)); }>);
 
 constexpr auto kHardSigmoid = [](double x, Coefficients k) {
   return ClipToUnit(k.alpha * x + k.beta);
@@ -53,12 +63,13 @@ Coefficients AlphaAndBeta(const Attributes& attrs) {
   return {attrs.Float("alpha"), attrs.Float("beta")};
 }
 REG_OP(HardSigmoid)
+    .Doc("alpha * x + beta, clipped to [0, 1].")
     .ATTR(alpha, Float, 0.2)
     .ATTR(beta, Float, 0.5)
     .With(kTuned<Kind::kHardSigmoid, kHardSigmoid, AlphaAndBeta>);
 
 constexpr auto kHardSwish = [](double x) { return x * ClipToUnit(x / 6 + 0.5); };
-REG_OP(HardSwish).With(kTuned<Kind::kHardSwish, kHardSwish>);
+REG_OP(HardSwish).Doc("x * clip(x / 6 + 0.5, 0, 1).").With(kTuned<Kind::kHardSwish, kHardSwish>);
 
 // Beta is 1 for the approximation.
 Coefficients GeluForm(const Attributes& attrs) {
@@ -83,6 +94,7 @@ Status CheckGeluForm(InferContext& c) {
 }
 
 REG_OP(Gelu)
+    .Doc("x times the standard normal CDF of x: exact, or approximated by tanh.")
     .ATTR(approximate, String, "none")
     .InferType(CheckGeluForm)
     .With(RealFunction<SelectGelu, GeluForm>);
@@ -111,7 +123,10 @@ SpanCode SelectSwish(DType dtype, Coefficients coefficients) {
   constexpr auto kSwish = [](double x, Coefficients k) { return x * Sigmoid(k.alpha * x); };
   return SelectTuned<Kind::kSilu, kSwish>(dtype, coefficients);
 }
-REG_OP(Swish).ATTR(alpha, Float, 1.0).With(RealFunction<SelectSwish, Alpha>);
+REG_OP(Swish)
+    .Doc("x * sigmoid(alpha * x).")
+    .ATTR(alpha, Float, 1.0)
+    .With(RealFunction<SelectSwish, Alpha>);
 
 bool MishOfFloats(const BroadcastSpan& span, void* y, Coefficients /*coefficients*/) {
   const auto gate = [](const float* x, float* values, int64_t count) {
@@ -125,7 +140,7 @@ SpanCode SelectMish(DType dtype, Coefficients /*coefficients*/) {
   if (dtype == DType::kF32) return {MishOfFloats, 2 * kVectorFunctionCost};
   return CodeFor<[](double x) { return x * std::tanh(Softplus(x)); }, double>(dtype, kLibraryCost);
 }
-REG_OP(Mish).With(RealFunction<SelectMish>);
+REG_OP(Mish).Doc("x * tanh(softplus(x)).").With(RealFunction<SelectMish>);
 
 // beta * (x above zero, and alpha * (e^x - 1) below).
 bool SeluOfFloats(const BroadcastSpan& span, void* y, Coefficients k) {
@@ -152,20 +167,30 @@ Coefficients AlphaAndGamma(const Attributes& attrs) {
   return {attrs.Float("alpha"), attrs.Float("gamma")};
 }
 REG_OP(Selu)
+    .Doc("gamma * x, or gamma * alpha * (exp(x) - 1) below 0.")
     .ATTR(alpha, Float, 1.67326319217681884765625)
     .ATTR(gamma, Float, 1.05070102214813232421875)
     .With(RealFunction<SelectSelu, AlphaAndGamma>);
 
 Coefficients AlphaAndOne(const Attributes& attrs) { return {attrs.Float("alpha"), 1}; }
-REG_OP(Elu).ATTR(alpha, Float, 1.0).With(RealFunction<SelectSelu, AlphaAndOne>);
+REG_OP(Elu)
+    .Doc("x, or alpha * (exp(x) - 1) below 0.")
+    .ATTR(alpha, Float, 1.0)
+    .With(RealFunction<SelectSelu, AlphaAndOne>);
 
 constexpr auto kCelu = [](auto x, Coefficients k) {
   return x < 0 ? k.alpha * std::expm1(x / k.alpha) : x;
 };
-REG_OP(Celu).ATTR(alpha, Float, 1.0).With(kPlain<kCelu, Alpha>);
+REG_OP(Celu)
+    .Doc("max(x, 0) + min(alpha * (exp(x / alpha) - 1), 0).")
+    .ATTR(alpha, Float, 1.0)
+    .With(kPlain<kCelu, Alpha>);
 
 constexpr auto kThreshold = [](auto x, Coefficients k) { return x > k.alpha ? x : 0; };
-REG_OP(ThresholdedRelu).ATTR(alpha, Float, 1.0).With(kPlain<kThreshold, Alpha>);
+REG_OP(ThresholdedRelu)
+    .Doc("x above alpha, and 0 elsewhere.")
+    .ATTR(alpha, Float, 1.0)
+    .With(kPlain<kThreshold, Alpha>);
 
 constexpr auto kShrink = [](auto x, Coefficients k) {
   if (x < -k.alpha) return x + k.beta;
@@ -174,7 +199,11 @@ constexpr auto kShrink = [](auto x, Coefficients k) {
 Coefficients LambdaAndBias(const Attributes& attrs) {
   return {attrs.Float("lambd"), attrs.Float("bias")};
 }
-REG_OP(Shrink).ATTR(lambd, Float, 0.5).ATTR(bias, Float, 0.0).With(kPlain<kShrink, LambdaAndBias>);
+REG_OP(Shrink)
+    .Doc("x - bias above lambd, x + bias below -lambd, and 0 between.")
+    .ATTR(lambd, Float, 0.5)
+    .ATTR(bias, Float, 0.0)
+    .With(kPlain<kShrink, LambdaAndBias>);
 
 }  // namespace
 }  // namespace openatc

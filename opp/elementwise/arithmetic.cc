@@ -47,12 +47,22 @@ constexpr auto kMultiply = []<typename T>(T a, T b) -> T { return Wrapping(a) * 
 constexpr auto kLarger = []<typename T>(T a, T b) { return Larger(a, b); };
 constexpr auto kSmaller = []<typename T>(T a, T b) { return Smaller(a, b); };
 
-REG_OP(Add).With(Arithmetic<SelectWrapping<BinaryOp::kAdd, kAdd>, operator+ >);
-REG_OP(Sub).With(Arithmetic<SelectWrapping<BinaryOp::kSub, kSubtract>, operator- >);
-REG_OP(Mul).With(Arithmetic<SelectWrapping<BinaryOp::kMul, kMultiply>, operator*>);
+REG_OP(Add)
+    .Doc("a + b, with broadcasting.")
+    .With(Arithmetic<SelectWrapping<BinaryOp::kAdd, kAdd>, operator+ >);
+REG_OP(Sub)
+    .Doc("a - b, with broadcasting.")
+    .With(Arithmetic<SelectWrapping<BinaryOp::kSub, kSubtract>, operator- >);
+REG_OP(Mul)
+    .Doc("a * b, with broadcasting.")
+    .With(Arithmetic<SelectWrapping<BinaryOp::kMul, kMultiply>, operator*>);
 // The importer chains these two for more than two inputs.
-REG_OP(Max).With(Arithmetic<SelectByType<BinaryOp::kMax, kLarger>, Max>);
-REG_OP(Min).With(Arithmetic<SelectByType<BinaryOp::kMin, kSmaller>, Min>);
+REG_OP(Max)
+    .Doc("The largest of the inputs, with broadcasting.")
+    .With(Arithmetic<SelectByType<BinaryOp::kMax, kLarger>, Max>);
+REG_OP(Min)
+    .Doc("The smallest of the inputs, with broadcasting.")
+    .With(Arithmetic<SelectByType<BinaryOp::kMin, kSmaller>, Min>);
 
 // The lowest integer divided by -1 would trap.
 template <typename T>
@@ -69,7 +79,9 @@ constexpr auto kDivide = []<typename T>(T a, T b) {
   }
 };
 
-REG_OP(Div).With(Arithmetic<SelectByType<BinaryOp::kDiv, kDivide, kLibraryCost>, TruncatedDiv>);
+REG_OP(Div)
+    .Doc("a / b, with broadcasting. Integers round toward zero.")
+    .With(Arithmetic<SelectByType<BinaryOp::kDiv, kDivide, kLibraryCost>, TruncatedDiv>);
 
 // With the sign of the dividend, as in C.
 constexpr auto kRemainder = []<typename T>(T a, T b) -> std::optional<T> {
@@ -102,6 +114,7 @@ Dim ModElement(ArrayRef<Dim> x, const InferContext& c) {
 }
 
 REG_OP(Mod)
+    .Doc("The remainder, with the divisor's sign or, under `fmod`, the dividend's.")
     .With(BinaryPorts)
     .ATTR(fmod, Int, 0)
     .DATATYPE(T, kNumberTypes)
@@ -129,6 +142,7 @@ SpanCode SelectPow(DType dtype, Coefficients /*coefficients*/) {
 
 // The importer casts a base and an exponent of different types.
 REG_OP(Pow)
+    .Doc("x to the power y, with broadcasting.")
     .With(BinaryPorts)
     .DATATYPE(T, TypeSet{kFloatTypes, kIndexTypes})
     .With(Computes<SelectPow>);
@@ -145,6 +159,7 @@ Status InferPRelu(InferContext& c) {
 }
 
 REG_OP(PRelu)
+    .Doc("x, or slope * x below 0, where the slopes broadcast.")
     .With(BinaryPorts)
     .DATATYPE(T, kNumberTypes)
     .Infer(InferPRelu)

@@ -130,6 +130,7 @@ class CastKernel final : public Kernel {
 };
 
 REG_OP(Cast)
+    .Doc("Converts the values to the element type `to`.")
     .INPUT(input, "T1")
     .OUTPUT(output, "T2")
     .REQUIRED_ATTR(to, Int)
@@ -169,6 +170,7 @@ Status RunBitCast(RunContext& c) {
 }
 
 REG_OP(BitCast)
+    .Doc("Reads the same bits as the element type `to`.")
     .INPUT(input, "T1")
     .OUTPUT(output, "T2")
     .REQUIRED_ATTR(to, Int)

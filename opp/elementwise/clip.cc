@@ -42,6 +42,7 @@ Status RunClip(RunContext& c) {
 }
 
 REG_OP(Clip)
+    .Doc("Limits each element to [min, max].")
     .INPUT(input, "T")
     .OPTIONAL_INPUT(min, "T")
     .OPTIONAL_INPUT(max, "T")

@@ -21,6 +21,7 @@ Dim EqualElement(ArrayRef<Dim> x, const InferContext& /*c*/) {
 }
 
 REG_OP(Equal)
+    .Doc("a == b, with broadcasting.")
     .With(ComparisonPorts)
     .DATATYPE(T, TypeSet{kNumberTypes, DType::kBool, DType::kString})
     .Infer(Following<EqualElement>)
@@ -50,10 +51,12 @@ constexpr auto kAtMost = []<typename T>(T a, T b) { return a <= b; };
 constexpr auto kAbove = []<typename T>(T a, T b) { return a > b; };
 constexpr auto kAtLeast = []<typename T>(T a, T b) { return a >= b; };
 
-REG_OP(Less).With(Ordering<kBelow, OrderElement<1, 1>>);
-REG_OP(LessOrEqual).With(Ordering<kAtMost, OrderElement<1, 0>>);
-REG_OP(Greater).With(Ordering<kAbove, OrderElement<0, 1>>);
-REG_OP(GreaterOrEqual).With(Ordering<kAtLeast, OrderElement<0, 0>>);
+REG_OP(Less).Doc("a < b, with broadcasting.").With(Ordering<kBelow, OrderElement<1, 1>>);
+REG_OP(LessOrEqual).Doc("a <= b, with broadcasting.").With(Ordering<kAtMost, OrderElement<1, 0>>);
+REG_OP(Greater).Doc("a > b, with broadcasting.").With(Ordering<kAbove, OrderElement<0, 1>>);
+REG_OP(GreaterOrEqual)
+    .Doc("a >= b, with broadcasting.")
+    .With(Ordering<kAtLeast, OrderElement<0, 0>>);
 
 template <auto kTest>
 SpanCode SelectTest(DType dtype, Coefficients /*coefficients*/) {
@@ -64,7 +67,10 @@ void TestPorts(OpDeclaration& op) {
   op.INPUT(x, "T").OUTPUT(y, "bool").DATATYPE(T, kFloatTypes).Infer(SameShape).ViaFloat();
 }
 
-REG_OP(IsNaN).With(TestPorts).With(Computes<SelectTest<[](auto x) { return std::isnan(x); }>>);
+REG_OP(IsNaN)
+    .Doc("Whether each element is a NaN.")
+    .With(TestPorts)
+    .With(Computes<SelectTest<[](auto x) { return std::isnan(x); }>>);
 
 // The two values to look for. NaN equals nothing.
 Coefficients SoughtInfinities(const Attributes& attrs) {
@@ -74,6 +80,7 @@ Coefficients SoughtInfinities(const Attributes& attrs) {
 constexpr auto kIsSought = [](auto x, Coefficients k) { return x == k.alpha || x == k.beta; };
 
 REG_OP(IsInf)
+    .Doc("Whether each element is infinite, with a choice of signs.")
     .With(TestPorts)
     .ATTR(detect_negative, Int, 1)
     .ATTR(detect_positive, Int, 1)
@@ -105,6 +112,7 @@ Dim WhereElement(ArrayRef<Dim> x, const InferContext& /*c*/) {
 }
 
 REG_OP(Where)
+    .Doc("Takes from one tensor where the condition holds, and else from the other.")
     .INPUT(condition, "bool")
     .INPUT(x, "T")
     .INPUT(y, "T")

@@ -91,6 +91,7 @@ class FusedKernel final : public Kernel {
 };
 
 REG_OP(FusedElementwise)
+    .Doc("Several elementwise operators in one sweep over memory.")
     .DYNAMIC_INPUT(x, "f32")
     .OUTPUT(y, "f32")
     .REQUIRED_ATTR(ops, ListString)

@@ -20,10 +20,14 @@ void Bitwise(OpDeclaration& op) {
   op.With(BinaryPorts).DATATYPE(T, kIntegerTypes).With(Computes<SelectBits<kElement>>);
 }
 
-REG_OP(BitwiseAnd).With(Bitwise<kBoth>);
-REG_OP(BitwiseOr).With(Bitwise<kEither>);
-REG_OP(BitwiseXor).With(Bitwise<kJustOne>);
-REG_OP(BitwiseNot).With(UnaryPorts).DATATYPE(T, kIntegerTypes).With(Computes<SelectBits<kInvert>>);
+REG_OP(BitwiseAnd).Doc("a & b, with broadcasting.").With(Bitwise<kBoth>);
+REG_OP(BitwiseOr).Doc("a | b, with broadcasting.").With(Bitwise<kEither>);
+REG_OP(BitwiseXor).Doc("a ^ b, with broadcasting.").With(Bitwise<kJustOne>);
+REG_OP(BitwiseNot)
+    .Doc("Inverts every bit.")
+    .With(UnaryPorts)
+    .DATATYPE(T, kIntegerTypes)
+    .With(Computes<SelectBits<kInvert>>);
 
 template <auto kElement, ElementRule kRule>
 void Logical(OpDeclaration& op) {
@@ -42,15 +46,16 @@ Dim XorElement(ArrayRef<Dim> x, const InferContext& /*c*/) {
 }
 Dim NotElement(ArrayRef<Dim> x, const InferContext& /*c*/) { return Truth(x[0] == 0, x[0] == 1); }
 
-REG_OP(And).With(Logical<kBoth, AndElement>);
-REG_OP(Or).With(Logical<kEither, OrElement>);
-REG_OP(Xor).With(Logical<kJustOne, XorElement>);
+REG_OP(And).Doc("Whether both hold, with broadcasting.").With(Logical<kBoth, AndElement>);
+REG_OP(Or).Doc("Whether either holds, with broadcasting.").With(Logical<kEither, OrElement>);
+REG_OP(Xor).Doc("Whether just one holds, with broadcasting.").With(Logical<kJustOne, XorElement>);
 
 SpanCode SelectNot(DType dtype, Coefficients /*coefficients*/) {
   return CodeFor<[](uint8_t x) { return x == 0; }, uint8_t>(WithoutSign(dtype));
 }
 
 REG_OP(Not)
+    .Doc("Logical negation.")
     .With(UnaryPorts)
     .DATATYPE(T, DType::kBool)
     .Infer(Following<NotElement>)
@@ -79,6 +84,7 @@ SpanCode SelectShift(DType dtype, Coefficients direction) {
 }
 
 REG_OP(BitShift)
+    .Doc("Shifts bits left or right, with broadcasting.")
     .With(BinaryPorts)
     .REQUIRED_ATTR(direction, String)
     .DATATYPE(T, kUnsignedTypes)

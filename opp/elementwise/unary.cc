@@ -9,25 +9,33 @@ namespace {
 
 using enum UnaryOp;
 
-REG_OP(Floor).With(kTuned<kFloor, [](double x) { return std::floor(x); }>);
-REG_OP(Ceil).With(kTuned<kCeil, [](double x) { return std::ceil(x); }>);
-REG_OP(Round).With(kTuned<kRound, [](double x) { return std::nearbyint(x); }>);
-REG_OP(Reciprocal).With(kTuned<kReciprocal, [](double x) { return 1 / x; }>);
-REG_OP(Sqrt).With(kTuned<kSqrt, [](double x) { return std::sqrt(x); }>);
-REG_OP(Exp).With(kTuned<kExp, [](double x) { return std::exp(x); }>);
-REG_OP(Log).With(kTuned<kLog, [](double x) { return std::log(x); }>);
-REG_OP(Erf).With(kTuned<kErf, [](double x) { return std::erf(x); }>);
-REG_OP(Sin).With(kTuned<kSin, [](double x) { return std::sin(x); }>);
-REG_OP(Cos).With(kTuned<kCos, [](double x) { return std::cos(x); }>);
-REG_OP(Tan).With(kPlain<[](auto x) { return std::tan(x); }>);
-REG_OP(Asin).With(kPlain<[](auto x) { return std::asin(x); }>);
-REG_OP(Acos).With(kPlain<[](auto x) { return std::acos(x); }>);
-REG_OP(Atan).With(kPlain<[](auto x) { return std::atan(x); }>);
-REG_OP(Sinh).With(kPlain<[](auto x) { return std::sinh(x); }>);
-REG_OP(Cosh).With(kPlain<[](auto x) { return std::cosh(x); }>);
-REG_OP(Asinh).With(kPlain<[](auto x) { return std::asinh(x); }>);
-REG_OP(Acosh).With(kPlain<[](auto x) { return std::acosh(x); }>);
-REG_OP(Atanh).With(kPlain<[](auto x) { return std::atanh(x); }>);
+REG_OP(Floor).Doc("Rounds down.").With(kTuned<kFloor, [](double x) { return std::floor(x); }>);
+REG_OP(Ceil).Doc("Rounds up.").With(kTuned<kCeil, [](double x) { return std::ceil(x); }>);
+REG_OP(Round)
+    .Doc("Rounds to the nearest integer, and halves to the even one.")
+    .With(kTuned<kRound, [](double x) { return std::nearbyint(x); }>);
+REG_OP(Reciprocal).Doc("1 / x.").With(kTuned<kReciprocal, [](double x) { return 1 / x; }>);
+REG_OP(Sqrt).Doc("The square root.").With(kTuned<kSqrt, [](double x) { return std::sqrt(x); }>);
+REG_OP(Exp).Doc("e to the power x.").With(kTuned<kExp, [](double x) { return std::exp(x); }>);
+REG_OP(Log).Doc("The natural logarithm.").With(kTuned<kLog, [](double x) { return std::log(x); }>);
+REG_OP(Erf).Doc("The error function.").With(kTuned<kErf, [](double x) { return std::erf(x); }>);
+REG_OP(Sin).Doc("The sine.").With(kTuned<kSin, [](double x) { return std::sin(x); }>);
+REG_OP(Cos).Doc("The cosine.").With(kTuned<kCos, [](double x) { return std::cos(x); }>);
+REG_OP(Tan).Doc("The tangent.").With(kPlain<[](auto x) { return std::tan(x); }>);
+REG_OP(Asin).Doc("The inverse sine.").With(kPlain<[](auto x) { return std::asin(x); }>);
+REG_OP(Acos).Doc("The inverse cosine.").With(kPlain<[](auto x) { return std::acos(x); }>);
+REG_OP(Atan).Doc("The inverse tangent.").With(kPlain<[](auto x) { return std::atan(x); }>);
+REG_OP(Sinh).Doc("The hyperbolic sine.").With(kPlain<[](auto x) { return std::sinh(x); }>);
+REG_OP(Cosh).Doc("The hyperbolic cosine.").With(kPlain<[](auto x) { return std::cosh(x); }>);
+REG_OP(Asinh)
+    .Doc("The inverse hyperbolic sine.")
+    .With(kPlain<[](auto x) { return std::asinh(x); }>);
+REG_OP(Acosh)
+    .Doc("The inverse hyperbolic cosine.")
+    .With(kPlain<[](auto x) { return std::acosh(x); }>);
+REG_OP(Atanh)
+    .Doc("The inverse hyperbolic tangent.")
+    .With(kPlain<[](auto x) { return std::atanh(x); }>);
 
 constexpr auto kNegate = []<typename T>(T x) -> T { return -Wrapping(x); };
 
@@ -38,6 +46,7 @@ SpanCode SelectNeg(DType dtype, Coefficients /*coefficients*/) {
 Dim NegElement(ArrayRef<Dim> x, const InferContext& /*c*/) { return Dim(0) - x[0]; }
 
 REG_OP(Neg)
+    .Doc("-x.")
     .With(UnaryPorts)
     .DATATYPE(T, TypeSet{kFloatTypes, kSignedTypes})
     .Infer(Following<NegElement>)
@@ -55,6 +64,7 @@ SpanCode SelectAbs(DType dtype, Coefficients /*coefficients*/) {
 Dim AbsElement(ArrayRef<Dim> x, const InferContext& /*c*/) { return Max(x[0], Dim(0) - x[0]); }
 
 REG_OP(Abs)
+    .Doc("|x|.")
     .With(UnaryPorts)
     .DATATYPE(T, kNumberTypes)
     .Infer(Following<AbsElement>)
@@ -69,7 +79,11 @@ SpanCode SelectSign(DType dtype, Coefficients /*coefficients*/) {
   return CodeForIntegers<kSign, float, double>(dtype);
 }
 
-REG_OP(Sign).With(UnaryPorts).DATATYPE(T, kNumberTypes).With(Computes<SelectSign>);
+REG_OP(Sign)
+    .Doc("-1, 0 or 1, as x is below, at or above 0.")
+    .With(UnaryPorts)
+    .DATATYPE(T, kNumberTypes)
+    .With(Computes<SelectSign>);
 
 }  // namespace
 }  // namespace openatc

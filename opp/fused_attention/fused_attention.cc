@@ -129,6 +129,7 @@ class AttentionKernel final : public Kernel {
 };
 
 REG_OP(FusedAttention)
+    .Doc("Scaled dot-product attention, from scores to weighted sum.")
     .INPUT(q, "f32")
     .INPUT(k, "f32")
     .INPUT(v, "f32")

@@ -103,6 +103,7 @@ class Col2ImKernel final : public Kernel {
 };
 
 REG_OP(Col2Im)
+    .Doc("Sums columns of sliding blocks back into an image.")
     .INPUT(input, "T")
     .INPUT(image_shape, "i64")
     .INPUT(block_shape, "i64")
@@ -191,6 +192,7 @@ Status RunDeformColumns(RunContext& c) {
 // The sampling half of DeformConv, which a pointwise Conv completes. For each input channel, Y has
 // a channel for each element of the kernel. Only the shape of W is read.
 REG_OP(DeformColumns)
+    .Doc("The samples of a deformable convolution, as channels.")
     .INPUT(X, "T")
     .INPUT(W, "T")
     .INPUT(offset, "T")

@@ -71,6 +71,7 @@ Status RunImage(RunContext& c) {
 }
 
 REG_OP(ImageDecoder)
+    .Doc("Decodes the bytes of an image file to height, width and channels.")
     .INPUT(encoded_stream, "u8")
     .OUTPUT(image, "u8")
     .ATTR(pixel_format, String, "RGB")

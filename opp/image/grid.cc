@@ -69,6 +69,7 @@ Status RunGridSample(RunContext& c) {
 
 // The importer converts the images and the grid to one float type.
 REG_OP(GridSample)
+    .Doc("Interpolates the input at the normalised coordinates of a grid.")
     .INPUT(X, "T")
     .INPUT(grid, "T")
     .OUTPUT(Y, "T")
@@ -130,6 +131,7 @@ Status RunAffineGrid(RunContext& c) {
 }
 
 REG_OP(AffineGrid)
+    .Doc("The sampling grid of a batch of affine transforms.")
     .INPUT(theta, "T")
     .INPUT(size, "i64")
     .OUTPUT(grid, "T")

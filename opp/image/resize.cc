@@ -244,6 +244,7 @@ class ResizeKernel final : public Kernel {
 
 // Only floats can be interpolated; the importer converts integers.
 REG_OP(Resize)
+    .Doc("Scales axes by nearest, linear or cubic interpolation.")
     .INPUT(X, "T1")
     .OPTIONAL_INPUT(roi, "T2")
     .OPTIONAL_INPUT(scales, "f32")

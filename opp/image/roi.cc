@@ -156,6 +156,7 @@ Status RunRoiAlign(RunContext& c) {
 }
 
 REG_OP(RoiAlign)
+    .Doc("Pools each region to a fixed size, from bilinear samples.")
     .INPUT(X, "T")
     .INPUT(rois, "T")
     .INPUT(batch_indices, "Tind")
@@ -217,6 +218,7 @@ Status RunMaxRoiPool(RunContext& c) {
 }
 
 REG_OP(MaxRoiPool)
+    .Doc("Max-pools each region to a fixed size.")
     .INPUT(X, "T")
     .INPUT(rois, "T")
     .OUTPUT(Y, "T")

@@ -116,6 +116,7 @@ Status RunNonMaxSuppression(RunContext& c) {
 }
 
 REG_OP(NonMaxSuppression)
+    .Doc("Picks boxes by score, skipping those that overlap a picked one too much.")
     .INPUT(boxes, "f32")
     .INPUT(scores, "f32")
     .OPTIONAL_INPUT(max_output_boxes_per_class, "i64")

@@ -79,7 +79,12 @@ class GatherKernel final : public GatheringKernel {
   }
 };
 
-REG_OP(Gather).With(GatherPorts).ATTR(axis, Int, 0).Infer(InferGather).Kernel<GatherKernel>();
+REG_OP(Gather)
+    .Doc("Takes slices along an axis, by index.")
+    .With(GatherPorts)
+    .ATTR(axis, Int, 0)
+    .Infer(InferGather)
+    .Kernel<GatherKernel>();
 
 Status InferGatherElements(InferContext& c) {
   ASSIGN_OR_RETURN(const Shape y, SelectedElements(c));
@@ -95,6 +100,7 @@ class GatherElementsKernel final : public GatheringKernel {
 };
 
 REG_OP(GatherElements)
+    .Doc("Takes one element for each index, along an axis.")
     .With(GatherPorts)
     .ATTR(axis, Int, 0)
     .Infer(InferGatherElements)
@@ -116,6 +122,7 @@ class GatherNDKernel final : public GatheringKernel {
 };
 
 REG_OP(GatherND)
+    .Doc("Takes elements or slices by tuples of indices.")
     .With(GatherPorts)
     .ATTR(batch_dims, Int, 0)
     .Infer(InferGatherND)

@@ -127,12 +127,14 @@ Status InferScatter(InferContext& c, const Result<Shape>& selected) {
 }
 
 REG_OP(ScatterElements)
+    .Doc("A copy with single elements replaced or combined, by indices along an axis.")
     .With(ScatterPorts)
     .ATTR(axis, Int, 0)
     .Infer([](InferContext& c) { return InferScatter(c, SelectedElements(c)); })
     .Kernel<ScatterKernel<false>>();
 
 REG_OP(ScatterND)
+    .Doc("A copy with slices replaced or combined, by tuples of indices.")
     .With(ScatterPorts)
     .Infer([](InferContext& c) { return InferScatter(c, SelectedBlocks(c, 0)); })
     .Kernel<ScatterKernel<true>>();
@@ -182,6 +184,7 @@ Status RunTensorScatter(RunContext& c) {
 }
 
 REG_OP(TensorScatter)
+    .Doc("A copy of a cache with an update written at each sample's position.")
     .INPUT(past_cache, "T")
     .INPUT(update, "T")
     .OPTIONAL_INPUT(write_indices, "i64")
@@ -227,6 +230,7 @@ Status RunOneHot(RunContext& c) {
 }
 
 REG_OP(OneHot)
+    .Doc("Adds an axis that has the on value at each index, and the off value elsewhere.")
     .INPUT(indices, "T1")
     .INPUT(depth, "T2")
     .INPUT(values, "T3")

@@ -60,6 +60,7 @@ Status RunNonZero(RunContext& c) {
 }
 
 REG_OP(NonZero)
+    .Doc("The coordinates of the elements that are not zero, a row for each axis.")
     .INPUT(X, "T")
     .OUTPUT(Y, "i64")
     .DATATYPE(T, kAllTypes)
@@ -115,6 +116,7 @@ Status RunCompress(RunContext& c) {
 }
 
 REG_OP(Compress)
+    .Doc("Keeps the slices along an axis for which a condition holds.")
     .INPUT(input, "T")
     .INPUT(condition, "bool")
     .OUTPUT(output, "T")
@@ -217,6 +219,7 @@ Status RunUnique(RunContext& c) {
 }
 
 REG_OP(Unique)
+    .Doc("The distinct elements or slices, with their indices and counts.")
     .INPUT(X, "T")
     .OUTPUT(Y, "T")
     .OPTIONAL_OUTPUT(indices, "i64")

@@ -48,7 +48,13 @@ Status RunDet(RunContext& c) {
   return OkStatus();
 }
 
-REG_OP(Det).INPUT(X, "T").OUTPUT(Y, "T").DATATYPE(T, kFloatTypes).Infer(InferDet).Kernel(RunDet);
+REG_OP(Det)
+    .Doc("The determinant of each square matrix.")
+    .INPUT(X, "T")
+    .OUTPUT(Y, "T")
+    .DATATYPE(T, kFloatTypes)
+    .Infer(InferDet)
+    .Kernel(RunDet);
 
 }  // namespace
 }  // namespace openatc

@@ -70,6 +70,7 @@ class LinearKernel final : public Kernel {
 };
 
 REG_OP(Linear)
+    .Doc("A product with constant weights, with bias, residual and activation.")
     .INPUT(x, "f32")
     .INPUT(weights, "f32")
     .OPTIONAL_INPUT(bias, "f32")

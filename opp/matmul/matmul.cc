@@ -67,9 +67,12 @@ void MatrixProduct(OpDeclaration& op) {
   op.Infer(InferMatMul<kTransposeB>).template Kernel<MatMulKernel<kTransposeB>>();
 }
 
-REG_OP(MatMul).With(MatrixProduct<false>);
-// MatMul with the last two axes of B swapped.
-REG_OP(MatMulTransposed).With(MatrixProduct<true>);
+REG_OP(MatMul)
+    .Doc("Matrix product, with broadcasting over the leading axes.")
+    .With(MatrixProduct<false>);
+REG_OP(MatMulTransposed)
+    .Doc("MatMul with the last two axes of B swapped.")
+    .With(MatrixProduct<true>);
 
 Status InferGemm(InferContext& c) {
   const Shape& a = c.shape(0);
@@ -167,6 +170,7 @@ class GemmKernel final : public Kernel {
 };
 
 REG_OP(Gemm)
+    .Doc("alpha * A @ B + beta * C, where A and B may be transposed first.")
     .INPUT(A, "T")
     .INPUT(B, "T")
     .OPTIONAL_INPUT(C, "T")

@@ -201,6 +201,7 @@ Status RunForest(RunContext& c) {
 
 // The combined leaf values of decision trees, for each row and target. forest.h has the tables.
 REG_OP(Forest)
+    .Doc("The combined leaf values of decision trees, for each row and target.")
     .INPUT(x, "T")
     .OUTPUT(scores, "f64")
     .REQUIRED_ATTR(nodes, Tensor)

@@ -69,8 +69,8 @@ Status RunFind(RunContext& c) {
   return OkStatus();
 }
 
-// The position of each element among `keys`, or the number of keys.
 REG_OP(FindKeys)
+    .Doc("The position of each element among `keys`, or the number of keys.")
     .INPUT(x, "T")
     .OUTPUT(positions, "i64")
     .REQUIRED_ATTR(keys, Tensor)
@@ -96,6 +96,7 @@ Status RunMapItems(RunContext& c) {
 }
 
 REG_OP(MapItems)
+    .Doc("The keys and the values of a map, as two tensors.")
     .INPUT(map, "")
     .OUTPUT(keys, "")
     .OUTPUT(values, "")
@@ -133,6 +134,7 @@ Status RunZip(RunContext& c) {
 }
 
 REG_OP(ZipMap)
+    .Doc("For each row, a map from the class labels to its values.")
     .INPUT(X, "f32")
     .OUTPUT(Z, "")
     .REQUIRED_ATTR(keys, Tensor)

@@ -32,6 +32,7 @@ Status RunProbit(RunContext& c) {
 }
 
 REG_OP(Probit)
+    .Doc("The quantile function of the standard normal distribution.")
     .INPUT(p, "T")
     .OUTPUT(x, "T")
     .DATATYPE(T, kFloatTypes)
@@ -98,6 +99,7 @@ Status RunCoupling(RunContext& c) {
 
 // From the probability that class i beats class j, for each i < j, to one for each class.
 REG_OP(CouplePairs)
+    .Doc("Class probabilities from those of each pair of classes.")
     .INPUT(pairs, "f32")
     .OUTPUT(probabilities, "f32")
     .REQUIRED_ATTR(classes, Int)

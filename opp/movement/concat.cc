@@ -63,6 +63,7 @@ class ConcatKernel final : public CopyKernel {
 };
 
 REG_OP(Concat)
+    .Doc("Joins tensors along an axis.")
     .DYNAMIC_INPUT(inputs, "T")
     .OUTPUT(concat_result, "T")
     .REQUIRED_ATTR(axis, Int)
@@ -137,6 +138,7 @@ class SplitKernel final : public CopyKernel {
 };
 
 REG_OP(Split)
+    .Doc("Cuts a tensor into pieces along an axis.")
     .INPUT(input, "T")
     .OPTIONAL_INPUT(split, "i64")
     .DYNAMIC_OUTPUT(outputs, "T")

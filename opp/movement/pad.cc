@@ -134,6 +134,7 @@ class PadKernel final : public PaddingKernel {
 
 // Negative pads crop first: the other modes repeat only what is left.
 REG_OP(Pad)
+    .Doc("Adds or removes elements at both ends of axes.")
     .INPUT(data, "T")
     .INPUT(pads, "i64")
     .OPTIONAL_INPUT(constant_value, "T")
@@ -170,6 +171,7 @@ class CenterCropPadKernel final : public PaddingKernel {
 };
 
 REG_OP(CenterCropPad)
+    .Doc("Crops or pads to the given sizes, about the centre.")
     .INPUT(input_data, "T")
     .INPUT(shape, "Tind")
     .OUTPUT(output_data, "T")

@@ -35,6 +35,7 @@ class ExpandKernel final : public CopyKernel {
 };
 
 REG_OP(Expand)
+    .Doc("Broadcasts the input with a shape.")
     .INPUT(input, "T")
     .INPUT(shape, "i64")
     .OUTPUT(output, "T")
@@ -72,6 +73,7 @@ class TileKernel final : public CopyKernel {
 };
 
 REG_OP(Tile)
+    .Doc("Repeats the input along each axis.")
     .INPUT(input, "T")
     .INPUT(repeats, "i64")
     .OUTPUT(output, "T")

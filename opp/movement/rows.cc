@@ -34,6 +34,7 @@ Status RunTrilu(RunContext& c) {
 }
 
 REG_OP(Trilu)
+    .Doc("Keeps the upper or lower triangle of each matrix, and zeroes the rest.")
     .INPUT(input, "T")
     .OPTIONAL_INPUT(k, "i64")
     .OUTPUT(output, "T")
@@ -81,6 +82,7 @@ Status RunReverseSequence(RunContext& c) {
 }
 
 REG_OP(ReverseSequence)
+    .Doc("Reverses the first steps of each sequence in a batch.")
     .INPUT(input, "T")
     .INPUT(sequence_lens, "i64")
     .OUTPUT(Y, "T")

@@ -114,6 +114,7 @@ class SliceKernel final : public CopyKernel {
 };
 
 REG_OP(Slice)
+    .Doc("Takes a range, with a step, of each of the given axes.")
     .INPUT(data, "T")
     .INPUT(starts, "Tstarts")
     .INPUT(ends, "Tends")

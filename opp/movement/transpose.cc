@@ -50,6 +50,7 @@ class TransposeKernel final : public CopyKernel {
 };
 
 REG_OP(Transpose)
+    .Doc("Reorders the axes; by default, reverses them.")
     .INPUT(data, "T")
     .OUTPUT(transposed, "T")
     .OPTIONAL_ATTR(perm, ListInt)
@@ -99,6 +100,7 @@ class DepthToSpaceKernel final : public CopyKernel {
 };
 
 REG_OP(DepthToSpace)
+    .Doc("Moves blocks of channels into height and width.")
     .INPUT(input, "T")
     .OUTPUT(output, "T")
     .REQUIRED_ATTR(blocksize, Int)
@@ -128,6 +130,7 @@ class SpaceToDepthKernel final : public CopyKernel {
 };
 
 REG_OP(SpaceToDepth)
+    .Doc("Moves blocks of height and width into channels.")
     .INPUT(input, "T")
     .OUTPUT(output, "T")
     .REQUIRED_ATTR(blocksize, Int)

@@ -103,6 +103,7 @@ void PerChannel(OpDeclaration& op) {
 
 // The last two outputs are those of opsets before 14.
 REG_OP(BatchNormalization)
+    .Doc("Normalises each channel by a mean and a variance, then scales and shifts it.")
     .With(PerChannel)
     .INPUT(input_mean, "T")
     .INPUT(input_var, "T")
@@ -174,9 +175,14 @@ class GroupNormKernel final : public Kernel {
   GroupNormArgs args_;
 };
 
-REG_OP(InstanceNormalization).With(PerChannel).Infer(InferGroupNorm).Kernel<GroupNormKernel>();
+REG_OP(InstanceNormalization)
+    .Doc("Normalises each channel of each sample, then scales and shifts it.")
+    .With(PerChannel)
+    .Infer(InferGroupNorm)
+    .Kernel<GroupNormKernel>();
 
 REG_OP(GroupNormalization)
+    .Doc("Normalises each group of a sample's channels, then scales and shifts.")
     .With(PerChannel)
     .REQUIRED_ATTR(num_groups, Int)
     .ATTR(stash_type, Int, 1)

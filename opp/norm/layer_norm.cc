@@ -121,16 +121,21 @@ void OverTrailingAxes(OpDeclaration& op) {
 }
 
 REG_OP(LayerNormalization)
+    .Doc("Normalises over the axes from `axis` on, then scales and shifts.")
     .With(OverTrailingAxes)
     .OPTIONAL_INPUT(B, "T")
     .OPTIONAL_OUTPUT(Mean, "f32")
     .OPTIONAL_OUTPUT(InvStdDev, "f32")
     .Kernel<LayerNormKernel<true>>();
 
-REG_OP(RMSNormalization).With(OverTrailingAxes).Kernel<LayerNormKernel<false>>();
+REG_OP(RMSNormalization)
+    .Doc("Divides by the root mean square over the axes from `axis` on, then scales.")
+    .With(OverTrailingAxes)
+    .Kernel<LayerNormKernel<false>>();
 
 // LayerNormalization of X + residual, which have one shape. Neither may also be the scale or bias.
 REG_OP(AddLayerNormalization)
+    .Doc("LayerNormalization of the sum of two tensors.")
     .With(OverTrailingAxes)
     .OPTIONAL_INPUT(B, "T")
     .INPUT(residual, "T")

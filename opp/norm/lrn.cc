@@ -75,6 +75,7 @@ class LrnKernel final : public Kernel {
 };
 
 REG_OP(LRN)
+    .Doc("Divides by a power of the summed squares of neighbouring channels.")
     .INPUT(X, "T")
     .OUTPUT(Y, "T")
     .REQUIRED_ATTR(size, Int)

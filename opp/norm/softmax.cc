@@ -68,9 +68,18 @@ void AlongOneAxis(OpDeclaration& op) {
   op.ViaFloat().InPlace({0}).Infer(InferSoftmax);
 }
 
-REG_OP(Softmax).With(AlongOneAxis).Kernel<SoftmaxKernel<Form::kSoft>>();
-REG_OP(LogSoftmax).With(AlongOneAxis).Kernel<SoftmaxKernel<Form::kLog>>();
-REG_OP(Hardmax).With(AlongOneAxis).Kernel<SoftmaxKernel<Form::kHard>>();
+REG_OP(Softmax)
+    .Doc("exp(x), divided by its sum along an axis.")
+    .With(AlongOneAxis)
+    .Kernel<SoftmaxKernel<Form::kSoft>>();
+REG_OP(LogSoftmax)
+    .Doc("The logarithm of Softmax.")
+    .With(AlongOneAxis)
+    .Kernel<SoftmaxKernel<Form::kLog>>();
+REG_OP(Hardmax)
+    .Doc("1 at the first maximum along an axis, and 0 elsewhere.")
+    .With(AlongOneAxis)
+    .Kernel<SoftmaxKernel<Form::kHard>>();
 
 }  // namespace
 }  // namespace openatc

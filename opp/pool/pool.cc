@@ -165,6 +165,7 @@ void Pool(OpDeclaration& op) {
 }
 
 REG_OP(MaxPool)
+    .Doc("The maximum of each window, and optionally its index.")
     .With(Pool)
     .OPTIONAL_OUTPUT(Indices, "i64")
     .ATTR(storage_order, Int, 0)
@@ -173,13 +174,19 @@ REG_OP(MaxPool)
     .Kernel<MaxPoolKernel>();
 
 REG_OP(AveragePool)
+    .Doc("The mean of each window.")
     .With(Pool)
     .ATTR(count_include_pad, Int, 0)
     .ATTR(channels_last, Int, 0)
     .DATATYPE(T, kFloatTypes)
     .Kernel<AveragePoolKernel>();
 
-REG_OP(LpPool).With(Pool).ATTR(p, Float, 2.0).DATATYPE(T, kFloatTypes).Kernel<LpPoolKernel>();
+REG_OP(LpPool)
+    .Doc("The p-norm of each window.")
+    .With(Pool)
+    .ATTR(p, Float, 2.0)
+    .DATATYPE(T, kFloatTypes)
+    .Kernel<LpPoolKernel>();
 
 }  // namespace
 }  // namespace openatc

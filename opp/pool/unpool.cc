@@ -71,6 +71,7 @@ class MaxUnpoolKernel final : public Kernel {
 };
 
 REG_OP(MaxUnpool)
+    .Doc("Puts values back at the indices that MaxPool gave, among zeros.")
     .INPUT(X, "T")
     .INPUT(I, "i64")
     .OPTIONAL_INPUT(output_shape, "i64")

@@ -102,6 +102,7 @@ class ConvIntegerKernel final : public Kernel {
 };
 
 REG_OP(ConvInteger)
+    .Doc("Convolution of 8-bit integers less their zero points, summed in int32.")
     .INPUT(x, "T1")
     .INPUT(w, "T2")
     .OPTIONAL_INPUT(x_zero_point, "T1")

@@ -142,6 +142,7 @@ void Scaled(OpDeclaration& op) {
 }
 
 REG_OP(QuantizeLinear)
+    .Doc("round(x / scale) + zero_point, saturated to a narrow type.")
     .INPUT(x, "T")
     .INPUT(y_scale, "S")
     .OPTIONAL_INPUT(y_zero_point, "Q")
@@ -187,6 +188,7 @@ class DequantizeKernel final : public Kernel {
 };
 
 REG_OP(DequantizeLinear)
+    .Doc("(x - zero_point) * scale.")
     .INPUT(x, "Q")
     .INPUT(x_scale, "S")
     .OPTIONAL_INPUT(x_zero_point, "Q")
@@ -229,6 +231,7 @@ Status RunDynamicQuantize(RunContext& c) {
 }
 
 REG_OP(DynamicQuantizeLinear)
+    .Doc("Quantises to uint8 by the data's own range, and gives the scale and zero point.")
     .INPUT(x, "f32")
     .OUTPUT(y, "u8")
     .OPTIONAL_OUTPUT(y_scale, "f32")

@@ -129,6 +129,7 @@ class MatMulIntegerKernel final : public Kernel {
 };
 
 REG_OP(MatMulInteger)
+    .Doc("Matrix product of 8-bit integers less their zero points, summed in int32.")
     .INPUT(a, "T1")
     .INPUT(b, "T2")
     .OPTIONAL_INPUT(a_zero_point, "T1")

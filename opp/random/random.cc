@@ -106,10 +106,22 @@ void OfGivenShape(OpDeclaration& op) {
 }
 void LikeInput(OpDeclaration& op) { op.INPUT(input, "L").DATATYPE(L, kAllTypes).Infer(SameShape); }
 
-REG_OP(RandomNormal).With(Normal).With(OfGivenShape);
-REG_OP(RandomNormalLike).With(Normal).With(LikeInput);
-REG_OP(RandomUniform).With(Uniform).With(OfGivenShape);
-REG_OP(RandomUniformLike).With(Uniform).With(LikeInput);
+REG_OP(RandomNormal)
+    .Doc("Normally distributed numbers of a given shape.")
+    .With(Normal)
+    .With(OfGivenShape);
+REG_OP(RandomNormalLike)
+    .Doc("Normally distributed numbers of the input's shape.")
+    .With(Normal)
+    .With(LikeInput);
+REG_OP(RandomUniform)
+    .Doc("Uniformly distributed numbers of a given shape.")
+    .With(Uniform)
+    .With(OfGivenShape);
+REG_OP(RandomUniformLike)
+    .Doc("Uniformly distributed numbers of the input's shape.")
+    .With(Uniform)
+    .With(LikeInput);
 
 Status InferClassType(InferContext& c) { return SetTypeFromAttribute(c, kIndexTypes); }
 
@@ -166,6 +178,7 @@ class MultinomialKernel final : public Kernel {
 };
 
 REG_OP(Multinomial)
+    .Doc("Draws classes for each row of unnormalised log-probabilities.")
     .INPUT(input, "T1")
     .OUTPUT(output, "T2")
     .ATTR(dtype, Int, DType::kI32)
@@ -209,6 +222,7 @@ Status RunDropout(RunContext& c) {
 
 // The importer leaves this out wherever it knows that nothing is dropped.
 REG_OP(Dropout)
+    .Doc("In training mode, zeroes random elements and rescales the rest; else the input.")
     .INPUT(data, "T")
     .OPTIONAL_INPUT(ratio, "R")
     .OPTIONAL_INPUT(training_mode, "bool")

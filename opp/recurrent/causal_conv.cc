@@ -91,6 +91,7 @@ Status RunCausalConv(RunContext& c) {
 }
 
 REG_OP(CausalConvWithState)
+    .Doc("Depthwise 1-D convolution over past steps only, which carries its history.")
     .INPUT(input, "T")
     .INPUT(weight, "T")
     .OPTIONAL_INPUT(bias, "T")

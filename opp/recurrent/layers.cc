@@ -361,11 +361,15 @@ void RecurrentLayer(OpDeclaration& op) {
       .Kernel<LayerKernel>();
 }
 
-REG_OP(RNN).With(RecurrentLayer);
+REG_OP(RNN).Doc("A plain recurrent layer, in one or both directions.").With(RecurrentLayer);
 
-REG_OP(GRU).With(RecurrentLayer).ATTR(linear_before_reset, Int, 0);
+REG_OP(GRU)
+    .Doc("A layer of gated recurrent units, in one or both directions.")
+    .With(RecurrentLayer)
+    .ATTR(linear_before_reset, Int, 0);
 
 REG_OP(LSTM)
+    .Doc("A long short-term memory layer, in one or both directions.")
     .With(RecurrentLayer)
     .OPTIONAL_INPUT(initial_c, "T")
     .OPTIONAL_INPUT(P, "T")

@@ -168,6 +168,7 @@ class LinearAttentionKernel final : public Kernel {
 };
 
 REG_OP(LinearAttention)
+    .Doc("Attention through a state of fixed size, which each token updates.")
     .INPUT(query, "T")
     .INPUT(key, "T")
     .INPUT(value, "T")

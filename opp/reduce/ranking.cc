@@ -82,8 +82,11 @@ void ArgExtreme(OpDeclaration& op) {
   op.ATTR(axis, Int, 0).ATTR(keepdims, Int, 1).ATTR(select_last_index, Int, 0);
 }
 
-REG_OP(ArgMax).With(ArgExtreme).Kernel(RunArg<true>);
-REG_OP(ArgMin).With(ArgExtreme).Kernel(RunArg<false>);
+REG_OP(ArgMax).Doc("The index of the maximum along an axis.").With(ArgExtreme).Kernel(RunArg<true>);
+REG_OP(ArgMin)
+    .Doc("The index of the minimum along an axis.")
+    .With(ArgExtreme)
+    .Kernel(RunArg<false>);
 
 Status InferTopK(InferContext& c) {
   Shape shape = c.shape(0);
@@ -186,6 +189,7 @@ class TopKKernel final : public Kernel {
 };
 
 REG_OP(TopK)
+    .Doc("The k largest or smallest elements along an axis, and their indices.")
     .INPUT(x, "T")
     .INPUT(k, "i64")
     .OUTPUT(values, "T")

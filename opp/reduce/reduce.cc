@@ -189,25 +189,33 @@ void Reduction(OpDeclaration& op) {
   op.ATTR(keepdims, Int, 1).ATTR(noop_with_empty_axes, Int, 0).Infer(InferReduce).ViaFloat();
 }
 
-REG_OP(ReduceSum).With(Reduction).DATATYPE(T, kAccumulatedTypes).Kernel<ReduceKernel<Fold::kSum>>();
+REG_OP(ReduceSum)
+    .Doc("The sum over the given axes; by default, over all.")
+    .With(Reduction)
+    .DATATYPE(T, kAccumulatedTypes)
+    .Kernel<ReduceKernel<Fold::kSum>>();
 
 REG_OP(ReduceMean)
+    .Doc("The mean over the given axes; by default, over all.")
     .With(Reduction)
     .DATATYPE(T, kAccumulatedTypes)
     .Kernel<ReduceKernel<Fold::kMean>>();
 
 REG_OP(ReduceProd)
+    .Doc("The product over the given axes; by default, over all.")
     .With(Reduction)
     .DATATYPE(T, kAccumulatedTypes)
     .Infer(InferProduct)
     .Kernel<ReduceKernel<Fold::kProduct>>();
 
 REG_OP(ReduceMax)
+    .Doc("The maximum over the given axes; by default, over all.")
     .With(Reduction)
     .DATATYPE(T, kOrderedTypes)
     .Kernel<ReduceKernel<Fold::kMax, int8_t, uint8_t, bool>>();
 
 REG_OP(ReduceMin)
+    .Doc("The minimum over the given axes; by default, over all.")
     .With(Reduction)
     .DATATYPE(T, kOrderedTypes)
     .Kernel<ReduceKernel<Fold::kMin, int8_t, uint8_t, bool>>();

@@ -21,6 +21,7 @@ Status RunOptional(RunContext& c) {
 
 // The attributes say what an empty one would hold.
 REG_OP(Optional)
+    .Doc("Wraps a value as an optional, or makes an empty one.")
     .OPTIONAL_INPUT(value, "")
     .OUTPUT(optional, "")
     .ATTR(dtype, Int, DType::kF32)
@@ -37,6 +38,7 @@ Status RunHasElement(RunContext& c) {
 }
 
 REG_OP(OptionalHasElement)
+    .Doc("Whether an optional holds a value.")
     .OPTIONAL_INPUT(optional, "")
     .OUTPUT(has_element, "bool")
     .Infer(InferHasElement)
@@ -58,6 +60,7 @@ Status RunGetElement(RunContext& c) {
 }
 
 REG_OP(OptionalGetElement)
+    .Doc("The value that an optional holds.")
     .INPUT(optional, "")
     .OUTPUT(value, "")
     .InferType(InferGetElement)

@@ -61,6 +61,7 @@ Status RunConstruct(RunContext& c) {
 }
 
 REG_OP(SequenceEmpty)
+    .Doc("A sequence of no tensors.")
     .OUTPUT(sequence, "")
     .ATTR(dtype, Int, DType::kF32)
     .InferType(InferEmpty)
@@ -68,6 +69,7 @@ REG_OP(SequenceEmpty)
     .Kernel(RunConstruct);
 
 REG_OP(SequenceConstruct)
+    .Doc("A sequence of the inputs.")
     .DYNAMIC_INPUT(items, "T")
     .OUTPUT(sequence, "")
     .DATATYPE(T, kAllTypes)
@@ -94,6 +96,7 @@ Status RunInsert(RunContext& c) {
 }
 
 REG_OP(SequenceInsert)
+    .Doc("The sequence with a tensor added at a position, by default the end.")
     .With(TakesSequence)
     .INPUT(item, "T")
     .OPTIONAL_INPUT(position, "I")
@@ -116,6 +119,7 @@ Status RunErase(RunContext& c) {
 }
 
 REG_OP(SequenceErase)
+    .Doc("The sequence without the tensor at a position, by default the last.")
     .With(TakesSequence)
     .OPTIONAL_INPUT(position, "I")
     .OUTPUT(shorter, "")
@@ -135,6 +139,7 @@ Status RunAt(RunContext& c) {
 }
 
 REG_OP(SequenceAt)
+    .Doc("The tensor at a position of a sequence.")
     .With(TakesSequence)
     .INPUT(position, "I")
     .OUTPUT(item, "")
@@ -150,6 +155,7 @@ Status RunLength(RunContext& c) {
 }
 
 REG_OP(SequenceLength)
+    .Doc("The number of tensors in a sequence.")
     .With(TakesSequence)
     .OUTPUT(length, "i64")
     .Infer(InferLength)
@@ -174,6 +180,7 @@ Status RunConcat(RunContext& c) {
 }
 
 REG_OP(ConcatFromSequence)
+    .Doc("Joins a sequence's tensors along an axis, or stacks them on a new one.")
     .With(TakesSequence)
     .OUTPUT(joined, "")
     .REQUIRED_ATTR(axis, Int)
@@ -210,6 +217,7 @@ Status RunSplit(RunContext& c) {
 }
 
 REG_OP(SplitToSequence)
+    .Doc("Cuts a tensor along an axis into a sequence of pieces.")
     .INPUT(input, "T")
     .OPTIONAL_INPUT(split, "I")
     .OUTPUT(sequence, "")

@@ -40,6 +40,7 @@ Status RunConstantOfShape(RunContext& c) {
 }
 
 REG_OP(ConstantOfShape)
+    .Doc("A tensor of the given shape, filled with one value.")
     .INPUT(input, "i64")
     .OUTPUT(output, "")
     .ATTR(value, Tensor, Tensor::Scalar(DType::kF32, 0))
@@ -113,6 +114,7 @@ Status RunRange(RunContext& c) {
 
 // Floats are computed in double, which is as precise as any stash_type.
 REG_OP(Range)
+    .Doc("Numbers from `start` up to but without `limit`, in steps of `delta`.")
     .INPUT(start, "T")
     .INPUT(limit, "T")
     .INPUT(delta, "T")
@@ -148,6 +150,7 @@ Status RunEyeLike(RunContext& c) {
 }
 
 REG_OP(EyeLike)
+    .Doc("A matrix of the input's shape, with ones on diagonal `k` and zeros elsewhere.")
     .INPUT(input, "T")
     .OUTPUT(output, "")
     .OPTIONAL_ATTR(dtype, Int)

@@ -31,6 +31,7 @@ Status RunShape(RunContext& c) {
 }
 
 REG_OP(Shape)
+    .Doc("The input's dims, or those from `start` to `end`.")
     .INPUT(data, "T")
     .OUTPUT(shape, "i64")
     .ATTR(start, Int, 0)
@@ -52,6 +53,7 @@ Status RunSize(RunContext& c) {
 }
 
 REG_OP(Size)
+    .Doc("The number of the input's elements.")
     .INPUT(data, "T")
     .OUTPUT(size, "i64")
     .DATATYPE(T, kAllTypes)

@@ -23,6 +23,7 @@ Status InferIdentity(InferContext& c) {
 Status RunIdentity(RunContext& c) { return c.SetOutput(0, c.input_datum(0)); }
 
 REG_OP(Identity)
+    .Doc("The input, unchanged.")
     .INPUT(input, "")
     .OUTPUT(output, "")
     .AcceptsUnranked()
@@ -90,6 +91,7 @@ Status InferReshape(InferContext& c) {
 }
 
 REG_OP(Reshape)
+    .Doc("The same elements under another shape, in which -1 is what remains.")
     .INPUT(data, "T")
     .INPUT(shape, "i64")
     .OUTPUT(reshaped, "T")
@@ -110,6 +112,7 @@ Status InferFlatten(InferContext& c) {
 }
 
 REG_OP(Flatten)
+    .Doc("A matrix whose rows are the axes before `axis`, and whose columns are the rest.")
     .INPUT(input, "T")
     .OUTPUT(output, "T")
     .ATTR(axis, Int, 1)
@@ -156,6 +159,7 @@ Status InferSqueeze(InferContext& c) {
 }
 
 REG_OP(Squeeze)
+    .Doc("Removes axes of size 1.")
     .INPUT(data, "T")
     .OPTIONAL_INPUT(axes, "i64")
     .OUTPUT(squeezed, "T")
@@ -176,6 +180,7 @@ Status InferUnsqueeze(InferContext& c) {
 }
 
 REG_OP(Unsqueeze)
+    .Doc("Inserts axes of size 1.")
     .INPUT(data, "T")
     .INPUT(axes, "i64")
     .OUTPUT(expanded, "T")

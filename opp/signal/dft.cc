@@ -113,6 +113,7 @@ class DftKernel final : public Kernel {
 };
 
 REG_OP(DFT)
+    .Doc("The discrete Fourier transform along one axis, or its inverse.")
     .INPUT(input, "T")
     .OPTIONAL_INPUT(dft_length, "L")
     .OPTIONAL_INPUT(axis, "i64")

@@ -58,6 +58,7 @@ Status RunMel(RunContext& c) {
 }
 
 REG_OP(MelWeightMatrix)
+    .Doc("The matrix that maps a spectrum's bins to mel bands.")
     .INPUT(num_mel_bins, "I")
     .INPUT(dft_length, "I")
     .INPUT(sample_rate, "I")

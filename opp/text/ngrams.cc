@@ -88,6 +88,7 @@ Status RunCounts(RunContext& c) {
 }
 
 REG_OP(NgramCounts)
+    .Doc("How often each of the listed n-grams occurs among the tokens.")
     .INPUT(tokens, "i64")
     .OUTPUT(counts, "f32")
     .REQUIRED_ATTR(pool, ListInt)

@@ -30,6 +30,7 @@ Status RunConcat(RunContext& c) {
 }
 
 REG_OP(StringConcat)
+    .Doc("Joins strings pair by pair, with broadcasting.")
     .INPUT(X, "string")
     .INPUT(Y, "string")
     .OUTPUT(Z, "string")
@@ -79,6 +80,7 @@ Status RunSplit(RunContext& c) {
 }
 
 REG_OP(StringSplit)
+    .Doc("Cuts each string at a delimiter, and counts the pieces.")
     .INPUT(X, "string")
     .OUTPUT(Y, "string")
     .OUTPUT(Z, "i64")
@@ -110,6 +112,7 @@ Status RunMatch(RunContext& c) {
 }
 
 REG_OP(RegexFullMatch)
+    .Doc("Whether each string as a whole matches an RE2 pattern.")
     .INPUT(X, "string")
     .OUTPUT(Y, "bool")
     .REQUIRED_ATTR(pattern, String)
@@ -173,6 +176,7 @@ Status RunNormalizer(RunContext& c) {
 }
 
 REG_OP(StringNormalizer)
+    .Doc("Drops stop words, and changes the case of the rest.")
     .INPUT(X, "string")
     .OUTPUT(Y, "string")
     .ATTR(case_change_action, String, "NONE")
