@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "parser/plugin/schema_mapping.h"
 
 namespace openatc {
 namespace {
@@ -168,7 +169,7 @@ Callee OperatorTable::Resolve(const onnx::NodeProto& node, const Opsets& opsets)
     const auto function = overloads->second.find(ReadStringField(node, kNodeOverloadField));
     if (function != overloads->second.end()) return {.key = key, .function = &function->second};
   }
-  return {.key = key, .mapping = mapping};
+  return {.key = key, .mapping = mapping != nullptr ? mapping : FindSchemaMapping(key)};
 }
 
 std::vector<UnknownOperator> FindUnknownOperators(const onnx::GraphProto& graph,

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <map>
 
+#include "base/suggest.h"
 #include "register/ge/catalog.h"
 #include "register/ge/parser_plugin.h"
 #include "register/packages.h"
@@ -65,12 +66,24 @@ std::string UnmappedKernels(const OriginKey& key, const Mappings& mappings) {
                           llvm::StringRef(key.type).contains_insensitive(type);
     if (!is_alike || llvm::any_of(mappings, leads_there)) continue;
     const GePieces pieces = FindGePieces(type);
-    if (pieces.custom_op == nullptr) continue;
+    if (pieces.custom_op == nullptr || pieces.schema != nullptr) continue;
     lines += fmt::format("      {} has a kernel in {}, but no parser plugin{}\n", type,
                          PackageLabel(pieces.custom_op->library),
                          pieces.creator == nullptr ? " and no REG_OP prototype" : "");
   }
   return lines;
+}
+
+// Schemas that the node would have reached under another name, or in another domain.
+std::string NearSchemas(const OriginKey& key) {
+  std::vector<std::string> names = ImplementedGeTypes();
+  std::erase_if(names, [](const auto& name) { return FindGePieces(name).schema == nullptr; });
+  const std::optional<std::string> name = NearestName(key.type, names);
+  if (!name) return "";
+  return fmt::format("      the schema {} in {} takes {}\n", *name,
+                     PackageLabel(FindGePieces(*name).schema->library),
+                     *name == key.type ? "this node only in a domain where the name is free"
+                                       : "only nodes of exactly that name");
 }
 
 std::string Detail(std::string_view label, const std::vector<std::string>& items) {
@@ -88,6 +101,7 @@ Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown) {
     list += Detail("registered versions", RegisteredVersions(op.key, mappings));
     list += Detail("near matches", NearMatches(op.key, mappings));
     list += UnmappedKernels(op.key, mappings);
+    list += NearSchemas(op.key);
   }
   return Invalid("E19010: {} operator{} neither built in nor registered by a plugin:\n{}{}",
                  unknown.size(), unknown.size() == 1 ? " is" : "s are", list,

@@ -1,0 +1,84 @@
+#include "parser/plugin/schema_mapping.h"
+
+#include <onnx/onnx_pb.h>
+
+#include <string>
+#include <vector>
+
+#include "base/suggest.h"
+#include "graph/quote.h"
+#include "parser/plugin/run_plugin.h"
+#include "register/api/schema.h"
+#include "register/ge/catalog.h"
+#include "register/ge/convert.h"
+#include "register/ge/parser_plugin.h"
+
+namespace openatc {
+namespace {
+
+Status Undeclared(const GePrototype& prototype, std::string_view name) {
+  std::vector<std::string> names;
+  names.reserve(prototype.attrs.size());
+  for (const GePrototype::Attr& attr : prototype.attrs) names.push_back(attr.name);
+  return Invalid("the operator has no attribute {}", Quote(name))
+      .Fix(Suggest(name, names, "attributes"));
+}
+
+Attribute AsList(const Attribute& value) {
+  if (value.kind() == AttrKind::kInt) return std::vector{value.Int()};
+  if (value.kind() == AttrKind::kFloat) return std::vector{value.Float()};
+  if (value.kind() == AttrKind::kString) return std::vector{value.String()};
+  return value;
+}
+
+Result<Attribute> FitValue(const Attribute& given, GeAttrType type) {
+  const bool is_list = KindOf(type) >= AttrKind::kListInt;
+  ASSIGN_OR_RETURN(Attribute value,
+                   ConvertAttribute(is_list ? AsList(given) : given, KindOf(type)));
+  if (type != GeAttrType::kBool && type != GeAttrType::kListBool) return value;
+  const Attribute numbers = AsList(value);
+  for (const int64_t number : numbers.Ints()) {
+    if (number != 0 && number != 1) return Invalid("{} is no bool", number).Fix("write 0 or 1");
+  }
+  return value;
+}
+
+Status ImportBySchema(ImportContext& c) {
+  const auto* schema = FindGePieces(c.key.type).schema;
+  if (schema == nullptr) return Invalid("its package has left the search path");
+  for (const onnx::AttributeProto& attribute : c.scope().proto().attribute()) {
+    if (!attribute.has_g() && !attribute.has_tp() && attribute.graphs().empty()) continue;
+    return Invalid("a schema takes no graph or type")
+        .At("attribute " + Quote(attribute.name()))
+        .Fix("remove the attribute, or map the node with a parser plugin");
+  }
+  ASSIGN_OR_RETURN(c.attrs, FitAttributes(schema->value->prototype, c.attrs));
+  return RunParserPlugin({.ge_type = c.key.type, .library = schema->library}, c);
+}
+
+}  // namespace
+
+const OriginMapping* FindSchemaMapping(const OriginKey& key) {
+  static const OriginMapping mapping{.importer = ImportBySchema};
+  if (key.domain.starts_with("ai.onnx.") || FindGePieces(key.type).schema == nullptr) {
+    return nullptr;
+  }
+  const auto has_the_name = [&](const OriginMapping* other) {
+    return other->key.domain == key.domain && other->key.type == key.type;
+  };
+  return llvm::any_of(ListOrigins(key.framework), has_the_name) ? nullptr : &mapping;
+}
+
+Result<Attributes> FitAttributes(const GePrototype& prototype, const Attributes& attrs) {
+  Attributes fitted;
+  for (const auto& [name, value] : attrs) {
+    const GePrototype::Attr* declared = prototype.FindAttr(name);
+    if (declared == nullptr) return Undeclared(prototype, name);
+    const Result<Attribute> converted = FitValue(value, declared->type);
+    RETURN_IF_ERROR(converted.status().At("attribute " + Quote(name)));
+    fitted.Set(name, *converted);
+  }
+  return fitted;
+}
+
+}  // namespace openatc
