@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/fork_safe_mutex.h"
 #include "graph/dim_hints.h"
 #include "graph/quote.h"
 
@@ -49,9 +50,8 @@ using Polynomial = std::map<Monomial, int64_t, MonomialOrder>;
 
 template <typename T>
 const T* Intern(T value) {
-  static std::mutex mutex;
   static auto& table = *new std::unordered_map<std::string, T>;
-  const std::lock_guard lock(mutex);
+  const std::lock_guard lock(ForkSafeMutex<T>());
   std::string key = value.text;
   return &table.try_emplace(std::move(key), std::move(value)).first->second;
 }

@@ -1,8 +1,11 @@
+#include <nanobind/ndarray.h>
+
 #include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/file.h"
 #include "python/bindings.h"
 #include "python/values.h"
 #include "runtime/model_loader.h"
@@ -33,16 +36,44 @@ nb::tuple DescribePort(std::string_view name, const Type& type) {
                         static_cast<int>(type.key_dtype), DescribeShape(type.shape));
 }
 
+// The bytes of an offline model. They stay for as long as the model does, so that it can be pickled
+// whatever has become of its file.
+struct ModelFile {
+  static Result<ModelFile> Map(const std::string& path) {
+    ASSIGN_OR_RETURN(MappedFile mapped, MappedFile::Open(path));
+    const auto file = std::make_shared<MappedFile>(std::move(mapped));
+    return ModelFile{file->bytes(), file};
+  }
+
+  Result<ModelFile> Copy() const {
+    ASSIGN_OR_RETURN(const std::shared_ptr<void> memory, AllocateBytes(bytes.size()));
+    char* data = static_cast<char*>(memory.get());
+    return ModelFile{{data, bytes.copy(data, bytes.size())}, memory};
+  }
+
+  bool is_aligned() const {
+    return reinterpret_cast<uintptr_t>(bytes.data()) % kTensorAlignment == 0;
+  }
+
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;
+};
+
 class Model {
  public:
   Model(nb::handle source, bool is_path, int threads, bool verify_checksums, bool copy) {
-    const ReadOptions options{
-        .verify_checksums = verify_checksums, .copy = copy, .threads = threads};
-    Borrower borrower;
-    const std::string_view bytes = borrower.BorrowBytes(source);
+    const ReadOptions options{.verify_checksums = verify_checksums, .threads = threads};
+    const auto borrower = std::make_shared<Borrower>();
+    const std::string_view given = borrower->BorrowBytes(source);
     RunWithoutGil([&]() -> Status {
-      ASSIGN_OR_RETURN(model_, is_path ? LoadModel(std::string(bytes), options)
-                                       : LoadModelFromMemory(bytes, options));
+      ASSIGN_OR_RETURN(file_, is_path ? ModelFile::Map(std::string(given))
+                                      : Result<ModelFile>(ModelFile{given, borrower}));
+      if (copy || !file_.is_aligned()) {
+        ASSIGN_OR_RETURN(file_, file_.Copy());
+      }
+      auto model = LoadModelFromMemory(file_.bytes, options, file_.owner);
+      if (!model.ok()) return is_path ? model.status().At(std::string(given)) : model.status();
+      model_ = *std::move(model);
       return OkStatus();
     });
     for (const Value* input : model_->graph().inputs()) input_names_.push_back(ToText(input->name));
@@ -63,6 +94,10 @@ class Model {
       ports.append(DescribePort(graph.output_name(i), graph.outputs()[i]->type));
     }
     return ports;
+  }
+
+  auto File() const {
+    return nb::ndarray<nb::numpy, const uint8_t>(file_.bytes.data(), {file_.bytes.size()});
   }
 
   int Threads() const { return model_->threads(); }
@@ -107,6 +142,7 @@ class Model {
     return results;
   }
 
+  ModelFile file_;
   std::vector<nb::str> input_names_;
   std::unique_ptr<LoadedModel> model_;
 };
@@ -116,6 +152,7 @@ PYTHON_BINDINGS(module) {
       .def(nb::init<nb::handle, bool, int, bool, bool>())
       .def("inputs", &Model::Inputs)
       .def("outputs", &Model::Outputs)
+      .def("file", &Model::File, nb::rv_policy::reference_internal)
       .def("threads", &Model::Threads)
       .def("input_index", &Model::InputIndex)
       .def("run", &Model::Run)

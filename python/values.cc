@@ -6,6 +6,8 @@
 #include <utility>
 #include <vector>
 
+#include "python/bindings.h"
+
 namespace nb = nanobind;
 
 namespace openatc::python {
@@ -44,6 +46,25 @@ nb::object DataOf(const Tensor& tensor) {
   }
   return strings;
 }
+
+// For the element types that NumPy's own from_dlpack refuses: DLPack's code for the type, and a
+// view of the elements as unsigned integers. None if they are not in the host's memory.
+nb::object ViewDlpackBits(const nb::ndarray<nb::ro>& array) {
+  if (array.device_type() != nb::device::cpu::value || array.dtype().lanes != 1 ||
+      (array.dtype().bits != 8 && array.dtype().bits != 16)) {
+    return nb::none();
+  }
+  const nb::capsule owner(new nb::ndarray<nb::ro>(array), [](void* pointer) noexcept {
+    delete static_cast<nb::ndarray<nb::ro>*>(pointer);
+  });
+  const SmallVector<size_t, 6> shape(array.shape_ptr(), array.shape_ptr() + array.ndim());
+  nb::ndarray<nb::numpy, nb::ro> bits(
+      array.data(), shape.size(), shape.data(), owner, array.stride_ptr(),
+      {static_cast<uint8_t>(nb::dlpack::dtype_code::UInt), array.dtype().bits, 1});
+  return nb::make_tuple(static_cast<int>(array.dtype().code), bits.cast());
+}
+
+PYTHON_BINDINGS(module) { module.def("view_dlpack_bits", &ViewDlpackBits); }
 
 }  // namespace
 

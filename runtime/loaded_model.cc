@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/cpu.h"
+#include "base/fork_safe_mutex.h"
 #include "graph/quote.h"
 #include "graph/verify.h"
 #include "register/packages.h"
@@ -79,7 +80,7 @@ Status LoadedModel::RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outpu
     ASSIGN_OR_RETURN(std::unique_ptr<Session> session, BorrowSession());
     const FlushDenormals flush(!program_.strict_math);
     Status status = session->Run(inputs, outputs, observer);
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(ForkSafeMutex<LoadedModel>());
     idle_sessions_.push_back(std::move(session));
     return status;
   } catch (const std::bad_alloc&) {
@@ -90,7 +91,7 @@ Status LoadedModel::RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outpu
 
 Result<std::unique_ptr<Session>> LoadedModel::BorrowSession() const {
   {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(ForkSafeMutex<LoadedModel>());
     if (!idle_sessions_.empty()) {
       std::unique_ptr<Session> session = std::move(idle_sessions_.back());
       idle_sessions_.pop_back();

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -52,7 +51,7 @@ class LoadedModel {
   Program program_;
   std::vector<Schedule> schedules_;
   mutable ThreadPool pool_;
-  mutable std::mutex mutex_;
+  // Under ForkSafeMutex<LoadedModel>.
   mutable std::vector<std::unique_ptr<Session>> idle_sessions_;
 };
 

@@ -4,6 +4,9 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from openatc import _core, _values
 from openatc._errors import raise_invalid
 from openatc._values import DTYPES, KINDS, Port
@@ -29,7 +32,14 @@ class Model:
 
     `threads` counts the caller; 0 takes all the cores that the process may use. A file is mapped:
     it may be deleted or replaced by a rename while loaded, but overwritten only with `copy=True`.
+    The same goes for read-only memory, which may be used in place.
+
+    A pickle holds the whole model and these options, but no operator package.
     """
+
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    threads: int
 
     def __init__(
         self,
@@ -39,18 +49,31 @@ class Model:
         verify_checksums: bool = True,
         copy: bool = False,
     ) -> None:
+        self._options: dict[str, Any] = {"threads": threads, "verify_checksums": verify_checksums}
+        is_path = False
         if isinstance(source, bytes | bytearray | memoryview):
-            self._core = _core.Model(source, False, threads, verify_checksums, copy)
+            view = memoryview(source)
+            copy = copy or not view.readonly
         else:
-            self._core = _core.Model(os.fsencode(source), True, threads, verify_checksums, copy)
+            view, is_path = memoryview(os.fsencode(source)), True
+        self._core = _core.Model(view, is_path, threads, verify_checksums, copy)
         self.inputs = _ports(self._core.inputs())
         self.outputs = _ports(self._core.outputs())
         self.threads = self._core.threads()
 
+    def __getstate__(self) -> tuple[NDArray[np.uint8], dict[str, Any]]:
+        # As an array, the file can travel out of band, and through shared memory.
+        return self._core.file(), self._options
+
+    def __setstate__(self, state: tuple[NDArray[np.uint8], dict[str, Any]]) -> None:
+        file, options = state
+        Model.__init__(self, file.data, **options)
+
     def run(self, inputs: Mapping[str, Any] | Sequence[Any] = ()) -> list[Any]:
         """Takes inputs by name or in order, and returns the outputs in order.
 
-        A tensor is an array, a sequence a list, a map a dict, and an empty optional None.
+        A tensor is a NumPy or DLPack array, a sequence a list, a map a dict, and an empty optional
+        None. Contiguous arrays are not copied. Other threads run meanwhile.
         """
         outputs = self._core.run_arrays(inputs)
         if outputs is None:

@@ -1,6 +1,7 @@
 """NumPy arrays, lists and dicts, to and from the plain form that python/values.h describes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
 
@@ -8,6 +9,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from openatc import _core
 from openatc._errors import raise_invalid
 
 # By ONNX's numbers, which start at 1.
@@ -29,6 +31,16 @@ _WIDENED: dict[int, type] = {
     _NUMBERS[np.dtype(ml_dtypes.uint4)]: np.uint8,
     _NUMBERS[np.dtype(ml_dtypes.uint2)]: np.uint8,
 }
+# DLPack's codes for the element types that NumPy lacks.
+_DLPACK_TYPES: dict[int, type] = {
+    4: ml_dtypes.bfloat16,
+    10: ml_dtypes.float8_e4m3fn,
+    11: ml_dtypes.float8_e4m3fnuz,
+    12: ml_dtypes.float8_e5m2,
+    13: ml_dtypes.float8_e5m2fnuz,
+    14: ml_dtypes.float8_e8m0fnu,
+}
+_ARRAY_ERRORS = (BufferError, RuntimeError, TypeError, ValueError)
 
 Kind = Literal["tensor", "sequence", "map", "sequence of maps"]
 KINDS: tuple[Kind, ...] = ("tensor", "sequence", "map", "sequence of maps")
@@ -62,10 +74,45 @@ def _refuse(port: Port, what: str) -> NoReturn:
     raise_invalid(f'input "{port.name}"', f"it was given {what}", f"give it {port.type}")
 
 
+def _from_dlpack(value: Any) -> NDArray[Any]:
+    try:
+        return np.from_dlpack(value)
+    except _ARRAY_ERRORS:
+        with suppress(*_ARRAY_ERRORS):
+            viewed = _core.view_dlpack_bits(value.__dlpack__())
+            if viewed is not None and viewed[0] in _DLPACK_TYPES:
+                return viewed[1].view(_DLPACK_TYPES[viewed[0]])
+        raise
+
+
+def _from_foreign(value: Any, port: Port) -> NDArray[Any]:
+    """Another library's array, over the same memory where that library allows it."""
+    if hasattr(value, "resolve_neg"):
+        # torch may hold a negation as a flag, which DLPack drops.
+        value = value.resolve_neg()
+    ways: dict[str, Callable[[Any], NDArray[Any]]] = {
+        "__dlpack__": _from_dlpack,
+        "__array__": np.asarray,
+    }
+    reason = None
+    for convert in (way for name, way in ways.items() if hasattr(value, name)):
+        try:
+            return convert(value)
+        except _ARRAY_ERRORS as error:
+            reason = error
+    raise_invalid(
+        f'input "{port.name}"',
+        f"its {type(value).__name__} cannot be read: {reason}",
+        f"give it {port.type}, as a dense array in the CPU's memory",
+    )
+
+
 def _to_array(value: Any, dtype: np.dtype[Any] | None, port: Port) -> NDArray[Any]:
     """Arrays keep their type. Python's numbers have none, so they take the model's if they fit."""
-    if hasattr(value, "__array__"):
+    if isinstance(value, np.ndarray | np.generic):
         return np.asarray(value)
+    if hasattr(value, "__dlpack__") or hasattr(value, "__array__"):
+        return _from_foreign(value, port)
     if dtype is not None and dtype.hasobject:
         return np.array(value, object)
     try:
