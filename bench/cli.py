@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Collection, Sequence
 
 from bench.agree import check_agreement
+from bench.calls import calls_report
 from bench.engines import ENGINES, OPENVINO, OURS, PREOPTIMISED, REFERENCE
 from bench.errors import BenchError
 from bench.export.files import REPOSITORY
@@ -24,6 +25,7 @@ DESCRIPTION = """\
 speed    time one run of each network on each engine (the default)
 startup  time compiling, loading and the first result
 serve    time MiniLM under concurrent callers, at mixed lengths
+calls    time a call from Python, on a model with next to nothing to compute
 shapes   time free dims against fixed ones, and a change of shape
 memory   measure what atc and the runtime hold
 agree    compare answers with ONNX Runtime's, within 1e-4 of each output's largest value
@@ -34,6 +36,7 @@ DEFAULTS = {
     "speed": (HEADLINE, [OURS, REFERENCE, OPENVINO, "mnn", "ncnn"], [1, 2]),
     "startup": (["resnet50", "bert"], [OURS, REFERENCE, PREOPTIMISED, OPENVINO], [2]),
     "serve": (["minilm"], [OURS, REFERENCE], [2]),
+    "calls": (["resnet18"], [OURS, REFERENCE], [1]),
     "shapes": (["resnet18", "mobilenetv2", "minilm"], [OURS], [2]),
     "memory": (["resnet50", "bert"], [OURS], [1]),
     "agree": (list(NETWORKS), [OURS], [2]),
@@ -98,6 +101,8 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     ]
     if options.command == "serve" and options.models not in (None, ["minilm"], ["bert"]):
         parser.error("serve sends token batches; give --models=minilm or --models=bert")
+    if options.command == "calls" and options.models:
+        parser.error("calls makes its own models; leave out --models")
     if not options.engines:
         parser.error("none of these engines runs any of these networks")
     for engine in options.engines:
@@ -115,6 +120,8 @@ def measure(options: argparse.Namespace) -> tuple[Report, bool]:
     engines, rounds, fixed = options.engines, options.rounds, not options.free_dims
     if options.command == "serve":
         return serving_report(options.networks[0], engines, options.threads[0], rounds), True
+    if options.command == "calls":
+        return calls_report(engines, options.threads[0], rounds), True
     if options.command == "shapes":
         return shapes_report(options.networks, options.threads[0], rounds), True
     if options.command == "memory":

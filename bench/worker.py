@@ -45,22 +45,22 @@ class Hosted:
 
     def __init__(self, engine: str, job: Job) -> None:
         self._engine = ENGINES[engine]()
-        self._job = job
+        self.job = job
 
     def convert(self) -> float:
         """Returns the seconds taken."""
-        return seconds_of(lambda: self._engine.convert(self._job))
+        return seconds_of(lambda: self._engine.convert(self.job))
 
     def load(self, threads: int) -> None:
-        self.run = self._engine.load(self._job, threads)
+        self.run = self._engine.load(self.job, threads)
 
     def start(self, threads: int) -> tuple[float, float]:
         """Loads and runs once. Returns the seconds until loaded, and until the first result."""
         loaded = seconds_of(lambda: self.load(threads))
-        return loaded, loaded + seconds_of(lambda: self.run(self._job.inputs))
+        return loaded, loaded + seconds_of(lambda: self.run(self.job.inputs))
 
     def answers(self, scenario: Scenario) -> list[Array]:
-        return scenario(lambda feed: [np.array(out) for out in self.run(feed)], self._job.inputs)
+        return scenario(lambda feed: [np.array(out) for out in self.run(feed)], self.job.inputs)
 
     def time_runs(self) -> float:
         """The median seconds of a run, once the caches are this engine's again."""
@@ -68,7 +68,7 @@ class Hosted:
         return statistics.median(self._repeat(TIMED_SECONDS, FEWEST_TIMED_RUNS))
 
     def _repeat(self, seconds: float, fewest: int) -> list[float]:
-        run, inputs, clock = self.run, self._job.inputs, time.perf_counter
+        run, inputs, clock = self.run, self.job.inputs, time.perf_counter
         times: list[float] = []
         end = clock() + seconds
         while len(times) < fewest or clock() < end:
