@@ -14,7 +14,10 @@ usage: ./build.sh COMMAND
   demo             build, compile a model with a plugin operator, run and check it
   test [NAME]      lint and run all tests, or only run the tests that match NAME
   bench [ARGS]     measure side by side with other runtimes
-  install PREFIX   install programs, headers and libraries into PREFIX
+  install PREFIX   install programs, headers, libraries and the Python package into PREFIX
+  install --runtime PREFIX
+                   install only omtool, libopenatc.so and the libraries that they need
+  wheel [FOLDER]   build the Python wheel, with its libraries, into FOLDER or dist/
   build [TARGETS]  build the product, or these Ninja targets, in build/
   lint [FILES]     check format, lint, types and includes
   format [FILES]   rewrite files in the project's format
@@ -86,11 +89,25 @@ case $command in
     exec python -m bench "$@"
     ;;
   install)
-    (($# == 1)) || fail "install takes one folder" "run: ./build.sh install PREFIX"
+    [[ ($# == 1 || ($# == 2 && $1 == --runtime)) && ${!#} != -* ]] ||
+      fail "install takes one folder" "run: ./build.sh install [--runtime] PREFIX"
     set_up
-    prefix=$(realpath -m -- "$1")
-    install_into "$prefix"
-    printf 'Installed. To use it, run: source %q\n' "$prefix/set_env.sh"
+    prefix=$(realpath -m -- "${!#}")
+    if (($# == 2)); then
+      build_targets omtool openatc
+      python -m scripts.distribute runtime "$prefix"
+      printf 'Installed. To use it, run: %q\n' "$prefix/bin/omtool"
+    else
+      install_into "$prefix"
+      printf 'Installed. To use it, run: source %q\n' "$prefix/set_env.sh"
+    fi
+    ;;
+  wheel)
+    (($# <= 1)) || fail "wheel takes at most one folder" "run: ./build.sh wheel [FOLDER]"
+    set_up
+    # This shows the progress, and the wheel's own build then finds the objects in the cache.
+    build_targets >&2
+    exec python -m scripts.distribute wheel "${1:-$root/dist}"
     ;;
   python)
     set_up

@@ -21,6 +21,7 @@ if(SKBUILD)
   # The package's folder is the prefix.
   set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
   install(TARGETS _core LIBRARY DESTINATION .)
+  install(FILES _openatc_commands.py DESTINATION "${SKBUILD_PLATLIB_DIR}")
   return()
 endif()
 
