@@ -107,7 +107,8 @@ case $command in
     set_up
     # This shows the progress, and the wheel's own build then finds the objects in the cache.
     build_targets >&2
-    exec python -m scripts.distribute wheel "${1:-$root/dist}"
+    # The locale is part of the cache's key, so Python must not set one.
+    PYTHONCOERCECLOCALE=0 exec python -m scripts.distribute wheel "${1:-$root/dist}"
     ;;
   python)
     set_up

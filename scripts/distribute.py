@@ -3,6 +3,7 @@
 import argparse
 import os
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -29,7 +30,7 @@ def install_runtime(prefix: Path) -> None:
 
 
 def _module(name: str, *arguments: str | Path) -> None:
-    output_of(sys.executable, "-m", name, *arguments)
+    subprocess.run([sys.executable, "-m", name, *arguments], stdout=sys.stderr, check=True)
 
 
 def _only_item(folder: Path) -> Path:
