@@ -1,8 +1,10 @@
 #include "runtime/graph_runner.h"
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
+#include "base/verbose.h"
 #include "register/evaluate.h"
 
 namespace openatc {
@@ -24,6 +26,56 @@ Status CheckKinds(const Graph& graph, ArrayRef<Datum> inputs) {
   return OkStatus();
 }
 
+Status RunKernel(const Step& step, RunContext& context, DeviceStream* stream) {
+  if (stream == nullptr) return step.kernel->Run(context);
+  const StreamScope scope(stream);
+  if (IsDeviceCopy(context.node())) return step.kernel->Run(context);
+  stream->NoteWorkOf(context.node());
+  Status status = step.kernel->Run(context);
+  // Again, since the kernel may itself have waited and then queued more.
+  stream->NoteWorkOf(context.node());
+  return status;
+}
+
+Status ShowValues(const Step& step, DeviceStream* stream, RunObserver& observer) {
+  const ScheduledNode& scheduled = *step.scheduled;
+  SmallVector<const Datum*, 4> inputs = step.inputs;
+  SmallVector<Datum*, 1> outputs = step.outputs;
+  std::vector<Datum> copies;
+  if (stream != nullptr && observer.ReadsValues()) {
+    copies.reserve(inputs.size() + outputs.size());
+    for (int i = 0; i < inputs.size(); ++i) {
+      if (inputs[i] == nullptr || !scheduled.residence.IsInputOnDevice(i)) continue;
+      ASSIGN_OR_RETURN(copies.emplace_back(), stream->Download(inputs[i]->tensor()));
+      inputs[i] = &copies.back();
+    }
+    for (int i = 0; i < outputs.size(); ++i) {
+      if (!scheduled.residence.IsOutputOnDevice(i)) continue;
+      ASSIGN_OR_RETURN(copies.emplace_back(), stream->Download(outputs[i]->tensor()));
+      outputs[i] = &copies.back();
+    }
+  }
+  observer.AfterNode(*scheduled.node, inputs, outputs, step.multiply_adds);
+  return OkStatus();
+}
+
+// Waits for the device after the node, so that its time and its faults are its own.
+Status RunWatched(const Step& step, RunContext& context, DeviceStream* stream,
+                  RunObserver* observer, bool is_verbose) {
+  const Node& node = context.node();
+  if (observer != nullptr) observer->BeforeNode(node);
+  const auto start = std::chrono::steady_clock::now();
+  RETURN_IF_ERROR(RunKernel(step, context, stream));
+  if (stream != nullptr) RETURN_IF_ERROR(stream->Wait());
+  RETURN_IF_ERROR(FinishOutputs(step.outputs, step.output_types));
+  if (is_verbose) {
+    const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+    LogLine(fmt::format("execute {} on {} in {:.3f} ms: {}", node.op(), DeviceOf(node),
+                        time.count(), node.Describe()));
+  }
+  return observer == nullptr ? OkStatus() : ShowValues(step, stream, *observer);
+}
+
 }  // namespace
 
 Status GraphRunner::Block::Reserve(size_t needed) {
@@ -34,10 +86,12 @@ Status GraphRunner::Block::Reserve(size_t needed) {
   return OkStatus();
 }
 
-Status GraphRunner::Open() {
+Status GraphRunner::Open(DeviceStreams& streams) {
   for (const ScheduledNode& scheduled : schedule_.nodes) {
+    ASSIGN_OR_RETURN(streams_.emplace_back(), streams.On(scheduled.device));
     std::shared_ptr<void>& state = states_.emplace_back();
     if (!scheduled.def->make_state) continue;
+    const StreamScope scope(streams_.back());
     const Result<std::shared_ptr<void>> made = scheduled.def->make_state(*scheduled.node);
     if (!made.ok()) return made.status().At(scheduled.node->Describe());
     state = *made;
@@ -89,8 +143,9 @@ Status GraphRunner::BindArena(Plan& plan) {
 }
 
 Status GraphRunner::RunSteps(Plan& plan, RunObserver* observer) {
+  const bool is_verbose = IsVerbose();
   for (Step& step : plan.steps) {
-    if (const Status status = RunStep(plan, step, observer); !status.ok()) {
+    if (const Status status = RunStep(plan, step, observer, is_verbose); !status.ok()) {
       return status.At(step.scheduled->node->Describe());
     }
     for (Datum* value : step.released) *value = Datum();
@@ -98,30 +153,31 @@ Status GraphRunner::RunSteps(Plan& plan, RunObserver* observer) {
   return OkStatus();
 }
 
-Status GraphRunner::RunStep(const Plan& plan, Step& step, RunObserver* observer) {
+Status GraphRunner::RunStep(const Plan& plan, Step& step, RunObserver* observer, bool is_verbose) {
   const ScheduledNode& scheduled = *step.scheduled;
-  if (step.is_dynamic) RETURN_IF_ERROR(PrepareDynamicStep(plan, step, pool_.size()));
+  const size_t position = &scheduled - schedule_.nodes.data();
+  DeviceStream* stream = streams_[position];
+  if (step.is_dynamic) RETURN_IF_ERROR(PrepareDynamicStep(plan, step, pool_.size(), stream));
   if (scheduled.def->is_view) {
     ASSIGN_OR_RETURN(*step.outputs[0], ViewAs(*step.inputs[0], step.output_types[0]));
     return OkStatus();
   }
   for (const int i : step.pooled_outputs) {
     const Type& type = step.output_types[i];
-    ASSIGN_OR_RETURN(*step.outputs[i], host_.Allocate(type.dtype, type.shape.ToDims()));
+    const Dims dims = type.shape.ToDims();
+    ASSIGN_OR_RETURN(*step.outputs[i], scheduled.residence.IsOutputOnDevice(i)
+                                           ? stream->buffers().Allocate(type.dtype, dims)
+                                           : host_.Allocate(type.dtype, dims));
   }
   if (step.kernel == nullptr) return OkStatus();
 
   RETURN_IF_ERROR(scratch_.Reserve(step.scratch_bytes));
   RunContext context({scheduled.node, step.inputs, step.outputs, step.output_types,
-                      scratch_.memory.get(), states_[&scheduled - schedule_.nodes.data()].get(),
-                      &pool_, &host_});
-  if (observer != nullptr) observer->BeforeNode(*scheduled.node);
-  RETURN_IF_ERROR(step.kernel->Run(context));
-  RETURN_IF_ERROR(FinishOutputs(step.outputs, step.output_types));
-  if (observer != nullptr) {
-    observer->AfterNode(*scheduled.node, step.inputs, step.outputs, step.multiply_adds);
-  }
-  return OkStatus();
+                      scratch_.memory.get(), states_[position].get(), &pool_, &host_});
+  if (observer != nullptr || is_verbose)
+    return RunWatched(step, context, stream, observer, is_verbose);
+  RETURN_IF_ERROR(RunKernel(step, context, stream));
+  return FinishOutputs(step.outputs, step.output_types);
 }
 
 }  // namespace openatc

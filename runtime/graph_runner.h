@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "runtime/device_streams.h"
 #include "runtime/observer.h"
 #include "runtime/plan.h"
 
@@ -17,7 +18,7 @@ class GraphRunner {
       : schedule_(schedule), pool_(pool), host_(host) {}
 
   // Makes the state of each node that has any.
-  Status Open();
+  Status Open(DeviceStreams& streams);
   // Sets one result for each output. They stay valid. `observer` may be null.
   Status Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunObserver* observer);
 
@@ -32,11 +33,12 @@ class GraphRunner {
   Result<Plan*> PlanFor(ArrayRef<Datum> inputs);
   Status BindArena(Plan& plan);
   Status RunSteps(Plan& plan, RunObserver* observer);
-  Status RunStep(const Plan& plan, Step& step, RunObserver* observer);
+  Status RunStep(const Plan& plan, Step& step, RunObserver* observer, bool is_verbose);
 
   const Schedule& schedule_;
   ThreadPool& pool_;
   KernelHost& host_;
+  std::vector<DeviceStream*> streams_;         // by node; null on the CPU
   std::vector<std::shared_ptr<void>> states_;  // by node
   std::vector<std::unique_ptr<Plan>> plans_;   // the last used first
   Block arena_;

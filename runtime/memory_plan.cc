@@ -78,7 +78,8 @@ class MemoryPlanner {
       const int slot = step.scheduled->first_output + i;
       const Type& type = step.output_types[i];
       if (!type.is_tensor() || !type.shape.is_static()) continue;
-      if (type.dtype == DType::kString || root_last_use_[slot] == kLeavesGraph) {
+      if (type.dtype == DType::kString || root_last_use_[slot] == kLeavesGraph ||
+          step.scheduled->residence.IsOutputOnDevice(i)) {
         step.pooled_outputs.push_back(i);
         continue;
       }

@@ -6,9 +6,9 @@
 
 namespace openatc {
 
-// A tensor of known size goes in the arena, unless it holds strings or leaves the graph; those, and
-// all others, come from the pool and are released after their last use. Views of the arena need no
-// step, so theirs are dropped.
+// A tensor of known size goes in the arena, unless it holds strings, leaves the graph or is on a
+// device; those, and all others, come from a pool and are released after their last use. Views of
+// the arena need no step, so theirs are dropped.
 Status PlanMemory(Plan& plan, const Schedule& schedule);
 
 }  // namespace openatc

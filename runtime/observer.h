@@ -11,6 +11,8 @@ namespace openatc {
 class RunObserver {
  public:
   virtual ~RunObserver() = default;
+  // If so, AfterNode gets copies of the values that lie on a device. If not, it must not read data.
+  virtual bool ReadsValues() const { return true; }
   virtual void BeforeNode(const Node& node) = 0;
   // Absent inputs are null. An input that the output has taken over has lost its contents.
   virtual void AfterNode(const Node& node, ArrayRef<const Datum*> inputs, ArrayRef<Datum*> outputs,

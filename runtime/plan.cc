@@ -59,8 +59,11 @@ Status PlanNode(Plan& plan, const ScheduledNode& scheduled) {
   const SmallVector<Operand, 6> operands = PlannedOperands(plan, scheduled);
   InferContext context(*scheduled.node, operands);
   RETURN_IF_ERROR(RunRules(*scheduled.def, context));
-  std::vector<Tensor> folded =
-      TryFold(*scheduled.def, *scheduled.node, operands, context.outputs(), kMaxPlanConstantBytes);
+  std::vector<Tensor> folded;
+  if (scheduled.device == nullptr) {
+    folded = TryFold(*scheduled.def, *scheduled.node, operands, context.outputs(),
+                     kMaxPlanConstantBytes);
+  }
   for (int i = 0; i < context.num_outputs(); ++i) {
     const int slot = scheduled.first_output + i;
     plan.types[slot] =
@@ -86,7 +89,8 @@ void DropUnneeded(Plan& plan, const Schedule& schedule) {
     const ScheduledNode& scheduled = *step.scheduled;
     const auto outputs = needed.begin() + scheduled.first_output;
     const auto outputs_end = outputs + scheduled.node->num_outputs();
-    if (scheduled.def->is_pure && std::find(outputs, outputs_end, true) == outputs_end) {
+    const bool may_drop = scheduled.def->is_pure || IsDeviceCopy(*scheduled.node);
+    if (may_drop && std::find(outputs, outputs_end, true) == outputs_end) {
       step.scheduled = nullptr;
       continue;
     }
@@ -110,13 +114,17 @@ void ConnectValues(Plan& plan) {
     for (const int slot : step.scheduled->inputs) {
       step.inputs.push_back(slot == kNoSlot ? nullptr : &plan.values[slot]);
     }
+    const std::vector<Datum>& uploaded = step.scheduled->uploaded;
+    for (size_t i = 0; i < uploaded.size(); ++i) {
+      if (uploaded[i].is_tensor()) step.inputs[i] = &uploaded[i];
+    }
     for (size_t i = 0; i < step.output_types.size(); ++i) {
       step.outputs.push_back(&plan.values[step.scheduled->first_output + i]);
     }
   }
 }
 
-bool IsStillPrepared(const Step& step) {
+Result<bool> IsStillPrepared(const Step& step, DeviceStream* stream) {
   if (!step.is_prepared) return false;
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     const Type& type = step.input_types[i];
@@ -124,9 +132,32 @@ bool IsStillPrepared(const Step& step) {
       return false;
     }
   }
-  return llvm::all_of(step.consulted, [&](const auto& entry) {
-    return entry.second.SameAs(step.inputs[entry.first]->tensor());
-  });
+  for (const auto& [index, contents] : step.consulted) {
+    const Tensor& input = step.inputs[index]->tensor();
+    if (!step.scheduled->residence.IsInputOnDevice(index)) {
+      if (!contents.SameAs(input)) return false;
+      continue;
+    }
+    ASSIGN_OR_RETURN(const Tensor downloaded, stream->Download(input));
+    if (!contents.SameAs(downloaded)) return false;
+  }
+  return true;
+}
+
+// A rule runs on the host, so an input on the device is fetched once the rule has asked for it.
+// `fetched` holds those, by input.
+Result<InferContext> RunRulesFetching(const Step& step, MutableArrayRef<Operand> operands,
+                                      DeviceStream* stream, MutableArrayRef<Tensor> fetched) {
+  while (true) {
+    InferContext context(*step.scheduled->node, operands);
+    RETURN_IF_ERROR(RunRules(*step.scheduled->def, context));
+    const auto* lacking = llvm::find_if(context.consulted(), [&](int i) {
+      return operands[i].data == nullptr && step.scheduled->residence.IsInputOnDevice(i);
+    });
+    if (lacking == context.consulted().end()) return context;
+    ASSIGN_OR_RETURN(fetched[*lacking], stream->Download(step.inputs[*lacking]->tensor()));
+    operands[*lacking].data = &fetched[*lacking];
+  }
 }
 
 // Later kernels may have been prepared for the planned type, so a run has to keep to it.
@@ -201,8 +232,9 @@ bool PlanFits(const Plan& plan, const Schedule& schedule, ArrayRef<Datum> inputs
   return true;
 }
 
-Status PrepareDynamicStep(const Plan& plan, Step& step, int threads) {
-  if (IsStillPrepared(step)) return OkStatus();
+Status PrepareDynamicStep(const Plan& plan, Step& step, int threads, DeviceStream* stream) {
+  ASSIGN_OR_RETURN(const bool is_prepared, IsStillPrepared(step, stream));
+  if (is_prepared) return OkStatus();
   step.is_prepared = false;
   step.consulted.clear();
   step.input_types.resize(step.inputs.size());
@@ -214,9 +246,10 @@ Status PrepareDynamicStep(const Plan& plan, Step& step, int threads) {
     step.input_types[i] = is_tensor ? Type::Of(step.inputs[i]->tensor()) : *lasting[i].type;
     lasting[i].type = &step.input_types[i];
     current[i] = {&step.input_types[i], is_tensor ? &step.inputs[i]->tensor() : nullptr};
+    if (step.scheduled->residence.IsInputOnDevice(static_cast<int>(i))) current[i] = lasting[i];
   }
-  InferContext context(*step.scheduled->node, current);
-  RETURN_IF_ERROR(RunRules(*step.scheduled->def, context));
+  std::vector<Tensor> fetched(stream == nullptr ? 0 : current.size());
+  ASSIGN_OR_RETURN(const InferContext context, RunRulesFetching(step, current, stream, fetched));
   RETURN_IF_ERROR(AdoptOutputTypes(plan, step, context.outputs()));
   for (const int i : context.consulted()) {
     if (lasting[i].data != nullptr || current[i].data == nullptr) continue;

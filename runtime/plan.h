@@ -57,7 +57,7 @@ Result<std::vector<Shape>> PlanOutputShapes(const Schedule& schedule, ArrayRef<D
 // Whether MakePlan would give this plan again.
 bool PlanFits(const Plan& plan, const Schedule& schedule, ArrayRef<Datum> inputs);
 
-// Makes a dynamic step ready for the values that its inputs have now.
-Status PrepareDynamicStep(const Plan& plan, Step& step, int threads);
+// Makes a dynamic step ready for the values that its inputs have now. `stream` is that of its node.
+Status PrepareDynamicStep(const Plan& plan, Step& step, int threads, DeviceStream* stream);
 
 }  // namespace openatc

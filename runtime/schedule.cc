@@ -2,7 +2,12 @@
 
 #include <llvm/ADT/DenseMap.h>
 
+#include <map>
+#include <tuple>
+
+#include "register/plugin_address.h"
 #include "register/registry.h"
+#include "runtime/device_streams.h"
 
 namespace openatc {
 namespace {
@@ -15,7 +20,69 @@ Result<const OpDef*> RunnableDefOf(Node& node) {
       .Fix("add the library with its REG_AUTO_MAPPING_OP class to the package");
 }
 
-Result<Schedule> MakeSchedule(Graph& graph, std::vector<Graph*>& subgraphs) {
+// One copy of each constant on each device.
+class Uploads {
+ public:
+  Result<Tensor> Of(const Tensor& constant, Device* device) {
+    std::shared_ptr<void>& memory = copies_[{device, constant.raw(), constant.bytes()}];
+    if (memory == nullptr) {
+      ASSIGN_OR_RETURN(DeviceStream * stream, streams_.On(device));
+      ASSIGN_OR_RETURN(memory, device->Allocate(std::max<size_t>(constant.bytes(), 1)));
+      RETURN_IF_ERROR(stream->Copy(OPENATC_HOST_TO_DEVICE, {memory.get()}, {AddressOf(constant)},
+                                   constant.bytes()));
+    }
+    return Tensor::View(constant.dtype(), constant.dims(), memory.get(), memory);
+  }
+
+ private:
+  DeviceStreams streams_;
+  std::map<std::tuple<Device*, const void*, size_t>, std::shared_ptr<void>> copies_;
+};
+
+// Follows where each value of one graph lies. An address in the wrong memory would be a crash.
+class Whereabouts {
+ public:
+  explicit Whereabouts(Uploads& uploads) : uploads_(uploads) {}
+
+  Status Place(ScheduledNode& scheduled) {
+    const Node& node = *scheduled.node;
+    if (!node.device.empty()) {
+      ASSIGN_OR_RETURN(scheduled.residence, ResidenceOn(node.device, node));
+      ASSIGN_OR_RETURN(scheduled.device, OpenDevice(node.device));
+      scheduled.uploaded.resize(node.num_inputs());
+    }
+    for (int i = 0; i < node.num_inputs(); ++i) {
+      const Value* input = node.input(i);
+      if (input == nullptr) continue;
+      Device* wanted = scheduled.residence.IsInputOnDevice(i) ? scheduled.device : nullptr;
+      if (wanted != nullptr && input->constant() != nullptr) {
+        ASSIGN_OR_RETURN(scheduled.uploaded[i], uploads_.Of(*input->constant(), wanted));
+      } else {
+        RETURN_IF_ERROR(Expect(input, wanted, "input", i));
+      }
+    }
+    for (int i = 0; i < node.num_outputs(); ++i) {
+      if (scheduled.residence.IsOutputOnDevice(i)) devices_[node.output(i)] = scheduled.device;
+    }
+    return OkStatus();
+  }
+
+  Status Expect(const Value* value, const Device* wanted, std::string_view side, size_t index) {
+    const Device* actual = devices_.lookup(value);
+    if (actual == wanted) return OkStatus();
+    const auto name = [](const Device* device) { return device ? device->info().name : kCpu; };
+    return Invalid("{} {} is in the memory of {}, and is needed in that of {}", side, index,
+                   name(actual), name(wanted))
+        .Fix("compile the model again with the packages that are in use");
+  }
+
+ private:
+  Uploads& uploads_;
+  llvm::DenseMap<const Value*, Device*> devices_;
+};
+
+Result<Schedule> MakeSchedule(Graph& graph, Uploads& uploads, std::vector<Graph*>& subgraphs) {
+  Whereabouts whereabouts(uploads);
   Schedule schedule{&graph};
   llvm::DenseMap<const Value*, int> slot_of;
   const auto add_slots = [&](ArrayRef<Value*> values) {
@@ -33,11 +100,17 @@ Result<Schedule> MakeSchedule(Graph& graph, std::vector<Graph*>& subgraphs) {
     for (const Value* input : node.inputs()) {
       scheduled.inputs.push_back(input != nullptr ? slot_of.lookup(input) : kNoSlot);
     }
+    if (const Status placed = whereabouts.Place(scheduled); !placed.ok()) {
+      return placed.At(node.Describe());
+    }
     schedule.nodes.push_back(std::move(scheduled));
     add_slots(node.outputs());
     for (const Subgraph& subgraph : node.subgraphs) subgraphs.push_back(subgraph.graph.get());
   }
-  for (const Value* output : graph.outputs()) schedule.outputs.push_back(slot_of.lookup(output));
+  for (const Value* output : graph.outputs()) {
+    RETURN_IF_ERROR(whereabouts.Expect(output, nullptr, "output", schedule.outputs.size()));
+    schedule.outputs.push_back(slot_of.lookup(output));
+  }
   return schedule;
 }
 
@@ -46,8 +119,9 @@ Result<Schedule> MakeSchedule(Graph& graph, std::vector<Graph*>& subgraphs) {
 Result<std::vector<Schedule>> MakeSchedules(Graph& graph) {
   std::vector<Graph*> graphs = {&graph};
   std::vector<Schedule> schedules;
+  Uploads uploads;
   while (schedules.size() < graphs.size()) {
-    ASSIGN_OR_RETURN(Schedule schedule, MakeSchedule(*graphs[schedules.size()], graphs));
+    ASSIGN_OR_RETURN(Schedule schedule, MakeSchedule(*graphs[schedules.size()], uploads, graphs));
     schedules.push_back(std::move(schedule));
   }
   return schedules;

@@ -5,6 +5,8 @@
 
 #include "base/status.h"
 #include "graph/ir.h"
+#include "register/device/device.h"
+#include "register/device/residence.h"
 #include "register/op_def.h"
 
 namespace openatc {
@@ -16,6 +18,10 @@ struct ScheduledNode {
   const OpDef* def;
   SmallVector<int, 4> inputs;  // kNoSlot where absent
   int first_output;            // the outputs have consecutive slots
+  Device* device = nullptr;    // null for the CPU
+  Residence residence;
+  // By input: the device's copy of a constant, which all sessions read. Empty on the CPU.
+  std::vector<Datum> uploaded;
 };
 
 struct Schedule {
@@ -25,7 +31,8 @@ struct Schedule {
   std::vector<int> outputs;
 };
 
-// One for `graph`, then one for each subgraph at any depth. Checks every node against its operator.
+// One for `graph`, then one for each subgraph at any depth. Checks every node against its operator,
+// opens the devices that the nodes are placed on, and uploads the constants that they read there.
 Result<std::vector<Schedule>> MakeSchedules(Graph& graph);
 
 }  // namespace openatc

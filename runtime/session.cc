@@ -23,8 +23,8 @@ Result<std::unique_ptr<Session>> Session::Open(ArrayRef<Schedule> schedules, Thr
   KernelHost& host = *session;
   session->main_ = schedules.front().graph;
   for (const Schedule& schedule : schedules) {
-    RETURN_IF_ERROR(
-        session->runners_.try_emplace(schedule.graph, schedule, pool, host).first->second.Open());
+    RETURN_IF_ERROR(session->runners_.try_emplace(schedule.graph, schedule, pool, host)
+                        .first->second.Open(session->streams_));
   }
   return session;
 }
@@ -40,7 +40,10 @@ Status Session::Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunO
   }
   const Status status = runners_.at(main_).Run(borrowed_inputs_, results, observer);
   borrowed_inputs_.clear();
-  return status.ok() ? SeparateResults(results) : status;
+  const Status finished = streams_.Finish();
+  RETURN_IF_ERROR(status);
+  RETURN_IF_ERROR(finished);
+  return SeparateResults(results);
 }
 
 Result<Tensor> Session::Allocate(DType dtype, DimsRef dims) {

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "runtime/buffer_pool.h"
+#include "register/buffer_pool.h"
 #include "runtime/graph_runner.h"
 
 namespace openatc {
@@ -24,6 +24,7 @@ class Session final : private KernelHost {
   const Graph* main_ = nullptr;
   RunObserver* observer_ = nullptr;
   BufferPool buffers_;
+  DeviceStreams streams_;  // outlives the nodes' states
   std::unordered_map<const Graph*, GraphRunner> runners_;
   std::vector<Datum> borrowed_inputs_;
 };

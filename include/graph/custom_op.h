@@ -59,6 +59,7 @@ using CustomOpCreator = std::function<std::unique_ptr<BaseCustomOp>()>;
 
 struct OPENATC_PLUGIN_API CustomOpCreatorRegister {
   CustomOpCreatorRegister(NameRef type, const CustomOpCreator& creator);
+  CustomOpCreatorRegister(NameRef type, NameRef device, const CustomOpCreator& creator);
 };
 
 template <typename Op>
@@ -70,3 +71,8 @@ static std::unique_ptr<BaseCustomOp> CreateCustomOp() {
 
 #define REG_AUTO_MAPPING_OP(Class) \
   OPENATC_REGISTRAR(::ge::CustomOpCreatorRegister)(#Class, ::ge::CreateCustomOp<Class>)
+
+// Registers the class that runs the REG_OP `Type` on "cuda" or "opencl". Its tensors and workspaces
+// are in that device's memory, and GetStream gives its stream: see openatc/kernel_c.h.
+#define REG_DEVICE_OP(Type, device, Class) \
+  OPENATC_REGISTRAR(::ge::CustomOpCreatorRegister)(#Type, device, ::ge::CreateCustomOp<Class>)

@@ -9,6 +9,8 @@
 #include "parser/plugin/ir_to_graph.h"
 #include "parser/plugin/message_view.h"
 #include "proto/onnx/ge_onnx.pb.h"
+#include "register/api/attr_views.h"
+#include "register/api/schema.h"
 #include "register/ge/catalog.h"
 #include "register/ge/convert.h"
 #include "register/ge/guard.h"
@@ -31,6 +33,10 @@ class PluginImport {
     RETURN_IF_ERROR(ParseParams());
     WarnOfLostAttributes();
     RETURN_IF_ERROR(ArrangeInputs());
+    if (const auto* schema = FindGePieces(plugin_.ge_type).schema) {
+      RETURN_IF_ERROR(FitCountedPorts(*schema->value, GeSide::kInput, inputs_.size(), handle_));
+      RETURN_IF_ERROR(FitCountedPorts(*schema->value, GeSide::kOutput, c_.num_outputs(), handle_));
+    }
     FitDynamicPort(GeSide::kInput, inputs_.size());
     FitDynamicPort(GeSide::kOutput, c_.num_outputs());
     RETURN_IF_ERROR(ParseSubgraphs());
@@ -94,9 +100,12 @@ class PluginImport {
       return Call(plugin_, "ParseParamsFn", [&] { return plugin_.parse_params(&node, handle_); });
     }
     // Without a callback, attributes keep their names.
+    const bool has_schema = FindGePieces(plugin_.ge_type).schema != nullptr;
     for (const auto& [name, value] : c_.attrs) {
       const GePrototype::Attr* declared = op().prototype.FindAttr(name);
-      const auto mapped = ToGe(value, declared ? declared->type : PlainTypeOf(value.kind()));
+      const GeAttrType type = declared ? declared->type : PlainTypeOf(value.kind());
+      const Result<Attribute> given = has_schema ? RenumberDTypesForGe(value, type) : value;
+      const Result<ge::AttrValue> mapped = given.ok() ? ToGe(*given, type) : given.status();
       if (!mapped.ok()) return mapped.status().At(fmt::format("attribute \"{}\"", name));
       handle_.SetAttr(name, *mapped);
     }

@@ -39,6 +39,14 @@ int64_t DTypeNumber(int64_t ge_number) {
   return static_cast<int64_t>(dtype.ok() ? *dtype : DType::kUndefined);
 }
 
+bool IsOfDTypes(GeAttrType type) {
+  return type == GeAttrType::kType || type == GeAttrType::kListType;
+}
+
+std::vector<int64_t> NumbersOf(const Attribute& value) {
+  return value.kind() == AttrKind::kInt ? std::vector{value.Int()} : value.Ints().vec();
+}
+
 // Strings lie in memory in a form that C cannot read.
 openatc_tensor ViewOf(const Tensor& tensor) {
   const bool is_readable = tensor.dtype() != DType::kString;
@@ -131,21 +139,45 @@ Result<AttrViews> AttrViews::OfDefaults(const GePrototype& prototype) {
   return attrs;
 }
 
+std::optional<SmallVector<DType>> DTypesOfAttr(const Node& node, const GePrototype& prototype,
+                                               const std::string& name) {
+  const Attribute* value = node.attrs.Find(name);
+  if (value == nullptr) return std::nullopt;
+  const GeAttrType type = GeTypeOfAttr(node, prototype, name);
+  if (!IsOfDTypes(type) || value->kind() != KindOf(type)) return std::nullopt;
+  SmallVector<DType> dtypes;
+  for (const int64_t number : NumbersOf(*value)) {
+    dtypes.push_back(static_cast<DType>(DTypeNumber(number)));
+  }
+  return dtypes;
+}
+
+Result<Attribute> RenumberDTypesForGe(const Attribute& given, GeAttrType type) {
+  if (!IsOfDTypes(type)) return given;
+  ASSIGN_OR_RETURN(const Attribute value, ConvertAttribute(given, KindOf(type)));
+  std::vector<int64_t> numbers;
+  for (const int64_t number : NumbersOf(value)) {
+    ASSIGN_OR_RETURN(const DType dtype, DTypeNumbered(number));
+    ASSIGN_OR_RETURN(numbers.emplace_back(), ToGe(dtype));
+  }
+  return OneOrAll(std::move(numbers), type == GeAttrType::kListType);
+}
+
 Result<GePrototype::Attr> DeclareAttr(const openatc_attr& attr) {
   if (attr.name == nullptr) return Invalid("an attribute has no name");
   const auto* row = llvm::find_if(kKinds, [&](const KindRow& each) {
     return each.kind == attr.kind && each.is_list == (attr.is_list != 0);
   });
-  if (row == std::end(kKinds) || attr.kind == OPENATC_ATTR_DTYPE ||
-      attr.kind == OPENATC_ATTR_TENSOR) {
-    return Invalid("the attribute {} is not of ints, floats, strings or bools", attr.name);
+  if (row == std::end(kKinds) || attr.kind == OPENATC_ATTR_TENSOR) {
+    return Invalid("the attribute {} is not of ints, floats, strings, bools or dtypes", attr.name);
   }
   GePrototype::Attr declared{attr.name, row->type};
   if (attr.is_required != 0) return declared;
   if ((!row->is_list && attr.count != 1) || (attr.count > 0 && attr.values == nullptr)) {
     return Invalid("the attribute {} is not required, and has no default", attr.name);
   }
-  ASSIGN_OR_RETURN(declared.default_value, ToGe(DefaultOf(attr), row->type));
+  ASSIGN_OR_RETURN(const Attribute value, RenumberDTypesForGe(DefaultOf(attr), row->type));
+  ASSIGN_OR_RETURN(declared.default_value, ToGe(value, row->type));
   return declared;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -31,6 +32,13 @@ class AttrViews {
   std::vector<openatc_attr> views_;
   std::vector<std::shared_ptr<const void>> storage_;
 };
+
+// The value of one of the node's attributes, if that is a dtype or a list of them.
+std::optional<SmallVector<DType>> DTypesOfAttr(const Node& node, const GePrototype& prototype,
+                                               const std::string& name);
+
+// ONNX numbers element types as the public API does. GE has numbers of its own.
+Result<Attribute> RenumberDTypesForGe(const Attribute& given, GeAttrType type);
 
 // An attribute of a schema, as REG_OP would declare it.
 Result<GePrototype::Attr> DeclareAttr(const openatc_attr& attr);

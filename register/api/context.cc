@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "register/ge/convert.h"
+#include "register/ge/node_form.h"
 #include "register/plugin_address.h"
 
 namespace openatc {
@@ -46,6 +47,13 @@ Status MakeOutput(openatc_context& context, int index, DType dtype, DimsRef dims
                    ToString(dims), expected);
   }
   RETURN_IF_ERROR(ByteSize(expected.dtype, dims).status());
+  if (context.residence.IsOutputOnDevice(index) && !expected.shape.is_static()) {
+    Tensor& output = context.run->output(index);
+    if (!output.defined() || output.dims() != dims) {
+      const std::lock_guard lock(context.stream_mutex);
+      ASSIGN_OR_RETURN(output, context.stream->buffers().Allocate(expected.dtype, dims));
+    }
+  }
   ASSIGN_OR_RETURN(const Tensor* const tensor, context.run->AllocateOutput(index, dims));
   if (!expected.shape.is_static()) {
     const Type made = Type::Of(*tensor);
@@ -87,9 +95,10 @@ using openatc::OrFail;
 using openatc::Result;
 using openatc::Status;
 
-openatc_context::openatc_context(const openatc::Node& node, const std::string& library,
-                                 openatc::AttrViews attrs)
+openatc_context::openatc_context(const openatc::Node& node, const openatc::GePrototype& prototype,
+                                 const std::string& library, openatc::AttrViews attrs)
     : node(node),
+      prototype(prototype),
       library(library),
       op_name(node.op()),
       attrs(std::move(attrs)),
@@ -102,7 +111,21 @@ Status openatc_context::Describe(const openatc::OperandContext& operands,
     RETURN_IF_ERROR(inputs[i].Describe(operands.has_input(i) ? &operands.type(i) : nullptr));
   }
   for (int i = 0; i < node.num_outputs(); ++i) RETURN_IF_ERROR(outputs[i].Describe(&results[i]));
+  ASSIGN_OR_RETURN(input_starts_, SlotStarts(node, prototype, openatc::GeSide::kInput));
+  ASSIGN_OR_RETURN(output_starts_, SlotStarts(node, prototype, openatc::GeSide::kOutput));
   return {};
+}
+
+size_t openatc_context::Range(openatc::GeSide side, const char* port, size_t* first) const {
+  const bool is_input = side == openatc::GeSide::kInput;
+  const auto& ports = is_input ? prototype.inputs : prototype.outputs;
+  const std::vector<int>& starts = is_input ? input_starts_ : output_starts_;
+  for (size_t i = 0; port != nullptr && i < ports.size(); ++i) {
+    if (ports[i].name != port) continue;
+    if (first != nullptr) *first = starts[i];
+    return starts[i + 1] - starts[i];
+  }
+  return 0;
 }
 
 Status openatc_context::Call(std::string_view callback, openatc::FunctionRef<int()> call) {
@@ -112,6 +135,7 @@ Status openatc_context::Call(std::string_view callback, openatc::FunctionRef<int
   const openatc::PluginCallback plugin = {callback, op_name, library};
   const auto body = [&] { return static_cast<uint32_t>(call()); };
   const Status status = CallPlugin(plugin, body, run == nullptr ? nullptr : &run->pool());
+  device_scratch_.clear();
   return has_failed_ ? PluginFault(plugin, "failed:" + reasons_) : status;
 }
 
@@ -141,6 +165,12 @@ Result<void*> openatc_context::Scratch(size_t bytes) {
   return block.memory.get();
 }
 
+Result<void*> openatc_context::DeviceScratch(size_t bytes) {
+  const std::lock_guard lock(stream_mutex);
+  ASSIGN_OR_RETURN(device_scratch_.emplace_back(), stream->buffers().Borrow(bytes));
+  return device_scratch_.back().get();
+}
+
 const char* openatc_context_node_name(const openatc_context* context) {
   return context->node.name.c_str();
 }
@@ -165,6 +195,16 @@ const openatc_operand* openatc_context_input(const openatc_context* context, siz
 
 const openatc_operand* openatc_context_output(const openatc_context* context, size_t index) {
   return index < context->outputs.size() ? context->outputs[index].get() : nullptr;
+}
+
+size_t openatc_context_input_range(const openatc_context* context, const char* port,
+                                   size_t* first) {
+  return context->Range(openatc::GeSide::kInput, port, first);
+}
+
+size_t openatc_context_output_range(const openatc_context* context, const char* port,
+                                    size_t* first) {
+  return context->Range(openatc::GeSide::kOutput, port, first);
 }
 
 const openatc_attr* openatc_context_attrs(const openatc_context* context, size_t* count) {

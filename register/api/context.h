@@ -9,6 +9,8 @@
 
 #include "openatc/kernel_c.h"
 #include "register/api/attr_views.h"
+#include "register/device/device.h"
+#include "register/device/residence.h"
 #include "register/ge/guard.h"
 #include "register/kernel.h"
 
@@ -34,7 +36,8 @@ class OperandView {
 }  // namespace openatc
 
 struct openatc_context {
-  openatc_context(const openatc::Node& node, const std::string& library, openatc::AttrViews attrs);
+  openatc_context(const openatc::Node& node, const openatc::GePrototype& prototype,
+                  const std::string& library, openatc::AttrViews attrs);
 
   openatc::Status Describe(const openatc::OperandContext& operands,
                            openatc::ArrayRef<openatc::Type> results);
@@ -42,16 +45,24 @@ struct openatc_context {
   openatc::Status Call(std::string_view callback, openatc::FunctionRef<int()> call);
   // From any thread.
   void Fail(std::string_view reason) noexcept;
+  size_t Range(openatc::GeSide side, const char* port, size_t* first) const;
   bool has_failed() const { return has_failed_; }
   openatc::Result<void*> Scratch(size_t bytes);
+  openatc::Result<void*> DeviceScratch(size_t bytes);
 
   const openatc::Node& node;
+  const openatc::GePrototype& prototype;
   const std::string& library;
   const std::string op_name;
   const openatc::AttrViews attrs;
   std::vector<openatc::OperandView> inputs;
   std::vector<openatc::OperandView> outputs;
   int threads = 1;
+  openatc::Residence residence;
+  openatc::DeviceStream* stream = nullptr;  // of a node on a device, in a session
+  std::mutex stream_mutex;                  // for the jobs of a loop
+  openatc::Tensor stored;
+  bool is_compiling = false;
   openatc::InferContext* rule = nullptr;  // during a rule
   openatc::RunContext* run = nullptr;     // during a run
 
@@ -66,4 +77,8 @@ struct openatc_context {
   std::string reasons_;
   std::vector<Block> scratch_;
   size_t scratch_in_use_ = 0;
+  std::vector<std::shared_ptr<void>> device_scratch_;
+  // Where each port's values begin.
+  std::vector<int> input_starts_;
+  std::vector<int> output_starts_;
 };

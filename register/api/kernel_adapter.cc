@@ -5,6 +5,8 @@
 #include <vector>
 
 #include "register/api/context.h"
+#include "register/ge/kernel_choice.h"
+#include "register/ge/node_form.h"
 #include "register/ge/rules.h"
 
 namespace openatc {
@@ -16,12 +18,13 @@ class NodeInstance {
   NodeInstance(const CustomOp& op, const Node& node, AttrViews attrs)
       : op_(op),
         kernel_(*op.pieces.custom_op->value.kernel),
-        context_(node, op.pieces.custom_op->library, std::move(attrs)),
+        context_(node, op.prototype, op.pieces.custom_op->library, std::move(attrs)),
         state_(kernel_.user) {}
   NodeInstance(const NodeInstance&) = delete;
   NodeInstance& operator=(const NodeInstance&) = delete;
   ~NodeInstance() {
     if (!owns_state_ || kernel_.destroy == nullptr) return;
+    const StreamScope scope(context_.stream);
     // A failure has nobody to go to.
     (void)context_.Call("destroy", [&] {
       kernel_.destroy(state_);
@@ -29,12 +32,26 @@ class NodeInstance {
     });
   }
 
+  // Gives what the callback stored, if anything.
+  Result<Tensor> Compile() {
+    RETURN_IF_ERROR(DescribeNode());
+    for (int i = 0; i < context_.node.num_inputs(); ++i) {
+      const Value* input = context_.node.input(i);
+      if (input != nullptr && input->constant()) context_.inputs[i].SetData(*input->constant());
+    }
+    context_.is_compiling = true;
+    RETURN_IF_ERROR(
+        context_.Call("Compile", [&] { return kernel_.compile(&context_, kernel_.user); }));
+    return context_.stored;
+  }
+
   Status Create() {
     const Node& node = context_.node;
-    const SmallVector<Operand, 6> operands = OperandsOf(node);
-    std::vector<Type> results;
-    for (const Value* output : node.outputs()) results.push_back(output->type);
-    RETURN_IF_ERROR(context_.Describe(OperandContext(node, operands), results));
+    RETURN_IF_ERROR(DescribeNode());
+    ASSIGN_OR_RETURN(context_.residence, ResidenceOf(op_, node));
+    context_.stream = StreamOf(node);
+    const Attribute* stored = node.attrs.Find(kSerializedAttr);
+    if (stored && stored->kind() == AttrKind::kTensor) context_.stored = stored->AsTensor();
     if (kernel_.create == nullptr) return OkStatus();
     return context_.Call("the constructor", [&] {
       const int result = kernel_.create(&context_, kernel_.user, &state_);
@@ -69,6 +86,13 @@ class NodeInstance {
   }
 
  private:
+  Status DescribeNode() {
+    const SmallVector<Operand, 6> operands = OperandsOf(context_.node);
+    std::vector<Type> results;
+    for (const Value* output : context_.node.outputs()) results.push_back(output->type);
+    return context_.Describe(OperandContext(context_.node, operands), results);
+  }
+
   Status Prepare(RunContext& c) {
     std::vector<Type> types(c.num_inputs());
     std::vector<Operand> operands(c.num_inputs());
@@ -76,7 +100,8 @@ class NodeInstance {
       if (!c.has_input(i)) continue;
       if (!c.input_datum(i).is_tensor()) return Invalid("its input {} is no tensor", i);
       types[i] = Type::Of(c.input(i));
-      operands[i] = {&types[i], &c.input(i)};
+      const bool is_on_device = context_.residence.IsInputOnDevice(i);
+      operands[i] = {&types[i], is_on_device ? c.node().input(i)->constant() : &c.input(i)};
     }
     InferContext rule(c.node(), operands);
     for (int i = 0; i < c.num_outputs(); ++i) rule.output(i) = c.output_type(i);
@@ -121,8 +146,12 @@ class ApiKernel final : public Kernel {
 }  // namespace
 
 void AttachApiKernel(const std::shared_ptr<const CustomOp>& op, OpDef& def) {
-  def.compile = [op](Node& node) {
+  def.compile = [op](Node& node) -> Status {
     WarnOfUndeclaredTypes(*op, node);
+    if (op->pieces.custom_op->value.kernel->compile == nullptr) return OkStatus();
+    ASSIGN_OR_RETURN(AttrViews attrs, AttrViews::OfNode(node, op->prototype));
+    ASSIGN_OR_RETURN(const Tensor stored, NodeInstance(*op, node, std::move(attrs)).Compile());
+    if (stored.defined()) node.attrs.Set(kSerializedAttr, stored);
     return OkStatus();
   };
   def.make_state = [op](const Node& node) -> Result<std::shared_ptr<void>> {

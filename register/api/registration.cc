@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "register/api/schema.h"
+#include "register/device/device.h"
 #include "register/ge/catalog.h"
 #include "register/packages.h"
 
@@ -38,7 +39,22 @@ int Attempt(std::string_view what, const char* name, FunctionRef<Status()> body)
 
 Status AddKernel(const char* name, const openatc_kernel& kernel) {
   if (kernel.run == nullptr) return Invalid("it has no `run`, or no struct_size");
-  RegisterApiKernel(name, std::make_shared<const openatc_kernel>(kernel));
+  Implementation added{.kernel = std::make_shared<const openatc_kernel>(kernel)};
+  if (kernel.device != nullptr) added.device = kernel.device;
+  RETURN_IF_ERROR(CheckDeviceName(added.device));
+  if ((kernel.num_constraints > 0 && kernel.constraints == nullptr) ||
+      (kernel.num_host_ports > 0 && kernel.host_ports == nullptr)) {
+    return Invalid("its constraints or host ports are null");
+  }
+  for (const auto& [symbol, dtypes] : ArrayRef(kernel.constraints, kernel.num_constraints)) {
+    if (symbol == nullptr || dtypes == 0) return Invalid("a constraint has no name or no types");
+    added.constraints.emplace_back(symbol, TypesIn(dtypes));
+  }
+  for (const char* port : ArrayRef(kernel.host_ports, kernel.num_host_ports)) {
+    if (port == nullptr) return Invalid("a host port has no name");
+    added.host_ports.emplace_back(port);
+  }
+  RegisterApiKernel(name, added);
   return OkStatus();
 }
 

@@ -16,6 +16,7 @@ struct ApiSchema {
   struct PortType {
     std::string symbol;
     uint64_t dtypes = 0;
+    std::string count;  // the attribute that gives a dynamic port's number of values
   };
 
   static Result<ApiSchema> Of(const openatc_schema& given);
@@ -27,6 +28,13 @@ struct ApiSchema {
   int (*infer)(openatc_context*, void*) = nullptr;
   void* user = nullptr;
 };
+
+// Bit N stands for the openatc_dtype N, and 0 for all.
+TypeSet TypesIn(uint64_t dtypes);
+
+// Shares a node's values out among the dynamic ports that have a count, and sets the counts that
+// were left out.
+Status FitCountedPorts(const ApiSchema& schema, GeSide side, size_t num_values, ge::Operator& op);
 
 // Gives `def` the schema's types and rule. Registered schemas and library names are never freed.
 void AttachApiSchema(const ApiSchema& schema, const std::string& library, OpDef& def);

@@ -1,12 +1,17 @@
 #include "register/ge/catalog.h"
 
 #include <cstring>
+#include <filesystem>
 #include <list>
 #include <mutex>
 #include <set>
 
+#include "base/log.h"
+#include "base/verbose.h"
+#include "register/device/device.h"
 #include "register/ge/custom_op_def.h"
 #include "register/ge/guard.h"
+#include "register/ge/kernel_choice.h"
 #include "register/packages.h"
 #include "register/registry.h"
 
@@ -61,8 +66,48 @@ const Registered<T>* Best(const Candidates<T>& candidates, const std::string* pr
   return best;
 }
 
+void LogRegistration(std::string_view type, std::string_view what) {
+  const std::string library = LoadingLibrary();
+  LogLine(fmt::format("register {}: {}, in {}", type, what,
+                      library.empty() ? "the application" : library));
+}
+
+void RegisterImplementation(ge::NameRef type, const Implementation& kernel) {
+  if (IsVerbose()) LogRegistration(type.c_str(), "a kernel for " + Describe(kernel));
+  Register(type, &Entry::custom_op, kernel);
+}
+
+// A device's kernels may have a library of their own, which fails to load where the device's
+// libraries are missing. Those of another package might compute something else.
+std::vector<const Registered<Implementation>*> ChooseKernels(const Entry& entry) {
+  const auto* best = Best(entry.custom_op, nullptr);
+  if (best == nullptr) return {};
+  const auto folder = [](const std::string& library) {
+    return std::filesystem::path(library).lexically_normal().parent_path();
+  };
+  std::map<std::string, std::pair<int, std::string>> providers;  // by device: rank and library
+  for (const auto& [kernel, library] : entry.custom_op) {
+    const std::optional<int> rank = LibraryRank(library);
+    if (!rank || folder(library) != folder(best->library)) continue;
+    auto& provider = providers.try_emplace(kernel.device, *rank, library).first->second;
+    if (*rank < provider.first) provider = {*rank, library};
+  }
+  std::vector<const Registered<Implementation>*> kernels;
+  for (const auto& kernel : entry.custom_op) {
+    const auto provider = providers.find(kernel.value.device);
+    if (provider != providers.end() && provider->second.second == kernel.library) {
+      kernels.push_back(&kernel);
+    }
+  }
+  // The first gives a class's rules.
+  std::stable_partition(kernels.begin(), kernels.end(),
+                        [](const auto* kernel) { return kernel->value.device == kCpu; });
+  return kernels;
+}
+
 GePieces Choose(const Entry& entry) {
-  const auto* custom_op = Best(entry.custom_op, nullptr);
+  std::vector<const Registered<Implementation>*> kernels = ChooseKernels(entry);
+  const auto* custom_op = kernels.empty() ? nullptr : kernels[0];
   const std::string* home = custom_op == nullptr ? nullptr : &custom_op->library;
   const auto* creator = Best(entry.creator, home);
   const auto* schema = creator == nullptr ? nullptr : Best(entry.schema, &creator->library);
@@ -73,7 +118,8 @@ GePieces Choose(const Entry& entry) {
           Best(entry.infer_shape, home),
           Best(entry.infer_type, home),
           Best(entry.value_inputs, home),
-          schema != nullptr && schema->library == creator->library ? schema : nullptr};
+          schema != nullptr && schema->library == creator->library ? schema : nullptr,
+          std::move(kernels)};
 }
 
 Result<ge::Operator> Create(const Registered<ge::OpCreator>& creator, const std::string& name,
@@ -99,10 +145,15 @@ void AddClashes(const std::string& type, const Entry& entry, const GePieces& cho
     return library != winner && LibraryRank(library) && reported.insert(library).second;
   };
   for (const auto& other : entry.custom_op) {
-    if (chosen.custom_op == nullptr || !is_rival(other.library, chosen.custom_op->library))
-      continue;
+    if (chosen.custom_op == nullptr || llvm::is_contained(chosen.kernels, &other)) continue;
+    const auto* same_device = llvm::find_if(ArrayRef(chosen.kernels), [&](const auto* kernel) {
+      return kernel->value.device == other.value.device;
+    });
+    const std::string& winner =
+        (same_device == ArrayRef(chosen.kernels).end() ? chosen.custom_op : *same_device)->library;
+    if (!is_rival(other.library, winner)) continue;
     clashes.push_back(fmt::format("clash: {} is implemented by both {} and {}; the first is used",
-                                  type, chosen.custom_op->library, other.library));
+                                  type, winner, other.library));
   }
   for (const auto& other : entry.creator) {
     if (chosen.creator == nullptr || !is_rival(other.library, chosen.creator->library)) continue;
@@ -122,12 +173,13 @@ GePieces FindGePieces(std::string_view type) {
   return entry == TheCatalog().entries.end() ? GePieces() : Choose(entry->second);
 }
 
-void RegisterApiKernel(const std::string& type, std::shared_ptr<const openatc_kernel> kernel) {
-  Register(type, &Entry::custom_op, {.kernel = std::move(kernel)});
+void RegisterApiKernel(const std::string& type, const Implementation& kernel) {
+  RegisterImplementation(type, kernel);
 }
 
 void RegisterApiSchema(const std::string& type, const std::shared_ptr<const ApiSchema>& schema,
                        const ge::OpCreator& creator) {
+  if (IsVerbose()) LogRegistration(type, "a schema");
   const std::lock_guard lock(TheCatalog().mutex);
   Register(type, &Entry::schema, schema);
   Register(type, &Entry::creator, creator);
@@ -184,6 +236,7 @@ namespace ge {
 using openatc::Entry;
 
 OperatorCreatorRegister::OperatorCreatorRegister(NameRef type, const OpCreator& creator) {
+  if (openatc::IsVerbose()) openatc::LogRegistration(type.c_str(), "a prototype");
   openatc::Register(type, &Entry::creator, creator);
 }
 
@@ -198,8 +251,18 @@ VerifyFuncRegister::VerifyFuncRegister(NameRef type, const VerifyFunc& function)
 CustomOpCreatorRegister::CustomOpCreatorRegister(NameRef type, const CustomOpCreator& creator) {
   // The macro spells the class as it was given, perhaps with its namespace.
   const char* scope_end = std::strrchr(type.c_str(), ':');
-  openatc::Register(scope_end == nullptr ? type : scope_end + 1, &Entry::custom_op,
-                    {.make_class = creator});
+  openatc::RegisterImplementation(scope_end == nullptr ? type : scope_end + 1,
+                                  {.make_class = creator});
+}
+
+CustomOpCreatorRegister::CustomOpCreatorRegister(NameRef type, NameRef device,
+                                                 const CustomOpCreator& creator) {
+  const openatc::Status known = openatc::CheckDeviceName(device.c_str());
+  if (known.ok()) {
+    openatc::RegisterImplementation(type, {.make_class = creator, .device = device.c_str()});
+  } else {
+    openatc::Warn(fmt::format("a class for {} is refused: {}", type.c_str(), known.cause()));
+  }
 }
 
 Operator OperatorFactory::CreateOperator(NameRef name, NameRef type) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "graph/custom_op.h"
@@ -28,7 +29,10 @@ struct Implementation {
   explicit operator bool() const { return make_class || kernel; }
 
   ge::CustomOpCreator make_class;
-  std::shared_ptr<const openatc_kernel> kernel;
+  std::shared_ptr<const openatc_kernel> kernel;  // only its callbacks: the rest is copied below
+  std::string device = "cpu";
+  std::vector<std::pair<std::string, TypeSet>> constraints;
+  std::vector<std::string> host_ports;
 };
 
 // The pieces in use for one type. Each is null where there is none, and is never freed.
@@ -44,13 +48,16 @@ struct GePieces {
   const Registered<std::vector<int32_t>>* value_inputs = nullptr;
   // Where `creator` is that of a schema.
   const Registered<std::shared_ptr<const ApiSchema>>* schema = nullptr;
+  // All that a node can get, `custom_op` among them, in the order in which they are tried.
+  std::vector<const Registered<Implementation>*> kernels;
 };
 
-// The class comes from the best library that has one. Each other piece comes from that same
-// library if it can, and else from the best that has it.
+// The kernels come from the best library that has one and, for other devices, from the libraries in
+// its folder. Each other piece comes from that same library if it can, and else from the best that
+// has it.
 GePieces FindGePieces(std::string_view type);
 
-void RegisterApiKernel(const std::string& type, std::shared_ptr<const openatc_kernel> kernel);
+void RegisterApiKernel(const std::string& type, const Implementation& kernel);
 void RegisterApiSchema(const std::string& type, const std::shared_ptr<const ApiSchema>& schema,
                        const ge::OpCreator& creator);
 

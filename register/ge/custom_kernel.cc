@@ -4,8 +4,10 @@
 #include <vector>
 
 #include "register/ge/execution.h"
+#include "register/ge/kernel_choice.h"
 #include "register/ge/node_form.h"
 #include "register/ge/rules.h"
+#include "register/plugin_address.h"
 
 namespace openatc {
 namespace {
@@ -81,6 +83,7 @@ class CustomKernel final : public Kernel {
   Status Prepare(PrepareContext& c) override {
     std::vector<Type> results;
     for (int i = 0; i < c.num_outputs(); ++i) results.push_back(c.output(i));
+    ASSIGN_OR_RETURN(execution_->residence, ResidenceOf(op_, c.node()));
     return execution_->Bind(c, op_.prototype, results, [](int) { return nullptr; });
   }
 
@@ -88,7 +91,9 @@ class CustomKernel final : public Kernel {
     Instance& instance = c.state<Instance>();
     execution_->Begin(c);
     if (instance.last_kernel != execution_) {
+      HideDeviceInputs(c.node());
       RETURN_IF_ERROR(ReplayRules(op_, instance, *execution_));
+      execution_->Begin(c);
       instance.last_kernel = execution_;
     }
     if (instance.updater != nullptr) RETURN_IF_ERROR(UpdateArgs(instance, c));
@@ -102,6 +107,17 @@ class CustomKernel final : public Kernel {
   }
 
  private:
+  // A rule runs on the host, where it may read constants.
+  void HideDeviceInputs(const Node& node) {
+    for (size_t i = 0; i < execution_->inputs.size(); ++i) {
+      const int slot = execution_->slots[i];
+      if (!execution_->residence.IsInputOnDevice(slot)) continue;
+      const Tensor* constant = node.input(slot)->constant();
+      gert::Tensor& input = execution_->inputs[i];
+      input.SetData(constant == nullptr ? nullptr : AddressOf(*constant), input.GetSize());
+    }
+  }
+
   Status UpdateArgs(Instance& instance, RunContext& c) {
     addresses_.clear();
     for (const gert::Tensor& tensor : execution_->inputs) addresses_.push_back(tensor.GetAddr());

@@ -2,10 +2,9 @@
 
 #include <utility>
 
-#include "register/api/kernel_adapter.h"
 #include "register/api/schema.h"
 #include "register/ge/convert.h"
-#include "register/ge/custom_kernel.h"
+#include "register/ge/kernel_choice.h"
 #include "register/ge/rules.h"
 
 namespace openatc {
@@ -44,13 +43,7 @@ OpDef MakeCustomOpDef(const std::string& type, GePrototype prototype, const GePi
     def.infer_type = [op](InferContext& c) { return InferCustomTypes(*op, c); };
     def.infer_shape = [op](InferContext& c) { return InferCustomShapes(*op, c); };
   }
-  if (pieces.custom_op->value.kernel) {
-    AttachApiKernel(op, def);
-    return def;
-  }
-  def.compile = [op](Node& node) { return CompileCustomNode(*op, node); };
-  def.make_state = [op](const Node& node) { return LoadCustomNode(*op, node); };
-  def.make_kernel = [op] { return MakeCustomKernel(*op); };
+  AttachKernels(*op, def);
   return def;
 }
 

@@ -11,6 +11,7 @@ namespace openatc {
 
 void Execution::Begin(RunContext& run) {
   run_ = &run;
+  stream_ = StreamOf(run.node());
   if (planned_outputs_.empty()) planned_outputs_ = outputs;
   made_.resize(outputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -21,6 +22,10 @@ void Execution::Begin(RunContext& run) {
     outputs[i] = planned_outputs_[i];
     if (IsPlanned(i)) outputs[i].SetData(AddressOf(run.output(i)), run.output(i).bytes());
   }
+}
+
+Result<std::shared_ptr<void>> Execution::Allocate(size_t bytes) {
+  return stream_ == nullptr ? AllocateBytes(bytes) : stream_->buffers().Borrow(bytes);
 }
 
 Result<gert::Tensor*> Execution::MallocOutput(size_t index, const gert::Shape& shape,
@@ -40,7 +45,7 @@ Result<gert::Tensor*> Execution::MallocOutput(size_t index, const gert::Shape& s
   const bool fits_plan = IsPlanned(output) && capacity == bytes && !made.buffer;
   if (!fits_plan && (!made.buffer || made.capacity < capacity)) {
     if (made.buffer) workspaces_.push_back(std::move(made.buffer));
-    ASSIGN_OR_RETURN(made.buffer, AllocateBytes(capacity));
+    ASSIGN_OR_RETURN(made.buffer, Allocate(capacity));
   }
   made.exists = true;
   made.capacity = capacity;
@@ -60,13 +65,20 @@ Result<gert::Tensor*> Execution::ShareInput(size_t output, size_t input) {
   }
   ASSIGN_OR_RETURN(gert::Tensor* const target,
                    MallocOutput(output, shape, source.GetDataType(), 0));
-  std::memmove(target->GetAddr(), source.GetAddr(), source.GetSize());
+  if (stream_ == nullptr) {
+    std::memmove(target->GetAddr(), source.GetAddr(), source.GetSize());
+  } else if (!residence.IsInputOnDevice(slots[input])) {
+    return Invalid("input {} is in the host's memory, since the shape rule reads it", input);
+  } else if (target->GetAddr() != source.GetAddr()) {
+    RETURN_IF_ERROR(stream_->Copy(OPENATC_DEVICE_TO_DEVICE, {target->GetAddr()}, {source.GetAddr()},
+                                  source.GetSize()));
+  }
   source.SetData(target->GetAddr(), source.GetSize());
   return target;
 }
 
 Result<void*> Execution::MallocWorkspace(size_t bytes) {
-  ASSIGN_OR_RETURN(workspaces_.emplace_back(), AllocateBytes(bytes));
+  ASSIGN_OR_RETURN(workspaces_.emplace_back(), Allocate(bytes));
   return workspaces_.back().get();
 }
 
@@ -87,6 +99,10 @@ Status Execution::HandOver(int output) {
   if (!bytes.ok() || *bytes > made.capacity || ProvablyDiffer(type.shape, Shape(dims))) {
     return Invalid("changed output {} to the shape {}, which does not fit {} or its {} bytes",
                    output, ToString(dims), type, made.capacity);
+  }
+  if (stream_ != nullptr && IsPlanned(output)) {
+    return stream_->Copy(OPENATC_DEVICE_TO_DEVICE, {run_->output(output).raw()},
+                         {made.buffer.get()}, *bytes);
   }
   return run_->SetOutput(output, Tensor::View(type.dtype, dims, made.buffer.get(), made.buffer));
 }
@@ -140,7 +156,10 @@ void* EagerOpExecutionContext::MallocWorkSpace(size_t size) {
   return OrNull(Running(call()).MallocWorkspace(size));
 }
 
-void* EagerOpExecutionContext::GetStream() const { return aclrtGetKernelStream(); }
+void* EagerOpExecutionContext::GetStream() const {
+  const openatc::DeviceStream* stream = Running(call()).stream();
+  return stream == nullptr ? aclrtGetKernelStream() : stream->queue();
+}
 
 int32_t EagerOpExecutionContext::GetThreadNum() const { return Running(call()).pool().size(); }
 

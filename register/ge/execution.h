@@ -4,6 +4,8 @@
 #include <memory>
 #include <vector>
 
+#include "register/device/device.h"
+#include "register/device/residence.h"
 #include "register/ge/call.h"
 #include "register/ge/guard.h"
 #include "register/kernel.h"
@@ -23,6 +25,10 @@ class Execution final : public GeCall {
   Result<gert::Tensor*> ShareInput(size_t output, size_t input);
   Result<void*> MallocWorkspace(size_t bytes);
   ThreadPool& pool() const { return run_->pool(); }
+  // Null on the CPU.
+  DeviceStream* stream() const { return stream_; }
+
+  Residence residence;
 
  private:
   struct Made {
@@ -34,9 +40,11 @@ class Execution final : public GeCall {
   };
 
   bool IsPlanned(int output) const { return run_->output_type(output).shape.is_static(); }
+  Result<std::shared_ptr<void>> Allocate(size_t bytes);
   Status HandOver(int output);
 
   RunContext* run_ = nullptr;
+  DeviceStream* stream_ = nullptr;
   std::vector<gert::Tensor> planned_outputs_;
   std::vector<Made> made_;
   std::vector<std::shared_ptr<void>> workspaces_;

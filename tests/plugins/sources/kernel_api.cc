@@ -137,7 +137,9 @@ bool RegisterAll() {
   openatc::RegisterKernel<Spell>("Spell");
 
   OpSchema("Listing").Input("x").Output("y", nullptr, {OPENATC_U8}).Register();
-  openatc_kernel listing = {sizeof(openatc_kernel), nullptr, nullptr, nullptr, nullptr, RunListing};
+  openatc_kernel listing = {};
+  listing.struct_size = sizeof(listing);
+  listing.run = RunListing;
   openatc_register_kernel("Listing", &listing);
 
   listing.run = nullptr;

@@ -1,8 +1,11 @@
-// Memory for tensors that cannot live in an arena: outputs, and those of data-dependent size.
+// Memory for tensors that cannot live in an arena: outputs, those of data-dependent size, and all
+// on a device.
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "base/status.h"
@@ -14,7 +17,11 @@ namespace openatc {
 // outlive the pool, and be dropped on any thread.
 class BufferPool {
  public:
+  using Source = std::function<Result<std::shared_ptr<void>>(size_t bytes)>;
+  explicit BufferPool(Source source = AllocateBytes) : source_(std::move(source)) {}
+
   Result<Tensor> Allocate(DType dtype, DimsRef dims);
+  Result<std::shared_ptr<void>> Borrow(size_t bytes);
 
  private:
   struct Buffer {
@@ -23,6 +30,7 @@ class BufferPool {
   };
   Result<const Buffer*> Acquire(size_t bytes);
 
+  Source source_;
   std::vector<Buffer> buffers_;
   size_t next_to_forget_ = 0;
 };

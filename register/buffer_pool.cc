@@ -1,4 +1,4 @@
-#include "runtime/buffer_pool.h"
+#include "register/buffer_pool.h"
 
 #include <algorithm>
 #include <atomic>
@@ -25,6 +25,12 @@ Result<Tensor> BufferPool::Allocate(DType dtype, DimsRef dims) {
   return Tensor::View(dtype, dims, buffer->memory.get(), buffer->memory);
 }
 
+Result<std::shared_ptr<void>> BufferPool::Borrow(size_t bytes) {
+  RETURN_IF_ERROR(ByteSize(DType::kU8, static_cast<int64_t>(bytes)).status());
+  ASSIGN_OR_RETURN(const Buffer* buffer, Acquire(bytes));
+  return buffer->memory;
+}
+
 Result<const BufferPool::Buffer*> BufferPool::Acquire(size_t bytes) {
   Buffer* best = nullptr;
   Buffer* outgrown = nullptr;
@@ -44,7 +50,7 @@ Result<const BufferPool::Buffer*> BufferPool::Acquire(size_t bytes) {
     return best;
   }
 
-  ASSIGN_OR_RETURN(std::shared_ptr<void> memory, AllocateBytes(fresh_bytes));
+  ASSIGN_OR_RETURN(std::shared_ptr<void> memory, source_(fresh_bytes));
   Buffer* place = outgrown != nullptr && 4 * outgrown->bytes > fresh_bytes ? outgrown : nullptr;
   if (place == nullptr && buffers_.size() < kMaxBuffers) place = &buffers_.emplace_back();
   if (place == nullptr) place = &buffers_[next_to_forget_++ % kMaxBuffers];
