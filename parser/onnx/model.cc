@@ -15,8 +15,6 @@
 namespace openatc {
 namespace {
 
-constexpr int64_t kNewestOpset = 27;
-
 // Fields that are younger than the oldest ONNX library that we build against.
 constexpr int kNodeOverloadField = 8;
 constexpr int kFunctionDefaultsField = 11;

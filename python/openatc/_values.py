@@ -107,7 +107,7 @@ def _from_foreign(value: Any, port: Port) -> NDArray[Any]:
     )
 
 
-def _to_array(value: Any, dtype: np.dtype[Any] | None, port: Port) -> NDArray[Any]:
+def to_array(value: Any, dtype: np.dtype[Any] | None, port: Port) -> NDArray[Any]:
     """Arrays keep their type. Python's numbers have none, so they take the model's if they fit."""
     if isinstance(value, np.ndarray | np.generic):
         return np.asarray(value)
@@ -138,7 +138,7 @@ def _pack_strings(array: NDArray[Any], port: Port) -> list[bytes]:
 
 
 def _pack_tensor(value: Any, dtype: np.dtype[Any] | None, port: Port) -> tuple[int, Any, Any]:
-    array = value if type(value) is np.ndarray else _to_array(value, dtype, port)
+    array = value if type(value) is np.ndarray else to_array(value, dtype, port)
     if array.dtype.kind in "OSTU":
         return _STRING, array.shape, _pack_strings(array, port)
     if not array.dtype.isnative:

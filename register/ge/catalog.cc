@@ -194,6 +194,19 @@ std::vector<std::string> ImplementedGeTypes() {
   return types;
 }
 
+std::vector<std::string> ShadowedImplementations(std::string_view type) {
+  const std::lock_guard lock(TheCatalog().mutex);
+  const auto entry = TheCatalog().entries.find(type);
+  if (entry == TheCatalog().entries.end()) return {};
+  const auto chosen = ChooseKernels(entry->second);
+  std::set<std::string> libraries;
+  for (const auto& other : entry->second.custom_op) {
+    if (LibraryRank(other.library) && !llvm::is_contained(chosen, &other))
+      libraries.insert(other.library);
+  }
+  return {libraries.begin(), libraries.end()};
+}
+
 Result<ge::Operator> CreateGeOperator(const std::string& name, const std::string& type) {
   if (const auto* creator = FindGePieces(type).creator) return Create(*creator, name, type);
   const auto built_in = BuiltInGeCreators().find(type);

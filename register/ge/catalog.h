@@ -64,6 +64,9 @@ void RegisterApiSchema(const std::string& type, const std::shared_ptr<const ApiS
 // The types that a library on the search path implements, sorted.
 std::vector<std::string> ImplementedGeTypes();
 
+// The libraries on the search path whose kernels for the type another's have displaced.
+std::vector<std::string> ShadowedImplementations(std::string_view type);
+
 // An operator of a registered or built-in type, with its ports and defaults.
 Result<ge::Operator> CreateGeOperator(const std::string& name, const std::string& type);
 
