@@ -10,6 +10,7 @@
 #include "atc/input_shape.h"
 #include "atc/port_types.h"
 #include "base/log.h"
+#include "base/verbose.h"
 #include "parser/onnx/parser.h"
 #include "parser/plugin/graph_ports.h"
 #include "parser/plugin/graph_to_ir.h"
@@ -115,6 +116,7 @@ Result<Program> ImportProgram(const CompileOptions& options) {
 }
 
 Result<Program> BuildProgram(const CompileOptions& options) {
+  const VerboseScope verbose(options.has_verbose_log);
   ASSIGN_OR_RETURN(Program program, ImportProgram(options));
   const size_t num_imported = program.graph->nodes().size();
   RETURN_IF_ERROR(RunCustomPasses(program.graph).At(options.model));

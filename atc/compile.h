@@ -46,6 +46,7 @@ struct CompileOptions {
   std::string check_report;
   bool save_original_model = false;
   bool is_verbose = false;
+  bool has_verbose_log = false;
   std::vector<std::string> ignored_flags;  // that were given
 
   std::optional<Precision> precision;  // float32 if no flag gives one
@@ -60,6 +61,7 @@ struct CompileOptions {
   std::string accuracy_floor;
   std::string accuracy_report;
 
+  std::string device;  // empty for the CPU
   bool strict_math = false;
   bool optimize = true;
   std::vector<std::string> disabled_passes;

@@ -10,6 +10,7 @@
 #include "atc/gears.h"
 #include "base/log.h"
 #include "graph/types.h"
+#include "register/device/device.h"
 
 namespace openatc {
 namespace {
@@ -54,6 +55,12 @@ Status SetMode(CompileOptions& options, std::string_view value) {
 Status SetLog(CompileOptions& options, std::string_view value) {
   options.is_verbose = value == "debug" || value == "info";
   return CheckOneOf(value, {"debug", "info", "warning", "error", "null"});
+}
+
+Status SetDevice(CompileOptions& options, std::string_view value) {
+  const std::string name = llvm::StringRef(value).lower();
+  options.device = name == kCpu ? "" : name;
+  return CheckDeviceName(name);
 }
 
 Status SetInputFormat(CompileOptions& options, std::string_view value) {
@@ -177,6 +184,9 @@ constexpr Flag kFlags[] = {
     {"save_original_model", "true", "Also writes the unoptimised model, as NAME_original.om.",
      SetSwitch<&CompileOptions::save_original_model>},
     {"log", "info", "info and debug add notes on packages and node counts.", SetLog},
+    {"verbose", "true", "Logs each registration and each choice of a kernel.",
+     SetSwitch<&CompileOptions::has_verbose_log>},
+    {"device", "opencl", "Places each node that has a kernel there on cuda or opencl.", SetDevice},
     {"precision_mode", "allow_fp32_to_bf16", "Its bf16 values mean --precision=bf16.",
      SetPrecisionMode},
     {"precision_mode_v2", "mixed_bfloat16", "This value means --precision=bf16.",
@@ -205,7 +215,7 @@ constexpr Flag kFlags[] = {
      SetText<&CompileOptions::accuracy_floor>},
     {"accuracy_report", "accuracy.json", "Also writes the whole accuracy report, as JSON.",
      SetText<&CompileOptions::accuracy_report>},
-    {"soc_version", "Ascend310", "Accepted with any value; the target is always the CPU.", Ignore},
+    {"soc_version", "Ascend310", "Accepted with any value; no NPU code is made.", Ignore},
     {"strict_math", "true", "Gives up Winograd convolution and the flushing of denormals.",
      SetSwitch<&CompileOptions::strict_math>},
     {"optimize", "false", "Whether to run the optimising passes; true by default.",

@@ -6,10 +6,12 @@
 #include "atc/precision/pins.h"
 #include "atc/shape_hint.h"
 #include "base/file.h"
+#include "base/log.h"
 #include "graph/quote.h"
 #include "graph/text.h"
 #include "graph/verify.h"
 #include "passes/pass.h"
+#include "passes/placement.h"
 #include "passes/provenance.h"
 #include "register/packages.h"
 #include "register/registry.h"
@@ -113,14 +115,28 @@ Status RunPasses(ArrayRef<std::string_view> passes, Graph& graph, const CompileO
   return OkStatus();
 }
 
-Status CompileOperators(Graph& graph, std::map<std::string, const OpDef*>& custom_ops) {
+Status PlaceNodes(Graph& graph, const std::string& device, PassDumper& dumper) {
+  if (device.empty()) return OkStatus();
+  ASSIGN_OR_RETURN(const int count, PlaceOnDevice(graph, device));
+  if (count == 0) {
+    Warn(
+        fmt::format("no node has a kernel for {}, so the model runs on the CPU, as built-in "
+                    "operators always do",
+                    device));
+  }
+  return dumper.Dump("place", graph);
+}
+
+Status CompileOperators(Graph& graph, std::map<std::string, const OpDef*>& custom_ops,
+                        std::map<std::string, uint32_t>& versions) {
   for (Node& node : graph.nodes()) {
     for (const Subgraph& subgraph : node.subgraphs) {
-      RETURN_IF_ERROR(CompileOperators(*subgraph.graph, custom_ops).At(node.Describe()));
+      RETURN_IF_ERROR(CompileOperators(*subgraph.graph, custom_ops, versions).At(node.Describe()));
     }
     ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
     if (def->compile) RETURN_IF_ERROR(def->compile(node).At(node.Describe()));
     if (def->set == OpSet::kGe) custom_ops[def->name] = def;
+    if (def->set == OpSet::kBuiltin) versions[def->name] = def->version;
   }
   return OkStatus();
 }
@@ -148,9 +164,10 @@ Status RunPipeline(Program& program, const CompileOptions& options) {
   pass_options.trace = dumper.Trace();
   RETURN_IF_ERROR(RunPasses(kSimplifyingPasses, graph, options, pass_options, dumper));
   RETURN_IF_ERROR(RunPasses(kLoweringPasses, graph, options, pass_options, dumper));
+  RETURN_IF_ERROR(PlaceNodes(graph, options.device, dumper));
 
   std::map<std::string, const OpDef*> custom_ops;
-  RETURN_IF_ERROR(CompileOperators(graph, custom_ops));
+  RETURN_IF_ERROR(CompileOperators(graph, custom_ops, program.op_versions));
   for (const auto& [name, def] : custom_ops) {
     program.custom_ops.push_back({name, def->Signature(), PackageLabel(def->library)});
   }

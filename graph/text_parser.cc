@@ -244,6 +244,9 @@ class Parser {
         ASSIGN_OR_RETURN(output->type, AnyType());
       }
     }
+    if (Eat("on")) {
+      ASSIGN_OR_RETURN(node.device, ParseName(Rest()));
+    }
     if (Eat("at")) {
       ASSIGN_OR_RETURN(node.name, ParseName(Rest()));
     }

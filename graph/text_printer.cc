@@ -137,6 +137,7 @@ class Printer {
       line +=
           " : " + Join(node.num_outputs(), [&](int i) { return node.output(i)->type.ToString(); });
     }
+    if (!node.device.empty()) line += " on " + Quote(node.device);
     if (!node.name.empty()) line += " at " + Quote(node.name);
     Line(line);
     for (const Subgraph& subgraph : node.subgraphs) {

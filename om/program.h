@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -62,6 +63,8 @@ struct Program {
   // Constants share the ownership of the memory that they point into.
   std::unique_ptr<Graph> graph;
   std::vector<CustomOpRecord> custom_ops;
+  // Of each built-in operator in use, as the compiler had it.
+  std::map<std::string, uint32_t> op_versions;
   std::vector<DimBound> dim_bounds;
   bool strict_math = false;  // denormals are not flushed
   Gears gears;

@@ -177,6 +177,7 @@ class Reader {
     Node& node = *graph.AddNode(set, in.op(), inputs, in.outputs_size());
     node.name = in.name();
     node.origin = in.origin();
+    node.device = in.device();
     for (int i = 0; i < in.outputs_size(); ++i) {
       ASSIGN_OR_RETURN(const Type* type, TypeOf(in.outputs(i)));
       node.output(i)->name = in.outputs(i).name();

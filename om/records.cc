@@ -80,6 +80,11 @@ void EncodeRecords(const Program& program, schema::Program& out) {
     op.set_signature(record.signature);
     op.set_package(record.package);
   }
+  for (const auto& [name, version] : program.op_versions) {
+    schema::OpVersion& encoded = *out.add_op_versions();
+    encoded.set_name(name);
+    encoded.set_version(version);
+  }
   for (const DimBound& bound : program.dim_bounds) {
     schema::DimBound& encoded = *out.add_dim_bounds();
     encoded.set_name(bound.name);
@@ -97,6 +102,8 @@ bool DecodeRecords(const schema::Program& in, Program& program) {
   for (const schema::CustomOp& op : in.custom_ops()) {
     program.custom_ops.push_back({op.name(), op.signature(), op.package()});
   }
+  for (const schema::OpVersion& op : in.op_versions())
+    program.op_versions[op.name()] = op.version();
   for (const schema::DimBound& bound : in.dim_bounds()) {
     program.dim_bounds.push_back({bound.name(), bound.min(), bound.max()});
   }

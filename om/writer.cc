@@ -150,6 +150,7 @@ class Writer {
     out.set_op(node.op());
     out.set_name(node.name);
     out.set_origin(node.origin);
+    out.set_device(node.device);
     for (const Value* input : node.inputs()) out.add_inputs(numbers.Of(input));
     for (const Value* output : node.outputs()) EncodeValue(output, numbers, *out.add_outputs());
     for (const auto& [name, value] : node.attrs)

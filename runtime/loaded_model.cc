@@ -32,6 +32,19 @@ Status CheckCustomOp(const CustomOpRecord& record) {
   return OkStatus();
 }
 
+// An operator that this release lacks is reported at its node.
+Status CheckOpVersions(const Program& program) {
+  for (const auto& [name, version] : program.op_versions) {
+    const OpDef* def = FindOp(OpSet::kBuiltin, name);
+    if (def == nullptr || version <= def->version) continue;
+    return Unsupported(
+               "the model uses version {} of the operator {}, and this release has version {}",
+               version, name, def->version)
+        .Fix("upgrade OpenATC, or compile the model again with this release");
+  }
+  return OkStatus();
+}
+
 }  // namespace
 
 LoadedModel::LoadedModel(Program program, int threads)
@@ -44,6 +57,7 @@ Result<std::unique_ptr<LoadedModel>> LoadedModel::Create(Program program, int th
         .Fix(fmt::format("use 1 to {}, or 0 for all the cores that the process may use",
                          kMaxThreads));
   }
+  RETURN_IF_ERROR(CheckOpVersions(program));
   RETURN_IF_ERROR(Verify(*program.graph));
   if (!program.custom_ops.empty()) RETURN_IF_ERROR(LoadPackages(PackageUse::kRun));
   for (const CustomOpRecord& record : program.custom_ops) {

@@ -19,6 +19,7 @@ struct Contents {
     }
     for (const Node& node : graph.nodes()) {
       ++operators[node.set() == OpSet::kBuiltin ? node.op() : "ge::" + node.op()];
+      if (!node.device.empty()) ++devices[node.device][node.op()];
       for (const Subgraph& subgraph : node.subgraphs) Add(*subgraph.graph);
     }
   }
@@ -30,7 +31,8 @@ struct Contents {
   }
 
   std::map<std::string, int> operators;
-  std::map<const void*, size_t> weights;  // equal constants share an address
+  std::map<std::string, std::map<std::string, int>> devices;  // the operators on each but the CPU
+  std::map<const void*, size_t> weights;                      // equal constants share an address
 };
 
 Json DescribePort(const std::string& name, const Type& type) {
@@ -54,6 +56,7 @@ void PrintJson(const Program& program, const Contents& contents) {
                {"dim_bounds", Json::object()},
                {"custom_ops", Json::array()},
                {"operators", contents.operators},
+               {"devices", contents.devices},
                {"weight_bytes", contents.WeightBytes()},
                {"strict_math", program.strict_math}};
   for (const Value* input : graph.inputs()) {
@@ -88,6 +91,10 @@ void PrintText(const Program& program, const Contents& contents) {
   }
   for (const auto& [name, count] : contents.operators)
     fmt::print("nodes      {} {}\n", count, name);
+  for (const auto& [device, operators] : contents.devices) {
+    for (const auto& [name, count] : operators)
+      fmt::print("device     {}: {} {}\n", device, count, name);
+  }
   fmt::print("weights    {} bytes\n", contents.WeightBytes());
   if (program.strict_math) fmt::print("math       strict\n");
 }

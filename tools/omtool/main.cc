@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/verbose.h"
 #include "tools/omtool/commands.h"
 
 DEFINE_string(output, "", "the folder for output_0.npy, output_1.npy, ...");
@@ -17,6 +18,7 @@ DEFINE_int32(warmup, 2, "untimed runs after the first; by default 2");
 DEFINE_bool(json, false, "print JSON");
 DEFINE_bool(graph, false, "print the compiled graph");
 DEFINE_string(trace, "", "also write the last run as a Chrome trace");
+DEFINE_bool(verbose, false, "log each registration, kernel choice and execution");
 DEFINE_bool(skip_checksums, false, "load faster, without verifying the weights");
 
 namespace openatc::omtool {
@@ -38,21 +40,21 @@ const Command kCommands[] = {
      true,
      "MODEL.om [NAME=]FILE... --output=DIR",
      "Runs a model once. Inputs are .npy, ONNX .pb or raw .bin files, in order or by name.",
-     {"output", "threads", "skip_checksums"},
+     {"output", "threads", "verbose", "skip_checksums"},
      "net.om input_ids=ids.npy attention_mask=mask.npy --output=out"},
     {"bench",
      Bench,
      true,
      "MODEL.om [[NAME=]FILE...]",
      "Times loading and running a model. Inputs without a file are made up.",
-     {"threads", "runs", "warmup", "json", "skip_checksums"},
+     {"threads", "runs", "warmup", "json", "verbose", "skip_checksums"},
      "net.om --threads=2 --runs=100 --json"},
     {"profile",
      Profile,
      true,
      "MODEL.om [[NAME=]FILE...]",
      "Gives each node's time, GFLOP/s and share of this machine's limit.",
-     {"threads", "runs", "warmup", "trace", "skip_checksums"},
+     {"threads", "runs", "warmup", "trace", "verbose", "skip_checksums"},
      "net.om image.npy --threads=1 --trace=trace.json"},
     {"info",
      Info,
@@ -159,6 +161,7 @@ Status Main(ArrayRef<std::string> words) {
       return OkStatus();
     }
     const Result<Request> request = ParseRequest(command, words.drop_front());
+    const VerboseScope verbose(FLAGS_verbose);
     return request.ok() ? command.run(*request) : request.status().At("omtool " + words[0]);
   }
   return Invalid("there is no command \"{}\"", words[0]).At("omtool").Fix(kRemedy);

@@ -61,6 +61,8 @@ class Profiler final : public RunObserver {
  public:
   explicit Profiler(const MachineLimits& limits) : limits_(limits) {}
 
+  bool ReadsValues() const override { return false; }
+
   void StartRun() {
     ++runs_;
     spans_.clear();
