@@ -11,6 +11,7 @@
 #include "atc/port_types.h"
 #include "base/log.h"
 #include "base/verbose.h"
+#include "parser/caffe/parser.h"
 #include "parser/onnx/parser.h"
 #include "parser/plugin/graph_ports.h"
 #include "parser/plugin/graph_to_ir.h"
@@ -29,6 +30,10 @@ class Importer {
     if (options_.input_format) {
       program_.input_formats.assign(graph.inputs().size(), *options_.input_format);
     }
+    RETURN_IF_ERROR(InsertNormalization(options_.input_recipes, graph));
+    if (options_.calibration_data.empty()) {
+      RETURN_IF_ERROR(InsertPixelConversion(options_.input_recipes, graph, program_.input_formats));
+    }
     RETURN_IF_ERROR(InsertPreprocessing());
     RETURN_IF_ERROR(ApplyFp16Inputs(options_.input_fp16_nodes, graph).At("--input_fp16_nodes"));
     RETURN_IF_ERROR(ApplyOutputTypes(options_.output_type, aliases_, graph).At("--output_type"));
@@ -44,7 +49,10 @@ class Importer {
     std::vector<std::string> outputs;
     for (const auto name : SplitList(options_.out_nodes, ';')) outputs.push_back(name.str());
     if (options_.graph == nullptr) {
-      return ParseOnnx({options_.model, options_.model_bytes, edit_inputs, outputs, &aliases_});
+      const OnnxSource source{options_.model, options_.model_bytes, edit_inputs, outputs,
+                              &aliases_};
+      return FrameworkOf(options_) == Framework::kCaffe ? ParseCaffe(source, options_.weight)
+                                                        : ParseOnnx(source);
     }
     ASSIGN_OR_RETURN(const ge::Graph graph, WithOutputs(*options_.graph, outputs));
     aliases_ = ResultAliases(graph);
@@ -52,6 +60,7 @@ class Importer {
   }
 
   Status EditInputs(std::vector<ModelInput>& inputs) {
+    RETURN_IF_ERROR(ApplyRecipeShapes(options_.input_recipes, inputs));
     const std::string text = options_.input_shape + ";" + options_.input_shape_range;
     const Result<ShapeEdits> edits = ApplyInputShapes(text, inputs);
     RETURN_IF_ERROR(edits.status().At(options_.input_shape_range.empty() ? "--input_shape"
@@ -121,6 +130,12 @@ Result<Program> BuildProgram(const CompileOptions& options) {
   const size_t num_imported = program.graph->nodes().size();
   RETURN_IF_ERROR(RunCustomPasses(program.graph).At(options.model));
   RETURN_IF_ERROR(RunPipeline(program, options).At(options.model));
+  if (!options.calibration_data.empty()) {
+    // Only now, because samples are in the form that the model was trained on.
+    RETURN_IF_ERROR(
+        InsertPixelConversion(options.input_recipes, *program.graph, program.input_formats));
+    program.graph->Compact();
+  }
   if (options.is_verbose) {
     Note(fmt::format("{} imported nodes became {}", num_imported, program.graph->nodes().size()));
   }

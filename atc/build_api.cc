@@ -40,11 +40,12 @@ std::string_view FlagOfKey(std::string_view key) {
 }
 
 Result<CompileOptions> ToOptions(const OptionMap& map) {
-  CompileOptions options;
+  std::vector<std::pair<std::string, std::string>> flags;
   for (const auto& [key, value] : map) {
-    if (value.GetLength() == 0) continue;
-    RETURN_IF_ERROR(SetFlag(options, FlagOfKey(key.GetString()), value.GetString()));
+    if (value.GetLength() > 0) flags.emplace_back(FlagOfKey(key.GetString()), value.GetString());
   }
+  CompileOptions options;
+  RETURN_IF_ERROR(SetFlags(options, flags));
   return options;
 }
 
@@ -122,14 +123,19 @@ graphStatus aclgrphParseONNXFromMem(const char* buffer, size_t size, const Optio
   return Answer(__func__, [&] { return openatc::Parse(options, "", bytes, graph); });
 }
 
-graphStatus aclgrphParseCaffe(const char* /*model_file*/, const char* /*weights_file*/,
-                              const OptionMap& /*options*/, Graph& /*graph*/) {
-  return Answer(__func__, [] { return openatc::CheckFramework("0"); });
+graphStatus aclgrphParseCaffe(const char* model_file, const char* weights_file,
+                              const OptionMap& options, Graph& graph) {
+  return Answer(__func__, [&] {
+    OptionMap complete = options;
+    complete["framework"] = "0";
+    complete["weight"] = weights_file == nullptr ? "" : weights_file;
+    return openatc::Parse(complete, model_file, {}, graph);
+  });
 }
 
 graphStatus aclgrphParseTensorFlow(const char* /*model_file*/, const OptionMap& /*options*/,
                                    Graph& /*graph*/) {
-  return Answer(__func__, [] { return openatc::CheckFramework("3"); });
+  return Answer(__func__, [] { return openatc::FrameworkNumbered("3").status(); });
 }
 
 graphStatus aclgrphBuildInitialize(const OptionMap& options) {

@@ -3,6 +3,7 @@
 
 #include <utility>
 
+#include "atc/config/config.h"
 #include "atc/flags.h"
 #include "atc/reports.h"
 #include "atc/single_op.h"
@@ -37,6 +38,7 @@ Status Report(const CompileOptions& options, const std::string& path, const Stat
 Result<std::string> CompileModel(const CompileOptions& options) {
   RETURN_IF_ERROR(Require(options.output, "output file", "--output=net"));
   const std::string path = OfflineModelPath(options.output);
+  if (!options.working_dir.empty()) RETURN_IF_ERROR(MakeDirectories(options.working_dir));
   const Result<Program> program = BuildProgram(options);
   RETURN_IF_ERROR(options.check_report.empty()
                       ? program.status()
@@ -59,7 +61,8 @@ Result<std::string> CheckModel(const CompileOptions& options) {
 
 Result<Program> ReadShownModel(CompileOptions options) {
   RETURN_IF_ERROR(Require(options.om, "model", "--om=net.om"));
-  if (!options.om.ends_with(".onnx")) return ReadProgram(options.om);
+  if (!options.om.ends_with(".onnx") && !options.om.ends_with(".prototxt"))
+    return ReadProgram(options.om);
   options.model = options.om;
   return ImportProgram(options);
 }
@@ -83,9 +86,9 @@ std::string OfflineModelPath(const std::string& output) {
 
 Status Compile(const CompileOptions& options, std::string* summary) {
   NoteIgnoredFlags(options);
-  ASSIGN_OR_RETURN(std::string text, RunJob(options));
-  if (summary != nullptr) *summary = std::move(text);
-  return OkStatus();
+  Result<std::string> text = RunJob(options);
+  if (text.ok() && summary != nullptr) *summary = *std::move(text);
+  return WithConfigPlace(text.status(), options);
 }
 
 }  // namespace openatc

@@ -4,11 +4,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
+#include "atc/config/input_recipe.h"
 #include "base/status.h"
 #include "om/program.h"
 #include "passes/pass.h"
+#include "register/origin.h"
 
 namespace ge {
 class Graph;
@@ -20,6 +23,18 @@ enum class Mode : uint8_t { kCompile, kJson, kCheck, kInfo };
 
 // Each text is as its flag gives it.
 struct CompileOptions {
+  struct ConfigValue {
+    std::string flag;
+    std::string value;
+    std::string place;  // "file:line: key"
+  };
+
+  std::string config;
+  std::vector<ConfigValue> config_values;  // the flags that it has set
+  std::vector<InputRecipe> input_recipes;
+
+  std::optional<Framework> framework;           // FrameworkOf infers it where no flag gives it
+  std::string weight;                           // of a Caffe model
   std::string model;                            // a path
   std::optional<std::string_view> model_bytes;  // used instead of the file, where set
   const ge::Graph* graph = nullptr;             // used instead of both, where set
@@ -71,6 +86,11 @@ struct CompileOptions {
 // Sets an option as the command line's --name=value does. The error for an unknown name suggests
 // one.
 Status SetFlag(CompileOptions& options, std::string_view name, std::string_view value);
+
+// Sets these, and then what the file of a `config` among them adds.
+Status SetFlags(CompileOptions& options, ArrayRef<std::pair<std::string, std::string>> flags);
+
+Framework FrameworkOf(const CompileOptions& options);
 
 // Parses, optimises and writes, or does what the mode says. On failure an earlier output stays as
 // it was. `summary` gets a few lines about the result.

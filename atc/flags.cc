@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "atc/config/config.h"
 #include "atc/gears.h"
 #include "base/log.h"
 #include "graph/types.h"
@@ -33,8 +34,9 @@ Status SetSwitch(CompileOptions& options, std::string_view value) {
 
 Status Ignore(CompileOptions& /*options*/, std::string_view /*value*/) { return OkStatus(); }
 
-Status SetFramework(CompileOptions& /*options*/, std::string_view value) {
-  return CheckFramework(value);
+Status SetFramework(CompileOptions& options, std::string_view value) {
+  ASSIGN_OR_RETURN(options.framework, FrameworkNumbered(value));
+  return OkStatus();
 }
 
 Status CheckOneOf(std::string_view value, ArrayRef<llvm::StringRef> known) {
@@ -138,11 +140,18 @@ Status DisablePasses(CompileOptions& options, std::string_view value) {
   return OkStatus();
 }
 
+using enum Flag::Kind;
+
 constexpr Flag kFlags[] = {
-    {"model", "net.onnx", "The source model. Required.", SetText<&CompileOptions::model>},
+    {"config", "convert.yaml", "A YAML file of flags; the command line wins.",
+     SetText<&CompileOptions::config>, kPath},
+    {"model", "net.onnx", "The source model. Required.", SetText<&CompileOptions::model>, kPath},
     {"output", "net", "The offline model to write; .om is appended. Required.",
-     SetText<&CompileOptions::output>},
-    {"framework", "5", "The source model's format: 5 is ONNX.", SetFramework},
+     SetText<&CompileOptions::output>, kPath},
+    {"framework", "5", "0 is Caffe and 5 is ONNX; by default the model's name tells.",
+     SetFramework},
+    {"weight", "net.caffemodel", "The weights of a Caffe model.", SetText<&CompileOptions::weight>,
+     kPath},
     {"input_shape", "\"image:1,3,224,224;ids:1~8,-1\"",
      "Fixes, bounds (1~8), frees (-1) or names the dims of inputs.",
      SetText<&CompileOptions::input_shape>},
@@ -160,27 +169,27 @@ constexpr Flag kFlags[] = {
     {"input_fp16_nodes", "\"a;b\"", "These inputs take float16.",
      SetText<&CompileOptions::input_fp16_nodes>},
     {"insert_op_conf", "aipp.cfg", "Puts static AIPP image preprocessing ahead of inputs.",
-     SetText<&CompileOptions::insert_op_conf>},
+     SetText<&CompileOptions::insert_op_conf>, kPath},
     {"out_nodes", "\"node:0;tensor\"", "The outputs, in place of the model's own.",
      SetText<&CompileOptions::out_nodes>},
     {"output_type", "FP16", "Casts all outputs or, as in node:0:FP16, some.",
      SetText<&CompileOptions::output_type>},
     {"op_register_files", "\"a.py;b.py\"", "Python files that define operators.",
-     SetText<&CompileOptions::op_register_files>},
+     SetText<&CompileOptions::op_register_files>, kPaths},
     {"python", "python3", "The interpreter that runs them; it needs numpy.",
-     SetText<&CompileOptions::python>},
-    {"working_dir", "FOLDER", "The folder that they run in.",
-     SetText<&CompileOptions::working_dir>},
+     SetText<&CompileOptions::python>, kProgram},
+    {"working_dir", "FOLDER", "The folder that they run in.", SetText<&CompileOptions::working_dir>,
+     kPath},
     {"try_python_layers", "false",
      "Whether to check Custom and PyOp layers on made-up inputs; true by default.",
      SetSwitch<&CompileOptions::try_python_layers>},
     {"singleop", "ops.json", "Compiles single GE operators into the folder --output.",
-     SetText<&CompileOptions::singleop>},
+     SetText<&CompileOptions::singleop>, kPath},
     {"mode", "0", "0 compiles, 1 writes JSON, 3 only checks, 6 describes a model.", SetMode},
-    {"om", "net.om", "The model for modes 1 and 6.", SetText<&CompileOptions::om>},
-    {"json", "net.json", "The file that mode 1 writes.", SetText<&CompileOptions::json>},
+    {"om", "net.om", "The model for modes 1 and 6.", SetText<&CompileOptions::om>, kPath},
+    {"json", "net.json", "The file that mode 1 writes.", SetText<&CompileOptions::json>, kPath},
     {"check_report", "check_result.json", "Lists the nodes, and whether each is supported.",
-     SetText<&CompileOptions::check_report>},
+     SetText<&CompileOptions::check_report>, kPath},
     {"save_original_model", "true", "Also writes the unoptimised model, as NAME_original.om.",
      SetSwitch<&CompileOptions::save_original_model>},
     {"log", "info", "info and debug add notes on packages and node counts.", SetLog},
@@ -196,9 +205,9 @@ constexpr Flag kFlags[] = {
     {"precision", "int8", "The arithmetic of products: f32 (the default), bf16 or int8.",
      SetPrecision},
     {"keep_dtype", "nodes.txt", "These nodes, one on each line, stay in float.",
-     SetText<&CompileOptions::keep_dtype>},
+     SetText<&CompileOptions::keep_dtype>, kPath},
     {"calibration_data", "FOLDER", "Sample inputs, for int8 ranges and the accuracy report.",
-     SetText<&CompileOptions::calibration_data>},
+     SetText<&CompileOptions::calibration_data>, kPath},
     {"calibration_method", "kl", "How ranges are chosen: max, percentile (the default) or kl.",
      SetText<&CompileOptions::calibration_method>},
     {"calibration_percentile", "99.99", "The share of the values that a range holds.",
@@ -214,7 +223,7 @@ constexpr Flag kFlags[] = {
     {"accuracy_floor", "0.999", "Keeps nodes in float until each output has this cosine.",
      SetText<&CompileOptions::accuracy_floor>},
     {"accuracy_report", "accuracy.json", "Also writes the whole accuracy report, as JSON.",
-     SetText<&CompileOptions::accuracy_report>},
+     SetText<&CompileOptions::accuracy_report>, kPath},
     {"soc_version", "Ascend310", "Accepted with any value; no NPU code is made.", Ignore},
     {"strict_math", "true", "Gives up Winograd convolution and the flushing of denormals.",
      SetSwitch<&CompileOptions::strict_math>},
@@ -222,8 +231,7 @@ constexpr Flag kFlags[] = {
      SetSwitch<&CompileOptions::optimize>},
     {"disable_passes", "NAME,NAME", "Skips these passes.", DisablePasses},
     {"dump_passes", "FOLDER", "Writes the graph as text after each pass.",
-     SetText<&CompileOptions::dump_passes>},
-    NpuOnly("weight"),
+     SetText<&CompileOptions::dump_passes>, kPath},
     NpuOnly("core_type"),
     NpuOnly("aicore_num"),
     NpuOnly("op_select_implmode"),
@@ -251,17 +259,17 @@ constexpr Flag kFlags[] = {
 
 }  // namespace
 
-Status CheckFramework(std::string_view number) {
+Result<Framework> FrameworkNumbered(std::string_view number) {
   const auto refuse = [](std::string_view framework, std::string_view tool) {
     return Unsupported("{} models are not read", framework)
         .Fix(fmt::format("export the model to ONNX with {}, and pass --framework=5", tool));
   };
-  if (number == "5") return OkStatus();
-  if (number == "0") return refuse("Caffe", "a converter such as caffe2onnx");
+  if (number == "5") return Framework::kOnnx;
+  if (number == "0") return Framework::kCaffe;
   if (number == "1") return refuse("MindSpore", "mindspore.export(..., file_format=\"ONNX\")");
   if (number == "3") return refuse("TensorFlow", "tf2onnx");
   return Invalid("\"{}\" is not the number of a framework", number)
-      .Fix("export the model to ONNX, and pass --framework=5");
+      .Fix("pass --framework=0 for Caffe, or --framework=5 for ONNX");
 }
 
 Result<int> FormatNamed(std::string_view name) {
@@ -304,6 +312,26 @@ Status SetFlag(CompileOptions& options, std::string_view name, std::string_view 
   const std::string spelled = fmt::format("--{}", flag->name);
   if (flag->help == nullptr) options.ignored_flags.push_back(spelled);
   return flag->set(options, value).At(spelled);
+}
+
+Status SetFlags(CompileOptions& options, ArrayRef<std::pair<std::string, std::string>> flags) {
+  std::set<std::string> given;
+  for (const auto& [name, value] : flags) {
+    RETURN_IF_ERROR(SetFlag(options, name, value));
+    given.insert((*FindFlag(name))->name);
+  }
+  if (!options.config.empty()) RETURN_IF_ERROR(ApplyConfigFile(given, options));
+  if (!options.weight.empty() && FrameworkOf(options) != Framework::kCaffe) {
+    options.ignored_flags.emplace_back("--weight");
+  }
+  return OkStatus();
+}
+
+Framework FrameworkOf(const CompileOptions& options) {
+  const llvm::StringRef model = options.model;
+  const bool is_caffe = model.endswith_insensitive(".prototxt") || model.endswith(".caffemodel") ||
+                        (!options.weight.empty() && !model.endswith_insensitive(".onnx"));
+  return options.framework.value_or(is_caffe ? Framework::kCaffe : Framework::kOnnx);
 }
 
 }  // namespace openatc

@@ -21,8 +21,10 @@ constexpr size_t kHelpListWidth = 72;
 
 void PrintHelp() {
   fmt::print(
-      "Compiles an ONNX model into an offline model for the CPU.\n\n"
+      "Compiles an ONNX or Caffe model into an offline model for the CPU.\n\n"
       "  atc --model=net.onnx --framework=5 --output=net\n"
+      "  atc --model=net.prototxt --weight=net.caffemodel --framework=0 --output=net\n"
+      "  atc --config=convert.yaml\n"
       "  atc --model net.onnx --output net --input_shape \"x:1,3,224,224\"\n\n"
       "Flags, each with an example:\n");
   std::string ignored;
@@ -94,11 +96,13 @@ Result<CompileOptions> ParseCommandLine(ArrayRef<char*> command) {
   char** argv = words.data();
   gflags::ParseCommandLineNonHelpFlags(&argc, &argv, /*remove_flags=*/false);
 
-  CompileOptions options;
+  std::vector<std::pair<std::string, std::string>> given;
   for (const Flag& flag : AllFlags()) {
     const gflags::CommandLineFlagInfo info = gflags::GetCommandLineFlagInfoOrDie(flag.name);
-    if (!info.is_default) RETURN_IF_ERROR(SetFlag(options, flag.name, info.current_value));
+    if (!info.is_default) given.emplace_back(flag.name, info.current_value);
   }
+  CompileOptions options;
+  RETURN_IF_ERROR(SetFlags(options, given));
   return options;
 }
 

@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/log.h"
+#include "parser/caffe/parser.h"
 #include "parser/onnx/parser.h"
 
 namespace openatc {
@@ -110,7 +111,8 @@ std::string CheckReport(const CompileOptions& options, const Status& outcome) {
   const MessageCapture given_already([](Severity, std::string_view) {});
   Json ops = Json::array();
   size_t num_failed = 0;
-  for (const SurveyedNode& node : SurveyOnnx({options.model, options.model_bytes})) {
+  const auto survey = FrameworkOf(options) == Framework::kCaffe ? SurveyCaffe : SurveyOnnx;
+  for (const SurveyedNode& node : survey({options.model, options.model_bytes})) {
     num_failed += node.is_known ? 0 : 1;
     ops.push_back({{"name", node.name},
                    {"type", node.origin},

@@ -5,6 +5,7 @@ find_package(Protobuf REQUIRED)
 find_package(ONNX CONFIG REQUIRED)
 pkg_check_modules(SMALL_LIBRARIES REQUIRED IMPORTED_TARGET
   fmt gflags libglog libhwy libturbojpeg libxxhash nlohmann_json re2 stb)
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-cpp)
 
 # Only LLVM's containers are used. They are linked statically and stay hidden, because a plugin may
 # load another LLVM into the process.
@@ -32,4 +33,4 @@ target_link_libraries(runtime_dependencies INTERFACE common_dependencies protobu
 
 add_library(compiler_dependencies INTERFACE)
 target_link_libraries(compiler_dependencies INTERFACE
-  common_dependencies onnx onnx_proto protobuf::libprotobuf)
+  common_dependencies onnx onnx_proto protobuf::libprotobuf PkgConfig::YAML)

@@ -12,16 +12,18 @@ namespace nb = nanobind;
 namespace openatc::python {
 namespace {
 
-void CompileModel(const nb::list& flags, nb::handle model_bytes) {
+// Returns the value of --output, which a config file may give.
+nb::bytes CompileModel(const nb::list& flags, nb::handle model_bytes) {
   CompileOptions options;
   Borrower borrower;
   if (!model_bytes.is_none()) options.model_bytes = borrower.BorrowBytes(model_bytes);
   std::vector<std::pair<std::string, std::string>> settings;
   for (const nb::handle flag : flags) settings.emplace_back(FromBytes(flag[0]), FromBytes(flag[1]));
   RunWithoutGil([&]() -> Status {
-    for (const auto& [name, value] : settings) RETURN_IF_ERROR(SetFlag(options, name, value));
+    RETURN_IF_ERROR(SetFlags(options, settings));
     return Compile(options);
   });
+  return nb::bytes(options.output.data(), options.output.size());
 }
 
 PYTHON_BINDINGS(module) {

@@ -5,24 +5,12 @@
 
 #include "atc/aipp/aipp.h"
 #include "atc/aipp/config.pb.h"
-#include "base/file.h"
+#include "parser/text_file.h"
 
 namespace openatc {
 namespace {
 
 namespace pb = google::protobuf;
-
-// Undoes what editors and web pages add: a byte-order mark, other line ends and no-break spaces.
-std::string Plain(std::string text) {
-  constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
-      {"\xEF\xBB\xBF", ""}, {"\r\n", "\n"}, {"\r", "\n"}, {"\xC2\xA0", " "}};
-  for (const auto& [odd, plain] : kSpellings) {
-    for (size_t at = text.find(odd); at != std::string::npos; at = text.find(odd, at)) {
-      text.replace(at, odd.size(), plain);
-    }
-  }
-  return text;
-}
 
 class FirstError final : public pb::io::ErrorCollector {
  public:
@@ -94,17 +82,14 @@ Result<Aipp> Decode(const aipp::AippOp& op) {
 }  // namespace
 
 Result<std::vector<Aipp>> ReadAippFile(const std::string& path) {
-  ASSIGN_OR_RETURN(std::string text, ReadFile(path));
-  if (text.find('\0') != std::string::npos) {
-    return Invalid("it is not UTF-8 text").At(path).Fix("save it as UTF-8");
-  }
+  ASSIGN_OR_RETURN(const std::string text, ReadPlainText(path));
   FirstError error;
   pb::TextFormat::ParseInfoTree locations;
   pb::TextFormat::Parser parser;
   parser.RecordErrorsTo(&error);
   parser.WriteLocationsTo(&locations);
   aipp::Config config;
-  if (!parser.ParseFromString(Plain(std::move(text)), &config)) {
+  if (!parser.ParseFromString(text, &config)) {
     return Invalid("{}", error.text)
         .At(fmt::format("{}:{}", path, error.line_number))
         .Fix("write aipp_op { name: value ... }, with the fields that docs/atc.md lists");

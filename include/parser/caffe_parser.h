@@ -1,4 +1,5 @@
-// For programs that also have a Caffe path. These fail, and say how to get an ONNX model.
+// Reads a Caffe network into a graph for aclgrphBuildModel. The options are those of
+// aclgrphParseONNX. `weights_file` may be null for a network without weights.
 #pragma once
 
 #include <map>

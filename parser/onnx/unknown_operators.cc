@@ -93,22 +93,28 @@ std::string Detail(std::string_view label, const std::vector<std::string>& items
 }  // namespace
 
 Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown) {
-  const Mappings mappings = ListOrigins(Framework::kOnnx);
+  const bool is_caffe = !unknown.empty() && unknown[0].key.framework == Framework::kCaffe;
+  const Mappings mappings = ListOrigins(is_caffe ? Framework::kCaffe : Framework::kOnnx);
   std::string list;
   for (const UnknownOperator& op : unknown) {
-    list += fmt::format("    {}: {} {} \"{}\"\n", op.key.ToString(), op.num_nodes,
-                        op.num_nodes == 1 ? "node," : "nodes, such as", op.first_node);
+    list += fmt::format("    {}: {} {} \"{}\"{}\n", op.key.ToString(), op.num_nodes,
+                        op.num_nodes == 1 ? "node," : "nodes, such as", op.first_node,
+                        is_caffe ? fmt::format(" on line {}", op.first_line) : "");
     list += Detail("registered versions", RegisteredVersions(op.key, mappings));
     list += Detail("near matches", NearMatches(op.key, mappings));
     list += UnmappedKernels(op.key, mappings);
-    list += NearSchemas(op.key);
+    if (!is_caffe) list += NearSchemas(op.key);
   }
   return Invalid("E19010: {} operator{} neither built in nor registered by a plugin:\n{}{}",
                  unknown.size(), unknown.size() == 1 ? " is" : "s are", list,
                  DescribePackageSearch())
       .Fix(
-          "put a package whose parser plugin has each of these strings as an OriginOpType on "
-          "ASCEND_CUSTOM_OPP_PATH, or export the model with standard operators");
+          is_caffe
+              ? "put a package whose parser plugin has FrameworkType(domi::CAFFE) and this "
+                "OriginOpType on ASCEND_CUSTOM_OPP_PATH, make it a Custom layer, or end the model "
+                "before it with --out_nodes"
+              : "put a package whose parser plugin has each of these strings as an OriginOpType on "
+                "ASCEND_CUSTOM_OPP_PATH, or export the model with standard operators");
 }
 
 }  // namespace openatc

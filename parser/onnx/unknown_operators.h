@@ -13,6 +13,7 @@ struct UnknownOperator {
   OriginKey key;
   std::string first_node;
   int num_nodes = 0;
+  int first_line = 0;  // in a model that is text
 };
 
 Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown);

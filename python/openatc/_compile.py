@@ -30,18 +30,18 @@ def _flag_text(value: object, flag: str = "") -> str:
 
 
 def compile(
-    model: str | os.PathLike[str] | bytes | bytearray | memoryview | Serializable | None,
-    output: str | os.PathLike[str],
+    model: str | os.PathLike[str] | bytes | bytearray | memoryview | Serializable | None = None,
+    output: str | os.PathLike[str] | None = None,
     **atc_flags: object,
 ) -> str:
     """Compiles an ONNX file, its bytes or an onnx.ModelProto, and returns the output's path.
 
     ".om" is appended to `output` unless it is there. Flags are those of `atc`, for example
     `input_shape="x:1,3,224,224"` or `input_shape={"x": (1, 3, 224, 224)}`. None leaves one unset.
-    With `singleop`, the model is None and `output` is a folder.
+    With `singleop`, the model is None and `output` is a folder. A Caffe model is its prototxt, with
+    `weight="net.caffemodel"`. `config="convert.yaml"` may give the model and the output too.
     """
-    path = os.fspath(output)
-    flags = {"framework": 5, **atc_flags, "output": path}
+    flags = {**atc_flags, "output": output}
     model_bytes: bytes | bytearray | memoryview | None = None
     if isinstance(model, str | os.PathLike):
         flags["model"] = model
@@ -49,12 +49,12 @@ def compile(
         model_bytes = model
     elif model is not None and hasattr(model, "SerializeToString"):
         model_bytes = model.SerializeToString()
-    elif flags.get("singleop") is None:
+    elif model is not None or (flags.get("singleop") is None and flags.get("config") is None):
         raise TypeError(f"model is a {type(model).__name__}; give a path, bytes or a ModelProto")
     encoded = [
         (name.encode(), os.fsencode(_flag_text(value, name)))
         for name, value in flags.items()
         if value is not None
     ]
-    _core.compile(encoded, model_bytes)
-    return path if model is None or path.endswith(".om") else f"{path}.om"
+    path = os.fsdecode(_core.compile(encoded, model_bytes))
+    return path if flags.get("singleop") or path.endswith(".om") else f"{path}.om"

@@ -149,7 +149,7 @@ def test_gears_share_the_weights(tmp_path):
         ("--log=loud", "E10001", "debug"),
         ("--mode=5", "E10001", "--dump_passes"),
         ("--mode=1 --om=net.onnx", "E10004", "--json"),
-        ("--framework=0 --weight=w", "E10001", "Caffe"),
+        ("--framework=0 --weight=w", "E10001", "not the text of a Caffe"),
     ],
 )
 def test_refusals(atc, flags, code, phrase):

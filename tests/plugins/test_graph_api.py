@@ -165,7 +165,7 @@ def test_parsing_from_memory_and_other_frameworks(toolchain, tmp_path):
     model = parse("g (float[300] x) => (float[300] y) { y = Mul(x, w) }", initializers={"w": w})
     onnx.save(model, tmp_path / "net.onnx")
     errors = succeeded(command(program, tmp_path / "net.onnx", tmp_path / "net"))
-    assert "Caffe" in errors and "tf2onnx" in errors
+    assert "net.prototxt" in errors and "tf2onnx" in errors
     assert_close(openatc.Model(tmp_path / "net.om").run([w]), [w * w])
 
 

@@ -1,0 +1,123 @@
+#include "atc/config/yaml.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringRef.h>
+#include <yaml-cpp/yaml.h>
+
+#include <map>
+#include <utility>
+
+#include "parser/text_file.h"
+
+namespace openatc {
+namespace {
+
+constexpr std::string_view kSyntax =
+    "write one \"key: value\" on each line, and indent a group's keys alike";
+
+class YamlReader {
+ public:
+  YamlReader(std::string path, std::string text, ArrayRef<std::string_view> groups)
+      : path_(std::move(path)), text_(std::move(text)), groups_(groups) {}
+
+  Result<std::vector<ConfigEntry>> Read() try {
+    RETURN_IF_ERROR(RefuseTabs());
+    for (const YAML::Node& document : YAML::LoadAll(text_)) {
+      RETURN_IF_ERROR(ReadGroup(document, /*is_top=*/true));
+    }
+    if (entries_.empty()) return Invalid("it has no keys").At(path_).Fix(kSyntax);
+    return std::move(entries_);
+  } catch (const YAML::Exception& error) {
+    return Invalid("this is not YAML: {}", error.msg).At(Place(error.mark)).Fix(kSyntax);
+  }
+
+ private:
+  std::string Place(const YAML::Mark& mark) const {
+    return fmt::format("{}:{}", path_, std::max(mark.line, 0) + 1);
+  }
+
+  // The library's own message names another cause.
+  Status RefuseTabs() const {
+    int number = 0;
+    for (const llvm::StringRef line : llvm::split(text_, '\n')) {
+      ++number;
+      if (!line.ltrim(' ').startswith("\t") || line.trim().empty() || line.trim()[0] == '#')
+        continue;
+      return Invalid("the line is indented with a tab, which YAML forbids")
+          .At(fmt::format("{}:{}", path_, number))
+          .Fix("indent with spaces");
+    }
+    return OkStatus();
+  }
+
+  Status ReadGroup(const YAML::Node& group, bool is_top) {
+    if (group.IsNull()) return OkStatus();
+    if (!group.IsMap()) {
+      return Invalid("a key with a colon and a space was expected")
+          .At(Place(group.Mark()))
+          .Fix(kSyntax);
+    }
+    for (const auto& pair : group) {
+      const std::string key = pair.first.Scalar();
+      if (is_top && llvm::is_contained(groups_, key)) {
+        RETURN_IF_ERROR(ReadGroup(pair.second, /*is_top=*/false));
+        continue;
+      }
+      ConfigEntry entry{.key = key, .place = fmt::format("{}: {}", Place(pair.first.Mark()), key)};
+      const auto [first, is_new] = lines_.emplace(key, pair.first.Mark().line + 1);
+      if (!is_new) {
+        return Invalid("line {} has this key too", first->second).At(entry.place).Fix("keep one");
+      }
+      RETURN_IF_ERROR(ReadValue(pair.second, entry).At(entry.place));
+      entries_.push_back(std::move(entry));
+    }
+    return OkStatus();
+  }
+
+  Status ReadValue(const YAML::Node& value, ConfigEntry& entry) const {
+    if (value.IsScalar()) {
+      RETURN_IF_ERROR(RefuseOpenQuote(value));
+      if (!value.Scalar().empty()) entry.items.push_back(value.Scalar());
+      return OkStatus();
+    }
+    for (const auto& item : value) {
+      const YAML::Node inner = value.IsMap() ? item.second : static_cast<const YAML::Node&>(item);
+      entry.is_nested |= value.IsMap() || !inner.IsScalar();
+      entry.items.push_back((value.IsMap() ? item.first.Scalar() + ":" : "") + Joined(inner));
+    }
+    return OkStatus();
+  }
+
+  // Deeper levels show as "...", which no flag accepts.
+  static std::string Joined(const YAML::Node& value) {
+    if (!value.IsSequence()) return value.IsScalar() ? value.Scalar() : "...";
+    std::vector<std::string> parts;
+    for (const auto& part : value) parts.push_back(part.IsScalar() ? part.Scalar() : "...");
+    return llvm::join(parts, ",");
+  }
+
+  // Such a value would swallow the keys that follow it.
+  Status RefuseOpenQuote(const YAML::Node& value) const {
+    const llvm::StringRef line = llvm::StringRef(text_).substr(value.Mark().pos).split('\n').first;
+    const bool is_quoted = line.startswith("'") || line.startswith("\"");
+    if (!is_quoted || line.drop_front().contains(line[0])) return OkStatus();
+    return Invalid("the quote is not closed on its line").Fix("close it");
+  }
+
+  const std::string path_;
+  const std::string text_;
+  ArrayRef<std::string_view> groups_;
+  std::map<std::string, int> lines_;
+  std::vector<ConfigEntry> entries_;
+};
+
+}  // namespace
+
+Result<std::vector<ConfigEntry>> ReadYamlEntries(const std::string& path,
+                                                 ArrayRef<std::string_view> groups) {
+  ASSIGN_OR_RETURN(std::string text, ReadPlainText(path));
+  return YamlReader(path, std::move(text), groups).Read();
+}
+
+}  // namespace openatc

@@ -1,0 +1,173 @@
+#include "parser/caffe/parser.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <set>
+#include <utility>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "graph/quote.h"
+#include "parser/caffe/layer.h"
+#include "parser/caffe/plugin_scope.h"
+#include "parser/onnx/unknown_operators.h"
+#include "parser/plugin/run_plugin.h"
+#include "parser/text_file.h"
+#include "register/packages.h"
+
+namespace openatc {
+namespace caffe {
+namespace {
+
+Result<Net> ReadSource(const OnnxSource& source) {
+  const std::string path = source.path.empty() ? "prototxt" : source.path;
+  std::string bytes(source.bytes.value_or(""));
+  if (!source.bytes) {
+    ASSIGN_OR_RETURN(bytes, ReadFile(path));
+  }
+  const Result<std::string> text = PlainText(bytes);
+  if (text.ok() && !path.ends_with(".caffemodel")) return ReadNet(*text, path);
+  return Invalid("this is not the text of a Caffe network")
+      .At(path)
+      .Fix("pass --model=net.prototxt --weight=net.caffemodel, or --framework=5 for an ONNX model");
+}
+
+const OriginMapping* MappingOf(const LayerSpec& layer) {
+  return FindOrigin({.framework = Framework::kCaffe, .type = layer.type});
+}
+
+Status CheckTypes(const Net& net) {
+  std::vector<UnknownOperator> unknown;
+  for (const LayerSpec& layer : net.layers) {
+    if (MappingOf(layer) != nullptr) continue;
+    auto same = llvm::find_if(unknown, [&](const auto& op) { return op.key.type == layer.type; });
+    if (same == unknown.end()) {
+      same = unknown.insert(same, {.key = {.framework = Framework::kCaffe, .type = layer.type},
+                                   .first_node = layer.name,
+                                   .first_line = layer.text->line});
+    }
+    ++same->num_nodes;
+  }
+  if (unknown.empty()) return OkStatus();
+  return ReportUnknownOperators(unknown).At(net.Place(unknown[0].first_line));
+}
+
+class NetImporter {
+ public:
+  NetImporter(const Net& net, Graph& graph) : net_(net), graph_(graph), values_(net.blobs.size()) {}
+
+  Status AddInputs(const InputEditor& edit) {
+    std::vector<ModelInput> inputs;
+    for (const Net::Input& input : net_.inputs) {
+      inputs.push_back({net_.blobs[input.blob], Type::OfTensor(DType::kF32, input.shape)});
+      Shape& shape = inputs.back().type.shape;
+      for (int axis = 0; axis < shape.rank(); ++axis) {
+        if (shape[axis].is_unknown()) shape.Set(axis, FreshDim(inputs, inputs.back().name, axis));
+      }
+    }
+    if (edit) RETURN_IF_ERROR(edit(inputs).At(net_.path));
+    for (const auto [input, declared] : llvm::zip(inputs, net_.inputs)) {
+      if (!input.type.shape.has_rank()) {
+        return Invalid("input {} has no shape", Quote(input.name))
+            .At(net_.Place(declared.line))
+            .Fix("give it one here or with --input_shape");
+      }
+      values_[declared.blob] = graph_.AddInput(input.name, input.type);
+    }
+    return OkStatus();
+  }
+
+  Status AddLayers(const Weights& weights) {
+    Status status;
+    for (size_t i = 0; i < net_.layers.size() && status.ok(); ++i) {
+      status = AddLayer(net_.layers[i], weights);
+    }
+    WarnOfUnknownFields(net_, unknown_fields_);
+    for (const std::string& note : notes_) Note(note);
+    return status;
+  }
+
+  Status AddOutputs() {
+    if (net_.outputs.empty()) {
+      return Invalid("E16001: the network has no outputs")
+          .At(net_.path)
+          .Fix("give its last layer a top, or choose blobs with --out_nodes");
+    }
+    for (const Net::Output& output : net_.outputs)
+      graph_.AddOutput(output.name, values_[output.blob]);
+    return OkStatus();
+  }
+
+ private:
+  Status AddLayer(const LayerSpec& spec, const Weights& weights) {
+    PluginScope scope;
+    Layer layer(graph_, scope, spec, weights);
+    for (const int bottom : spec.bottoms) layer.inputs.push_back(values_[bottom]);
+    const OriginMapping& mapping = *MappingOf(spec);
+    Status imported;
+    Status leftovers;
+    if (mapping.plugin == nullptr) {
+      imported = mapping.importer(layer);
+      leftovers = layer.CheckLeftovers();
+    } else {
+      if (HasBuiltInImporter(mapping.key)) {
+        notes_.insert(fmt::format("the parser plugin in {} replaces the built-in {}",
+                                  PackageLabel(mapping.library), spec.type));
+      }
+      imported = scope.Import(*mapping.plugin, layer, net_, spec);
+    }
+    const Findings& findings = layer.findings();
+    // Each of these may be the cause of those after it.
+    for (const Status& status : {findings.failure, layer.status(), imported, leftovers}) {
+      RETURN_IF_ERROR(status.At(net_.Place(spec, findings.line))
+                          .Fix("correct the layer's parameters or its bottoms"));
+    }
+    llvm::append_range(unknown_fields_, findings.unknown);
+    for (const auto [top, value] : llvm::zip(spec.tops, layer.outputs)) {
+      if (value->name.empty()) value->name = net_.blobs[top];
+      values_[top] = value;
+    }
+    return OkStatus();
+  }
+
+  const Net& net_;
+  Graph& graph_;
+  std::vector<Value*> values_;  // for each blob
+  std::vector<const Field*> unknown_fields_;
+  std::set<std::string> notes_;
+};
+
+}  // namespace
+}  // namespace caffe
+
+Result<std::unique_ptr<Graph>> ParseCaffe(const OnnxSource& source, const std::string& weights) {
+  ASSIGN_OR_RETURN(caffe::Net net, caffe::ReadSource(source));
+  if (!source.outputs.empty()) {
+    RETURN_IF_ERROR(caffe::ChooseOutputs(source.outputs, net).At("--out_nodes"));
+  }
+  if (source.output_aliases != nullptr) {
+    for (const caffe::Net::Output& output : net.outputs)
+      source.output_aliases->push_back(output.alias);
+  }
+  RETURN_IF_ERROR(caffe::CheckTypes(net));
+  auto graph = std::make_unique<Graph>();
+  graph->name = net.name;
+  caffe::NetImporter importer(net, *graph);
+  RETURN_IF_ERROR(importer.AddInputs(source.edit_inputs));
+  ASSIGN_OR_RETURN(const caffe::Weights blobs, caffe::ReadWeights(weights, net));
+  RETURN_IF_ERROR(importer.AddLayers(blobs));
+  RETURN_IF_ERROR(importer.AddOutputs());
+  return graph;
+}
+
+std::vector<SurveyedNode> SurveyCaffe(const OnnxSource& source) {
+  const Result<caffe::Net> net = caffe::ReadSource(source);
+  std::vector<SurveyedNode> nodes;
+  if (!net.ok()) return nodes;
+  for (const caffe::LayerSpec& layer : net->layers) {
+    nodes.push_back({layer.name, layer.type, caffe::MappingOf(layer) != nullptr});
+  }
+  return nodes;
+}
+
+}  // namespace openatc
