@@ -90,6 +90,9 @@ class OpContext {
     return OpTensor(
         *Made(openatc_context_set_output(handle_, index, dtype, dims.size(), dims.data())));
   }
+  void SetOutputType(size_t index, openatc_dtype dtype) const {
+    Check(openatc_context_set_output_type(handle_, index, dtype));
+  }
 
   int64_t Int(const char* name) const { return One<int64_t>(name, OPENATC_ATTR_INT); }
   float Float(const char* name) const { return One<float>(name, OPENATC_ATTR_FLOAT); }
@@ -352,6 +355,11 @@ class OpSchema {
     return *this;
   }
 
+  OpSchema& Flag(openatc_schema_flag flag) {
+    flags_ |= flag;
+    return *this;
+  }
+
   bool Register() const {
     openatc_schema schema = {sizeof(openatc_schema),
                              name_,
@@ -363,7 +371,8 @@ class OpSchema {
                              attrs_.data(),
                              attrs_.size(),
                              nullptr,
-                             nullptr};
+                             nullptr,
+                             flags_};
     if (rule_) {
       schema.user = new Rule(rule_);  // registrations last
       schema.infer = [](openatc_context* handle, void* user) {
@@ -390,6 +399,7 @@ class OpSchema {
   std::vector<openatc_attr> attrs_;
   std::vector<std::shared_ptr<void>> defaults_;
   Rule rule_;
+  uint64_t flags_ = 0;
 };
 
 // Each entry keeps the whole list alive.

@@ -66,6 +66,9 @@ size_t openatc_context_input_range(const openatc_context* context, const char* p
 size_t openatc_context_output_range(const openatc_context* context, const char* port,
                                     size_t* first);
 
+/* The element type of the first input that has this symbol in the schema, or OPENATC_UNDEFINED. */
+openatc_dtype openatc_context_symbol_type(const openatc_context* context, const char* symbol);
+
 /* The node's attributes, defaults included. */
 const openatc_attr* openatc_context_attrs(const openatc_context* context, size_t* count);
 
@@ -78,6 +81,9 @@ const void* openatc_context_input_values(openatc_context* context, size_t index)
 const openatc_operand* openatc_context_set_output(openatc_context* context, size_t index,
                                                   openatc_dtype dtype, size_t rank,
                                                   const int64_t* dims);
+
+/* In a rule, gives an output's element type and says nothing of its shape. */
+int openatc_context_set_output_type(openatc_context* context, size_t index, openatc_dtype dtype);
 
 /* In `run`, from any thread: uninitialised host memory, aligned to 64 bytes. Later runs reuse it.
  */
@@ -140,6 +146,8 @@ int openatc_verbosity(void);
 void openatc_set_verbosity(int level);
 /* Writes a line if the log's level is at least `level`. From any thread. */
 void openatc_log(int level, const char* text);
+/* Shows a warning as the library shows its own, whatever the level. From any thread. */
+void openatc_warn(const char* text);
 
 /* Registration, usually as a library loads. All but `user` is copied. A registration that is
  * refused also gets a warning that says why. */
@@ -190,6 +198,14 @@ typedef struct openatc_schema_port {
   const char* count;
 } openatc_schema_port;
 
+typedef enum openatc_schema_flag {
+  /* The rule also runs while an input's rank is not known. */
+  OPENATC_RULE_TAKES_UNRANKED = 1,
+  /* Callbacks see only the attributes that the node gives; the defaults are for listings. An
+   * attribute that is not required may then have no values. */
+  OPENATC_KERNEL_APPLIES_DEFAULTS = 2
+} openatc_schema_flag;
+
 typedef struct openatc_schema {
   size_t struct_size;
   const char* name;
@@ -203,6 +219,7 @@ typedef struct openatc_schema {
   /* The shape rule, for inputs of known rank. Without one, `run` makes every output. */
   int (*infer)(openatc_context* context, void* user);
   void* user;
+  uint64_t flags; /* of openatc_schema_flag */
 } openatc_schema;
 
 int openatc_register_schema(const openatc_schema* schema);

@@ -124,7 +124,7 @@ Status AttrViews::Add(const std::string& name, GeAttrType type, const Attribute*
 Result<AttrViews> AttrViews::OfNode(const Node& node, const GePrototype& prototype) {
   AttrViews attrs;
   for (const auto& [name, value] : node.attrs) {
-    if (IsBookkeeping(name)) continue;
+    if (IsBookkeeping(name) || IsLeftToKernel(node, name)) continue;
     RETURN_IF_ERROR(attrs.Add(name, GeTypeOfAttr(node, prototype, name), &value));
   }
   return attrs;
@@ -135,6 +135,7 @@ Result<AttrViews> AttrViews::OfDefaults(const GePrototype& prototype) {
   for (const GePrototype::Attr& attr : prototype.attrs) {
     const Result<Attribute> value = attr.default_value ? FromGe(*attr.default_value) : Invalid("");
     RETURN_IF_ERROR(attrs.Add(attr.name, attr.type, value.ok() ? &*value : nullptr));
+    if (IsOptionalWithoutDefault(attr)) attrs.views_.back().is_required = 0;
   }
   return attrs;
 }
@@ -163,7 +164,7 @@ Result<Attribute> RenumberDTypesForGe(const Attribute& given, GeAttrType type) {
   return OneOrAll(std::move(numbers), type == GeAttrType::kListType);
 }
 
-Result<GePrototype::Attr> DeclareAttr(const openatc_attr& attr) {
+Result<GePrototype::Attr> DeclareAttr(const openatc_attr& attr, bool needs_default) {
   if (attr.name == nullptr) return Invalid("an attribute has no name");
   const auto* row = llvm::find_if(kKinds, [&](const KindRow& each) {
     return each.kind == attr.kind && each.is_list == (attr.is_list != 0);
@@ -173,6 +174,10 @@ Result<GePrototype::Attr> DeclareAttr(const openatc_attr& attr) {
   }
   GePrototype::Attr declared{attr.name, row->type};
   if (attr.is_required != 0) return declared;
+  if (!needs_default && attr.count == 0) {
+    declared.default_value.emplace();
+    return declared;
+  }
   if ((!row->is_list && attr.count != 1) || (attr.count > 0 && attr.values == nullptr)) {
     return Invalid("the attribute {} is not required, and has no default", attr.name);
   }

@@ -41,6 +41,6 @@ std::optional<SmallVector<DType>> DTypesOfAttr(const Node& node, const GePrototy
 Result<Attribute> RenumberDTypesForGe(const Attribute& given, GeAttrType type);
 
 // An attribute of a schema, as REG_OP would declare it.
-Result<GePrototype::Attr> DeclareAttr(const openatc_attr& attr);
+Result<GePrototype::Attr> DeclareAttr(const openatc_attr& attr, bool needs_default);
 
 }  // namespace openatc

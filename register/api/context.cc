@@ -4,6 +4,8 @@
 #include <exception>
 #include <utility>
 
+#include "register/api/schema.h"
+#include "register/ge/catalog.h"
 #include "register/ge/convert.h"
 #include "register/ge/node_form.h"
 #include "register/plugin_address.h"
@@ -30,7 +32,8 @@ Status DeclareOutput(openatc_context& context, int index, DType dtype, DimsRef d
   Shape shape = Shape::OfRank(static_cast<int>(dims.size()));
   const bool has_free_dims = llvm::any_of(context.inputs, [](const OperandView& view) {
     const openatc_operand* input = view.get();
-    return input != nullptr && llvm::is_contained(DimsRef(input->dims, input->rank), -1);
+    return input != nullptr &&
+           (input->rank < 0 || llvm::is_contained(DimsRef(input->dims, input->rank), -1));
   });
   for (int axis = 0; !has_free_dims && axis < shape.rank(); ++axis) {
     if (dims[axis] != -1) shape.Set(axis, dims[axis]);
@@ -207,6 +210,22 @@ size_t openatc_context_output_range(const openatc_context* context, const char* 
   return context->Range(openatc::GeSide::kOutput, port, first);
 }
 
+openatc_dtype openatc_context_symbol_type(const openatc_context* context, const char* symbol) {
+  const auto* schema = openatc::FindGePieces(context->op_name).schema;
+  if (schema == nullptr || symbol == nullptr || *symbol == '\0') return OPENATC_UNDEFINED;
+  const openatc::ApiSchema& declared = *schema->value;
+  for (size_t port = 0; port < declared.input_types.size(); ++port) {
+    size_t first = 0;
+    const char* name = declared.prototype.inputs[port].name.c_str();
+    if (declared.input_types[port].symbol != symbol ||
+        openatc_context_input_range(context, name, &first) == 0) {
+      continue;
+    }
+    if (const openatc_operand* input = openatc_context_input(context, first)) return input->dtype;
+  }
+  return OPENATC_UNDEFINED;
+}
+
 const openatc_attr* openatc_context_attrs(const openatc_context* context, size_t* count) {
   *count = context->attrs.views().size();
   return context->attrs.views().data();
@@ -236,6 +255,18 @@ const openatc_operand* openatc_context_set_output(openatc_context* context, size
         set(*context, static_cast<int>(index), static_cast<openatc::DType>(dtype), copy));
     return context->outputs[index].get();
   });
+}
+
+int openatc_context_set_output_type(openatc_context* context, size_t index, openatc_dtype dtype) {
+  const void* output = OrFail<const void>(*context, [&]() -> Result<const void*> {
+    if (context->rule == nullptr) return Invalid("only a rule can set an output's type");
+    if (index >= context->outputs.size()) return Invalid("the node has no output {}", index);
+    openatc::Type& type = context->rule->output(static_cast<int>(index));
+    ASSIGN_OR_RETURN(type.dtype, openatc::DTypeNumbered(dtype));
+    RETURN_IF_ERROR(context->outputs[index].Describe(&type));
+    return &type;
+  });
+  return output == nullptr ? 1 : 0;
 }
 
 void* openatc_context_scratch(openatc_context* context, size_t bytes) {

@@ -118,3 +118,11 @@ void openatc_set_verbosity(int level) { openatc::SetVerbosity(level); }
 void openatc_log(int level, const char* text) {
   if (text != nullptr && level <= openatc::Verbosity()) openatc::LogLine(text);
 }
+
+void openatc_warn(const char* text) {
+  try {
+    if (text != nullptr) openatc::Warn(text);
+  } catch (const std::exception&) {
+    return;  // without memory, the warning is lost
+  }
+}

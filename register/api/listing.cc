@@ -41,7 +41,8 @@ class ListedOperator {
                 .outputs = outputs_.data(),
                 .num_outputs = outputs_.size(),
                 .attrs = attrs_.views().data(),
-                .num_attrs = attrs_.views().size()},
+                .num_attrs = attrs_.views().size(),
+                .flags = declared.flags},
         view_{&schema_, def.library.c_str()} {}
   ListedOperator(const ListedOperator&) = delete;
   ListedOperator& operator=(const ListedOperator&) = delete;

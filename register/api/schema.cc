@@ -112,7 +112,10 @@ Status RunRule(const ApiSchema& schema, const std::string& library, InferContext
 }  // namespace
 
 Result<ApiSchema> ApiSchema::Of(const openatc_schema& given) {
-  ApiSchema schema{.doc = given.doc ? given.doc : "", .infer = given.infer, .user = given.user};
+  ApiSchema schema{.doc = given.doc ? given.doc : "",
+                   .infer = given.infer,
+                   .user = given.user,
+                   .flags = given.flags};
   GePrototype& prototype = schema.prototype;
   if (given.num_outputs == 0) return Invalid("it has no output");
   RETURN_IF_ERROR(ReadPorts(GeSide::kInput, given.inputs, given.num_inputs, prototype.inputs,
@@ -121,7 +124,9 @@ Result<ApiSchema> ApiSchema::Of(const openatc_schema& given) {
                             schema.output_types));
   if (given.num_attrs > 0 && given.attrs == nullptr) return Invalid("its attributes are null");
   for (const openatc_attr& attr : ArrayRef(given.attrs, given.num_attrs)) {
-    ASSIGN_OR_RETURN(GePrototype::Attr declared, DeclareAttr(attr));
+    ASSIGN_OR_RETURN(
+        GePrototype::Attr declared,
+        DeclareAttr(attr, /*needs_default=*/(given.flags & OPENATC_KERNEL_APPLIES_DEFAULTS) == 0));
     if (prototype.FindAttr(declared.name)) return Invalid("it has two attributes {}", attr.name);
     prototype.attrs.push_back(std::move(declared));
   }
@@ -193,6 +198,7 @@ void AttachApiSchema(const ApiSchema& schema, const std::string& library, OpDef&
     RETURN_IF_ERROR(FlattenPorts(schema, typed, c.node(), GeSide::kOutput, flat));
     return RunTypeRule(flat, c);
   };
+  def.accepts_unranked = (schema.flags & OPENATC_RULE_TAKES_UNRANKED) != 0;
   def.infer_shape = [&schema, &library](InferContext& c) { return RunRule(schema, library, c); };
 }
 

@@ -27,6 +27,7 @@ struct ApiSchema {
   std::vector<PortType> output_types;
   int (*infer)(openatc_context*, void*) = nullptr;
   void* user = nullptr;
+  uint64_t flags = 0;
 };
 
 // Bit N stands for the openatc_dtype N, and 0 for all.

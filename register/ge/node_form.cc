@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "graph/quote.h"
+#include "register/api/schema.h"
+#include "register/ge/catalog.h"
 #include "register/ge/convert.h"
 
 namespace openatc {
@@ -11,6 +13,7 @@ namespace {
 
 // Before the name of an attribute that is not declared, and whose kind does not imply its type.
 constexpr std::string_view kTypeOfPrefix = "ge.type_of.";
+constexpr std::string_view kLeftToKernelAttr = "ge.left_to_kernel";
 
 std::string_view CountsAttr(GeSide side) {
   return side == GeSide::kInput ? "ge.input_counts" : "ge.output_counts";
@@ -38,6 +41,16 @@ Status Encode(const GePrototype& prototype, const std::string& name, const ge::A
 
 bool IsBookkeeping(std::string_view attr) { return attr.starts_with("ge."); }
 
+bool IsOptionalWithoutDefault(const GePrototype::Attr& attr) {
+  return attr.default_value && ge::HandleAccess::TypeOf(*attr.default_value) == GeAttrType::kAny;
+}
+
+bool IsLeftToKernel(const Node& node, std::string_view attr) {
+  const Attribute* names = node.attrs.Find(kLeftToKernelAttr);
+  return names != nullptr && names->kind() == AttrKind::kListString &&
+         llvm::is_contained(names->Strings(), attr);
+}
+
 std::vector<int> SlotOrder(const GeOperator& op, GeSide side) {
   const std::vector<GePort>& ports = op.ports(side);
   std::vector<int> order(ports.size());
@@ -52,14 +65,20 @@ Result<Attributes> EncodeAttributes(const GeOperator& op) {
   for (const auto& [name, value] : op.attrs) {
     RETURN_IF_ERROR(Encode(op.prototype, name, value, attrs));
   }
+  std::vector<std::string> defaulted;
   for (const GePrototype::Attr& attr : op.prototype.attrs) {
-    if (attrs.Has(attr.name)) continue;
+    if (attrs.Has(attr.name) || IsOptionalWithoutDefault(attr)) continue;
     if (!attr.default_value) {
       return Invalid("the required attribute {} ({}) of {} is missing", Quote(attr.name),
                      NameOf(attr.type), op.type)
           .Fix("add the attribute to the node, and have the parser plugin set it with SetAttr");
     }
     RETURN_IF_ERROR(Encode(op.prototype, attr.name, *attr.default_value, attrs));
+    defaulted.push_back(attr.name);
+  }
+  const auto* schema = FindGePieces(op.type).schema;
+  if (schema != nullptr && (schema->value->flags & OPENATC_KERNEL_APPLIES_DEFAULTS) != 0) {
+    attrs.Set(kLeftToKernelAttr, std::move(defaulted));
   }
   for (const GeSide side : {GeSide::kInput, GeSide::kOutput}) {
     if (!HasDynamicPort(op.declared(side))) continue;
@@ -123,7 +142,7 @@ Result<ge::Operator> DecodeOperator(const Node& node, const GePrototype& prototy
   }
   for (const auto& [name, value] : node.attrs) {
     if (name == kTypeHintsAttr) op.hidden_attrs.Set(name, value);
-    if (IsBookkeeping(name)) continue;
+    if (IsBookkeeping(name) || IsLeftToKernel(node, name)) continue;
     const Result<ge::AttrValue> decoded = ToGe(value, GeTypeOfAttr(node, op.prototype, name));
     if (!decoded.ok()) return decoded.status().At("attribute " + Quote(name));
     op.attrs.emplace(name, *decoded);

@@ -21,6 +21,11 @@ inline constexpr std::string_view kTypeHintsAttr = "ge.type_hints";
 
 bool IsBookkeeping(std::string_view attr);
 
+// Its default is an empty AttrValue. Only a schema with OPENATC_KERNEL_APPLIES_DEFAULTS has such.
+bool IsOptionalWithoutDefault(const GePrototype::Attr& attr);
+// Whether the node of such a schema has this attribute only by default.
+bool IsLeftToKernel(const Node& node, std::string_view attr);
+
 // The positions of the operator's ports, in the order of the node's slots.
 std::vector<int> SlotOrder(const GeOperator& op, GeSide side);
 
