@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/int_pool.h"
 #include "opp/conv/window.h"
 #include "register/reg_op.h"
 
@@ -33,8 +34,9 @@ struct PoolGeometry {
 
 Status InferPool(InferContext& c) {
   const ImageLayout layout = LayoutOf(c.attrs());
-  if (layout == ImageLayout::kChannelsLast && (c.dtype(0) != DType::kF32 || c.num_outputs() > 1)) {
-    return Unsupported("a channels-last pool takes f32, and gives no indices");
+  if (layout == ImageLayout::kChannelsLast &&
+      (!TypeSet{DType::kF32, DType::kU8}.Has(c.dtype(0)) || c.num_outputs() > 1)) {
+    return Unsupported("a channels-last pool takes f32 or u8, and gives no indices");
   }
   if (c.attrs().Has("p") && !(c.attrs().Float("p") > 0)) {
     return Invalid("p is {}, but must be positive", c.attrs().Float("p"));
@@ -60,7 +62,11 @@ class PoolKernel : public Kernel {
 
   Status Run(RunContext& c) override {
     if (layout_ == ImageLayout::kChannelsFirst) return RunChannelsFirst(c);
-    PoolChannelsLast(kind_, window_, channels_, c.input<float>(0), c.output<float>(0), &c.pool());
+    if (c.input(0).dtype() == DType::kU8) {
+      MaxPoolBytes(window_, channels_, c.input<uint8_t>(0), c.output<uint8_t>(0), &c.pool());
+    } else {
+      PoolChannelsLast(kind_, window_, channels_, c.input<float>(0), c.output<float>(0), &c.pool());
+    }
     return OkStatus();
   }
 

@@ -4,6 +4,7 @@
 #include <limits>
 #include <utility>
 
+#include "kernels/levels.h"
 #include "kernels/reduce.h"
 #include "opp/elementwise/convert.h"
 #include "opp/elementwise/map_elements.h"
@@ -54,6 +55,17 @@ Real ToLevel(Real quotient, Real zero_point, Real lowest, Real highest) {
   return std::min(highest, std::max(lowest, quotient + kShift - kShift + zero_point));
 }
 
+// Whether the vector kernels apply: float32 on one side, bytes on the other, and one scale.
+bool IsPlain(const PrepareContext& c, DType real, DType quantized) {
+  return real == DType::kF32 && (quantized == DType::kU8 || quantized == DType::kI8) &&
+         c.dtype(1) == DType::kF32 && Product(c.dims(1)) == 1;
+}
+
+Quantization PlainQuantization(const RunContext& c, bool is_signed) {
+  const auto zero_point = static_cast<int32_t>(c.has_input(2) ? c.input(2).IntAt(0) : 0);
+  return {.scale = *c.input<float>(1), .zero_point = zero_point + (is_signed ? kSignBit : 0)};
+}
+
 Result<DType> PrecisionOf(const OperandContext& c) {
   return TypeAttribute(c, "precision", c.dtype(1), {kFloatTypes, DType::kI32, DType::kF8E8M0});
 }
@@ -73,10 +85,12 @@ class QuantizeKernel final : public Kernel {
     ASSIGN_OR_RETURN(precision_, PrecisionOf(c));
     saturate_ = c.attrs().Bool("saturate") || c.output(0).dtype == DType::kF4E2M1;
     real_ = precision_ == DType::kF64 || precision_ == DType::kI32 ? DType::kF64 : DType::kF32;
+    is_plain_ = precision_ == DType::kF32 && IsPlain(c, c.dtype(0), c.output(0).dtype);
     return loop_.Prepare(c, real_);
   }
 
   Status Run(RunContext& c) override {
+    if (is_plain_) return RunPlain(c);
     return DispatchFloat(real_, [&]<typename Real>(Real) {
       loop_.Run(c, [&](const BroadcastSpan& span) {
         alignas(64) SpanBuffer<Real> values;
@@ -87,6 +101,16 @@ class QuantizeKernel final : public Kernel {
   }
 
  private:
+  static Status RunPlain(RunContext& c) {
+    const bool is_signed = c.output(0).dtype() == DType::kI8;
+    const Quantization q = PlainQuantization(c, is_signed);
+    c.ParallelFor(c.input(0).size(), /*cost=*/1, [&](int64_t begin, int64_t end) {
+      QuantizeBytes(c.input<float>(0) + begin, q, is_signed, c.output(0).raw<uint8_t>() + begin,
+                    end - begin);
+    });
+    return OkStatus();
+  }
+
   template <typename Real>
   void RoundToPrecision(const Real* x, Real* y, int64_t count) const {
     SpanBuffer<float> halves;
@@ -135,6 +159,7 @@ class QuantizeKernel final : public Kernel {
   DType precision_ = DType::kF32;
   DType real_ = DType::kF32;
   bool saturate_ = true;
+  bool is_plain_ = false;
 };
 
 void Scaled(OpDeclaration& op) {
@@ -164,9 +189,13 @@ Status InferDequantizedType(InferContext& c) {
 
 class DequantizeKernel final : public Kernel {
  public:
-  Status Prepare(PrepareContext& c) override { return loop_.Prepare(c, DType::kF32); }
+  Status Prepare(PrepareContext& c) override {
+    is_plain_ = IsPlain(c, c.output(0).dtype, c.dtype(0));
+    return loop_.Prepare(c, DType::kF32);
+  }
 
   Status Run(RunContext& c) override {
+    if (is_plain_) return RunPlain(c);
     Tensor& y = c.output(0);
     const bool is_float = y.dtype() == DType::kF32;
     loop_.Run(c, [&](const BroadcastSpan& span) {
@@ -184,7 +213,18 @@ class DequantizeKernel final : public Kernel {
   }
 
  private:
+  static Status RunPlain(RunContext& c) {
+    const bool is_signed = c.input(0).dtype() == DType::kI8;
+    const Quantization q = PlainQuantization(c, is_signed);
+    c.ParallelFor(c.input(0).size(), /*cost=*/1, [&](int64_t begin, int64_t end) {
+      DequantizeBytes(c.input(0).raw<uint8_t>() + begin, q, is_signed, c.output<float>(0) + begin,
+                      end - begin);
+    });
+    return OkStatus();
+  }
+
   ScaleLoop loop_;
+  bool is_plain_ = false;
 };
 
 REG_OP(DequantizeLinear)

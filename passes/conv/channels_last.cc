@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "passes/conv/pack_conv.h"
+#include "passes/conv/pack_int_conv.h"
 #include "passes/rewriter.h"
 #include "register/registry.h"
 
@@ -38,8 +39,16 @@ Value* SourceOf(const Value* value) {
   return restores ? transpose->input(0) : nullptr;
 }
 
-bool IsConv(const Node& node) { return node.Is("Conv") || node.Is("ConvTranspose"); }
+bool IsConv(const Node& node) {
+  return node.Is("Conv") || node.Is("ConvTranspose") || node.Is("ConvInteger");
+}
 bool IsPool(const Node& node) { return node.Is("MaxPool") || node.Is("AveragePool"); }
+
+// With one scale for the whole tensor, these do the same to every element.
+bool ScalesWholeTensor(const Node& node) {
+  return (node.Is("QuantizeLinear") || node.Is("DequantizeLinear")) &&
+         node.input(1)->shape().NumElements() == 1;
+}
 
 class LayoutSweep {
  public:
@@ -89,6 +98,9 @@ class LayoutSweep {
     const OpDef* def = FindOp(OpSet::kBuiltin, node.op());
     if (def != nullptr && def->is_elementwise) return &LayoutSweep::ConvertElementwise;
     if (def != nullptr && def->is_view) return &LayoutSweep::ConvertView;
+    if (ScalesWholeTensor(node) || node.Is("DynamicQuantizeLinear")) {
+      return &LayoutSweep::ConvertQuantization;
+    }
     if (node.Is("Concat") || node.Is("Split")) return &LayoutSweep::ConvertAlongAxis;
     if (node.Is("Slice") || node.Is("Pad")) return &LayoutSweep::ConvertWithAxesInput;
     if (node.Is("Resize")) return &LayoutSweep::ConvertResize;
@@ -130,6 +142,7 @@ class LayoutSweep {
   }
 
   Results Convert(const Node& node) {
+    if (node.Is("ConvInteger")) return ConvertIntegerConv(node);
     if (IsConv(node)) return ConvertConv(node);
     if (IsPool(node)) return ConvertPool(node);
     if (llvm::none_of(ImageInputs(node), SourceOf)) return {};
@@ -167,11 +180,14 @@ class LayoutSweep {
   Results Emit(const Node& node, std::string_view op, ArrayRef<Value*> inputs, Attributes attrs,
                int rank) {
     Results results = b_.MultiOp(op, inputs, node.num_outputs(), std::move(attrs));
-    for (Value*& result : results) {
-      result = b_.Op("Transpose", {result}, {{"perm", AxisPlaces(rank)}});
-      closed_.insert(result);
-    }
+    for (Value*& result : results) result = Close(result, rank);
     return results;
+  }
+
+  Value* Close(Value* image, int rank) {
+    Value* result = b_.Op("Transpose", {image}, {{"perm", AxisPlaces(rank)}});
+    closed_.insert(result);
+    return result;
   }
 
   Results ConvertConv(const Node& conv) {
@@ -186,10 +202,27 @@ class LayoutSweep {
                 weights->rank());
   }
 
+  Results ConvertIntegerConv(const Node& conv) {
+    if (!HasConstantFilter(conv)) return Skip("the weights are not constant");
+    if (conv.input(0)->dtype() != DType::kU8) return Skip("the input is signed");
+    const int rank = conv.input(1)->shape().rank();
+    return {Close(AddPackedIntConv(b_, conv, ToLast(conv.input(0), rank)), rank)};
+  }
+
+  // Only the first input and the first result are images.
+  Results ConvertQuantization(const Node& node) {
+    std::vector<Value*> inputs = node.inputs().vec();
+    inputs[0] = SourceOf(inputs[0]);
+    Results results = b_.MultiOp(node.op(), inputs, node.num_outputs(), node.attrs);
+    results[0] = Close(results[0], node.input(0)->shape().rank());
+    return results;
+  }
+
   Results ConvertPool(const Node& pool) {
     Value* x = pool.input(0);
-    if (x->dtype() != DType::kF32 || pool.num_outputs() > 1 || pool.attrs.Bool("channels_last")) {
-      return Skip("the vector kernel takes f32, and gives no indices");
+    if (!TypeSet{DType::kF32, DType::kU8}.Has(x->dtype()) || pool.num_outputs() > 1 ||
+        pool.attrs.Bool("channels_last")) {
+      return Skip("the vector kernel takes f32 or u8, and gives no indices");
     }
     if (SourceOf(x) == nullptr && ProvablyAtLeast(kMinPoolChannels - 1, x->shape()[1])) {
       return Skip("there are few channels");

@@ -1,0 +1,121 @@
+// Turns a convolution of dequantised operands into an integer one, whose sums are then rescaled.
+// Later passes pack it, and move the rescaling into its epilogue.
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <limits>
+#include <vector>
+
+#include "passes/conv/pack_int_conv.h"
+#include "passes/quantize/byte_tensors.h"
+#include "passes/rewriter.h"
+#include "register/evaluate.h"
+
+namespace openatc {
+namespace {
+
+// The DequantizeLinear that makes `value` from constants, if one does.
+Node* DequantizerOfConstants(const Value* value) {
+  Node* node = value != nullptr ? value->ProducerIf("DequantizeLinear") : nullptr;
+  const auto is_known = [](const Value* v) { return v == nullptr || v->constant() != nullptr; };
+  return node != nullptr && llvm::all_of(node->inputs(), is_known) ? node : nullptr;
+}
+
+bool ScalesByOutputChannel(const Node& weights) {
+  if (weights.input(1)->constant()->size() == 1) return true;
+  const int64_t axis = weights.attrs.Int("axis");
+  return weights.attrs.Int("block_size") == 0 &&
+         (axis == 0 || axis == -weights.input(0)->shape().rank());
+}
+
+// Whether no input can take a sum beyond 32 bits, where it would wrap and a float would not.
+bool SumsFit(const Tensor& weights, const Tensor* zero_points) {
+  constexpr int64_t kMaxTotal = std::numeric_limits<int32_t>::max() / kHighestLevel;
+  const int64_t depth = weights.size() / weights.dim(0);
+  if (depth * kHighestLevel <= kMaxTotal) return true;
+  for (int64_t i = 0; i < weights.dim(0); ++i) {
+    const int64_t zero = zero_points != nullptr ? zero_points->IntAt(i % zero_points->size()) : 0;
+    int64_t total = 0;
+    for (int64_t j = 0; j < depth; ++j) total += std::abs(weights.IntAt((i * depth) + j) - zero);
+    if (total > kMaxTotal) return false;
+  }
+  return true;
+}
+
+// Shapes a value for each output channel so that it broadcasts against the result.
+Value* ByChannel(Value* vector, int rank, Rewriter& rw) {
+  Dims dims(rank - 1, 1);
+  dims[0] = -1;
+  return rw.Op("Reshape", {vector, rw.Ints(dims)});
+}
+
+// What `value` is, if it is dequantised from constants, and perhaps cast. Otherwise `value`.
+Value* Folded(Value* value, Rewriter& rw) {
+  const Node* cast = value != nullptr ? value->ProducerIf("Cast") : nullptr;
+  const Node* node = DequantizerOfConstants(cast != nullptr ? cast->input(0) : value);
+  if (node == nullptr) return value;
+  constexpr size_t kAnySize = std::numeric_limits<size_t>::max();
+  std::vector<Tensor> tensors = TryFold(*node, kAnySize);
+  if (tensors.empty()) return value;
+  Value* result = rw.Constant(tensors[0]);
+  if (cast == nullptr) return result;
+  result = rw.Op("Cast", {result}, cast->attrs);
+  if (result->producer() != nullptr) tensors = TryFold(*result->producer(), kAnySize);
+  return result->producer() == nullptr || tensors.empty() ? result : rw.Constant(tensors[0]);
+}
+
+Match LowerConv(Node& conv, Rewriter& rw) {
+  const std::optional<Dequantized> x = Dequantized::Of(conv.input(0));
+  if (!x) return rw.Skip("the input is not dequantised by a single constant scale");
+  if (!x->bytes->shape().has_rank()) return rw.Skip("the input's rank is not known");
+  const Node* w = DequantizerOfConstants(conv.input(1));
+  if (w == nullptr || !IsBytes(w->input(0)->dtype()) || w->input(0)->constant()->size() == 0) {
+    return rw.Skip("the weights are not constant bytes");
+  }
+  if (!ScalesByOutputChannel(*w)) return rw.Skip("a filter has several scales");
+  const Tensor& weights = *w->input(0)->constant();
+  if (!SumsFit(weights, w->input(2) != nullptr ? w->input(2)->constant() : nullptr)) {
+    return rw.Skip("a sum could overflow");
+  }
+
+  Value* sums = rw.Op(
+      "ConvInteger",
+      {x->Unsigned(rw), w->input(0), rw.Scalar(DType::kU8, x->levels.zero_point), w->input(2)},
+      conv.attrs);
+  Value* scales =
+      rw.Op("Mul", {rw.Cast(w->input(1), DType::kF32), rw.Scalar(DType::kF32, x->levels.scale)});
+  Value* y = rw.Op("Mul", {rw.Cast(sums, DType::kF32), ByChannel(scales, weights.rank(), rw)});
+  if (conv.input(2) == nullptr) return rw.Replace(conv, y);
+  Value* bias = ByChannel(Folded(conv.input(2), rw), weights.rank(), rw);
+  return rw.Replace(conv, rw.Op("Add", {y, bias}));
+}
+
+// A convolution that stays in float would otherwise dequantise and pack its weights in every run.
+Match FoldWeights(Node& conv, Rewriter& rw) {
+  Value* weights = Folded(conv.input(1), rw);
+  Value* bias = Folded(conv.input(2), rw);
+  if (weights == conv.input(1) && bias == conv.input(2)) {
+    return rw.Skip("no operand is dequantised from constants");
+  }
+  return rw.Replace(conv, rw.Op(conv.op(), {conv.input(0), weights, bias}, conv.attrs));
+}
+
+Match UnsignInput(Node& conv, Rewriter& rw) {
+  if (conv.input(0)->dtype() != DType::kI8) return rw.Skip("the input is unsigned");
+  if (!HasConstantFilter(conv)) return rw.Skip("the weights are not constant");
+  Value* zero_point = conv.input(2) != nullptr ? conv.input(2) : rw.Scalar(DType::kI8, 0);
+  Value* x = FlipSign(rw, conv.input(0));
+  return rw.Replace(
+      conv, rw.Op("ConvInteger", {x, conv.input(1), FlipSign(rw, zero_point), conv.input(3)},
+                  conv.attrs));
+}
+
+const PatternPass kPass("lower-quantized-conv", {
+                                                    {"Conv", LowerConv},
+                                                    {"Conv", FoldWeights},
+                                                    {"ConvTranspose", FoldWeights},
+                                                    {"ConvInteger", UnsignInput},
+                                                });
+
+}  // namespace
+}  // namespace openatc
