@@ -52,7 +52,12 @@ constexpr std::string_view kSimplifyingPasses[] = {
 constexpr std::string_view kLoweringPasses[] = {
     // Lower to the tuned kernels: layout, packed weights and epilogues.
     "pack-linear",
+    "move-quantization",
+    "lower-quantized-conv",
+    "lower-quantized-elementwise",
     "channels-last",
+    "fuse-int-conv-epilogue",
+    "lower-quantized-images",
     "fuse-conv-epilogue",
     "fuse-conv-blocks",
 
