@@ -208,23 +208,20 @@ class ConfigFile {
 
   // Horizon's toolchain quantises whatever it has samples for.
   void TranslateCalibration() {
-    if (const ConfigEntry* type = WrittenAs("calibration_type")) {
-      const std::string method = type->items[0];
-      if (method == "skip" && WrittenAs("cal_data_dir") != nullptr) {
-        by_flag_.erase("calibration_data");
-      }
-      if (method == "skip" || method == "default" || method == "mix") {
-        by_flag_.erase("calibration_method");
-      }
-    }
-    ConfigEntry* share = WrittenAs("max_percentile");
-    if (double number = 0; share != nullptr && llvm::to_float(share->items[0], number)) {
-      share->items = {fmt::format("{:.10g}", 100 * number)};
-      // Horizon's method "max" clips at this share of the values.
-      if (ConfigEntry* type = WrittenAs("calibration_type"); type && type->items[0] == "max") {
+    ConfigEntry* type = WrittenAs("calibration_type");
+    const std::string method = type == nullptr ? "" : type->items[0];
+    if (ConfigEntry* share = WrittenAs("max_percentile")) {
+      // Only the method "max" heeds it.
+      if (double number = 0; method != "max") {
+        options_.ignored_flags.push_back(share->key);
+        by_flag_.erase("calibration_percentile");
+      } else if (llvm::to_float(share->items[0], number)) {
+        share->items = {fmt::format("{:.10g}", 100 * number)};
         type->items = {"percentile"};
       }
     }
+    if (method == "skip" && WrittenAs("cal_data_dir") != nullptr) by_flag_.erase("calibration_data");
+    if (method == "skip" || method == "default" || method == "mix") by_flag_.erase("calibration_method");
     if (const ConfigEntry* data = WrittenAs("cal_data_dir")) Imply("precision", "int8", *data);
   }
 
@@ -245,12 +242,10 @@ class ConfigFile {
 
 // Whether the failure's place names the flag, or a file of its value that cannot be opened.
 bool IsAbout(const Status& status, const CompileOptions::ConfigValue& given) {
-  const std::string flag = "--" + given.flag;
+  const std::string places = fmt::format(": {}: ", status.place());
+  const auto names = [&](StringRef place) { return StringRef(places).contains(": " + place.str() + ": "); };
   const bool is_about_file = status.code() == Code::kNotFound || status.code() == Code::kIo;
-  return llvm::any_of(llvm::split(status.place(), ": "), [&](StringRef place) {
-    return place == flag ||
-           (is_about_file && llvm::is_contained(SplitList(given.value, ';'), place));
-  });
+  return names("--" + given.flag) || (is_about_file && llvm::any_of(SplitList(given.value, ';'), names));
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <set>
 #include <utility>
 
 #include "base/file.h"
@@ -96,6 +97,11 @@ class WeightReader {
   Status Assign(const LayerSpec& layer, const Net& net) {
     std::vector<Blob>& blobs = weights_.of_layer[&layer];
     if (const BlobList* stored = stored_.lookup(layer.name).blobs) {
+      if (!claimed_.insert(stored).second) {
+        return Invalid("an earlier layer has this name, so their weights cannot be told apart")
+            .At(net.Place(layer, layer.text->line))
+            .Fix("give each layer its own name, and share weights through param { name }");
+      }
       for (const stored::Blob& blob : *stored) {
         const Result<Tensor> values = Decode(blob);
         RETURN_IF_ERROR(values.status().At("layer " + Quote(layer.name)).At(weights_.path));
@@ -142,6 +148,7 @@ class WeightReader {
 
   stored::Net file_;
   llvm::StringMap<StoredLayer> stored_;
+  std::set<const BlobList*> claimed_;
   Weights weights_;
 };
 

@@ -1,0 +1,1 @@
+"""Caffe networks with ONNX twins, for the benchmark and the tests."""

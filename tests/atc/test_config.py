@@ -1,0 +1,220 @@
+"""atc --config: flags as keys, Horizon's keys, and mistakes."""
+
+import re
+import subprocess
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+
+import openatc
+from caffe_helpers import inputs, layer, write
+from error_helpers import refused
+from onnx_helpers import assert_close, parse, random
+
+X = random(1, 3, 4, 6)
+PIXELS = np.random.default_rng(0).integers(0, 256, (1, 4, 6, 3), np.uint8)
+MODEL = "model_parameters:\n  onnx_model: net.onnx\n"
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """Not the current one, and with a name that needs care."""
+    path = tmp_path / "my: project"
+    path.mkdir()
+    onnx.save(parse("g (float[n,3,4,6] x) => (y) { t = Neg(x) y = Neg(t) }"), path / "net.onnx")
+    two = parse("g (float[n,2] a, float[n,m] b) => (p, q) { p = Abs(a) q = Abs(b) }")
+    onnx.save(two, path / "two.onnx")
+    return path
+
+
+@pytest.fixture
+def convert(folder):
+    def call(text, **flags):
+        (folder / "convert.yaml").write_text(text)
+        return openatc.Model(openatc.compile(config=folder / "convert.yaml", **flags), threads=1)
+
+    return call
+
+
+def atc(*arguments):
+    return subprocess.run(["atc", *arguments], capture_output=True, text=True)
+
+
+def test_a_horizon_file(folder):
+    weights = {"y": [random(3)]}
+    write(folder, inputs(data=[10, 3, 8, 8]) + layer("Bias", bottoms="data"), weights)
+    text = """
+model_parameters:
+  caffe_model: './net.caffemodel'
+  prototxt: './net.prototxt'
+  march: "bernoulli2"  # 芯片
+  layer_out_dump: False
+  working_dir: 'out/put'
+  output_model_file_prefix: 'net_4x6'
+  remove_node_type: ""
+input_parameters:
+  input_name: ""
+  input_type_rt: 'featuremap'
+  input_shape: '1x3x4x6'
+  norm_type: 'no_preprocess'
+  mean_value: None
+  scale_value:
+calibration_parameters:
+  cal_data_dir: './none'
+  calibration_type: 'skip'
+compiler_parameters:
+  compile_mode: 'latency'
+  debug: False
+"""
+    for encoding, end in (("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")):
+        (folder / "convert.yaml").write_bytes(text.replace("\n", end).encode(encoding))
+        result = atc(f"--config={folder}/convert.yaml")
+        assert result.returncode == 0, result.stderr
+        (note,) = result.stderr.splitlines()
+        assert note.startswith("note: ignoring march, compile_mode, debug:")
+        model = openatc.Model(folder / "out/put/net_4x6.om")
+        assert_close(model.run([X]), [X + weights["y"][0][:, None, None]])
+        (folder / "out/put/net_4x6.om").unlink()
+
+
+def test_every_flag_has_a_key(folder):
+    flags = set(re.findall(r"^ +--(\w+)=", atc("--help").stdout, re.MULTILINE)) - {"config"}
+    assert len(flags) > 30
+    keys = "".join(f"{flag}:\n" for flag in flags - {"model", "output"})
+    (folder / "convert.yaml").write_text(f"{keys}model: net.onnx\noutput: net\n")
+    assert openatc.compile(config=folder / "convert.yaml") == str(folder / "net.om")
+
+
+def test_keys_give_what_flags_give(folder, convert):
+    convert(
+        """
+model: two.onnx
+output: by_keys
+input_shape: {a: [-1, 2], b: [-1, 5]}
+dynamic_batch_size: [1, 4]
+out_nodes: [q, p]
+compiler_parameters:
+  strict_math: yes
+  dump_passes: dumps
+"""
+    )
+    flags = {"input_shape": "a:-1,2;b:-1,5", "dynamic_batch_size": "1,4", "out_nodes": "q;p"}
+    openatc.compile(folder / "two.onnx", folder / "by_flags", strict_math=True, **flags)
+    assert (folder / "by_keys.om").read_bytes() == (folder / "by_flags.om").read_bytes()
+    assert (folder / "dumps/00-import.txt").exists()
+
+
+def test_the_command_line_wins(folder, convert, tmp_path):
+    text = MODEL + "  output_nodes: t\n  input_shape: 2x3x4x6\n  disable_passes: none-such\n"
+    model = convert(text, disable_passes="", input_shape="x:1,3,4,6")
+    assert_close(model.run([X]), [-X])
+    assert (folder / "model_output/model.om").exists()
+    convert(MODEL, working_dir=tmp_path / "elsewhere")
+    assert (tmp_path / "elsewhere/model.om").exists()
+    model = convert("prototxt: none", model=folder / "two.onnx", output=tmp_path / "two")
+    assert len(model.inputs) == 2 and (tmp_path / "two.om").exists()
+
+
+def test_several_inputs(convert):
+    model = convert(
+        """
+onnx_model: two.onnx
+input_name: b; a
+input_shape: 1x3; 1x2
+input_batch: 2
+norm_type: data_scale; data_mean
+mean_value: ; 1 2
+scale_value: 0.5;
+"""
+    )
+    a, b = random(2, 2), random(2, 3)
+    assert [port.shape for port in model.inputs] == [(2, 2), (2, 3)]
+    assert_close(model.run([a, b]), [abs(a - np.float32([1, 2])), abs(b / 2)])
+
+
+def planar(images):
+    return images.transpose(0, 3, 1, 2).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("keys", "fed", "expected"),
+    [
+        ("input_type_rt: bgr\ninput_layout_rt: NHWC", PIXELS, PIXELS),
+        ("input_type_rt: rgb", PIXELS.transpose(0, 3, 1, 2), PIXELS[..., ::-1]),
+        ("input_type_rt: featuremap\ninput_layout_rt: NHWC", np.float32(PIXELS), PIXELS),
+    ],
+)
+def test_mean_and_scale_apply_to_the_models_own_channels(convert, keys, fed, expected):
+    text = f"{MODEL}input_type_train: bgr\nmean_value: [10, 20, 30]\n{keys}\n"
+    expected = planar((expected - [10, 20, 30]) / [2, 4, 8])
+    assert_close(convert(text + "scale_value: 0.5 0.25 0.125").run([fed]), [expected])
+    assert_close(convert(text + "std_value: 2, 4, 8").run([fed]), [expected])
+
+
+def test_yuv_is_converted_as_in_opencv(convert):
+    text = f"{MODEL}input_layout_rt: NHWC\n"
+    full = convert(text + "input_type_rt: yuv444\ninput_type_train: rgb").run([PIXELS])
+    expected = cv2.cvtColor(PIXELS[0][..., [0, 2, 1]].copy(), cv2.COLOR_YCrCb2RGB)
+    assert_close(full, [planar(expected[None])], atol=1)
+
+    frame = np.random.default_rng(0).integers(16, 236, (6, 6), np.uint8)
+    text += "input_type_rt: nv12\ninput_type_train: bgr\ninput_space_and_range: bt601_video"
+    expected = cv2.cvtColor(frame, cv2.COLOR_YUV2BGR_NV12)
+    assert_close(convert(text).run([frame[None, ..., None]]), [planar(expected[None])], atol=1)
+
+
+@pytest.mark.parametrize(
+    ("text", "line", "phrase"),
+    [
+        ("  onnx_modle: a", 3, "did you mean onnx_model?"),
+        ("input_paramters:\n  input_name: x", 3, "did you mean input_parameters?"),
+        ("strict_mat: true", 3, "did you mean strict_math?"),
+        ("  custom_op:\n    custom_op_method: register", 3, "inside another"),
+        ("  onnx_model: two.onnx", 3, "line 2 has this key too"),
+        ("  prototxt: a", 3, "onnx_model is given too"),
+        ("\tmarch: a", 3, "tab"),
+        ("   march: a", 3, "not YAML"),
+        ("  march: 'a\nmean_value: 1\n", 3, "not closed"),
+        ("custom_op: register", 3, "a key with a colon"),
+        ("config: convert.yaml", 3, "include"),
+        ("optimize: maybe", 3, "true or false"),
+        ("out_nodes: z", 3, '"z"'),
+        ("input_name: z", 3, 'choosing from "x"'),
+        ("input_shape: 1x3x4", 3, "3 dims"),
+        ("input_shape: 1*3*4*6", 3, "not a size"),
+        ("input_shape: 'z:1'", 3, 'no input "z"'),
+        ("mean_value: 1 2", 3, "2 numbers"),
+        ("mean_value: 1; 2", 3, "2 values"),
+        ("scale_value: 1/255", 3, "not a number"),
+        ("norm_type: data_mean", 3, "needs a mean_value"),
+        ("norm_type: data_mean\nmean_value: 1\nscale_value: 2", 5, "would ignore"),
+        ("input_type_rt: rbg", 3, "rgb"),
+        ("input_type_train: gray\ninput_type_rt: gray", 4, "1 channels"),
+    ],
+)
+def test_a_mistake_gives_file_line_and_cause(convert, text, line, phrase):
+    with refused(f"convert.yaml:{line}", phrase):
+        convert(MODEL + text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "input_type_rt: rgb\ninput_type_train: yuv444",
+        "input_type_rt: nv12",
+        "remove_node_type: Softmax",
+        "layer_out_dump: True",
+        "preprocess_on: True",
+        "custom_op_method: other",
+    ],
+)
+def test_what_would_change_the_numbers_is_not_ignored(convert, text):
+    with refused("convert.yaml:3", code="UNSUPPORTED"):
+        convert(MODEL + text)
+
+
+def test_a_missing_file_is_traced_to_its_key(convert):
+    with refused("convert.yaml:2: onnx_model", "none.onnx", code="NOT_FOUND"):
+        convert(MODEL.replace("net", "none"))

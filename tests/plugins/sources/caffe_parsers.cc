@@ -1,0 +1,37 @@
+// Parser plugins for Caffe layers, onto GE's built-in operators.
+#include "register/register.h"
+
+namespace domi {
+namespace {
+
+// Reads a field of each kind, and fails unless all arrive.
+Status ParseRamp(const ge::Operator& source, ge::Operator& target) {
+  float slope = 0;
+  bool is_negated = false;
+  std::vector<int64_t> divisors;
+  ge::AscendString mode;
+  if (source.GetAttr("slope", slope) != ge::GRAPH_SUCCESS ||
+      source.GetAttr("negate", is_negated) != ge::GRAPH_SUCCESS ||
+      source.GetAttr("divide.by", divisors) != ge::GRAPH_SUCCESS ||
+      source.GetAttr("mode", mode) != ge::GRAPH_SUCCESS || !(mode == "LEAKY")) {
+    return FAILED;
+  }
+  for (const int64_t divisor : divisors) slope /= static_cast<float>(divisor);
+  target.SetAttr("negative_slope", is_negated ? -slope : slope);
+  return SUCCESS;
+}
+
+}  // namespace
+
+REGISTER_CUSTOM_OP("LeakyRelu")
+    .FrameworkType(CAFFE)
+    .OriginOpType("Ramp")
+    .ParseParamsByOperatorFn(ParseRamp);
+
+REGISTER_CUSTOM_OP("Muls").FrameworkType(CAFFE).OriginOpType("Gain").ParseParamsByOperatorFn(
+    AutoMappingByOpFn);
+
+REGISTER_CUSTOM_OP("Muls").FrameworkType(CAFFE).OriginOpType("Dropout");
+REGISTER_CUSTOM_OP("Sub").FrameworkType(CAFFE).OriginOpType("SubtractBlob");
+
+}  // namespace domi
