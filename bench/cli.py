@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Collection, Sequence
 
 from bench.agree import check_agreement
+from bench.caffe.report import caffe_report
 from bench.calls import calls_report
 from bench.engines import ENGINES, OPENVINO, OURS, PREOPTIMISED, REFERENCE
 from bench.errors import BenchError
@@ -27,6 +28,7 @@ startup  time compiling, loading and the first result
 serve    time MiniLM under concurrent callers, at mixed lengths
 calls    time a call from Python, on a model with next to nothing to compute
 shapes   time free dims against fixed ones, and a change of shape
+caffe    time Caffe networks against their ONNX twins
 memory   measure what atc and the runtime hold
 agree    compare answers with ONNX Runtime's, within 1e-4 of each output's largest value
 export   make the networks' files and print their folders"""
@@ -38,6 +40,7 @@ DEFAULTS = {
     "serve": (["minilm"], [OURS, REFERENCE], [2]),
     "calls": (["resnet18"], [OURS, REFERENCE], [1]),
     "shapes": (["resnet18", "mobilenetv2", "minilm"], [OURS], [2]),
+    "caffe": (["resnet18"], [OURS], [1, 2]),
     "memory": (["resnet50", "bert"], [OURS], [1]),
     "agree": (list(NETWORKS), [OURS], [2]),
     "export": (list(NETWORKS), [OURS], [1]),
@@ -124,6 +127,8 @@ def measure(options: argparse.Namespace) -> tuple[Report, bool]:
         return calls_report(engines, options.threads[0], rounds), True
     if options.command == "shapes":
         return shapes_report(options.networks, options.threads[0], rounds), True
+    if options.command == "caffe":
+        return caffe_report(options.threads, rounds), True
     if options.command == "memory":
         return memory_report(options.networks), True
     if options.command == "startup":

@@ -220,8 +220,10 @@ class ConfigFile {
         type->items = {"percentile"};
       }
     }
-    if (method == "skip" && WrittenAs("cal_data_dir") != nullptr) by_flag_.erase("calibration_data");
-    if (method == "skip" || method == "default" || method == "mix") by_flag_.erase("calibration_method");
+    if (method == "skip" && WrittenAs("cal_data_dir") != nullptr)
+      by_flag_.erase("calibration_data");
+    if (method == "skip" || method == "default" || method == "mix")
+      by_flag_.erase("calibration_method");
     if (const ConfigEntry* data = WrittenAs("cal_data_dir")) Imply("precision", "int8", *data);
   }
 
@@ -243,9 +245,12 @@ class ConfigFile {
 // Whether the failure's place names the flag, or a file of its value that cannot be opened.
 bool IsAbout(const Status& status, const CompileOptions::ConfigValue& given) {
   const std::string places = fmt::format(": {}: ", status.place());
-  const auto names = [&](StringRef place) { return StringRef(places).contains(": " + place.str() + ": "); };
+  const auto names = [&](StringRef place) {
+    return StringRef(places).contains(": " + place.str() + ": ");
+  };
   const bool is_about_file = status.code() == Code::kNotFound || status.code() == Code::kIo;
-  return names("--" + given.flag) || (is_about_file && llvm::any_of(SplitList(given.value, ';'), names));
+  return names("--" + given.flag) ||
+         (is_about_file && llvm::any_of(SplitList(given.value, ';'), names));
 }
 
 }  // namespace

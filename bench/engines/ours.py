@@ -24,6 +24,8 @@ class OpenAtc(Engine):
 
     def convert(self, job: Job) -> None:
         flags = {}
+        if job.model.suffix == ".prototxt":
+            flags["weight"] = str(job.model.with_suffix(".caffemodel"))
         if job.fixed_shapes or job.hinted:
             flags["input_shape" if job.fixed_shapes else "shape_hint"] = ";".join(
                 f"{name}:{','.join(map(str, shape))}" for name, shape in job.shapes().items()

@@ -13,7 +13,9 @@ namespace openatc {
 std::vector<std::string> ParserPluginClashes() {
   std::vector<std::string> clashes;
   const OriginMapping* winner = nullptr;
-  for (const OriginMapping* mapping : ListOrigins(Framework::kOnnx)) {
+  std::vector<const OriginMapping*> mappings = ListOrigins(Framework::kOnnx);
+  for (const OriginMapping* mapping : ListOrigins(Framework::kCaffe)) mappings.push_back(mapping);
+  for (const OriginMapping* mapping : mappings) {
     if (!mapping->plugin) continue;
     if (winner == nullptr || winner->key.ToString() != mapping->key.ToString()) {
       winner = mapping;
