@@ -1,9 +1,15 @@
 #include "atc/operator_list.h"
 
 #include <map>
-#include <tuple>
 #include <utility>
 
+#include "base/suggest.h"
+#include "graph/quote.h"
+#include "parser/onnx/signatures.h"
+#include "parser/plugin/schema_mapping.h"
+#include "register/api/schema.h"
+#include "register/ge/catalog.h"
+#include "register/ge/parser_plugin.h"
 #include "register/origin.h"
 #include "register/packages.h"
 #include "register/registry.h"
@@ -11,66 +17,116 @@
 namespace openatc {
 namespace {
 
-void AppendItem(std::string& list, std::string_view item, std::string_view separator = ", ") {
-  list.append(list.empty() ? "" : separator).append(item);
+ListedOperator OfImporter(const OriginKey& key) {
+  // Another vendor's operator may have one of ONNX's names, with other ports.
+  const bool is_standard = key.domain.starts_with(kOnnxDomain);
+  const OpDef* ours = is_standard ? FindOp(OpSet::kBuiltin, key.type) : nullptr;
+  ListedOperator op{.source = ours ? OperatorSource::kBuiltIn : OperatorSource::kExpansion,
+                    .domain = key.domain,
+                    .def = ours ? *ours : OpDef{.name = key.type}};
+  op.has_signature = ApplyOnnxSignature(key.domain, op.def) || ours != nullptr;
+  return op;
 }
 
-// Whole families by their name, and then the rest.
-std::string Abbreviate(TypeSet types) {
-  constexpr std::pair<std::string_view, TypeSet> kFamilies[] = {{"any", kAllTypes},
-                                                                {"floats", kFloatTypes},
-                                                                {"integers", kIntegerTypes},
-                                                                {"8-bit floats", kFloat8Types}};
-  std::vector<DType> rest;
-  for (int number = 1; number < kNumDTypes; ++number) {
-    if (types.Has(static_cast<DType>(number))) rest.push_back(static_cast<DType>(number));
-  }
-  std::string text;
-  for (const auto& [name, family] : kFamilies) {
-    TypeSet covered;
-    std::vector<DType> others;
-    for (const DType dtype : rest) {
-      if (family.Has(dtype)) {
-        covered = {covered, dtype};
-      } else {
-        others.push_back(dtype);
+// Its callbacks may give the node any ports and attributes.
+ListedOperator OfParserPlugin(const OriginMapping& mapping) {
+  return {.source = OperatorSource::kParserPlugin,
+          .domain = mapping.key.domain,
+          .def = {.name = mapping.key.type, .library = mapping.library},
+          .has_signature = false,
+          .target = mapping.plugin->ge_type};
+}
+
+ListedOperator OfCustom(const OpDef& def) {
+  ListedOperator op{.source = OperatorSource::kCustom,
+                    .domain = std::string(kDirectDomain),
+                    .versions = {1},
+                    .def = def,
+                    .shadowed = ShadowedImplementations(def.name)};
+  const auto* schema = FindGePieces(def.name).schema;
+  if (op.def.doc.empty() && schema != nullptr) op.def.doc = schema->value->doc;
+  return op;
+}
+
+// Mappings come by version and then by rank, so the first of a version hides the other plugins.
+void AddMappings(ArrayRef<const OriginMapping*> mappings, std::vector<ListedOperator>& list) {
+  std::map<std::string, ListedOperator> by_library;
+  const OriginMapping* winner = nullptr;
+  for (const OriginMapping* mapping : mappings) {
+    const bool is_plugin = mapping->plugin != nullptr;
+    const std::string source = is_plugin ? "plugin " + mapping->library : "";
+    if (winner != nullptr && winner->key.version == mapping->key.version && is_plugin) {
+      std::vector<std::string>& hidden = by_library["plugin " + winner->library].shadowed;
+      if (mapping->library != winner->library && !llvm::is_contained(hidden, mapping->library)) {
+        hidden.push_back(mapping->library);
       }
+      continue;
     }
-    if (covered.ToString() != family.ToString()) continue;
-    AppendItem(text, name);
-    rest = std::move(others);
+    if (is_plugin) winner = mapping;
+    if (!by_library.contains(source)) {
+      by_library[source] = is_plugin ? OfParserPlugin(*mapping) : OfImporter(mapping->key);
+    }
+    by_library[source].versions.push_back(mapping->key.version);
   }
-  for (const DType dtype : rest) AppendItem(text, NameOf(dtype));
-  return text;
-}
-
-ListedOperator Describe(const OriginMapping& mapping) {
-  ListedOperator entry{
-      .domain = mapping.key.domain, .type = mapping.key.type, .source = mapping.library};
-  if (mapping.importer == nullptr) return entry;
-  const OpDef* def =
-      mapping.key.domain == "com.microsoft" ? nullptr : FindOp(OpSet::kBuiltin, entry.type);
-  entry.source = def != nullptr ? "built in" : "expansion";
-  if (def == nullptr) return entry;
-  for (const auto& [symbol, types] : def->symbols)
-    AppendItem(entry.types, symbol + ": " + Abbreviate(types), "; ");
-  return entry;
+  for (auto& [source, op] : by_library) {
+    if (op.is_loaded() && by_library.contains(""))
+      op.shadowed.emplace_back("the built-in importer");
+    list.push_back(std::move(op));
+  }
 }
 
 }  // namespace
 
-Result<std::vector<ListedOperator>> ListOnnxOperators() {
+std::vector<std::string> ListedOperator::Devices() const {
+  const OpDef* runs = target.empty() ? &def : FindOp(OpSet::kGe, target);
+  return runs == nullptr || runs->devices.empty() ? std::vector<std::string>{"cpu"} : runs->devices;
+}
+
+int ListedOperator::Precedence() const {
+  if (is_loaded()) return source == OperatorSource::kCustom ? 0 : 1;
+  return domain == kOnnxDomain ? 2 : 3;
+}
+
+std::string ListedOperator::SourceText() const {
+  if (!is_loaded()) return source == OperatorSource::kBuiltIn ? "built in" : "expansion";
+  return def.library.empty() ? "the application" : def.library;
+}
+
+Result<std::vector<ListedOperator>> ListAllOperators() {
   RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
-  std::map<std::tuple<std::string, std::string, std::string>, ListedOperator> entries;
+  std::map<std::pair<std::string, std::string>, std::vector<const OriginMapping*>> by_name;
   for (const OriginMapping* mapping : ListOrigins(Framework::kOnnx)) {
-    const auto place = entries.try_emplace(
-        {mapping->key.domain, mapping->key.type, mapping->library}, Describe(*mapping));
-    AppendItem(place.first->second.versions, std::to_string(mapping->key.version));
+    by_name[{mapping->key.domain, mapping->key.type}].push_back(mapping);
   }
   std::vector<ListedOperator> list;
-  list.reserve(entries.size());
-  for (auto& entry : entries) list.push_back(std::move(entry.second));
+  for (const auto& [name, mappings] : by_name) AddMappings(mappings, list);
+  for (const OpDef* def : ListOps(OpSet::kGe)) list.push_back(OfCustom(*def));
   return list;
+}
+
+std::vector<const ListedOperator*> OperatorsNamed(const std::vector<ListedOperator>& operators,
+                                                  std::string_view name) {
+  std::vector<const ListedOperator*> named;
+  for (const ListedOperator& op : operators) {
+    if (op.def.name == name || op.FullName() == name) named.push_back(&op);
+  }
+  llvm::stable_sort(named, [](auto* a, auto* b) { return a->Precedence() < b->Precedence(); });
+  return named;
+}
+
+Result<ListedOperator> FindOperator(std::string_view name) {
+  ASSIGN_OR_RETURN(const std::vector<ListedOperator> operators, ListAllOperators());
+  const std::vector<const ListedOperator*> named = OperatorsNamed(operators, name);
+  if (!named.empty()) return *named[0];
+  std::vector<std::string> names;
+  names.reserve(operators.size());
+  const bool has_domain = name.find("::") != std::string_view::npos;
+  for (const ListedOperator& op : operators)
+    names.push_back(has_domain ? op.FullName() : op.def.name);
+  const std::optional<std::string> nearest = NearestName(name, names);
+  return Error(Code::kNotFound, "there is no operator {}\n{}", Quote(name), DescribePackageSearch())
+      .Fix(nearest ? fmt::format("did you mean {}?", *nearest)
+                   : "put its package on ASCEND_CUSTOM_OPP_PATH; opptool list shows what there is");
 }
 
 }  // namespace openatc

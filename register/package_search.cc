@@ -92,6 +92,18 @@ std::vector<PackageFolder> FindPackages() {
   return packages;
 }
 
+PackageFolder FindPackageAt(const std::string& path) {
+  PackageFolder package = ReadPackage(path);
+  std::error_code error;
+  if (fs::is_regular_file(package.path, error)) {
+    return {.path = fs::path(package.path).parent_path(),
+            .exists = true,
+            .libraries = {{.path = package.path}}};
+  }
+  if (package.libraries.empty()) AddLibraries(package.path, false, package);
+  return package;
+}
+
 std::string DescribePackageLayout() {
   return "parser plugins in framework/onnx/ and operators in op_graph/" + PlatformFolder() + "/";
 }

@@ -20,6 +20,9 @@ struct PackageFolder {
 // Best first: ASCEND_CUSTOM_OPP_PATH, the vendors of ASCEND_OPP_PATH, and then its built-in folder.
 std::vector<PackageFolder> FindPackages();
 
+// A package, a plain folder of libraries, or one library as a package of its own.
+PackageFolder FindPackageAt(const std::string& path);
+
 // The folders of a package that hold parser plugins and operators, for a message.
 std::string DescribePackageLayout();
 

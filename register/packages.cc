@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <filesystem>
 #include <limits>
 #include <map>
 #include <mutex>
@@ -25,6 +26,10 @@ thread_local const std::string* loading_library = nullptr;
 // The outcome of the latest search. Registries read it while a library loads, so it has a lock of
 // its own.
 struct Search {
+  void Append(const std::string& library) {
+    ranks.emplace(library, static_cast<int>(ranks.size()));
+  }
+
   std::map<std::string, int, std::less<>> ranks;
   std::string description;
 };
@@ -40,9 +45,8 @@ SharedSearch& Shared() {
   return *shared;
 }
 
-Status CheckInterfaceVersion(const std::string& path) {
-  ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(path));
-  ASSIGN_OR_RETURN(const uint32_t version, ReadInterfaceVersion(file.bytes()));
+Status CheckInterfaceVersion(std::string_view image) {
+  ASSIGN_OR_RETURN(const uint32_t version, ReadInterfaceVersion(image));
   if (version <= OPENATC_INTERFACE_VERSION) return OkStatus();
   return Unsupported(
       "it was built for plugin interface version {}, and this OpenATC has version {}; upgrade "
@@ -57,13 +61,21 @@ class Loader {
   void Load(PackageUse use) {
     const std::lock_guard lock(mutex_);
     Search search;
+    for (const NamedPackage& package : named_) {
+      search.description += fmt::format("    {}\n", package.path);
+      for (const std::string& library : package.libraries) search.Append(library);
+    }
     std::vector<std::string> warnings;
     for (const PackageFolder& package : FindPackages()) {
       search.description += fmt::format("    {}{}\n", package.path, Remark(package));
       for (const LibraryFile& file : package.libraries) {
-        const Status status = Add(package, file, use, search);
-        if (status.ok()) continue;
-        warnings.push_back(fmt::format("cannot load {}: {}", file.path, status.cause()));
+        if (file.is_parser_plugin && use == PackageUse::kRun && !NameOf(file)) continue;
+        const Result<std::string> library = Add(package, file);
+        if (library.ok()) {
+          search.Append(*library);
+          continue;
+        }
+        warnings.push_back(fmt::format("cannot load {}: {}", file.path, library.status().cause()));
         search.description += fmt::format("      {}\n", warnings.back());
       }
     }
@@ -77,8 +89,37 @@ class Loader {
     }
   }
 
+  Status Name(const std::string& path) {
+    const std::lock_guard lock(mutex_);
+    const PackageFolder package = FindPackageAt(path);
+    if (package.libraries.empty()) {
+      return Error(Code::kNotFound, "{}",
+                   package.exists ? "the folder has no libraries" : "no such file or folder")
+          .At(path)
+          .Fix("name a .so file, or a package with " + DescribePackageLayout());
+    }
+    std::error_code error;
+    const bool is_file = std::filesystem::is_regular_file(path, error);
+    NamedPackage named{is_file ? package.libraries[0].path : package.path};
+    for (const LibraryFile& file : package.libraries) {
+      ASSIGN_OR_RETURN(named.libraries.emplace_back(), AddOnce(package, file));
+    }
+    std::erase_if(named_, [&](const NamedPackage& other) { return other.path == named.path; });
+    named_.insert(named_.begin(), std::move(named));
+    return OkStatus();
+  }
+
  private:
   using FileId = std::pair<dev_t, ino_t>;
+
+  struct NamedPackage {
+    std::string path;
+    std::vector<std::string> libraries;
+  };
+  struct NamedLibrary {
+    std::string name;
+    size_t digest = 0;
+  };
 
   static std::string Remark(const PackageFolder& package) {
     if (!package.exists) return " (no such folder)";
@@ -86,24 +127,47 @@ class Loader {
     return fmt::format(" (no libraries: a package has {})", DescribePackageLayout());
   }
 
-  Status Add(const PackageFolder& package, const LibraryFile& file, PackageUse use,
-             Search& search) {
+  static FileId IdOf(const LibraryFile& file) {
     struct stat info{};
-    const bool exists = stat(file.path.c_str(), &info) == 0;
-    auto known = exists ? names_.find({info.st_dev, info.st_ino}) : names_.end();
-    if (known == names_.end()) {
-      if (file.is_parser_plugin && use == PackageUse::kRun) return OkStatus();
-      ASSIGN_OR_RETURN(std::string name, Open(file.path));
-      SetLabel(name, package, file);
-      known = names_.emplace(FileId(info.st_dev, info.st_ino), std::move(name)).first;
-    }
-    search.ranks.emplace(known->second, static_cast<int>(search.ranks.size()));
-    return OkStatus();
+    return stat(file.path.c_str(), &info) == 0 ? FileId(info.st_dev, info.st_ino) : FileId();
   }
 
-  // Returns the name that the library's registrations carry.
+  // The name that the library's registrations carry, if it is loaded.
+  std::optional<std::string> NameOf(const LibraryFile& file) const {
+    const auto known = names_.find(IdOf(file));
+    return known == names_.end() ? std::nullopt : std::optional(known->second);
+  }
+
+  Result<std::string> Add(const PackageFolder& package, const LibraryFile& file) {
+    if (const std::optional<std::string> name = NameOf(file)) return *name;
+    const FileId id = IdOf(file);
+    ASSIGN_OR_RETURN(const MappedFile image, MappedFile::Open(file.path));
+    RETURN_IF_ERROR(CheckInterfaceVersion(image.bytes()));
+    ASSIGN_OR_RETURN(const std::string name, Open(file.path));
+    SetLabel(name, package, file);
+    WarnOfSharedStatics(image.bytes(), package, file);
+    return names_[id] = name;
+  }
+
+  // The caller may hold functions and models of the first build, so a second is not loaded beside
+  // it.
+  Result<std::string> AddOnce(const PackageFolder& package, const LibraryFile& file) {
+    ASSIGN_OR_RETURN(const MappedFile image, MappedFile::Open(file.path));
+    const size_t digest = std::hash<std::string_view>()(image.bytes());
+    if (const auto known = named_libraries_.find(file.path); known != named_libraries_.end()) {
+      if (known->second.digest == digest) return known->second.name;
+      return Error(Code::kPlugin, "the file has changed since this process loaded it")
+          .At(file.path)
+          .Fix("restart the process (in a notebook, the kernel): a library cannot be unloaded");
+    }
+    const Result<std::string> name = Add(package, file);
+    RETURN_IF_ERROR(name.status().At(file.path).Fix(
+        "build it as a shared library for this machine, and make what it links to findable"));
+    named_libraries_[file.path] = {*name, digest};
+    return *name;
+  }
+
   Result<std::string> Open(const std::string& path) {
-    RETURN_IF_ERROR(CheckInterfaceVersion(path));
     const std::string name = RespellPath(path, loads_[path]);
     loading_library = &name;
     const Result<void*> handle = OpenSharedObject(name);
@@ -111,6 +175,19 @@ class Loader {
     if (!handle.ok()) return handle.status();
     ++loads_[path];
     return name;
+  }
+
+  void WarnOfSharedStatics(std::string_view image, const PackageFolder& package,
+                           const LibraryFile& file) {
+    bool has_warned = false;
+    for (const std::string& symbol : ProcessWideStatics(image)) {
+      const std::string& first = statics_.emplace(symbol, package.path).first->second;
+      if (first == package.path || std::exchange(has_warned, true)) continue;
+      Warn(
+          fmt::format("{} shares the variable {} with a library in {}: build both with "
+                      "-fno-gnu-unique, or put their classes in namespaces of their own",
+                      file.path, Demangle(symbol), first));
+    }
   }
 
   static void SetLabel(const std::string& name, const PackageFolder& package,
@@ -128,16 +205,28 @@ class Loader {
 
   std::mutex mutex_;
   std::map<FileId, std::string> names_;
-  std::map<std::string, uint64_t> loads_;  // by path
-  std::set<std::string> warned_;           // since the search last changed
+  std::map<std::string, uint64_t> loads_;                // by path
+  std::set<std::string> warned_;                         // since the search last changed
+  std::vector<NamedPackage> named_;                      // best first
+  std::map<std::string, NamedLibrary> named_libraries_;  // by path
+  std::map<std::string, std::string> statics_;           // the package that defined each first
 };
+
+Loader& TheLoader() {
+  static auto* const loader = new Loader;
+  return *loader;
+}
 
 }  // namespace
 
 Status LoadPackages(PackageUse use) {
-  static auto* const loader = new Loader;
-  loader->Load(use);
+  TheLoader().Load(use);
   return OkStatus();
+}
+
+Status LoadPackageAt(const std::string& path) {
+  RETURN_IF_ERROR(TheLoader().Name(path));
+  return LoadPackages(PackageUse::kCompile);
 }
 
 std::string LoadingLibrary() { return loading_library == nullptr ? "" : *loading_library; }

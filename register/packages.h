@@ -17,6 +17,11 @@ enum class PackageUse : uint8_t { kRun, kCompile };
 // load get a warning, and come up again in DescribePackageSearch.
 Status LoadPackages(PackageUse use);
 
+// Loads a library or a package folder, ahead of all that were named before and of the
+// environment's. It stays in use even if its files go. Refuses a library that has changed since an
+// earlier call.
+Status LoadPackageAt(const std::string& path);
+
 // The library whose static constructors are running on this thread; otherwise empty.
 std::string LoadingLibrary();
 

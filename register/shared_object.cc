@@ -1,11 +1,16 @@
 #include "register/shared_object.h"
 
+#include <cxxabi.h>
 #include <dlfcn.h>
 #include <elf.h>
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <exception>
+#include <memory>
 #include <optional>
 
 #include "openatc/interface_version.h"
@@ -30,6 +35,15 @@ uint32_t NewestVersionIn(std::string_view notes) {
     }
   }
   return newest;
+}
+
+// Those of the standard library and of our headers are alike everywhere.
+bool IsFromCommonHeader(llvm::StringRef symbol) {
+  const llvm::StringRef scope = symbol.ltrim("_ZGVNKTH");
+  constexpr std::string_view kScopes[] = {"S",     "9__gnu_cxx", "7openatc", "2ge",   "4gert",
+                                          "4domi", "5aicpu",     "5hobot",   "4dnnl", "3fmt"};
+  return llvm::any_of(
+      kScopes, [&](std::string_view name) { return std::string_view(scope).starts_with(name); });
 }
 
 }  // namespace
@@ -69,6 +83,34 @@ Result<uint32_t> ReadInterfaceVersion(std::string_view image) {
     newest = std::max(newest, NewestVersionIn(image.substr(segment->p_offset, segment->p_filesz)));
   }
   return newest;
+}
+
+std::vector<std::string> ProcessWideStatics(std::string_view image) {
+  const auto header = ReadAt<Elf64_Ehdr>(image, 0);
+  const auto section = [&](uint64_t index) {
+    return ReadAt<Elf64_Shdr>(image, header->e_shoff + index * sizeof(Elf64_Shdr));
+  };
+  std::vector<std::string> names;
+  for (uint64_t i = 0; header && i < header->e_shnum; ++i) {
+    const auto table = section(i);
+    const auto text =
+        table && table->sh_type == SHT_DYNSYM ? section(table->sh_link) : std::nullopt;
+    for (uint64_t at = 0; text && at < table->sh_size; at += sizeof(Elf64_Sym)) {
+      const auto symbol = ReadAt<Elf64_Sym>(image, table->sh_offset + at);
+      if (!symbol) break;
+      if (ELF64_ST_BIND(symbol->st_info) != STB_GNU_UNIQUE) continue;
+      const llvm::StringRef name =
+          llvm::StringRef(image).substr(text->sh_offset + symbol->st_name).split('\0').first;
+      if (!IsFromCommonHeader(name)) names.push_back(name.str());
+    }
+  }
+  return names;
+}
+
+std::string Demangle(const std::string& symbol) {
+  const std::unique_ptr<char, decltype(&std::free)> text(
+      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
+  return text ? text.get() : symbol;
 }
 
 }  // namespace openatc

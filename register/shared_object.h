@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/status.h"
 
@@ -20,5 +21,10 @@ Result<void*> OpenSharedObject(const std::string& path);
 // The newest plugin interface version that the library's notes record, or 0. Also refuses a file
 // that is cut short, on which the linker would crash.
 Result<uint32_t> ReadInterfaceVersion(std::string_view image);
+
+// The mangled names of the library's own variables that the linker shares between all libraries,
+// however they are opened: statics of inline functions and templates, without -fno-gnu-unique.
+std::vector<std::string> ProcessWideStatics(std::string_view image);
+std::string Demangle(const std::string& symbol);
 
 }  // namespace openatc

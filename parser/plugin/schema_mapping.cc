@@ -8,7 +8,7 @@
 #include "base/suggest.h"
 #include "graph/quote.h"
 #include "parser/plugin/run_plugin.h"
-#include "register/api/schema.h"
+#include "register/api/attr_views.h"
 #include "register/ge/catalog.h"
 #include "register/ge/convert.h"
 #include "register/ge/parser_plugin.h"
@@ -44,25 +44,33 @@ Result<Attribute> FitValue(const Attribute& given, GeAttrType type) {
 }
 
 Status ImportBySchema(ImportContext& c) {
-  const auto* schema = FindGePieces(c.key.type).schema;
-  if (schema == nullptr) return Invalid("its package has left the search path");
+  ASSIGN_OR_RETURN(const ge::Operator op, CreateGeOperator(c.name, c.key.type));
   for (const onnx::AttributeProto& attribute : c.scope().proto().attribute()) {
     if (!attribute.has_g() && !attribute.has_tp() && attribute.graphs().empty()) continue;
     return Invalid("a schema takes no graph or type")
         .At("attribute " + Quote(attribute.name()))
         .Fix("remove the attribute, or map the node with a parser plugin");
   }
-  ASSIGN_OR_RETURN(c.attrs, FitAttributes(schema->value->prototype, c.attrs));
-  return RunParserPlugin({.ge_type = c.key.type, .library = schema->library}, c);
+  const GePrototype& prototype = ge::HandleAccess::Of(op)->prototype;
+  ASSIGN_OR_RETURN(c.attrs, FitAttributes(prototype, c.attrs));
+  // RunParserPlugin reads ONNX's type numbers only for a schema.
+  if (FindGePieces(c.key.type).schema == nullptr) {
+    for (const auto& [name, value] : Attributes(c.attrs)) {
+      ASSIGN_OR_RETURN(Attribute ours, RenumberDTypesForGe(value, prototype.FindAttr(name)->type));
+      c.attrs.Set(name, std::move(ours));
+    }
+  }
+  return RunParserPlugin({.ge_type = c.key.type}, c);
 }
 
 }  // namespace
 
 const OriginMapping* FindSchemaMapping(const OriginKey& key) {
   static const OriginMapping mapping{.importer = ImportBySchema};
-  if (key.domain.starts_with("ai.onnx.") || FindGePieces(key.type).schema == nullptr) {
-    return nullptr;
-  }
+  const GePieces pieces = FindGePieces(key.type);
+  const bool is_declared =
+      key.domain == kDirectDomain ? pieces.creator != nullptr : pieces.schema != nullptr;
+  if (!is_declared || key.domain.starts_with("ai.onnx.")) return nullptr;
   const auto has_the_name = [&](const OriginMapping* other) {
     return other->key.domain == key.domain && other->key.type == key.type;
   };

@@ -7,7 +7,7 @@
 import importlib
 from types import ModuleType
 
-from openatc import _core, sysconfig
+from openatc import _core, ops, plugin_manager, sysconfig
 from openatc._compile import compile
 from openatc._errors import (
     CorruptFileError,
@@ -37,6 +37,8 @@ __all__ = [
     "Port",
     "UnsupportedError",
     "compile",
+    "ops",
+    "plugin_manager",
     "sysconfig",
 ]
 

@@ -14,7 +14,8 @@ def test_the_operator_page_is_current():
 
 
 def test_every_onnx_operator_but_training_is_listed_for_all_its_opsets_from_7():
-    rows = [line.replace(",", "").split() for line in opptool("list").stdout.splitlines()]
+    table = opptool("list").stdout.split("\n\n")[0]
+    rows = [line.replace(",", "").split() for line in table.splitlines()]
     first = {(domain, name): int(version) for domain, name, version, *_ in rows}
     missing = [
         (schema.name, schema.since_version)
@@ -29,4 +30,4 @@ def test_every_onnx_operator_but_training_is_listed_for_all_its_opsets_from_7():
 def test_an_unknown_command_is_refused():
     result = opptool("lsit")
     assert result.returncode == 1
-    assert "opptool list" in result.stderr
+    assert "did you mean list?" in result.stderr

@@ -1,72 +1,84 @@
-// opptool: shows which ONNX operators can be imported, and by what.
+// opptool: the tool for operators and their packages.
 #include <llvm/ADT/STLExtras.h>
 
 #include <cstdio>
+#include <exception>
 #include <string>
-#include <string_view>
 #include <vector>
 
-#include "atc/operator_list.h"
+#include "base/suggest.h"
+#include "graph/quote.h"
+#include "tools/opptool/command.h"
 
-namespace openatc {
+namespace openatc::opptool {
 namespace {
 
-constexpr std::string_view kHelp = R"(usage: opptool list [--markdown]
-  Lists the ONNX operators that atc imports: the built-in ones, and those of the packages on
-  ASCEND_CUSTOM_OPP_PATH.
+constexpr Command (*kCommands[])() = {
+    ListCommand,
+    DocCommand,
+};
 
-  --markdown      print a page with one table for each domain
+bool IsHelp(const std::string& word) { return word == "--help" || word == "-h"; }
 
-  example: opptool list | grep Conv
-)";
-
-constexpr std::string_view kPageStart = R"(# Operators
-
-`opptool list --markdown` writes this page from the registry.
-
-Opsets lists the versions from which on an operator is imported in a new way; each serves the later
-ones too. Types lists what the operator of that name accepts. An expansion is built from other
-operators, and accepts what they do. `tests/conformance/` lists the cases of ONNX's own test suite
-that do not pass.
-)";
-
-void PrintPage(const std::vector<ListedOperator>& operators) {
-  fmt::print("{}", kPageStart);
-  std::string_view domain;
-  for (const ListedOperator& entry : operators) {
-    if (entry.domain != domain) {
-      domain = entry.domain;
-      fmt::print("\n## {}\n\n| Operator | Opsets | Source | Types |\n|---|---|---|---|\n", domain);
-    }
-    fmt::print("| {} | {} | {} | {} |\n", entry.type, entry.versions, entry.source, entry.types);
+void PrintOverview() {
+  fmt::print("usage: opptool COMMAND ...\n\n");
+  for (const auto describe : kCommands)
+    fmt::print("  {:<9}{}\n", describe().name, describe().summary);
+  fmt::print("\nopptool COMMAND --help gives its flags. Examples:\n");
+  for (const auto describe : kCommands) {
+    fmt::print("  opptool {} {}\n", describe().name, describe().examples[0]);
   }
 }
 
-Status Main(const std::vector<std::string_view>& words) {
-  if (llvm::is_contained(words, "--help") || llvm::is_contained(words, "-h")) {
-    fmt::print("{}", kHelp);
+Status Run(const Command& command, const std::vector<std::string>& words) {
+  if (llvm::any_of(words, IsHelp)) {
+    fmt::print("{}", HelpText(command));
     return OkStatus();
   }
-  const bool as_page = words.size() == 2 && words[1] == "--markdown";
-  if (words.empty() || words[0] != "list" || (words.size() > 1 && !as_page)) {
-    return Invalid("this is not a command").At("opptool").Fix("write opptool list [--markdown]");
-  }
-  ASSIGN_OR_RETURN(const std::vector<ListedOperator> operators, ListOnnxOperators());
-  if (as_page) {
-    PrintPage(operators);
+  const Result<Arguments> arguments = ParseArguments(command, words);
+  RETURN_IF_ERROR(arguments.status().At(fmt::format("opptool {}", command.name)));
+  return command.run(*arguments);
+}
+
+Status Main(const std::vector<std::string>& words) {
+  if (words.empty()) return Invalid("there is no command").At("opptool").Fix("see opptool --help");
+  if (words[0] == "--version") {
+    fmt::print("opptool (OpenATC) {}\n", OPENATC_VERSION);
     return OkStatus();
   }
-  for (const ListedOperator& entry : operators) {
-    fmt::print("{:<17} {:<34} {:<16} {}\n", entry.domain, entry.type, entry.versions, entry.source);
+  if (IsHelp(words[0]) || words[0] == "help") {
+    PrintOverview();
+    return OkStatus();
   }
-  return OkStatus();
+  std::vector<std::string> names;
+  for (const auto describe : kCommands) {
+    const Command command = describe();
+    if (command.name == words[0]) return Run(command, {words.begin() + 1, words.end()});
+    names.emplace_back(command.name);
+  }
+  return Invalid("there is no command {}", Quote(words[0]))
+      .At("opptool")
+      .Fix(Suggest(words[0], names, "commands"));
+}
+
+Status MainWithoutExceptions(const std::vector<std::string>& words) {
+  Status status;
+  try {
+    status = Main(words);
+  } catch (const std::bad_alloc&) {
+    status = Error(Code::kOutOfMemory, "out of memory").Fix("use smaller inputs");
+  } catch (const std::exception& exception) {
+    status = Error(Code::kInternal, "{}", exception.what());
+  }
+  if (std::fflush(stdout) == 0 || !status.ok()) return status;
+  return Error(Code::kIo, "cannot write to standard output").Fix("check where it is redirected");
 }
 
 }  // namespace
-}  // namespace openatc
+}  // namespace openatc::opptool
 
 int main(int argc, char** argv) {
-  const openatc::Status status = openatc::Main({argv + 1, argv + argc});
+  const openatc::Status status = openatc::opptool::MainWithoutExceptions({argv + 1, argv + argc});
   if (!status.ok()) fmt::print(stderr, "{}\n", status.ToString());
   return status.ok() ? 0 : 1;
 }
