@@ -207,7 +207,7 @@ constexpr Flag kFlags[] = {
     {"keep_dtype", "nodes.txt", "These nodes, one on each line, stay in float.",
      SetText<&CompileOptions::keep_dtype>, kPath},
     {"calibration_data", "FOLDER", "Sample inputs, for int8 ranges and the accuracy report.",
-     SetText<&CompileOptions::calibration_data>, kPath},
+     SetText<&CompileOptions::calibration_data>, kPaths},
     {"calibration_method", "kl", "How ranges are chosen: max, percentile (the default) or kl.",
      SetText<&CompileOptions::calibration_method>},
     {"calibration_percentile", "99.99", "The share of the values that a range holds.",

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "atc/compile.h"
-#include "atc/precision/pins.h"
+#include "atc/precision/reduce.h"
 #include "atc/shape_hint.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -146,17 +146,39 @@ Status CompileOperators(Graph& graph, std::map<std::string, const OpDef*>& custo
   return OkStatus();
 }
 
+Status RecordOperators(Program& program) {
+  std::map<std::string, const OpDef*> custom_ops;
+  RETURN_IF_ERROR(CompileOperators(*program.graph, custom_ops, program.op_versions));
+  for (const auto& [name, def] : custom_ops) {
+    program.custom_ops.push_back({name, def->Signature(), PackageLabel(def->library)});
+  }
+  return OkStatus();
+}
+
+// The later steps, without dumps or warnings.
+PipelineSteps StepsForTrials(const CompileOptions& options) {
+  const auto lower = [&options](Graph& graph, PassOptions pass_options) {
+    PassDumper no_dumps("");
+    pass_options.trace = nullptr;
+    return RunPasses(kLoweringPasses, graph, options, pass_options, no_dumps);
+  };
+  const auto finish = [&options](Program& program) {
+    if (!options.device.empty()) {
+      RETURN_IF_ERROR(PlaceOnDevice(*program.graph, options.device).status());
+    }
+    return RecordOperators(program);
+  };
+  return {lower, finish};
+}
+
 }  // namespace
 
 Status RunPipeline(Program& program, const CompileOptions& options) {
   RETURN_IF_ERROR(CheckPassNames(options.disabled_passes));
   Graph& graph = *program.graph;
   program.strict_math = options.strict_math;
-  PassOptions pass_options{.strict_math = options.strict_math,
-                           .precision = options.precision.value_or(Precision::kF32)};
-  if (!options.keep_dtype.empty() && pass_options.precision != Precision::kF32) {
-    ASSIGN_OR_RETURN(pass_options.pinned, ReadPins(options.keep_dtype, graph));
-  }
+  PassOptions pass_options{.strict_math = options.strict_math};
+  RETURN_IF_ERROR(ChoosePrecision(options, graph, pass_options));
   RecordSources(graph);
   EraseDeadNodes(graph);
   RETURN_IF_ERROR(Verify(graph));
@@ -168,15 +190,11 @@ Status RunPipeline(Program& program, const CompileOptions& options) {
   pass_options.hints = *hints;
   pass_options.trace = dumper.Trace();
   RETURN_IF_ERROR(RunPasses(kSimplifyingPasses, graph, options, pass_options, dumper));
+  RETURN_IF_ERROR(ReducePrecision(program, options, StepsForTrials(options), pass_options));
+  if (!options.calibration_data.empty()) RETURN_IF_ERROR(dumper.Dump("calibrate", graph));
   RETURN_IF_ERROR(RunPasses(kLoweringPasses, graph, options, pass_options, dumper));
   RETURN_IF_ERROR(PlaceNodes(graph, options.device, dumper));
-
-  std::map<std::string, const OpDef*> custom_ops;
-  RETURN_IF_ERROR(CompileOperators(graph, custom_ops, program.op_versions));
-  for (const auto& [name, def] : custom_ops) {
-    program.custom_ops.push_back({name, def->Signature(), PackageLabel(def->library)});
-  }
-  return OkStatus();
+  return RecordOperators(program);
 }
 
 }  // namespace openatc

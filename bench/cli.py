@@ -6,6 +6,7 @@ import shlex
 import sys
 from collections.abc import Callable, Collection, Sequence
 
+from bench.accuracy import JUDGED, accuracy_report
 from bench.agree import check_agreement
 from bench.caffe.report import caffe_report
 from bench.calls import calls_report
@@ -14,7 +15,8 @@ from bench.errors import BenchError
 from bench.export.files import REPOSITORY
 from bench.footprint import memory_report
 from bench.free_shapes import shapes_report
-from bench.networks import HEADLINE, NETWORKS
+from bench.networks import HEADLINE, NETWORKS, QUANTIZED
+from bench.precision import contests_of, precision_report, time_contest
 from bench.report import Report, hardware, write_report
 from bench.rounds import TRUSTED_ROUNDS
 from bench.serving import serving_report
@@ -30,6 +32,9 @@ calls    time a call from Python, on a model with next to nothing to compute
 shapes   time free dims against fixed ones, and a change of shape
 caffe    time Caffe networks against their ONNX twins
 memory   measure what atc and the runtime hold
+bf16     time --precision=bf16 against OpenVINO's bfloat16
+int8     time quantised files, and --precision=int8
+accuracy compare --precision=int8 with ONNX Runtime's quantiser, on real inputs
 agree    compare answers with ONNX Runtime's, within 1e-4 of each output's largest value
 export   make the networks' files and print their folders"""
 
@@ -42,9 +47,15 @@ DEFAULTS = {
     "shapes": (["resnet18", "mobilenetv2", "minilm"], [OURS], [2]),
     "caffe": (["resnet18"], [OURS], [1, 2]),
     "memory": (["resnet50", "bert"], [OURS], [1]),
+    "bf16": (HEADLINE, [OURS, OPENVINO], [1, 2]),
+    "int8": (list(QUANTIZED), [OURS, REFERENCE, OPENVINO], [1, 2]),
+    "accuracy": (list(JUDGED), [OURS, REFERENCE], [2]),
     "agree": (list(NETWORKS), [OURS], [2]),
     "export": (list(NETWORKS), [OURS], [1]),
 }
+ALL_NETWORKS = NETWORKS | QUANTIZED
+# The networks that a command takes, where they are not those in float32.
+TAKEN: dict[str, Collection[str]] = {"int8": QUANTIZED, "accuracy": JUDGED, "export": ALL_NETWORKS}
 
 
 def names_among(known: Collection[str]) -> Callable[[str], list[str]]:
@@ -72,8 +83,8 @@ def make_parser() -> argparse.ArgumentParser:
     )
     add = parser.add_argument
     add("command", nargs="?", default="speed", choices=DEFAULTS)
-    for flag, known in (("--models", NETWORKS), ("--engines", ENGINES)):
-        add(flag, type=names_among(known), metavar="A,B", help=f"all, or of: {', '.join(known)}")
+    add("--models", metavar="A,B", help=f"all, or of: {', '.join(ALL_NETWORKS)}")
+    add("--engines", type=names_among(ENGINES), metavar="A,B", help=f"of: {', '.join(ENGINES)}")
     add("--threads", type=lambda text: [count(n) for n in text.split(",")], metavar="N,M")
     add("--rounds", type=count, default=TRUSTED_ROUNDS, metavar="N")
     add("--isa", choices=["avx2"], help="hold OpenATC and OpenVINO to this instruction set")
@@ -93,9 +104,14 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     parser = make_parser()
     options = parser.parse_args(arguments)
     models, engines, threads = DEFAULTS[options.command]
+    try:
+        taken = TAKEN.get(options.command, NETWORKS)
+        options.models = options.models and names_among(taken)(options.models)
+    except argparse.ArgumentTypeError as error:
+        parser.error(f"argument --models: {error}")
     if options.isa:
         engines = [engine for engine in engines if ENGINES[engine].avx2_environment]
-    options.networks = [NETWORKS[name] for name in options.models or models]
+    options.networks = [ALL_NETWORKS[name] for name in options.models or models]
     options.threads = options.threads or threads
     options.engines = [
         engine
@@ -131,6 +147,17 @@ def measure(options: argparse.Namespace) -> tuple[Report, bool]:
         return caffe_report(options.threads, rounds), True
     if options.command == "memory":
         return memory_report(options.networks), True
+    if options.command == "accuracy":
+        return accuracy_report([network.folder for network in options.networks], options.threads[0])
+    if options.command in ("bf16", "int8"):
+        reduced = [
+            case
+            for network in options.networks
+            for contest in contests_of(network)
+            for case in time_contest(contest, engines, options.threads, rounds, fixed)
+        ]
+        sound = all(case.seconds and OURS not in case.failed for case in reduced)
+        return precision_report(options.command, reduced, engines), sound
     if options.command == "startup":
         rows = [
             row
@@ -155,11 +182,11 @@ def conditions(options: argparse.Namespace) -> str:
     except ImportError as error:
         raise BenchError(f"{error}; `./build.sh bench` builds and installs the engines") from error
     parts = []
-    if options.command in ("speed", "startup"):
+    if options.command in ("speed", "startup", "bf16", "int8"):
         parts.append(
             "Input shapes are " + ("left free" if options.free_dims else "fixed for every engine")
         )
-    if options.command != "memory":
+    if options.command not in ("memory", "accuracy"):
         parts.append(f"Rounds: {options.rounds}")
     held = ", held to AVX2" if options.isa else ""
     return ". ".join([*parts, f"Machine: {hardware()}{held}", f"Versions: {versions}."])

@@ -15,6 +15,7 @@ class Job:
     # With fixed shapes, the size of each named dimension of the inputs.
     fixed_dims: dict[str, int] = field(default_factory=dict)
     hinted: bool = False  # Without fixed shapes, whether those of `inputs` are given as a hint.
+    precision: str = "f32"  # As atc's flag.
 
     def shapes(self) -> dict[str, list[int]]:
         """The shapes of the inputs that are not scalars."""

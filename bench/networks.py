@@ -14,7 +14,7 @@ import onnx
 from bench import scenarios
 from bench.engines import ENGINES, FLOAT64, REFERENCE
 from bench.errors import BenchError
-from bench.export import without_torch
+from bench.export import quantized, without_torch
 from bench.export.environment import export_with_torch
 from bench.export.files import INPUTS_FILE, MODEL_FILE, is_cached, network_folder, staging
 from bench.job import Job
@@ -41,6 +41,7 @@ class Network:
     convolutional: bool = False
     batch: int = 1
     judge: str = REFERENCE  # The engine whose answers are taken to be right.
+    original: "Network | None" = None  # The float32 network that this one was quantised from.
 
     def suits(self, engine: str) -> bool:
         return self.convolutional or not ENGINES[engine].convolutional_only
@@ -53,6 +54,9 @@ class Network:
             except OSError as error:  # Download failures are of this kind too.
                 raise BenchError(f"cannot make {self.title}: {error}") from error
         return network_folder(self.folder)
+
+    def model(self) -> Path:
+        return self.ensure_files() / MODEL_FILE
 
     @contextmanager
     def job(self, *, fixed_shapes: bool) -> Iterator[Job]:
@@ -103,3 +107,26 @@ NETWORKS = {
     )
 }
 HEADLINE = ["resnet18", "resnet50", "mobilenetv2", "minilm", "bert"]
+
+
+def derived(source: str, form: str, make: Callable[[Path, Path], Tensors]) -> Network:
+    original = NETWORKS[source]
+    return Network(
+        f"{original.title}, {form}",
+        f"{source}-{form.lower().replace(' ', '-')}",
+        lambda path: make(original.ensure_files(), path),
+        original=original,
+    )
+
+
+# Rounding parts the engines' answers on these, so only `int8` and `accuracy` run them.
+QUANTIZED = {
+    network.folder: network
+    for network in (
+        derived("resnet50", "QDQ", quantized.static),
+        derived("mobilenetv2", "QDQ", quantized.static),
+        derived("minilm", "dynamic", quantized.dynamic),
+        derived("bert", "dynamic", quantized.dynamic),
+        derived("distilgpt2", "4-bit", quantized.four_bit),
+    )
+}

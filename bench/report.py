@@ -37,10 +37,17 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in padded)
 
 
-def hardware() -> str:
+def cpu_info() -> dict[str, str]:
     lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
-    cpu = {key.strip(): value.strip() for key, _, value in lines}
-    flags = cpu.get("flags", "").split()
+    return {key.strip(): value.strip() for key, _, value in lines}
+
+
+def cpu_flags() -> set[str]:
+    return set(cpu_info().get("flags", "").split())
+
+
+def hardware() -> str:
+    cpu, flags = cpu_info(), cpu_flags()
     vectors = "AVX-512" if "avx512f" in flags else "AVX2" if "avx2" in flags else platform.machine()
     return f"{cpu.get('model name', 'CPU')} ({vectors}), {len(os.sched_getaffinity(0))} cores"
 

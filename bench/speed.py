@@ -2,7 +2,7 @@
 
 import statistics
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 
@@ -18,6 +18,8 @@ from bench.worker import Hosted, Worker, answers_of
 
 # The peers that run every network, and so the ones that the mean is taken against.
 GENERAL_PEERS = (REFERENCE, OPENVINO)
+# Raises if the answers of this engine, in this worker, are wrong.
+Judge = Callable[[str, Worker], None]
 
 
 @dataclass
@@ -46,19 +48,21 @@ class Case:
             self.seconds.pop(engine, None)
 
 
-def time_case(
-    case: Case, job: Job, engines: Sequence[str], expected: list[Array], rounds: int
-) -> None:
+def agreeing_with(expected: list[Array]) -> Judge:
+    def judge(_: str, worker: Worker) -> None:
+        require_agreement(worker.call(Hosted.answers, scenarios.once), expected)
+
+    return judge
+
+
+def time_case(case: Case, jobs: Mapping[str, Job], judge: Judge, rounds: int) -> None:
+    """`jobs` are by engine."""
     with ExitStack() as stack:
-        workers = {engine: stack.enter_context(Worker(engine, job)) for engine in engines}
-
-        def check(engine: str) -> None:
-            require_agreement(workers[engine].call(Hosted.answers, scenarios.once), expected)
-
+        workers = {engine: stack.enter_context(Worker(engine, job)) for engine, job in jobs.items()}
         for engine, worker in workers.items():
             with case.attempt(engine):
                 worker.call(Hosted.load, case.threads)
-                check(engine)
+                judge(engine, worker)
                 case.seconds[engine] = []
         for round_index in range(rounds):
             for engine in turn_order(list(case.seconds), round_index):
@@ -67,7 +71,7 @@ def time_case(
         # Again at the end: a run that spoils the engine's state is only wrong from the second on.
         for engine in list(case.seconds):
             with case.attempt(engine):
-                check(engine)
+                judge(engine, workers[engine])
 
 
 def time_network(
@@ -88,7 +92,7 @@ def time_network(
         usable = [engine for engine in suited if engine not in conversion.failed]
         cases = [Case(network.title, n, failed=set(conversion.failed)) for n in thread_counts]
         for case in cases:
-            time_case(case, job, usable, expected, rounds)
+            time_case(case, dict.fromkeys(usable, job), agreeing_with(expected), rounds)
             print(" | ".join(table_row(case, engines)), file=sys.stderr)
         return cases
 

@@ -56,6 +56,16 @@ def relative_error(actual: Array, expected: Array) -> float:
     return difference / largest if largest > 0 and math.isfinite(difference) else math.inf
 
 
+def cosine(actual: Array, expected: Array) -> float:
+    a, b = (array.astype(np.float64).ravel() for array in (actual, expected))
+    return float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b)))
+
+
+def worst_cosine(actual: Sequence[Array], expected: Sequence[Array]) -> float:
+    """NaN if an output has one, or is all zeros."""
+    return float(np.min([cosine(*pair) for pair in zip(actual, expected, strict=True)]))
+
+
 def require_agreement(actual: Sequence[Array], expected: Sequence[Array]) -> float:
     """The worst error among the outputs, each on its own scale. Raises past the tolerance."""
     if len(actual) != len(expected):

@@ -62,6 +62,9 @@ class Hosted:
     def answers(self, scenario: Scenario) -> list[Array]:
         return scenario(lambda feed: [np.array(out) for out in self.run(feed)], self.job.inputs)
 
+    def arithmetic(self) -> str:
+        return self._engine.arithmetic()
+
     def time_runs(self) -> float:
         """The median seconds of a run, once the caches are this engine's again."""
         self._repeat(WARM_UP_SECONDS, fewest=1)

@@ -20,6 +20,8 @@ if(TINFO_LIBRARY)
   list(APPEND llvm_libraries "${TINFO_LIBRARY}")
 endif()
 
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
+
 add_library(common_dependencies INTERFACE)
 target_include_directories(common_dependencies SYSTEM INTERFACE "${llvm_include_dir}")
 target_compile_definitions(common_dependencies INTERFACE
@@ -33,4 +35,4 @@ target_link_libraries(runtime_dependencies INTERFACE common_dependencies protobu
 
 add_library(compiler_dependencies INTERFACE)
 target_link_libraries(compiler_dependencies INTERFACE
-  common_dependencies onnx onnx_proto protobuf::libprotobuf PkgConfig::YAML)
+  common_dependencies onnx onnx_proto protobuf::libprotobuf PkgConfig::YAML "${MINIZIP_LIBRARY}")

@@ -1,6 +1,8 @@
 // Tensors in files.
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -16,6 +18,9 @@ Result<Datum> ParseDataFile(std::string_view path, std::string_view file, const 
 // NumPy's format. An array of opaque elements, which is how NumPy saves the types of ml_dtypes, is
 // taken to be of `expected`.
 Result<Tensor> ParseNpy(std::string_view file, DType expected);
+// The same without a copy, where the file is a sound array of numbers in our own order. `owner`
+// keeps `file` alive.
+std::optional<Tensor> ViewNpy(std::string_view file, std::shared_ptr<const void> owner);
 // Types that NumPy lacks are widened, without loss, to float32, int8 or uint8.
 Result<std::string> FormatNpy(const Tensor& tensor);
 

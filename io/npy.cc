@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "graph/scalar.h"
@@ -199,6 +200,17 @@ Result<Tensor> ParseNpy(std::string_view file, DType expected) {
   if (header.is_big_endian) SwapBytes(header, data);
   return dtype == DType::kString ? ParseStrings(header, data)
                                  : TensorFromBytes(dtype, header.dims, data);
+}
+
+std::optional<Tensor> ViewNpy(std::string_view file, std::shared_ptr<const void> owner) {
+  const Result<Header> header = ConsumeHeader(file);
+  if (!header.ok() || header->is_big_endian || header->is_fortran_order) return std::nullopt;
+  const Result<DType> dtype = ElementType(*header, DType::kUndefined);
+  if (!dtype.ok() || !kNumberTypes.Has(*dtype)) return std::nullopt;
+  const Result<size_t> size = ByteSize(*dtype, header->dims);
+  const bool is_aligned = reinterpret_cast<uintptr_t>(file.data()) % SizeOf(*dtype) == 0;
+  if (!size.ok() || *size != file.size() || !is_aligned) return std::nullopt;
+  return Tensor::View(*dtype, header->dims, file.data(), std::move(owner));
 }
 
 Result<std::string> FormatNpy(const Tensor& tensor) {

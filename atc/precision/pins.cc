@@ -3,10 +3,12 @@
 #include <llvm/ADT/StringRef.h>
 #include <llvm/Support/ConvertUTF.h>
 
-#include <algorithm>
 #include <map>
+#include <optional>
+#include <vector>
 
 #include "base/file.h"
+#include "base/suggest.h"
 #include "graph/quote.h"
 
 namespace openatc {
@@ -47,12 +49,10 @@ Result<std::string> ReadText(const std::string& path) {
 
 Status Unknown(StringRef line, const Meanings& meanings) {
   const Status error = Invalid("{} names no node that the model runs", Quote(line));
-  const auto distance = [&](const auto& entry) { return line.edit_distance(entry.first); };
-  const auto closest = std::min_element(meanings.begin(), meanings.end(), [&](auto& a, auto& b) {
-    return distance(a) < distance(b);
-  });
-  if (closest != meanings.end() && distance(*closest) <= 1 + line.size() / 3) {
-    return error.Fix(fmt::format("did you mean {}?", Quote(closest->first)));
+  std::vector<std::string> lines;
+  for (const auto& entry : meanings) lines.push_back(entry.first);
+  if (const std::optional<std::string> nearest = NearestName(line, lines)) {
+    return error.Fix(fmt::format("did you mean {}?", Quote(*nearest)));
   }
   return error.Fix("write one node name on each line; --check_report lists the names");
 }

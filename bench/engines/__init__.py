@@ -3,11 +3,19 @@
 from bench.engines.engine import Engine
 from bench.engines.float64 import Float64
 from bench.engines.ours import OpenAtc
-from bench.engines.peers import Mnn, Ncnn, OnnxRuntime, OpenVino, PreoptimisedOnnxRuntime
+from bench.engines.peers import (
+    LiteralOnnxRuntime,
+    Mnn,
+    Ncnn,
+    OnnxRuntime,
+    OpenVino,
+    PreoptimisedOnnxRuntime,
+)
 
 OURS = "openatc"
 REFERENCE = "onnxruntime"
 PREOPTIMISED = "onnxruntime-preoptimised"
+LITERAL = "onnxruntime-literal"
 OPENVINO = "openvino"
 FLOAT64 = "float64"
 
@@ -18,5 +26,6 @@ ENGINES: dict[str, type[Engine]] = {
     "mnn": Mnn,
     "ncnn": Ncnn,
     FLOAT64: Float64,
+    LITERAL: LiteralOnnxRuntime,
     PREOPTIMISED: PreoptimisedOnnxRuntime,
 }

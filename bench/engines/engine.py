@@ -28,3 +28,7 @@ class Engine(ABC):
     @abstractmethod
     def load(self, job: Job, threads: int) -> Run:
         """Loads what `convert` made. A run's outputs are valid until the next run."""
+
+    def arithmetic(self) -> str:
+        """The element type of each product of the loaded model, where the engine tells."""
+        return ""

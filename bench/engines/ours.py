@@ -23,7 +23,7 @@ class OpenAtc(Engine):
         return str(getattr(import_module("openatc"), "__version__", "from this checkout"))
 
     def convert(self, job: Job) -> None:
-        flags = {}
+        flags = {"precision": job.precision}
         if job.model.suffix == ".prototxt":
             flags["weight"] = str(job.model.with_suffix(".caffemodel"))
         if job.fixed_shapes or job.hinted:

@@ -42,6 +42,17 @@ class OnnxRuntime(Engine):
         return partial(session.run, [output.name for output in session.get_outputs()])
 
 
+class LiteralOnnxRuntime(OnnxRuntime):
+    """One operator at a time, which shows what a quantised file means."""
+
+    title = "ONNX Runtime, unfused"
+
+    def _options(self, job: Job, threads: int) -> Any:
+        options = super()._options(job, threads)
+        options.graph_optimization_level = self._ort.GraphOptimizationLevel.ORT_DISABLE_ALL
+        return options
+
+
 class PreoptimisedOnnxRuntime(OnnxRuntime):
     """Its quickest start: a graph that it has already optimised, with the weights mapped."""
 
@@ -77,19 +88,27 @@ class OpenVino(Engine):
         model = self._core.read_model(str(job.model))
         if job.fixed_shapes:
             model.reshape(job.shapes())
-        config = {
-            "INFERENCE_PRECISION_HINT": "f32",  # It would choose bfloat16 where the CPU has it.
-            "PERFORMANCE_HINT": "LATENCY",
-            "INFERENCE_NUM_THREADS": threads,
-        }
+        config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+        # Left alone, it chooses bfloat16 where the CPU has it. Beside int8 it may.
+        if job.precision != "int8":
+            config["INFERENCE_PRECISION_HINT"] = job.precision
         compiled = self._core.compile_model(model, "CPU", config)
         if compiled.get_property("INFERENCE_NUM_THREADS") < threads:
             # By default it leaves hyperthreads idle, which the other engines do not.
             compiled = self._core.compile_model(
                 model, "CPU", config | {"ENABLE_HYPER_THREADING": True}
             )
+        self._compiled = compiled
         infer = compiled.create_infer_request().infer
         return lambda inputs: list(infer(inputs, share_inputs=True, share_outputs=True).to_tuple())
+
+    def arithmetic(self) -> str:
+        layers = [op.get_rt_info() for op in self._compiled.get_runtime_model().get_ops()]
+        return " ".join(
+            layer["runtimePrecision"].astype(str)
+            for layer in layers
+            if layer["layerType"].astype(str) in ("Convolution", "FullyConnected")
+        )
 
 
 class Mnn(Engine):

@@ -8,7 +8,7 @@ from bench import cli, scenarios
 from bench.agree import check_agreement
 from bench.errors import BenchError
 from bench.networks import NETWORKS
-from bench.speed import Case, time_case
+from bench.speed import Case, agreeing_with, time_case
 from bench.tensors import relative_error, require_agreement
 from bench.worker import answers_of
 
@@ -57,8 +57,8 @@ def test_only_right_answers_are_timed(three_nodes):
     with three_nodes.job(fixed_shapes=True) as job:
         expected = answers_of("onnxruntime", job, scenarios.once, threads=1)
         right, wrong = Case("right", threads=1), Case("wrong", threads=1)
-        time_case(right, job, ["onnxruntime"], expected, rounds=2)
-        time_case(wrong, job, ["onnxruntime"], [expected[0] + 1], rounds=2)
+        time_case(right, {"onnxruntime": job}, agreeing_with(expected), rounds=2)
+        time_case(wrong, {"onnxruntime": job}, agreeing_with([expected[0] + 1]), rounds=2)
     assert (len(right.seconds["onnxruntime"]), right.failed) == (2, set())
     assert (wrong.seconds, wrong.failed) == ({}, {"onnxruntime"})
 

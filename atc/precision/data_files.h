@@ -1,0 +1,20 @@
+// Finds the files of --calibration_data, and which belong together.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "graph/ir.h"
+
+namespace openatc {
+
+// One .npz archive for all the inputs, or a file for each input in their order.
+using FileGroup = std::vector<std::string>;
+
+// `location` is as docs/precision.md describes. There is at least one group.
+Result<std::vector<FileGroup>> FindDataFiles(const std::string& location, const Graph& graph);
+
+bool IsArchiveName(const std::string& path);
+
+}  // namespace openatc

@@ -1,0 +1,41 @@
+#include "base/progress.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <utility>
+
+namespace openatc {
+namespace {
+
+constexpr int64_t kBarColumns = 25;
+
+}  // namespace
+
+ProgressBar::ProgressBar(std::string label, int64_t total)
+    : label_(std::move(label)), total_(total), is_shown_(total > 0 && isatty(STDERR_FILENO) != 0) {
+  Draw();
+}
+
+ProgressBar::~ProgressBar() {
+  if (is_shown_) std::fputs("\r\x1b[K", stderr);
+}
+
+void ProgressBar::Advance() {
+  done_ = std::min(done_ + 1, total_);
+  Draw();
+}
+
+void ProgressBar::Draw() {
+  if (!is_shown_) return;
+  const int64_t percent = 100 * done_ / total_;
+  if (std::exchange(drawn_percent_, percent) == percent) return;
+  const std::string bar(kBarColumns * done_ / total_, '#');
+  const std::string line =
+      fmt::format("\r{} [{:{}}] {}/{}", label_, bar, kBarColumns, done_, total_);
+  std::fputs(line.c_str(), stderr);
+}
+
+}  // namespace openatc
