@@ -20,6 +20,10 @@ class DeviceStreams {
     return streams_.at(device).get();
   }
 
+  Status CheckProcess() const {
+    return streams_.empty() ? OkStatus() : streams_.begin()->first->CheckProcess();
+  }
+
   // Leaves no work queued, so that a fault is reported by the run that caused it.
   Status Finish() {
     Status status;

@@ -30,6 +30,7 @@ Result<std::unique_ptr<Session>> Session::Open(ArrayRef<Schedule> schedules, Thr
 }
 
 Status Session::Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunObserver* observer) {
+  RETURN_IF_ERROR(streams_.CheckProcess());
   observer_ = observer;
   // Without their owners, inputs are copied if they become results.
   borrowed_inputs_.clear();

@@ -50,6 +50,12 @@ Status UnknownDevice(std::string_view name) {
 
 }  // namespace
 
+Status Device::CheckProcess() const {
+  if (opener_ == getpid()) return OkStatus();
+  return Unsupported("the {} device was opened before this process was forked", info().name)
+      .Fix("start workers with spawn, or first use the device after the fork");
+}
+
 Status CheckDeviceName(std::string_view name) {
   const auto has_name = [&](const BackEnd& back_end) { return back_end.name == name; };
   return name == kCpu || llvm::any_of(kBackEnds, has_name) ? OkStatus() : UnknownDevice(name);
@@ -59,7 +65,10 @@ Result<Device*> OpenDevice(std::string_view name) {
   for (const BackEnd& back_end : kBackEnds) {
     if (back_end.name != name) continue;
     Result<Device*> device = OpenOnce(back_end);
-    if (device.ok()) return device;
+    if (device.ok()) {
+      RETURN_IF_ERROR((*device)->CheckProcess());
+      return device;
+    }
     return Error(Code::kNotFound, "there is no {} device: {}\n         this machine has: {}", name,
                  device.status().cause(), DevicesBesides(back_end))
         .Fix(fmt::format("{}, or compile the model for another --device", device.status().fix()));
@@ -68,6 +77,7 @@ Result<Device*> OpenDevice(std::string_view name) {
 }
 
 Result<std::unique_ptr<DeviceStream>> DeviceStream::Open(Device& device) {
+  RETURN_IF_ERROR(device.CheckProcess());
   ASSIGN_OR_RETURN(std::shared_ptr<void> queue, device.MakeQueue());
   return std::make_unique<DeviceStream>(device, std::move(queue));
 }

@@ -1,6 +1,8 @@
 // Processors with memory of their own. A driver is loaded when its device is first asked for.
 #pragma once
 
+#include <unistd.h>
+
 #include <cstddef>
 #include <memory>
 #include <string>
@@ -39,6 +41,12 @@ class Device {
   // Around a kernel's code, for a driver that has a current device. Leave follows only a true.
   virtual bool Enter() { return false; }
   virtual void Leave() {}
+
+  // No driver survives fork: a call in the child would fail obscurely, or never return.
+  Status CheckProcess() const;
+
+ private:
+  pid_t opener_ = getpid();
 };
 
 // The error lists the names that there are, "cpu" included.
