@@ -184,7 +184,7 @@ Status FitCountedPorts(const ApiSchema& schema, GeSide side, size_t num_values, 
     if (count < 0 || std::cmp_greater(count, num_values)) return misfit();
     impl.CreateInstances(side, impl.declared(side)[i].name, count);
   }
-  return OkStatus();
+  return impl.ports(side).size() < num_values ? misfit() : OkStatus();
 }
 
 void AttachApiSchema(const ApiSchema& schema, const std::string& library, OpDef& def) {

@@ -1,4 +1,5 @@
 // Compiles only if the back ends declare each function and constant as the vendor's header does.
+#include <cstdint>
 #include <type_traits>
 
 namespace {
@@ -6,10 +7,11 @@ namespace {
 // What the calling convention sees of a type. A handle is a void*, and an enum is an int.
 template <typename T>
 struct Seen {
-  using Type =
-      std::conditional_t<std::is_enum_v<T> && sizeof(T) == 4, int,
-                         std::conditional_t<std::is_same_v<T, unsigned long long>, unsigned long,
-                                            T>>;  // NOLINT(google-runtime-int)
+  using Type = std::conditional_t<std::is_enum_v<T>, int, T>;
+};
+template <>
+struct Seen<unsigned long long> {  // NOLINT(google-runtime-int): CUDA's spelling
+  using Type = uint64_t;
 };
 template <typename T>
 struct Seen<const T> {
@@ -18,10 +20,6 @@ struct Seen<const T> {
 template <typename T>
 struct Seen<T*> {
   using Type = std::conditional_t<std::is_class_v<T>, void*, typename Seen<T>::Type*>;
-};
-template <>
-struct Seen<void> {
-  using Type = void;
 };
 template <typename Result, typename... Arguments>
 struct Seen<Result(Arguments...)> {
@@ -40,6 +38,7 @@ struct Seen<Result(Arguments...)> {
 
 namespace openatc::cuda {
 OPENATC_CUDA_FUNCTIONS(CHECK_FUNCTION)
+static_assert(sizeof(CUresult) == sizeof(Code));
 static_assert(kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY && kBlockingStream == CU_STREAM_DEFAULT);
 }  // namespace openatc::cuda
 #else
