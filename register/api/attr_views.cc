@@ -133,7 +133,8 @@ Result<AttrViews> AttrViews::OfNode(const Node& node, const GePrototype& prototy
 Result<AttrViews> AttrViews::OfDefaults(const GePrototype& prototype) {
   AttrViews attrs;
   for (const GePrototype::Attr& attr : prototype.attrs) {
-    const Result<Attribute> value = attr.default_value ? FromGe(*attr.default_value) : Invalid("");
+    const bool has_default = attr.default_value && !IsOptionalWithoutDefault(attr);
+    const Result<Attribute> value = has_default ? FromGe(*attr.default_value) : Invalid("");
     RETURN_IF_ERROR(attrs.Add(attr.name, attr.type, value.ok() ? &*value : nullptr));
     if (IsOptionalWithoutDefault(attr)) attrs.views_.back().is_required = 0;
   }

@@ -5,6 +5,7 @@
 #include "register/api/schema.h"
 #include "register/ge/convert.h"
 #include "register/ge/kernel_choice.h"
+#include "register/ge/node_form.h"
 #include "register/ge/rules.h"
 
 namespace openatc {
@@ -25,7 +26,7 @@ OpDef DeclareGeOp(const std::string& type, const GePrototype& prototype) {
   for (const auto& port : prototype.outputs) def.outputs.push_back({port.name, port.arity});
   for (const GePrototype::Attr& attr : prototype.attrs) {
     AttrDef& declared = def.attrs.emplace_back(attr.name, KindOf(attr.type), !attr.default_value);
-    if (!attr.default_value) continue;
+    if (!attr.default_value || IsOptionalWithoutDefault(attr)) continue;
     const Result<Attribute> value = FromGe(*attr.default_value);
     if (value.ok()) declared.default_value = *value;
   }
