@@ -18,7 +18,7 @@ from scripts.sources import BUILD, ROOT
 
 BASELINE = ROOT / "cmake/abi_baseline.txt"
 
-_PUBLIC_NAME = re.compile(r"(ge|gert|domi|aicpu|openatc)::|acl|ACL_|openatc_|OPENATC_|OpenAtc")
+_PUBLIC_NAME = re.compile(r"(ge|gert|domi|aicpu|openatc)::|acl|ACL_|openatc_|OPENATC_|OpenAtc|TF_")
 _FUNCTION_PREFIX = "type_of_"
 _ENTRY = re.compile(r" <(\d+)><(\w+)>: Abbrev Number: \d+ \(DW_TAG_(\w+)\)")
 _ATTRIBUTE = re.compile(r" +<\w+> +DW_AT_(\w+) *: (?:\([^)]*(?:string|offset)[^)]*\): )?(.*)")
@@ -134,8 +134,11 @@ def _symbols(library: Path) -> Iterator[str]:
 
 
 def _header_facts(include: Path, symbols: set[str]) -> Iterator[str]:
-    # The operator classes are all inline, and acl/ops/ only refuses.
-    headers = [path for path in sorted(include.rglob("*.h")) if path.parent.name != "ops"]
+    # The operator classes and these two adapters are all inline, and acl/ops/ only refuses.
+    left_out = {"ops", "dali", "itex"}
+    headers = sorted(include.rglob("*.h"))
+    headers = [path for path in headers if left_out.isdisjoint(path.relative_to(include).parts)]
+    symbols = {re.sub("^openatc_TF_", "TF_", name) for name in symbols}  # as they are declared
     words = {word for path in headers for word in re.findall(r"\w+", path.read_text())}
     lines = [f'#include "{path}"' for path in headers]
     lines += [f"decltype(&{name}) {_FUNCTION_PREFIX}{name};" for name in sorted(symbols & words)]
