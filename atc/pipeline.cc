@@ -26,6 +26,9 @@ constexpr std::string_view kSimplifyingPasses[] = {
     "inline-if",
     "sink-weights",
     "fold-constants",
+    "keep-halves-wide",
+    "fold-constants",
+    "recognize-integer-products",
     "simplify-elementwise",
     "hoist-shapes",
     "simplify-reshapes",
@@ -51,6 +54,7 @@ constexpr std::string_view kSimplifyingPasses[] = {
 // its pins, belongs here.
 constexpr std::string_view kLoweringPasses[] = {
     // Lower to the tuned kernels: layout, packed weights and epilogues.
+    "lower-quantized-linear",
     "pack-linear",
     "move-quantization",
     "lower-quantized-conv",

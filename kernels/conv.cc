@@ -10,8 +10,9 @@ namespace openatc {
 namespace {
 
 // In the order of ConvAlgorithm.
-constexpr std::array<std::string_view, 6> kNames = {"direct",       "depthwise",    "winograd_2x2",
-                                                    "winograd_4x4", "winograd_1x4", "transposed"};
+constexpr std::array<std::string_view, 7> kNames = {"direct",       "depthwise",    "winograd_2x2",
+                                                    "winograd_4x4", "winograd_1x4", "transposed",
+                                                    "direct_bf16"};
 
 // A nominal core, between AVX2 and AVX-512, whose weights come from memory.
 constexpr double kMultiplyAddsPerCycle = 24;
@@ -24,10 +25,15 @@ constexpr double kUnhiddenShare = 0.25;
 // channels. Deep layers of this kind are what a speech model's errors come from.
 constexpr int64_t kMaxLineWinogradInputs = 128;
 
+// A narrower or shallower product is bound by its activations, which rounding only adds to.
+constexpr int64_t kMinBf16Size = 64;
+
 const ConvMethod& MethodOf(ConvAlgorithm algorithm) {
   switch (algorithm) {
     case ConvAlgorithm::kDirect:
       return DirectMethod();
+    case ConvAlgorithm::kDirectBf16:
+      return DirectBf16Method();
     case ConvAlgorithm::kDepthwise:
       return DepthwiseMethod();
     case ConvAlgorithm::kTransposed:
@@ -38,10 +44,11 @@ const ConvMethod& MethodOf(ConvAlgorithm algorithm) {
 }
 
 double EstimateCycles(ConvAlgorithm algorithm, const ConvShape& shape) {
-  const WinogradWork work = algorithm == ConvAlgorithm::kDirect
+  const bool is_bf16 = algorithm == ConvAlgorithm::kDirectBf16;
+  const WinogradWork work = is_bf16 || algorithm == ConvAlgorithm::kDirect
                                 ? WinogradWork{shape.multiply_adds(), 0}
                                 : CountWinogradWork(algorithm, shape);
-  const double arithmetic = work.multiply_adds / kMultiplyAddsPerCycle;
+  const double arithmetic = work.multiply_adds / (kMultiplyAddsPerCycle * (is_bf16 ? 2 : 1));
   const double fetching =
       static_cast<double>(PackedConvSize(algorithm, shape)) * sizeof(float) / kWeightBytesPerCycle;
   return std::max(arithmetic, fetching) + (kUnhiddenShare * std::min(arithmetic, fetching)) +
@@ -64,10 +71,12 @@ bool ConvSupports(ConvAlgorithm algorithm, const ConvShape& shape) {
   return MethodOf(algorithm).Supports(shape);
 }
 
-ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd) {
+ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd, bool allow_bf16) {
   using enum ConvAlgorithm;
   if (ConvSupports(kDepthwise, shape)) return kDepthwise;
-  ConvAlgorithm best = kDirect;
+  const bool repays_rounding =
+      std::min(shape.group_outputs(), shape.group_inputs() * shape.window.taps()) >= kMinBf16Size;
+  ConvAlgorithm best = allow_bf16 && repays_rounding ? kDirectBf16 : kDirect;
   if (!allow_winograd) return best;
   for (const ConvAlgorithm other : {kWinograd1x4, kWinograd2x2, kWinograd4x4}) {
     if (other == kWinograd1x4 && shape.input_channels > kMaxLineWinogradInputs) continue;
@@ -80,7 +89,9 @@ ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd) {
 
 double ConvMultiplyAdds(ConvAlgorithm algorithm, const ConvShape& shape) {
   using enum ConvAlgorithm;
-  if (algorithm == kDirect || algorithm == kDepthwise) return shape.multiply_adds();
+  if (algorithm == kDirect || algorithm == kDirectBf16 || algorithm == kDepthwise) {
+    return shape.multiply_adds();
+  }
   if (algorithm != kTransposed) return CountWinogradWork(algorithm, shape).multiply_adds;
   // Each output pixel meets only the taps of its own phase.
   double multiply_adds = shape.multiply_adds();

@@ -36,6 +36,7 @@ enum class ConvAlgorithm : uint8_t {
   kWinograd1x4,
   // Output pixel axis.InputAt(i, tap) gains from input pixel i.
   kTransposed,
+  kDirectBf16,
 };
 
 // The spelling in attributes.
@@ -48,7 +49,8 @@ constexpr bool ConvTakesResidual(ConvAlgorithm algorithm) {
   return algorithm != ConvAlgorithm::kDepthwise && algorithm != ConvAlgorithm::kTransposed;
 }
 // The fastest algorithm but kTransposed, by a cost model that is the same on every machine.
-ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd);
+ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd,
+                                  bool allow_bf16 = false);
 
 // Fewer than the shape's own, with Winograd.
 double ConvMultiplyAdds(ConvAlgorithm algorithm, const ConvShape& shape);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <vector>
 
 #include "kernels/conv_methods.h"
 
@@ -110,7 +111,7 @@ bool IsPlainProduct(const ConvShape& shape) {
 }
 
 // The product of the first group.
-GemmArgs ProductOf(const ConvShape& shape, const ConvData& data) {
+GemmArgs ProductOf(const ConvShape& shape, const ConvData& data, bool is_bf16 = false) {
   return {.m = shape.window.batch * shape.window.output_pixels(),
           .n = shape.group_outputs(),
           .k = shape.window.taps() * shape.group_inputs(),
@@ -122,13 +123,20 @@ GemmArgs ProductOf(const ConvShape& shape, const ConvData& data) {
           .bias = data.bias,
           .residual = data.residual,
           .residual_stride = shape.output_channels,
-          .activation = data.activation};
+          .activation = data.activation,
+          .is_bf16 = is_bf16};
+}
+
+// Of one group's weights.
+int64_t MatrixSize(const ConvShape& shape, bool is_bf16) {
+  const int64_t k = shape.window.taps() * shape.group_inputs();
+  return is_bf16 ? PackedBf16Size(k, shape.group_outputs()) : PackedSize(k, shape.group_outputs());
 }
 
 // Moves the operands of one group's product on to another group.
 void AdvanceGroups(const ConvShape& shape, int64_t groups, GemmArgs& args) {
   const int64_t columns = groups * shape.group_outputs();
-  args.packed_b += groups * PackedSize(args.k, shape.group_outputs());
+  args.packed_b += groups * MatrixSize(shape, args.is_bf16);
   args.c += columns;
   if (args.bias != nullptr) args.bias += columns;
   if (args.residual != nullptr) args.residual += columns;
@@ -136,19 +144,25 @@ void AdvanceGroups(const ConvShape& shape, int64_t groups, GemmArgs& args) {
 
 class Direct final : public ConvMethod {
  public:
+  explicit constexpr Direct(bool is_bf16) : is_bf16_(is_bf16) {}
+
   bool Supports(const ConvShape& /*shape*/) const override { return true; }
 
   int64_t PackedSize(const ConvShape& shape) const override {
-    return shape.groups *
-           openatc::PackedSize(shape.window.taps() * shape.group_inputs(), shape.group_outputs());
+    return shape.groups * MatrixSize(shape, is_bf16_);
   }
 
   void Pack(const ConvShape& shape, const float* weights, float* packed) const override {
     const int64_t taps = shape.window.taps();
     const int64_t filter = shape.group_inputs() * taps;
+    std::vector<float> wide(is_bf16_ ? shape.groups * MatrixSize(shape, false) : 0);
     PackFilter(
         {weights, shape.group_outputs() * filter, taps, filter, [](int64_t tap) { return tap; }},
-        shape.groups, taps, shape.group_inputs(), shape.group_outputs(), packed);
+        shape.groups, taps, shape.group_inputs(), shape.group_outputs(),
+        is_bf16_ ? wide.data() : packed);
+    if (!is_bf16_) return;
+    NarrowPanels(wide.data(), filter,
+                 shape.groups * RoundUpTo(shape.group_outputs(), kPanelColumns), packed);
   }
 
   size_t ScratchBytes(const ConvShape& shape, int threads) const override {
@@ -156,7 +170,7 @@ class Direct final : public ConvMethod {
   }
 
   void Run(const ConvShape& shape, const ConvData& data, ThreadPool* pool) const override {
-    const GemmArgs product = ProductOf(shape, data);
+    const GemmArgs product = ProductOf(shape, data, is_bf16_);
     if (IsPlainProduct(shape)) return Gemm(product, pool);
 
     const Runs runs(shape);
@@ -179,6 +193,9 @@ class Direct final : public ConvMethod {
       }
     });
   }
+
+ private:
+  bool is_bf16_;
 };
 
 }  // namespace
@@ -215,7 +232,12 @@ void ConvolvePixels(const ConvShape& shape, const ConvData& data, IndexRange pix
 }
 
 const ConvMethod& DirectMethod() {
-  static constexpr Direct kMethod;
+  static constexpr Direct kMethod(/*is_bf16=*/false);
+  return kMethod;
+}
+
+const ConvMethod& DirectBf16Method() {
+  static constexpr Direct kMethod(/*is_bf16=*/true);
   return kMethod;
 }
 

@@ -23,6 +23,7 @@ class ConvMethod {
 };
 
 const ConvMethod& DirectMethod();
+const ConvMethod& DirectBf16Method();
 const ConvMethod& DepthwiseMethod();
 const ConvMethod& WinogradMethod(ConvAlgorithm algorithm);
 const ConvMethod& TransposedMethod();

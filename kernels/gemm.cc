@@ -14,6 +14,9 @@ namespace {
 constexpr int64_t kMaxBlockDepth = 384;
 constexpr int64_t kBlockFloats = kMaxBlockDepth * kColumnStep;
 
+// Shallower, so that a block is wider and each rounding of A serves more columns.
+constexpr int64_t kMaxBf16Depth = kMaxBlockDepth / 2;
+
 constexpr int64_t kTasksPerThread = 4;
 constexpr int64_t kMinTaskRows = 4 * kTileRows;
 constexpr int64_t kMinTaskColumns = 2 * kPanelColumns;
@@ -22,7 +25,8 @@ constexpr double kMinMultiplyAddsPerThread = 1 << 16;
 constexpr int64_t kPanelRowBytes = kPanelColumns * sizeof(float);
 
 int64_t PanelStride(const GemmArgs& args) {
-  return args.panel_stride != 0 ? args.panel_stride : args.k * kPanelColumns;
+  if (args.panel_stride != 0) return args.panel_stride;
+  return args.is_bf16 ? PackedBf16Size(args.k, 1) : PackedSize(args.k, 1);
 }
 
 int64_t BytesBetween(const float* from, const float* to) {
@@ -42,6 +46,7 @@ class BlockedProduct {
   // Without a table, the rows are those of `args.a`.
   void Run(const IndirectRows& a) {
     if (args_.k == 0) return Slice({.table = nullptr, .segments = 0}, 0);
+    if (args_.is_bf16) return RunInBf16(a);
     // A slice is several whole runs, or a part of one.
     const int64_t run_step = DivideUp(a.run, DivideUp(a.run, kMaxBlockDepth));
     const int64_t max_segments = std::max<int64_t>(1, kMaxBlockDepth / a.run);
@@ -59,9 +64,43 @@ class BlockedProduct {
   }
 
  private:
+  // Slices count words of B here, and each strip's rows are rounded into a buffer.
+  [[gnu::noinline]] void RunInBf16(const IndirectRows& a) {
+    const Bf16Strips strips = SelectBf16Strips();
+    run_strip_ = strips.multiply;
+    depth_ = DivideUp(args_.k, 2);
+    const int64_t step = DivideUp(depth_, DivideUp(depth_, kMaxBf16Depth));
+    alignas(64) float rounded[kTileRows][2 * kMaxBf16Depth];
+    for (int64_t first = 0; first < depth_; first += step) {
+      const int64_t words = std::min(step, depth_ - first);
+      const int64_t begin = 2 * first;
+      const int64_t end = std::min(args_.k, 2 * (first + words));
+      const auto round_strip = [&](int64_t row) {
+        for (int64_t k = begin, segment = begin / a.run; k < end; ++segment) {
+          const int64_t count = std::min(end, (segment + 1) * a.run) - k;
+          const float* const* rows =
+              a.table != nullptr ? a.table + (segment * a.table_stride) + row : PlainRows(row);
+          for (int64_t i = 0; i < strip_.rows; ++i) {
+            strips.round_row(rows[i] + a.offset + k - (segment * a.run), count, rounded[i],
+                             k - begin);
+          }
+          k += count;
+        }
+        for (int64_t i = 0; i < strip_.rows; ++i) {
+          const float zero = 0;
+          if (end % 2 != 0) strips.round_row(&zero, 1, rounded[i], end - begin);
+          rows_[i] = rounded[i];
+        }
+      };
+      fill_rows_ = round_strip;
+      Slice({.run = words}, first);
+    }
+    fill_rows_ = nullptr;
+  }
+
   void Slice(const IndirectRows& a, int64_t first_k) {
     const int64_t depth = a.segments * a.run;
-    const bool is_last = first_k + depth == args_.k;
+    const bool is_last = first_k + depth == depth_;
     strip_.activation = is_last ? SplitActivation(args_.activation) : SplitActivation();
     const float* b = args_.packed_b + (first_k * kPanelColumns);
     const float* following = is_last ? args_.next_packed_b : b + (depth * kPanelColumns);
@@ -91,7 +130,12 @@ class BlockedProduct {
     const int64_t long_strips = args_.m % strips_;
     for (int64_t index = 0, row = 0; index < strips_; ++index, row += strip_.rows) {
       strip_.rows = short_rows + (index < long_strips ? 1 : 0);
-      strip_.a.table = a.table != nullptr ? a.table + row : PlainRows(row);
+      if (fill_rows_) {
+        fill_rows_(row);
+        strip_.a.table = rows_.data();
+      } else {
+        strip_.a.table = a.table != nullptr ? a.table + row : PlainRows(row);
+      }
       strip_.c = args_.c + (row * args_.c_stride) + column;
       strip_.addend = addend != nullptr ? addend + (row * strip_.addend_stride) + column : nullptr;
       run_strip_(strip_);
@@ -105,7 +149,9 @@ class BlockedProduct {
   }
 
   const GemmArgs& args_;
+  int64_t depth_ = args_.k;  // in rows of a panel
   int64_t strips_;
+  FunctionRef<void(int64_t first_row)> fill_rows_;  // sets rows_, where A is not read in place
   GemmStripFunction* run_strip_;
   GemmStrip strip_;
   std::array<const float*, kTileRows> rows_{};

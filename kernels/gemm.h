@@ -29,6 +29,11 @@ struct StridedMatrix {
 // Writes `scale * b` as PackedSize(b.k, b.n) floats. Fast when either stride is 1.
 void PackB(const StridedMatrix& b, float* packed, float scale = 1, ThreadPool* pool = nullptr);
 
+// For products in bfloat16, a word of a panel holds two rows, the even one in its low half.
+constexpr int64_t PackedBf16Size(int64_t k, int64_t n) { return PackedSize((k + 1) / 2, n); }
+// Rounds what PackB has made to such words.
+void NarrowPanels(const float* packed, int64_t k, int64_t n, float* words);
+
 // C = activation(A * B + bias + residual). Strides are in floats, from one row to the next.
 struct GemmArgs {
   int64_t m = 0;
@@ -47,6 +52,8 @@ struct GemmArgs {
   Activation activation = {};
   // A hint: the packed matrix, of this shape, that the caller will multiply by next.
   const float* next_packed_b = nullptr;
+  // B comes from NarrowPanels, and A is rounded likewise. The sums are float32.
+  bool is_bf16 = false;
 };
 
 // Needs no scratch and allocates nothing. Any size may be 0. Without a pool it runs on the calling

@@ -113,4 +113,13 @@ struct GemmStrip {
 using GemmStripFunction = void(const GemmStrip&);
 GemmStripFunction* SelectGemmStrip();
 
+// How this CPU multiplies in bfloat16. The strip's runs count words of B, and its rows of A come
+// from `round_row`.
+struct Bf16Strips {
+  GemmStripFunction* multiply;
+  // Writes `count` values, from position `first` of a row.
+  void (*round_row)(const float* from, int64_t count, float* row, int64_t first);
+};
+Bf16Strips SelectBf16Strips();
+
 }  // namespace openatc

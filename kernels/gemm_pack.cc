@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "kernels/gemm_pack.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/vector-inl.h"
+#include "kernels/bf16-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
@@ -96,6 +96,18 @@ void PackPanels(const StridedMatrix& b, float scale, float* packed) {
   }
 }
 
+void NarrowPanels(const float* packed, int64_t k, int64_t n, float* words) {
+  for (int64_t column = 0; column < n; column += kPanelColumns) {
+    for (int64_t row = 0; row < k; row += 2, words += kPanelColumns) {
+      const float* even = packed + (column * k) + (row * kPanelColumns);
+      for (int64_t j = 0; j < kPanelColumns; j += kLanes) {
+        const Floats odd = row + 1 < k ? LoadFloats(even + kPanelColumns + j) : Splat(0);
+        StoreFloats(JoinHalves(RoundToBf16(LoadFloats(even + j)), RoundToBf16(odd)), words + j);
+      }
+    }
+  }
+}
+
 }  // namespace openatc::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -112,6 +124,10 @@ void PackB(const StridedMatrix& b, float* packed, float scale, ThreadPool* pool)
     SIMD_DISPATCH(PackPanels)(part, scale, packed + (column * b.k));
   };
   ForRanges(pool, DivideUp(b.n, kPanelColumns), b.k * kPanelColumns, pack);
+}
+
+void NarrowPanels(const float* packed, int64_t k, int64_t n, float* words) {
+  SIMD_DISPATCH(NarrowPanels)(packed, k, n, words);
 }
 
 }  // namespace openatc

@@ -10,6 +10,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/activation-inl.h"
+#include "kernels/bf16-inl.h"
 #include "kernels/gemm_core-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -27,7 +28,14 @@ HWY_INLINE int64_t ColumnOffset(uint64_t column, int64_t panel_stride) {
   return static_cast<int64_t>((column / kPanelColumns * panel_stride) + (column % kPanelColumns));
 }
 
-template <int kRows, int kVectors>
+// What a word of B holds, and how it is multiplied.
+enum class Words : uint8_t {
+  kFloats,
+  kPairs,         // by the CPU's bfloat16 dot product; A holds pairs too
+  kWidenedPairs,  // its twin, which adds the same products in the same order; A holds floats
+};
+
+template <Words kWords, int kRows, int kVectors>
 class Tile {
  public:
   static constexpr int64_t kColumns = kVectors * kLanes;
@@ -103,7 +111,8 @@ class Tile {
   }
 
  private:
-  static constexpr int kUnroll = kRows * kVectors > 12 || kLanes < 8 ? 2 : 4;
+  static constexpr int kUnroll =
+      kRows * kVectors > 12 || kLanes < 8 || kWords == Words::kWidenedPairs ? 2 : 4;
 
   static HWY_INLINE void Prefetch(uintptr_t ahead, int64_t panel_stride) {
 #pragma GCC unroll 4
@@ -114,16 +123,35 @@ class Tile {
 
   HWY_INLINE void Step(const float* const (&a)[kRows], int64_t k, const float* b,
                        int64_t panel_stride) {
+    if constexpr (kWords == Words::kWidenedPairs) {
+      AddProducts(a, (2 * k) + 1, b, panel_stride, HighHalves);
+      // Loading again takes no register.
+      Opaque(b);
+      AddProducts(a, 2 * k, b, panel_stride, LowHalves);
+    } else {
+      AddProducts(a, k, b, panel_stride, [](Floats words) HWY_ATTR { return words; });
+    }
+  }
+
+  template <typename Unpack>
+  HWY_INLINE void AddProducts(const float* const (&a)[kRows], int64_t k, const float* b,
+                              int64_t panel_stride, const Unpack& unpack) {
     Floats weights[kVectors];
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v) {
-      weights[v] = LoadFloats(b + ColumnOffset(v * kLanes, panel_stride));
+      weights[v] = unpack(LoadFloats(b + ColumnOffset(v * kLanes, panel_stride)));
     }
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
       const Floats x = Splat(a[r][k]);
 #pragma GCC unroll 8
-      for (int v = 0; v < kVectors; ++v) Accumulate(x, weights[v], sums_[r][v]);
+      for (int v = 0; v < kVectors; ++v) {
+        if constexpr (kWords == Words::kPairs) {
+          AccumulatePairs(x, weights[v], sums_[r][v]);
+        } else {
+          Accumulate(x, weights[v], sums_[r][v]);
+        }
+      }
     }
   }
 
@@ -140,9 +168,9 @@ class Tile {
 };
 
 // Whole tiles, from column `begin` to `end`.
-template <int kRows, int kVectors>
+template <Words kWords, int kRows, int kVectors>
 [[gnu::flatten]] HWY_NOINLINE void RunTiles(const GemmStrip& s, int64_t begin, int64_t end) {
-  using ThisTile = Tile<kRows, kVectors>;
+  using ThisTile = Tile<kWords, kRows, kVectors>;
   for (int64_t column = begin; column < end; column += ThisTile::kColumns) {
     ThisTile::PrefetchRows(s.c + column, s.c_stride);
     if (s.addend != nullptr && s.addend != s.c) {
@@ -157,20 +185,21 @@ template <int kRows, int kVectors>
 
 using TileFunction = void (*)(const GemmStrip&, int64_t, int64_t);
 
-template <int kVectors>
+template <Words kWords, int kVectors>
 constexpr std::array<TileFunction, kTileRows> kTilesByRows = {
-    RunTiles<1, kVectors>, RunTiles<2, kVectors>, RunTiles<3, kVectors>,
-    RunTiles<4, kVectors>, RunTiles<5, kVectors>, RunTiles<6, kVectors>};
+    RunTiles<kWords, 1, kVectors>, RunTiles<kWords, 2, kVectors>, RunTiles<kWords, 3, kVectors>,
+    RunTiles<kWords, 4, kVectors>, RunTiles<kWords, 5, kVectors>, RunTiles<kWords, 6, kVectors>};
 
-template <int kMaxVectors = kTileVectors>
+template <Words kWords, int kMaxVectors = kTileVectors>
 TileFunction TileFor(int64_t rows, int64_t vectors) {
   if constexpr (kMaxVectors > 1) {
-    if (vectors < kMaxVectors) return TileFor<kMaxVectors - 1>(rows, vectors);
+    if (vectors < kMaxVectors) return TileFor<kWords, kMaxVectors - 1>(rows, vectors);
   }
-  return kTilesByRows<kMaxVectors>[rows - 1];
+  return kTilesByRows<kWords, kMaxVectors>[rows - 1];
 }
 
 // The last columns, where they end inside a vector. A whole tile computes them into a buffer.
+template <Words kWords>
 void RunRaggedTile(const GemmStrip& s, int64_t column) {
   constexpr int64_t kStride = kTileVectors * kLanes;
   const int64_t columns = s.columns - column;
@@ -189,7 +218,7 @@ void RunRaggedTile(const GemmStrip& s, int64_t column) {
     }
     whole.bias = bias;
   }
-  TileFor(s.rows, vectors)(whole, 0, vectors * kLanes);
+  TileFor<kWords>(s.rows, vectors)(whole, 0, vectors * kLanes);
 
   for (int64_t r = 0; r < s.rows; ++r) {
     for (int64_t j = 0; j < columns; j += kLanes) {
@@ -210,23 +239,33 @@ int64_t RunWhileFits(TileFunction run, int64_t vectors, const GemmStrip& s, int6
   return end;
 }
 
-}  // namespace
-
-[[gnu::flatten]] void RunGemmStrip(const GemmStrip& s) {
+template <Words kWords>
+[[gnu::flatten]] void RunStrip(const GemmStrip& s) {
   int64_t column = 0;
-  if (s.rows == 1) column = RunWhileFits(RunTiles<1, kWideVectors>, kWideVectors, s, column);
-  if (s.rows == 2) column = RunWhileFits(RunTiles<2, 4>, 4, s, column);
-  column = RunWhileFits(TileFor(s.rows, kTileVectors), kTileVectors, s, column);
+  if (s.rows == 1)
+    column = RunWhileFits(RunTiles<kWords, 1, kWideVectors>, kWideVectors, s, column);
+  if (s.rows == 2) column = RunWhileFits(RunTiles<kWords, 2, 4>, 4, s, column);
+  column = RunWhileFits(TileFor<kWords>(s.rows, kTileVectors), kTileVectors, s, column);
   if (const int64_t left = s.columns - column; left % kLanes != 0) {
-    RunRaggedTile(s, column);
+    RunRaggedTile<kWords>(s, column);
   } else if (left > 0) {
-    TileFor(s.rows, left / kLanes)(s, column, s.columns);
+    TileFor<kWords>(s.rows, left / kLanes)(s, column, s.columns);
   }
   if (s.activation.rest.kind != Activation::Kind::kNone) {
     ActivateTile(s.activation.rest, s.c, s.rows, s.columns, s.c_stride);
   }
 }
 
+void RunGemmStrip(const GemmStrip& s) { RunStrip<Words::kFloats>(s); }
+
+Bf16Strips SelectBf16Strips() {
+#if HWY_TARGET <= HWY_AVX3
+  if (__builtin_cpu_supports("avx512bf16")) return {RunStrip<Words::kPairs>, RoundToPairs};
+#endif
+  return {RunStrip<Words::kWidenedPairs>, RoundToFloats};
+}
+
+}  // namespace
 }  // namespace openatc::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
@@ -234,6 +273,8 @@ HWY_AFTER_NAMESPACE();
 namespace openatc {
 
 GemmStripFunction* SelectGemmStrip() { return SIMD_DISPATCH(RunGemmStrip); }
+
+Bf16Strips SelectBf16Strips() { return SIMD_DISPATCH(SelectBf16Strips)(); }
 
 }  // namespace openatc
 #endif

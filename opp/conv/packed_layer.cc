@@ -23,9 +23,10 @@ Result<PackedLayer> PackedLayer::Read(const Attributes& attrs) {
 
 Result<Shape> PackedLayer::Infer(const OperandContext& c, const Shape& x, int weights) const {
   const Shape& packed = c.shape(weights);
-  // Packing never shrinks, and ruling that out first keeps the size below from overflowing.
-  const bool is_plausible =
-      packed.is_static() && ProvablyAtLeast(packed.NumElements(), layer.weights().NumElements());
+  // Packing at most halves the weights, and ruling that out first keeps the size below from
+  // overflowing.
+  const bool is_plausible = packed.is_static() && ProvablyAtLeast(packed.NumElements() * 2,
+                                                                  layer.weights().NumElements());
   const ConvShape filter = layer.PlaceFilter();
   if (!is_plausible || !ConvSupports(algorithm, filter) ||
       packed != Shape{PackedConvSize(algorithm, filter)}) {

@@ -12,16 +12,85 @@ Result<Shape> MatrixShape(const Shape& weights, const Attributes& attrs) {
   if (layout == kRowsLayout && weights.rank() == 2) return weights;
   if (layout == kColumnsLayout && weights.rank() == 2) return Shape{weights[1], weights[0]};
   const int64_t columns = attrs.Int("columns");
-  if (layout == kPanelsLayout && columns >= 0 && attrs.Float("scale") == 1 &&
-      weights == Shape{CeilDiv(columns, kPanelColumns), weights[1], kPanelColumns}) {
-    return Shape{weights[1], columns};
+  const bool is_bf16 = layout == kBf16PanelsLayout && attrs.Has("depth");
+  if ((is_bf16 || layout == kPanelsLayout) && columns >= 0 && attrs.Float("scale") == 1 &&
+      weights.rank() == 3) {
+    const Dim depth = is_bf16 ? Dim(attrs.Int("depth")) : weights[1];
+    if (weights == Shape{CeilDiv(columns, kPanelColumns), is_bf16 ? CeilDiv(depth, 2) : depth,
+                         kPanelColumns}) {
+      return Shape{depth, columns};
+    }
   }
   return Invalid("weights {} do not have the layout \"{}\"", weights, layout);
 }
 
 Status InferLinear(InferContext& c) {
-  RETURN_IF_ERROR(FusedActivationOf(c.attrs()).status());
   ASSIGN_OR_RETURN(const Shape matrix, MatrixShape(c.shape(1), c.attrs()));
+  return InferLinearOf(c, matrix);
+}
+
+class LinearKernel final : public Kernel {
+ public:
+  Status Prepare(PrepareContext& c) override {
+    ASSIGN_OR_RETURN(args_, PrepareLinear(c));
+    args_.is_bf16 = c.attrs().String("layout") == kBf16PanelsLayout;
+    is_packed_ = IsPacked(c.attrs());
+    if (!is_packed_) c.RequestScratch(PackedSize(args_.k, args_.n) * sizeof(float));
+    return OkStatus();
+  }
+
+  Status Run(RunContext& c) override {
+    if (!is_packed_) {
+      PackB(WeightMatrix(c.input(1), c.attrs()), c.scratch<float>(), c.attrs().Float("scale"),
+            &c.pool());
+    }
+    args_.a = c.input<float>(0);
+    args_.packed_b = is_packed_ ? c.input<float>(1) : c.scratch<float>();
+    BindEpilogue(c, args_);
+    Gemm(args_, &c.pool());
+    return OkStatus();
+  }
+
+ private:
+  GemmArgs args_;
+  bool is_packed_ = false;
+};
+
+REG_OP(Linear)
+    .Doc("A product with constant weights, with bias, residual and activation.")
+    .INPUT(x, "f32")
+    .INPUT(weights, "f32")
+    .With(LinearEpilogue)
+    .ATTR(layout, String, kRowsLayout)
+    .ATTR(columns, Int, 0)
+    .OPTIONAL_ATTR(depth, Int)
+    .ATTR(scale, Float, 1.0)
+    .Infer(InferLinear)
+    .Kernel<LinearKernel>();
+
+}  // namespace
+
+bool IsPacked(const Attributes& linear) {
+  return linear.String("layout") != kRowsLayout && linear.String("layout") != kColumnsLayout;
+}
+
+StridedMatrix WeightMatrix(const Tensor& weights, const Attributes& attrs) {
+  const auto* data = weights.data<float>();
+  const int64_t rows = weights.dim(0);
+  const int64_t columns = weights.dim(1);
+  if (attrs.String("layout") == kRowsLayout) return {data, rows, columns, columns, 1};
+  return {data, columns, rows, 1, columns};
+}
+
+void LinearEpilogue(OpDeclaration& op) {
+  op.OPTIONAL_INPUT(bias, "f32")
+      .OPTIONAL_INPUT(residual, "f32")
+      .OUTPUT(y, "f32")
+      .With(FusedActivationAttrs);
+}
+
+Status InferLinearOf(InferContext& c, const Shape& matrix) {
+  RETURN_IF_ERROR(FusedActivationOf(c.attrs()).status());
   Shape y = c.shape(0);
   if (y.rank() < 1 || ProvablyDiffer(y[-1], matrix[0])) {
     return Invalid("cannot multiply {} by {}: the inner sizes differ", y, matrix);
@@ -36,61 +105,21 @@ Status InferLinear(InferContext& c) {
   return c.SetShape(0, y);
 }
 
-class LinearKernel final : public Kernel {
- public:
-  Status Prepare(PrepareContext& c) override {
-    ASSIGN_OR_RETURN(args_.activation, FusedActivationOf(c.attrs()));
-    const Dims x = c.dims(0);
-    args_.m = Product(DimsRef(x).drop_back());
-    args_.k = args_.a_stride = x.back();
-    args_.n = args_.c_stride = args_.residual_stride = c.output_dims(0).back();
-    c.ReportWork(static_cast<double>(args_.m * args_.n) * static_cast<double>(args_.k));
-    is_packed_ = c.attrs().String("layout") == kPanelsLayout;
-    if (!is_packed_) c.RequestScratch(PackedSize(args_.k, args_.n) * sizeof(float));
-    return OkStatus();
-  }
+Result<GemmArgs> PrepareLinear(PrepareContext& c) {
+  GemmArgs args;
+  ASSIGN_OR_RETURN(args.activation, FusedActivationOf(c.attrs()));
+  const Dims x = c.dims(kLinearInput);
+  args.m = Product(DimsRef(x).drop_back());
+  args.k = args.a_stride = x.back();
+  args.n = args.c_stride = args.residual_stride = c.output_dims(0).back();
+  c.ReportWork(static_cast<double>(args.m * args.n) * static_cast<double>(args.k));
+  return args;
+}
 
-  Status Run(RunContext& c) override {
-    if (!is_packed_) {
-      PackB(WeightMatrix(c.input(1), c.attrs()), c.scratch<float>(), c.attrs().Float("scale"),
-            &c.pool());
-    }
-    args_.a = c.input<float>(0);
-    args_.packed_b = is_packed_ ? c.input<float>(1) : c.scratch<float>();
-    args_.bias = c.input<float>(2);
-    args_.residual = c.input<float>(3);
-    args_.c = c.output<float>(0);
-    Gemm(args_, &c.pool());
-    return OkStatus();
-  }
-
- private:
-  GemmArgs args_;
-  bool is_packed_ = false;
-};
-
-REG_OP(Linear)
-    .Doc("A product with constant weights, with bias, residual and activation.")
-    .INPUT(x, "f32")
-    .INPUT(weights, "f32")
-    .OPTIONAL_INPUT(bias, "f32")
-    .OPTIONAL_INPUT(residual, "f32")
-    .OUTPUT(y, "f32")
-    .ATTR(layout, String, kRowsLayout)
-    .ATTR(columns, Int, 0)
-    .ATTR(scale, Float, 1.0)
-    .With(FusedActivationAttrs)
-    .Infer(InferLinear)
-    .Kernel<LinearKernel>();
-
-}  // namespace
-
-StridedMatrix WeightMatrix(const Tensor& weights, const Attributes& attrs) {
-  const auto* data = weights.data<float>();
-  const int64_t rows = weights.dim(0);
-  const int64_t columns = weights.dim(1);
-  if (attrs.String("layout") == kRowsLayout) return {data, rows, columns, columns, 1};
-  return {data, columns, rows, 1, columns};
+void BindEpilogue(RunContext& c, GemmArgs& args) {
+  args.bias = c.input<float>(kLinearBias);
+  args.residual = c.input<float>(kLinearResidual);
+  args.c = c.output<float>(0);
 }
 
 }  // namespace openatc

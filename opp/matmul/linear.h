@@ -11,6 +11,12 @@
 
 namespace openatc {
 
+class InferContext;
+class OpDeclaration;
+class PrepareContext;
+class RunContext;
+class Shape;
+
 enum LinearInput : uint8_t { kLinearInput, kLinearWeights, kLinearBias, kLinearResidual };
 
 // The values of the attribute "layout", which offline models store.
@@ -18,8 +24,23 @@ inline constexpr std::string_view kRowsLayout = "kn";
 inline constexpr std::string_view kColumnsLayout = "nk";
 // What PackB makes, with the scale applied. The attribute "columns" gives N.
 inline constexpr std::string_view kPanelsLayout = "panels16";
+// What NarrowPanels makes of that, for products in bfloat16. The attribute "depth" gives K.
+inline constexpr std::string_view kBf16PanelsLayout = "bf16_panels16";
+
+bool IsPacked(const Attributes& linear);
 
 // The weights of a Linear that is not packed yet.
 StridedMatrix WeightMatrix(const Tensor& weights, const Attributes& attrs);
+
+// The rest is for operators that differ from Linear in their weights, and so have further inputs.
+
+// For OpDeclaration::With, after `x` and `weights`.
+void LinearEpilogue(OpDeclaration& op);
+// The shape rule, for weights that stand for a matrix [K, N].
+Status InferLinearOf(InferContext& c, const Shape& matrix);
+// All but the pointers.
+Result<GemmArgs> PrepareLinear(PrepareContext& c);
+// The pointers to the bias, the residual and the result.
+void BindEpilogue(RunContext& c, GemmArgs& args);
 
 }  // namespace openatc

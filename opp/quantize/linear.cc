@@ -2,10 +2,11 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <mutex>
 #include <utility>
 
+#include "kernels/int_linear.h"
 #include "kernels/levels.h"
-#include "kernels/reduce.h"
 #include "opp/elementwise/convert.h"
 #include "opp/elementwise/map_elements.h"
 #include "opp/quantize/scale_loop.h"
@@ -250,22 +251,24 @@ Status RunDynamicQuantize(RunContext& c) {
   constexpr float kHighest = 255;
   const float* x = c.input<float>(0);
   const int64_t size = c.input(0).size();
+  // The range includes 0, so that padding stays exact.
   float low = 0;
   float high = 0;
-  Reduce(ReduceOp::kMin, x, &low, {.count = size}, &c.pool());
-  Reduce(ReduceOp::kMax, x, &high, {.count = size}, &c.pool());
-  // The range includes 0, so that padding stays exact.
-  low = Smaller(low, 0.0F);
-  high = Larger(high, 0.0F);
+  std::mutex mutex;
+  c.ParallelFor(size, 1, [&](int64_t begin, int64_t end) {
+    const ValueRange range = FindRange(x + begin, end - begin);
+    const std::lock_guard lock(mutex);
+    low = Smaller(low, range.low);
+    high = Larger(high, range.high);
+  });
   const float scale = (high == low ? 1 : high - low) / kHighest;
   const float zero_point = ToLevel(-low / scale, 0.0F, 0.0F, kHighest);
   if (c.has_output(1)) *c.output<float>(1) = scale;
   if (c.has_output(2)) *c.output<uint8_t>(2) = static_cast<uint8_t>(zero_point);
   uint8_t* y = c.output<uint8_t>(0);
-  c.ParallelFor(size, 4, [&](int64_t begin, int64_t end) {
-    MapElements(y + begin, end - begin, [=, from = x + begin](int64_t i) {
-      return static_cast<int32_t>(ToLevel(from[i] / scale, zero_point, 0.0F, kHighest));
-    });
+  const Quantization levels{scale, static_cast<int32_t>(zero_point)};
+  c.ParallelFor(size, 1, [&](int64_t begin, int64_t end) {
+    QuantizeBytes(x + begin, levels, /*is_signed=*/false, y + begin, end - begin);
   });
   return OkStatus();
 }

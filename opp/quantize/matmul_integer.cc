@@ -1,8 +1,10 @@
 // MatMulInteger: (A - a_zero_point) * (B - b_zero_point), with the shapes of NumPy's matmul.
 #include <algorithm>
+#include <numeric>
 
+#include "kernels/int_gemm.h"
+#include "opp/elementwise/broadcast.h"
 #include "opp/elementwise/map_elements.h"
-#include "opp/quantize/exact_product.h"
 #include "register/reg_op.h"
 
 namespace openatc {
@@ -52,11 +54,22 @@ Status InferMatMulInteger(InferContext& c) {
   return c.SetShape(0, shape);
 }
 
+// A zero point, moved as its operand is: A's to the range of unsigned bytes, and B's to signed.
+uint32_t ZeroPointAt(const RunContext& c, int input, int64_t index) {
+  const int64_t given = c.has_input(input + 2) ? c.input(input + 2).IntAt(index) : 0;
+  const bool is_signed = c.input(input).dtype() == DType::kI8;
+  if (input == 0) return is_signed ? given + 128 : given;
+  return is_signed ? given : given - 128;
+}
+
+// B is packed in every run. Constant weights whose sums are then scaled become an IntLinear
+// instead.
 class MatMulIntegerKernel final : public Kernel {
  public:
   Status Prepare(PrepareContext& c) override {
     const Matrices shapes(c);
-    const Dims a_dims = shapes.a.ToDims();
+    rows_of_a_ = shapes.RowsOfA().ToDims();
+    a_zero_points_ = shapes.a_zero_point.ToDims();
     m_ = shapes.a[-2].value();
     k_ = shapes.a[-1].value();
     n_ = shapes.b[-1].value();
@@ -64,56 +77,81 @@ class MatMulIntegerKernel final : public Kernel {
     b_batch_ = shapes.b.DropBack(2).ToDims();
     zero_point_batch_ = shapes.b_zero_point.DropBack(2).ToDims();
     zero_point_columns_ = shapes.b_zero_point.rank() > 0 ? shapes.b_zero_point[-1].value() : 1;
-    if (Product(b_batch_) == 1) {  // one tall product converts B only once
+    if (Product(b_batch_) == 1) {  // one tall product packs B only once
       m_ *= Product(a_batch_);
       a_batch_.clear();
     } else {
       ASSIGN_OR_RETURN(const Shape batch, Broadcast(shapes.a.DropBack(2), shapes.b.DropBack(2)));
       batch_ = batch.ToDims();
     }
-    centre_a_ = Centring(a_dims, shapes.a_zero_point.ToDims());
-    threads_ = c.threads();
-    c.RequestScratch(threads_ * sizeof(Workspace) + Product(a_dims) * sizeof(float));
+    const int64_t rows = Product(rows_of_a_);
+    stride_ = RoundUpTo(k_, kIntStep);
+    worker_bytes_ = RoundUpTo(PackedIntSize(k_, kColumnStep), kTensorAlignment);
+    terms_at_ = c.threads() * worker_bytes_;
+    bytes_at_ = terms_at_ + (rows * static_cast<int64_t>(sizeof(RowTerms)));
+    c.RequestScratch(bytes_at_ + (rows * stride_));
     return OkStatus();
   }
 
   Status Run(RunContext& c) override {
-    auto* workspaces = c.scratch<Workspace>();
-    auto* a = reinterpret_cast<float*>(workspaces + threads_);
-    centre_a_.Run(c.input(0), c.has_input(2) ? &c.input(2) : nullptr, a, c.pool());
-    const int64_t tiles = (n_ + ExactProduct::kColumns - 1) / ExactProduct::kColumns;
-    return Dispatch<int8_t, uint8_t>(c.input(1).dtype(), [&]<typename T>(T) {
-      c.pool().Run(Product(batch_) * tiles, [&](int64_t task, int worker) {
-        RunTile<T>(c, a, task / tiles, task % tiles * ExactProduct::kColumns, workspaces[worker]);
-      });
+    c.ParallelFor(Product(rows_of_a_), k_, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) StageRow(c, row);
     });
+    const int64_t tiles = DivideUp(n_, kColumnStep);
+    c.pool().Run(Product(batch_) * tiles, [&](int64_t task, int worker) {
+      RunTile(c, task / tiles, task % tiles * kColumnStep,
+              c.scratch<int8_t>() + (worker * worker_bytes_));
+    });
+    return OkStatus();
   }
 
  private:
-  using Workspace = ExactProduct::Workspace;
+  // Unsigned, since sums wrap around.
+  struct RowTerms {
+    uint32_t zero_point;
+    uint32_t centred_sum;
+  };
 
-  template <typename T>
-  void RunTile(RunContext& c, const float* a, int64_t item, int64_t column,
-               Workspace& workspace) const {
-    const ExactProduct product = {.m = m_,
-                                  .n = std::min(ExactProduct::kColumns, n_ - column),
-                                  .k = k_,
-                                  .a = a + BroadcastSource(item, batch_, a_batch_) * m_ * k_,
-                                  .c = c.output<int32_t>(0) + item * m_ * n_ + column,
-                                  .c_stride = n_};
-    float zero_points[ExactProduct::kColumns] = {};
-    if (const T* given = c.input<T>(3)) {
-      given += BroadcastSource(item, batch_, zero_point_batch_) * zero_point_columns_;
-      for (int64_t j = 0; j < product.n; ++j) {
-        zero_points[j] = given[zero_point_columns_ == 1 ? 0 : column + j];
-      }
+  RowTerms* Terms(RunContext& c) const {
+    return reinterpret_cast<RowTerms*>(c.scratch() + terms_at_);
+  }
+
+  void StageRow(RunContext& c, int64_t row) const {
+    const uint8_t flip = c.input(0).dtype() == DType::kI8 ? 0x80 : 0;
+    const uint8_t* from = c.input(0).raw<uint8_t>() + (row * k_);
+    uint8_t* to = c.scratch<uint8_t>() + bytes_at_ + (row * stride_);
+    MapElements(to, k_, [=](int64_t i) { return from[i] ^ flip; });
+    std::fill(to + k_, to + stride_, 0);
+    const uint32_t zero_point = ZeroPointAt(c, 0, BroadcastSource(row, rows_of_a_, a_zero_points_));
+    Terms(c)[row] = {zero_point, std::reduce(to, to + k_, uint32_t{0}) -
+                                     (static_cast<uint32_t>(k_) * zero_point)};
+  }
+
+  void RunTile(RunContext& c, int64_t item, int64_t column, int8_t* packed) const {
+    const int64_t columns = std::min(kColumnStep, n_ - column);
+    const Tensor& b = c.input(1);
+    int32_t column_sums[kColumnStep];
+    PackInts({b.raw<int8_t>() + (BroadcastSource(item, batch_, b_batch_) * k_ * n_) + column, k_,
+              columns, n_, 1, b.dtype() == DType::kU8},
+             packed, column_sums);
+    uint32_t zero_points[kColumnStep];
+    const int64_t first = BroadcastSource(item, batch_, zero_point_batch_) * zero_point_columns_;
+    for (int64_t j = 0; j < columns; ++j) {
+      zero_points[j] = ZeroPointAt(c, 1, first + (zero_point_columns_ == 1 ? 0 : column + j));
     }
-    const T* b = c.input<T>(1) + BroadcastSource(item, batch_, b_batch_) * k_ * n_;
-    const auto read_row = [&](int64_t row, float* values) {
-      const T* from = b + row * n_ + column;
-      MapElements(values, product.n, [&](int64_t j) { return from[j] - zero_points[j]; });
-    };
-    product.Run(read_row, workspace);
+
+    const int64_t first_row = BroadcastSource(item, batch_, a_batch_) * m_;
+    const uint8_t* a = c.scratch<uint8_t>() + bytes_at_ + (first_row * stride_);
+    int32_t* y = c.output<int32_t>(0) + (item * m_ * n_) + column;
+    IntGemm({m_, columns, k_, a, stride_, packed}, [&](const IntSums& sums) {
+      for (int64_t i = 0; i < sums.block.rows; ++i) {
+        const RowTerms row = Terms(c)[first_row + sums.block.row + i];
+        const int32_t* from = sums.data + (i * IntSums::kStride);
+        MapElements(y + ((sums.block.row + i) * n_), columns, [&](int64_t j) {
+          return from[j] - (row.zero_point * column_sums[j]) - (row.centred_sum * zero_points[j]);
+        });
+      }
+    });
   }
 
   int64_t m_ = 0;
@@ -122,10 +160,15 @@ class MatMulIntegerKernel final : public Kernel {
   Dims batch_;
   Dims a_batch_;
   Dims b_batch_;
+  Dims rows_of_a_;
+  Dims a_zero_points_;
   Dims zero_point_batch_;
   int64_t zero_point_columns_ = 1;
-  Centring centre_a_;
-  int threads_ = 1;
+  // The scratch holds each worker's packed columns, then RowTerms, then A as unsigned bytes.
+  int64_t worker_bytes_ = 0;
+  int64_t terms_at_ = 0;
+  int64_t bytes_at_ = 0;
+  int64_t stride_ = 0;
 };
 
 REG_OP(MatMulInteger)
@@ -135,8 +178,8 @@ REG_OP(MatMulInteger)
     .OPTIONAL_INPUT(a_zero_point, "T1")
     .OPTIONAL_INPUT(b_zero_point, "T2")
     .OUTPUT(y, "i32")
-    .DATATYPE(T1, kByteTypes)
-    .DATATYPE(T2, kByteTypes)
+    .DATATYPE(T1, TypeSet{DType::kI8, DType::kU8})
+    .DATATYPE(T2, TypeSet{DType::kI8, DType::kU8})
     .Infer(InferMatMulInteger)
     .Kernel<MatMulIntegerKernel>();
 

@@ -30,8 +30,9 @@ Result<PackedWeights> PackConv(const Node& conv, const PassOptions& options) {
     ASSIGN_OR_RETURN(const ConvShape typical,
                      layer.PlaceTypical(options.hints.Apply(conv.input(0)->shape()),
                                         ImageLayout::kChannelsFirst));
-    algorithm = ChooseConvAlgorithm(typical, /*allow_winograd=*/false);
-    const ConvAlgorithm fastest = ChooseConvAlgorithm(typical, !options.strict_math);
+    const bool is_bf16 = options.PrecisionOf(conv) == Precision::kBf16;
+    algorithm = ChooseConvAlgorithm(typical, /*allow_winograd=*/false, is_bf16);
+    const ConvAlgorithm fastest = ChooseConvAlgorithm(typical, !options.strict_math, is_bf16);
     if (fastest != algorithm && ToleratesWinograd(weights.values<float>())) algorithm = fastest;
   }
 

@@ -20,9 +20,10 @@ Value* MakeLinear(Value* x, Value* weights, bool transposed, float scale, Rewrit
   if (SwapsLastAxes(weights->producer())) {
     return MakeLinear(x, weights->producer()->input(0), !transposed, scale, rw);
   }
-  const Tensor* matrix = weights->constant();
+  const Node* dequantize = weights->ProducerIf("DequantizeLinear");
+  const Tensor* matrix = (dequantize != nullptr ? dequantize->input(0) : weights)->constant();
   // A single column would fill a sixteenth of a panel.
-  if (matrix == nullptr || matrix->dtype() != DType::kF32 || matrix->rank() != 2 ||
+  if (matrix == nullptr || weights->dtype() != DType::kF32 || matrix->rank() != 2 ||
       matrix->dim(transposed ? 0 : 1) < 2) {
     return nullptr;
   }
@@ -72,8 +73,7 @@ struct Draft {
 
   static bool IsEditable(const Node& linear) {
     const Value* bias = linear.input(kLinearBias);
-    return linear.attrs.String("layout") != kPanelsLayout &&
-           (bias == nullptr || bias->constant() != nullptr);
+    return !IsPacked(linear.attrs) && (bias == nullptr || bias->constant() != nullptr);
   }
 
   Dim columns() const { return linear->output()->shape()[-1]; }
@@ -164,26 +164,37 @@ const PatternPass kFuse("fuse-linear", {
                                            {"", AbsorbActivation},
                                        });
 
+Result<Tensor> PackMatrix(const StridedMatrix& matrix, float scale, bool is_bf16) {
+  const int64_t count = CeilDiv(matrix.n, kPanelColumns).value();
+  ASSIGN_OR_RETURN(Tensor panels, Tensor::Allocate(DType::kF32, {count, matrix.k, kPanelColumns}));
+  PackB(matrix, panels.data<float>(), scale);
+  if (!is_bf16) return panels;
+  ASSIGN_OR_RETURN(Tensor words, Tensor::Allocate(DType::kF32, {count, CeilDiv(matrix.k, 2).value(),
+                                                                kPanelColumns}));
+  NarrowPanels(panels.data<float>(), matrix.k, matrix.n, words.data<float>());
+  return words;
+}
+
 // Weights that several nodes share are packed once, and each is freed as soon as it is packed.
-Status PackWeights(Graph& graph, const PassOptions& /*options*/) {
-  std::map<std::tuple<const Value*, std::string, uint32_t>, Value*> packed;
+Status PackWeights(Graph& graph, const PassOptions& options) {
+  std::map<std::tuple<const Value*, std::string, uint32_t, bool>, Value*> packed;
   for (Node& node : graph.nodes()) {
     if (!node.Is("Linear")) continue;
     Value* weights = node.input(kLinearWeights);
-    const std::string layout = node.attrs.String("layout");
-    if (weights->constant() == nullptr || layout == kPanelsLayout) continue;
+    if (weights->constant() == nullptr || IsPacked(node.attrs)) continue;
     const float scale = node.attrs.Float("scale");
+    const bool is_bf16 = options.PrecisionOf(node) == Precision::kBf16;
     const StridedMatrix matrix = WeightMatrix(*weights->constant(), node.attrs);
-    Value*& result = packed[{weights, layout, std::bit_cast<uint32_t>(scale)}];
+    Value*& result =
+        packed[{weights, node.attrs.String("layout"), std::bit_cast<uint32_t>(scale), is_bf16}];
     if (result == nullptr) {
-      const Dims dims = {CeilDiv(matrix.n, kPanelColumns).value(), matrix.k, kPanelColumns};
-      ASSIGN_OR_RETURN(Tensor panels, Tensor::Allocate(DType::kF32, dims));
-      PackB(matrix, panels.data<float>(), scale);
+      ASSIGN_OR_RETURN(Tensor panels, PackMatrix(matrix, scale, is_bf16));
       result = graph.AddConstant(std::move(panels), weights->name);
     }
     node.SetInput(kLinearWeights, result);
-    node.attrs.Set("layout", kPanelsLayout);
+    node.attrs.Set("layout", is_bf16 ? kBf16PanelsLayout : kPanelsLayout);
     node.attrs.Set("columns", matrix.n);
+    if (is_bf16) node.attrs.Set("depth", matrix.k);
     node.attrs.Set("scale", 1.0);
     Graph::ReleaseIfUnused(weights);
   }

@@ -19,7 +19,7 @@ Node* ProjectionOf(const Node& attention, int input) {
   const Node* reshape = SoleProducer(operand, "Reshape");
   Node* linear = reshape != nullptr ? SoleProducer(reshape->input(0), "Linear") : nullptr;
   if (linear == nullptr || linear->input(kLinearResidual) != nullptr ||
-      HasFusedActivation(linear->attrs) || linear->attrs.String("layout") == kPanelsLayout) {
+      HasFusedActivation(linear->attrs) || IsPacked(linear->attrs)) {
     return nullptr;
   }
   // Merging would copy weights that other nodes share.

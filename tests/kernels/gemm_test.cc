@@ -2,6 +2,7 @@
 
 #include <gtest/gtest.h>
 
+#include <bit>
 #include <cmath>
 #include <limits>
 #include <random>
@@ -61,12 +62,18 @@ void CheckProduct(int64_t m, int64_t n, int64_t k, std::mt19937& random, ThreadP
   }
   ActivateRows(args.activation, expected.data(), m, n, c_stride);
 
+  std::vector<float> words(PackedBf16Size(k, n));
+  NarrowPanels(packed.data(), k, n, words.data());
   ForEachTarget([&] {
-    std::vector<float> c = before;
-    args.c = c.data();
-    if (has_residual) args.residual = accumulates ? c.data() : before.data();
-    Gemm(args, pool);
-    EXPECT_TRUE(c == expected);
+    for (const bool is_bf16 : {false, true}) {
+      std::vector<float> c = before;
+      args.c = c.data();
+      args.is_bf16 = is_bf16;
+      args.packed_b = is_bf16 ? words.data() : packed.data();
+      if (has_residual) args.residual = accumulates ? c.data() : before.data();
+      Gemm(args, pool);
+      EXPECT_TRUE(c == expected) << (is_bf16 ? "in bf16" : "in f32");
+    }
   });
 }
 
@@ -89,6 +96,34 @@ TEST(Gemm, MatchesPlainLoopsAcrossBlocksAndThreads) {
     CheckProduct(230, 260, 33, random, threads);
     CheckProduct(60, 70, 100, random, threads);
   }
+}
+
+float Bf16Product(float a, float b) {
+  std::vector<float> packed(PackedSize(1, 1));
+  std::vector<float> words(PackedBf16Size(1, 1));
+  PackB({&b, 1, 1, 1}, packed.data());
+  NarrowPanels(packed.data(), 1, 1, words.data());
+  float c = 0;
+  Gemm({.m = 1, .n = 1, .k = 1, .a = &a, .packed_b = words.data(), .c = &c, .is_bf16 = true});
+  return c;
+}
+
+TEST(Gemm, Bf16RoundsBothOperandsToEven) {
+  const float infinity = std::numeric_limits<float>::infinity();
+  const std::pair<float, float> cases[] = {{0x1.01p0F, 0x1p0F},      {0x1.03p0F, 0x1.04p0F},
+                                           {0x1.0101p0F, 0x1.02p0F}, {-0x1.ffp3F, -0x1p4F},
+                                           {0x1.ffp127F, infinity},  {0x1.fffffcp-127F, 0}};
+  ForEachTarget([&] {
+    for (const auto& [value, rounded] : cases) {
+      EXPECT_EQ(Bf16Product(value, 1), rounded);
+      EXPECT_EQ(Bf16Product(1, value), rounded);
+    }
+    // Rounding by addition would turn these into infinity and zero.
+    for (const uint32_t bits : {0x7f800001U, 0xffffffffU}) {
+      EXPECT_TRUE(std::isnan(Bf16Product(std::bit_cast<float>(bits), 1)));
+      EXPECT_TRUE(std::isnan(Bf16Product(1, std::bit_cast<float>(bits))));
+    }
+  });
 }
 
 TEST(Gemm, ReluKeepsNaN) {

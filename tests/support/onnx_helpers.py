@@ -7,6 +7,7 @@ check_node("Clip", [x, None, Const(np.float32(1))])  # one node, against ONNX Ru
 (y,) = run_node("Softmax", [x], axis=0, opset=11)
 """
 
+import subprocess
 import tempfile
 from dataclasses import dataclass
 
@@ -85,6 +86,13 @@ def load(model, threads=1, **atc_flags):
     """Compiles a model, saves it, and loads the file."""
     with tempfile.TemporaryDirectory() as folder:
         return openatc.Model(openatc.compile(model, f"{folder}/model", **atc_flags), threads)
+
+
+def compiled_text(model, **atc_flags):
+    """The text form of the compiled graph."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = openatc.compile(model, f"{folder}/model", **atc_flags)
+        return subprocess.check_output(["omtool", "info", "--graph", path], text=True)
 
 
 def run(model, feeds=(), **options):

@@ -1,0 +1,137 @@
+// ONNX Runtime's quantised matrix products, as float products of dequantised operands. The passes
+// put those on the integer and narrow-weight kernels.
+#include "parser/onnx/importer.h"
+
+namespace openatc {
+namespace {
+
+// One scale for the tensor, or one for each index along `axis`.
+Value* Dequantize(ImportContext& c, Value* levels, Value* scale, Value* zero_point, int64_t axis) {
+  return c.Op("DequantizeLinear", {levels, c.Cast(scale, DType::kF32), zero_point},
+              {{"axis", axis}});
+}
+
+Status ReturnBiased(ImportContext& c, Value* product, Value* bias, DType dtype) {
+  if (bias != nullptr) product = c.Op("Add", {product, c.Cast(bias, DType::kF32)});
+  return c.Return(c.Cast(product, dtype));
+}
+
+// Scales and zero points here may also be given for each row, or for each matrix of a batch.
+Value* ScaledSums(ImportContext& c, ArrayRef<Value*> operands, Value* a_scale, Value* b_scale) {
+  Value* factor = c.Op("Mul", {c.Cast(a_scale, DType::kF32), c.Cast(b_scale, DType::kF32)});
+  return c.Op("Mul", {c.Cast(c.Op("MatMulInteger", operands), DType::kF32), factor});
+}
+
+Status DynamicQuantizeMatMul(ImportContext& c) {
+  const std::vector<Value*> a = c.MultiOp("DynamicQuantizeLinear", {c.input(0)}, 3);
+  Value* y = ScaledSums(c, {a[0], c.input(1), a[2], c.optional_input(3)}, a[1], c.input(2));
+  return ReturnBiased(c, y, c.optional_input(4), DType::kF32);
+}
+
+Status MatMulIntegerToFloat(ImportContext& c) {
+  Value* y = ScaledSums(c, {c.input(0), c.input(1), c.optional_input(4), c.optional_input(5)},
+                        c.input(2), c.input(3));
+  return ReturnBiased(c, y, c.optional_input(6), c.input(2)->dtype());
+}
+
+Status QGemm(ImportContext& c) {
+  const int64_t transposes_b = c.TakeInt("transB", 0);
+  const float alpha = c.TakeFloat("alpha", 1);
+  Value* bias = c.optional_input(6);
+  if (bias != nullptr) {
+    bias = c.Op("Mul", {c.Cast(bias, DType::kF32), c.Op("Mul", {c.input(1), c.input(4)})});
+  }
+  Value* a = c.TakeInt("transA", 0) != 0 ? c.Op("Transpose", {c.input(0)}) : c.input(0);
+  Value* y =
+      c.Op("Gemm",
+           {Dequantize(c, a, c.input(1), c.input(2), 0),
+            Dequantize(c, c.input(3), c.input(4), c.input(5), transposes_b != 0 ? 0 : 1), bias},
+           {{"transB", transposes_b}, {"alpha", alpha}, {"beta", alpha}});
+  if (c.optional_input(7) == nullptr) return c.Return(y);
+  return c.Return(c.Op("QuantizeLinear", {y, c.input(7), c.optional_input(8)}));
+}
+
+// The first `count` levels of each of `rows` rows of bytes. A byte's first level is its lowest.
+Value* Unpack(ImportContext& c, Value* packed, int64_t bits, int64_t rows, int64_t count) {
+  Value* levels = c.Op("Reshape", {packed, c.Ints({rows, -1, 1})});
+  if (bits < 8) {
+    std::vector<Value*> fields;
+    for (int64_t shift = 0; shift < 8; shift += bits) {
+      Value* shifted = c.Op("BitShift", {levels, c.Scalar(DType::kU8, static_cast<double>(shift))},
+                            {{"direction", "RIGHT"}});
+      fields.push_back(c.Op("BitwiseAnd", {shifted, c.Scalar(DType::kU8, (1 << bits) - 1)}));
+    }
+    levels = c.Op("Concat", fields, {{"axis", 2}});
+  }
+  levels = c.Op("Reshape", {levels, c.Ints({rows, -1})});
+  return c.Op("Slice", {levels, c.Ints({0}), c.Ints({count}), c.Ints({1})});
+}
+
+// `accuracy_level` only permits a coarser input, and we keep it in float32.
+Status MatMulNBits(ImportContext& c) {
+  const int64_t k = c.TakeInt("K");
+  const int64_t n = c.TakeInt("N");
+  const int64_t bits = c.TakeInt("bits", 4);
+  const int64_t block_size = c.TakeInt("block_size");
+  RETURN_IF_ERROR(c.status());
+  if (bits != 2 && bits != 4 && bits != 8) {
+    return Unsupported("the weights have {} bits", bits).Fix("quantise them to 2, 4 or 8");
+  }
+  if (k <= 0 || n <= 0 || block_size <= 0) {
+    return Invalid("K is {}, N is {} and block_size is {}", k, n, block_size)
+        .Fix("make them positive");
+  }
+  const int64_t blocks = ((k - 1) / block_size) + 1;
+  Value* by_block = c.Ints({n, blocks});
+  Value* levels = Unpack(c, c.input(1), bits, n, k);
+  RETURN_IF_ERROR(c.status());
+  if (ProvablyDiffer(c.input(1)->shape().NumElements(),
+                     Dim(n) * blocks * CeilDiv(Dim(block_size) * bits, 8))) {
+    return Invalid(
+               "B has shape {}, but {} columns of {} blocks of {} levels of {} bits need "
+               "[{},{},{}]",
+               c.input(1)->shape(), n, blocks, block_size, bits, n, blocks,
+               CeilDiv(Dim(block_size) * bits, 8))
+        .Fix("correct K, N, bits or block_size");
+  }
+  Value* scales = c.Op("Reshape", {c.Cast(c.input(2), DType::kF32), by_block});
+  Value* zero_points = c.optional_input(3);
+  if (zero_points == nullptr) {
+    zero_points = c.Op("Expand", {c.Scalar(DType::kU8, 1 << (bits - 1)), by_block});
+  } else if (zero_points->dtype() == DType::kU8) {
+    zero_points = Unpack(c, zero_points, bits, n, blocks);
+  } else {
+    zero_points = c.Op("Reshape", {zero_points, by_block});
+  }
+
+  Value* weights = nullptr;
+  Value* block_of_row = c.optional_input(4);
+  if (block_of_row == nullptr && zero_points->dtype() == DType::kU8) {
+    weights = c.Op("DequantizeLinear", {levels, scales, zero_points},
+                   {{"axis", 1}, {"block_size", block_size}});
+  } else {
+    block_of_row =
+        block_of_row != nullptr
+            ? c.Op("Slice", {block_of_row, c.Ints({0}), c.Ints({k})})
+            : c.Op("Div", {c.Op("Range", {c.Int(0), c.Int(k), c.Int(1)}), c.Int(block_size)});
+    const auto by_row = [&](Value* values) {
+      return c.Op("Gather", {c.Cast(values, DType::kF32), block_of_row}, {{"axis", 1}});
+    };
+    weights = c.Op(
+        "Mul", {c.Op("Sub", {c.Cast(levels, DType::kF32), by_row(zero_points)}), by_row(scales)});
+  }
+  Value* y = c.Op("MatMul", {c.Cast(c.input(0), DType::kF32), c.Op("Transpose", {weights})});
+  return ReturnBiased(c, y, c.optional_input(5), c.input(0)->dtype());
+}
+
+const OnnxImporters kRows(
+    {
+        {"DynamicQuantizeMatMul", 1, DynamicQuantizeMatMul},
+        {"MatMulIntegerToFloat", 1, MatMulIntegerToFloat},
+        {"MatMulNBits", 1, MatMulNBits},
+        {"QGemm", 1, QGemm},
+    },
+    "com.microsoft");
+
+}  // namespace
+}  // namespace openatc

@@ -1,0 +1,104 @@
+// Puts a Linear on the integer kernel, or on the one for narrow weights.
+#include "kernels/block_gemm.h"
+#include "opp/fused_activation.h"
+#include "opp/matmul/int_linear.h"
+#include "passes/movement/sources.h"
+#include "passes/quantize/quantized_matrix.h"
+#include "passes/rewriter.h"
+
+namespace openatc {
+namespace {
+
+// An input as IntLinear takes it.
+struct IntInput {
+  Value* x;
+  Value* scale = nullptr;
+  Value* zero_point = nullptr;
+};
+
+// The bytes that `x` was dequantised from, in its shape.
+std::optional<IntInput> BytesBehind(Value* x, Rewriter& rw) {
+  if (Value* source = ViewSource(x)) {
+    std::optional<IntInput> bytes = BytesBehind(source, rw);
+    if (!bytes) return std::nullopt;
+    const Node& view = *x->producer();
+    bytes->x = rw.Op(view.op(), {bytes->x, view.input(1)}, view.attrs);
+    return bytes;
+  }
+  const Node* node = x->ProducerIf("DequantizeLinear");
+  if (node == nullptr || !TypeSet{DType::kU8, DType::kI8}.Has(node->input(0)->dtype()) ||
+      node->input(1)->shape().NumElements() != 1 || node->input(1)->dtype() != DType::kF32) {
+    return std::nullopt;
+  }
+  return IntInput{node->input(0), node->input(1), node->input(2)};
+}
+
+Value* OptionalConstant(const Tensor& tensor, Rewriter& rw) {
+  return tensor.defined() ? rw.Constant(tensor) : nullptr;
+}
+
+Match ReplaceLinear(Node& linear, std::string_view op, Value* x, const Tensor& weights,
+                    ArrayRef<Value*> further_inputs, Attributes attrs, Rewriter& rw) {
+  std::vector<Value*> inputs = {x, rw.Constant(weights), linear.input(kLinearBias),
+                                linear.input(kLinearResidual)};
+  inputs.insert(inputs.end(), further_inputs.begin(), further_inputs.end());
+  if (HasFusedActivation(linear.attrs)) SetFusedActivation(attrs, *FusedActivationOf(linear.attrs));
+  return rw.Replace(linear, rw.Op(op, inputs, std::move(attrs)));
+}
+
+Match ToIntLinear(Node& linear, const IntInput& input, const QuantizedMatrix& matrix,
+                  Rewriter& rw) {
+  const Result<IntWeights> weights = PackIntWeights(matrix);
+  if (!weights.ok()) return rw.Replace(linear, rw.Fail(weights.status()));
+  return ReplaceLinear(linear, "IntLinear", input.x, weights->packed,
+                       {rw.Constant(weights->scales), rw.Constant(weights->sums),
+                        OptionalConstant(weights->zero_points, rw), input.scale, input.zero_point},
+                       {{"depth", matrix.k}}, rw);
+}
+
+Match ToBlockLinear(Node& linear, const QuantizedMatrix& matrix, Rewriter& rw) {
+  if (matrix.blocks() > 1 && matrix.block_size % BlockMatrix::kBlockStep != 0) {
+    return rw.Skip("the blocks do not hold whole words");
+  }
+  const Result<BlockWeights> weights = PackBlockWeights(matrix);
+  if (!weights.ok()) return rw.Replace(linear, rw.Fail(weights.status()));
+  return ReplaceLinear(linear, "BlockLinear", linear.input(kLinearInput), weights->words,
+                       {rw.Constant(weights->scales), OptionalConstant(weights->zero_points, rw)},
+                       {{"depth", matrix.k},
+                        {"columns", matrix.n},
+                        {"bits", weights->bits},
+                        {"block_size", weights->block_size}},
+                       rw);
+}
+
+// A float input stays float, unless the user has asked for int8.
+Match LowerQuantized(Node& linear, Rewriter& rw) {
+  const std::optional<QuantizedMatrix> matrix = QuantizedMatrix::Read(linear);
+  if (!matrix) return rw.Skip("the weights are not integer levels by column or by block");
+  if (matrix->blocks() == 1 && matrix->k <= kMaxIntDepth) {
+    Value* x = linear.input(kLinearInput);
+    if (const auto bytes = BytesBehind(x, rw)) return ToIntLinear(linear, *bytes, *matrix, rw);
+    if (rw.options().PrecisionOf(linear) == Precision::kInt8) {
+      return ToIntLinear(linear, {x}, *matrix, rw);
+    }
+  }
+  return ToBlockLinear(linear, *matrix, rw);
+}
+
+Match QuantizeByRows(Node& linear, Rewriter& rw) {
+  if (rw.options().PrecisionOf(linear) != Precision::kInt8) return rw.Skip("it is to stay float");
+  const Tensor* weights = linear.input(kLinearWeights)->constant();
+  if (weights == nullptr || IsPacked(linear.attrs)) return rw.Skip("the weights are not plain");
+  const StridedMatrix floats = WeightMatrix(*weights, linear.attrs);
+  if (floats.k > kMaxIntDepth) return rw.Skip("the sums could overflow");
+  const auto matrix = QuantizedMatrix::Quantize(floats, linear.attrs.Float("scale"));
+  if (!matrix) return rw.Skip("the weights are empty or not finite");
+  Value* x = linear.input(kLinearInput);
+  return ToIntLinear(linear, BytesBehind(x, rw).value_or(IntInput{x}), *matrix, rw);
+}
+
+const PatternPass kPass("lower-quantized-linear",
+                        {{"Linear", LowerQuantized}, {"Linear", QuantizeByRows}});
+
+}  // namespace
+}  // namespace openatc
