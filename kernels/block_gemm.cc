@@ -1,11 +1,11 @@
-// A few rows multiply the levels as they unpack them, and are bound by reading those. More rows
-// repay widening a slice of the weights for the float kernel.
+// A few rows multiply the levels in integers as they unpack them, and are bound by reading those.
+// More rows repay widening a slice of the weights for the float kernel.
 #include "kernels/block_gemm.h"
 
 #include <algorithm>
 #include <cstdint>
-#include <numeric>
 
+#include "kernels/block_rows.h"
 #include "kernels/simd.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/block_gemm.cc"
@@ -24,79 +24,87 @@ HWY_INLINE Floats ZeroPoints(const BlockMatrix& b, int64_t place) {
   return hn::ConvertTo(FloatTag(), hn::PromoteTo(IntTag(), bytes));
 }
 
-// The dot products of one row with a vector of columns, over one block. A level is masked where it
-// lies in its half of the word, and its sum is shifted down once at the end.
+// In each lane, the sum of the products of its signed halves.
+HWY_INLINE Ints DotOfHalves(Ints a, Ints b) {
+#if HWY_TARGET <= HWY_AVX3
+  return Ints{_mm512_madd_epi16(a.raw, b.raw)};
+#elif HWY_TARGET <= HWY_AVX2
+  return Ints{_mm256_madd_epi16(a.raw, b.raw)};
+#else
+  const auto low = [](Ints x) { return hn::ShiftRight<16>(hn::ShiftLeft<16>(x)); };
+  return (low(a) * low(b)) + (hn::ShiftRight<16>(a) * hn::ShiftRight<16>(b));
+#endif
+}
+
+// The dot products of a piece of a row with a vector of columns.
 template <int kBits>
 class LevelSums {
  public:
-  static constexpr int kPerWord = 32 / kBits;
+  static constexpr int kPairs = 16 / kBits;
 
-  HWY_INLINE void Add(Ints word, const float* a) {
-    const Ints upper = hn::ShiftRight<16>(word);
-#pragma GCC unroll 8
-    for (int i = 0; i < kPerWord; ++i) {
-      const Ints mask = hn::Set(IntTag(), ((1 << kBits) - 1) << ShiftOf(i));
-      const Floats level = hn::ConvertTo(FloatTag(), (i < kPerWord / 2 ? word : upper) & mask);
-      sums_[i] = hn::MulAdd(Splat(a[i]), level, sums_[i]);
+  HWY_INLINE void Clear() { plain_ = sixteenfold_ = hn::Zero(IntTag()); }
+
+  // The upper 4-bit level of a byte is masked where it lies, and its sum is shifted once at the
+  // end.
+  HWY_INLINE void Add(Ints word, const int32_t* pairs) {
+    const Ints upper_bytes = hn::ShiftRight<8>(word);
+    const auto term = [&](Ints bytes, int32_t mask, int pair) HWY_ATTR {
+      return DotOfHalves(bytes & hn::Set(IntTag(), mask), hn::Set(IntTag(), pairs[pair]));
+    };
+    if constexpr (kBits == 8) {
+      plain_ += term(word, 0xff00ff, 0) + term(upper_bytes, 0xff00ff, 1);
+    } else {
+      plain_ += term(word, 0x0f000f, 0) + term(upper_bytes, 0x0f000f, 2);
+      sixteenfold_ += term(word, 0xf000f0, 1) + term(upper_bytes, 0xf000f0, 3);
     }
-  }
-
-  HWY_INLINE void Clear() {
-#pragma GCC unroll 8
-    for (Floats& sum : sums_) sum = Splat(0);
   }
 
   HWY_INLINE Floats Total() const {
-    Floats total = sums_[0] + sums_[kPerWord / 2];
-#pragma GCC unroll 4
-    for (int i = 1; i < kPerWord / 2; ++i) {
-      const Floats unit = Splat(1.0F / static_cast<float>(1 << ShiftOf(i)));
-      total = hn::MulAdd(sums_[i] + sums_[i + (kPerWord / 2)], unit, total);
-    }
-    return total;
+    return hn::ConvertTo(FloatTag(), plain_ + hn::ShiftRight<4>(sixteenfold_));
   }
 
  private:
-  static constexpr int ShiftOf(int index) { return index * kBits % 16; }
-
-  Floats sums_[kPerWord];
+  Ints plain_;
+  Ints sixteenfold_;
 };
 
 template <int kBits>
-[[gnu::flatten]] void MultiplyLevels(const BlockMatrix& b, int64_t panel, const float* a,
-                                     const float* block_sums, float* c) {
-  constexpr int kPerWord = LevelSums<kBits>::kPerWord;
-  constexpr int64_t kPrefetchWords = 512;
-  const int64_t words = b.Words();
-  const int64_t blocks = b.Blocks();
-  const int64_t block_words = b.block_size / kPerWord;
-  const int32_t* levels = b.words + (panel * words * kPanelColumns);
-  std::fill_n(c, kPanelColumns, 0.0F);
-  for (int64_t block = 0; block < blocks; ++block) {
-    const int64_t first = block * block_words;
-    const int64_t end = std::min(words, first + block_words);
+[[gnu::flatten]] void MultiplyPieces(const BlockMatrix& matrix, int64_t panel, const RoundedRow& a,
+                                     float* c) {
+  constexpr int kVectors = kPanelColumns / kLanes;
+  constexpr uintptr_t kPrefetchBytes = 4096;
+  const BlockMatrix b = matrix;
+  const int32_t* levels = b.words + (panel * b.Words() * kPanelColumns);
+  const int32_t* pairs = a.pairs;
+  const int64_t first_block = panel * b.Blocks();
+  Floats totals[kVectors];
+  for (Floats& total : totals) total = Splat(0);
+  for (const RowPiece* piece = a.pieces; piece != a.pieces_end; ++piece) {
+    LevelSums<kBits> sums[kVectors];
+    for (auto& sum : sums) sum.Clear();
 #pragma GCC unroll 1
-    for (int64_t j = 0; j < kPanelColumns; j += kLanes) {
-      LevelSums<kBits> sums;
-      sums.Clear();
-#pragma GCC unroll 2
-      for (int64_t word = first; word < end; ++word) {
-        const int32_t* from = levels + (word * kPanelColumns) + j;
-        PrefetchToL2(reinterpret_cast<uintptr_t>(from) + (kPrefetchWords * sizeof(int32_t)));
-        sums.Add(hn::LoadU(IntTag(), from), a + (word * kPerWord));
+    for (int word = piece->words; word > 0; --word) {
+      PrefetchToL2(reinterpret_cast<uintptr_t>(levels) + kPrefetchBytes);
+      for (int v = 0; v < kVectors; ++v) {
+        sums[v].Add(hn::LoadU(IntTag(), levels + (v * kLanes)), pairs);
       }
-      const int64_t place = (((panel * blocks) + block) * kPanelColumns) + j;
+      levels += kPanelColumns;
+      pairs += LevelSums<kBits>::kPairs;
+    }
+    const int64_t place = (first_block + piece->block) * kPanelColumns;
+    PrefetchToL2(reinterpret_cast<uintptr_t>(b.scales + place) + (kPrefetchBytes / 4));
+    for (int v = 0; v < kVectors; ++v) {
       const Floats centred =
-          hn::NegMulAdd(ZeroPoints(b, place), Splat(block_sums[block]), sums.Total());
-      StoreFloats(hn::MulAdd(centred, LoadFloats(b.scales + place), LoadFloats(c + j)), c + j);
+          hn::NegMulAdd(ZeroPoints(b, place + (v * kLanes)), Splat(piece->sum), sums[v].Total());
+      totals[v] = hn::MulAdd(centred * LoadFloats(b.scales + place + (v * kLanes)),
+                             Splat(piece->scale), totals[v]);
     }
   }
+  for (int v = 0; v < kVectors; ++v) StoreFloats(totals[v], c + (v * kLanes));
 }
 
-// `a` is padded with zeros to whole words, and `block_sums` has its sum over each block.
-void MultiplyPanel(const BlockMatrix& b, int64_t panel, const float* a, const float* block_sums,
-                   float* c) {
-  (b.bits == 4 ? MultiplyLevels<4> : MultiplyLevels<8>)(b, panel, a, block_sums, c);
+void MultiplyPanel(const BlockMatrix& b, int64_t panel, const RoundedRow& a, float* c) {
+  (b.bits == 4 ? MultiplyPieces<4> : MultiplyPieces<8>)(b, panel, a, c);
 }
 
 template <int kBits>
@@ -145,27 +153,17 @@ constexpr int64_t kMaxUnpackingRows = 2;
 constexpr int64_t kSliceRows = 384;
 constexpr int64_t kSliceFloats = kSliceRows * kColumnStep;
 
-// A padded row of A, and then its block sums.
-int64_t PaddedRow(const BlockMatrix& b) { return b.Words() * b.RowsPerWord(); }
-int64_t StagedRow(const BlockMatrix& b) { return PaddedRow(b) + b.Blocks(); }
-
-void StageRow(const float* a, const BlockMatrix& b, float* staged) {
-  std::fill(std::copy_n(a, b.k, staged), staged + PaddedRow(b), 0.0F);
-  for (int64_t block = 0; block < b.Blocks(); ++block) {
-    const int64_t first = block * b.block_size;
-    const int64_t count = std::min(b.block_size, b.k - first);
-    staged[PaddedRow(b) + block] = std::reduce(a + first, a + first + count, 0.0F);
-  }
+bool HasFewRows(int64_t m, const BlockMatrix& b) {
+  return b.may_round_rows && m <= kMaxUnpackingRows;
 }
 
 void MultiplyFewRows(const GemmArgs& args, const BlockMatrix& b, int64_t column, int64_t columns,
-                     const float* staged) {
+                     const RoundedRow* rows) {
   const auto multiply = SIMD_DISPATCH(MultiplyPanel);
   for (int64_t first = column; first < column + columns; first += kPanelColumns) {
     for (int64_t row = 0; row < args.m; ++row) {
-      const float* a = staged + (row * StagedRow(b));
       alignas(64) float sums[kPanelColumns];
-      multiply(b, first / kPanelColumns, a, a + PaddedRow(b), sums);
+      multiply(b, first / kPanelColumns, rows[row], sums);
       for (int64_t j = first; j < std::min(args.n, first + kPanelColumns); ++j) {
         float sum = sums[j - first];
         if (args.bias != nullptr) sum += args.bias[j];
@@ -206,21 +204,25 @@ void MultiplyWidened(const GemmArgs& args, const BlockMatrix& b, int64_t column,
 }  // namespace
 
 int64_t BlockGemmScratch(int64_t m, const BlockMatrix& b, int threads) {
-  return m <= kMaxUnpackingRows ? m * StagedRow(b) : threads * kSliceFloats;
+  return HasFewRows(m, b) ? m * RoundedRowBytes(b)
+                          : threads * kSliceFloats * int64_t{sizeof(float)};
 }
 
-void BlockGemm(const GemmArgs& args, const BlockMatrix& b, float* scratch, ThreadPool& pool) {
-  const bool has_few_rows = args.m <= kMaxUnpackingRows;
+void BlockGemm(const GemmArgs& args, const BlockMatrix& b, void* scratch, ThreadPool& pool) {
+  const bool has_few_rows = HasFewRows(args.m, b);
+  RoundedRow rows[kMaxUnpackingRows];
   for (int64_t row = 0; has_few_rows && row < args.m; ++row) {
-    StageRow(args.a + (row * args.a_stride), b, scratch + (row * StagedRow(b)));
+    rows[row] = RoundRow(args.a + (row * args.a_stride), b,
+                         static_cast<char*>(scratch) + (row * RoundedRowBytes(b)));
   }
   const double work = static_cast<double>(args.m * args.n) * static_cast<double>(args.k);
   RunTasks(&pool, ThreadsWorthUsing(&pool, work), DivideUp(args.n, kColumnStep),
            [&](int64_t task, int worker) {
              const int64_t column = task * kColumnStep;
              const int64_t columns = std::min(kColumnStep, args.n - column);
-             if (has_few_rows) return MultiplyFewRows(args, b, column, columns, scratch);
-             MultiplyWidened(args, b, column, columns, scratch + (worker * kSliceFloats));
+             if (has_few_rows) return MultiplyFewRows(args, b, column, columns, rows);
+             MultiplyWidened(args, b, column, columns,
+                             static_cast<float*>(scratch) + (worker * kSliceFloats));
            });
 }
 

@@ -25,12 +25,14 @@ struct BlockMatrix {
   const int32_t* words = nullptr;        // [panels][words][16]
   const float* scales = nullptr;         // [panels][blocks][16]
   const uint8_t* zero_points = nullptr;  // as the scales, or null for the middle level
+  // Whether one or two rows of A may be rounded to 16 bits, for an error of about 2e-5.
+  bool may_round_rows = false;
 };
 
-// In floats.
+// In bytes.
 int64_t BlockGemmScratch(int64_t m, const BlockMatrix& b, int threads);
 
 // Gemm, with `b` in place of `args.packed_b`.
-void BlockGemm(const GemmArgs& args, const BlockMatrix& b, float* scratch, ThreadPool& pool);
+void BlockGemm(const GemmArgs& args, const BlockMatrix& b, void* scratch, ThreadPool& pool);
 
 }  // namespace openatc

@@ -12,7 +12,8 @@ BlockMatrix MatrixOf(const Attributes& attrs) {
   return {.k = attrs.Int("depth"),
           .n = attrs.Int("columns"),
           .bits = attrs.Int("bits"),
-          .block_size = attrs.Int("block_size")};
+          .block_size = attrs.Int("block_size"),
+          .may_round_rows = attrs.Bool("may_round_rows")};
 }
 
 Status InferBlockLinear(InferContext& c) {
@@ -34,7 +35,7 @@ class BlockLinearKernel final : public Kernel {
   Status Prepare(PrepareContext& c) override {
     ASSIGN_OR_RETURN(args_, PrepareLinear(c));
     matrix_ = MatrixOf(c.attrs());
-    c.RequestScratch(BlockGemmScratch(args_.m, matrix_, c.threads()) * sizeof(float));
+    c.RequestScratch(BlockGemmScratch(args_.m, matrix_, c.threads()));
     return OkStatus();
   }
 
@@ -44,7 +45,7 @@ class BlockLinearKernel final : public Kernel {
     matrix_.words = c.input<int32_t>(kLinearWeights);
     matrix_.scales = c.input<float>(kScales);
     matrix_.zero_points = c.input<uint8_t>(kZeroPoints);
-    BlockGemm(args_, matrix_, c.scratch<float>(), c.pool());
+    BlockGemm(args_, matrix_, c.scratch(), c.pool());
     return OkStatus();
   }
 
@@ -64,6 +65,7 @@ REG_OP(BlockLinear)
     .REQUIRED_ATTR(columns, Int)
     .REQUIRED_ATTR(bits, Int)
     .REQUIRED_ATTR(block_size, Int)
+    .ATTR(may_round_rows, Int, 0)
     .Infer(InferBlockLinear)
     .Kernel<BlockLinearKernel>();
 

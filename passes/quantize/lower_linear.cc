@@ -67,7 +67,8 @@ Match ToBlockLinear(Node& linear, const QuantizedMatrix& matrix, Rewriter& rw) {
                        {{"depth", matrix.k},
                         {"columns", matrix.n},
                         {"bits", weights->bits},
-                        {"block_size", weights->block_size}},
+                        {"block_size", weights->block_size},
+                        {"may_round_rows", !rw.options().strict_math}},
                        rw);
 }
 

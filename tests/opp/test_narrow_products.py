@@ -22,6 +22,7 @@ from onnx_helpers import (
 )
 
 MICROSOFT = {"domain": "com.microsoft"}
+REWRITE_TOLERANCE = 1e-4  # for a product that rounds its few rows to 16 bits
 BYTE_PAIRS = [(a, b) for a in (np.uint8, np.int8) for b in (np.uint8, np.int8)]
 
 
@@ -79,9 +80,9 @@ def test_dynamic_quantize_matmul():
 
 
 def test_dynamically_quantised_layer_becomes_one_product():
-    weights = {"w": levels(32, 24, dtype=np.int8), "ws": scales(), "b": random(24)}
+    weights = {"w": levels(32, 600, dtype=np.int8), "ws": scales(), "b": random(600)}
     model = parse(
-        """g (float[n,32] x, float[n,24] r) => (float[n,24] y) {
+        """g (float[n,32] x, float[n,600] r) => (float[n,600] y) {
           q, s, z = DynamicQuantizeLinear(x)
           sums = MatMulInteger(q, w, z)
           f = Cast<to=1>(sums)
@@ -93,7 +94,7 @@ def test_dynamically_quantised_layer_becomes_one_product():
         }""",
         initializers=weights,
     )
-    feeds = {"x": random(9, 32), "r": random(9, 24)}
+    feeds = {"x": random(9, 32), "r": random(9, 600)}
     check_on("IntLinear", model, feeds, run_reference(model, feeds)[0])
     assert not any(op in compiled_text(model) for op in ("= Add(", "= Mul(", "= Relu("))
 
@@ -159,7 +160,13 @@ def test_blocks_of_onnx_int4(block_size):
     )
     x = random(2, 40)
     expected = x @ real(weights["w"], np.repeat(weights["s"], block_size, axis=0)[:40], 0)
-    check_on("BlockLinear" if block_size == 16 else "Linear", model, {"x": x}, expected)
+    check_on(
+        "BlockLinear" if block_size == 16 else "Linear",
+        model,
+        {"x": x},
+        expected,
+        REWRITE_TOLERANCE,
+    )
 
 
 def nbits_model(rows, k, n, bits, block_size, zero_points=None, **options):
@@ -183,8 +190,21 @@ def nbits_model(rows, k, n, bits, block_size, zero_points=None, **options):
 )
 def test_matmul_nbits(rows, bits, k, n, block_size, zero_points):
     model, feeds = nbits_model(rows, k, n, bits, block_size, zero_points)
-    check_on("BlockLinear", model, feeds, run_onnxruntime(model, feeds)[0])
+    (expected,) = run_onnxruntime(model, feeds)
+    check_on("BlockLinear", model, feeds, expected, strict_math=True)
+    check_on("BlockLinear", model, feeds, expected, REWRITE_TOLERANCE)
     assert f"bits={bits}" in compiled_text(model)
+
+
+@pytest.mark.parametrize("bits", [4, 8])
+def test_matmul_nbits_at_the_extremes(bits):
+    packed = Const(np.full((2, 1, 512 * bits // 8), 255, np.uint8))
+    attributes = {"K": 512, "N": 2, "bits": bits, "block_size": 512, **MICROSOFT}
+    for value in (-1e30, 0, 1e-30, 3, np.nan):
+        x = np.full((1, 512), value, np.float32)
+        inputs = [x, packed, Const(np.ones((2, 1), np.float32))]
+        expected = np.full((1, 2), value * 512 * (2 ** (bits - 1) - 1), np.float32)
+        check(*node_model("MatMulNBits", inputs, **attributes), [expected], atol=0)
 
 
 def test_matmul_nbits_with_float_zero_points():
