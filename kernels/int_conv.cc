@@ -6,6 +6,7 @@
 #include <cstring>
 #include <new>
 #include <numeric>
+#include <tuple>
 #include <vector>
 
 #include "kernels/int_conv_parts.h"
@@ -144,8 +145,7 @@ class DenseConv {
     // Bytes multiply twice as fast as floats.
     const int threads = ThreadsWorthUsing(pool, shape_.multiply_adds() / 2);
     for (int i = 0; i < (threads > 1 ? pool->size() : 1); ++i) new (&RowsOf(i)) WorkerRows;
-    const GemmPartition partition(product_.m, product_.n, product_.k,
-                                  shape_.groups >= threads ? 1 : threads, layout_.max_rows);
+    const GemmPartition partition = Partition(shape_.groups >= threads ? 1 : threads);
     const int64_t blocks = partition.tasks();
     RunTasks(pool, threads, shape_.groups * blocks, [&](int64_t task, int worker) {
       RunBlock(task / blocks, partition.Block(task % blocks), RowsOf(worker));
@@ -153,6 +153,16 @@ class DenseConv {
   }
 
  private:
+  GemmPartition Partition(int threads) const {
+    const auto [m, n, k] = std::tuple(product_.m, product_.n, product_.k);
+    const int64_t row_blocks = DivideUp(m, layout_.max_rows);
+    if (layout_.is_in_place || m >= n || row_blocks < threads) {
+      return {m, n, k, threads, layout_.max_rows};
+    }
+    // Tasks that share out the columns too would each gather their rows again.
+    return {m, n, k, 1, RoundUpTo(DivideUp(m, RoundUpTo(row_blocks, threads)), kTileRows)};
+  }
+
   WorkerRows& RowsOf(int worker) const {
     return *reinterpret_cast<WorkerRows*>(data_.scratch +
                                           (worker * (sizeof(WorkerRows) + layout_.gathered_bytes)));

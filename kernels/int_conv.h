@@ -1,5 +1,5 @@
 // Exact convolutions of unsigned bytes, on channels-last tensors. docs/kernels.md describes them.
-// Every instruction set and thread count gives the same bits.
+// Every instruction set and thread count gives the same bits, up to those of an Activation.
 #pragma once
 
 #include <cstddef>
@@ -14,11 +14,11 @@ namespace openatc {
 
 // What becomes of the sums. The arrays have an entry for each output channel.
 struct IntConvEpilogue {
-  // Each kind goes one step further.
   enum class Kind : uint8_t {
-    kSums,    // i32: sum + offset, modulo 2^32
-    kFloats,  // f32: that * scale + bias with one rounding, clamped to [low, high]
-    kLevels,  // u8: that rounded, plus sum.a.zero_point
+    kSums,       // i32: sum + offset, modulo 2^32
+    kFloats,     // f32: that * scale + bias with one rounding, clamped to [low, high]
+    kLevels,     // u8: those floats rounded, plus sum.a.zero_point
+    kActivated,  // u8: the activation of those floats, quantised by sum.y; it takes no residual
   };
 
   Kind kind = Kind::kSums;
@@ -28,6 +28,7 @@ struct IntConvEpilogue {
   // For kLevels they are whole, and are levels once the zero point is added.
   float low = -std::numeric_limits<float>::infinity();
   float high = std::numeric_limits<float>::infinity();
+  Activation activation;
 
   // Null, or shaped like y, which it may be. Then y is the levels of a sum, as in AddLevels. Its
   // first term is the floats, or the levels less their zero point, times `sum.a.scale`.

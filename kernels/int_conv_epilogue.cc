@@ -34,7 +34,7 @@ struct Panel {
 class Rescaler {
  public:
   template <typename T>
-  HWY_INLINE explicit Rescaler(const Panel<T>& panel) {
+  HWY_INLINE explicit Rescaler(const Panel<T>& panel) : sums_(panel.sums) {
     for (int64_t v = 0; v < kRowVectors; ++v) {
       offsets_[v] = LoadInts(panel.offsets + (v * kLanes));
       scales_[v] = LoadFloats(panel.scales + (v * kLanes));
@@ -42,40 +42,33 @@ class Rescaler {
     }
   }
 
-  HWY_INLINE Floats Load(const int32_t* row, int64_t column) const {
+  HWY_INLINE Floats Load(int64_t row, int64_t column) const {
     const int64_t v = column / kLanes;
-    const Floats sum = hn::ConvertTo(FloatTag(), LoadInts(row + column) + offsets_[v]);
-    return FusedMultiplyAdd(sum, scales_[v], bias_[v]);
+    const Ints sum = LoadInts(sums_ + (row * IntSums::kStride) + column) + offsets_[v];
+    return FusedMultiplyAdd(hn::ConvertTo(FloatTag(), sum), scales_[v], bias_[v]);
   }
 
  private:
+  const int32_t* sums_;
   Ints offsets_[kRowVectors];
   Floats scales_[kRowVectors];
   Floats bias_[kRowVectors];
 };
 
-// Stores value(row of sums, index of that row in y, column). The last step repeats the last row.
+// Stores value(row, column) for each vector. The last step repeats the last row.
 template <typename Value>
 HWY_INLINE void StoreLevels(const Panel<uint8_t> panel, const LevelWriter& writer,
                             const Value& value) {
-  const int32_t* sums = panel.sums;
-  int64_t at = 0;
+  int64_t first = 0;
   const auto step = [&](int64_t last) HWY_ATTR {
-    const auto index = [&](int64_t row) { return at + (std::min(row, last) * panel.stride); };
     writer.Store(
-        [&](int64_t row, int64_t column) HWY_ATTR {
-          return value(sums + (std::min(row, last) * IntSums::kStride), index(row), column);
-        },
-        [&](int64_t row) { return panel.y + index(row); });
+        [&](int64_t row, int64_t column)
+            HWY_ATTR { return value(first + std::min(row, last), column); },
+        [&](int64_t row) { return panel.y + ((first + std::min(row, last)) * panel.stride); });
   };
-  int64_t rows = panel.rows;
 #pragma GCC unroll 1
-  for (; rows >= kLevelRows; rows -= kLevelRows) {
-    step(kLevelRows - 1);
-    sums += kLevelRows * IntSums::kStride;
-    at += kLevelRows * panel.stride;
-  }
-  if (rows > 0) step(rows - 1);
+  for (; first + kLevelRows <= panel.rows; first += kLevelRows) step(kLevelRows - 1);
+  if (first < panel.rows) step(panel.rows - first - 1);
 }
 
 struct ToSums {
@@ -101,7 +94,7 @@ struct ToFloats {
     const Floats high = Splat(e.high);
     for (int64_t row = 0; row < panel.rows; ++row) {
       for (int64_t i = 0; i < kRowLevels; i += kLanes) {
-        const Floats value = rescaler.Load(panel.sums + (row * IntSums::kStride), i);
+        const Floats value = rescaler.Load(row, i);
         StoreFloats(AtMost(AtLeast(value, low), high), panel.y + (row * panel.stride) + i);
       }
     }
@@ -117,8 +110,22 @@ struct ToLevels {
     const LevelWriter writer({.zero_point = zero_point,
                               .low = static_cast<int32_t>(e.low) + zero_point,
                               .high = static_cast<int32_t>(e.high) + zero_point});
-    StoreLevels(panel, writer, [&](const int32_t* sums, int64_t /*at*/, int64_t column) HWY_ATTR {
-      return rescaler.Load(sums, column);
+    StoreLevels(panel, writer,
+                [&](int64_t row, int64_t column) HWY_ATTR { return rescaler.Load(row, column); });
+  }
+};
+
+struct ToActivated {
+  using Output = uint8_t;
+
+  static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output> panel) {
+    float floats[IntSums::kMaxRows * kRowLevels];
+    ToFloats::Finish(e, {panel.sums, panel.rows, panel.offsets, panel.scales, panel.bias, nullptr,
+                         floats, kRowLevels});
+    openatc::Activate(e.activation, floats, floats, panel.rows * kRowLevels);
+    const Floats scale = Splat(e.sum.y.scale);
+    StoreLevels(panel, LevelWriter(e.sum.y), [&](int64_t row, int64_t column) HWY_ATTR {
+      return LoadFloats(floats + (row * kRowLevels) + column) / scale;
     });
   }
 };
@@ -134,11 +141,12 @@ struct WithResidual {
     const Floats own_scale = Splat(e.sum.a.scale);
     const Floats y_scale = Splat(e.sum.y.scale);
     const LevelReader residual(e.sum.b);
-    const auto quotient = [&](const int32_t* sums, int64_t at, int64_t column) HWY_ATTR {
-      const Floats value = rescaler.Load(sums, column);
+    const auto quotient = [&](int64_t row, int64_t column) HWY_ATTR {
+      const Floats value = rescaler.Load(row, column);
       const Floats own = kKind == Kind::kLevels ? RoundWithin(value, low, high)
                                                 : AtMost(AtLeast(value, low), high);
-      return (RoundedProduct(own, own_scale) + residual.Load(panel.residual + at + column)) /
+      return (RoundedProduct(own, own_scale) +
+              residual.Load(panel.residual + (row * panel.stride) + column)) /
              y_scale;
     };
     StoreLevels(panel, LevelWriter(e.sum.y), quotient);
@@ -198,6 +206,7 @@ template <typename Method>
 
 IntConvFinisher* SelectFinisher(const IntConvEpilogue& e) {
   if (e.kind == Kind::kSums) return Finish<ToSums>;
+  if (e.kind == Kind::kActivated) return Finish<ToActivated>;
   if (e.residual == nullptr) return e.kind == Kind::kFloats ? Finish<ToFloats> : Finish<ToLevels>;
   return e.kind == Kind::kFloats ? Finish<WithResidual<Kind::kFloats>>
                                  : Finish<WithResidual<Kind::kLevels>>;

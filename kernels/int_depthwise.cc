@@ -97,7 +97,7 @@ template <int kTerms, bool kContinues>
 HWY_NOINLINE void AddTerms(const int32_t* const* terms, int64_t step, const int32_t* weights,
                            int64_t pixels, int64_t channels, int32_t* sums) {
   const int32_t* pairs[kTerms];
-  std::copy_n(terms, kTerms, pairs);
+  for (int t = 0; t < kTerms; ++t) pairs[t] = terms[t];
   for (int64_t c = 0; c < channels; c += kLanes) {
     Ints factors[kTerms];
     for (int t = 0; t < kTerms; ++t) factors[t] = LoadInts(weights + (t * kBand) + c);

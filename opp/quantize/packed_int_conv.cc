@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "opp/conv/conv_layer.h"
+#include "opp/fused_activation.h"
 #include "opp/quantize/level_attrs.h"
 #include "register/reg_op.h"
 
@@ -16,7 +17,7 @@ namespace {
 using In = IntConvInput;
 using Kind = IntConvEpilogue::Kind;
 
-constexpr std::array<std::string_view, 3> kKindNames = {"sums", "floats", "levels"};
+constexpr std::array<std::string_view, 4> kKindNames = {"sums", "floats", "levels", "activated"};
 
 Result<ConvLayer> LayerOf(const Attributes& attrs) {
   const DimsRef weights = attrs.Ints("weight_shape");
@@ -29,10 +30,10 @@ Status InferResultType(InferContext& c) {
   ASSIGN_OR_RETURN(const IntConvEpilogue epilogue, IntConvEpilogueOf(c.attrs()));
   const bool scales = epilogue.kind != Kind::kSums;
   if (c.has_input(In::kScales) != scales || c.has_input(In::kBias) != scales ||
-      (c.has_input(In::kResidual) && !scales)) {
+      (c.has_input(In::kResidual) && (!scales || epilogue.kind == Kind::kActivated))) {
     return Invalid("the inputs do not suit a result of {}", c.attrs().String("result"));
   }
-  const bool is_bytes = epilogue.kind == Kind::kLevels || c.has_input(In::kResidual);
+  const bool is_bytes = (scales && epilogue.kind != Kind::kFloats) || c.has_input(In::kResidual);
   const DType wide = scales ? DType::kF32 : DType::kI32;
   c.output(0).dtype = is_bytes ? DType::kU8 : wide;
   return OkStatus();
@@ -111,6 +112,7 @@ REG_OP(PackedIntConv)
     .ATTR(result, String, "sums")
     .OPTIONAL_ATTR(low, Float)
     .OPTIONAL_ATTR(high, Float)
+    .With(FusedActivationAttrs)
     .With(BinaryLevelAttrs)
     .DATATYPE(T, TypeSet{DType::kI32, DType::kF32, DType::kU8})
     .InPlace({In::kResidual})
@@ -129,6 +131,7 @@ Result<IntConvEpilogue> IntConvEpilogueOf(const Attributes& attrs) {
   }
   e.kind = static_cast<Kind>(name - kKindNames.begin());
   ASSIGN_OR_RETURN(e.sum, BinaryLevelsOf(attrs));
+  ASSIGN_OR_RETURN(e.activation, FusedActivationOf(attrs));
   if (attrs.Has("low")) e.low = attrs.Float("low");
   if (attrs.Has("high")) e.high = attrs.Float("high");
   const auto is_level = [&](float bound) {
@@ -145,6 +148,7 @@ void SetIntConvEpilogue(Attributes& attrs, const IntConvEpilogue& epilogue) {
   attrs.Set("result", kKindNames[static_cast<int>(epilogue.kind)]);
   if (epilogue.low != IntConvEpilogue().low) attrs.Set("low", epilogue.low);
   if (epilogue.high != IntConvEpilogue().high) attrs.Set("high", epilogue.high);
+  SetFusedActivation(attrs, epilogue.activation);
   SetBinaryLevels(attrs, epilogue.sum);
 }
 

@@ -129,11 +129,19 @@ class LayoutSweep {
     }
   }
 
+  // If `value` is dequantised from a tensor that we have transposed, the result of that.
+  Value* TransposedLevelsOf(const Value* value) const {
+    const Node* node = value->ProducerIf("DequantizeLinear");
+    if (node == nullptr || !ScalesWholeTensor(*node)) return nullptr;
+    return transposed_.lookup({node->input(0), value->shape().rank()});
+  }
+
   // Whether converting the node moves one of our Transposes on, and adds no other large one.
   bool MovesForFree(const Node& node) const {
     const auto adds_transpose = [&](const Value* input) {
       return input != nullptr && SourceOf(input) == nullptr && input->constant() == nullptr &&
              transposed_.count({input, input->shape().rank()}) == 0 &&
+             TransposedLevelsOf(input) == nullptr &&
              (node.Is("Concat") || !ProvablyDiffer(input->shape(), node.output()->shape()));
     };
     return llvm::any_of(ImageInputs(node),
@@ -162,8 +170,13 @@ class LayoutSweep {
   Value* ToLast(Value* value, int rank) {
     Value* source = SourceOf(value);
     if (source != nullptr && value->shape().rank() == rank) return source;
+    Value* levels = value->shape().rank() == rank ? TransposedLevelsOf(value) : nullptr;
     Value*& last = transposed_[{value, rank}];
     if (last != nullptr) return last;
+    if (levels != nullptr) {
+      const Node& node = *value->producer();
+      return last = b_.Op(node.op(), {levels, node.input(1), node.input(2)}, node.attrs);
+    }
     if (value->shape().has_rank() && value->shape().rank() < rank) {
       Dims leading(rank - value->shape().rank());
       std::iota(leading.begin(), leading.end(), 0);

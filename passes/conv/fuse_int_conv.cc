@@ -5,6 +5,7 @@
 
 #include "opp/quantize/level_attrs.h"
 #include "opp/quantize/packed_int_conv.h"
+#include "passes/activation_match.h"
 #include "passes/quantize/byte_tensors.h"
 #include "passes/rewriter.h"
 
@@ -29,7 +30,10 @@ struct Growing {
   }
 
   int64_t channels() const { return node->attrs.Ints("weight_shape")[0]; }
-  bool has_residual() const { return inputs[In::kResidual] != nullptr; }
+  // Whether it ends by quantising to `epilogue.sum.y`.
+  bool is_full() const {
+    return inputs[In::kResidual] != nullptr || epilogue.kind == Kind::kActivated;
+  }
 
   void Apply(Rewriter& rw, std::string_view op, int input, Value* operand) {
     inputs[input] = rw.Op(op, {inputs[input], operand});
@@ -118,12 +122,25 @@ Match FuseQuantize(Node& quantize, Rewriter& rw) {
   return conv->Replace(quantize, rw);
 }
 
+Match FuseActivation(Node& quantize, Rewriter& rw) {
+  const std::optional<Quantized> y = Quantized::By(quantize);
+  const Node* node = y && y->real->HasOneUse() ? y->real->producer() : nullptr;
+  const std::optional<Activation> activation = node != nullptr ? ActivationOf(*node) : std::nullopt;
+  if (!y || !activation) return rw.Skip("the input is no activation with this use alone");
+  std::optional<Growing> conv = Growing::Of(node->input(0));
+  if (!conv) return rw.Skip(kNoConv);
+  conv->epilogue.kind = Kind::kActivated;
+  conv->epilogue.activation = *activation;
+  conv->epilogue.sum.y = y->levels;
+  return conv->Replace(quantize, rw);
+}
+
 // The model rounds the convolution's result before the sum, and so does the epilogue.
 template <int kSide>
 Match FuseQuantizedAdd(Node& add, Rewriter& rw) {
   std::optional<Growing> conv = Growing::Of(add.input(kSide));
   if (!conv) return rw.Skip(kNoConv);
-  if (conv->has_residual()) return rw.Skip("the convolution has a residual");
+  if (conv->is_full()) return rw.Skip("the convolution has a residual or an activation");
   if (add.input(0)->shape() != add.input(1)->shape()) return rw.Skip("the sum may broadcast");
   Result<BinaryQuantization> sum = BinaryLevelsOf(add.attrs);
   if (sum.ok() && kSide == 1) std::swap(sum->a, sum->b);
@@ -163,7 +180,7 @@ Match FuseClampingTable(Node& map, Rewriter& rw) {
   }
   if (!clamps) return rw.Skip("the table does more than clamp");
   IntConvEpilogue& epilogue = conv->epilogue;
-  if (conv->has_residual()) {
+  if (conv->is_full()) {
     for (int32_t* bound : {&epilogue.sum.y.low, &epilogue.sum.y.high}) *bound = entries[*bound];
   } else {
     const int32_t zero_point = epilogue.sum.a.zero_point;
@@ -185,6 +202,7 @@ const PatternPass kPass("fuse-int-conv-epilogue", {
                                                       {"Relu", FuseBounds},
                                                       {"Clip", FuseBounds},
                                                       {"QuantizeLinear", FuseQuantize},
+                                                      {"QuantizeLinear", FuseActivation},
                                                       {"QuantizeLinear", FuseFloatAdd<0>},
                                                       {"QuantizeLinear", FuseFloatAdd<1>},
                                                       {"QuantizedAdd", FuseQuantizedAdd<0>},

@@ -154,7 +154,8 @@ def test_activations_without_rounding_ahead_of_them():
     g = Graph()
     x = g.rounded(g.input(random(1, 16, 9, 7)), 2**-5, U8(128))
     x = g.rounded(g.op("LeakyRelu", add_conv(g, x, 16, 72), alpha=0.25), 2**-6, U8(60))
-    check_exactly(g, g.op("Relu", add_conv(g, x, 72, 72, 3, group=72)))
+    ops = check_exactly(g, g.op("Relu", add_conv(g, x, 72, 72, 3, group=72)))
+    assert ops == ["QuantizeImage", "PackedIntConv", "PackedIntConv", "Transpose"]
 
 
 @pytest.mark.parametrize("op", ["Add", "Mul"])
