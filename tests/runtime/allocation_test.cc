@@ -57,8 +57,34 @@ constexpr std::string_view kNetwork = R"(graph @g(%x: f32[n,16,24,24]) {
   return %y, %z
 })";
 
-TEST(Allocation, NoneInARepeatedRun) {
-  Program program{OrThrow(ParseGraph(kNetwork))};
+constexpr std::string_view kQuantizedNetwork = R"(graph @g(%x: f32[n,16,24,24]) {
+  %s = const f32[] {0.05}
+  %dense = const i8[16,16,3,3] {1}
+  %depthwise = const u8[16,1,3,3] {1}
+  %pixels = const i64[2] {2, 3}
+  %w = DequantizeLinear(%dense, %s)
+  %d = DequantizeLinear(%depthwise, %s)
+  %qx = QuantizeLinear(%x, %s)
+  %dx = DequantizeLinear(%qx, %s)
+  %a = Conv(%dx, %w) {pads=[1, 1, 1, 1]}
+  %qa = QuantizeLinear(%a, %s)
+  %da = DequantizeLinear(%qa, %s)
+  %p = MaxPool(%da) {kernel_shape=[3, 3]}
+  %b = Conv(%p, %d) {group=16}
+  %qb = QuantizeLinear(%b, %s)
+  %db = DequantizeLinear(%qb, %s)
+  %m = ReduceMean(%db, %pixels)
+  %z = QuantizeLinear(%m, %s)
+  %gate = DequantizeLinear(%z, %s)
+  %g = Mul(%db, %gate)
+  %y = QuantizeLinear(%g, %s)
+  return %y, %z
+})";
+
+class Allocation : public testing::TestWithParam<std::string_view> {};
+
+TEST_P(Allocation, NoneInARepeatedRun) {
+  Program program{OrThrow(ParseGraph(GetParam()))};
   ASSERT_OK(InferGraph(*program.graph));
   ASSERT_OK(RunPipeline(program, {}));
   const std::string path = testing::TempDir() + "allocation_test.om";
@@ -84,6 +110,8 @@ TEST(Allocation, NoneInARepeatedRun) {
   for (openatc_value* value : {input, outputs[0], outputs[1]}) openatc_value_free(value);
   openatc_model_free(model);
 }
+
+INSTANTIATE_TEST_SUITE_P(Networks, Allocation, testing::Values(kNetwork, kQuantizedNetwork));
 
 }  // namespace
 }  // namespace openatc
