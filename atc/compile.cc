@@ -24,6 +24,7 @@ Status Require(const std::string& value, std::string_view what, std::string_view
 Result<Program> BuildUnoptimized(CompileOptions options) {
   options.optimize = false;
   options.dump_passes.clear();
+  options.calibration_data.clear();
   ASSIGN_OR_RETURN(Program program, ImportProgram(options));
   RETURN_IF_ERROR(RunPipeline(program, options).At(options.model));
   return program;

@@ -73,7 +73,8 @@ class Twins:
         depth = x.channels // group
         weights = self._normal(math.sqrt(2 / depth) / kernel, filters, depth, kernel, kernel)
         bias = self._normal(0.1, filters)
-        text = f"num_output: {filters} kernel_size: {kernel} stride: {stride} pad: {pad} group: {group}"
+        text = f"num_output: {filters} kernel_size: {kernel} stride: {stride} pad: {pad}"
+        text += f" group: {group}"
         return Image(
             self._layer("Convolution", [x], f"convolution_param {{ {text} }}", weights, bias),
             self._node(

@@ -218,3 +218,27 @@ def test_what_would_change_the_numbers_is_not_ignored(convert, text):
 def test_a_missing_file_is_traced_to_its_key(convert):
     with refused("convert.yaml:2: onnx_model", "none.onnx", code="NOT_FOUND"):
         convert(MODEL.replace("net", "none"))
+
+
+def test_calibration_samples_are_in_the_trained_form(folder, convert):
+    weights = random(8, 3, 3, 3)
+    conv = "convolution_param { num_output: 8 kernel_size: 3 bias_term: false }"
+    write(folder, inputs(x=[1, 3, 4, 6]) + layer("Convolution", conv), {"y": [weights]})
+    (folder / "samples").mkdir()
+    planar(PIXELS[..., ::-1]).tofile(folder / "samples/0.bin")
+    text = """
+prototxt: net.prototxt
+caffe_model: net.caffemodel
+input_type_train: bgr
+input_type_rt: rgb
+input_layout_rt: NHWC
+mean_value: 100 120 140
+cal_data_dir: samples
+max_percentile: 0.99999
+calibration_type: """
+    (exact,) = convert(text + "skip").run([PIXELS])
+    for method in ("default", "max"):
+        (quantized,) = convert(text + method, save_original_model=True).run([PIXELS])
+        assert 1e-4 < abs(quantized - exact).max() / abs(exact).max() < 0.03
+    original = openatc.Model(folder / "model_output/model_original.om")
+    assert_close(original.run([PIXELS]), [exact], atol=1e-3)

@@ -44,7 +44,8 @@ def test_old_and_new_formats(tmp_path, text, old_weights):
 def test_other_spellings(tmp_path):
     text = """input: 'x'; input_shape: < dim: [2, 0x3, 2, 2] >,
     layer: { type: "Pow" 'er' bottom: "x" top: "y" power_param { scale: -2.f, shift: 1e0 } }
-    layer { name: "s" type: "Scale" bottom: "y" top: "y" blobs { shape { dim: 3 } data: [1, 2, 3] } }"""
+    layer { name: "s" type: "Scale" bottom: "y" top: "y"
+            blobs { shape { dim: 3 } data: [1, 2, 3] } }"""
     gains = np.arange(1, 4, dtype=np.float32)[:, None, None]
     assert_close(load(tmp_path, text).run([X]), [(1 - 2 * X) * gains])
     assert_close(load(tmp_path, NET, {"fc": [W.astype(float), B.astype(float)]}).run([X]), [RELU])
