@@ -175,7 +175,7 @@ Result<GePrototype::Attr> DeclareAttr(const openatc_attr& attr, bool needs_defau
   }
   GePrototype::Attr declared{attr.name, row->type};
   if (attr.is_required != 0) return declared;
-  if (!needs_default && attr.count == 0) {
+  if (!needs_default && !row->is_list && attr.count == 0) {
     declared.default_value.emplace();
     return declared;
   }

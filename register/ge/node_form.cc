@@ -42,7 +42,8 @@ Status Encode(const GePrototype& prototype, const std::string& name, const ge::A
 bool IsBookkeeping(std::string_view attr) { return attr.starts_with("ge."); }
 
 bool IsOptionalWithoutDefault(const GePrototype::Attr& attr) {
-  return attr.default_value && ge::HandleAccess::TypeOf(*attr.default_value) == GeAttrType::kAny;
+  return attr.default_value && KindOf(attr.type) < AttrKind::kListInt &&
+         ge::HandleAccess::TypeOf(*attr.default_value) == GeAttrType::kListInt;
 }
 
 bool IsLeftToKernel(const Node& node, std::string_view attr) {

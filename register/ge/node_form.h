@@ -21,7 +21,8 @@ inline constexpr std::string_view kTypeHintsAttr = "ge.type_hints";
 
 bool IsBookkeeping(std::string_view attr);
 
-// Its default is an empty AttrValue. Only a schema with OPENATC_KERNEL_APPLIES_DEFAULTS has such.
+// It is no list, and its default is AttrValue(), the empty one. Only a schema with
+// OPENATC_KERNEL_APPLIES_DEFAULTS has such attributes.
 bool IsOptionalWithoutDefault(const GePrototype::Attr& attr);
 // Whether the node of such a schema has this attribute only by default.
 bool IsLeftToKernel(const Node& node, std::string_view attr);
