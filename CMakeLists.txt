@@ -7,6 +7,7 @@ option(OPENATC_PYTHON "Build the Python package" ON)
 include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
+include(cmake/python_worker.cmake)
 
 # Code that runs during inference is optimised harder than code that runs once.
 openatc_folder(base OPTIONS -O2)

@@ -6,6 +6,7 @@
 
 #include "atc/compile.h"
 #include "atc/flags.h"
+#include "atc/python_files.h"
 #include "base/file.h"
 #include "base/thread_pool.h"
 #include "ge/ge_ir_build.h"
@@ -90,6 +91,7 @@ Status Build(const ge::Graph& graph, const OptionMap& map, ge::ModelBufferData& 
   ASSIGN_OR_RETURN(CompileOptions options, ToOptions(WithGlobals(map)));
   options.graph = &graph;
   NoteIgnoredFlags(options);
+  ASSIGN_OR_RETURN(const auto python_files, PythonFiles::LoadFor(options));
   ASSIGN_OR_RETURN(const Program program, BuildProgram(options));
   ASSIGN_OR_RETURN(std::string bytes, SerializeProgram(program));
   const auto owner = std::make_shared<std::string>(std::move(bytes));

@@ -5,6 +5,7 @@
 
 #include "atc/config/config.h"
 #include "atc/flags.h"
+#include "atc/python_files.h"
 #include "atc/reports.h"
 #include "atc/single_op.h"
 #include "base/file.h"
@@ -69,6 +70,7 @@ Result<Program> ReadShownModel(CompileOptions options) {
 }
 
 Result<std::string> RunJob(const CompileOptions& options) {
+  ASSIGN_OR_RETURN(const auto python_files, PythonFiles::LoadFor(options));
   if (!options.singleop.empty()) return CompileSingleOps(options);
   if (options.mode == Mode::kCompile) return CompileModel(options);
   if (options.mode == Mode::kCheck) return CheckModel(options);

@@ -13,7 +13,7 @@
 #include "passes/pass.h"
 #include "passes/placement.h"
 #include "passes/provenance.h"
-#include "register/packages.h"
+#include "register/python/forms.h"
 #include "register/registry.h"
 
 namespace openatc {
@@ -154,7 +154,7 @@ Status RecordOperators(Program& program) {
   std::map<std::string, const OpDef*> custom_ops;
   RETURN_IF_ERROR(CompileOperators(*program.graph, custom_ops, program.op_versions));
   for (const auto& [name, def] : custom_ops) {
-    program.custom_ops.push_back({name, def->Signature(), PackageLabel(def->library)});
+    program.custom_ops.push_back({name, RecordedSignature(*def), RecordedSource(*def)});
   }
   return OkStatus();
 }

@@ -11,9 +11,12 @@
 
 namespace openatc {
 
+class PythonWorker;
+struct CompileOptions;
+
 struct PythonOptions {
   std::string files;        // separated by ";"
-  std::string python;       // "python3" if empty
+  std::string python;       // if empty, $OPENATC_PYTHON or "python3"
   std::string working_dir;  // made if it is missing; the present one if empty
   bool try_layers = true;   // on made-up inputs, as they are imported
 };
@@ -23,6 +26,7 @@ struct PythonOptions {
 class PythonFiles {
  public:
   static Result<std::unique_ptr<PythonFiles>> Load(const PythonOptions& options);
+  static Result<std::unique_ptr<PythonFiles>> LoadFor(const CompileOptions& options);
   ~PythonFiles();
 
   // Calls `name(*inputs, **attrs)`, a function at the top level of one of the files. A null input
@@ -31,10 +35,9 @@ class PythonFiles {
                                            const Attributes& attrs) const;
 
  private:
-  class Worker;
   PythonFiles() = default;
 
-  std::shared_ptr<Worker> worker_;
+  std::shared_ptr<PythonWorker> worker_;
   std::unique_ptr<PythonScope> scope_;
 };
 

@@ -2,11 +2,14 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 #include <string>
 #include <utility>
 
 #include "graph/quote.h"
 #include "register/packages.h"
+#include "register/python/declared_outputs.h"
+#include "register/python/forms.h"
 
 namespace openatc {
 namespace {
@@ -80,10 +83,17 @@ const OpDef& RegisterOp(OpDef def) {
 const OpDef* FindOp(OpSet set, std::string_view name) {
   const Candidates candidates = CandidatesFor(set, name);
   if (set == OpSet::kBuiltin) return candidates.empty() ? nullptr : candidates[0];
-  return BestRanked(candidates);
+  return ChooseForm(name, BestRanked(candidates));
+}
+
+const OpDef* FindCppForm(std::string_view name) {
+  return CppFormOf(name, BestRanked(CandidatesFor(OpSet::kGe, name)));
 }
 
 Result<const OpDef*> DefOf(const Node& node) {
+  if (node.set() == OpSet::kGe && DeclaresOutputs(node.attrs)) {
+    return &ChooseFormForDeclaredNode(node.op(), BestRanked(CandidatesFor(node.set(), node.op())));
+  }
   if (const OpDef* def = FindOp(node.set(), node.op())) return def;
   if (node.set() == OpSet::kBuiltin) {
     return Unsupported("this release has no built-in operator {}", Quote(node.op()))
@@ -95,11 +105,14 @@ Result<const OpDef*> DefOf(const Node& node) {
 }
 
 std::vector<const OpDef*> ListOps(OpSet set) {
-  std::vector<std::string> names;
+  std::set<std::string> names;
   {
     Registry& registry = TheRegistry();
     const std::lock_guard lock(registry.mutex);
-    for (const auto& entry : registry.sets[static_cast<int>(set)]) names.push_back(entry.first);
+    for (const auto& entry : registry.sets[static_cast<int>(set)]) names.insert(entry.first);
+  }
+  if (set == OpSet::kGe) {
+    for (const PythonOperator* op : ListPythonOperators()) names.insert(op->def.name);
   }
   std::vector<const OpDef*> defs;
   for (const std::string& name : names) {

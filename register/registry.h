@@ -12,7 +12,8 @@ namespace openatc {
 // Definitions are never freed. A second one from the same library supersedes the first.
 const OpDef& RegisterOp(OpDef def);
 
-// Of several libraries' definitions, that of the best LibraryRank. Null if there is none.
+// Of several libraries' definitions, that of the best LibraryRank, and else a Python
+// operator's. Null if there is none.
 const OpDef* FindOp(OpSet set, std::string_view name);
 Result<const OpDef*> DefOf(const Node& node);
 

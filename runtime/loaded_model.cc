@@ -8,6 +8,7 @@
 #include "graph/quote.h"
 #include "graph/verify.h"
 #include "register/packages.h"
+#include "register/python/forms.h"
 #include "register/registry.h"
 #include "runtime/input_check.h"
 #include "runtime/session.h"
@@ -16,6 +17,8 @@ namespace openatc {
 namespace {
 
 Status CheckCustomOp(const CustomOpRecord& record) {
+  // Its nodes say what they need, and are checked against whichever form there is.
+  if (record.signature == AnySignature(record.name)) return OkStatus();
   const OpDef* def = FindOp(OpSet::kGe, record.name);
   if (def == nullptr) {
     return Error(Code::kNotFound, "no package provides it; the model was compiled with {}\n{}",

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "parser/horizon/onnx_nodes.h"
 #include "parser/plugin/schema_mapping.h"
 
 namespace openatc {
@@ -167,6 +168,7 @@ Callee OperatorTable::Resolve(const onnx::NodeProto& node, const Opsets& opsets)
     const auto function = overloads->second.find(ReadStringField(node, kNodeOverloadField));
     if (function != overloads->second.end()) return {.key = key, .function = &function->second};
   }
+  if (mapping == nullptr) mapping = FindPythonMapping(key);
   return {.key = key, .mapping = mapping != nullptr ? mapping : FindSchemaMapping(key)};
 }
 

@@ -11,6 +11,7 @@
 #include "register/ge/custom_op_def.h"
 #include "register/ge/node_form.h"
 #include "register/packages.h"
+#include "register/python/declared_outputs.h"
 #include "register/registry.h"
 
 namespace openatc {
@@ -176,10 +177,11 @@ Result<Values> AddNode(const NodePlace& place, const GeOperator& op, ArrayRef<Va
   }
   Builder builder(place.graph);
   builder.SetPlace(place.name, place.origin);
+  const bool is_built_in = op.is_ir_op && !DeclaresOutputs(attrs);
   Values outputs =
-      builder.MultiOp(op.type.substr(op.is_ir_op ? kIrTypePrefix.size() : 0), inputs,
+      builder.MultiOp(op.type.substr(is_built_in ? kIrTypePrefix.size() : 0), inputs,
                       static_cast<int>(op.outputs.size()), std::move(attrs), std::move(subgraphs),
-                      op.is_ir_op ? OpSet::kBuiltin : OpSet::kGe);
+                      is_built_in ? OpSet::kBuiltin : OpSet::kGe);
   RETURN_IF_ERROR(builder.status());
   return outputs;
 }

@@ -5,6 +5,7 @@
 #include "register/ge/catalog.h"
 #include "register/ge/convert.h"
 #include "register/ge/node_form.h"
+#include "register/python/declared_outputs.h"
 
 namespace openatc {
 namespace {
@@ -50,12 +51,14 @@ std::optional<ge::Operator> AsGeBuiltIn(const Node& node) {
 }
 
 Result<ge::Operator> ExposeNode(const Node& node) {
-  if (node.set() == OpSet::kGe) {
+  // A node that declares its outputs may have no prototype.
+  const bool is_declared = DeclaresOutputs(node.attrs);
+  if (node.set() == OpSet::kGe && !is_declared) {
     ASSIGN_OR_RETURN(const ge::Operator blank, CreateGeOperator("", node.op()));
     return DecodeOperator(node, HandleAccess::Of(blank)->prototype);
   }
   if (const std::optional<ge::Operator> built_in = AsGeBuiltIn(node)) return *built_in;
-  const ge::Operator handle(node.name, std::string(kIrTypePrefix) + node.op());
+  const ge::Operator handle(node.name, std::string(is_declared ? "" : kIrTypePrefix) + node.op());
   GeOperator& op = *HandleAccess::Of(handle);
   op.is_ir_op = true;
   AddPorts(op.prototype.inputs, op.inputs, "x", node.num_inputs());

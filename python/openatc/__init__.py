@@ -21,6 +21,7 @@ from openatc._errors import (
     UnsupportedError,
 )
 from openatc._model import Model
+from openatc._python_ops import load_operators, loaded_operator_files, operator
 from openatc._values import Port
 
 __version__ = _core.version
@@ -37,6 +38,9 @@ __all__ = [
     "Port",
     "UnsupportedError",
     "compile",
+    "load_operators",
+    "loaded_operator_files",
+    "operator",
     "ops",
     "plugin_manager",
     "sysconfig",

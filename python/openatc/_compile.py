@@ -13,7 +13,7 @@ class Serializable(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-_LISTS_OF_NAMES = ("out_nodes", "input_fp16_nodes")
+_LISTS_OF_NAMES = ("out_nodes", "input_fp16_nodes", "op_register_files")
 
 
 def _flag_text(value: object, flag: str = "") -> str:

@@ -13,6 +13,7 @@
 #include "register/ge/guard.h"
 #include "register/ge/kernel_choice.h"
 #include "register/packages.h"
+#include "register/python/operator.h"
 #include "register/registry.h"
 
 namespace openatc {
@@ -234,7 +235,7 @@ std::vector<std::string> PublishGeOperators() {
     if (op.ok()) {
       RegisterOp(MakeCustomOpDef(type, ge::HandleAccess::Of(*op)->prototype, pieces));
       entry.published = pieces;
-    } else {
+    } else if (FindPythonOperator(type) == nullptr) {
       warnings.push_back(fmt::format("{} implements {}, but no library declares it with REG_OP",
                                      pieces.custom_op->library, type));
     }

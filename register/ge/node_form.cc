@@ -19,9 +19,7 @@ std::string_view CountsAttr(GeSide side) {
   return side == GeSide::kInput ? "ge.input_counts" : "ge.output_counts";
 }
 
-bool HasDynamicPort(const std::vector<GePrototype::Port>& ports) {
-  return llvm::any_of(ports, [](const auto& port) { return port.arity == Arity::kDynamic; });
-}
+bool IsDynamic(const GePrototype::Port& port) { return port.arity == Arity::kDynamic; }
 
 Status Encode(const GePrototype& prototype, const std::string& name, const ge::AttrValue& value,
               Attributes& attrs) {
@@ -82,7 +80,7 @@ Result<Attributes> EncodeAttributes(const GeOperator& op) {
     attrs.Set(kLeftToKernelAttr, std::move(defaulted));
   }
   for (const GeSide side : {GeSide::kInput, GeSide::kOutput}) {
-    if (!HasDynamicPort(op.declared(side))) continue;
+    if (llvm::none_of(op.declared(side), IsDynamic)) continue;
     Dims counts(op.declared(side).size(), 0);
     for (const GePort& port : op.ports(side)) ++counts[port.declaration];
     attrs.Set(CountsAttr(side), counts);
@@ -99,8 +97,11 @@ Result<std::vector<int>> SlotStarts(const Node& node, const GePrototype& prototy
         .Fix("compile the model again with the package that is in use");
   };
   const Attribute* given = node.attrs.Find(CountsAttr(side));
-  const Dims ones(ports.size(), 1);
-  const DimsRef counts = given && given->kind() == AttrKind::kListInt ? given->Ints() : ones;
+  // Without counts, the first dynamic port takes the values that the others leave.
+  Dims implied(ports.size(), 1);
+  const auto dynamic = llvm::find_if(ports, IsDynamic);
+  if (dynamic != ports.end()) implied[dynamic - ports.begin()] += num_values - std::ssize(ports);
+  const DimsRef counts = given && given->kind() == AttrKind::kListInt ? given->Ints() : implied;
   if (counts.size() != ports.size()) return misfit();
   std::vector<int> starts = {0};
   for (size_t i = 0; i < ports.size(); ++i) {

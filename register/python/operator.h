@@ -6,8 +6,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <mutex>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,8 +25,9 @@ class PythonHost {
   void DropLater(int64_t instance);
   std::vector<int64_t> TakeDropped();
 
+  int64_t num_fetched = 0;  // of its registrations
+
  private:
-  std::mutex mutex_;
   std::vector<int64_t> dropped_;
 };
 
@@ -42,7 +41,7 @@ struct PythonOperator {
   OpDef def;  // runs the class, whatever C++ has of that name
 };
 
-// The classes that the host has registered since it was last asked.
+// The classes that the host has registered since it was last asked. Calls must not overlap.
 Result<std::vector<const PythonOperator*>> FetchPythonOperators(
     const std::shared_ptr<PythonHost>& host);
 
@@ -58,9 +57,11 @@ class PythonScope {
   PythonScope& operator=(const PythonScope&) = delete;
 
   static const PythonScope* Current();  // null if there is none
+  const PythonScope* outer() const { return outer_; }
 
   const std::vector<const PythonOperator*> operators;
   const bool try_layers;
+  bool has_files = false;  // so a layer that they lack is a mistake
 
  private:
   const PythonScope* outer_;

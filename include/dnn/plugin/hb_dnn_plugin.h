@@ -1,0 +1,4 @@
+// Where Horizon's samples look for hbDNNRegisterLayerCreator.
+#pragma once
+
+#include "dnn/plugin/hb_dnn_layer.h"

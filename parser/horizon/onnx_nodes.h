@@ -1,0 +1,12 @@
+// The ONNX nodes that Python operators and Horizon's layers serve.
+#pragma once
+
+#include "register/origin.h"
+
+namespace openatc {
+
+// For a PyOp in a horizon.* domain, and a node whose type is the name of a Python operator. Null for
+// any other.
+const OriginMapping* FindPythonMapping(const OriginKey& key);
+
+}  // namespace openatc

@@ -1,0 +1,18 @@
+// Runs the Python form of a layer on made-up inputs, to check the outputs that a model declares.
+#pragma once
+
+#include <vector>
+
+#include "register/python/declared_outputs.h"
+#include "register/python/operator.h"
+
+namespace openatc {
+
+bool CanTry(InputTypes inputs);
+
+// Free dims are tried at two sizes. Where there are none, the results fill in what `outputs` leave
+// open.
+Status TryLayer(const PythonOperator& op, const Graph& graph, ArrayRef<Value*> inputs,
+                const Attributes& attrs, std::vector<DeclaredOutput>& outputs);
+
+}  // namespace openatc
