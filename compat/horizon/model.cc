@@ -1,0 +1,201 @@
+// The model and task functions of dnn/hb_dnn.h.
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "compat/horizon/call.h"
+#include "compat/horizon/properties.h"
+
+namespace horizon {
+namespace {
+
+// The models of one hbDNNInitialize call.
+struct Pack {
+  std::vector<std::string> names;
+  std::vector<const char*> name_list;
+  std::vector<void*> models;
+};
+
+// A run is over before its handle is made.
+struct Task {};
+
+using Models = Handles<openatc::Model, HB_DNN_INVALID_DNN_HANDLE>;
+using Packs = Handles<Pack, HB_DNN_INVALID_PACKED_DNN_HANDLE>;
+using Tasks = Handles<Task, HB_DNN_INVALID_TASK_HANDLE>;
+
+template <typename T>
+T& Deref(T* pointer) {
+  Require(pointer != nullptr, "a pointer is null");
+  return *pointer;
+}
+
+void* MakePack(std::vector<std::string> names, const std::vector<openatc::Model>& models) {
+  Require(!models.empty(), "no model is given");
+  const auto pack = std::make_shared<Pack>(std::move(names));
+  for (const std::string& name : pack->names) {
+    Require(std::ranges::count(pack->names, name) == 1, "two of the files have one name");
+    pack->name_list.push_back(name.c_str());
+  }
+  for (const openatc::Model& model : models) {
+    pack->models.push_back(Models::Add(std::make_shared<openatc::Model>(model)));
+  }
+  return Packs::Add(pack);
+}
+
+openatc_port PortAt(const std::vector<openatc_port>& ports, int32_t index) {
+  Require(index >= 0 && std::cmp_less(index, ports.size()), "the model has no port of this index");
+  return ports[index];
+}
+
+void Infer(const openatc::Model& model, const hbDNNTensor* inputs, hbDNNTensor* outputs) {
+  std::vector<openatc::Value> values(model.inputs().size());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = Borrow((&Deref(inputs))[i]);
+  const std::vector<openatc::Value> results = model.Run(values);
+  // All are checked before any is written.
+  std::vector<hbDNNTensorProperties> properties;
+  for (size_t i = 0; i < results.size(); ++i) {
+    properties.push_back(Describe(results[i].dtype(), results[i].dims()));
+    const hbSysMem& memory = outputs[i].sysMem[0];
+    if (memory.virAddr != nullptr && results[i].bytes() <= memory.memSize) continue;
+    throw Failure(HB_DNN_INVALID_ARGUMENT, "output " + std::to_string(i) + " needs " +
+                                               std::to_string(results[i].bytes()) +
+                                               " bytes in sysMem[0]");
+  }
+  for (size_t i = 0; i < results.size(); ++i) {
+    outputs[i].properties = properties[i];
+    if (results[i].bytes() == 0) continue;
+    std::memcpy(outputs[i].sysMem[0].virAddr, results[i].raw_data(), results[i].bytes());
+  }
+}
+
+}  // namespace
+}  // namespace horizon
+
+using horizon::Call;
+using horizon::Deref;
+using horizon::Models;
+using horizon::Packs;
+using horizon::PortAt;
+
+int32_t hbDNNInitializeFromFiles(hbPackedDNNHandle_t* packedDNNHandle, const char** modelFileNames,
+                                 int32_t modelFileCount) {
+  const auto load = [&] {
+    hbPackedDNNHandle_t& handle = Deref(packedDNNHandle);
+    std::vector<std::string> names;
+    std::vector<openatc::Model> models;
+    for (int32_t i = 0; i < modelFileCount; ++i) {
+      const std::string path = &Deref((&Deref(modelFileNames))[i]);
+      if (access(path.c_str(), R_OK) != 0) {
+        throw horizon::Failure(HB_DNN_CAN_NOT_OPEN_FILE, path + ": " + std::strerror(errno));
+      }
+      names.push_back(std::filesystem::path(path).stem());
+      models.push_back(openatc::Model::Load(path));
+    }
+    handle = horizon::MakePack(names, models);
+  };
+  return Call(__func__, load, HB_DNN_INVALID_MODEL);
+}
+
+int32_t hbDNNInitializeFromDDR(hbPackedDNNHandle_t* packedDNNHandle, const void** modelData,
+                               const int32_t* modelDataLengths, int32_t modelDataCount) {
+  const auto load = [&] {
+    hbPackedDNNHandle_t& handle = Deref(packedDNNHandle);
+    std::vector<std::string> names;
+    std::vector<openatc::Model> models;
+    for (int32_t i = 0; i < modelDataCount; ++i) {
+      horizon::Require(modelData && modelDataLengths && modelData[i] && modelDataLengths[i] > 0,
+                       "a pointer is null, or a length is not positive");
+      names.push_back("model_" + std::to_string(i));
+      models.push_back(openatc::Model::LoadFromMemory(modelData[i], modelDataLengths[i]));
+    }
+    handle = horizon::MakePack(names, models);
+  };
+  return Call(__func__, load, HB_DNN_INVALID_MODEL);
+}
+
+int32_t hbDNNRelease(hbPackedDNNHandle_t packedDNNHandle) {
+  return Call(__func__, [&] {
+    const auto pack = Packs::Remove(packedDNNHandle);
+    for (void* model : pack->models) Models::Remove(model);
+  });
+}
+
+int32_t hbDNNGetModelNameList(const char*** modelNameList, int32_t* modelNameCount,
+                              hbPackedDNNHandle_t packedDNNHandle) {
+  return Call(__func__, [&] {
+    const auto pack = Packs::Find(packedDNNHandle);
+    Deref(modelNameList) = pack->name_list.data();
+    Deref(modelNameCount) = static_cast<int32_t>(pack->names.size());
+  });
+}
+
+int32_t hbDNNGetModelHandle(hbDNNHandle_t* dnnHandle, hbPackedDNNHandle_t packedDNNHandle,
+                            const char* modelName) {
+  return Call(__func__, [&] {
+    const auto pack = Packs::Find(packedDNNHandle);
+    const auto found = std::ranges::find(pack->names, std::string(&Deref(modelName)));
+    horizon::Require(found != pack->names.end(),
+                     "no model has this name; hbDNNGetModelNameList lists them");
+    Deref(dnnHandle) = pack->models[found - pack->names.begin()];
+  });
+}
+
+int32_t hbDNNGetInputCount(int32_t* inputCount, hbDNNHandle_t dnnHandle) {
+  return Call(__func__, [&] {
+    Deref(inputCount) = static_cast<int32_t>(Models::Find(dnnHandle)->inputs().size());
+  });
+}
+
+int32_t hbDNNGetOutputCount(int32_t* outputCount, hbDNNHandle_t dnnHandle) {
+  return Call(__func__, [&] {
+    Deref(outputCount) = static_cast<int32_t>(Models::Find(dnnHandle)->outputs().size());
+  });
+}
+
+int32_t hbDNNGetInputName(const char** name, hbDNNHandle_t dnnHandle, int32_t inputIndex) {
+  return Call(__func__,
+              [&] { Deref(name) = PortAt(Models::Find(dnnHandle)->inputs(), inputIndex).name; });
+}
+
+int32_t hbDNNGetOutputName(const char** name, hbDNNHandle_t dnnHandle, int32_t outputIndex) {
+  return Call(__func__,
+              [&] { Deref(name) = PortAt(Models::Find(dnnHandle)->outputs(), outputIndex).name; });
+}
+
+int32_t hbDNNGetInputTensorProperties(hbDNNTensorProperties* properties, hbDNNHandle_t dnnHandle,
+                                      int32_t inputIndex) {
+  return Call(__func__, [&] {
+    Deref(properties) = horizon::Describe(PortAt(Models::Find(dnnHandle)->inputs(), inputIndex));
+  });
+}
+
+int32_t hbDNNGetOutputTensorProperties(hbDNNTensorProperties* properties, hbDNNHandle_t dnnHandle,
+                                       int32_t outputIndex) {
+  return Call(__func__, [&] {
+    Deref(properties) = horizon::Describe(PortAt(Models::Find(dnnHandle)->outputs(), outputIndex));
+  });
+}
+
+int32_t hbDNNInfer(hbDNNTaskHandle_t* taskHandle, hbDNNTensor** output, const hbDNNTensor* input,
+                   hbDNNHandle_t dnnHandle, hbDNNInferCtrlParam* /*inferCtrlParam*/) {
+  const auto run = [&] {
+    hbDNNTaskHandle_t& handle = Deref(taskHandle);
+    // With `more`, several calls share one handle.
+    const bool is_shared = horizon::Tasks::Has(handle);
+    horizon::Infer(*Models::Find(dnnHandle), input, &Deref(Deref(output)));
+    if (!is_shared) handle = horizon::Tasks::Add(std::make_shared<horizon::Task>());
+  };
+  return Call(__func__, run, HB_DNN_RUN_TASK_FAILED);
+}
+
+int32_t hbDNNWaitTaskDone(hbDNNTaskHandle_t taskHandle, int32_t /*timeout*/) {
+  return Call(__func__, [&] { horizon::Tasks::Find(taskHandle); });
+}
+
+int32_t hbDNNReleaseTask(hbDNNTaskHandle_t taskHandle) {
+  return Call(__func__, [&] { horizon::Tasks::Remove(taskHandle); });
+}
