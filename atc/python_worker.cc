@@ -81,8 +81,8 @@ bool PythonWorker::HasEnded(bool wait) {
   if (ended < 0) {
     ending_ = "ended";  // the application reaps its children itself
   } else if (WIFSIGNALED(outcome)) {
-    ending_ = fmt::format("was ended by signal {} ({})", WTERMSIG(outcome),
-                          strsignal(WTERMSIG(outcome)));
+    ending_ =
+        fmt::format("was ended by signal {} ({})", WTERMSIG(outcome), strsignal(WTERMSIG(outcome)));
   } else {
     ending_ = fmt::format("exited with status {}", WEXITSTATUS(outcome));
   }

@@ -21,7 +21,8 @@ nb::bytes CompileModel(const nb::list& flags, nb::handle model_bytes) {
   for (const nb::handle flag : flags) settings.emplace_back(FromBytes(flag[0]), FromBytes(flag[1]));
   const nb::object executable = nb::module_::import_("sys").attr("executable");
   const std::string interpreter =
-      executable.is_none() ? "" : FromBytes(nb::module_::import_("os").attr("fsencode")(executable));
+      executable.is_none() ? ""
+                           : FromBytes(nb::module_::import_("os").attr("fsencode")(executable));
   RunWithoutGil([&]() -> Status {
     RETURN_IF_ERROR(SetFlags(options, settings));
     if (options.python.empty()) options.python = interpreter;

@@ -20,9 +20,10 @@ int32_t Allocate(const char* function, hbSysMem* mem, uint32_t size) {
   return Call(function, [&] {
     constexpr size_t kAlignment = 64;
     Require(mem != nullptr, "mem is null", HB_SYS_INVALID_ARGUMENT);
-    Require(size > 0 && size <= INT32_MAX,
-            "the size is 0 or negative; for a tensor with a free dim, compute it from the real dims",
-            HB_SYS_INVALID_ARGUMENT);
+    Require(
+        size > 0 && size <= INT32_MAX,
+        "the size is 0 or negative; for a tensor with a free dim, compute it from the real dims",
+        HB_SYS_INVALID_ARGUMENT);
     void* data = std::aligned_alloc(kAlignment, (size + kAlignment - 1) / kAlignment * kAlignment);
     Require(data != nullptr, "there is not enough memory", HB_SYS_OUT_OF_MEMORY);
     std::memset(data, 0, size);

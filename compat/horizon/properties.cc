@@ -14,7 +14,6 @@ struct TypeRow {
   int size;
 };
 
-
 constexpr TypeRow kTypes[] = {
     {OPENATC_I8, HB_DNN_TENSOR_TYPE_S8, 1},   {OPENATC_U8, HB_DNN_TENSOR_TYPE_U8, 1},
     {OPENATC_F16, HB_DNN_TENSOR_TYPE_F16, 2}, {OPENATC_I16, HB_DNN_TENSOR_TYPE_S16, 2},

@@ -39,7 +39,8 @@ class SplitSign final : public hobot::dnn::Layer {
   int32_t Forward(const std::vector<NDArray*>& inputs, std::vector<NDArray*>& outputs,
                   const hbDNNInferCtrlParam* /*control*/) override {
     const hobot::dnn::TShape& shape = inputs[0]->Shape();
-    if (outputs[0]->Shape() != shape || outputs[1]->Shape() != shape) return HB_DNN_INVALID_ARGUMENT;
+    if (outputs[0]->Shape() != shape || outputs[1]->Shape() != shape)
+      return HB_DNN_INVALID_ARGUMENT;
     const float* x = inputs[0]->Dptr<float>();
     auto* positive = outputs[0]->Dptr<float>();
     auto* negative = outputs[1]->Dptr<float>();

@@ -32,8 +32,9 @@ Result<const PythonOperator*> FindPythonForm(const CustomLayer& layer) {
     }
     return Error(Code::kNotFound, "no Python file registers a class as {}; they register{}",
                  Quote(layer.kind), known.empty() ? " nothing" : ":" + known)
-        .Fix("make the name in the model and that in op_implement_register agree, or add the "
-             "class's file to op_register_files");
+        .Fix(
+            "make the name in the model and that in op_implement_register agree, or add the "
+            "class's file to op_register_files");
   }
   // A class that the calling process has defined itself need not come from any file.
   const bool is_from_files = has_files && llvm::is_contained(scope->operators, python);
@@ -77,8 +78,9 @@ class OutputSettler {
  private:
   static Status NoShape(int output) {
     return Invalid("nothing gives the shape of output {}", output)
-        .Fix("give the layer a shape (Caffe), or an output_shape or value_info (ONNX); or register "
-             "a rule with op_shape_infer_register, in op_register_files");
+        .Fix(
+            "give the layer a shape (Caffe), or an output_shape or value_info (ONNX); or register "
+            "a rule with op_shape_infer_register, in op_register_files");
   }
 
   Shape FirstShape() const {
@@ -137,7 +139,8 @@ class OutputSettler {
     Doubt(Invalid("output {} is declared {}, and no input has its dim {}", index, declared, axis)
               .Fix("give the size, or -1 for the first input's on the same axis; or have the "
                    "Python form show it, by listing its file in op_register_files"));
-    const bool is_fixed = llvm::all_of(inputs_, [](auto* in) { return !in || in->shape.is_static(); });
+    const bool is_fixed =
+        llvm::all_of(inputs_, [](auto* in) { return !in || in->shape.is_static(); });
     // The trial fills in the one, and checks the other.
     return is_fixed || axis >= first.rank() ? "?" : FormulaOfDim(inputs_, first_, axis);
   }
@@ -145,8 +148,8 @@ class OutputSettler {
   void QuestionFixedDim(int index, const Shape& declared, int axis) {
     const Shape first = FirstShape();
     if (axis >= first.rank()) return;
-    const std::string cause = fmt::format("output {} is declared {}, but the input is {}", index,
-                                          declared, first);
+    const std::string cause =
+        fmt::format("output {} is declared {}, but the input is {}", index, declared, first);
     if (!first[axis].is_constant()) {
       Doubt(Invalid("{}, with a free dim {}", cause, axis)
                 .Fix("declare that dim as -1, or fix it with --input_shape. If the output does not "

@@ -225,8 +225,14 @@ Result<Value*> Scope::Find(const std::string& name) {
 std::optional<Type> Scope::Hint(const std::string& name) const {
   const onnx::TypeProto* proto = hints_.lookup(name);
   if (proto == nullptr) return std::nullopt;
-  const Result<Type> type = DecodeType(*proto);
-  return type.ok() ? std::optional(*type) : std::nullopt;
+  Result<Type> type = DecodeType(*proto);
+  if (!type.ok()) return std::nullopt;
+  const onnx::TensorShapeProto& shape = proto->tensor_type().shape();
+  for (int axis = 0; axis < shape.dim_size(); ++axis) {
+    const std::string& dim = shape.dim(axis).dim_param();
+    if (!dim.empty()) type->shape.Set(axis, Dim::Named(dim));
+  }
+  return *type;
 }
 
 void Scope::CheckHint(const std::string& name, const Type& actual) {

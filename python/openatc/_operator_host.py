@@ -129,7 +129,9 @@ def _kind_of(parameter: inspect.Parameter) -> tuple[str, bool] | None:
         if words in (f"list[{kind}]", f"sequence[{kind}]", f"tuple[{kind},...]"):
             return kind, True
     is_list = isinstance(parameter.default, (list, tuple))
-    kinds = {type(each).__name__ for each in (parameter.default if is_list else [parameter.default])}
+    kinds = {
+        type(each).__name__ for each in (parameter.default if is_list else [parameter.default])
+    }
     for kind in ("bool", "int", "float", "str"):
         if kinds == {kind} or (kind == "float" and kinds == {"int", "float"}):
             return kind, is_list

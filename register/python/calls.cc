@@ -142,7 +142,8 @@ Attribute ReadDefault(const Reply& reply, const Json& texts, bool is_list) {
       const auto text = item.get<std::string>();
       const auto outcome =
           std::from_chars(text.data(), text.data() + text.size(), values.emplace_back());
-      if (outcome.ec != std::errc()) throw std::range_error("the default " + text + " does not fit");
+      if (outcome.ec != std::errc())
+        throw std::range_error("the default " + text + " does not fit");
     }
   }
   return is_list ? Attribute(std::move(values)) : Attribute(values.at(0));

@@ -78,8 +78,8 @@ Status InferOutputs(const PythonOperator* python, InferContext& c) {
 }
 
 void AddDeclaredRule(OpDef& def) {
-  def.infer_shape = [own = def.infer_shape, takes_unranked = def.accepts_unranked](
-                        InferContext& c) {
+  def.infer_shape = [own = def.infer_shape,
+                     takes_unranked = def.accepts_unranked](InferContext& c) {
     const auto has_rank = [](const Type* type) { return !type || type->shape.has_rank(); };
     if (own && (takes_unranked || llvm::all_of(InputTypesOf(c), has_rank))) RETURN_IF_ERROR(own(c));
     // A C++ form with a rule of its own does not wait for Python.

@@ -284,7 +284,10 @@ def test_the_onnx_example(install_prefix, tmp_path):
 
     mixed = 0.75 * a + 0.25 * b
     graph = onnx.load(source / "network.onnx").graph
-    feeds = {"positive": np.maximum(mixed, 0), "w": onnx.numpy_helper.to_array(graph.initializer[0])}
+    feeds = {
+        "positive": np.maximum(mixed, 0),
+        "w": onnx.numpy_helper.to_array(graph.initializer[0]),
+    }
     expected = [*ReferenceEvaluator(graph.node[-1]).run(None, feeds), np.maximum(-mixed, 0)]
     for line, wanted in zip(result.stdout.splitlines(), expected, strict=True):
         np.testing.assert_allclose(np.float32(line.split()), wanted.ravel(), atol=1e-5)
