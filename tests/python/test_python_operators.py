@@ -403,3 +403,10 @@ def test_files_given_to_compile_stay_out_of_this_process(tmp_path, monkeypatch):
         print(openatc.Model(sys.argv[2]).run([np.float32([1, 2])])[0])
     """
     assert python(script, file, path) == "[2. 4.]\n"
+
+
+def test_it_is_a_function_in_ops():
+    x = random(2, 2)
+    np.testing.assert_array_equal(openatc.ops.py_repeat(x, gain=3), np.repeat(x, 2, 1) * 3)
+    for phrase in ("Repeats each column.", "times", "gain"):
+        assert phrase in openatc.ops.PyRepeat.__doc__
