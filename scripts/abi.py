@@ -18,7 +18,9 @@ from scripts.sources import BUILD, ROOT
 
 BASELINE = ROOT / "cmake/abi_baseline.txt"
 
-_PUBLIC_NAME = re.compile(r"(ge|gert|domi|aicpu|openatc)::|acl|ACL_|hb[A-Z]|HB_|openatc_|OPENATC_|OpenAtc|TF_")
+_PUBLIC_NAME = re.compile(
+    r"(ge|gert|domi|aicpu|openatc)::|acl|ACL_|hb[A-Z]|HB_|openatc_|OPENATC_|OpenAtc|TF_"
+)
 _FUNCTION_PREFIX = "type_of_"
 _ENTRY = re.compile(r" <(\d+)><(\w+)>: Abbrev Number: \d+ \(DW_TAG_(\w+)\)")
 _ATTRIBUTE = re.compile(r" +<\w+> +DW_AT_(\w+) *: (?:\([^)]*(?:string|offset)[^)]*\): )?(.*)")
