@@ -1,4 +1,4 @@
-// A few rows multiply the levels in integers as they unpack them, and are bound by reading those.
+// A few rows multiply the levels as they unpack them, and are bound by reading those.
 // More rows repay widening a slice of the weights for the float kernel.
 #include "kernels/block_gemm.h"
 
@@ -36,16 +36,54 @@ HWY_INLINE Ints DotOfHalves(Ints a, Ints b) {
 #endif
 }
 
-// The dot products of a piece of a row with a vector of columns.
+// The dot products of a piece of a row with a vector of columns. A level is masked where it lies in
+// its half of the word, and its sum is shifted down once at the end.
 template <int kBits>
-class LevelSums {
+class FloatSums {
  public:
-  static constexpr int kPairs = 16 / kBits;
+  using Operand = float;
+  static constexpr int kOperandsPerWord = 32 / kBits;
+
+  HWY_INLINE void Clear() {
+    for (Floats& sum : sums_) sum = Splat(0);
+  }
+
+  HWY_INLINE void Add(Ints word, const float* a) {
+    const Ints upper = hn::ShiftRight<16>(word);
+#pragma GCC unroll 8
+    for (int i = 0; i < kOperandsPerWord; ++i) {
+      const Ints mask = hn::Set(IntTag(), ((1 << kBits) - 1) << ShiftOf(i));
+      const Ints level = (i < kOperandsPerWord / 2 ? word : upper) & mask;
+      Floats& sum = sums_[i % kSums];
+      sum = hn::MulAdd(Splat(a[i]), hn::ConvertTo(FloatTag(), level), sum);
+    }
+  }
+
+  HWY_INLINE Floats Total() const {
+    Floats total = sums_[0];
+#pragma GCC unroll 4
+    for (int i = 1; i < kSums; ++i) {
+      total = hn::MulAdd(sums_[i], Splat(1.0F / static_cast<float>(1 << ShiftOf(i))), total);
+    }
+    return total;
+  }
+
+ private:
+  static constexpr int kSums = 4;
+  static constexpr int ShiftOf(int index) { return index * kBits % 16; }
+
+  Floats sums_[kSums];
+};
+
+// The same for a row of 16-bit integers, in half the instructions.
+template <int kBits>
+class IntegerSums {
+ public:
+  using Operand = int32_t;
+  static constexpr int kOperandsPerWord = 16 / kBits;
 
   HWY_INLINE void Clear() { plain_ = sixteenfold_ = hn::Zero(IntTag()); }
 
-  // The upper 4-bit level of a byte is masked where it lies, and its sum is shifted once at the
-  // end.
   HWY_INLINE void Add(Ints word, const int32_t* pairs) {
     const Ints upper_bytes = hn::ShiftRight<8>(word);
     const auto term = [&](Ints bytes, int32_t mask, int pair) HWY_ATTR {
@@ -68,28 +106,28 @@ class LevelSums {
   Ints sixteenfold_;
 };
 
-template <int kBits>
-[[gnu::flatten]] void MultiplyPieces(const BlockMatrix& matrix, int64_t panel, const RoundedRow& a,
+template <typename Sums>
+[[gnu::flatten]] void MultiplyPieces(const BlockMatrix& matrix, int64_t panel, const StagedRow& a,
                                      float* c) {
   constexpr int kVectors = kPanelColumns / kLanes;
   constexpr uintptr_t kPrefetchBytes = 4096;
   const BlockMatrix b = matrix;
   const int32_t* levels = b.words + (panel * b.Words() * kPanelColumns);
-  const int32_t* pairs = a.pairs;
+  const auto* operands = static_cast<const typename Sums::Operand*>(a.values);
   const int64_t first_block = panel * b.Blocks();
   Floats totals[kVectors];
   for (Floats& total : totals) total = Splat(0);
   for (const RowPiece* piece = a.pieces; piece != a.pieces_end; ++piece) {
-    LevelSums<kBits> sums[kVectors];
+    Sums sums[kVectors];
     for (auto& sum : sums) sum.Clear();
 #pragma GCC unroll 1
     for (int word = piece->words; word > 0; --word) {
       PrefetchToL2(reinterpret_cast<uintptr_t>(levels) + kPrefetchBytes);
       for (int v = 0; v < kVectors; ++v) {
-        sums[v].Add(hn::LoadU(IntTag(), levels + (v * kLanes)), pairs);
+        sums[v].Add(hn::LoadU(IntTag(), levels + (v * kLanes)), operands);
       }
       levels += kPanelColumns;
-      pairs += LevelSums<kBits>::kPairs;
+      operands += Sums::kOperandsPerWord;
     }
     const int64_t place = (first_block + piece->block) * kPanelColumns;
     PrefetchToL2(reinterpret_cast<uintptr_t>(b.scales + place) + (kPrefetchBytes / 4));
@@ -103,8 +141,12 @@ template <int kBits>
   for (int v = 0; v < kVectors; ++v) StoreFloats(totals[v], c + (v * kLanes));
 }
 
-void MultiplyPanel(const BlockMatrix& b, int64_t panel, const RoundedRow& a, float* c) {
-  (b.bits == 4 ? MultiplyPieces<4> : MultiplyPieces<8>)(b, panel, a, c);
+void MultiplyPanel(const BlockMatrix& b, int64_t panel, const StagedRow& a, float* c) {
+  if (b.may_round_rows) {
+    (b.bits == 4 ? MultiplyPieces<IntegerSums<4>> : MultiplyPieces<IntegerSums<8>>)(b, panel, a, c);
+  } else {
+    (b.bits == 4 ? MultiplyPieces<FloatSums<4>> : MultiplyPieces<FloatSums<8>>)(b, panel, a, c);
+  }
 }
 
 template <int kBits>
@@ -153,12 +195,8 @@ constexpr int64_t kMaxUnpackingRows = 2;
 constexpr int64_t kSliceRows = 384;
 constexpr int64_t kSliceFloats = kSliceRows * kColumnStep;
 
-bool HasFewRows(int64_t m, const BlockMatrix& b) {
-  return b.may_round_rows && m <= kMaxUnpackingRows;
-}
-
 void MultiplyFewRows(const GemmArgs& args, const BlockMatrix& b, int64_t column, int64_t columns,
-                     const RoundedRow* rows) {
+                     const StagedRow* rows) {
   const auto multiply = SIMD_DISPATCH(MultiplyPanel);
   for (int64_t first = column; first < column + columns; first += kPanelColumns) {
     for (int64_t row = 0; row < args.m; ++row) {
@@ -204,16 +242,16 @@ void MultiplyWidened(const GemmArgs& args, const BlockMatrix& b, int64_t column,
 }  // namespace
 
 int64_t BlockGemmScratch(int64_t m, const BlockMatrix& b, int threads) {
-  return HasFewRows(m, b) ? m * RoundedRowBytes(b)
-                          : threads * kSliceFloats * int64_t{sizeof(float)};
+  return m <= kMaxUnpackingRows ? m * StagedRowBytes(b)
+                                : threads * kSliceFloats * int64_t{sizeof(float)};
 }
 
 void BlockGemm(const GemmArgs& args, const BlockMatrix& b, void* scratch, ThreadPool& pool) {
-  const bool has_few_rows = HasFewRows(args.m, b);
-  RoundedRow rows[kMaxUnpackingRows];
+  const bool has_few_rows = args.m <= kMaxUnpackingRows;
+  StagedRow rows[kMaxUnpackingRows];
   for (int64_t row = 0; has_few_rows && row < args.m; ++row) {
-    rows[row] = RoundRow(args.a + (row * args.a_stride), b,
-                         static_cast<char*>(scratch) + (row * RoundedRowBytes(b)));
+    rows[row] = StageRow(args.a + (row * args.a_stride), b,
+                         static_cast<char*>(scratch) + (row * StagedRowBytes(b)));
   }
   const double work = static_cast<double>(args.m * args.n) * static_cast<double>(args.k);
   RunTasks(&pool, ThreadsWorthUsing(&pool, work), DivideUp(args.n, kColumnStep),

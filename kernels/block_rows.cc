@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "kernels/int_linear.h"
 
@@ -11,7 +12,14 @@ namespace {
 
 constexpr int64_t kMaxPieceRows = 64;
 
-int64_t PairCount(const BlockMatrix& b) { return b.Words() * b.RowsPerWord() / 2; }
+int64_t PaddedRows(const BlockMatrix& b) { return b.Words() * b.RowsPerWord(); }
+
+RowPiece CopyPiece(const float* a, int64_t count, int64_t rows_per_word, float* values) {
+  std::fill(std::copy_n(a, count, values), values + RoundUpTo(count, rows_per_word), 0.0F);
+  return {.words = static_cast<int32_t>(DivideUp(count, rows_per_word)),
+          .scale = 1,
+          .sum = std::reduce(a, a + count, 0.0F)};
+}
 
 // Writes the pairs of `count` values, padded with zeros to whole words.
 RowPiece RoundPiece(const float* a, int64_t count, int64_t rows_per_word, int32_t* pairs) {
@@ -43,24 +51,26 @@ RowPiece RoundPiece(const float* a, int64_t count, int64_t rows_per_word, int32_
 
 }  // namespace
 
-int64_t RoundedRowBytes(const BlockMatrix& b) {
+int64_t StagedRowBytes(const BlockMatrix& b) {
   const int64_t pieces = b.Blocks() + (b.k / kMaxPieceRows);
-  return (PairCount(b) * int64_t{sizeof(int32_t)}) + (pieces * int64_t{sizeof(RowPiece)});
+  return (PaddedRows(b) * int64_t{sizeof(float)}) + (pieces * int64_t{sizeof(RowPiece)});
 }
 
-RoundedRow RoundRow(const float* a, const BlockMatrix& b, void* memory) {
+StagedRow StageRow(const float* a, const BlockMatrix& b, void* memory) {
+  auto* floats = static_cast<float*>(memory);
   auto* pairs = static_cast<int32_t*>(memory);
-  auto* const pieces = reinterpret_cast<RowPiece*>(pairs + PairCount(b));
+  auto* const pieces = reinterpret_cast<RowPiece*>(floats + PaddedRows(b));
   RowPiece* next = pieces;
   for (int32_t block = 0; block < b.Blocks(); ++block) {
     const int64_t end = std::min(b.k, (block + 1) * b.block_size);
     for (int64_t row = block * b.block_size; row < end; row += kMaxPieceRows, ++next) {
-      *next = RoundPiece(a + row, std::min(kMaxPieceRows, end - row), b.RowsPerWord(),
-                         pairs + (row / 2));
+      const int64_t count = std::min(kMaxPieceRows, end - row);
+      *next = b.may_round_rows ? RoundPiece(a + row, count, b.RowsPerWord(), pairs + (row / 2))
+                               : CopyPiece(a + row, count, b.RowsPerWord(), floats + row);
       next->block = block;
     }
   }
-  return {pairs, pieces, next};
+  return {memory, pieces, next};
 }
 
 }  // namespace openatc

@@ -1,4 +1,4 @@
-// A row of floats as 16-bit integers, in the order in which it meets the words of a BlockMatrix.
+// A row of A, in the form in which it meets the words of a BlockMatrix.
 #pragma once
 
 #include <cstdint>
@@ -12,17 +12,18 @@ struct RowPiece {
   int32_t block;
   int32_t words;
   float scale;  // NaN if a value is not finite
-  float sum;    // of the integers
+  float sum;    // of the values, before that scale
 };
 
-struct RoundedRow {
-  // For each word, the integers for its lower half's rows, each paired with the upper half's.
-  const int32_t* pairs = nullptr;
+struct StagedRow {
+  // Floats or, if the matrix lets rows be rounded, pairs of 16-bit integers: a word's lower half's
+  // rows, each with its upper half's. Either is padded with zeros to whole words.
+  const void* values = nullptr;
   const RowPiece* pieces = nullptr;
   const RowPiece* pieces_end = nullptr;
 };
 
-int64_t RoundedRowBytes(const BlockMatrix& b);
-RoundedRow RoundRow(const float* a, const BlockMatrix& b, void* memory);
+int64_t StagedRowBytes(const BlockMatrix& b);
+StagedRow StageRow(const float* a, const BlockMatrix& b, void* memory);
 
 }  // namespace openatc

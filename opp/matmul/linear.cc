@@ -64,6 +64,7 @@ REG_OP(Linear)
     .ATTR(layout, String, kRowsLayout)
     .ATTR(columns, Int, 0)
     .OPTIONAL_ATTR(depth, Int)
+    .OPTIONAL_ATTR(may_round_rows, Int)  // present where the model lets a BlockLinear do so
     .ATTR(scale, Float, 1.0)
     .Infer(InferLinear)
     .Kernel<LinearKernel>();

@@ -62,14 +62,15 @@ Match ToBlockLinear(Node& linear, const QuantizedMatrix& matrix, Rewriter& rw) {
   }
   const Result<BlockWeights> weights = PackBlockWeights(matrix);
   if (!weights.ok()) return rw.Replace(linear, rw.Fail(weights.status()));
-  return ReplaceLinear(linear, "BlockLinear", linear.input(kLinearInput), weights->words,
-                       {rw.Constant(weights->scales), OptionalConstant(weights->zero_points, rw)},
-                       {{"depth", matrix.k},
-                        {"columns", matrix.n},
-                        {"bits", weights->bits},
-                        {"block_size", weights->block_size},
-                        {"may_round_rows", !rw.options().strict_math}},
-                       rw);
+  return ReplaceLinear(
+      linear, "BlockLinear", linear.input(kLinearInput), weights->words,
+      {rw.Constant(weights->scales), OptionalConstant(weights->zero_points, rw)},
+      {{"depth", matrix.k},
+       {"columns", matrix.n},
+       {"bits", weights->bits},
+       {"block_size", weights->block_size},
+       {"may_round_rows", linear.attrs.Has("may_round_rows") && !rw.options().strict_math}},
+      rw);
 }
 
 // A float input stays float, unless the user has asked for int8.

@@ -22,7 +22,6 @@ from onnx_helpers import (
 )
 
 MICROSOFT = {"domain": "com.microsoft"}
-REWRITE_TOLERANCE = 1e-4  # for a product that rounds its few rows to 16 bits
 BYTE_PAIRS = [(a, b) for a in (np.uint8, np.int8) for b in (np.uint8, np.int8)]
 
 
@@ -160,13 +159,7 @@ def test_blocks_of_onnx_int4(block_size):
     )
     x = random(2, 40)
     expected = x @ real(weights["w"], np.repeat(weights["s"], block_size, axis=0)[:40], 0)
-    check_on(
-        "BlockLinear" if block_size == 16 else "Linear",
-        model,
-        {"x": x},
-        expected,
-        REWRITE_TOLERANCE,
-    )
+    check_on("BlockLinear" if block_size == 16 else "Linear", model, {"x": x}, expected)
 
 
 def nbits_model(rows, k, n, bits, block_size, zero_points=None, **options):
@@ -191,15 +184,18 @@ def nbits_model(rows, k, n, bits, block_size, zero_points=None, **options):
 def test_matmul_nbits(rows, bits, k, n, block_size, zero_points):
     model, feeds = nbits_model(rows, k, n, bits, block_size, zero_points)
     (expected,) = run_onnxruntime(model, feeds)
-    check_on("BlockLinear", model, feeds, expected, strict_math=True)
-    check_on("BlockLinear", model, feeds, expected, REWRITE_TOLERANCE)
+    check_on("BlockLinear", model, feeds, expected)
+    rounding, _ = nbits_model(rows, k, n, bits, block_size, zero_points, accuracy_level=4)
+    check_on("BlockLinear", rounding, feeds, expected, tolerance=2**-14)
     assert f"bits={bits}" in compiled_text(model)
 
 
 @pytest.mark.parametrize("bits", [4, 8])
-def test_matmul_nbits_at_the_extremes(bits):
+@pytest.mark.parametrize("accuracy_level", [0, 4])
+def test_matmul_nbits_at_the_extremes(bits, accuracy_level):
     packed = Const(np.full((2, 1, 512 * bits // 8), 255, np.uint8))
     attributes = {"K": 512, "N": 2, "bits": bits, "block_size": 512, **MICROSOFT}
+    attributes["accuracy_level"] = accuracy_level
     for value in (-1e30, 0, 1e-30, 3, np.nan):
         x = np.full((1, 512), value, np.float32)
         inputs = [x, packed, Const(np.ones((2, 1), np.float32))]
@@ -295,6 +291,7 @@ def test_bf16_convolution(channels, window, attributes):
         (lambda: linear_model(random(9, 200), random(200, 40)), "int8"),
         (lambda: linear_model(random(9, 200), random(200, 40)), "bf16"),
         (lambda: nbits_model(1, 75, 70, 4, 16, "packed"), "f32"),
+        (lambda: nbits_model(2, 75, 70, 4, 16, accuracy_level=4), "f32"),
         (lambda: nbits_model(7, 75, 70, 8, 16, "packed"), "f32"),
     ],
 )

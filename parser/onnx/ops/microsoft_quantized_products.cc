@@ -1,5 +1,6 @@
 // ONNX Runtime's quantised matrix products, as float products of dequantised operands. The passes
 // put those on the integer and narrow-weight kernels.
+#include "opp/matmul/linear.h"
 #include "parser/onnx/importer.h"
 
 namespace openatc {
@@ -67,7 +68,6 @@ Value* Unpack(ImportContext& c, Value* packed, int64_t bits, int64_t rows, int64
   return c.Op("Slice", {levels, c.Ints({0}), c.Ints({count}), c.Ints({1})});
 }
 
-// `accuracy_level` only permits a coarser input, and we keep it in float32.
 Status MatMulNBits(ImportContext& c) {
   const int64_t k = c.TakeInt("K");
   const int64_t n = c.TakeInt("N");
@@ -120,7 +120,10 @@ Status MatMulNBits(ImportContext& c) {
     weights = c.Op(
         "Mul", {c.Op("Sub", {c.Cast(levels, DType::kF32), by_row(zero_points)}), by_row(scales)});
   }
-  Value* y = c.Op("MatMul", {c.Cast(c.input(0), DType::kF32), c.Op("Transpose", {weights})});
+  Attributes attrs{{"layout", kColumnsLayout}};
+  // Levels 2 to 4 allow an input of 16 bits or fewer.
+  if (c.TakeInt("accuracy_level", 0) >= 2) attrs.Set("may_round_rows", 1);
+  Value* y = c.Op("Linear", {c.Cast(c.input(0), DType::kF32), weights}, attrs);
   return ReturnBiased(c, y, c.optional_input(5), c.input(0)->dtype());
 }
 
