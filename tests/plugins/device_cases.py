@@ -114,7 +114,8 @@ def case_stored_bytes_come_back(device):
 def case_subgraphs(device):
     text = """g (float[N] x, int64 n, bool flag) => (float[M] y) {
         first = test.Rotate(x)
-        looped = Loop(n, "", first) <body = b (int64 i, bool go, float[N] v) => (bool on, float[N] r) {
+        looped = Loop(n, "", first)
+            <body = b (int64 i, bool go, float[N] v) => (bool on, float[N] r) {
             on = Identity(go)
             r = test.Rotate(v) }>
         y = If(flag) <then_branch = t () => (float[M] p) { p = test.Join(looped, w) },
