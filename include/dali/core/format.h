@@ -1,0 +1,17 @@
+#pragma once
+
+#include <initializer_list>
+#include <sstream>
+#include <string>
+
+namespace dali {
+
+// Its arguments, printed one after another.
+template <typename... Parts>
+std::string make_string(const Parts&... parts) {
+  std::ostringstream text;
+  (void)std::initializer_list<int>{(text << parts, 0)...};
+  return text.str();
+}
+
+}  // namespace dali

@@ -1,0 +1,22 @@
+// The little of CUDA's runtime that DALI's headers use, over the driver of mock_cuda.cc.
+#pragma once
+
+#include <cstddef>
+
+// NOLINTBEGIN(readability-identifier-naming)
+using cudaStream_t = struct CUstream_st*;
+enum cudaError_t : int { cudaSuccess };
+enum cudaMemcpyKind : int { cudaMemcpyDefault };
+
+extern "C" {
+cudaError_t cudaMalloc(void** memory, size_t bytes) __asm__("cuMemAlloc_v2");
+cudaError_t cudaFree(void* memory) __asm__("cuMemFree_v2");
+cudaError_t cuMemcpyDtoDAsync_v2(void* to, const void* from, size_t bytes, cudaStream_t stream);
+}
+
+inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind,
+                                   cudaStream_t stream) {
+  return cuMemcpyDtoDAsync_v2(to, from, bytes, stream);
+}
+inline const char* cudaGetErrorString(cudaError_t) { return "the mock refused"; }
+// NOLINTEND(readability-identifier-naming)
