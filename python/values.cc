@@ -87,7 +87,7 @@ std::string_view Borrower::BorrowBytes(nb::handle buffer) {
 
 std::optional<Tensor> Borrower::BorrowArray(nb::handle array, DType dtype) {
   if (!kNumPyTypes.Has(dtype) || nb::isinstance<nb::bytes>(array)) return std::nullopt;
-  const Py_buffer* view = Hold(array, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT);
+  const Py_buffer* view = Hold(array, PyBUF_RECORDS_RO);
   if (view == nullptr) {
     PyErr_Clear();
     return std::nullopt;
@@ -97,6 +97,10 @@ std::optional<Tensor> Borrower::BorrowArray(nb::handle array, DType dtype) {
       view->itemsize != SizeOf(dtype) ||
       reinterpret_cast<uintptr_t>(view->buf) % view->itemsize != 0) {
     return std::nullopt;
+  }
+  if (PyBuffer_IsContiguous(view, 'C') == 0) {
+    const bool is_numpy = std::string_view(Py_TYPE(array.ptr())->tp_name) == "numpy.ndarray";
+    return is_numpy ? BorrowArray(array.attr("copy")(), dtype) : std::nullopt;
   }
   return Tensor::View(dtype, Dims(view->shape, view->shape + view->ndim), view->buf);
 }

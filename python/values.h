@@ -31,7 +31,8 @@ class Borrower {
 
   std::string_view BorrowBytes(nanobind::handle buffer);
   Result<Datum> BorrowValue(nanobind::handle value);
-  // Nothing unless it is a contiguous, aligned array of `dtype`, and NumPy has that type itself.
+  // Nothing unless it is an aligned array of `dtype`, and NumPy has that type itself. A strided
+  // NumPy array is copied.
   std::optional<Tensor> BorrowArray(nanobind::handle array, DType dtype);
 
  private:
