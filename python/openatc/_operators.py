@@ -35,7 +35,7 @@ _early_rules: dict[str, Callable[..., Any]] = {}  # that came before their class
 _lock = threading.RLock()
 
 
-def _add(registration: Registration) -> None:
+def add(registration: Registration) -> None:
     with _lock:
         registrations.append(registration)
         try:
@@ -89,7 +89,7 @@ def operator(name: Any = None, /, *, outputs: int | Sequence[str] = 1, pure: boo
         if not callable(getattr(cls, "compute", None)):
             raise TypeError(f"the operator class {cls.__name__} has no compute method")
         own_name = name if isinstance(name, str) and name else cls.__name__
-        _add(Registration(own_name, cls, *_caller_place(), outputs=names, is_pure=pure))
+        add(Registration(own_name, cls, *_caller_place(), outputs=names, is_pure=pure))
         return cls
 
     return register if name is None or isinstance(name, str) else register(name)
@@ -106,7 +106,7 @@ def op_implement_register(name: str) -> Callable[[Class], Class]:
 
     def register(cls: Class) -> Class:
         _check_class(cls)
-        _add(Registration(name, cls, *_caller_place(), layer_rule=_early_rules.pop(name, None)))
+        add(Registration(name, cls, *_caller_place(), layer_rule=_early_rules.pop(name, None)))
         return cls
 
     return register
@@ -119,7 +119,7 @@ def op_shape_infer_register(name: str) -> Callable[[Callable[..., Any]], Callabl
     def register(rule: Callable[..., Any]) -> Callable[..., Any]:
         known = [each for each in registrations if each.name == name]
         if known:
-            _add(replace(known[-1], layer_rule=rule))
+            add(replace(known[-1], layer_rule=rule))
         # Unless the class is this file's, the one that is meant may be yet to come.
         if not known or known[-1].file != _caller_place()[0]:
             _early_rules[name] = rule
