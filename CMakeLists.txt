@@ -31,7 +31,7 @@ target_link_libraries(openatc_compiler PRIVATE openatc compiler_dependencies)
 
 openatc_program(atc atc/cli atc/main.cc)
 openatc_program(omtool tools/omtool)
-openatc_program(opptool tools/opptool)
+openatc_program(opptool tools/opptool tools/omtool/inputs.cc)
 
 if(OPENATC_PYTHON)
   add_subdirectory(python)

@@ -12,6 +12,7 @@
 #include "register/ge/parser_plugin.h"
 #include "register/origin.h"
 #include "register/packages.h"
+#include "register/python/operator.h"
 #include "register/registry.h"
 
 namespace openatc {
@@ -45,6 +46,13 @@ ListedOperator OfCustom(const OpDef& def) {
                     .shadowed = ShadowedImplementations(def.name)};
   const auto* schema = FindGePieces(def.name).schema;
   if (op.def.doc.empty() && schema != nullptr) op.def.doc = schema->value->doc;
+  const PythonOperator* python = FindPythonOperator(def.name);
+  if (python == nullptr || &python->def == &def) return op;
+  op.shadowed.push_back(python->file);
+  // The class declares what a bare kernel or a layer does not, and nodes are checked against it.
+  op.def = python->def;
+  op.def.library = def.library;
+  op.def.devices = def.devices;
   return op;
 }
 

@@ -5,6 +5,7 @@
 #include <forward_list>
 #include <new>
 
+#include "graph/allocator.h"
 #include "graph/scalar.h"
 
 namespace openatc {
@@ -52,6 +53,7 @@ Result<size_t> ByteSize(DType dtype, DimsRef dims) {
 }
 
 Result<std::shared_ptr<void>> AllocateBytes(size_t bytes) {
+  if (ScopedAllocator* allocator = ScopedAllocator::Current()) return allocator->Allocate(bytes);
   const size_t padded = (bytes / kTensorAlignment + 1) * kTensorAlignment;
   void* memory = padded > bytes ? std::aligned_alloc(kTensorAlignment, padded) : nullptr;
   if (memory == nullptr) {

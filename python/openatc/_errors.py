@@ -63,9 +63,13 @@ def raise_error(code: str, message: str, place: str, cause: str, fix: str) -> No
     raise error
 
 
+def raise_with_code(code: str, place: str, cause: str, fix: str) -> NoReturn:
+    message = f"error: {place} [{code}]\n  cause: {cause}\n  fix:   {fix}"
+    raise_error(code, message, place, cause, fix)
+
+
 def raise_invalid(place: str, cause: str, fix: str) -> NoReturn:
-    message = f"error: {place} [PARAM_INVALID]\n  cause: {cause}\n  fix:   {fix}"
-    raise_error("PARAM_INVALID", message, place, cause, fix)
+    raise_with_code("PARAM_INVALID", place, cause, fix)
 
 
 def warn(text: str) -> None:

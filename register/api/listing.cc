@@ -26,6 +26,14 @@ std::vector<openatc_schema_port> PortViews(const std::vector<PortDef>& ports,
   return views;
 }
 
+std::vector<const char*> DeviceNames(const OpDef& def) {
+  std::vector<const char*> names;
+  names.reserve(def.devices.size());
+  for (const std::string& device : def.devices) names.push_back(device.c_str());
+  if (names.empty()) names.push_back("cpu");
+  return names;
+}
+
 // An openatc_operator with what it points to, so it must not move.
 class ListedOperator {
  public:
@@ -33,6 +41,7 @@ class ListedOperator {
       : inputs_(PortViews(def.inputs, declared.input_types)),
         outputs_(PortViews(def.outputs, declared.output_types)),
         attrs_(std::move(attrs)),
+        devices_(DeviceNames(def)),
         schema_{.struct_size = sizeof(openatc_schema),
                 .name = def.name.c_str(),
                 .doc = declared.doc.c_str(),
@@ -43,7 +52,7 @@ class ListedOperator {
                 .attrs = attrs_.views().data(),
                 .num_attrs = attrs_.views().size(),
                 .flags = declared.flags},
-        view_{&schema_, def.library.c_str()} {}
+        view_{&schema_, def.library.c_str(), devices_.data(), devices_.size()} {}
   ListedOperator(const ListedOperator&) = delete;
   ListedOperator& operator=(const ListedOperator&) = delete;
 
@@ -53,6 +62,7 @@ class ListedOperator {
   std::vector<openatc_schema_port> inputs_;
   std::vector<openatc_schema_port> outputs_;
   AttrViews attrs_;
+  std::vector<const char*> devices_;
   openatc_schema schema_;
   openatc_operator view_;
 };

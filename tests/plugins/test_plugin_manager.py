@@ -92,6 +92,33 @@ def test_a_changed_file_says_to_restart(answers):
     python(script, *(next(package.rglob("*.so")) for package in answers))
 
 
+def test_python_operators(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import openatc\n@openatc.operator\nclass Cube:\n  def compute(self, x): return x**3\n"
+    )
+    script = """
+        load_library(sys.argv[1])
+        assert ops.cube(x).tolist() == [-1, 0, 8]
+        for exponent in (1, 2):
+            @openatc.operator
+            class Cube:
+                "Defined again."
+                power = exponent
+                def __init__(self, by: float = 1.5):
+                    self.by = by
+                def compute(self, x):
+                    return self.by * x**self.power
+            assert ops.Cube(x, by=2)[2] == 2 * 2**exponent
+        assert ops.Cube.__doc__.startswith("Defined again.") and "Float = 1.5" in ops.Cube.__doc__
+        open(sys.argv[1], "w").close()
+        try:
+            load_library(sys.argv[1])
+            sys.exit("it loaded")
+        except openatc.PluginError as error:
+            assert "restart" in error.fix"""
+    python(script, tmp_path / "mine.py")
+
+
 def test_what_cannot_load_is_refused(toolchain, tmp_path):
     with refused("no such file or folder", code="NOT_FOUND"):
         plugin_manager.load_library(tmp_path / "absent.so")

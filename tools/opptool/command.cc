@@ -32,13 +32,27 @@ std::vector<std::string> Arguments::All(std::string_view flag) const {
   return Has(flag) ? flags.find(flag)->second : std::vector<std::string>();
 }
 
-Result<double> Arguments::Number(std::string_view flag, double fallback) const {
-  double number = fallback;
-  if (!Has(flag) || (llvm::to_float(Get(flag), number) && std::isfinite(number) && number >= 0)) {
-    return number;
-  }
+Result<std::optional<double>> Arguments::Number(std::string_view flag) const {
+  if (!Has(flag)) return std::optional<double>();
+  double number = 0;
+  if (llvm::to_float(Get(flag), number) && std::isfinite(number) && number >= 0) return number;
   return Invalid("{} is not a value for --{}", Quote(Get(flag)), flag)
       .Fix("give a number, 0 or more");
+}
+
+Result<int> Arguments::Count(std::string_view flag, int fallback) const {
+  if (!Has(flag)) return fallback;
+  if (uint16_t count = 0; llvm::to_integer(Get(flag), count, 10)) return count;
+  return Invalid("{} is not a value for --{}", Quote(Get(flag)), flag)
+      .Fix("give a whole number from 0 to 65535");
+}
+
+Status Arguments::Refuse(const std::vector<std::string_view>& unused, std::string_view when) const {
+  for (const std::string_view flag : unused) {
+    if (Has(flag))
+      return Invalid("--{} has no meaning {}", flag, when).At("opptool").Fix("leave it out");
+  }
+  return OkStatus();
 }
 
 Result<Arguments> ParseArguments(const Command& command, const std::vector<std::string>& words) {
@@ -74,7 +88,7 @@ std::string HelpText(const Command& command) {
   for (const std::string_view usage : command.usages) {
     text += fmt::format("{:<6} opptool {} {}\n", text.empty() ? "usage:" : "", command.name, usage);
   }
-  text += fmt::format("\n{}\n\n", command.summary);
+  text += fmt::format("\n{}\n{}\n", command.summary, command.details);
   for (const Flag& flag : command.flags) {
     const std::string spelled =
         fmt::format("--{}{}{}", flag.name, flag.value.empty() ? "" : "=", flag.value);
@@ -87,10 +101,24 @@ std::string HelpText(const Command& command) {
   return text;
 }
 
-Status LoadOperators(const Arguments& arguments) {
+Result<Environment> LoadOperators(const Arguments& arguments, const std::string& python_file) {
   const std::vector<std::string> paths = arguments.All(kPackageFlag.name);
   for (const std::string& path : llvm::reverse(paths)) RETURN_IF_ERROR(LoadPackageAt(path));
-  return LoadPackages(PackageUse::kCompile);
+  RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
+
+  std::vector<std::pair<std::string, std::string>> flags;
+  for (const char* flag :
+       {"model", "weight", "config", "input_shape", "op_register_files", "python"}) {
+    if (arguments.Has(flag)) flags.emplace_back(flag, arguments.Get(flag));
+  }
+  Environment environment;
+  const CompileOptions& options = environment.options;
+  RETURN_IF_ERROR(SetFlags(environment.options, flags));
+  std::string files = options.op_register_files;
+  if (!python_file.empty()) files += (files.empty() ? "" : ";") + python_file;
+  ASSIGN_OR_RETURN(environment.python,
+                   PythonFiles::Load({files, options.python, options.working_dir}));
+  return environment;
 }
 
 }  // namespace openatc::opptool

@@ -13,7 +13,7 @@ Status Doc(const Arguments& arguments) {
         .Fix("write opptool doc NAME");
   }
   const std::string& name = arguments.words[0];
-  RETURN_IF_ERROR(LoadOperators(arguments));
+  ASSIGN_OR_RETURN(const Environment environment, LoadOperators(arguments));
   ASSIGN_OR_RETURN(const std::vector<ListedOperator> operators, ListAllOperators());
   const std::vector<const ListedOperator*> named = OperatorsNamed(operators, name);
   for (const ListedOperator* op : named) {
@@ -33,7 +33,7 @@ Command DocCommand() {
   return {"doc",
           {"[DOMAIN::]NAME"},
           "Shows the text, ports, attributes and devices of each operator of a name.",
-          {kPackageFlag},
+          {kPackageFlag, kPythonFilesFlag, kPythonFlag},
           {"Conv", "com.microsoft::Attention", "Scale --package=build/libscale.so"},
           Doc};
 }

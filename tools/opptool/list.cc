@@ -6,6 +6,8 @@
 
 #include "atc/operator_list.h"
 #include "base/log.h"
+#include "register/ge/parser_plugin.h"
+#include "register/origin.h"
 #include "register/packages.h"
 #include "tools/opptool/command.h"
 
@@ -72,6 +74,13 @@ void PrintLoaded(const std::vector<ListedOperator>& operators) {
                                                  VersionsText(op), op.target));
     for (const std::string& file : op.shadowed) lines += fmt::format("    shadows {}\n", file);
   }
+  for (const OriginMapping* mapping : ListOrigins(Framework::kCaffe)) {
+    if (mapping->plugin == nullptr) continue;
+    const bool is_used = FindOrigin(mapping->key) == mapping;
+    lines_by_file[mapping->library] +=
+        fmt::format("  {:<34} Caffe parser plugin, to {}{}\n", mapping->key.type,
+                    mapping->plugin->ge_type, is_used ? "" : "; shadowed");
+  }
   for (const auto& [file, lines] : lines_by_file) fmt::print("{}\n{}\n", file, lines);
 }
 
@@ -87,7 +96,7 @@ Status List(const Arguments& arguments) {
       fmt::print(stderr, "warning: {}\n", text);
     }
   });
-  RETURN_IF_ERROR(LoadOperators(arguments));
+  ASSIGN_OR_RETURN(const Environment environment, LoadOperators(arguments));
   ASSIGN_OR_RETURN(const std::vector<ListedOperator> operators, ListAllOperators());
   if (arguments.Has("markdown")) {
     PrintPage(operators);
@@ -108,7 +117,9 @@ Command ListCommand() {
       "Lists the operators, their files, what they shadow, and the libraries that did not load.",
       {{"loaded", "", "leave out the built-in operators"},
        {"markdown", "", "print a page with one table for each domain"},
-       kPackageFlag},
+       kPackageFlag,
+       kPythonFilesFlag,
+       kPythonFlag},
       {"--loaded", "--loaded --package=build/libscale.so", "| grep Conv"},
       List};
 }

@@ -16,6 +16,8 @@ namespace {
 constexpr Command (*kCommands[])() = {
     ListCommand,
     DocCommand,
+    TestCommand,
+    CompareCommand,
 };
 
 bool IsHelp(const std::string& word) { return word == "--help" || word == "-h"; }

@@ -1,0 +1,77 @@
+#include "tools/opptool/guarded_run.h"
+
+#include <optional>
+#include <utility>
+
+#include "register/evaluate.h"
+#include "register/ge/catalog.h"
+#include "register/python/operator.h"
+#include "register/registry.h"
+#include "tools/opptool/guarded_memory.h"
+
+namespace openatc::opptool {
+namespace {
+
+// A class compiles as it is loaded, unless the node has what Serialize wrote.
+Status CompileUnlessClass(const OpDef& def, Node& node) {
+  const auto* kernel = FindGePieces(node.op()).custom_op;
+  return def.compile && !(kernel != nullptr && kernel->value.make_class) ? def.compile(node)
+                                                                         : OkStatus();
+}
+
+std::string OutputLabel(int index, std::string_view type) {
+  return fmt::format("output {} ({})", index, type);
+}
+
+Status RunNode(Node& node, GuardedMemory& memory, GuardedRun& run) {
+  ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
+  RETURN_IF_ERROR(CompileUnlessClass(*def, node));
+  std::vector<Tensor> inputs(node.num_inputs());
+  std::vector<Type> types(node.num_inputs());
+  std::vector<Operand> operands(node.num_inputs());
+  for (int i = 0; i < node.num_inputs(); ++i) {
+    if (node.input(i) == nullptr) continue;
+    const Tensor& given = run.values.at(node.input(i));
+    ASSIGN_OR_RETURN(inputs[i],
+                     memory.Protect(given, fmt::format("input {} ({})", i, given.TypeText())));
+    types[i] = Type::Of(given);
+    operands[i] = {&types[i], &inputs[i]};
+  }
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    const Type& type = node.output(i)->type;
+    if (!type.is_tensor())
+      return Unsupported("it makes {}", type).Fix("test only operators on tensors");
+    if (!type.shape.is_static()) continue;
+    memory.Announce(Product(type.shape.ToDims()) * SizeOf(type.dtype),
+                    OutputLabel(i, type.ToString()));
+  }
+  ASSIGN_OR_RETURN(const std::vector<Datum> results, Evaluate(*def, node, operands));
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    const Tensor& result = run.values[node.output(i)] = results[i].tensor();
+    memory.Label(result, OutputLabel(i, result.TypeText()));
+  }
+  return OkStatus();
+}
+
+}  // namespace
+
+Result<GuardedRun> RunGuarded(const Trial& trial, uint8_t filler, Form form) {
+  std::optional<PreferPythonForms> python_forms;
+  if (form == Form::kPython) python_forms.emplace();
+  GuardedRun run;
+  ASSIGN_OR_RETURN(run.program, trial.make_program());
+  Graph& graph = *run.program.graph;
+  for (size_t i = 0; i < trial.inputs.size(); ++i) run.values[graph.inputs()[i]] = trial.inputs[i];
+  for (const Value* constant : graph.constants()) {
+    if (constant->constant() != nullptr) run.values[constant] = *constant->constant();
+  }
+  for (Node& node : graph.nodes()) {
+    GuardedMemory memory(node.Describe(), filler);
+    RETURN_IF_ERROR(RunNode(node, memory, run).At(node.Describe()));
+    if (run.stray_write.ok()) run.stray_write = memory.CheckSlack();
+  }
+  for (const Value* output : graph.outputs()) run.outputs.push_back(run.values.at(output));
+  return run;
+}
+
+}  // namespace openatc::opptool
