@@ -48,7 +48,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    # Only the backend needs the onnx package.
-    if name == "backend":
-        return importlib.import_module("openatc.backend")
+    # Each needs a package that the rest does not.
+    if name in ("backend", "ray"):
+        return importlib.import_module(f"openatc.{name}")
     raise AttributeError(f"module 'openatc' has no attribute {name!r}")
