@@ -80,7 +80,7 @@ class Loader {
       }
     }
     Install(std::move(search));
-    for (std::string& clash : PublishGeOperators()) warnings.push_back(std::move(clash));
+    for (std::string& clash : PublishGeOperators(use)) warnings.push_back(std::move(clash));
     if (use == PackageUse::kCompile) {
       for (std::string& clash : ParserPluginClashes()) warnings.push_back(std::move(clash));
     }

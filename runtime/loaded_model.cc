@@ -7,6 +7,7 @@
 #include "base/fork_safe_mutex.h"
 #include "graph/quote.h"
 #include "graph/verify.h"
+#include "register/ge/catalog.h"
 #include "register/packages.h"
 #include "register/python/forms.h"
 #include "register/registry.h"
@@ -21,6 +22,9 @@ Status CheckCustomOp(const CustomOpRecord& record) {
   if (record.signature == AnySignature(record.name)) return OkStatus();
   const OpDef* def = FindOp(OpSet::kGe, record.name);
   if (def == nullptr) {
+    if (FindGePieces(record.name).custom_op != nullptr) {
+      RETURN_IF_ERROR(CreateGeOperator("", record.name).status());
+    }
     return Error(Code::kNotFound, "no package provides it; the model was compiled with {}\n{}",
                  record.package, DescribePackageSearch())
         .Fix("add that package's folder to ASCEND_CUSTOM_OPP_PATH");

@@ -98,7 +98,9 @@ Status TryLayer(const PythonOperator& op, const Graph& graph, ArrayRef<Value*> i
       const Status& failure = results.status();
       return Error(failure.code(), "{}\n    this was a trial on made-up inputs{}", failure.cause(),
                    is_fixed ? "" : fmt::format(", with {} for a free batch", sizes.batch))
-          .Fix(fmt::format("{}. --try_python_layers=false skips the trial", failure.fix()));
+          .Fix(fmt::format(
+              "{}. For code that only accepts real data, --try_python_layers=false skips the trial",
+              failure.fix()));
     }
     for (size_t i = 0; is_fixed && i < outputs.size(); ++i) {
       outputs[i].shape = FormulasOf((*results)[i].dims());

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import itertools
 import os
 import sys
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,8 @@ from openatc._operators import op_implement_register, op_shape_infer_register, r
 
 # By real path, in the order of loading.
 modules: dict[str, ModuleType] = {}
+_sources: dict[str, bytes] = {}
+_serial = itertools.count()
 
 
 def _stand_in_for(name: str, target: str) -> ModuleType:
@@ -80,23 +83,22 @@ def _free_name(path: str) -> str:
         spec = importlib.util.find_spec(stem)
         if spec is None or os.path.realpath(spec.origin or "") == path:
             return stem
-    return f"_openatc_operators_{len(modules)}"
+    return f"_openatc_operators_{next(_serial)}"
 
 
-def _import(path: str) -> ModuleType:
+def _import(path: str, source: bytes) -> ModuleType:
     folder = os.path.dirname(path)
     # For `import helpers` and `import custom_op.helpers`, without hiding any installed package.
     sys.path.extend(each for each in (folder, os.path.dirname(folder)) if each not in sys.path)
     importlib.invalidate_caches()
     # For `from . import helpers`. Two folders of one name stay apart.
-    package = ModuleType(f"_openatc_folder_{len(modules)}")
+    package = ModuleType(f"_openatc_folder_{next(_serial)}")
     package.__path__ = [folder]
     sys.modules[package.__name__] = package
 
     module = ModuleType(_free_name(path))
     module.__file__, module.__package__ = path, package.__name__
-    with open(path, "rb") as file:
-        code = compile(file.read(), path, "exec", dont_inherit=True)
+    code = compile(source, path, "exec", dont_inherit=True)
     sys.modules[module.__name__] = module
     try:
         exec(code, vars(module))
@@ -107,12 +109,16 @@ def _import(path: str) -> ModuleType:
 
 
 def load_files(paths: Sequence[str]) -> None:
-    """Each file runs once in a process."""
+    """A file runs again only if it has changed."""
     first_new = len(registrations)
     with _horizon_provided():
         for path in map(os.path.realpath, paths):
-            if path not in modules:
-                modules[path] = _imported_already(path) or _import(path)
+            with open(path, "rb") as file:
+                source = file.read()
+            if _sources.get(path) != source:
+                imported = None if path in modules else _imported_already(path)
+                modules[path] = imported or _import(path, source)
+                _sources[path] = source
     files: dict[str, str] = {}
     for each in registrations[first_new:]:
         earlier = files.setdefault(each.name, each.file)

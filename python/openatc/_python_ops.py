@@ -16,7 +16,7 @@ listeners.append(_core.publish_python_operators)
 
 
 def load_operators(*files: str | os.PathLike[str]) -> None:
-    """Imports Python files of operators into this process, each at most once.
+    """Imports Python files of operators into this process. One runs again only if it has changed.
 
     They may use `openatc.operator`, or the decorators of `horizon_nn.custom.op_registration`.
     """

@@ -224,7 +224,7 @@ Result<ge::Operator> CreateGeOperator(const std::string& name, const std::string
           "op_graph/lib/<os>/<arch>/");
 }
 
-std::vector<std::string> PublishGeOperators() {
+std::vector<std::string> PublishGeOperators(PackageUse use) {
   const std::lock_guard lock(TheCatalog().mutex);
   std::vector<std::string> warnings;
   for (auto& [type, entry] : TheCatalog().entries) {
@@ -235,7 +235,7 @@ std::vector<std::string> PublishGeOperators() {
     if (op.ok()) {
       RegisterOp(MakeCustomOpDef(type, ge::HandleAccess::Of(*op)->prototype, pieces));
       entry.published = pieces;
-    } else if (FindPythonOperator(type) == nullptr) {
+    } else if (use == PackageUse::kCompile && FindPythonOperator(type) == nullptr) {
       warnings.push_back(fmt::format("{} implements {}, but no library declares it with REG_OP",
                                      pieces.custom_op->library, type));
     }

@@ -13,6 +13,7 @@
 #include "openatc/kernel_c.h"
 #include "register/ge/handles.h"
 #include "register/op_impl_registry.h"
+#include "register/packages.h"
 
 namespace openatc {
 
@@ -71,8 +72,9 @@ std::vector<std::string> ShadowedImplementations(std::string_view type);
 Result<ge::Operator> CreateGeOperator(const std::string& name, const std::string& type);
 
 // Puts every operator that has a prototype and a class into the registry of operators, and
-// returns a warning for each clash.
-std::vector<std::string> PublishGeOperators();
+// returns a warning for each clash. When compiling, a kernel that nothing declares gets one too: a
+// compiled model may declare it itself.
+std::vector<std::string> PublishGeOperators(PackageUse use);
 
 // The prototypes of include/ops.
 const std::map<std::string, ge::OpCreator, std::less<>>& BuiltInGeCreators();

@@ -85,7 +85,7 @@ def run(tmp_path, layers):
     """Runs model.om with the C++ form, in a process without Python."""
 
     def run_model(x):
-        assert "HbSum" not in succeeded(omtool_run(tmp_path, x, packages=[layers]))
+        assert "warning" not in succeeded(omtool_run(tmp_path, x, packages=[layers]))
         return output(tmp_path)
 
     return run_model

@@ -410,3 +410,13 @@ def test_it_is_a_function_in_ops():
     np.testing.assert_array_equal(openatc.ops.py_repeat(x, gain=3), np.repeat(x, 2, 1) * 3)
     for phrase in ("Repeats each column.", "times", "gain"):
         assert phrase in openatc.ops.PyRepeat.__doc__
+
+
+def test_a_file_runs_again_only_if_it_has_changed(tmp_path, capsys, run_node):
+    file = tmp_path / "edited.py"
+    text = WORKER_OPERATOR.format("pass").replace("Doubled", "PyEdited") + "print('ran')"
+    for factor, printed in [(2, "ran\n"), (2, ""), (3, "ran\n")]:
+        file.write_text(text.replace("* 2", f"* {factor}"))
+        openatc.load_operators(file)
+        assert capsys.readouterr().out == printed
+        assert run_node("PyEdited", [np.float32([1])])[0].tolist() == [factor]
