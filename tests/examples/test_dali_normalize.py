@@ -107,8 +107,8 @@ np.save("planes.npy", ops.NormalizeImage(np.load("images.npy"), mean=0))
         "CCACHE_BASEDIR": str(tmp_path.parent),
     }
     for command in (
-        "cmake -B build -GNinja".split(),
-        "ninja -C build".split(),
+        ["cmake", "-B", "build", "-GNinja"],
+        ["ninja", "-C", "build"],
         ["python", "-c", script],
     ):
         subprocess.run(command, cwd=tmp_path, env=env, check=True)

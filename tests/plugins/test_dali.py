@@ -44,7 +44,9 @@ def arguments(**attributes):
     return text[0].tobytes().decode()
 
 
-@pytest.mark.parametrize("dtype", "u1 u2 u4 u8 i1 i2 i4 i8 f2 f4 f8 ?".split())
+@pytest.mark.parametrize(
+    "dtype", ["u1", "u2", "u4", "u8", "i1", "i2", "i4", "i8", "f2", "f4", "f8", "?"]
+)
 def test_every_element_type_passes_through(dtype):
     x = (np.arange(24).reshape(4, 2, 3) % 5).astype(dtype)
     assert_close(call("Echo", x), [x], 0, 0)

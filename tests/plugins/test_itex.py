@@ -157,7 +157,7 @@ def test_a_kernels_mistakes_are_named_and_leave_the_model_usable():
 
 
 def test_a_gpu_kernel_with_inputs_on_the_host():
-    text = "g (int32 size, float value) => (y) { filled = test.FillOnGpu(size, value) y = Neg(filled) }"
+    text = "g (int32 size, float value) => (y) { z = test.FillOnGpu(size, value) y = Neg(z) }"
     model = load(custom_model(text), device="opencl")
     for size in (3, 1000, 2):
         assert model.run([np.int32(size), np.float32(size / 2)])[0].tolist() == [-size / 2] * size

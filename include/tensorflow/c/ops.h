@@ -13,6 +13,7 @@ typedef struct TF_ShapeHandle TF_ShapeHandle;
 typedef struct TF_DimensionHandle TF_DimensionHandle;
 
 /* clang-format off */
+/* NOLINTBEGIN(readability-identifier-naming) */
 
 /* Definitions. Texts are copied, and spec strings are read by TF_RegisterOpDefinition. */
 
@@ -98,6 +99,7 @@ OPENATC_TF_API(void, TF_ShapeInferenceContextConcatenateShapes,
                (TF_ShapeInferenceContext* context, TF_ShapeHandle* first, TF_ShapeHandle* second,
                 TF_ShapeHandle* result, TF_Status* status));
 
+/* NOLINTEND(readability-identifier-naming) */
 /* clang-format on */
 
 #endif /* OPENATC_TENSORFLOW_OPS_H_ */

@@ -25,11 +25,13 @@ typedef enum TF_Code {
 
 typedef struct TF_Status TF_Status;
 
+/* NOLINTBEGIN(readability-identifier-naming) */
 OPENATC_TF_API(TF_Status*, TF_NewStatus, (void));
 OPENATC_TF_API(void, TF_DeleteStatus, (TF_Status * status));
 OPENATC_TF_API(void, TF_SetStatus, (TF_Status * status, TF_Code code, const char* message));
 OPENATC_TF_API(TF_Code, TF_GetCode, (const TF_Status* status));
 /* Valid until the status changes. */
 OPENATC_TF_API(const char*, TF_Message, (const TF_Status* status));
+/* NOLINTEND(readability-identifier-naming) */
 
 #endif /* OPENATC_TENSORFLOW_TF_STATUS_H_ */

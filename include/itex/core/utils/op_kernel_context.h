@@ -79,7 +79,7 @@ class OpKernelContext : public internal::Context {
   }
   Status allocate_output(int index, const TensorShape& shape, Tensor** result,
                          AllocatorAttributes /*attributes*/ = {}) {
-    outputs_[Output(index)].reset(new Tensor(Make(Output(index), shape)));
+    outputs_[Output(index)] = std::make_shared<Tensor>(Make(Output(index), shape));
     *result = mutable_output(index);
     return Status::OK();
   }
@@ -97,7 +97,7 @@ class OpKernelContext : public internal::Context {
   }
   // Its elements are copied once Compute has returned.
   void set_output(int index, const Tensor& tensor) {
-    outputs_[Output(index)].reset(new Tensor(tensor));
+    outputs_[Output(index)] = std::make_shared<Tensor>(tensor);
   }
   // Null until it is allocated or set.
   Tensor* mutable_output(int index) { return outputs_[Output(index)].get(); }
@@ -182,7 +182,7 @@ class OpKernelContext : public internal::Context {
   const std::vector<std::string>& host_ports_;
   bool is_cpu_;
   std::vector<Tensor> inputs_;
-  std::vector<std::unique_ptr<Tensor>> outputs_;
+  std::vector<std::shared_ptr<Tensor>> outputs_;
   CPUDevice cpu_;
   GPUDevice gpu_;
   mutable std::vector<std::shared_ptr<void>> kept_;
