@@ -63,21 +63,13 @@ def raise_error(code: str, message: str, place: str, cause: str, fix: str) -> No
     raise error
 
 
-<<<<<<< Updated upstream
 def raise_with_code(code: str, place: str, cause: str, fix: str) -> NoReturn:
-=======
-def fail(code: str, place: str, cause: str, fix: str) -> NoReturn:
->>>>>>> Stashed changes
     message = f"error: {place} [{code}]\n  cause: {cause}\n  fix:   {fix}"
     raise_error(code, message, place, cause, fix)
 
 
 def raise_invalid(place: str, cause: str, fix: str) -> NoReturn:
-<<<<<<< Updated upstream
     raise_with_code("PARAM_INVALID", place, cause, fix)
-=======
-    fail("PARAM_INVALID", place, cause, fix)
->>>>>>> Stashed changes
 
 
 def warn(text: str) -> None:

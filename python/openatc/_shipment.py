@@ -9,7 +9,7 @@ from pathlib import Path
 from ray import cloudpickle
 
 from openatc import _core, _operators, _python_ops, plugin_manager
-from openatc._errors import fail
+from openatc._errors import raise_with_code
 
 _SEARCH_PATH = "ASCEND_CUSTOM_OPP_PATH"
 
@@ -17,7 +17,7 @@ _SEARCH_PATH = "ASCEND_CUSTOM_OPP_PATH"
 def _files_of(path: Path) -> list[Path]:
     if not path.exists():
         fix = "give a package's folder, a library or a Python file"
-        fail("NOT_FOUND", str(path), "there is no such file or folder", fix)
+        raise_with_code("NOT_FOUND", str(path), "there is no such file or folder", fix)
     walk = os.walk(path, followlinks=True)
     found = [path, *(Path(folder, name) for folder, _, names in walk for name in names)]
     return [file for file in found if file.is_file()]

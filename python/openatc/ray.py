@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from openatc._batches import Batch, BatchModel
-from openatc._errors import fail
+from openatc._errors import raise_with_code
 from openatc._model import Model
 
 try:
@@ -51,7 +51,7 @@ def _file_and_options(model: Model | str | os.PathLike[str] | bytes) -> tuple[An
         return np.frombuffer(Path(model).read_bytes(), np.uint8), {}
     except OSError as error:
         code = "NOT_FOUND" if isinstance(error, FileNotFoundError) else "IO_ERROR"
-        fail(code, os.fspath(model), str(error.strerror), "give an offline model's path")
+        raise_with_code(code, os.fspath(model), str(error.strerror), "give an offline model's path")
 
 
 def predictor(
@@ -70,8 +70,8 @@ def predictor(
     by default, those that the model does not read.
 
     `packages` lists the package folders, libraries and Python operator files to ship; by default,
-    all that this process has on its search path, has loaded or has defined. `load_options` are those
-    of `Model`, except that an actor takes a thread for each whole CPU of its `num_cpus`.
+    all that this process has on its search path, has loaded or has defined. `load_options` are
+    those of `Model`, except that an actor takes a thread for each whole CPU of its `num_cpus`.
     """
     if "threads" in load_options:
         raise TypeError("an actor's threads follow its CPU share; give num_cpus to map_batches")

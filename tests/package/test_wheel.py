@@ -112,7 +112,7 @@ def test_pkg_config_cmake_and_dalis_library_name(venv, tmp_path):
     prefix = venv.run("python", "-c", "import openatc; print(openatc.sysconfig.get_prefix())")[:-1]
     (tmp_path / "main.c").write_text(
         """#include <openatc/model_c.h>
-        int main(void) { openatc_model* model; return !openatc_model_load("missing", 0, &model); }"""
+        int main(void) { openatc_model* m; return !openatc_model_load("missing", 0, &m); }"""
     )
     (tmp_path / "CMakeLists.txt").write_text(
         """cmake_minimum_required(VERSION 3.16)

@@ -20,7 +20,7 @@ SETTINGS = {
     "RAY_enable_worker_prestart": "0",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
 }
-# Where the system allows it, a network with no other address, and no process that outlives the test.
+# Where the system allows it, a network with no other address, and no process left behind.
 NAMESPACES = [
     *["unshare", "--map-root-user", "--net", "--pid", "--kill-child", "--mount-proc"],
     *["sh", "-c", 'PATH=$PATH:/usr/sbin ip link set lo up && "$@"', "sh"],
