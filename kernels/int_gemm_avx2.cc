@@ -3,7 +3,7 @@
 // Its vpmaddubsw multiplies bytes and adds neighbours in 16 bits, with saturation, and widening the
 // result costs a second multiplication. Most steps are far from that limit. Bounds on A and on the
 // weights tell which runs of steps can add up in 16 bits before one widening, and which rare steps
-// could saturate and must take A in two parts.
+// could saturate and must multiply in 16 bits.
 #ifdef __x86_64__
 #include <immintrin.h>
 
@@ -108,27 +108,31 @@ class Tile {
     for (int i = 0; i < 2 * kRows; ++i) Sum(i / 2, i % 2) = sums[i / 2][i % 2];
   }
 
-  // Neither the low seven bits of A nor its top bit can saturate a pair.
+  // Even and odd bytes, as 16-bit numbers, multiply straight into 32 bits.
   AVX2_INLINE void AddSaturatingSteps() {
 #pragma GCC unroll 1
     for (int run = 0; run < runs_.count[StepRuns::kSaturating]; ++run) {
       const int64_t k = runs_.offsets[StepRuns::kSaturating][run];
-      const int8_t* b = b_ + (k * kPanelColumns);
-      Opaque(sums_);
-      const __m256i ones = Ones();
-      const __m256i weights[2] = {LoadBytes(b), LoadBytes(b + (kStepBytes / 2))};
+      __m256i even[2];
+      __m256i odd[2];
+#pragma GCC unroll 2
+      for (int half = 0; half < 2; ++half) {
+        const __m256i weights = LoadBytes(b_ + (k * kPanelColumns) + (half * kStepBytes / 2));
+        even[half] = _mm256_srai_epi16(_mm256_slli_epi16(weights, 8), 8);
+        odd[half] = _mm256_srai_epi16(weights, 8);
+      }
       Prefetch(prefetch_step_ >> 1);
+      Opaque(sums_);
 #pragma GCC unroll 8
       for (int r = 0; r < kRows; ++r) {
         const __m256i x = Broadcast(a_[r] + k);
-        const __m256i low = _mm256_and_si256(x, _mm256_set1_epi8(0x7f));
-        const __m256i top = _mm256_xor_si256(x, low);
+        const __m256i x_even = _mm256_and_si256(x, _mm256_set1_epi16(0xff));
+        const __m256i x_odd = _mm256_srli_epi16(x, 8);
 #pragma GCC unroll 2
         for (int half = 0; half < 2; ++half) {
-          __m256i sum = Sum(r, half);
-          AddWidened(MultiplyPairs(low, weights[half]), ones, sum);
-          AddWidened(MultiplyPairs(top, weights[half]), ones, sum);
-          Sum(r, half) = sum;
+          const __m256i term = _mm256_add_epi32(_mm256_madd_epi16(x_even, even[half]),
+                                                _mm256_madd_epi16(x_odd, odd[half]));
+          Sum(r, half) = _mm256_add_epi32(Sum(r, half), term);
         }
       }
     }
