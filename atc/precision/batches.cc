@@ -57,6 +57,17 @@ Status CheckFinite(const Tensor& tensor, int64_t first) {
 
 bool HasRows(const Datum& array) { return array.is_tensor() && array.tensor().rank() > 0; }
 
+// Otherwise the rows may depend on each other, as points, nodes or steps in time do.
+bool LooksBatched(const Graph& graph) {
+  const auto has_samples = [](const Value* input) {
+    return input->shape().rank() == 0 || input->shape().rank() > 1;
+  };
+  const auto follows = [](const Value* output) {
+    return output->shape().rank() != 0 && !output->shape()[0].is_constant();
+  };
+  return llvm::all_of(graph.inputs(), has_samples) && llvm::all_of(graph.outputs(), follows);
+}
+
 }  // namespace
 
 Result<Batches> Batches::Cut(std::vector<Datum> arrays, const Program& program) {
@@ -106,7 +117,8 @@ bool Batches::FindStep() {
     step_ = step;
     return (rows_ == 1 || rows_ % step == 0) && CheckFit().ok();
   };
-  if (!has_batch_axis) return fits(rows_);
+  if (!LooksBatched(*program_->graph) && fits(rows_)) return true;
+  if (!has_batch_axis) return false;
   const int64_t preferred = std::clamp<int64_t>(kRunElements / row_elements, 1, rows_);
   for (int64_t step = preferred; step >= 1; --step) {
     if (fits(step)) return true;

@@ -58,19 +58,21 @@ Status HoldFloor(double floor, const Trials& trials, PassOptions& passes, Accura
 }  // namespace
 
 Status ChoosePrecision(const CompileOptions& options, const Graph& graph, PassOptions& passes) {
+  const Precision precision = options.precision.value_or(Precision::kF32);
+  if (!options.optimize) {
+    if (precision != Precision::kF32)
+      Warn("--optimize=false keeps float32, whatever --precision says");
+    return OkStatus();
+  }
   RETURN_IF_ERROR(ReadPrecisionSettings(options).status());
-  if (options.precision.value_or(Precision::kF32) == Precision::kF32) {
+  if (precision == Precision::kF32) {
     if (!options.calibration_data.empty()) {
       Warn("--calibration_data is not used in float32; add --precision=int8 or --precision=bf16");
     }
     if (!options.keep_dtype.empty()) Note("ignoring --keep_dtype: every node stays in float");
     return OkStatus();
   }
-  if (!options.optimize) {
-    Warn("--optimize=false keeps float32, whatever --precision says");
-    return OkStatus();
-  }
-  passes.precision = options.precision.value_or(Precision::kF32);
+  passes.precision = precision;
   if (!options.keep_dtype.empty()) {
     ASSIGN_OR_RETURN(passes.pinned, ReadPins(options.keep_dtype, graph));
   }

@@ -3,7 +3,9 @@
 Each function reads a network's folder, writes a model to the given path and returns sample inputs.
 """
 
+import sys
 import tempfile
+from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 
@@ -43,7 +45,7 @@ class ImageReader:
 def static(source: Path, path: Path, method: str = "MinMax") -> Tensors:
     """QDQ, with unsigned activations and a scale for each channel of the weights."""
     quantization = import_module("onnxruntime.quantization")
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         prepared = Path(scratch) / MODEL_FILE
         quantization.quant_pre_process(source / MODEL_FILE, prepared, skip_symbolic_shape=True)
         quantization.quantize_static(

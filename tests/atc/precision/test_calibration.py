@@ -143,6 +143,26 @@ def test_the_report_tells_what_the_written_model_does(calibrate, precision):
     assert errors == sorted(errors, reverse=True)
 
 
+@pytest.mark.parametrize("precision", ["int8", "bf16"])
+def test_the_floor_holds_for_matrix_products(calibrate, precision):
+    """`cancel` takes the small difference of two large terms."""
+    text = """g (float[n, 64] x) => (y) {
+        [first] a = MatMul(x, k)
+        b = Sin(a)
+        c = Add(b, large)
+        [cancel] d = MatMul(c, balanced)
+        e = Relu(d)
+        [last] y = MatMul(e, k)
+    }"""
+    k = random(64, 64) / 8
+    weights = {"k": k, "balanced": k - k.mean(axis=0), "large": np.float32(200)}
+    source, samples = parse(text, initializers=weights), random(32, 64)
+    model, report = calibrate(source, samples, precision=precision, accuracy_floor=0.999)
+    assert (report["pinned"], sorted(names(report["nodes"]))) == (["cancel"], ["first", "last"])
+    (expected,) = run_onnxruntime(source, {"x": samples})
+    assert 0.999 < cosine(model.run([samples])[0], expected) < 1 - 1e-7
+
+
 def test_the_report_names_the_worst_file_and_counts_equal_labels(calibrate, data):
     text = "g (float[1, 4, 8, 8] x) => (y, label) { y = Conv(x, k) label = ArgMax<axis=1>(y) }"
     source = parse(text, initializers={"k": random(5, 4, 1, 1)})
@@ -169,7 +189,7 @@ def test_the_report_names_the_worst_file_and_counts_equal_labels(calibrate, data
 def test_pinned_nodes_lose_nothing(calibrate, tmp_path, text, pinned):
     (tmp_path / "keep").write_bytes(text)
     _, report = calibrate(network(), SAMPLES, keep_dtype=tmp_path / "keep")
-    assert set(names(report["nodes"])) - {"dense"} == CONVOLUTIONS - pinned
+    assert set(names(report["nodes"])) == CONVOLUTIONS - pinned | {"dense"}
 
 
 @pytest.mark.parametrize("precision", ["int8", "bf16"])
@@ -298,7 +318,10 @@ def test_the_command_prints_the_report_and_repeats_itself(atc, tmp_path):
     text = atc("--output=a --precision=int8 --calibration_data=data")
     assert "int8 against float32, on 12 samples" in text and '"features"' in text
     assert "nodes that lose most" in text and "\r" not in text
-    atc("--output=b --precision=int8 --calibration_data=data --save_original_model")
+    atc(
+        "--output=b --precision=int8 --calibration_data=data --save_original_model "
+        "--accuracy_floor=0.5"
+    )
     assert (tmp_path / "a.om").read_bytes() == (tmp_path / "b.om").read_bytes()
     original = openatc.Model(tmp_path / "b_original.om")
     assert_close(original.run([SAMPLES]), run_onnxruntime(network(), {"x": SAMPLES}))
