@@ -38,14 +38,22 @@ ListedOperator OfParserPlugin(const OriginMapping& mapping) {
           .target = mapping.plugin->ge_type};
 }
 
+void AddSchema(const ApiSchema& schema, OpDef& def) {
+  def.doc = schema.doc;
+  // The number of a port's values is filled in where a node leaves it out.
+  for (const auto& port :
+       llvm::concat<const ApiSchema::PortType>(schema.input_types, schema.output_types)) {
+    for (AttrDef& attr : def.attrs) attr.is_required &= attr.name != port.count;
+  }
+}
+
 ListedOperator OfCustom(const OpDef& def) {
   ListedOperator op{.source = OperatorSource::kCustom,
                     .domain = std::string(kDirectDomain),
                     .versions = {1},
                     .def = def,
                     .shadowed = ShadowedImplementations(def.name)};
-  const auto* schema = FindGePieces(def.name).schema;
-  if (op.def.doc.empty() && schema != nullptr) op.def.doc = schema->value->doc;
+  if (const auto* schema = FindGePieces(def.name).schema) AddSchema(*schema->value, op.def);
   const PythonOperator* python = FindPythonOperator(def.name);
   if (python == nullptr || &python->def == &def) return op;
   op.shadowed.push_back(python->file);

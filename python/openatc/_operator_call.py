@@ -176,7 +176,9 @@ class _Caller:
             if value is not None
         )
         types = tuple(_type_of(value, f"input {i}") for i, value in enumerate(inputs))
-        model = _model(self.op, registry_state(), types, attrs, outputs, device)
+        # A kept model would go on drawing where the last call stopped.
+        make = _model.__wrapped__ if keywords.get("seed") is not None else _model
+        model = make(self.op, registry_state(), types, attrs, outputs, device)
         results = model.run([value for value in inputs if value is not None])
         return results[0] if len(results) == 1 else tuple(results)
 

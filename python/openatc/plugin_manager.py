@@ -47,5 +47,5 @@ def load_library(path: str | os.PathLike[str]) -> None:
 
 
 def loaded_libraries() -> list[str]:
-    """The absolute paths that `load_library` has loaded, in the order in which to load them again."""
+    """The absolute paths that `load_library` has loaded, the latest last."""
     return list(_loaded)

@@ -21,6 +21,7 @@ std::vector<openatc_schema_port> PortViews(const std::vector<PortDef>& ports,
     views.push_back({ports[i].name.c_str(), static_cast<openatc_arity>(ports[i].arity)});
     if (i >= types.size()) continue;
     views[i].symbol = types[i].symbol.empty() ? nullptr : types[i].symbol.c_str();
+    views[i].count = types[i].count.empty() ? nullptr : types[i].count.c_str();
     views[i].dtypes = types[i].dtypes;
   }
   return views;

@@ -184,3 +184,16 @@ def test_compare_the_layers_of_a_model(toolchain, tmp_path):
     assert 'node "b": HbSum' in failed(result)
     verdicts = [line.split()[0] for line in result.stdout.splitlines() if "node" in line]
     assert verdicts == ["ok", "FAIL", "ok"] and "[0,1]: C++ 23, Python 7" in result.stdout
+
+
+def test_a_device_from_opptool_and_from_python(toolchain, tmp_path):
+    library = toolchain.build("device_classes.cc", libraries=["-lOpenCL"])
+    package = make_package(tmp_path, {OPERATORS: library})
+    assert "Devices: cpu, opencl" in passed(opptool("doc", "Shift", packages=[package]))
+    call = ["test", "Shift", "f32[5]", "--attr=delta=2"]
+    assert "ok    device" in passed(opptool(*call, "--device=opencl", packages=[package]))
+    assert "no kernel" in failed(opptool(*call, "--device=cuda", packages=[package]))
+    script = "import openatc; print(openatc.ops.shift([1.0, 2.0], delta=2, device='opencl'))"
+    result = command(sys.executable, "-c", script, packages=[package], OPENATC_VERBOSE="1")
+    assert passed(result) == "[3. 4.]\n"
+    assert "execute Shift on opencl" in result.stderr

@@ -7,7 +7,7 @@ import textwrap
 
 import numpy as np
 import pytest
-from plugin_helpers import OPERATORS, PARSERS, command, floats, make_package, succeeded
+from plugin_helpers import OPERATORS, PARSERS, SOURCES, command, floats, make_package, succeeded
 
 from error_helpers import refused
 from onnx_helpers import assert_close
@@ -67,8 +67,7 @@ def test_packages_with_equal_names_stay_separate_and_the_last_one_wins(answers):
 
 
 def test_packages_that_would_share_a_variable_get_a_warning(toolchain, tmp_path):
-    (tmp_path / "specs").write_text("*cc1plus:\n+ -fgnu-unique\n\n")
-    library = toolchain.build("answer.cc", f"-specs={tmp_path}/specs")
+    library = toolchain.build("answer.cc", f"-specs={SOURCES}/gnu_unique.specs")
     packages = [make_package(tmp_path / name, {OPERATORS: library}) for name in "ab"]
     warnings = python("load_library(sys.argv[1]); load_library(sys.argv[2])", *packages)
     assert "shares the variable Answer::Execute(" in warnings and "-fno-gnu-unique" in warnings

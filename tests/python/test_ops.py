@@ -86,6 +86,11 @@ def test_a_compiled_form_serves_again_and_its_results_stay():
     assert_close(ops.leaky_relu(X.T, alpha=0.5), np.maximum(X.T, X.T / 2))
 
 
+def test_a_seed_repeats_the_draws():
+    assert_close(ops.random_normal(shape=[9], seed=1), ops.random_normal(shape=[9], seed=1), 0, 0)
+    assert (ops.random_normal(shape=[9]) != ops.random_normal(shape=[9])).all()
+
+
 def test_mistakes_are_explained():
     with pytest.raises(AttributeError, match="did you mean Softmax"):
         _ = ops.Softmx
