@@ -190,6 +190,7 @@ std::vector<UnknownOperator> FindUnknownOperators(const onnx::GraphProto& graph,
       const auto [position, is_new] = positions.try_emplace(callee.key.ToString(), unknown.size());
       if (is_new) unknown.push_back({.key = callee.key, .first_node = NodeName(node)});
       ++unknown[position->second].num_nodes;
+      unknown[position->second].nodes.push_back(&node);
     }
   }
   return unknown;

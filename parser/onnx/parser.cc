@@ -18,12 +18,6 @@ Status ParseBytes(std::string_view bytes, onnx::ModelProto& model) {
   return parses && model.has_graph() ? OkStatus() : ExplainNotOnnx(bytes);
 }
 
-Status ReadModel(const OnnxSource& source, onnx::ModelProto& model) {
-  if (source.bytes) return ParseBytes(*source.bytes, model).At(source.path);
-  ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(source.path));
-  return ParseBytes(file.bytes(), model).At(source.path);
-}
-
 void GiveNotes(const ImportState& state) {
   for (const std::string& note : state.notes) Note(note);
   if (state.stale_hints.empty()) return;
@@ -52,7 +46,8 @@ Status ImportModel(const onnx::ModelProto& model, const OnnxSource& source, Grap
   const Result<std::vector<Value*>> outputs = scope.ImportGraph(proto);
   GiveNotes(state);
   if (state.met_unknown_operator) {
-    return ReportUnknownOperators(FindUnknownOperators(proto, operators));
+    return ReportUnknownOperators(FindUnknownOperators(proto, operators),
+                                  source.bytes ? "" : source.path);
   }
   RETURN_IF_ERROR(outputs.status());
   graph.name = proto.name();
@@ -64,9 +59,15 @@ Status ImportModel(const onnx::ModelProto& model, const OnnxSource& source, Grap
 
 }  // namespace
 
+Status ReadOnnxModel(const OnnxSource& source, onnx::ModelProto& model) {
+  if (source.bytes) return ParseBytes(*source.bytes, model).At(source.path);
+  ASSIGN_OR_RETURN(const MappedFile file, MappedFile::Open(source.path));
+  return ParseBytes(file.bytes(), model).At(source.path);
+}
+
 Result<std::unique_ptr<Graph>> ParseOnnx(const OnnxSource& source) {
   onnx::ModelProto model;
-  RETURN_IF_ERROR(ReadModel(source, model));
+  RETURN_IF_ERROR(ReadOnnxModel(source, model));
   if (!source.outputs.empty()) {
     RETURN_IF_ERROR(ChooseOutputs(source.outputs, *model.mutable_graph()).At("--out_nodes"));
   }
@@ -78,7 +79,7 @@ Result<std::unique_ptr<Graph>> ParseOnnx(const OnnxSource& source) {
 
 std::vector<SurveyedNode> SurveyOnnx(const OnnxSource& source) {
   onnx::ModelProto model;
-  if (!ReadModel(source, model).ok()) return {};
+  if (!ReadOnnxModel(source, model).ok()) return {};
   const Result<OperatorTable> operators = OperatorTable::Create(model);
   if (!operators.ok()) return {};
   std::vector<SurveyedNode> nodes;

@@ -302,7 +302,7 @@ Status Scope::ImportNode(const onnx::NodeProto& node, const Callee& callee) {
     return Invalid("E16005: the model does not say which opset of ONNX it uses")
         .Fix("add the default domain to the model's opset_import");
   }
-  if (callee.function == nullptr && callee.mapping == nullptr) {
+  if (callee.function == nullptr && callee.mapping == nullptr && !state_.import_unknown) {
     state_.met_unknown_operator = true;
     return Invalid("the operator is unknown");
   }
@@ -373,7 +373,8 @@ Result<std::vector<Value*>> Scope::Call(const LocalFunction& function, const onn
 
 Result<std::vector<Value*>> Scope::Translate(const Callee& callee, const onnx::NodeProto& node,
                                              std::vector<Value*> inputs) {
-  const OriginMapping& mapping = *callee.mapping;
+  const OriginMapping none;
+  const OriginMapping& mapping = callee.mapping != nullptr ? *callee.mapping : none;
   if (mapping.plugin != nullptr && mapping.key.version != callee.key.version) {
     state_.notes.insert(fmt::format("{} is not registered; using the parser plugin of {} in {}",
                                     callee.key.ToString(), mapping.key.ToString(),
@@ -391,8 +392,9 @@ Result<std::vector<Value*>> Scope::Translate(const Callee& callee, const onnx::N
   ASSIGN_OR_RETURN(context.attrs, scope.DecodeAttributes(mapping));
   context.SetPlace(context.name, OriginText(callee.key));
 
-  const Status status = mapping.plugin != nullptr ? RunParserPlugin(*mapping.plugin, context)
-                                                  : mapping.importer(context);
+  const Status status = mapping.plugin != nullptr     ? RunParserPlugin(*mapping.plugin, context)
+                        : mapping.importer != nullptr ? mapping.importer(context)
+                                                      : state_.import_unknown(node, context);
   // The first failure is the cause: what follows it has worked on values without a type.
   RETURN_IF_ERROR(context.status());
   RETURN_IF_ERROR(status);

@@ -4,6 +4,7 @@
 #include <llvm/ADT/StringMap.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -28,7 +29,11 @@ struct ImportState {
   bool met_unknown_operator = false;
   std::set<std::string> notes;  // a set, since a subgraph may be imported several times
   std::vector<std::string> stale_hints;
+  // Where it is set, it takes the nodes of unknown operators.
+  std::function<Status(const onnx::NodeProto&, ImportContext&)> import_unknown;
 };
+
+Status ReadOnnxModel(const OnnxSource& source, onnx::ModelProto& model);
 
 class Scope;
 

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <map>
 
+#include "base/shell_quote.h"
 #include "base/suggest.h"
 #include "register/ge/catalog.h"
 #include "register/ge/parser_plugin.h"
@@ -90,9 +91,19 @@ std::string Detail(std::string_view label, const std::vector<std::string>& items
   return items.empty() ? "" : fmt::format("      {}: {}\n", label, llvm::join(items, ", "));
 }
 
+std::string OnnxRemedy(const std::string& path) {
+  return fmt::format(
+      "put a package whose parser plugin has each of these strings as an OriginOpType on "
+      "ASCEND_CUSTOM_OPP_PATH, or export the model with standard operators. To start such a "
+      "package, {}run:\n    opptool new --model={} custom_ops",
+      path.empty() ? "save the model as model.onnx and " : "",
+      path.empty() ? "model.onnx" : ShellQuote(path));
+}
+
 }  // namespace
 
-Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown) {
+Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown,
+                              const std::string& onnx_path) {
   const bool is_caffe = !unknown.empty() && unknown[0].key.framework == Framework::kCaffe;
   const Mappings mappings = ListOrigins(is_caffe ? Framework::kCaffe : Framework::kOnnx);
   std::string list;
@@ -108,13 +119,11 @@ Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown) {
   return Invalid("E19010: {} operator{} neither built in nor registered by a plugin:\n{}{}",
                  unknown.size(), unknown.size() == 1 ? " is" : "s are", list,
                  DescribePackageSearch())
-      .Fix(
-          is_caffe
-              ? "put a package whose parser plugin has FrameworkType(domi::CAFFE) and this "
-                "OriginOpType on ASCEND_CUSTOM_OPP_PATH, make it a Custom layer, or end the model "
-                "before it with --out_nodes"
-              : "put a package whose parser plugin has each of these strings as an OriginOpType on "
-                "ASCEND_CUSTOM_OPP_PATH, or export the model with standard operators");
+      .Fix(is_caffe
+               ? "put a package whose parser plugin has FrameworkType(domi::CAFFE) and this "
+                 "OriginOpType on ASCEND_CUSTOM_OPP_PATH, make it a Custom layer, or end the model "
+                 "before it with --out_nodes"
+               : OnnxRemedy(onnx_path));
 }
 
 }  // namespace openatc

@@ -7,15 +7,22 @@
 #include "base/status.h"
 #include "register/origin.h"
 
+namespace onnx {
+class NodeProto;
+}
+
 namespace openatc {
 
 struct UnknownOperator {
   OriginKey key;
   std::string first_node;
   int num_nodes = 0;
-  int first_line = 0;  // in a model that is text
+  int first_line = 0;                         // in a model that is text
+  std::vector<const onnx::NodeProto*> nodes;  // in an ONNX model
 };
 
-Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown);
+// `onnx_path` is the model's file, if it has one.
+Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown,
+                              const std::string& onnx_path = "");
 
 }  // namespace openatc
