@@ -83,6 +83,6 @@ class BatchModel:
             chosen = slice(start, end) if end <= rows else np.arange(start, end).clip(max=rows - 1)
             steps.append(self._run_once({name: x[chosen] for name, x in feed.items()}, size))
         return {
-            column: np.concatenate([step[column] for step in steps] or [[]])[:rows]
+            column: np.concatenate([step[column] for step in steps] or [np.empty(0)])[:rows]
             for column in self._outputs.values()
         }
