@@ -31,7 +31,7 @@ int32_t Call(const char* function, const std::function<void()>& body, int32_t fa
 
 const char* hbDNNGetVersion(void) { return "OpenATC " OPENATC_VERSION; }
 
-const char* hbDNNGetErrorDesc(int32_t errorCode) {
+const char* hbDNNGetErrorDesc(int32_t status) {
   constexpr std::pair<int32_t, const char*> kTexts[] = {
       {HB_DNN_SUCCESS, "success"},
       {HB_DNN_INVALID_ARGUMENT, "an argument is invalid"},
@@ -47,7 +47,7 @@ const char* hbDNNGetErrorDesc(int32_t errorCode) {
       {HB_SYS_INVALID_ARGUMENT, "an argument is invalid"},
       {HB_SYS_OUT_OF_MEMORY, "there is not enough memory"}};
   for (const auto& [code, text] : kTexts) {
-    if (code == errorCode) return text;
+    if (code == status) return text;
   }
   return "not a status that this library gives";
 }

@@ -81,14 +81,14 @@ using horizon::Models;
 using horizon::Packs;
 using horizon::PortAt;
 
-int32_t hbDNNInitializeFromFiles(hbPackedDNNHandle_t* packedDNNHandle, const char** modelFileNames,
-                                 int32_t modelFileCount) {
+int32_t hbDNNInitializeFromFiles(hbPackedDNNHandle_t* pack_handle, const char** paths,
+                                 int32_t count) {
   const auto load = [&] {
-    hbPackedDNNHandle_t& handle = Deref(packedDNNHandle);
+    hbPackedDNNHandle_t& handle = Deref(pack_handle);
     std::vector<std::string> names;
     std::vector<openatc::Model> models;
-    for (int32_t i = 0; i < modelFileCount; ++i) {
-      const std::string path = &Deref((&Deref(modelFileNames))[i]);
+    for (int32_t i = 0; i < count; ++i) {
+      const std::string path = &Deref((&Deref(paths))[i]);
       if (access(path.c_str(), R_OK) != 0) {
         throw horizon::Failure(HB_DNN_CAN_NOT_OPEN_FILE, path + ": " + std::strerror(errno));
       }
@@ -100,102 +100,98 @@ int32_t hbDNNInitializeFromFiles(hbPackedDNNHandle_t* packedDNNHandle, const cha
   return Call(__func__, load, HB_DNN_INVALID_MODEL);
 }
 
-int32_t hbDNNInitializeFromDDR(hbPackedDNNHandle_t* packedDNNHandle, const void** modelData,
-                               const int32_t* modelDataLengths, int32_t modelDataCount) {
+int32_t hbDNNInitializeFromDDR(hbPackedDNNHandle_t* pack_handle, const void** data,
+                               const int32_t* sizes, int32_t count) {
   const auto load = [&] {
-    hbPackedDNNHandle_t& handle = Deref(packedDNNHandle);
+    hbPackedDNNHandle_t& handle = Deref(pack_handle);
     std::vector<std::string> names;
     std::vector<openatc::Model> models;
-    for (int32_t i = 0; i < modelDataCount; ++i) {
-      horizon::Require(modelData && modelDataLengths && modelData[i] && modelDataLengths[i] > 0,
+    for (int32_t i = 0; i < count; ++i) {
+      horizon::Require(data && sizes && data[i] && sizes[i] > 0,
                        "a pointer is null, or a length is not positive");
       names.push_back("model_" + std::to_string(i));
-      models.push_back(openatc::Model::LoadFromMemory(modelData[i], modelDataLengths[i]));
+      models.push_back(openatc::Model::LoadFromMemory(data[i], sizes[i]));
     }
     handle = horizon::MakePack(names, models);
   };
   return Call(__func__, load, HB_DNN_INVALID_MODEL);
 }
 
-int32_t hbDNNRelease(hbPackedDNNHandle_t packedDNNHandle) {
+int32_t hbDNNRelease(hbPackedDNNHandle_t pack_handle) {
   return Call(__func__, [&] {
-    const auto pack = Packs::Remove(packedDNNHandle);
+    const auto pack = Packs::Remove(pack_handle);
     for (void* model : pack->models) Models::Remove(model);
   });
 }
 
-int32_t hbDNNGetModelNameList(const char*** modelNameList, int32_t* modelNameCount,
-                              hbPackedDNNHandle_t packedDNNHandle) {
+int32_t hbDNNGetModelNameList(const char*** names, int32_t* count,
+                              hbPackedDNNHandle_t pack_handle) {
   return Call(__func__, [&] {
-    const auto pack = Packs::Find(packedDNNHandle);
-    Deref(modelNameList) = pack->name_list.data();
-    Deref(modelNameCount) = static_cast<int32_t>(pack->names.size());
+    const auto pack = Packs::Find(pack_handle);
+    Deref(names) = pack->name_list.data();
+    Deref(count) = static_cast<int32_t>(pack->names.size());
   });
 }
 
-int32_t hbDNNGetModelHandle(hbDNNHandle_t* dnnHandle, hbPackedDNNHandle_t packedDNNHandle,
-                            const char* modelName) {
+int32_t hbDNNGetModelHandle(hbDNNHandle_t* model, hbPackedDNNHandle_t pack_handle,
+                            const char* name) {
   return Call(__func__, [&] {
-    const auto pack = Packs::Find(packedDNNHandle);
-    const auto found = std::ranges::find(pack->names, std::string(&Deref(modelName)));
+    const auto pack = Packs::Find(pack_handle);
+    const auto found = std::ranges::find(pack->names, std::string(&Deref(name)));
     horizon::Require(found != pack->names.end(),
                      "no model has this name; hbDNNGetModelNameList lists them");
-    Deref(dnnHandle) = pack->models[found - pack->names.begin()];
+    Deref(model) = pack->models[found - pack->names.begin()];
   });
 }
 
-int32_t hbDNNGetInputCount(int32_t* inputCount, hbDNNHandle_t dnnHandle) {
-  return Call(__func__, [&] {
-    Deref(inputCount) = static_cast<int32_t>(Models::Find(dnnHandle)->inputs().size());
-  });
-}
-
-int32_t hbDNNGetOutputCount(int32_t* outputCount, hbDNNHandle_t dnnHandle) {
-  return Call(__func__, [&] {
-    Deref(outputCount) = static_cast<int32_t>(Models::Find(dnnHandle)->outputs().size());
-  });
-}
-
-int32_t hbDNNGetInputName(const char** name, hbDNNHandle_t dnnHandle, int32_t inputIndex) {
+int32_t hbDNNGetInputCount(int32_t* count, hbDNNHandle_t model) {
   return Call(__func__,
-              [&] { Deref(name) = PortAt(Models::Find(dnnHandle)->inputs(), inputIndex).name; });
+              [&] { Deref(count) = static_cast<int32_t>(Models::Find(model)->inputs().size()); });
 }
 
-int32_t hbDNNGetOutputName(const char** name, hbDNNHandle_t dnnHandle, int32_t outputIndex) {
+int32_t hbDNNGetOutputCount(int32_t* count, hbDNNHandle_t model) {
   return Call(__func__,
-              [&] { Deref(name) = PortAt(Models::Find(dnnHandle)->outputs(), outputIndex).name; });
+              [&] { Deref(count) = static_cast<int32_t>(Models::Find(model)->outputs().size()); });
 }
 
-int32_t hbDNNGetInputTensorProperties(hbDNNTensorProperties* properties, hbDNNHandle_t dnnHandle,
-                                      int32_t inputIndex) {
+int32_t hbDNNGetInputName(const char** name, hbDNNHandle_t model, int32_t index) {
+  return Call(__func__, [&] { Deref(name) = PortAt(Models::Find(model)->inputs(), index).name; });
+}
+
+int32_t hbDNNGetOutputName(const char** name, hbDNNHandle_t model, int32_t index) {
+  return Call(__func__, [&] { Deref(name) = PortAt(Models::Find(model)->outputs(), index).name; });
+}
+
+int32_t hbDNNGetInputTensorProperties(hbDNNTensorProperties* properties, hbDNNHandle_t model,
+                                      int32_t index) {
   return Call(__func__, [&] {
-    Deref(properties) = horizon::Describe(PortAt(Models::Find(dnnHandle)->inputs(), inputIndex));
+    Deref(properties) = horizon::Describe(PortAt(Models::Find(model)->inputs(), index));
   });
 }
 
-int32_t hbDNNGetOutputTensorProperties(hbDNNTensorProperties* properties, hbDNNHandle_t dnnHandle,
-                                       int32_t outputIndex) {
+int32_t hbDNNGetOutputTensorProperties(hbDNNTensorProperties* properties, hbDNNHandle_t model,
+                                       int32_t index) {
   return Call(__func__, [&] {
-    Deref(properties) = horizon::Describe(PortAt(Models::Find(dnnHandle)->outputs(), outputIndex));
+    Deref(properties) = horizon::Describe(PortAt(Models::Find(model)->outputs(), index));
   });
 }
 
-int32_t hbDNNInfer(hbDNNTaskHandle_t* taskHandle, hbDNNTensor** output, const hbDNNTensor* input,
-                   hbDNNHandle_t dnnHandle, hbDNNInferCtrlParam* /*inferCtrlParam*/) {
+int32_t hbDNNInfer(hbDNNTaskHandle_t* task, hbDNNTensor** output, const hbDNNTensor* input,
+                   hbDNNHandle_t model, hbDNNInferCtrlParam* /*control*/) {
   const auto run = [&] {
-    hbDNNTaskHandle_t& handle = Deref(taskHandle);
+    hbDNNTaskHandle_t& handle = Deref(task);
     // With `more`, several calls share one handle.
     const bool is_shared = horizon::Tasks::Has(handle);
-    horizon::Infer(*Models::Find(dnnHandle), input, &Deref(Deref(output)));
+    horizon::Infer(*Models::Find(model), input, &Deref(Deref(output)));
     if (!is_shared) handle = horizon::Tasks::Add(std::make_shared<horizon::Task>());
   };
   return Call(__func__, run, HB_DNN_RUN_TASK_FAILED);
 }
 
-int32_t hbDNNWaitTaskDone(hbDNNTaskHandle_t taskHandle, int32_t /*timeout*/) {
-  return Call(__func__, [&] { horizon::Tasks::Find(taskHandle); });
+int32_t hbDNNWaitTaskDone(hbDNNTaskHandle_t task, int32_t /*timeout*/) {
+  return Call(__func__, [&] { horizon::Tasks::Find(task); });
 }
 
-int32_t hbDNNReleaseTask(hbDNNTaskHandle_t taskHandle) {
-  return Call(__func__, [&] { horizon::Tasks::Remove(taskHandle); });
+int32_t hbDNNReleaseTask(hbDNNTaskHandle_t task) {
+  return Call(__func__, [&] { horizon::Tasks::Remove(task); });
 }

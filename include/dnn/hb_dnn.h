@@ -124,33 +124,32 @@ const char* hbDNNGetVersion(void);
 
 /* A model's name is its file's, without folder and extension. From memory, which is copied, they
  * are "model_0", "model_1" and so on. */
-int32_t hbDNNInitializeFromFiles(hbPackedDNNHandle_t* packedDNNHandle, const char** modelFileNames,
-                                 int32_t modelFileCount);
-int32_t hbDNNInitializeFromDDR(hbPackedDNNHandle_t* packedDNNHandle, const void** modelData,
-                               const int32_t* modelDataLengths, int32_t modelDataCount);
+int32_t hbDNNInitializeFromFiles(hbPackedDNNHandle_t* pack_handle, const char** paths,
+                                 int32_t count);
+int32_t hbDNNInitializeFromDDR(hbPackedDNNHandle_t* pack_handle, const void** data,
+                               const int32_t* sizes, int32_t count);
 /* Ends its models' handles and names too. */
-int32_t hbDNNRelease(hbPackedDNNHandle_t packedDNNHandle);
+int32_t hbDNNRelease(hbPackedDNNHandle_t pack_handle);
 
-int32_t hbDNNGetModelNameList(const char*** modelNameList, int32_t* modelNameCount,
-                              hbPackedDNNHandle_t packedDNNHandle);
-int32_t hbDNNGetModelHandle(hbDNNHandle_t* dnnHandle, hbPackedDNNHandle_t packedDNNHandle,
-                            const char* modelName);
+int32_t hbDNNGetModelNameList(const char*** names, int32_t* count, hbPackedDNNHandle_t pack_handle);
+int32_t hbDNNGetModelHandle(hbDNNHandle_t* model, hbPackedDNNHandle_t pack_handle,
+                            const char* name);
 
-int32_t hbDNNGetInputCount(int32_t* inputCount, hbDNNHandle_t dnnHandle);
-int32_t hbDNNGetOutputCount(int32_t* outputCount, hbDNNHandle_t dnnHandle);
-int32_t hbDNNGetInputName(const char** name, hbDNNHandle_t dnnHandle, int32_t inputIndex);
-int32_t hbDNNGetOutputName(const char** name, hbDNNHandle_t dnnHandle, int32_t outputIndex);
-int32_t hbDNNGetInputTensorProperties(hbDNNTensorProperties* properties, hbDNNHandle_t dnnHandle,
-                                      int32_t inputIndex);
-int32_t hbDNNGetOutputTensorProperties(hbDNNTensorProperties* properties, hbDNNHandle_t dnnHandle,
-                                       int32_t outputIndex);
+int32_t hbDNNGetInputCount(int32_t* count, hbDNNHandle_t model);
+int32_t hbDNNGetOutputCount(int32_t* count, hbDNNHandle_t model);
+int32_t hbDNNGetInputName(const char** name, hbDNNHandle_t model, int32_t index);
+int32_t hbDNNGetOutputName(const char** name, hbDNNHandle_t model, int32_t index);
+int32_t hbDNNGetInputTensorProperties(hbDNNTensorProperties* properties, hbDNNHandle_t model,
+                                      int32_t index);
+int32_t hbDNNGetOutputTensorProperties(hbDNNTensorProperties* properties, hbDNNHandle_t model,
+                                       int32_t index);
 
 /* Runs the model before it returns. `input` and `*output` are arrays with a tensor for each port,
  * in the caller's memory. An input's dims are its validShape; an output's properties are set. */
-int32_t hbDNNInfer(hbDNNTaskHandle_t* taskHandle, hbDNNTensor** output, const hbDNNTensor* input,
-                   hbDNNHandle_t dnnHandle, hbDNNInferCtrlParam* inferCtrlParam);
-int32_t hbDNNWaitTaskDone(hbDNNTaskHandle_t taskHandle, int32_t timeout);
-int32_t hbDNNReleaseTask(hbDNNTaskHandle_t taskHandle);
+int32_t hbDNNInfer(hbDNNTaskHandle_t* task, hbDNNTensor** output, const hbDNNTensor* input,
+                   hbDNNHandle_t model, hbDNNInferCtrlParam* control);
+int32_t hbDNNWaitTaskDone(hbDNNTaskHandle_t task, int32_t timeout);
+int32_t hbDNNReleaseTask(hbDNNTaskHandle_t task);
 
 #ifdef __cplusplus
 }

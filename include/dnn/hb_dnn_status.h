@@ -30,7 +30,7 @@ typedef enum {
   HB_SYS_OUT_OF_MEMORY = -6000130
 } hbDNNStatus;
 
-const char* hbDNNGetErrorDesc(int32_t errorCode);
+const char* hbDNNGetErrorDesc(int32_t status);
 
 #ifdef __cplusplus
 }

@@ -39,7 +39,8 @@ static void Run(hbDNNHandle_t model) {
   for (dims[0] = -1; dims[0] < 4; dims[0] += dims[0] < 0 ? 3 : 1) {
     EXPECT(hbDNNInfer(&task, &outputs, &input, model, NULL) == HB_DNN_INVALID_ARGUMENT);
   }
-  EXPECT(hbSysFreeMem(output.sysMem) == 0 && hbSysFreeMem(output.sysMem) != 0);
+  EXPECT(hbSysFreeMem(output.sysMem) == 0);
+  EXPECT(hbSysFreeMem(output.sysMem) != 0);
   EXPECT(hbSysAllocCachedMem(output.sysMem, 24) == 0);
   dims[0] = 2;
   input.properties.tensorType = HB_DNN_TENSOR_TYPE_S32;
@@ -48,7 +49,8 @@ static void Run(hbDNNHandle_t model) {
   EXPECT(hbDNNInfer(&task, &outputs, &input, model, NULL) == 0 && hbDNNWaitTaskDone(task, 0) == 0);
   EXPECT(hbSysReadMem((char*)results, output.sysMem, 24) == 0);
   EXPECT(results[0] == -1 && results[5] == -6 && output.properties.alignedByteSize == 24);
-  EXPECT(hbDNNReleaseTask(task) == 0 && hbDNNReleaseTask(task) == HB_DNN_INVALID_TASK_HANDLE);
+  EXPECT(hbDNNReleaseTask(task) == 0);
+  EXPECT(hbDNNReleaseTask(task) == HB_DNN_INVALID_TASK_HANDLE);
 }
 
 int main(int argc, const char** argv) {
@@ -61,7 +63,8 @@ int main(int argc, const char** argv) {
   EXPECT(hbDNNGetModelHandle(&model, pack, "other") == HB_DNN_INVALID_ARGUMENT);
   EXPECT(hbDNNGetModelHandle(&model, pack, "negate") == 0);
   EXPECT(hbDNNGetOutputName(&name, model, 0) == 0 && strcmp(name, "y0") == 0);
-  EXPECT(hbDNNRelease(pack) == 0 && hbDNNRelease(pack) == HB_DNN_INVALID_PACKED_DNN_HANDLE);
+  EXPECT(hbDNNRelease(pack) == 0);
+  EXPECT(hbDNNRelease(pack) == HB_DNN_INVALID_PACKED_DNN_HANDLE);
   EXPECT(hbDNNGetInputName(&name, model, 0) == HB_DNN_INVALID_DNN_HANDLE);
 
   pack = LoadFromMemory(argv[1]);

@@ -25,16 +25,16 @@ class SumLayer : public Layer {
     return name_ != "HbSum" || fails_in_ == "Init" ? -3 : 0;
   }
 
-  int32_t Forward(const std::vector<NDArray*>& bottomBlobs, std::vector<NDArray*>& topBlobs,
-                  const hbDNNInferCtrlParam* inferCtrlParam) override {
-    for (NDArray* top : topBlobs) {
+  int32_t Forward(const std::vector<NDArray*>& bottoms, std::vector<NDArray*>& tops,
+                  const hbDNNInferCtrlParam* control) override {
+    for (NDArray* top : tops) {
       for (uint32_t i = 0; i < top->Size(); ++i) {
         float sum = offset_;
-        for (const NDArray* bottom : bottomBlobs) sum += bottom->Dptr<float>()[i % bottom->Size()];
+        for (const NDArray* bottom : bottoms) sum += bottom->Dptr<float>()[i % bottom->Size()];
         top->Dptr<float>()[i] = sum;
       }
     }
-    return inferCtrlParam == nullptr || fails_in_ == "Forward" ? -4 : 0;
+    return control == nullptr || fails_in_ == "Forward" ? -4 : 0;
   }
 
   std::string GetType() const override { return "HbSum"; }
