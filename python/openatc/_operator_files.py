@@ -1,4 +1,4 @@
-"""Imports files of operators, with the part of `horizon_nn` that they use. Runs in the worker too."""
+"""Imports operator files, with the part of `horizon_nn` that they use. Runs in the worker too."""
 
 from __future__ import annotations
 

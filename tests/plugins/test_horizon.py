@@ -106,10 +106,10 @@ def test_a_model_alone_runs_no_python_and_needs_its_layer_at_load(tmp_path, conv
 @pytest.mark.parametrize(
     ("options", "result"),
     [
-        (dict(output_shape=["-1, 3"]), None),
-        (dict(output_shape="[N, 3]"), None),
-        (dict(output_shape=None, declared=["N", 3]), None),
-        (dict(output_shape=None, declared=["unk__1", 3]), "x"),
+        ({"output_shape": ["-1, 3"]}, None),
+        ({"output_shape": "[N, 3]"}, None),
+        ({"output_shape": None, "declared": ["N", 3]}, None),
+        ({"output_shape": None, "declared": ["unk__1", 3]}, "x"),
     ],
 )
 def test_a_free_batch(convert, run, options, result):
@@ -142,25 +142,25 @@ def test_a_batch_that_looks_forgotten_gets_a_warning(convert):
 @pytest.mark.parametrize(
     ("options", "result", "code", "phrases"),
     [
-        (dict(class_name="HbSun"), "x", "NOT_FOUND", ['"HbSun"', "HbSum (", "forms.py:5"]),
-        (dict(module="custom.forms"), "x", "PARAM_INVALID", ['"custom.forms"', "forms.py:5"]),
-        (dict(module="orms"), "x", "PARAM_INVALID", ['"orms"']),
-        (dict(compute="forward"), "x", "PLUGIN_FAILED", ["no method 'forward'", "forms.py:5"]),
-        (dict(ofset=1), "x", "PLUGIN_FAILED", ["constructor", "'ofset'"]),
+        ({"class_name": "HbSun"}, "x", "NOT_FOUND", ['"HbSun"', "HbSum (", "forms.py:5"]),
+        ({"module": "custom.forms"}, "x", "PARAM_INVALID", ['"custom.forms"', "forms.py:5"]),
+        ({"module": "orms"}, "x", "PARAM_INVALID", ['"orms"']),
+        ({"compute": "forward"}, "x", "PLUGIN_FAILED", ["no method 'forward'", "forms.py:5"]),
+        ({"ofset": 1}, "x", "PLUGIN_FAILED", ["constructor", "'ofset'"]),
         ({}, "x.T", "PLUGIN_FAILED", ["forms.py:5", "returned f32[3,1]", "declared f32[1,3]"]),
         ({}, "x.astype(int)", "PLUGIN_FAILED", ["forms.py:5", "returned i64[1,3]"]),
         ({}, "x[9]", "PLUGIN_FAILED", ['forms.py", line 11', "IndexError", "made-up"]),
-        (dict(shape=["N", 3]), "x", "PLUGIN_FAILED", ["returned f32[2,3]", "free batch"]),
-        (dict(shape=["N", 3], output_shape=["2,3"]), "x", "PLUGIN_FAILED", ["returned f32[3,3]"]),
-        (dict(shape=["N", 3]), None, "PARAM_INVALID", ["declared [1,3]", "[N,3]", "free dim 0"]),
-        (dict(output_shape=["1, M"]), None, "PARAM_INVALID", ["no input has its dim 1"]),
-        (dict(output_shape=None), None, "PARAM_INVALID", ["nothing gives the shape"]),
-        (dict(output_shape=["1, 3.5"]), None, "PARAM_INVALID", ['"3.5"']),
-        (dict(output_shape=["1,3,-1"]), None, "PARAM_INVALID", ["first input is [1,3]"]),
-        (dict(output_shape=["1", "3"]), None, "PARAM_INVALID", ["lists 2 shapes"]),
-        (dict(input_types=[TensorProto.INT32]), None, "PARAM_INVALID", ["input_types says i32"]),
-        (dict(output_types=[99]), None, "PARAM_INVALID", ["output_types"]),
-        (dict(class_name=None), None, "PARAM_INVALID", ['"class_name" is missing']),
+        ({"shape": ["N", 3]}, "x", "PLUGIN_FAILED", ["returned f32[2,3]", "free batch"]),
+        ({"shape": ["N", 3], "output_shape": ["2,3"]}, "x", "PLUGIN_FAILED", ["returned f32[3,3]"]),
+        ({"shape": ["N", 3]}, None, "PARAM_INVALID", ["declared [1,3]", "[N,3]", "free dim 0"]),
+        ({"output_shape": ["1, M"]}, None, "PARAM_INVALID", ["no input has its dim 1"]),
+        ({"output_shape": None}, None, "PARAM_INVALID", ["nothing gives the shape"]),
+        ({"output_shape": ["1, 3.5"]}, None, "PARAM_INVALID", ['"3.5"']),
+        ({"output_shape": ["1,3,-1"]}, None, "PARAM_INVALID", ["first input is [1,3]"]),
+        ({"output_shape": ["1", "3"]}, None, "PARAM_INVALID", ["lists 2 shapes"]),
+        ({"input_types": [TensorProto.INT32]}, None, "PARAM_INVALID", ["input_types says i32"]),
+        ({"output_types": [99]}, None, "PARAM_INVALID", ["output_types"]),
+        ({"class_name": None}, None, "PARAM_INVALID", ['"class_name" is missing']),
     ],
 )
 def test_mistakes_in_a_conversion(convert, options, result, code, phrases):
@@ -196,13 +196,13 @@ def test_several_files_and_their_neighbours(tmp_path, convert):
 @pytest.mark.parametrize(
     ("options", "phrase"),
     [
-        (dict(fails_in="Init"), "Init returned -3"),
-        (dict(fails_in="Forward"), "Forward returned -4"),
-        (dict(results=2), "GetOutputCount returned 2, and the node has 1"),
-        (dict(results=1.5), "the parameter results does not fit"),
-        (dict(more_offsets=[40000]), "the parameter more_offsets does not fit"),
-        (dict(offset="text"), "the parameter offset does not fit"),
-        (dict(dtype=TensorProto.INT32), "Dptr was called with another type"),
+        ({"fails_in": "Init"}, "Init returned -3"),
+        ({"fails_in": "Forward"}, "Forward returned -4"),
+        ({"results": 2}, "GetOutputCount returned 2, and the node has 1"),
+        ({"results": 1.5}, "the parameter results does not fit"),
+        ({"more_offsets": [40000]}, "the parameter more_offsets does not fit"),
+        ({"offset": "text"}, "the parameter offset does not fit"),
+        ({"dtype": TensorProto.INT32}, "Dptr was called with another type"),
     ],
 )
 def test_a_layers_failure_names_its_node(tmp_path, convert, layers, options, phrase):

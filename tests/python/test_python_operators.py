@@ -144,11 +144,11 @@ def test_attributes_and_absent_inputs_arrive_as_python_values(run_node):
             return x
 
     table = helper.make_tensor("", onnx.TensorProto.INT32, [2], [7, 8])
-    others = dict(words=["é", ""], rates=[0.1, float("inf")], table=table)
+    others = {"words": ["é", ""], "rates": [0.1, float("inf")], "table": table}
     run_node("PyWitness", [random(1), None, np.int8([4])], flag=1, ratio=3, **others)
     ((attrs, bias, scale),) = seen
     assert attrs.pop("table").tolist() == [7, 8]
-    expected = dict(flag=True, ratio=3.0, sizes=[1, 2], mode="same")
+    expected = {"flag": True, "ratio": 3.0, "sizes": [1, 2], "mode": "same"}
     assert repr(attrs) == repr({**expected, "rates": [0.1, float("inf")], "words": ["é", ""]})
     assert (bias, scale) == (None, [4])
     with refused('"ratio"', "is missing"):
