@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from bench import cli, scenarios
 from bench.agree import check_agreement
 from bench.errors import BenchError
 from bench.networks import NETWORKS
+from bench.precision import Contest, time_contest
 from bench.speed import Case, agreeing_with, time_case
 from bench.tensors import relative_error, require_agreement
 from bench.worker import answers_of
@@ -61,6 +63,15 @@ def test_only_right_answers_are_timed(three_nodes):
         time_case(wrong, {"onnxruntime": job}, agreeing_with([expected[0] + 1]), rounds=2)
     assert (len(right.seconds["onnxruntime"]), right.failed) == (2, set())
     assert (wrong.seconds, wrong.failed) == ({}, {"onnxruntime"})
+
+
+def test_a_reduced_precision_answer_that_loses_too_much_is_not_timed(three_nodes):
+    contest = Contest("int8 by the limit for bf16", three_nodes, three_nodes, "int8")
+    (case,) = time_contest(contest, ["openatc"], [1], rounds=1, fixed=True)
+    assert "openatc" in case.seconds and 0.998 < case.cosines["openatc"] < 1
+    with mock.patch("bench.precision.BF16_LOSS", (1 - case.cosines["openatc"]) / 2):
+        (case,) = time_contest(contest, ["openatc"], [1], rounds=1, fixed=True)
+    assert (case.seconds, case.failed) == ({}, {"openatc"})
 
 
 def test_a_failed_network_does_not_stop_the_rest(three_nodes, capsys):
