@@ -17,6 +17,16 @@ namespace {
 using enum ConvAlgorithm;
 constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
 
+// To 8 significant bits, with ties to even.
+std::vector<float> RoundedToBf16(std::vector<float> values) {
+  for (float& value : values) {
+    int exponent = 0;
+    const float levels = std::nearbyint(std::frexp(value, &exponent) * 256);
+    value = std::ldexp(levels, exponent - 8);
+  }
+  return values;
+}
+
 class Windows : public testing::Test {
  protected:
   int64_t Between(int64_t low, int64_t high) {
@@ -133,7 +143,11 @@ class Windows : public testing::Test {
     std::vector<float> expected = has_residual ? residual : std::vector<float>(residual.size());
     for (size_t i = 0; data.bias != nullptr && i < expected.size(); ++i)
       expected[i] += bias[i % channels];
-    AddConvolution(shape, algorithm == kTransposed, x.data(), weights.data(), expected.data());
+    const auto operand = [&](const std::vector<float>& values) {
+      return algorithm == kDirectBf16 ? RoundedToBf16(values) : values;
+    };
+    AddConvolution(shape, algorithm == kTransposed, operand(x).data(), operand(weights).data(),
+                   expected.data());
     // Rounding errors follow the sums, which the activation may clip.
     float largest = 1;
     for (const float value : expected) largest = std::max(largest, std::abs(value));
@@ -212,6 +226,19 @@ TEST_F(Windows, DirectAndTransposedMatchPlainLoops) {
   Check(kDirect, {Square(9, 1), 19, 70, 1});
   Check(kDirect, {Square(3, 3), 0, 5, 1});
   Check(kTransposed, {AnyWindow(2, 9), 19, 19, 19});
+}
+
+// Runs of odd length make a pair of terms span two taps.
+TEST_F(Windows, Bf16MatchesPlainLoopsOnRoundedOperands) {
+  for (int i = 0; i < 18; ++i) {
+    const int64_t rank = 1 + (i % 2);
+    const int64_t groups = i % 3 == 0 ? 2 : 1;
+    Check(kDirectBf16,
+          {AnyWindow(rank, 8 / rank), groups * Between(1, 40), groups * Between(1, 20), groups});
+  }
+  Check(kDirectBf16, {Square(7, 7, 2), 3, 70, 1});
+  Check(kDirectBf16, {Square(3, 3), 51, 17, 1});
+  Check(kDirectBf16, {Square(3, 1), 65, 64, 1});
 }
 
 TEST_F(Windows, DepthwiseMatchesPlainLoops) {

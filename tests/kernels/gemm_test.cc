@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "tests/kernels/each_target.h"
+#include "tests/kernels/samples.h"
 
 namespace openatc {
 namespace {
@@ -123,6 +124,34 @@ TEST(Gemm, Bf16RoundsBothOperandsToEven) {
       EXPECT_TRUE(std::isnan(Bf16Product(std::bit_cast<float>(bits), 1)));
       EXPECT_TRUE(std::isnan(Bf16Product(1, std::bit_cast<float>(bits))));
     }
+  });
+}
+
+// These sums round, so the order of their terms shows.
+TEST(Gemm, Bf16GivesTheSameBitsOnEveryTarget) {
+  constexpr int64_t kM = 7;
+  constexpr int64_t kN = 83;
+  constexpr int64_t kK = 391;
+  const std::vector<float> a = Samples(kM * kK);
+  const std::vector<float> b = Samples(kK * kN);
+  std::vector<float> packed(PackedSize(kK, kN));
+  std::vector<float> words(PackedBf16Size(kK, kN));
+  PackB({b.data(), kK, kN, kN}, packed.data());
+  NarrowPanels(packed.data(), kK, kN, words.data());
+  std::vector<float> portable;
+  ForEachTarget([&] {
+    std::vector<float> c(kM * kN);
+    Gemm({.m = kM,
+          .n = kN,
+          .k = kK,
+          .a = a.data(),
+          .a_stride = kK,
+          .packed_b = words.data(),
+          .c = c.data(),
+          .c_stride = kN,
+          .is_bf16 = true});
+    if (portable.empty()) portable = c;
+    EXPECT_TRUE(c == portable);
   });
 }
 
