@@ -30,8 +30,8 @@ openatc_library(openatc_compiler FOLDERS parser passes atc)
 target_link_libraries(openatc_compiler PRIVATE openatc compiler_dependencies)
 
 openatc_program(atc atc/cli atc/main.cc)
-openatc_program(omtool tools/omtool)
-openatc_program(opptool tools/opptool tools/omtool/inputs.cc)
+openatc_program(omtool tools/omtool tools/cli/*.cc)
+openatc_program(opptool tools/opptool tools/cli/*.cc tools/omtool/inputs.cc)
 
 if(OPENATC_PYTHON)
   add_subdirectory(python)

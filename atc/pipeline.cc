@@ -115,9 +115,11 @@ class PassDumper {
 };
 
 Status RunPasses(ArrayRef<std::string_view> passes, Graph& graph, const CompileOptions& options,
-                 const PassOptions& pass_options, PassDumper& dumper) {
+                 const PassOptions& pass_options, PassDumper& dumper,
+                 SourceLevels* levels = nullptr) {
   for (const std::string_view pass : passes) {
     if (!options.optimize || llvm::is_contained(options.disabled_passes, pass)) continue;
+    if (levels != nullptr) TraceSourcesToBytes(graph, *levels);
     RETURN_IF_ERROR(RunPass(pass, graph, pass_options));
     RETURN_IF_ERROR(dumper.Dump(pass, graph));
   }
@@ -196,7 +198,8 @@ Status RunPipeline(Program& program, const CompileOptions& options) {
   RETURN_IF_ERROR(RunPasses(kSimplifyingPasses, graph, options, pass_options, dumper));
   RETURN_IF_ERROR(ReducePrecision(program, options, StepsForTrials(options), pass_options));
   if (!options.calibration_data.empty()) RETURN_IF_ERROR(dumper.Dump("calibrate", graph));
-  RETURN_IF_ERROR(RunPasses(kLoweringPasses, graph, options, pass_options, dumper));
+  RETURN_IF_ERROR(
+      RunPasses(kLoweringPasses, graph, options, pass_options, dumper, &program.source_levels));
   RETURN_IF_ERROR(PlaceNodes(graph, options.device, dumper));
   return RecordOperators(program);
 }

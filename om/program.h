@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graph/ir.h"
+#include "om/byte_levels.h"
 
 namespace openatc {
 
@@ -72,6 +73,7 @@ struct Program {
   // Each a ge::Format, where flags gave any. They only label the ports.
   std::vector<int> input_formats;
   std::vector<int> output_formats;
+  SourceLevels source_levels;
 };
 
 }  // namespace openatc

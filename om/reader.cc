@@ -63,6 +63,18 @@ Result<Type> DecodeType(const schema::Type& in) {
   return type;
 }
 
+Status DecodeSource(const schema::Source& in, Value& value) {
+  value.source = {in.name().empty() ? value.name : in.name(),
+                  in.node().empty() ? value.producer()->name : in.node(),
+                  {in.axes().begin(), in.axes().end()}};
+  std::vector<int> sorted = value.source.axes;
+  std::sort(sorted.begin(), sorted.end());
+  for (int i = 0; i < std::ssize(sorted); ++i) {
+    if (sorted[i] != i) return Malformed("the axes of a source tensor are no permutation");
+  }
+  return OkStatus();
+}
+
 class Reader {
  public:
   Reader(std::string_view data, std::shared_ptr<const void> owner)
@@ -178,10 +190,14 @@ class Reader {
     node.name = in.name();
     node.origin = in.origin();
     node.device = in.device();
+    node.fused_from.assign(in.fused_from().begin(), in.fused_from().end());
     for (int i = 0; i < in.outputs_size(); ++i) {
       ASSIGN_OR_RETURN(const Type* type, TypeOf(in.outputs(i)));
       node.output(i)->name = in.outputs(i).name();
       node.output(i)->type = *type;
+      if (in.outputs(i).has_source()) {
+        RETURN_IF_ERROR(DecodeSource(in.outputs(i).source(), *node.output(i)));
+      }
       values.push_back(node.output(i));
     }
     for (const schema::Attribute& attribute : in.attributes()) {

@@ -91,6 +91,12 @@ void EncodeRecords(const Program& program, schema::Program& out) {
     encoded.set_min(bound.min);
     encoded.set_max(bound.max);
   }
+  for (const auto& [name, levels] : program.source_levels) {
+    schema::SourceLevels& encoded = *out.add_source_levels();
+    encoded.set_name(name);
+    encoded.set_scale(levels.scale);
+    encoded.set_zero_point(levels.zero_point);
+  }
   out.set_strict_math(program.strict_math);
   if (program.gears.kind != Gears::Kind::kNone) EncodeGears(program.gears, *out.mutable_gears());
   if (program.single_op) EncodeSingleOp(*program.single_op, *out.mutable_single_op());
@@ -106,6 +112,9 @@ bool DecodeRecords(const schema::Program& in, Program& program) {
     program.op_versions[op.name()] = op.version();
   for (const schema::DimBound& bound : in.dim_bounds()) {
     program.dim_bounds.push_back({bound.name(), bound.min(), bound.max()});
+  }
+  for (const schema::SourceLevels& levels : in.source_levels()) {
+    program.source_levels[levels.name()] = {levels.scale(), levels.zero_point()};
   }
   program.strict_math = in.strict_math();
   program.input_formats = ToVector(in.input_formats());

@@ -62,6 +62,13 @@ class ValueNumbers {
   std::unordered_map<const Value*, uint32_t> numbers_ = {{nullptr, 0}};
 };
 
+void EncodeSource(const Value& value, schema::Source& out) {
+  const SourceTensor& source = value.source;
+  if (source.name != value.name) out.set_name(source.name);
+  if (source.node != value.producer()->name) out.set_node(source.node);
+  out.mutable_axes()->Add(source.axes.begin(), source.axes.end());
+}
+
 class Writer {
  public:
   // The file's pieces, which point into this writer and into `program`.
@@ -152,7 +159,12 @@ class Writer {
     out.set_origin(node.origin);
     out.set_device(node.device);
     for (const Value* input : node.inputs()) out.add_inputs(numbers.Of(input));
-    for (const Value* output : node.outputs()) EncodeValue(output, numbers, *out.add_outputs());
+    for (const std::string& name : node.fused_from) out.add_fused_from(name);
+    for (const Value* output : node.outputs()) {
+      schema::Value& encoded = *out.add_outputs();
+      EncodeValue(output, numbers, encoded);
+      if (!output->source.name.empty()) EncodeSource(*output, *encoded.mutable_source());
+    }
     for (const auto& [name, value] : node.attrs)
       EncodeAttribute(name, value, *out.add_attributes());
     for (const Subgraph& subgraph : node.subgraphs) {

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "passes/quantize/byte_tensors.h"
+
 namespace openatc {
 namespace {
 
@@ -15,12 +17,13 @@ constexpr size_t kMaxFusedNames = 256;
 }  // namespace
 
 void RecordSources(Graph& graph) {
-  for (Node& node : graph.nodes()) {
+  llvm::StringSet<> taken;
+  for (Node& node : llvm::reverse(graph.nodes())) {
     for (const Subgraph& subgraph : node.subgraphs) RecordSources(*subgraph.graph);
     for (Value* output : node.outputs()) {
-      if (!output->name.empty() && output->source.name.empty()) {
-        output->source = {output->name, node.name};
-      }
+      if (output->name.empty() || !output->source.name.empty()) continue;
+      const bool is_last = taken.insert(output->name).second;
+      output->source = {is_last ? output->name : output->name + "@" + node.name, node.name};
     }
   }
 }
@@ -38,6 +41,18 @@ void TraceSourcesThroughTransposes(Graph& graph) {
     for (int i = 0; i < rank; ++i) axes[(*perm)[i]] = known.axes.empty() ? i : known.axes[i];
     if (llvm::is_sorted(axes)) axes.clear();
     input->source = {known.name, known.node, std::move(axes)};
+  }
+}
+
+void TraceSourcesToBytes(Graph& graph, SourceLevels& levels) {
+  for (const Node& node : graph.nodes()) {
+    if (!node.Is("DequantizeLinear")) continue;
+    const std::optional<Dequantized> real = Dequantized::Of(node.output());
+    const SourceTensor& known = node.output()->source;
+    if (!real || known.name.empty() || real->bytes->producer() == nullptr) continue;
+    if (levels.contains(real->bytes->source.name)) continue;
+    const ByteLevels ours = {real->levels.scale, real->levels.zero_point};
+    if (levels.try_emplace(known.name, ours).first->second == ours) real->bytes->source = known;
   }
 }
 

@@ -8,15 +8,22 @@
 #include <vector>
 
 #include "graph/ir.h"
+#include "om/byte_levels.h"
 #include "passes/pass.h"
 
 namespace openatc {
 
-// Gives each named result of a freshly imported graph, and of its subgraphs, its own source.
+// Gives each named result of a freshly imported graph, and of its subgraphs, its own source. Of
+// results with one name, such as a Caffe blob that layers overwrite, all but the last are
+// NAME@NODE.
 void RecordSources(Graph& graph);
 
 // Gives the input of a Transpose the source of its result, with the axes that undo it.
 void TraceSourcesThroughTransposes(Graph& graph);
+
+// Gives the bytes that a DequantizeLinear reads the source of its result, which lowering will drop,
+// and adds how to read them to `levels`.
+void TraceSourcesToBytes(Graph& graph, SourceLevels& levels);
 
 // Records that `heir` does the work of `gone`, and of the nodes that this had taken over.
 void InheritNames(Node& heir, const Node& gone, const PassOptions& options);

@@ -56,7 +56,7 @@ Status ShowValues(const Step& step, DeviceStream* stream, RunObserver& observer)
     }
   }
   observer.AfterNode(*scheduled.node, inputs, outputs, step.multiply_adds);
-  return OkStatus();
+  return observer.Verdict();
 }
 
 // Waits for the device after the node, so that its time and its faults are its own.

@@ -1,6 +1,7 @@
 // Watches a run, for profiles and dumps.
 #pragma once
 
+#include "base/status.h"
 #include "graph/datum.h"
 #include "graph/ir.h"
 
@@ -17,6 +18,8 @@ class RunObserver {
   // Absent inputs are null. An input that the output has taken over has lost its contents.
   virtual void AfterNode(const Node& node, ArrayRef<const Datum*> inputs, ArrayRef<Datum*> outputs,
                          double multiply_adds) = 0;
+  // Asked after each node. An error ends the run, with that node as its place.
+  virtual Status Verdict() const { return OkStatus(); }
 };
 
 }  // namespace openatc

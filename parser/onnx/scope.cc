@@ -208,7 +208,7 @@ Status Scope::Define(const std::string& name, Value* value) {
   if (!values_.try_emplace(name, value).second) {
     return Invalid("the value \"{}\" is defined twice", name).Fix("give each value its own name");
   }
-  if (value != nullptr && value->name.empty()) value->name = name;
+  if (value != nullptr && value->name.empty()) value->name = prefix_ + name;
   return OkStatus();
 }
 
@@ -366,7 +366,10 @@ Result<std::vector<Value*>> Scope::Call(const LocalFunction& function, const onn
   RETURN_IF_ERROR(body.ImportNodes(proto.node()));
   std::vector<Value*> outputs;
   for (const std::string& name : proto.output()) {
-    ASSIGN_OR_RETURN(outputs.emplace_back(), body.Find(name));
+    ASSIGN_OR_RETURN(Value * output, body.Find(name));
+    // The model knows it by the caller's name.
+    if (output != nullptr && output->name == body.prefix_ + name) output->name.clear();
+    outputs.push_back(output);
   }
   return outputs;
 }

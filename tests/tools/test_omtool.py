@@ -214,6 +214,8 @@ def test_info():
 
 
 def test_help_lists_only_a_commands_own_flags():
-    assert "example: omtool run" in omtool("--help")
+    assert "omtool run net.om" in omtool("--help")
+    for command in ("run", "bench", "profile", "info"):
+        assert f"examples:\n  omtool {command} " in omtool(command, "--help")
     text = omtool("info", "--help")
     assert "--json" in text and "--runs" not in text and "flagfile" not in text
