@@ -55,10 +55,11 @@ constexpr std::string_view kSimplifyingPasses[] = {
 constexpr std::string_view kLoweringPasses[] = {
     // Lower to the tuned kernels: layout, packed weights and epilogues.
     "lower-quantized-linear",
-    "pack-linear",
     "move-quantization",
     "lower-quantized-conv",
     "lower-quantized-elementwise",
+    "fold-dequantized",
+    "pack-linear",
     "channels-last",
     "fuse-int-conv-epilogue",
     "lower-quantized-images",

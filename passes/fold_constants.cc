@@ -8,18 +8,22 @@ namespace {
 // A result may outgrow its inputs by this much, so that a small model does not become a huge file.
 constexpr size_t kMaxGrowthBytes = size_t{16} << 20;
 
+Match FoldWithin(size_t max_bytes, Node& node, Rewriter& rw) {
+  std::vector<Tensor> tensors = TryFold(node, max_bytes);
+  if (tensors.empty()) return rw.Skip("its results are not known, or too large");
+  std::vector<Value*> constants;
+  constants.reserve(tensors.size());
+  for (Tensor& tensor : tensors) constants.push_back(rw.Constant(std::move(tensor)));
+  return rw.Replace(node, constants);
+}
+
 Match Fold(Node& node, Rewriter& rw) {
   size_t input_bytes = 0;
   for (const Value* input : node.inputs()) {
     if (input != nullptr && input->constant() != nullptr) input_bytes += input->constant()->bytes();
   }
   // Twice the inputs, since half-float weights are widened for the tuned kernels.
-  std::vector<Tensor> tensors = TryFold(node, 2 * input_bytes + kMaxGrowthBytes);
-  if (tensors.empty()) return rw.Skip("its results are not known, or too large");
-  std::vector<Value*> constants;
-  constants.reserve(tensors.size());
-  for (Tensor& tensor : tensors) constants.push_back(rw.Constant(std::move(tensor)));
-  return rw.Replace(node, constants);
+  return FoldWithin(2 * input_bytes + kMaxGrowthBytes, node, rw);
 }
 
 Match FoldUnlessQuantised(Node& node, Rewriter& rw) {
@@ -28,6 +32,13 @@ Match FoldUnlessQuantised(Node& node, Rewriter& rw) {
 }
 
 const PatternPass kPass("fold-constants", {{"", FoldUnlessQuantised}});
+
+// Weights that no narrow kernel has taken would be dequantised, and then packed, in every run.
+Match FoldQuantisedToo(Node& node, Rewriter& rw) {
+  return node.Is("DequantizeLinear") ? FoldWithin(SIZE_MAX, node, rw) : Fold(node, rw);
+}
+
+const PatternPass kLatePass("fold-dequantized", {{"", FoldQuantisedToo}});
 
 }  // namespace
 }  // namespace openatc

@@ -190,6 +190,9 @@ constexpr OnnxSignature kMicrosoft[] = {
     {"BiasGelu", "The exact Gelu of the input plus a bias.", "A:T B:T", "C:T", ""},
     {"DequantizeLinear", "(x - zero_point) * scale.", "x:T1 x_scale:T2 x_zero_point:T1?", "y:T2",
      "axis:Int"},
+    {"DynamicQuantizeMatMul",
+     "A product with quantised weights, whose input is quantised by its own range.",
+     "A:T1 B:T2 b_scale:T1 b_zero_point:T2? bias:T1?", "Y:T1", ""},
     {"EmbedLayerNormalization",
      "LayerNormalization of summed word, position and segment embeddings.",
      "input_ids:i32 segment_ids:i32? word_embedding:T position_embedding:T segment_embedding:T? "
@@ -214,11 +217,20 @@ constexpr OnnxSignature kMicrosoft[] = {
      "kv_num_heads:Int! local_window_size=-1 num_heads:Int! q_norm_epsilon:Float "
      "qk_norm_epsilon=1.0e-06 qk_output=0 rotary_interleaved:Int scale:Float "
      "sliding_window_cache=0 smooth_softmax=-1 softcap:Float v_quant_type='NONE'"},
+    {"MatMulIntegerToFloat", "Matrix product from quantised tensors to floats.",
+     "A:T1 B:T2 a_scale:T3 b_scale:T3 a_zero_point:T1? b_zero_point:T2? bias:T3?", "Y:T3", ""},
+    {"MatMulNBits", "A product with weights of 2, 4 or 8 bits, which have a scale for each block.",
+     "A:T1 B:u8 scales:T1 zero_points:T3? g_idx:i32? bias:T1?", "Y:T1",
+     "K:Int! N:Int! accuracy_level=0 bits=4 block_size:Int! weight_prepacked=0"},
     {"MultiHeadAttention", "Attention over several heads of projected queries, keys and values.",
      "query:T key:T? value:T? bias:T? key_padding_mask:i32? attention_bias:T? past_key:T? "
      "past_value:T? past_sequence_length:i32? cache_indirection:i32?",
      "output:T present_key:T? present_value:T? qk:QK?",
      "mask_filter_value:Float num_heads:Int! scale:Float unidirectional=0"},
+    {"QGemm", "Gemm of quantised tensors, to floats or, given y_scale, to a quantised one.",
+     "A:TA a_scale:f32 a_zero_point:TA B:TB b_scale:f32 b_zero_point:TB C:i32? y_scale:f32? "
+     "y_zero_point:TYZ?",
+     "Y:TY", "alpha=1.0 transA=0 transB=0"},
     {"QLinearAdd", "Add, from quantised tensors to a quantised one.",
      "A:T A_scale:f32 A_zero_point:T? B:T B_scale:f32 B_zero_point:T? C_scale:f32 C_zero_point:T?",
      "C:T", ""},
@@ -239,6 +251,10 @@ constexpr OnnxSignature kMicrosoft[] = {
      "X:T X_scale:f32 X_zero_point:T? Y_scale:f32 Y_zero_point:T?", "Y:T", ""},
     {"QLinearSoftmax", "Softmax, from a quantised tensor to a quantised one.",
      "X:T X_scale:f32 x_zero_point:T? y_scale:f32 y_zero_point:T", "Y:T", "axis=-1 opset:Int!"},
+    {"QLinearWhere", "Where, from quantised tensors to a quantised one.",
+     "condition:bool X:T x_scale:f32 x_zero_point:T Y:T y_scale:f32 y_zero_point:T z_scale:f32 "
+     "z_zero_point:T",
+     "Z:T", ""},
     {"QuantizeLinear", "round(x / scale) + zero_point, saturated to a narrow type.",
      "x:T1 y_scale:T1 y_zero_point:T2?", "y:T2", "axis:Int"},
     {"QuickGelu", "x * sigmoid(alpha * x).", "X:T", "Y:T", "alpha=1.702"},

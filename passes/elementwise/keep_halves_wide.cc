@@ -25,12 +25,20 @@ Match DropRoundTrip(Node& cast, Rewriter& rw) {
   if (wide == nullptr || cast.output()->dtype() != DType::kF32) {
     return rw.Skip("it does not widen a result that was just rounded");
   }
+  const auto compares = [](const Use& use) {
+    return use.node->num_outputs() == 1 && use.node->output()->dtype() == DType::kBool;
+  };
+  if (llvm::any_of(cast.output()->uses(), compares)) return rw.Skip("a comparison reads it");
   return rw.Replace(cast, wide);
 }
 
-// An operator that takes even strings does no arithmetic of its own.
+// An operator that takes even strings does no arithmetic of its own. One that looks at the values
+// must see them rounded, or Unique, say, would repeat itself.
 bool OnlyMovesData(const Node& node) {
-  if (node.set() != OpSet::kBuiltin || node.Is("Cast") || !node.subgraphs.empty()) return false;
+  if (node.set() != OpSet::kBuiltin || !node.subgraphs.empty()) return false;
+  for (const std::string_view op : {"BitCast", "Cast", "Equal", "NonZero", "OneHot", "Unique"}) {
+    if (node.Is(op)) return false;
+  }
   const auto is_tensor = [](const Value* v) { return v == nullptr || v->type.is_tensor(); };
   return llvm::all_of(node.inputs(), is_tensor) && llvm::all_of(node.outputs(), is_tensor) &&
          llvm::any_of(FindOp(node.set(), node.op())->symbols,
@@ -57,7 +65,35 @@ Match MoveBeforeRounding(Node& node, Rewriter& rw) {
   return rw.Replace(node, results);
 }
 
-const PatternPass kPass("keep-halves-wide", {{"Cast", DropRoundTrip}, {"", MoveBeforeRounding}});
+Value* WideScale(const Node& node, Rewriter& rw) {
+  return IsHalf(node.input(1)) ? rw.Cast(node.input(1), DType::kF32) : node.input(1);
+}
+
+// These two take half floats themselves, but the integer kernels stand for their float32 forms.
+Match DequantizeWide(Node& node, Rewriter& rw) {
+  if (rw.options().strict_math || !IsHalf(node.output())) {
+    return rw.Skip("it rounds to no half float, or has to");
+  }
+  Attributes attrs = node.attrs;
+  attrs.Set("output_dtype", DType::kF32);
+  Value* wide = rw.Op(node.op(), {node.input(0), WideScale(node, rw), node.input(2)}, attrs);
+  return rw.Replace(node, rw.Cast(wide, node.output()->dtype()));
+}
+
+Match QuantizeWide(Node& node, Rewriter& rw) {
+  Value* wide = BeforeRounding(node.input(0));
+  if (rw.options().strict_math || wide == nullptr || node.attrs.Int("precision") != 0) {
+    return rw.Skip("it quantises no result that was just rounded, or names its precision");
+  }
+  return rw.Replace(node, rw.Op(node.op(), {wide, WideScale(node, rw), node.input(2)}, node.attrs));
+}
+
+const PatternPass kPass("keep-halves-wide", {
+                                                {"Cast", DropRoundTrip},
+                                                {"DequantizeLinear", DequantizeWide},
+                                                {"QuantizeLinear", QuantizeWide},
+                                                {"", MoveBeforeRounding},
+                                            });
 
 }  // namespace
 }  // namespace openatc

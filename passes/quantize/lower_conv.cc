@@ -4,12 +4,10 @@
 #include <cmath>
 #include <cstdlib>
 #include <limits>
-#include <vector>
 
 #include "passes/conv/pack_int_conv.h"
 #include "passes/quantize/byte_tensors.h"
 #include "passes/rewriter.h"
-#include "register/evaluate.h"
 
 namespace openatc {
 namespace {
@@ -49,21 +47,6 @@ Value* ByChannel(Value* vector, int rank, Rewriter& rw) {
   return rw.Op("Reshape", {vector, rw.Ints(dims)});
 }
 
-// What `value` is, if it is dequantised from constants, and perhaps cast. Otherwise `value`.
-Value* Folded(Value* value, Rewriter& rw) {
-  const Node* cast = value != nullptr ? value->ProducerIf("Cast") : nullptr;
-  const Node* node = DequantizerOfConstants(cast != nullptr ? cast->input(0) : value);
-  if (node == nullptr) return value;
-  constexpr size_t kAnySize = std::numeric_limits<size_t>::max();
-  std::vector<Tensor> tensors = TryFold(*node, kAnySize);
-  if (tensors.empty()) return value;
-  Value* result = rw.Constant(tensors[0]);
-  if (cast == nullptr) return result;
-  result = rw.Op("Cast", {result}, cast->attrs);
-  if (result->producer() != nullptr) tensors = TryFold(*result->producer(), kAnySize);
-  return result->producer() == nullptr || tensors.empty() ? result : rw.Constant(tensors[0]);
-}
-
 Match LowerConv(Node& conv, Rewriter& rw) {
   const std::optional<Dequantized> x = Dequantized::Of(conv.input(0));
   if (!x) return rw.Skip("the input is not dequantised by a single constant scale");
@@ -86,18 +69,8 @@ Match LowerConv(Node& conv, Rewriter& rw) {
       rw.Op("Mul", {rw.Cast(w->input(1), DType::kF32), rw.Scalar(DType::kF32, x->levels.scale)});
   Value* y = rw.Op("Mul", {rw.Cast(sums, DType::kF32), ByChannel(scales, weights.rank(), rw)});
   if (conv.input(2) == nullptr) return rw.Replace(conv, y);
-  Value* bias = ByChannel(Folded(conv.input(2), rw), weights.rank(), rw);
+  Value* bias = ByChannel(conv.input(2), weights.rank(), rw);
   return rw.Replace(conv, rw.Op("Add", {y, bias}));
-}
-
-// A convolution that stays in float would otherwise dequantise and pack its weights in every run.
-Match FoldWeights(Node& conv, Rewriter& rw) {
-  Value* weights = Folded(conv.input(1), rw);
-  Value* bias = Folded(conv.input(2), rw);
-  if (weights == conv.input(1) && bias == conv.input(2)) {
-    return rw.Skip("no operand is dequantised from constants");
-  }
-  return rw.Replace(conv, rw.Op(conv.op(), {conv.input(0), weights, bias}, conv.attrs));
 }
 
 Match UnsignInput(Node& conv, Rewriter& rw) {
@@ -112,8 +85,6 @@ Match UnsignInput(Node& conv, Rewriter& rw) {
 
 const PatternPass kPass("lower-quantized-conv", {
                                                     {"Conv", LowerConv},
-                                                    {"Conv", FoldWeights},
-                                                    {"ConvTranspose", FoldWeights},
                                                     {"ConvInteger", UnsignInput},
                                                 });
 

@@ -71,6 +71,34 @@ Match SinkDequantize(Node& node, Rewriter& rw) {
   return rw.Replace(node, results);
 }
 
+// An embedding table stays narrow, and only the rows that a run picks are dequantised.
+Match GatherLevels(Node& gather, Rewriter& rw) {
+  const Node* table = gather.input(0)->ProducerIf("DequantizeLinear");
+  const auto is_known = [](const Value* v) { return v == nullptr || v->constant() != nullptr; };
+  if (table == nullptr || !llvm::all_of(table->inputs(), is_known) ||
+      table->output()->shape().rank() != 2 || gather.attrs.Int("axis") % 2 != 0) {
+    return rw.Skip("this picks no rows of a quantised table");
+  }
+  const Tensor& levels = *table->input(0)->constant();
+  const bool is_single = table->input(1)->constant()->size() == 1;
+  const bool is_by_row = !is_single && table->attrs.Int("axis") % 2 == 0;
+  const bool has_blocks = !is_single && table->attrs.Int("block_size") > 0;
+  if ((is_by_row && has_blocks) || levels.size() == 0) {
+    return rw.Skip("rows share blocks, or there are none");
+  }
+  Attributes attrs = table->attrs;
+  attrs.Set("axis", -1);
+  if (is_by_row) attrs.Set("block_size", levels.dim(1));
+  std::vector<Value*> inputs = table->inputs().vec();
+  for (Value*& input : MutableArrayRef(inputs).take_front(is_by_row || has_blocks ? 3 : 1)) {
+    if (input == nullptr) continue;
+    Value* rows = rw.Constant(
+        input->constant()->Reshaped({levels.dim(0), input->constant()->size() / levels.dim(0)}));
+    input = rw.Op("Gather", {rows, gather.input(1)});
+  }
+  return rw.Replace(gather, rw.Op("DequantizeLinear", inputs, attrs));
+}
+
 Match SinkSignFlip(Node& node, Rewriter& rw) {
   Value* x = node.input(0);
   if (x == nullptr || x->dtype() != DType::kI8 || !IsSignFlip(x->producer()) ||
@@ -117,6 +145,7 @@ const PatternPass kPass("move-quantization", {
                                                  {"QuantizeLinear", UnsignQuantize},
                                                  {"QuantizeLinear", HoistQuantize},
                                                  {"DequantizeLinear", UnsignDequantize},
+                                                 {"Gather", GatherLevels},
                                                  {"", SinkDequantize},
                                                  {"", SinkSignFlip},
                                              });

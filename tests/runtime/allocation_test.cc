@@ -81,12 +81,48 @@ constexpr std::string_view kQuantizedNetwork = R"(graph @g(%x: f32[n,16,24,24]) 
   return %y, %z
 })";
 
-class Allocation : public testing::TestWithParam<std::string_view> {};
+// Many rows and a single one take different paths through narrow weights.
+constexpr std::string_view kNarrowProducts = R"(graph @g(%x: f32[n,16,24,24]) {
+  %s = const f32[] {0.05}
+  %zero = const u8[] {3}
+  %levels = const u8[24,24] {7}
+  %w = DequantizeLinear(%levels, %s, %zero)
+  %q, %q_scale, %q_zero = DynamicQuantizeLinear(%x)
+  %d = DequantizeLinear(%q, %q_scale, %q_zero)
+  %a = MatMul(%d, %w)
+  %y = MatMul(%a, %w)
+  %leading = const i64[3] {0, 1, 2}
+  %row = ReduceMean(%y, %leading)
+  %z = MatMul(%row, %w)
+  return %y, %z
+})";
+
+constexpr std::string_view kWideLayers = R"(graph @g(%x: f32[n,16,24,24]) {
+  %w = const f32[64,16,3,3] random
+  %m = const f32[11,40] random
+  %y = Conv(%x, %w) {strides=[2, 2]}
+  %z = MatMul(%y, %m)
+  return %y, %z
+})";
+
+struct Network {
+  std::string_view text;
+  Precision precision = Precision::kF32;
+  std::vector<std::string> compiles_to = {};
+};
+
+class Allocation : public testing::TestWithParam<Network> {};
 
 TEST_P(Allocation, NoneInARepeatedRun) {
-  Program program{OrThrow(ParseGraph(GetParam()))};
+  Program program{OrThrow(ParseGraph(GetParam().text))};
   ASSERT_OK(InferGraph(*program.graph));
-  ASSERT_OK(RunPipeline(program, {}));
+  CompileOptions options;
+  options.precision = GetParam().precision;
+  ASSERT_OK(RunPipeline(program, options));
+  const std::string compiled = PrintGraph(*program.graph, /*max_elements=*/0);
+  for (const std::string& part : GetParam().compiles_to) {
+    EXPECT_NE(compiled.find(part), std::string::npos) << part << " is not in " << compiled;
+  }
   const std::string path = testing::TempDir() + "allocation_test.om";
   ASSERT_OK(WriteProgram(program, path));
   openatc_model* model = nullptr;
@@ -111,7 +147,12 @@ TEST_P(Allocation, NoneInARepeatedRun) {
   openatc_model_free(model);
 }
 
-INSTANTIATE_TEST_SUITE_P(Networks, Allocation, testing::Values(kNetwork, kQuantizedNetwork));
+INSTANTIATE_TEST_SUITE_P(
+    Networks, Allocation,
+    testing::Values(Network{kNetwork}, Network{kQuantizedNetwork},
+                    Network{kNarrowProducts, Precision::kF32, {"IntLinear", "BlockLinear"}},
+                    Network{kWideLayers, Precision::kInt8, {"IntLinear"}},
+                    Network{kWideLayers, Precision::kBf16, {"direct_bf16", "bf16_panels16"}}));
 
 }  // namespace
 }  // namespace openatc

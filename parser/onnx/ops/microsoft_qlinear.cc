@@ -72,6 +72,10 @@ Status QLinearSoftmax(ImportContext& c) {
   return ReturnLevels(c, c.Op("Reshape", {rows, c.Op("Shape", {x})}, {{"allowzero", 1}}), 3);
 }
 
+Status QLinearWhere(ImportContext& c) {
+  return ReturnLevels(c, c.Op("Where", {c.input(0), Real(c, 1), Real(c, 4)}), 7, /*like=*/1);
+}
+
 const OnnxImporters kRows(
     {
         {"DequantizeLinear", 1, Direct},
@@ -83,6 +87,7 @@ const OnnxImporters kRows(
         {"QLinearMul", 1, [](ImportContext& c) { return Binary(c, "Mul"); }},
         {"QLinearSigmoid", 1, [](ImportContext& c) { return Unary(c, "Sigmoid"); }},
         {"QLinearSoftmax", 1, QLinearSoftmax},
+        {"QLinearWhere", 1, QLinearWhere},
         {"QuantizeLinear", 1, Direct},
     },
     "com.microsoft");

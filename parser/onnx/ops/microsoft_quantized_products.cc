@@ -77,6 +77,10 @@ Status MatMulNBits(ImportContext& c) {
   if (bits != 2 && bits != 4 && bits != 8) {
     return Unsupported("the weights have {} bits", bits).Fix("quantise them to 2, 4 or 8");
   }
+  if (c.TakeInt("weight_prepacked", 0) != 0) {
+    return Unsupported("the weights are packed for one of ONNX Runtime's own kernels")
+        .Fix("export the model with weight_prepacked=0");
+  }
   if (k <= 0 || n <= 0 || block_size <= 0) {
     return Invalid("K is {}, N is {} and block_size is {}", k, n, block_size)
         .Fix("make them positive");
@@ -97,7 +101,8 @@ Status MatMulNBits(ImportContext& c) {
   Value* scales = c.Op("Reshape", {c.Cast(c.input(2), DType::kF32), by_block});
   Value* zero_points = c.optional_input(3);
   if (zero_points == nullptr) {
-    zero_points = c.Op("Expand", {c.Scalar(DType::kU8, 1 << (bits - 1)), by_block});
+    // Signed levels need none. A table of equal ones could be too large to become a constant.
+    levels = c.Cast(c.Op("Sub", {levels, c.Scalar(DType::kU8, 1 << (bits - 1))}), DType::kI8);
   } else if (zero_points->dtype() == DType::kU8) {
     zero_points = Unpack(c, zero_points, bits, n, blocks);
   } else {
@@ -106,7 +111,7 @@ Status MatMulNBits(ImportContext& c) {
 
   Value* weights = nullptr;
   Value* block_of_row = c.optional_input(4);
-  if (block_of_row == nullptr && zero_points->dtype() == DType::kU8) {
+  if (block_of_row == nullptr && (zero_points == nullptr || zero_points->dtype() == DType::kU8)) {
     weights = c.Op("DequantizeLinear", {levels, scales, zero_points},
                    {{"axis", 1}, {"block_size", block_size}});
   } else {
@@ -117,8 +122,9 @@ Status MatMulNBits(ImportContext& c) {
     const auto by_row = [&](Value* values) {
       return c.Op("Gather", {c.Cast(values, DType::kF32), block_of_row}, {{"axis", 1}});
     };
-    weights = c.Op(
-        "Mul", {c.Op("Sub", {c.Cast(levels, DType::kF32), by_row(zero_points)}), by_row(scales)});
+    weights = c.Cast(levels, DType::kF32);
+    if (zero_points != nullptr) weights = c.Op("Sub", {weights, by_row(zero_points)});
+    weights = c.Op("Mul", {weights, by_row(scales)});
   }
   Attributes attrs{{"layout", kColumnsLayout}};
   // Levels 2 to 4 allow an input of 16 bits or fewer.
