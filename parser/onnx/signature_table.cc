@@ -207,6 +207,9 @@ constexpr OnnxSignature kMicrosoft[] = {
      "alpha=1.0 beta=1.0 transA=0 transB=0"},
     {"FusedMatMul", "A scaled MatMul whose operands may be transposed first.", "A:T B:T", "Y:T",
      "alpha=1.0 transA=0 transB=0 transBatchA=0 transBatchB=0"},
+    {"GatherBlockQuantized", "Gather from a table that has a scale for each block.",
+     "data:T1 indices:Tind scales:T2 zero_points:T1?", "output:T2",
+     "bits=4 block_size=128 gather_axis=0 quantize_axis=1"},
     {"Gelu", "The exact Gelu.", "X:T", "Y:T", ""},
     {"GroupQueryAttention", "Causal attention in which heads share keys and values, with a cache.",
      "query:T key:T? value:T? past_key:T_CACHE? past_value:T_CACHE? seqlens_k:i32 "

@@ -1,9 +1,12 @@
 // Moves a captured weight that folding has made a constant into the subgraphs that read it, where
-// later passes can fold and pack it.
+// later passes can fold and pack it. A quantised weight takes its DequantizeLinear along.
 #include <cstdint>
 #include <iterator>
+#include <vector>
 
 #include "passes/pass.h"
+#include "passes/quantize/byte_tensors.h"
+#include "register/infer.h"
 
 namespace openatc {
 namespace {
@@ -18,27 +21,47 @@ int64_t NumCaptures(const Node& node) {
          std::ssize(node.attrs.Ints("scan_input_axes"));
 }
 
-void SinkCapture(Graph& graph, Node& node, int from_end) {
+Result<Value*> CopyInto(Graph& inner, const Value& weight, const std::string& name) {
+  const Node* dequantize = DequantizerOfConstants(&weight);
+  if (dequantize == nullptr) return inner.AddConstant(*weight.constant(), name);
+  std::vector<Value*> inputs;
+  for (const Value* v : dequantize->inputs()) {
+    inputs.push_back(v != nullptr ? inner.AddConstant(*v->constant()) : nullptr);
+  }
+  Node* copy = inner.AddNode(OpSet::kBuiltin, dequantize->op(), inputs, 1);
+  copy->name = dequantize->name;
+  copy->origin = dequantize->origin;
+  copy->attrs = dequantize->attrs;
+  RETURN_IF_ERROR(InferNode(*copy));
+  return copy->output();
+}
+
+Status SinkCapture(Graph& graph, Node& node, int from_end) {
   const int index = node.num_inputs() - from_end;
-  const Tensor* weight = node.input(index)->constant();
+  const Value* weight = node.input(index);
+  const Node* dequantize = DequantizerOfConstants(weight);
+  const Tensor* stored = (dequantize != nullptr ? dequantize->input(0) : weight)->constant();
   // A small constant may decide shapes, and make a branch that is never taken fail to compile.
-  if (weight == nullptr || weight->size() <= kMaxTrackedElements) return;
+  if (stored == nullptr || stored->size() <= kMaxTrackedElements) return OkStatus();
 
   // The input stays, but holds next to nothing.
   const Tensor stand_in = Tensor::Scalar(DType::kBool, 0);
   for (const Subgraph& subgraph : node.subgraphs) {
     Graph& inner = *subgraph.graph;
     Value* input = inner.inputs()[inner.inputs().size() - from_end];
-    inner.ReplaceAllUses(input, inner.AddConstant(*weight, input->name));
+    ASSIGN_OR_RETURN(Value * copy, CopyInto(inner, *weight, input->name));
+    inner.ReplaceAllUses(input, copy);
+    if (dequantize != nullptr) RETURN_IF_ERROR(inner.SortNodes());
     input->type = Type::Of(stand_in);
   }
   node.SetInput(index, graph.AddConstant(stand_in));
+  return OkStatus();
 }
 
 Status SinkWeights(Graph& graph, const PassOptions& options) {
   for (Node& node : graph.nodes()) {
     for (int from_end = 1; from_end <= NumCaptures(node); ++from_end) {
-      SinkCapture(graph, node, from_end);
+      RETURN_IF_ERROR(SinkCapture(graph, node, from_end));
     }
     // The driver has been through these already, before they had the weights.
     for (const Subgraph& subgraph : node.subgraphs) {

@@ -25,6 +25,12 @@ DType OtherSign(DType dtype) { return dtype == DType::kU8 ? DType::kI8 : DType::
 
 bool IsBytes(DType dtype) { return dtype == DType::kU8 || dtype == DType::kI8; }
 
+Node* DequantizerOfConstants(const Value* value) {
+  Node* node = value != nullptr ? value->ProducerIf("DequantizeLinear") : nullptr;
+  const auto is_known = [](const Value* v) { return v == nullptr || v->constant() != nullptr; };
+  return node != nullptr && llvm::all_of(node->inputs(), is_known) ? node : nullptr;
+}
+
 std::optional<Quantization> QuantizationOf(const Node& node) {
   const bool quantizes = node.Is("QuantizeLinear");
   if (!quantizes && !node.Is("DequantizeLinear")) return std::nullopt;

@@ -12,6 +12,9 @@ namespace openatc {
 
 bool IsBytes(DType dtype);
 
+// The DequantizeLinear that makes `value` from constants, if one does.
+Node* DequantizerOfConstants(const Value* value);
+
 // Of a QuantizeLinear or DequantizeLinear, if it is at such an end. The scale is positive.
 std::optional<Quantization> QuantizationOf(const Node& node);
 

@@ -12,13 +12,6 @@
 namespace openatc {
 namespace {
 
-// The DequantizeLinear that makes `value` from constants, if one does.
-Node* DequantizerOfConstants(const Value* value) {
-  Node* node = value != nullptr ? value->ProducerIf("DequantizeLinear") : nullptr;
-  const auto is_known = [](const Value* v) { return v == nullptr || v->constant() != nullptr; };
-  return node != nullptr && llvm::all_of(node->inputs(), is_known) ? node : nullptr;
-}
-
 bool ScalesByOutputChannel(const Node& weights) {
   if (weights.input(1)->constant()->size() == 1) return true;
   const int64_t axis = weights.attrs.Int("axis");

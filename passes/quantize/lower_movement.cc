@@ -73,10 +73,9 @@ Match SinkDequantize(Node& node, Rewriter& rw) {
 
 // An embedding table stays narrow, and only the rows that a run picks are dequantised.
 Match GatherLevels(Node& gather, Rewriter& rw) {
-  const Node* table = gather.input(0)->ProducerIf("DequantizeLinear");
-  const auto is_known = [](const Value* v) { return v == nullptr || v->constant() != nullptr; };
-  if (table == nullptr || !llvm::all_of(table->inputs(), is_known) ||
-      table->output()->shape().rank() != 2 || gather.attrs.Int("axis") % 2 != 0) {
+  const Node* table = DequantizerOfConstants(gather.input(0));
+  if (table == nullptr || table->output()->shape().rank() != 2 ||
+      gather.attrs.Int("axis") % 2 != 0) {
     return rw.Skip("this picks no rows of a quantised table");
   }
   const Tensor& levels = *table->input(0)->constant();

@@ -8,6 +8,7 @@
 #include "kernels/int_linear.h"
 #include "kernels/transpose.h"
 #include "opp/matmul/linear.h"
+#include "passes/quantize/byte_tensors.h"
 
 namespace openatc {
 namespace {
@@ -33,11 +34,8 @@ std::pair<int, int> SpanOf(const QuantizedMatrix& matrix) {
 }  // namespace
 
 std::optional<QuantizedMatrix> QuantizedMatrix::Read(const Node& linear) {
-  const Node* node = linear.input(kLinearWeights)->ProducerIf("DequantizeLinear");
-  const auto is_known = [](const Value* v) { return v == nullptr || v->constant() != nullptr; };
-  if (node == nullptr || IsPacked(linear.attrs) || !llvm::all_of(node->inputs(), is_known)) {
-    return std::nullopt;
-  }
+  const Node* node = DequantizerOfConstants(linear.input(kLinearWeights));
+  if (node == nullptr || IsPacked(linear.attrs)) return std::nullopt;
   QuantizedMatrix matrix{.levels = *node->input(0)->constant()};
   const DType dtype = matrix.levels.dtype();
   matrix.is_signed = kSignedLevels.Has(dtype);

@@ -152,6 +152,38 @@ def test_matmul_nbits_refuses_a_layout_of_another_runtime():
         run(*nbits_model(weight_prepacked=1))
 
 
+@pytest.mark.parametrize("has_zero_points", [False, True])
+@pytest.mark.parametrize(
+    ("dtype", "bits"), [(ml_dtypes.int4, 4), (ml_dtypes.uint4, 4), (np.uint8, 4), (np.uint8, 8)]
+)
+def test_gather_block_quantized(dtype, bits, has_zero_points):
+    def stored(columns):
+        if dtype != np.uint8:
+            return Const(levels(30, columns, dtype=dtype))
+        return Const(levels(30, -(-columns * bits // 8), dtype=dtype) * 35)
+
+    inputs = [stored(48), np.int64([[29, 0], [-2, 5]]), Const(scales(30, 3))]
+    inputs += [stored(3)] * has_zero_points
+    model, feeds = node_model("GatherBlockQuantized", inputs, bits=bits, block_size=16, **MICROSOFT)
+    assert "f32[30,48]" not in compiled_text(model)
+    check(model, feeds)
+
+
+def test_a_loop_reads_quantised_weights_from_outside():
+    model = parse(
+        """g (float[n,40] x) => (float[n,40] y) {
+          wf = DequantizeLinear(w, s)
+          y = Loop(steps, , x) <body = b (int64 i, bool go, float[n,40] v) => (bool on, float[n,40] u) {
+            on = Identity(go)
+            u = MatMul(v, wf)
+          }>
+        }""",
+        initializers={"w": levels(40, 40) - 4, "s": scales(40), "steps": np.int64(3)},
+    )
+    assert "= BlockLinear(" in compiled_text(model)
+    check(model, {"x": random(2, 40)}, atol=1e-4)
+
+
 def test_qlinear_where():
     x, y = levels(4, 5, dtype=np.uint8) * 30, levels(5, dtype=np.uint8) * 9
     inputs = [random(4, 5) > 0]

@@ -1,5 +1,5 @@
-// ONNX Runtime's quantised matrix products, as float products of dequantised operands. The passes
-// put those on the integer and narrow-weight kernels.
+// ONNX Runtime's quantised matrix products and tables, as float work on dequantised operands. The
+// passes put that on the integer and narrow-weight kernels.
 #include "opp/matmul/linear.h"
 #include "parser/onnx/importer.h"
 
@@ -68,15 +68,51 @@ Value* Unpack(ImportContext& c, Value* packed, int64_t bits, int64_t rows, int64
   return c.Op("Slice", {levels, c.Ints({0}), c.Ints({count}), c.Ints({1})});
 }
 
+// Signed levels need no zero points. A table of equal ones could be too large to become a constant.
+Value* AboutTheMiddle(ImportContext& c, Value* levels, int64_t bits) {
+  return c.Cast(c.Op("Sub", {levels, c.Scalar(DType::kU8, 1 << (bits - 1))}), DType::kI8);
+}
+
+Status CheckBits(int64_t bits) {
+  if (bits == 2 || bits == 4 || bits == 8) return OkStatus();
+  return Unsupported("the weights have {} bits", bits).Fix("quantise them to 2, 4 or 8");
+}
+
+Status GatherBlockQuantized(ImportContext& c) {
+  const int64_t bits = c.TakeInt("bits", 4);
+  const int64_t axis = c.TakeInt("quantize_axis", 1);
+  Value* levels = c.input(0);
+  Value* scales = c.input(2);
+  Value* zero_points = c.optional_input(3);
+  RETURN_IF_ERROR(c.status());
+  if (levels->dtype() == DType::kU8) {
+    RETURN_IF_ERROR(CheckBits(bits));
+    const Shape table = levels->shape();
+    const Shape blocks = scales->shape();
+    if (bits < 8) {
+      if (table.rank() != 2 || blocks.rank() != 2 || !table.is_static() || !blocks.is_static()) {
+        return Unsupported("levels {} that share bytes have the scales {}", table, blocks)
+            .Fix("make both constant matrices, or store the levels as uint4");
+      }
+      levels = Unpack(c, levels, bits, table[0].value(), table[1].value() * 8 / bits);
+      if (zero_points != nullptr) {
+        zero_points = Unpack(c, zero_points, bits, blocks[0].value(), blocks[1].value());
+      }
+    }
+    if (zero_points == nullptr) levels = AboutTheMiddle(c, levels, bits);
+  }
+  Value* table = c.Op("DequantizeLinear", {levels, scales, zero_points},
+                      {{"axis", axis}, {"block_size", c.TakeInt("block_size", 128)}});
+  return c.Return(c.Op("Gather", {table, c.input(1)}, {{"axis", c.TakeInt("gather_axis", 0)}}));
+}
+
 Status MatMulNBits(ImportContext& c) {
   const int64_t k = c.TakeInt("K");
   const int64_t n = c.TakeInt("N");
   const int64_t bits = c.TakeInt("bits", 4);
   const int64_t block_size = c.TakeInt("block_size");
   RETURN_IF_ERROR(c.status());
-  if (bits != 2 && bits != 4 && bits != 8) {
-    return Unsupported("the weights have {} bits", bits).Fix("quantise them to 2, 4 or 8");
-  }
+  RETURN_IF_ERROR(CheckBits(bits));
   if (c.TakeInt("weight_prepacked", 0) != 0) {
     return Unsupported("the weights are packed for one of ONNX Runtime's own kernels")
         .Fix("export the model with weight_prepacked=0");
@@ -101,8 +137,7 @@ Status MatMulNBits(ImportContext& c) {
   Value* scales = c.Op("Reshape", {c.Cast(c.input(2), DType::kF32), by_block});
   Value* zero_points = c.optional_input(3);
   if (zero_points == nullptr) {
-    // Signed levels need none. A table of equal ones could be too large to become a constant.
-    levels = c.Cast(c.Op("Sub", {levels, c.Scalar(DType::kU8, 1 << (bits - 1))}), DType::kI8);
+    levels = AboutTheMiddle(c, levels, bits);
   } else if (zero_points->dtype() == DType::kU8) {
     zero_points = Unpack(c, zero_points, bits, n, blocks);
   } else {
@@ -136,6 +171,7 @@ Status MatMulNBits(ImportContext& c) {
 const OnnxImporters kRows(
     {
         {"DynamicQuantizeMatMul", 1, DynamicQuantizeMatMul},
+        {"GatherBlockQuantized", 1, GatherBlockQuantized},
         {"MatMulIntegerToFloat", 1, MatMulIntegerToFloat},
         {"MatMulNBits", 1, MatMulNBits},
         {"QGemm", 1, QGemm},
