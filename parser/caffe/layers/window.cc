@@ -94,27 +94,44 @@ Status Convolution(Layer& c) {
   return c.Return(tops);
 }
 
+Value* Extended(Layer& c, Value* image, Value* counts, float filler) {
+  Value* none = c.Ints(Dims(image->shape().rank() + 2, 0));
+  return c.Op("Pad", {image, c.Op("Concat", {none, counts}, {{"axis", 0}}), c.Float(filler)});
+}
+
 // Without padding, Caffe keeps a last window that lies wholly outside the image. ONNX drops it.
-Result<Value*> AddEmptyWindows(Layer& c, const Attributes& window, bool is_max, Value* y) {
-  const Shape x = c.input(0)->shape();
-  Dims pads(2L * x.rank(), 0);
-  for (int axis = 2; axis < x.rank() && c.status().ok(); ++axis) {
-    const int64_t kernel = window.Ints("kernel_shape")[axis - 2];
-    const int64_t stride = window.Ints("strides")[axis - 2];
-    if (kernel >= stride) continue;
-    const Dim count = CeilDiv(x[axis] - kernel, stride) + 1;
-    if (count == y->shape()[axis]) continue;
-    if (!count.is_constant() || !is_max || c.num_outputs() > 1) {
-      return Unsupported("with a stride above its kernel, the last window may lie outside {}", x)
-          .Fix("set round_mode: FLOOR, or choose an input size at which the windows fit");
-    }
-    pads[x.rank() + axis] = 1;
+Status AddEmptyWindows(Layer& c, const Attributes& window, bool is_max, std::vector<Value*>& tops) {
+  RETURN_IF_ERROR(c.status());
+  Value* x = c.input(0);
+  const DimsRef strides = window.Ints("strides");
+  Dims slack;
+  bool may_be_empty = false;
+  for (const auto [kernel, stride] : llvm::zip(window.Ints("kernel_shape"), strides)) {
+    const int axis = 2 + static_cast<int>(slack.size());
+    may_be_empty |=
+        kernel < stride && CeilDiv(x->shape()[axis] - kernel, stride) + 1 != tops[0]->shape()[axis];
+    slack.push_back(2 * stride - kernel - 1);
   }
-  if (!llvm::is_contained(pads, 1)) return y;
-  Warn(fmt::format(
-      "the last windows of layer {} lie outside the image, and give -FLT_MAX as in Caffe",
-      Quote(c.name)));
-  return c.Op("Pad", {y, c.Ints(pads), c.Float(std::numeric_limits<float>::lowest())});
+  if (!may_be_empty) return OkStatus();
+  Warn(
+      fmt::format("the last windows of layer {} can lie outside the image, and then give {} as "
+                  "in Caffe; round_mode: FLOOR leaves them out",
+                  Quote(c.name), is_max ? "-FLT_MAX" : "NaN or 0"));
+  Value* sizes = c.Op("Shape", {x}, {{"start", 2}});
+  Value* kept = c.Op("Shape", {tops[0]}, {{"start", 2}});
+  Value* counts = c.Op("Div", {c.Op("Add", {sizes, c.Ints(slack)}), c.Ints(strides)});
+  Value* missing = c.Op("Sub", {counts, kept});
+  if (is_max) {
+    tops[0] = Extended(c, tops[0], missing, std::numeric_limits<float>::lowest());
+    if (tops.size() == 2) tops[1] = Extended(c, tops[1], missing, -1);
+    return OkStatus();
+  }
+  // Caffe divides 0 by the window's area, which is 0 if it starts at the very edge.
+  Value* gaps = c.Op("Sub", {c.Op("Mul", {kept, c.Ints(strides)}), sizes});
+  Value* beyond = c.Op("Min", {missing, c.Op("Max", {gaps, c.Int(0)})});
+  tops[0] = Extended(c, Extended(c, tops[0], beyond, 0), c.Op("Sub", {missing, beyond}),
+                     std::numeric_limits<float>::quiet_NaN());
+  return OkStatus();
 }
 
 Status GlobalPooling(Layer& c, const Message& param, bool is_max) {
@@ -154,14 +171,12 @@ Status Pooling(Layer& c) {
   if (!is_max) attrs.Set("count_include_pad", 1);
   std::vector<Value*> tops =
       c.MultiOp(is_max ? "MaxPool" : "AveragePool", {x}, c.num_outputs(), attrs);
-  if (rounds_up && !is_padded) {
-    ASSIGN_OR_RETURN(tops[0], AddEmptyWindows(c, attrs, is_max, tops[0]));
-  }
   if (tops.size() == 2) {
     // The mask counts within each plane.
     Value* area = c.Op("ReduceProd", {c.Op("Shape", {x}, {{"start", 2}})});
     tops[1] = c.Cast(c.Op("Mod", {tops[1], area}), DType::kF32);
   }
+  if (rounds_up && !is_padded) RETURN_IF_ERROR(AddEmptyWindows(c, attrs, is_max, tops));
   return c.Return(tops);
 }
 

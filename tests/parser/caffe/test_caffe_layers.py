@@ -263,15 +263,32 @@ def test_pool_sizes_and_divisors(tmp_path, pool):
             assert_close(model.run([x]), [caffe_pool(x, pool == "MAX", kernel, stride, pad)] * 2)
 
 
-def test_a_window_outside_the_image(tmp_path):
-    text = "pooling_param { kernel_size: 1 stride: 2 }"
-    net = inputs(x=X.shape) + layer("Pooling", text)
+@pytest.mark.filterwarnings("ignore:invalid value")
+@pytest.mark.parametrize("pool", ["MAX", "AVE"])
+@pytest.mark.parametrize(("kernel", "stride"), [(1, 2), (1, 3), (2, 4)])
+def test_a_window_outside_the_image(tmp_path, pool, kernel, stride):
+    text = layer(
+        "Pooling", f"pooling_param {{ pool: {pool} kernel_size: {kernel} stride: {stride} }}"
+    )
     with pytest.warns(openatc.ModelWarning, match="outside the image"):
-        assert_close(load(tmp_path, net).run([X]), [caffe_pool(X, True, 1, 2, 0)])
-    with refused("may lie outside", code="UNSUPPORTED"):
-        load(tmp_path, net.replace("stride", "pool: AVE stride"))
+        fixed = load(tmp_path, inputs(x=[1, 2, 12, 11]) + text)
+        free = load(tmp_path, inputs(x=[1, 2, -1, -1]) + text)
+    sizes = [(free, size) for size in itertools.product(range(1, 7), repeat=2)]
+    for model, size in [(fixed, (12, 11)), *sizes]:
+        x = random(1, 2, *size)
+        assert_close(model.run([x]), [caffe_pool(x, pool == "MAX", kernel, stride, 0)])
+    assert all(isinstance(dim, int) for dim in fixed.outputs[0].shape)
+    assert free.outputs[0].shape[:2] == (1, 2)
+
+
+def test_such_a_window_has_no_place_in_the_mask_and_none_when_rounding_down(tmp_path):
+    text = "pooling_param { kernel_size: 1 stride: 2 }"
+    net = inputs(x=[1, 1, 3, 4]) + layer("Pooling", text, tops="y m")
+    x = random(1, 1, 3, 4)
+    with pytest.warns(openatc.ModelWarning, match="outside the image"):
+        assert load(tmp_path, net).run([x])[1].tolist() == [[[[0, 2, -1], [8, 10, -1]]]]
     floor = net.replace("stride", "round_mode: FLOOR stride")
-    assert_close(load(tmp_path, floor).run([X]), [X[..., ::2, ::2]])
+    assert_close(load(tmp_path, floor).run([x])[0], x[..., ::2, ::2])
 
 
 def test_upsample_undoes_a_pool_by_its_mask(tmp_path):
