@@ -91,3 +91,13 @@ def test_inputs_and_attributes_of_a_built_in_operator(tmp_path):
 def test_a_bad_call_is_refused(words, phrase):
     result = opptool("test", *words)
     assert result.returncode == 1 and phrase in result.stderr and "fix:" in result.stderr
+
+
+def test_the_listed_caffe_layers_are_the_documented_ones():
+    rows = [line.split() for line in opptool("list").stdout.splitlines()]
+    page = (Path(__file__).parents[2] / "docs" / "caffe.md").read_text()
+    table = page.split("## Layers")[1].split("\n\n")[1]
+    cells = [line.split("|")[1] for line in table.splitlines()[2:]]
+    documented = {name.strip(" `") for cell in cells for name in cell.split(",")}
+    documented |= {"Input", "ConvolutionDepthwise", "DepthwiseConvolution"}
+    assert {row[1] for row in rows if row[:1] == ["caffe"]} == documented

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 
 #include "atc/operator_list.h"
 #include "base/log.h"
@@ -57,6 +58,15 @@ void PrintBuiltIn(const std::vector<ListedOperator>& operators) {
     if (op.is_loaded()) continue;
     fmt::print("{:<17} {:<34} {:<16} {}\n", op.domain, op.def.name, VersionsText(op),
                op.SourceText());
+  }
+  // The parser itself reads Input, which makes no node.
+  std::set<std::string_view> layers = {"Input"};
+  for (const OriginMapping* mapping : ListOrigins(Framework::kCaffe)) {
+    if (mapping->plugin == nullptr) layers.insert(mapping->key.type);
+  }
+  fmt::print("\n");
+  for (const std::string_view type : layers) {
+    fmt::print("{:<17} {:<34} {:<16} built in\n", "caffe", type, "");
   }
   fmt::print("\n");
 }
