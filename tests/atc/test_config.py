@@ -165,6 +165,18 @@ def test_yuv_is_converted_as_in_opencv(convert):
     assert_close(convert(text).run([frame[None, ..., None]]), [planar(expected[None])], atol=1)
 
 
+def test_gray_is_the_luma_at_full_range(folder, convert):
+    onnx.save(parse("g (float[1,1,4,6] x) => (y) { y = Abs(x) }"), folder / "net.onnx")
+    text = f"{MODEL}input_type_train: gray\nmean_value: -1\ninput_type_rt: "
+    luma = PIXELS[None, ..., 0].clip(16, 235)
+    frame = np.concatenate([luma[0, 0], np.full((2, 6), 128, np.uint8)])
+    fed = frame[None, ..., None]
+    for keys, pixels in [("gray", luma), ("nv12", fed), ("yuv444", np.tile(luma, (1, 3, 1, 1)))]:
+        assert_close(convert(text + keys).run([pixels]), [np.float32(luma) + 1])
+    with refused("video nv12 cannot be converted to gray", code="UNSUPPORTED"):
+        convert(text + "nv12\ninput_space_and_range: bt601_video")
+
+
 @pytest.mark.parametrize(
     ("text", "line", "phrase"),
     [

@@ -23,6 +23,7 @@ def with_plugins(toolchain, tmp_path, monkeypatch):
     ("kind", "text", "blobs", "expected"),
     [
         ("Ramp", RAMP, [], np.where(X < 0, -3 / 8 * X, X)),
+        ("MessageRamp", RAMP, [], np.where(X < 0, -3 / 8 * X, X)),
         ("Gain", "gain_param { value: 2 engine: CUDNN }", [], 2 * X),
         ("Dropout", "dropout_param { value: 3 dropout_ratio: 0.5 }", [], 3 * X),
         ("SubtractBlob", "", [W], X - W),
