@@ -10,6 +10,7 @@
 namespace openatc::caffe {
 
 // Reads "'size': 10 \n 'mode': 'fast'". The values are Python's literals, and nothing is evaluated.
+// As attributes, None is absent, nested lists are flat, and what else fits none is its JSON text.
 Result<Attributes> ParseLiterals(std::string_view text);
 
 // Scalars as one attribute. Truth values are integers, and other words are text.

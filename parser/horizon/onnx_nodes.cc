@@ -5,6 +5,7 @@
 #include "graph/quote.h"
 #include "parser/horizon/layer.h"
 #include "parser/onnx/importer.h"
+#include "parser/plugin/schema_mapping.h"
 #include "register/python/calls.h"
 
 namespace openatc {
@@ -137,7 +138,7 @@ const OriginMapping* FindPythonMapping(const OriginKey& key) {
   static const auto* const py_op = new OriginMapping{.importer = ImportPyOp};
   static const auto* const python_operator = new OriginMapping{.importer = ImportPythonOperator};
   if (key.type == "PyOp" && key.domain.starts_with("horizon.")) return py_op;
-  return FindPythonOperator(key.type) != nullptr ? python_operator : nullptr;
+  return FindPythonOperator(key.type) != nullptr && IsFreeName(key) ? python_operator : nullptr;
 }
 
 }  // namespace openatc

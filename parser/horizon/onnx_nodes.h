@@ -5,8 +5,8 @@
 
 namespace openatc {
 
-// For a PyOp in a horizon.* domain, and a node whose type is the name of a Python operator. Null
-// for any other.
+// For a PyOp in a horizon.* domain, and a node whose type is the free name of a Python operator.
+// Null for any other.
 const OriginMapping* FindPythonMapping(const OriginKey& key);
 
 }  // namespace openatc

@@ -12,6 +12,7 @@
 #include "register/ge/catalog.h"
 #include "register/ge/parser_plugin.h"
 #include "register/packages.h"
+#include "register/python/operator.h"
 
 namespace openatc {
 namespace {
@@ -75,16 +76,20 @@ std::string UnmappedKernels(const OriginKey& key, const Mappings& mappings) {
   return lines;
 }
 
-// Schemas that the node would have reached under another name, or in another domain.
+// Schemas and classes that the node would have reached under another name, or in another domain.
 std::string NearSchemas(const OriginKey& key) {
+  constexpr std::string_view kOnlyIfFree = "this node only in a domain where the name is free";
+  if (const PythonOperator* python = FindPythonOperator(key.type);
+      python != nullptr && key.framework == Framework::kOnnx) {
+    return fmt::format("      the class at {} takes {}\n", python->place, kOnlyIfFree);
+  }
   std::vector<std::string> names = ImplementedGeTypes();
   std::erase_if(names, [](const auto& name) { return FindGePieces(name).schema == nullptr; });
   const std::optional<std::string> name = NearestName(key.type, names);
   if (!name) return "";
   return fmt::format("      the schema {} in {} takes {}\n", *name,
                      PackageLabel(FindGePieces(*name).schema->library),
-                     *name == key.type ? "this node only in a domain where the name is free"
-                                       : "only nodes of exactly that name");
+                     *name == key.type ? kOnlyIfFree : "only nodes of exactly that name");
 }
 
 std::string Detail(std::string_view label, const std::vector<std::string>& items) {

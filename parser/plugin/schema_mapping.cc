@@ -65,16 +65,20 @@ Status ImportBySchema(ImportContext& c) {
 
 }  // namespace
 
+bool IsFreeName(const OriginKey& key) {
+  const auto has_the_name = [&](const OriginMapping* other) {
+    return other->key.domain == key.domain && other->key.type == key.type;
+  };
+  return !key.domain.starts_with("ai.onnx.") &&
+         llvm::none_of(ListOrigins(key.framework), has_the_name);
+}
+
 const OriginMapping* FindSchemaMapping(const OriginKey& key) {
   static const OriginMapping mapping{.importer = ImportBySchema};
   const GePieces pieces = FindGePieces(key.type);
   const bool is_declared =
       key.domain == kDirectDomain ? pieces.creator != nullptr : pieces.schema != nullptr;
-  if (!is_declared || key.domain.starts_with("ai.onnx.")) return nullptr;
-  const auto has_the_name = [&](const OriginMapping* other) {
-    return other->key.domain == key.domain && other->key.type == key.type;
-  };
-  return llvm::any_of(ListOrigins(key.framework), has_the_name) ? nullptr : &mapping;
+  return is_declared && IsFreeName(key) ? &mapping : nullptr;
 }
 
 Result<Attributes> FitAttributes(const GePrototype& prototype, const Attributes& attrs) {

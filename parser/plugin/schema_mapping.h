@@ -13,8 +13,11 @@ namespace openatc {
 // In this domain a node reaches any GE operator of its name, also one that a REG_OP declares.
 inline constexpr std::string_view kDirectDomain = "openatc";
 
-// Null unless a schema has the operator's name, and neither ONNX, an importer nor a parser plugin
-// has a meaning for that name in that domain, at any version.
+// Whether neither ONNX, an importer nor a parser plugin has a meaning for the name in that domain,
+// at any version. Only such a node reaches an operator by its name alone.
+bool IsFreeName(const OriginKey& key);
+
+// Null unless a schema has the operator's name, and that is free.
 const OriginMapping* FindSchemaMapping(const OriginKey& key);
 
 // Each in the kind that the prototype declares. An int serves as a float or a bool, and one value

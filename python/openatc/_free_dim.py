@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, NoReturn
+
+_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.floordiv}
 
 
 class FreeDim:
@@ -69,3 +73,28 @@ class FreeDim:
 
 def formula_of(dim: Any) -> str:
     return dim.formula if isinstance(dim, FreeDim) else str(int(dim))
+
+
+def evaluate(formula: str, sizes: Mapping[str, int]) -> int | None:
+    """None if it divides by zero."""
+    stack: list[int] = []
+    for word in formula.split():
+        if word not in _ARITHMETIC:
+            stack.append(sizes[word] if word in sizes else int(word))
+        elif word == "/" and stack[-1] == 0:
+            return None
+        else:
+            stack[-2:] = [_ARITHMETIC[word](*stack[-2:])]
+    return stack[0]
+
+
+def small_samples(names: Sequence[str]) -> list[dict[str, int]]:
+    """Sizes for the free dims of these names: equal, and then rising and falling."""
+    equal = [dict.fromkeys(names, size) for size in (1, 2, 32)]
+    orders = (names, names[::-1])
+    return equal + [{name: 7 + 3 * i for i, name in enumerate(order)} for order in orders]
+
+
+def large_samples(names: Sequence[str]) -> list[dict[str, int]]:
+    """One is large at a time, so that a product of all fits NumPy's integers."""
+    return [{**dict.fromkeys(names, 32), name: 15 * 2**20} for name in names]

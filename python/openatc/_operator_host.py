@@ -14,13 +14,14 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from openatc._free_dim import FreeDim, formula_of
+from openatc._free_dim import FreeDim, evaluate, formula_of, large_samples, small_samples
 from openatc._operator_files import load_files, modules
 from openatc._operators import Registration, registrations
 
@@ -198,6 +199,8 @@ def _read_attrs(request: Json, message: Message) -> dict[str, Any]:
     for attr in request["attrs"]:
         values = [readers[attr["kind"]](each) for each in attr["values"]]
         attrs[attr["name"]] = values if attr["is_list"] else values[0]
+    if "literals" in request:
+        attrs.update(json.loads(message.text(request["literals"])))
     return attrs
 
 
@@ -237,7 +240,7 @@ def _is_list(value: Any) -> bool:
     return isinstance(value, (tuple, list)) or getattr(value, "ndim", 0) > 0
 
 
-def _shape_formulas(what: str, result: Any, count: int) -> list[str]:
+def _shape_formulas(what: str, result: Any, count: int) -> list[list[str]]:
     is_one = _is_list(result) and all(map(_is_dim, result))
     shapes = [result] if is_one else result
     if not _is_list(shapes) or not all(_is_list(s) and all(map(_is_dim, s)) for s in shapes):
@@ -250,34 +253,55 @@ def _shape_formulas(what: str, result: Any, count: int) -> list[str]:
     def formula(dim: Any) -> str:
         return "?" if dim is None or formula_of(dim) == "-1" else formula_of(dim)
 
-    return [",".join(map(formula, shape)) for shape in shapes[:count]]
+    return [list(map(formula, shape)) for shape in shapes[:count]]
+
+
+def _agree(formulas: list[str], numbers: list[str], sizes: Mapping[str, int]) -> bool:
+    return len(formulas) == len(numbers) and all(
+        formula == "?" or str(evaluate(formula, sizes)) == number.replace("?", "-1")
+        for formula, number in zip(formulas, numbers)  # noqa: B905
+    )
 
 
 def _infer_shapes(op: Registration, instance: Any, inputs: list[Json], count: int) -> list[str]:
-    unknown = ["*"] * count
+    unknown = ["*"] * count  # the rule gets another turn when the sizes are known
     has_rule = op.layer_rule is not None or hasattr(instance, "infer_shape")
     if not has_rule or any(each and each["dims"] is None for each in inputs):
         return unknown
-    shapes = [
-        each and [FreeDim(dim) if isinstance(dim, str) else dim for dim in each["dims"]]
-        for each in inputs
-    ]
-    has_free_dims = any(isinstance(dim, FreeDim) for shape in shapes for dim in shape or ())
+    free = sorted({dim for each in inputs if each for dim in each["dims"] if isinstance(dim, str)})
+    what = _describe_call(op, "the shape rule")
 
-    def run_rule() -> Any:
+    def call_rule(shapes: list[Any]) -> Any:
         if op.layer_rule is not None:
             return op.layer_rule(shapes)
         return instance.infer_shape(*(None if shape is None else tuple(shape) for shape in shapes))
 
-    what = _describe_call(op, "the shape rule")
+    def run_rule(sizes: Mapping[str, Any]) -> list[list[str]]:
+        shapes = [each and [sizes.get(dim, dim) for dim in each["dims"]] for each in inputs]
+        return _shape_formulas(what, _guarded(what, lambda: call_rule(shapes)), count)
+
+    def try_rule(samples: list[dict[str, int]]) -> Iterator[tuple[dict[str, int], list[list[str]]]]:
+        for sizes in samples:
+            with suppress(Refusal):  # a rule may reject sizes
+                yield sizes, run_rule(sizes)
+
     try:
-        result = _guarded(what, run_rule)
+        traced = run_rule({name: FreeDim(name) for name in free})
     except Refusal as refusal:
-        # The rule needs the sizes themselves. It gets another turn when they are known.
-        if has_free_dims and isinstance(refusal.__cause__, (TypeError, AttributeError)):
+        needs_numbers = isinstance(refusal.__cause__, (TypeError, AttributeError))
+        if free and (needs_numbers or any(try_rule(small_samples(free)))):
             return unknown
         raise
-    return _shape_formulas(what, result, count)
+    if not free:
+        return [",".join(shape) for shape in traced]
+    # A rule that tests a dim's type, or catches its TypeError, takes another path on numbers.
+    trials = list(try_rule(small_samples(free) + large_samples(free)))
+    return [
+        ",".join(shape)
+        if trials and all(_agree(shape, shapes[i], sizes) for sizes, shapes in trials)
+        else "*"
+        for i, shape in enumerate(traced)
+    ]
 
 
 def _infer_types(op: Registration, instance: Any, inputs: list[Json], count: int) -> list[int]:

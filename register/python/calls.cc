@@ -38,6 +38,9 @@ class Request {
   void SetAttrs(const Attributes& attrs) {
     Json& list = header_["attrs"] = Json::array();
     for (const auto& [name, value] : attrs) {
+      if (name == kPythonLiteralsAttr && value.kind() == AttrKind::kString) {
+        header_["literals"] = Add(value.String());
+      }
       if (IsBookkeeping(name)) continue;
       list.push_back(Encode(value));
       list.back()["name"] = name;

@@ -15,6 +15,9 @@ namespace openatc {
 
 // The method that runs a node, where it is not "compute".
 inline constexpr std::string_view kPythonMethodAttr = "ge.python_method";
+// A JSON object of the parameters that no attribute holds as Python should see them. They replace
+// the attributes of their names.
+inline constexpr std::string_view kPythonLiteralsAttr = "ge.python_literals";
 
 // A null one is passed as None.
 using InputTensors = ArrayRef<const Tensor*>;

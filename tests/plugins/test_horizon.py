@@ -14,6 +14,7 @@ from onnx.reference import ReferenceEvaluator
 from plugin_helpers import OPERATORS, command, failed, make_package, omtool_run, output, succeeded
 
 import openatc
+from caffe_helpers import inputs, layer, write
 from error_helpers import refused
 from example_builds import build_example
 from onnx_helpers import node_model, random
@@ -315,3 +316,15 @@ def test_the_model_functions_check_their_arguments(toolchain, tmp_path):
     path = openatc.compile(model, tmp_path / "negate", input_shape="x0:-1,3")
     program = toolchain.build("horizon_calls.c", "-std=c99", compiler="gcc", shared=False)
     assert "smaller than its validShape needs" in succeeded(command(program, path))
+
+
+def test_a_layer_gets_nested_params_flat_and_its_default_for_none(tmp_path, convert, run, layers):
+    def compile_with(params):
+        text = f'custom_param {{ kind: "HbSum" shape {{ dim: [1, 3] }} params: "{params}" }}'
+        convert(write(tmp_path, inputs(x=[1, 3]) + layer("Custom", text))["model"])
+
+    x = random(1, 3)
+    compile_with("'offset': None, 'more_offsets': [[1, 2], [True]]")
+    np.testing.assert_array_equal(run(x), x + 4)
+    compile_with("'more_offsets': [1, None]")
+    assert "more_offsets does not fit" in failed(omtool_run(tmp_path, x, packages=[layers]))

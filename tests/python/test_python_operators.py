@@ -85,6 +85,13 @@ def test_the_rule_follows_free_dims(load):
         np.testing.assert_array_equal(model.run([x])[0], np.maximum(np.repeat(x, 3, 1) * 2, 0))
 
 
+def at_most(limit, n):
+    try:
+        return min(n, limit)
+    except TypeError:
+        return n
+
+
 @pytest.mark.parametrize(
     "rule",
     [
@@ -99,6 +106,9 @@ def test_the_rule_follows_free_dims(load):
         lambda n: int(n / 2),
         lambda n: 1 if n == 5 else 2,
         lambda n: 1 if n in {5} else 2,
+        lambda n: 2 * n if isinstance(n, int) else n,
+        lambda n: at_most(6, n),
+        lambda n: int(str(n)),
     ],
 )
 def test_rules_give_the_same_on_free_dims_as_on_numbers(load, rule):
@@ -113,6 +123,39 @@ def test_rules_give_the_same_on_free_dims_as_on_numbers(load, rule):
     model = load(custom("g (float[N] x) => (int64[1] s) { y = my.PyRuled(x)\n s = Shape(y) }"))
     for size in (5, 8, 11):
         assert model.run([random(size)])[0].tolist() == [rule(size)]
+
+
+def test_a_formula_is_kept_only_if_it_holds_for_large_sizes_too(load):
+    @openatc.operator(outputs=2)
+    class PyCapped:
+        def infer_shape(self, x):
+            assert not isinstance(x[0], int) or x[0] % 2 == 0
+            return [at_most(5000, x[0])], [x[0] // 2]
+
+        def compute(self, x):
+            return x[:5000], x[::2]
+
+    model = load(custom("g (float[N] x) => (y, z) { y, z = my.PyCapped(x) }"))
+    assert model.outputs[0].shape is None and "N" in model.outputs[1].shape[0]
+    assert [len(y) for y in model.run([random(6000)])] == [5000, 3000]
+
+
+@pytest.mark.parametrize(
+    ("name", "domain", "opset"), [("Adam", "ai.onnx.preview.training", 22), ("Mish", "", 17)]
+)
+def test_a_standard_node_is_never_captured(tmp_path, name, domain, opset):
+    (tmp_path / "ops.py").write_text(
+        f"import openatc\n@openatc.operator\nclass {name}:\n def compute(self, x): return x"
+    )
+
+    def compile_in(domain):
+        model = parse("g (float[2] x) => (y) { y = Neg(x) }", opset)
+        model.graph.node[0].op_type, model.graph.node[0].domain = name, domain
+        openatc.compile(model, tmp_path / "model", op_register_files=tmp_path / "ops.py")
+
+    compile_in("my")
+    with refused("E19010", "ops.py:2 takes this node only in a domain where the name is free"):
+        compile_in(domain)
 
 
 def test_several_outputs_of_other_types_and_sizes_that_depend_on_data(run_node):

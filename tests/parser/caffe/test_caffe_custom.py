@@ -35,6 +35,8 @@ def network(params):
         "'size': 10 \n'threshold': 0.5",
         "{'a': -0x10, 'b': +2.5e-1, \"c\": 'it\\'s: #1\\n', 'd': True,}",
         "'a': [1, -2] \n 'b': [1, 0.5,] \n 'c': ['x', 'y'] \n 'd': (3) \n 'e': []",
+        "'a': None \n 'b': [[1, 2], [3.0, 1e-3], []] \n 'c': [1, 'x', None] \n 'd': ([False])",
+        "'a': {'b': ['\\\\\"\\t', 'é'], 'c': {}}",
         "",
     ],
 )
@@ -48,7 +50,9 @@ def test_params_mean_what_they_do_in_python(tmp_path, params):
     openatc.compile(config=tmp_path / "convert.yaml", python=sys.executable)
     as_python = params if params.startswith("{") else "{" + params.replace(" \n", ",") + "}"
     seen = (tmp_path / "model_output/params.txt").read_text()
-    assert ast.literal_eval(seen) == ast.literal_eval(as_python)
+    seen, expected = ast.literal_eval(seen), ast.literal_eval(as_python)
+    assert seen == expected
+    assert list(map(type, map(seen.get, expected))) == list(map(type, expected.values()))
 
 
 @pytest.mark.parametrize(
@@ -57,10 +61,10 @@ def test_params_mean_what_they_do_in_python(tmp_path, params):
         ("'a': print('x')", "print is not a number"),
         ("'a': 2 * 3", "not `*`"),
         ("'a': 2 - 3", "not `-3`"),
-        ("'a': None", "None is not"),
+        ("'a': [[x]]", "x is not"),
         ("'a': 010", "leading zero"),
-        ("'a': [[1]]", "not `[`"),
-        ("'a': [1, 'x']", "mixes"),
+        ("'a': " + "[" * 99, "nested more than"),
+        ("'a': {1: 2}", "a name was expected"),
         ("'a': [1", "ends"),
         ("'a' = 1", "a colon"),
         ("'a': 1, 'a': 2", "twice"),
