@@ -1,5 +1,6 @@
 """`accuracy`: what int8 costs on real inputs, beside ONNX Runtime's quantiser on the same data."""
 
+import sys
 import tempfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -63,6 +64,7 @@ def score_rows(
         scores[title] = top if is_classifier else np.mean(cosines)
         figures = [f"{top:.1%}" * is_classifier, f"{np.mean(cosines):.5f}", f"{min(cosines):.5f}"]
         rows.append([NETWORKS[network].title, title, *figures])
+        print(" | ".join(rows[-1]), file=sys.stderr)
     return rows, scores[OUR_TITLE] == max(scores.values())
 
 

@@ -19,7 +19,7 @@ from bench.tensors import worst_cosine
 from bench.worker import Hosted, Worker, answers_of
 
 # Of the cosine. bfloat16 keeps 8 bits of each factor, which costs these networks far less.
-BF16_LOSS = 2e-3
+BF16_LOSS = 5e-4
 # Our loss on a quantised file, over that of running the file one operator at a time.
 LOSS_OVER_LITERAL = 2
 # A peer that saturates is still timed. Below this it has not computed the network at all.
@@ -101,7 +101,7 @@ def hardware_remark(command: str, cases: Sequence[ReducedCase]) -> str:
 
 def precision_report(command: str, cases: Sequence[ReducedCase], engines: Sequence[str]) -> Report:
     def cosines(case: ReducedCase) -> str:
-        return ", ".join(f"{case.cosines[e]:.4f}" if e in case.cosines else "-" for e in engines)
+        return ", ".join(f"{case.cosines[e]:.5f}" if e in case.cosines else "-" for e in engines)
 
     rows = [[*table_row(case, engines), cosines(case)] for case in cases]
     ratios = [ratio for case in cases if (ratio := case.speedup_over(GENERAL_PEERS))]

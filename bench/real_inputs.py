@@ -55,7 +55,8 @@ def sentences() -> Iterator[Tensors]:
     """Each as a batch of one, in MiniLM's tokens."""
     file = hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json")
     tokenizer = import_module("tokenizers").Tokenizer.from_file(file)
-    tokenizer.no_padding()
+    tokenizer.padding = None
+    encode = tokenizer.compile().encode
     for sentence in Path(__file__).with_name("sentences.txt").read_text().splitlines():
-        ids = np.array([tokenizer.encode(sentence).ids], np.int64)
+        ids = np.array([encode(sentence).ids], np.int64)
         yield {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}

@@ -68,7 +68,7 @@ def test_only_right_answers_are_timed(three_nodes):
 def test_a_reduced_precision_answer_that_loses_too_much_is_not_timed(three_nodes):
     contest = Contest("int8 by the limit for bf16", three_nodes, three_nodes, "int8")
     (case,) = time_contest(contest, ["openatc"], [1], rounds=1, fixed=True)
-    assert "openatc" in case.seconds and 0.998 < case.cosines["openatc"] < 1
+    assert "openatc" in case.seconds and 0.9995 < case.cosines["openatc"] < 1
     with mock.patch("bench.precision.BF16_LOSS", (1 - case.cosines["openatc"]) / 2):
         (case,) = time_contest(contest, ["openatc"], [1], rounds=1, fixed=True)
     assert (case.seconds, case.failed) == ({}, {"openatc"})
