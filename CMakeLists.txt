@@ -8,6 +8,7 @@ include(cmake/toolchain.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 include(cmake/python_worker.cmake)
+include(cmake/view_page.cmake)
 
 # Code that runs during inference is optimised harder than code that runs once.
 openatc_folder(base OPTIONS -O2)

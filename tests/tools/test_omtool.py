@@ -215,7 +215,7 @@ def test_info():
 
 def test_help_lists_only_a_commands_own_flags():
     assert "omtool run net.om" in omtool("--help")
-    for command in ("run", "bench", "profile", "info"):
+    for command in ("run", "bench", "profile", "info", "diff", "view"):
         assert f"examples:\n  omtool {command} " in omtool(command, "--help")
     text = omtool("info", "--help")
     assert "--json" in text and "--runs" not in text and "flagfile" not in text

@@ -1,6 +1,7 @@
 // What omtool does. Each command prints its results to standard output.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,13 @@ struct Request {
   bool json = false;
   bool graph = false;
   std::string trace;
+  std::string profile;
+  std::string dump;
+  bool stop_at_nan = false;
+  bool all = false;
+  std::string reference;  // a model or a dump
+  std::optional<double> rtol;
+  std::optional<double> atol;
 };
 
 // Without --runs: a second's worth, and at least 10.
@@ -30,5 +38,7 @@ Status Run(const Request& request);
 Status Bench(const Request& request);
 Status Profile(const Request& request);
 Status Info(const Request& request);
+Status Diff(const Request& request);
+Status View(const Request& request);
 
 }  // namespace openatc::omtool

@@ -26,9 +26,21 @@ std::vector<Flag> WithLoadFlags(std::vector<Flag> flags) {
   return flags;
 }
 
-Result<Request> ParseRequest(const cli::Arguments& arguments, bool takes_inputs) {
-  const std::vector<std::string>& files = arguments.words;
-  if (files.empty() || (files.size() > 1 && !takes_inputs)) {
+// What follows the model.
+enum class Files : uint8_t { kNone, kInputs, kReferenceAndInputs };
+
+Result<Request> ParseRequest(const cli::Arguments& arguments, Files rest) {
+  std::vector<std::string> files = arguments.words;
+  std::string reference;
+  if (rest == Files::kReferenceAndInputs) {
+    if (files.size() < 2) {
+      return Invalid("it takes a model and a reference")
+          .Fix("name another .om, or a folder from python -m openatc.dump, after the model");
+    }
+    reference = files[1];
+    files.erase(files.begin() + 1);
+  }
+  if (files.empty() || (files.size() > 1 && rest == Files::kNone)) {
     return Invalid("it takes one model, and got {}", files.size())
         .Fix(fmt::format("see {} --help", arguments.place));
   }
@@ -38,16 +50,23 @@ Result<Request> ParseRequest(const cli::Arguments& arguments, bool takes_inputs)
                   .output = arguments.Get("output"),
                   .json = arguments.Has("json"),
                   .graph = arguments.Has("graph"),
-                  .trace = arguments.Get("trace")};
+                  .trace = arguments.Get("trace"),
+                  .profile = arguments.Get("profile"),
+                  .dump = arguments.Get("dump"),
+                  .stop_at_nan = arguments.Has("stop_at_nan"),
+                  .all = arguments.Has("all"),
+                  .reference = reference};
   ASSIGN_OR_RETURN(request.read.threads, arguments.Count("threads", 0));
   ASSIGN_OR_RETURN(request.runs, arguments.Count("runs", 0, INT_MAX));
   ASSIGN_OR_RETURN(request.warmup, arguments.Count("warmup", 2));
+  ASSIGN_OR_RETURN(request.rtol, arguments.Number("rtol"));
+  ASSIGN_OR_RETURN(request.atol, arguments.Number("atol"));
   return request;
 }
 
-template <Status (*kRun)(const Request&), bool kTakesInputs = true>
+template <Status (*kRun)(const Request&), Files kRest = Files::kInputs>
 Status Start(const cli::Arguments& arguments) {
-  const Result<Request> request = ParseRequest(arguments, kTakesInputs);
+  const Result<Request> request = ParseRequest(arguments, kRest);
   RETURN_IF_ERROR(request.status().At(arguments.place));
   const VerboseScope verbose(arguments.Has("verbose"));
   return kRun(*request);
@@ -58,8 +77,11 @@ std::vector<cli::Command> Commands() {
       {"run",
        {"MODEL.om [NAME=]FILE... --output=DIR"},
        "Runs a model once. Inputs are .npy, ONNX .pb or raw .bin files, in order or by name.",
-       WithLoadFlags({{"output", "DIR", "the folder for output_0.npy, output_1.npy, ..."}}),
-       {"net.om input_ids=ids.npy attention_mask=mask.npy --output=out"},
+       WithLoadFlags({{"output", "DIR", "the folder for output_0.npy, output_1.npy, ..."},
+                      {"dump", "DIR", "also save the inputs and the intermediate tensors"},
+                      {"stop_at_nan", "", "fail at the first node that makes a NaN"}}),
+       {"net.om input_ids=ids.npy attention_mask=mask.npy --output=out",
+        "net.om x.npy --dump=tensors --stop_at_nan"},
        Start<Run>},
       {"bench",
        {"MODEL.om [[NAME=]FILE...]"},
@@ -78,7 +100,25 @@ std::vector<cli::Command> Commands() {
        "Lists a model's inputs, outputs and operators, and the packages that it needs.",
        {kJson, {"graph", "", "print the compiled graph"}, kSkipChecksums},
        {"net.om --json", "net.om --graph"},
-       Start<Info, /*kTakesInputs=*/false>},
+       Start<Info, Files::kNone>},
+      {"diff",
+       {"MODEL.om REFERENCE.om [[NAME=]FILE...]", "MODEL.om DUMP_DIR [[NAME=]FILE...]"},
+       "Names the first node whose result differs from that in another compile, or in a dump.",
+       WithLoadFlags({{"rtol", "X", "share of a tensor's largest value; 1e-3, or 2e-2 for halves"},
+                      {"atol", "X", "allowed on top of that; by default 1e-6"},
+                      {"all", "", "list every tensor with its error"}}),
+       {"net.om unoptimized.om x.npy", "net_int8.om reference --rtol=0.1 --all"},
+       Start<Diff, Files::kReferenceAndInputs>,
+       "To dump ONNX Runtime's tensors: python -m openatc.dump net.onnx x.npy "
+       "--output=reference\n"},
+      {"view",
+       {"MODEL.om [[NAME=]FILE...]"},
+       "Draws the graph, its fusions, memory plan and times as one HTML page. Needs Graphviz.",
+       WithLoadFlags({{"output", "FILE", "the page; by default MODEL.om.html"},
+                      {"profile", "FILE", "show the times in this trace of omtool profile"}}),
+       {"net.om", "net.om x.npy --profile=trace.json --output=net.html"},
+       Start<View>,
+       "The inputs only give the shapes for the memory plan.\n"},
   };
 }
 

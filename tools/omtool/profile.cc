@@ -12,6 +12,7 @@
 #include "runtime/observer.h"
 #include "tools/omtool/commands.h"
 #include "tools/omtool/inputs.h"
+#include "tools/omtool/node_numbers.h"
 #include "tools/omtool/stopwatch.h"
 
 namespace openatc::omtool {
@@ -153,19 +154,27 @@ void PrintTables(const std::vector<NodeRecord>& records) {
   if (!records.empty()) PrintRow(total, total, "all");
 }
 
-std::string ChromeTrace(const std::vector<Span>& spans) {
+// Each event's "args", and "nodes", are for omtool view.
+std::string ChromeTrace(const Profiler& profiler, const Graph& graph) {
+  const std::vector<const Node*> nodes = NumberNodes(graph);
+  std::unordered_map<const Node*, nlohmann::json> details;
+  for (size_t i = 0; i < nodes.size(); ++i)
+    details[nodes[i]] = {{"node", i}, {"op", nodes[i]->op()}};
+  for (const NodeRecord& record : profiler.records())
+    details[record.node]["median_ms"] = record.Median().ms;
   nlohmann::json events = nlohmann::json::array();
-  for (const Span& span : spans) {
+  for (const Span& span : profiler.last_run()) {
     events.push_back({{"name", span.node->name.empty() ? span.node->op() : span.node->name},
                       {"cat", OperatorOf(*span.node)},
                       {"ph", "X"},
                       {"ts", 1e3 * span.start_ms},
                       {"dur", 1e3 * span.ms},
                       {"pid", 0},
-                      {"tid", 0}});
+                      {"tid", 0},
+                      {"args", details[span.node]}});
   }
   // A model's names need not be UTF-8.
-  return nlohmann::json({{"traceEvents", events}})
+  return nlohmann::json({{"traceEvents", events}, {"nodes", nodes.size()}})
       .dump(1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
@@ -190,7 +199,7 @@ Status Profile(const Request& request) {
              1e-9 * limits.bytes_per_second);
   PrintTables(profiler.records());
   return request.trace.empty() ? OkStatus()
-                               : WriteFile(request.trace, ChromeTrace(profiler.last_run()));
+                               : WriteFile(request.trace, ChromeTrace(profiler, model->graph()));
 }
 
 }  // namespace openatc::omtool

@@ -2,6 +2,7 @@
 #include "io/formats.h"
 #include "runtime/model_loader.h"
 #include "tools/omtool/commands.h"
+#include "tools/omtool/dump_folder.h"
 #include "tools/omtool/inputs.h"
 
 namespace openatc::omtool {
@@ -28,16 +29,33 @@ Status Save(const Datum& value, const std::string& stem, const std::string& name
   return OkStatus();
 }
 
+Result<std::vector<Datum>> RunAsAsked(const Request& request, const LoadedModel& model,
+                                      ArrayRef<Datum> inputs) {
+  if (request.dump.empty()) {
+    return request.stop_at_nan ? RunTraced(model, inputs, {.stop_at_nan = true})
+                               : model.Run(inputs);
+  }
+  ASSIGN_OR_RETURN(DumpFolder folder, DumpFolder::Create(request.dump));
+  RETURN_IF_ERROR(folder.AddInputs(model.graph(), inputs));
+  const auto save = [&](const TracedTensor& traced) { return folder.Add(traced); };
+  Result<std::vector<Datum>> outputs = RunTraced(model, inputs, {save, request.stop_at_nan});
+  // What led up to a failure is worth the most.
+  RETURN_IF_ERROR(folder.WriteIndex());
+  fmt::print("{} tensors -> {}\n", folder.size(), request.dump);
+  return outputs;
+}
+
 }  // namespace
 
 Status Run(const Request& request) {
-  if (request.output.empty()) {
+  if (request.output.empty() && request.dump.empty() && !request.stop_at_nan) {
     return Invalid("there is no folder for the outputs").At("omtool run").Fix("add --output=DIR");
   }
   ASSIGN_OR_RETURN(const auto model, LoadModel(request.model, request.read));
   ASSIGN_OR_RETURN(const std::vector<Datum> inputs, ReadInputs(*model, request.inputs));
-  const Result<std::vector<Datum>> outputs = model->Run(inputs);
+  const Result<std::vector<Datum>> outputs = RunAsAsked(request, *model, inputs);
   RETURN_IF_ERROR(outputs.status().At(request.model));
+  if (request.output.empty()) return OkStatus();
   RETURN_IF_ERROR(MakeDirectories(request.output));
   const std::string_view separator = request.output.ends_with('/') ? "" : "/";
   for (size_t i = 0; i < outputs->size(); ++i) {

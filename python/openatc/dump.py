@@ -1,0 +1,150 @@
+"""Saves the inputs and every tensor of a run in ONNX Runtime, as a reference for `omtool diff`.
+
+    python -m openatc.dump net.onnx x.npy --output=reference
+    omtool diff net.om reference
+
+It needs the packages onnx and onnxruntime.
+"""
+
+import argparse
+import json
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+__all__ = ["dump"]
+
+# Those that ONNX Runtime can hand to NumPy.
+_READABLE = re.compile(r"(seq\()?tensor\((float|float16|double|bool|string|u?int(8|16|32|64))\)+")
+
+
+def dump(
+    model: Any,
+    inputs: Mapping[str, Any],
+    folder: str | os.PathLike[str],
+    libraries: Iterable[str] = (),
+) -> int:
+    """Runs `model`, a path or an onnx.ModelProto, and gives the number of tensors saved.
+
+    `libraries` hold ONNX Runtime's custom operators.
+    """
+    return _save_run(_open(model, libraries), inputs, Path(folder))
+
+
+def _open(model: Any, libraries: Iterable[str]) -> Any:
+    """A session that gives every node's results as outputs, and rewrites nothing."""
+    import onnx
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 4  # its errors arrive as exceptions
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    for library in libraries:
+        options.register_custom_ops_library(library)
+    if isinstance(model, onnx.ModelProto):
+        model = onnx.ModelProto.FromString(model.SerializeToString())
+    else:
+        options.add_session_config_entry(
+            "session.model_external_initializers_file_folder_path",
+            str(Path(model).absolute().parent),
+        )
+        model = onnx.load(model, load_external_data=False)
+    known = {"", *(output.name for output in model.graph.output)}
+    names = [name for node in model.graph.node for name in node.output if name not in known]
+    model.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names)
+    return onnxruntime.InferenceSession(
+        model.SerializeToString(), options, providers=["CPUExecutionProvider"]
+    )
+
+
+def _tensors(values: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    for name, value in values:
+        if isinstance(value, list):
+            yield f"{name}[length]", np.int64(len(value))
+            yield from ((f"{name}[{i}]", item) for i, item in enumerate(value))
+        elif value is not None:
+            yield name, value
+
+
+def _save(values: Iterable[tuple[str, Any]], folder: Path, prefix: str) -> list[dict[str, str]]:
+    entries = []
+    for number, (name, value) in enumerate(_tensors(values)):
+        file = f"{prefix}{number:04}_{re.sub('[^0-9A-Za-z]', '_', name[-80:])}.npy"
+        array = np.asarray(value)
+        np.save(folder / file, array.astype(str) if array.dtype == object else array)
+        entries.append({"name": name, "file": file})
+    return entries
+
+
+def _save_run(session: Any, inputs: Mapping[str, Any], folder: Path) -> int:
+    names = [output.name for output in session.get_outputs() if _READABLE.fullmatch(output.type)]
+    results = session.run(names, dict(inputs)) if names else []
+    folder.mkdir(parents=True, exist_ok=True)
+    index = {
+        "inputs": _save(inputs.items(), folder, "input_"),
+        "tensors": _save(zip(names, results, strict=True), folder, ""),
+    }
+    (folder / "index.json").write_text(json.dumps(index, indent=1) + "\n")
+    return len(index["tensors"])
+
+
+def _read_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
+    inputs: dict[str, Any] = {}
+    unnamed = []
+    for argument in arguments:
+        name = max((n for n in names if argument.startswith(f"{n}=")), key=len, default=None)
+        path = argument if name is None else argument[len(name) + 1 :]
+        if path.endswith(".pb"):
+            import onnx
+
+            value = onnx.numpy_helper.to_array(onnx.load_tensor(path))
+        elif path.endswith((".npy", ".npz")):
+            value = np.load(path)
+        else:
+            raise ValueError(f"{path} is no .npy, .npz or .pb file")
+        if path.endswith(".npz"):
+            inputs.update(value)
+        elif name is None:
+            unnamed.append(value)
+        else:
+            inputs[name] = value
+    missing = [name for name in names if name not in inputs]
+    if len(unnamed) != len(missing):
+        raise ValueError(f"give one file for each input, in order or by name: {', '.join(names)}")
+    return inputs | dict(zip(missing, unnamed, strict=True))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="python -m openatc.dump",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("model", metavar="MODEL.onnx")
+    parser.add_argument(
+        "inputs", metavar="[NAME=]FILE", nargs="*", help=".npy or .pb, or one .npz with them all"
+    )
+    parser.add_argument("--output", metavar="DIR", required=True, help="created if missing")
+    parser.add_argument(
+        "--library", action="append", default=[], help="custom operators for ONNX Runtime"
+    )
+    arguments = parser.parse_intermixed_args()
+    try:
+        session = _open(arguments.model, arguments.library)
+        inputs = _read_inputs(arguments.inputs, [port.name for port in session.get_inputs()])
+        count = _save_run(session, inputs, Path(arguments.output))
+    except ModuleNotFoundError as error:
+        sys.exit(f"error: {error}\n  fix:   pip install onnx onnxruntime")
+    except Exception as error:  # ONNX Runtime's have no base class of their own
+        sys.exit(f"error: {arguments.model}\n  cause: {error}")
+    print(f"{count} tensors -> {arguments.output}")
+
+
+if __name__ == "__main__":
+    main()

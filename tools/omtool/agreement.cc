@@ -1,0 +1,88 @@
+#include "tools/omtool/agreement.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "graph/quote.h"
+
+namespace openatc::omtool {
+namespace {
+
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr TypeSet kInexactTypes{kFloatTypes, kTinyFloatTypes};
+// Ten times what a rewrite may cost, since both sides round and their errors add up on the way.
+constexpr double kDefaultRtol = 1e-3;
+constexpr double kDefaultHalfRtol = 2e-2;
+constexpr double kDefaultAtol = 1e-6;
+
+// A complex number is a pair of floats on a last axis.
+Tensor AsReal(const Tensor& tensor) {
+  if (!kComplexTypes.Has(tensor.dtype())) return tensor;
+  Dims dims(tensor.dims().begin(), tensor.dims().end());
+  dims.push_back(2);
+  return Tensor::View(tensor.dtype() == DType::kC64 ? DType::kF32 : DType::kF64, dims,
+                      tensor.raw());
+}
+
+std::string TextAt(const Tensor& tensor, int64_t i) {
+  if (tensor.dtype() == DType::kString) return Quote(tensor.values<std::string_view>()[i]);
+  if (!kInexactTypes.Has(tensor.dtype())) return std::to_string(tensor.IntAt(i));
+  return fmt::format("{:.7g}", tensor.DoubleAt(i));
+}
+
+double GapAt(const Tensor& a, const Tensor& b, int64_t i, bool is_exact) {
+  if (a.dtype() == DType::kString) return TextAt(a, i) == TextAt(b, i) ? 0 : kInfinity;
+  const double x = a.DoubleAt(i);
+  const double y = b.DoubleAt(i);
+  // A double cannot tell all large integers apart.
+  if (is_exact) return a.IntAt(i) == b.IntAt(i) ? 0 : std::max(1.0, std::fabs(x - y));
+  if (x == y || (std::isnan(x) && std::isnan(y))) return 0;
+  return std::isfinite(x) && std::isfinite(y) ? std::fabs(x - y) : kInfinity;
+}
+
+double LargestFinite(const Tensor& tensor) {
+  double largest = 0;
+  for (int64_t i = 0; i < tensor.size() && tensor.dtype() != DType::kString; ++i) {
+    const double x = tensor.DoubleAt(i);
+    if (std::isfinite(x)) largest = std::max(largest, std::fabs(x));
+  }
+  return largest;
+}
+
+}  // namespace
+
+Agreement Agreement::Of(const TracedTensor& found, const TracedTensor& expected,
+                        std::optional<double> rtol, std::optional<double> atol) {
+  const Tensor a = AsReal(found.tensor);
+  const Tensor b = AsReal(expected.tensor);
+  if (a.dims() != b.dims() || (a.dtype() == DType::kString) != (b.dtype() == DType::kString)) {
+    return {kInfinity, fmt::format("it is {}, and should be {}", found.tensor.TypeText(),
+                                   expected.tensor.TypeText())};
+  }
+  const bool is_exact = !kInexactTypes.Has(a.dtype()) && !kInexactTypes.Has(b.dtype());
+  const bool is_half = std::min(SizeOf(a.dtype()), SizeOf(b.dtype())) < sizeof(float);
+  const double largest = LargestFinite(b);
+  const double share = rtol.value_or(is_half ? kDefaultHalfRtol : kDefaultRtol);
+  const double allowed = is_exact ? 0
+                                  : atol.value_or(kDefaultAtol) + (share * largest) +
+                                        std::max(found.step, expected.step);
+  int64_t count = 0;
+  int64_t worst = 0;
+  double worst_gap = 0;
+  for (int64_t i = 0; i < a.size(); ++i) {
+    const double gap = GapAt(a, b, i, is_exact);
+    if (gap > allowed) ++count;
+    if (gap <= worst_gap) continue;
+    worst = i;
+    worst_gap = gap;
+  }
+  Agreement result{.error = worst_gap == 0 ? 0 : worst_gap / largest};
+  if (count == 0) return result;
+  result.mismatch = fmt::format(
+      "{} of {} elements differ by more than {:.3g}; the worst, at {}, is {} and should be {}",
+      count, a.size(), allowed, PositionText(a.dims(), worst), TextAt(a, worst), TextAt(b, worst));
+  return result;
+}
+
+}  // namespace openatc::omtool
