@@ -2,6 +2,7 @@
 
 import collections
 import re
+import subprocess
 
 import numpy as np
 import onnxruntime
@@ -9,6 +10,7 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 import openatc
+from openatc.dump import dump
 
 
 @pytest.fixture(scope="module")
@@ -51,3 +53,10 @@ def test_each_layer_is_seven_kernels(folder):
     counts = collections.Counter(re.findall(r"= ([A-Z]\w+)\(", final))
     per_layer = {op: count // 6 for op, count in counts.items() if count >= 6 and op != "Reshape"}
     assert per_layer == {"Linear": 4, "FusedAttention": 1, "LayerNormalization": 2}
+
+
+def test_each_tensor_that_keeps_its_name_is_onnx_runtimes(source, folder):
+    dump(source, padded_batch(9, [9, 4]), folder / "reference")
+    command = ["omtool", "diff", folder / "minilm.om", folder / "reference", "--rtol=1e-4"]
+    report = subprocess.check_output(command, text=True)
+    assert int(re.match(r"all (\d+) tensors agree", report)[1]) > 6 * 5

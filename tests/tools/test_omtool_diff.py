@@ -16,7 +16,7 @@ from onnx_helpers import assert_close, parse, random, run_onnxruntime
 from openatc.dump import dump
 from quantized_graphs import Graph, levels
 from tests.networks.test_resnet_shaped import Network, mobilenet, resnet
-from tests.random_graphs.compare import with_outputs
+from tests.random_graphs.compare import averages_nothing, is_rightly_refused, with_outputs
 from tests.random_graphs.generate import generate
 from tests.random_graphs.oracle import expected_outputs
 
@@ -79,6 +79,8 @@ def test_dumped_tensors_of_random_graphs_are_onnx_runtimes():
         values = expected_outputs(with_outputs(case.model, names), feeds)
         # The passes promise nothing about NaN.
         if values is None or any(np.isnan(value).any() for value in values):
+            continue
+        if is_rightly_refused(case, feeds) or averages_nothing(case.model, feeds):
             continue
         expected = dict(zip(names, values, strict=True))
         tensors = {name: x for name, x in dumped(case.model, feeds).items() if name in expected}

@@ -134,10 +134,17 @@ function valueRow(value, graph) {
   if (!value) return row("absent");
   const maker = graph?.boxes[value.box];
   const name = value.name || (value.bytes === undefined ? "unnamed" : "constant");
-  const notes = [typeOf(value), value.planned && value.planned !== value.type && `of ${value.type}`,
+  const notes = [typeOf(value), value.planned && value.planned !== value.type && value.type,
                  value.axes && `axes ${value.axes}`,
                  value.bytes !== undefined && (value.elements || bytesText(value.bytes))];
   return row(name, notes.filter(Boolean).join(" · "), maker && (() => goTo(maker)));
+}
+
+// Without the folders that it shares with `base`.
+function relativeName(name, base) {
+  const [ours, theirs] = [name.split("/"), base.split("/")];
+  const shared = ours.findIndex((word, i) => word !== theirs[i]);
+  return shared > 1 ? ["…", ...ours.slice(shared)].join("/") : name;
 }
 
 function describe(box) {
@@ -153,7 +160,7 @@ function describe(box) {
     box.ms !== undefined && row("time", timeText(box.ms)),
     box.kind === "idle" && row("No work in a run: a view, or computed with the plan."),
     placed.map((block) => row("in the arena", `${bytesText(block.bytes)} at offset ${block.offset}`)),
-    part("Fused into it", (box.fused_from ?? []).map((name) => row(name))),
+    part("Fused into it", (box.fused_from ?? []).map((name) => row(relativeName(name, box.name)))),
     part("Subgraphs", (box.subgraphs ?? []).map((i) => row(model.graphs[i].title, "", () => showGraph(model.graphs[i])))),
     part("Inputs", box.inputs.map((value) => valueRow(value, graph))),
     part("Outputs", box.outputs.map((value) => valueRow(value))),
