@@ -113,7 +113,8 @@ def test_float16_qdq_layers_run_in_integers():
 
 def test_operators_that_look_at_halves_see_them_rounded():
     model = parse(
-        """g (float16[3] x) => (bool[3] same, float16[n] distinct, int64[1,m] places, int16[3] bits) {
+        """g (float16[3] x) =>
+            (bool[3] same, float16[n] distinct, int64[1,m] places, int16[3] bits) {
           sum = Add(x, one)
           same = Equal(sum, one)
           distinct = Unique(sum)
@@ -173,7 +174,8 @@ def test_a_loop_reads_quantised_weights_from_outside():
     model = parse(
         """g (float[n,40] x) => (float[n,40] y) {
           wf = DequantizeLinear(w, s)
-          y = Loop(steps, , x) <body = b (int64 i, bool go, float[n,40] v) => (bool on, float[n,40] u) {
+          y = Loop(steps, , x) <
+            body = b (int64 i, bool go, float[n,40] v) => (bool on, float[n,40] u) {
             on = Identity(go)
             u = MatMul(v, wf)
           }>
