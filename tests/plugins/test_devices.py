@@ -107,6 +107,22 @@ def test_a_ge_class_stores_its_program_and_gets_its_queue(root, tmp_path):
     assert_close([output(tmp_path, 0), output(tmp_path, 1)], [x + 6, x + 3])
 
 
+def test_diff_reads_the_tensors_on_a_device(root, tmp_path):
+    text = """g (float[6] x) => (float[6] y) {
+        a = test.Shift<delta = 3>(x)
+        [second] b = test.Shift<delta = DELTA, in_place = 1>(a)
+        y = test.Shift<delta = 3, in_place = 1>(b) }"""
+    host = openatc.compile(custom_model(text.replace("DELTA", "3")), tmp_path / "host")
+
+    def diff(delta):
+        model = custom_model(text.replace("DELTA", delta))
+        path = openatc.compile(model, tmp_path / "model", device="opencl")
+        return command("omtool", "diff", path, host, packages=[root])
+
+    assert "tensors agree" in diff("3").stdout
+    assert 'node "second"' in failed(diff("4"))
+
+
 def rotate(dtype):
     return custom_model(f"g ({dtype}[3] x) => ({dtype}[3] y) {{ [mine] y = test.Rotate(x) }}")
 

@@ -118,7 +118,8 @@ def test_views_overwritten_tensors_and_planned_values_are_dumped():
     model = parse("""g (float[n,6] x) => (float[n,2,3] y) {
         flat = Flatten<axis=0>(x)  a = Sin(flat)  b = Cos(a)
         target = Constant<value=int64[3] {-1, 2, 3}>()  c = Reshape(b, target)
-        sizes = Shape(x)  count = ReduceProd(sizes)  factor = Cast<to=1>(count)  y = Mul(c, factor) }""")
+        sizes = Shape(x)  count = ReduceProd(sizes)  factor = Cast<to=1>(count)
+        y = Mul(c, factor) }""")
     feeds = {"x": random(4, 6)}
     tensors = dumped(model, feeds, optimize=False)
     assert set(tensors) >= {"flat", "a", "b", "c", "factor", "y"}
