@@ -1,4 +1,6 @@
 // openatc._core: the thin native part of the Python package.
+#include <unistd.h>
+
 #include <vector>
 
 #include "base/log.h"
@@ -18,6 +20,25 @@ std::vector<Binder>& Binders() {
 nb::object ErrorsAttribute(const char* name) {
   return nb::module_::import_("openatc._errors").attr(name);
 }
+
+// A finalising interpreter ends a daemon thread that asks for the GIL by unwinding its stack, which
+// aborts in a destructor. Such a thread waits here instead, until the process has ended.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+  ~ReleasedGil() {
+    try {
+      PyEval_RestoreThread(state_);
+    } catch (...) {
+      while (true) pause();
+    }
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
 
 }  // namespace
 
@@ -43,7 +64,7 @@ void RunWithoutGil(FunctionRef<Status()> work) {
   std::vector<std::pair<Severity, std::string>> messages;
   Status status;
   {
-    const nb::gil_scoped_release release;
+    const ReleasedGil released;
     const MessageCapture capture(
         [&](Severity severity, std::string_view text) { messages.emplace_back(severity, text); });
     status = work();

@@ -163,6 +163,28 @@ def test_a_child_runs_a_model_that_was_busy_at_the_fork(product):
         busy.join()
 
 
+def test_a_process_ends_cleanly_while_daemon_threads_run_a_model(product):
+    script = """
+import pickle, sys, threading, time
+model, x = pickle.load(sys.stdin.buffer)
+def serve():
+    while True:
+        model.run([x])
+for _ in range(3):
+    threading.Thread(target=serve, daemon=True).start()
+class Lingering:  # gives them time to ask for the GIL while Python finalises
+    def __del__(self, sleep=time.sleep):
+        sleep(0.2)
+sys.modules["lingering"] = type(sys)("lingering")
+sys.modules["lingering"].value = Lingering()
+time.sleep(0.05)
+"""
+    given = pickle.dumps((product, X))
+    command = [sys.executable, "-c", script]
+    result = subprocess.run(command, input=given, capture_output=True, timeout=120)
+    assert (result.returncode, result.stderr) == (0, b"")
+
+
 def test_errors_have_the_text_of_the_command_line(tmp_path):
     def printed(*command):
         return subprocess.run(command, capture_output=True, text=True).stderr.strip()

@@ -8,7 +8,6 @@ import pytest
 
 import openatc
 from caffe_helpers import inputs, layer, load, run_opencv
-from error_helpers import refused
 from onnx_helpers import assert_close, random
 
 X = random(2, 4, 7, 6)
