@@ -10,9 +10,11 @@ set_target_properties(OpenATC::openatc PROPERTIES
   IMPORTED_LOCATION "${OpenATC_PREFIX}/lib/libopenatc.so"
   IMPORTED_SONAME libopenatc.so
   INTERFACE_INCLUDE_DIRECTORIES
-    "${OpenATC_PREFIX}/include;${OpenATC_PREFIX}/include/ops;${OpenATC_PREFIX}/include/aicpu"
-  # Without it, two plugins with one class name would share its statics.
-  INTERFACE_COMPILE_OPTIONS "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>")
+    "${OpenATC_PREFIX}/include;${OpenATC_PREFIX}/include/ops;${OpenATC_PREFIX}/include/aicpu")
+# Without it, two plugins with one class name would share its statics.
+set_property(TARGET OpenATC::openatc PROPERTY INTERFACE_COMPILE_OPTIONS
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>"
+  "$<$<AND:$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>,$<CXX_COMPILER_ID:GNU>>:-Xcompiler=-fno-gnu-unique>")
 
 add_library(OpenATC::compiler SHARED IMPORTED)
 set_target_properties(OpenATC::compiler PROPERTIES
