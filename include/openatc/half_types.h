@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <limits>
 #include <type_traits>
 
 #include "openatc/model_c.h"
@@ -45,6 +46,7 @@ struct IeeeHalfFormat {
     return static_cast<uint16_t>(sign | (rest - kBiasDifference + 0xFFFU + (rest >> 13 & 1)) >> 13);
   }
 
+  static constexpr int kFractionBits = 10;
   static constexpr uint32_t kBiasDifference = (127 - 15) << 23;
 };
 
@@ -57,6 +59,8 @@ struct BrainFloatFormat {
     if ((bits & 0x7FFFFFFFU) > 0x7F800000U) return static_cast<uint16_t>(bits >> 16 | 0x40U);
     return static_cast<uint16_t>((bits + 0x7FFFU + (bits >> 16 & 1)) >> 16);
   }
+
+  static constexpr int kFractionBits = 7;
 };
 
 template <typename Format>
@@ -69,6 +73,8 @@ class ShortFloat {
   OPENATC_HOST_DEVICE explicit ShortFloat(ShortFloat<Other> value)
       : bits_(Format::Encode(static_cast<float>(value))) {}
 
+  OPENATC_HOST_DEVICE static constexpr ShortFloat FromBits(int bits) { return {Bits(), bits}; }
+
   OPENATC_HOST_DEVICE operator float() const { return Format::Decode(bits_); }
 
   OPENATC_HOST_DEVICE ShortFloat& operator+=(float other) { return *this = *this + other; }
@@ -77,6 +83,9 @@ class ShortFloat {
   OPENATC_HOST_DEVICE ShortFloat& operator/=(float other) { return *this = *this / other; }
 
  private:
+  struct Bits {};
+  OPENATC_HOST_DEVICE constexpr ShortFloat(Bits, int bits) : bits_(static_cast<uint16_t>(bits)) {}
+
   uint16_t bits_;
 };
 
@@ -88,3 +97,43 @@ constexpr openatc_dtype ElementTypeOf(const BrainFloat*) { return OPENATC_BF16; 
 
 }  // namespace half_v1
 }  // namespace openatc
+
+namespace std {
+
+// Without this, a kernel that is a template would silently get 0 for each limit.
+// NOLINTBEGIN(readability-identifier-naming): the names are the standard's
+template <typename Format>
+class numeric_limits<openatc::ShortFloat<Format>> : public numeric_limits<float> {
+  using T = openatc::ShortFloat<Format>;
+  static constexpr int kFraction = Format::kFractionBits;
+  static constexpr int kBias = (1 << (14 - kFraction)) - 1;
+  static constexpr int kInfinity = (2 * kBias + 1) << kFraction;
+
+ public:
+  static constexpr bool is_iec559 = kFraction == 10;
+  // 0.30103 is the logarithm of 2.
+  static constexpr int digits = kFraction + 1;
+  static constexpr int digits10 = kFraction * 30103 / 100000;
+  static constexpr int max_digits10 = digits * 30103 / 100000 + 2;
+  static constexpr int min_exponent = 2 - kBias;
+  static constexpr int min_exponent10 = (1 - kBias) * 30103 / 100000;
+  static constexpr int max_exponent = kBias + 1;
+  static constexpr int max_exponent10 = max_exponent * 30103 / 100000;
+
+  OPENATC_HOST_DEVICE static constexpr T min() { return T::FromBits(1 << kFraction); }
+  OPENATC_HOST_DEVICE static constexpr T max() { return T::FromBits(kInfinity - 1); }
+  OPENATC_HOST_DEVICE static constexpr T lowest() { return T::FromBits(0x8000 | (kInfinity - 1)); }
+  OPENATC_HOST_DEVICE static constexpr T epsilon() {
+    return T::FromBits((kBias - kFraction) << kFraction);
+  }
+  OPENATC_HOST_DEVICE static constexpr T round_error() {
+    return T::FromBits((kBias - 1) << kFraction);
+  }
+  OPENATC_HOST_DEVICE static constexpr T denorm_min() { return T::FromBits(1); }
+  OPENATC_HOST_DEVICE static constexpr T infinity() { return T::FromBits(kInfinity); }
+  OPENATC_HOST_DEVICE static constexpr T quiet_NaN() { return T::FromBits(0x7FFF); }
+  OPENATC_HOST_DEVICE static constexpr T signaling_NaN() { return T::FromBits(kInfinity + 1); }
+};
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace std
