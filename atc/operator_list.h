@@ -48,6 +48,10 @@ Result<ListedOperator> FindOperator(std::string_view name);
 std::vector<const ListedOperator*> OperatorsNamed(const std::vector<ListedOperator>& operators,
                                                   std::string_view name);
 
+// An OpDef holds bools as ints, and element types by GE's numbers. A caller gives ONNX's.
+bool IsOfBools(const ListedOperator& op, const AttrDef& attr);
+std::optional<Attribute> DefaultAsGiven(const ListedOperator& op, const AttrDef& attr);
+
 // Text, ports, attributes with their defaults, types and devices.
 std::string DescribeOperator(const ListedOperator& op);
 // "floats, i32": whole families by their name, and then the rest.

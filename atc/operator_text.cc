@@ -8,6 +8,7 @@
 #include "graph/quote.h"
 #include "register/ge/catalog.h"
 #include "register/ge/convert.h"
+#include "register/python/operator.h"
 
 namespace openatc {
 namespace {
@@ -25,9 +26,18 @@ std::string ListText(const Items& items, Format format) {
   return "[" + text + "]";
 }
 
-std::string ValueText(const Attribute& value, bool is_bool) {
+bool HoldsBools(GeAttrType type) {
+  return type == GeAttrType::kBool || type == GeAttrType::kListBool;
+}
+
+bool HoldsDTypes(GeAttrType type) {
+  return type == GeAttrType::kType || type == GeAttrType::kListType;
+}
+
+std::string ValueText(const Attribute& value, GeAttrType type) {
   const auto integer = [&](int64_t n) {
-    return is_bool ? fmt::format("{}", n != 0) : std::to_string(n);
+    if (HoldsDTypes(type)) return fmt::format("{}", static_cast<DType>(n));
+    return HoldsBools(type) ? fmt::format("{}", n != 0) : std::to_string(n);
   };
   const auto real = [](float x) { return fmt::format("{}", x); };
   const auto tensor = [](const Tensor& t) { return t.TypeText(); };
@@ -79,20 +89,25 @@ Rows PortRows(const OpDef& def, ArrayRef<PortDef> ports, ArrayRef<GePrototype::P
   return rows;
 }
 
-Rows AttributeRows(const OpDef& def, const GePrototype& prototype) {
+GeAttrType TypeOf(const OpDef& def, const AttrDef& attr) {
+  const PythonOperator* python = def.set == OpSet::kGe ? FindPythonOperator(def.name) : nullptr;
+  if (python != nullptr && llvm::is_contained(python->bool_attrs, attr.name)) {
+    return attr.kind == AttrKind::kInt ? GeAttrType::kBool : GeAttrType::kListBool;
+  }
+  const GePrototype prototype = PrototypeOf(def);
+  const GePrototype::Attr* declared = prototype.FindAttr(attr.name);
+  return declared != nullptr ? declared->type : PlainTypeOf(attr.kind);
+}
+
+Rows AttributeRows(const ListedOperator& op) {
   Rows rows;
-  for (const AttrDef& attr : def.attrs) {
-    const GePrototype::Attr* declared = prototype.FindAttr(attr.name);
-    const GeAttrType type = declared != nullptr ? declared->type : PlainTypeOf(attr.kind);
+  for (const AttrDef& attr : op.def.attrs) {
+    const GeAttrType type = TypeOf(op.def, attr);
     std::string text(NameOf(type));
-    if (!attr.default_value) {
-      text += attr.is_required ? ", required" : ", optional";
-    } else if (type == GeAttrType::kType) {
-      const Result<DType> dtype = FromGe(static_cast<ge::DataType>(attr.default_value->Int()));
-      text += fmt::format(" = {}", dtype.ok() ? *dtype : DType::kUndefined);
+    if (const std::optional<Attribute> value = DefaultAsGiven(op, attr)) {
+      text += " = " + ValueText(*value, type);
     } else {
-      text += " = " + ValueText(*attr.default_value,
-                                type == GeAttrType::kBool || type == GeAttrType::kListBool);
+      text += attr.is_required ? ", required" : ", optional";
     }
     rows.emplace_back(attr.name, text);
   }
@@ -139,13 +154,30 @@ std::string AbbreviateTypes(TypeSet types) {
   return text;
 }
 
+bool IsOfBools(const ListedOperator& op, const AttrDef& attr) {
+  return HoldsBools(TypeOf(op.def, attr));
+}
+
+std::optional<Attribute> DefaultAsGiven(const ListedOperator& op, const AttrDef& attr) {
+  if (!attr.default_value || !HoldsDTypes(TypeOf(op.def, attr))) return attr.default_value;
+  const auto renumber = [](int64_t number) {
+    const Result<DType> dtype = FromGe(static_cast<ge::DataType>(number));
+    return static_cast<int64_t>(dtype.ok() ? *dtype : DType::kUndefined);
+  };
+  const Attribute& value = *attr.default_value;
+  if (value.kind() == AttrKind::kInt) return Attribute(renumber(value.Int()));
+  std::vector<int64_t> numbers;
+  for (const int64_t number : value.Ints()) numbers.push_back(renumber(number));
+  return Attribute(std::move(numbers));
+}
+
 std::string DescribeOperator(const ListedOperator& op) {
   const OpDef& def = op.def;
   const GePrototype prototype = PrototypeOf(def);
   std::string text = def.doc.empty() ? "" : def.doc + "\n";
   text += Section("Inputs", PortRows(def, def.inputs, prototype.inputs));
   text += Section("Outputs", PortRows(def, def.outputs, prototype.outputs));
-  text += Section("Attributes", AttributeRows(def, prototype));
+  text += Section("Attributes", AttributeRows(op));
   text += fmt::format("\nDevices: {}\n", llvm::join(op.Devices(), ", "));
   text += fmt::format("Source:  {}{}\n", op.SourceText(),
                       op.target.empty() ? "" : ", which maps it to " + op.target);

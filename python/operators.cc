@@ -48,17 +48,29 @@ nb::list Inputs(const ListedOperator& op) {
   return ports;
 }
 
-nb::object DefaultOf(const Attribute& value) {
+nb::object DefaultOf(const ListedOperator& op, const AttrDef& attr) {
+  const std::optional<Attribute> value = DefaultAsGiven(op, attr);
+  if (!value) return nb::none();
+  const auto integer = [is_bool = IsOfBools(op, attr)](int64_t n) {
+    return is_bool ? nb::object(nb::bool_(n != 0)) : nb::object(nb::int_(n));
+  };
+  const auto real = [](float x) { return nb::float_(ToText(fmt::format("{}", x))); };
   nb::list items;
-  switch (value.kind()) {
+  switch (value->kind()) {
     case AttrKind::kInt:
-      return nb::int_(value.Int());
+      return integer(value->Int());
     case AttrKind::kFloat:
-      return nb::float_(ToText(fmt::format("{}", value.Float())));
+      return real(value->Float());
     case AttrKind::kString:
-      return ToText(value.String());
+      return ToText(value->String());
     case AttrKind::kListInt:
-      for (const int64_t item : value.Ints()) items.append(item);
+      for (const int64_t item : value->Ints()) items.append(integer(item));
+      return items;
+    case AttrKind::kListFloat:
+      for (const float item : value->Floats()) items.append(real(item));
+      return items;
+    case AttrKind::kListString:
+      for (const auto& item : value->Strings()) items.append(ToText(item));
       return items;
     default:
       return nb::none();
@@ -69,7 +81,7 @@ nb::list AttributesOf(const ListedOperator& op) {
   nb::list attrs;
   for (const AttrDef& attr : op.def.attrs) {
     attrs.append(nb::make_tuple(ToText(attr.name), ToText(NameOf(attr.kind)), attr.is_required,
-                                attr.default_value ? DefaultOf(*attr.default_value) : nb::none()));
+                                DefaultOf(op, attr)));
   }
   return attrs;
 }

@@ -16,6 +16,10 @@
 namespace openatc {
 namespace {
 
+// Not all that begin alike: ai.onnx.contrib is where ONNX Runtime's users put their own operators.
+constexpr std::string_view kStandardDomains[] = {"ai.onnx.ml", "ai.onnx.training",
+                                                 "ai.onnx.preview", "ai.onnx.preview.training"};
+
 Status Undeclared(const GePrototype& prototype, std::string_view name) {
   std::vector<std::string> names;
   names.reserve(prototype.attrs.size());
@@ -69,7 +73,7 @@ bool IsFreeName(const OriginKey& key) {
   const auto has_the_name = [&](const OriginMapping* other) {
     return other->key.domain == key.domain && other->key.type == key.type;
   };
-  return !key.domain.starts_with("ai.onnx.") &&
+  return !llvm::is_contained(kStandardDomains, key.domain) &&
          llvm::none_of(ListOrigins(key.framework), has_the_name);
 }
 

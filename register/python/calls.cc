@@ -180,7 +180,11 @@ PythonOperator ReadOperator(const Reply& reply, const Json& item) {
   op.def.is_pure = item.at("is_pure").get<bool>();
   op.def.inputs = ReadPorts(item.at("inputs"));
   op.def.outputs = ReadPorts(item.at("outputs"));
-  for (const Json& attr : item.at("attrs")) op.def.attrs.push_back(ReadAttr(reply, attr));
+  for (const Json& attr : item.at("attrs")) {
+    op.def.attrs.push_back(ReadAttr(reply, attr));
+    if (attr.at("kind").get<std::string>() == "bool")
+      op.bool_attrs.push_back(op.def.attrs.back().name);
+  }
   return op;
 }
 

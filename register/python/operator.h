@@ -38,7 +38,8 @@ struct PythonOperator {
   std::string file;
   std::string place;  // "FILE:LINE" of the class
   bool has_shape_rule = false;
-  OpDef def;  // runs the class, whatever C++ has of that name
+  std::vector<std::string> bool_attrs;  // which `def` holds as ints
+  OpDef def;                            // runs the class, whatever C++ has of that name
 };
 
 // The classes that the host has registered since it was last asked. Calls must not overlap.

@@ -82,8 +82,9 @@ def test_from_python():
         assert_gelu(ops.gelu(x), x, approximate=True)
         assert_gelu(ops.Gelu(x, approximate=False), x, approximate=False)
     text = pydoc.render_doc(ops.Gelu)
-    for phrase in ("standard normal", "features", "activations", "approximate", "cpu", "opencl"):
+    for phrase in ("standard normal", "features", "activations", "cpu", "opencl"):
         assert phrase in text
+    assert "approximate=True" in text
 
 
 def test_onnxs_own_gelu_stays_exact():

@@ -1,14 +1,16 @@
 """ONNX nodes reach an operator with a schema without a parser plugin."""
 
+import inspect
 import math
 
 import numpy as np
 import pytest
-from onnx import helper
+from onnx import TensorProto, helper
 from plugin_helpers import OPERATORS, custom_model, floats, make_package
 
 from error_helpers import refused
 from onnx_helpers import assert_close, node_model, run
+from openatc import ops
 
 X = floats(-1, 0, 2)
 GELU = floats(*(x * (1 + math.erf(x / math.sqrt(2))) / 2 for x in X))
@@ -24,7 +26,7 @@ def call(name, domain="com.example", **options):
     return run(*node_model(name, [X], domain=domain, **options))
 
 
-@pytest.mark.parametrize("domain", ["com.example", "com.microsoft", ""])
+@pytest.mark.parametrize("domain", ["com.example", "com.microsoft", "ai.onnx.contrib", ""])
 def test_a_node_goes_to_the_schema_of_its_name(domain):
     assert_close(call("Affine2D", domain), [2 * X + 1])
 
@@ -54,6 +56,11 @@ def test_one_value_serves_as_a_list():
 def test_other_attributes_are_refused(attributes, phrases):
     with refused(*phrases):
         call("Affine2D", **attributes)
+
+
+def test_help_shows_defaults_as_a_caller_gives_them():
+    assert f"flag=True, to={TensorProto.INT64}, terms=[0.1]" in str(inspect.signature(ops.Defaults))
+    assert "Bool = true" in ops.Defaults.__doc__ and "Type = i64" in ops.Defaults.__doc__
 
 
 def test_standard_nodes_are_never_captured():

@@ -455,6 +455,20 @@ def test_it_is_a_function_in_ops():
         assert phrase in openatc.ops.PyRepeat.__doc__
 
 
+def test_a_bool_default_is_shown_as_one():
+    @openatc.operator
+    class PyFlagged:
+        def __init__(self, flag=True, flags=(False, True), count=1):
+            pass
+
+        def compute(self, x):
+            return x
+
+    function = openatc.ops.PyFlagged
+    assert "flag=True, flags=[False, True], count=1" in str(function.__signature__)
+    assert "Bool = true" in function.__doc__
+
+
 def test_a_file_runs_again_only_if_it_has_changed(tmp_path, capsys, run_node):
     file = tmp_path / "edited.py"
     text = WORKER_OPERATOR.format("pass").replace("Doubled", "PyEdited") + "print('ran')"

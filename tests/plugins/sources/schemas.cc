@@ -30,6 +30,15 @@ bool Register(const char* name) {
              .Register();
 }
 
+// The ONNX and GE numbers of i64 differ.
+OPENATC_REGISTRAR(bool) =
+    openatc::RegisterKernel<Affine>("Defaults") && openatc::OpSchema("Defaults")
+                                                       .Output("y")
+                                                       .Bool("flag", true)
+                                                       .DType("to", OPENATC_I64)
+                                                       .Floats("terms", {0.1F})
+                                                       .Register();
+
 // All but the first are names of ONNX's own.
 OPENATC_REGISTRAR(bool) = Register("Affine2D") && Register("Gelu") && Register("Adam");
 
