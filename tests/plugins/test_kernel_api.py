@@ -108,8 +108,9 @@ def test_the_list_has_schemas_and_prototypes(root, package, monkeypatch):
     rows = {row[0]: row[1:] for row in (r.split("|") for r in text.tobytes().decode().splitlines())}
     library = str(next(root.rglob("*.so")))
     ports = [" x:2:T:2", " y:0:T:0 calls:0::128"]
-    assert rows["WeightedSum"] == ["Adds tensors.", *ports, " weights! bias", library]
-    assert rows["Steps"] == ["", " count:0::0", " y:0::0", " step=3", library]
+    assert rows["WeightedSum"] == ["Adds tensors.", *ports, " weights! bias", " cpu", library]
+    assert rows["Steps"] == ["", " count:0::0", " y:0::0", " step=3", " cpu", library]
+    assert rows["Counted"] == ["", " x:2::0*N", " y:0::0", " N!", " cuda opencl", library]
     assert rows["Probe"][1].startswith(" x:0::0") and rows["Probe"][-1].startswith(str(package))
     assert list(rows) == sorted(rows) and not {"Idle", "Twins"} & set(rows)
 

@@ -83,6 +83,7 @@ std::string Describe(const openatc_schema_port* ports, size_t count) {
   for (const openatc_schema_port* port = ports; port != ports + count; ++port) {
     text += std::string(" ") + port->name + ":" + std::to_string(port->arity) + ":" +
             (port->symbol == nullptr ? "" : port->symbol) + ":" + std::to_string(port->dtypes);
+    if (port->count != nullptr) text += std::string("*") + port->count;
   }
   return text;
 }
@@ -99,6 +100,8 @@ std::string DescribeOperators() {
       if (attr->kind != OPENATC_ATTR_INT || attr->count != 1) continue;
       text += "=" + std::to_string(*static_cast<const int64_t*>(attr->values));
     }
+    text += "|";
+    for (size_t i = 0; i < op->num_devices; ++i) text += std::string(" ") + op->devices[i];
     text += std::string("|") + op->library + "\n";
   }
   return text;
@@ -135,6 +138,15 @@ bool RegisterAll() {
       .Floats("floats", {1, 2})
       .Register();
   openatc::RegisterKernel<Spell>("Spell");
+
+  OpSchema("Counted")
+      .Input("x", nullptr, {}, OPENATC_DYNAMIC, "N")
+      .Output("y")
+      .RequiredAttr("N", OPENATC_ATTR_INT)
+      .Register();
+  for (const char* device : {"opencl", "cuda", "opencl"}) {
+    openatc::RegisterKernel<Steps>("Counted", openatc::KernelOptions().Device(device));
+  }
 
   OpSchema("Listing").Input("x").Output("y", nullptr, {OPENATC_U8}).Register();
   openatc_kernel listing = {};
