@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 
-from device_helpers import needs_gpu, needs_nvcc
+from device_helpers import needs_gpu, needs_nvcc, needs_nvcc_12_8
 from example_builds import build_example
 from onnx_helpers import assert_close, parse, random
 
@@ -94,13 +94,13 @@ def test_cuda_compiles_without_a_gpu(axpy, tmp_path):
     assert "device     cuda: 2 Axpy" in tool(axpy, "omtool", "info", model)
 
 
-@needs_nvcc
+@needs_nvcc_12_8
 def test_the_model_holds_what_nvrtc_built(power, tmp_path):
     model = compile_for("cuda", POWER, power, tmp_path, CUDA_VISIBLE_DEVICES="")
     assert b".entry power(" in model.read_bytes()
 
 
-@needs_nvcc
+@needs_nvcc_12_8
 @needs_gpu
 def test_both_run_on_a_gpu(axpy, power, tmp_path):
     x = random(3)

@@ -25,7 +25,9 @@ def build_example(name, install_prefix, folder):
     build, prefix = kept / "build", kept / "prefix"
     env = os.environ | {"CCACHE_BASEDIR": str(ROOT)}
     if shutil.which("ccache"):
-        env |= {f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA")}
+        env |= {
+            f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA")
+        }
     kept.mkdir(parents=True, exist_ok=True)
     with (kept / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
