@@ -94,7 +94,7 @@ Status GraphRunner::Open(DeviceStreams& streams) {
     const StreamScope scope(streams_.back());
     const Result<std::shared_ptr<void>> made = scheduled.def->make_state(*scheduled.node);
     if (!made.ok()) return made.status().At(scheduled.node->Describe());
-    state = *made;
+    state = streams_.back() == nullptr ? *made : streams_.back()->Adopt(*made);
   }
   return OkStatus();
 }

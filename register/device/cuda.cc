@@ -32,8 +32,12 @@ class CudaDevice final : public Device {
   Result<std::shared_ptr<void>> Allocate(size_t bytes) override {
     cuda::Pointer memory = 0;
     RETURN_IF_ERROR(Call("cuMemAlloc", [&] { return driver_.cuMemAlloc_v2(&memory, bytes); }));
-    return std::shared_ptr<void>(std::bit_cast<void*>(memory), [this](void* freed) {
-      InContext([&] { return driver_.cuMemFree_v2(OnDevice({freed})); });
+    return Own(std::bit_cast<void*>(memory), [this](void* freed) {
+      InContext([&] {
+        // cuMemFree only may wait for the work that is queued on the memory.
+        driver_.cuCtxSynchronize();
+        return driver_.cuMemFree_v2(OnDevice({freed}));
+      });
     });
   }
 
@@ -41,7 +45,7 @@ class CudaDevice final : public Device {
     void* stream = nullptr;
     RETURN_IF_ERROR(Call("cuStreamCreate",
                          [&] { return driver_.cuStreamCreate(&stream, cuda::kBlockingStream); }));
-    return std::shared_ptr<void>(stream, [this](void* freed) {
+    return Own(stream, [this](void* freed) {
       InContext([&] { return driver_.cuStreamDestroy_v2(freed); });
     });
   }

@@ -22,6 +22,7 @@ inline constexpr unsigned kBlockingStream = 0;
   X(cuDevicePrimaryCtxRetain, void**, int)                     \
   X(cuCtxPushCurrent_v2, void*)                                \
   X(cuCtxPopCurrent_v2, void**)                                \
+  X(cuCtxSynchronize, void)                                    \
   X(cuMemAlloc_v2, Pointer*, size_t)                           \
   X(cuMemFree_v2, Pointer)                                     \
   X(cuStreamCreate, void**, unsigned)                          \

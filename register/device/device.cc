@@ -56,6 +56,12 @@ Status Device::CheckProcess() const {
       .Fix("start workers with spawn, or first use the device after the fork");
 }
 
+std::shared_ptr<void> Device::Own(void* handle, std::function<void(void*)> release) const {
+  return {handle, [opener = opener_, release = std::move(release)](void* freed) {
+            if (opener == getpid()) release(freed);
+          }};
+}
+
 Status CheckDeviceName(std::string_view name) {
   const auto has_name = [&](const BackEnd& back_end) { return back_end.name == name; };
   return name == kCpu || llvm::any_of(kBackEnds, has_name) ? OkStatus() : UnknownDevice(name);
@@ -101,6 +107,14 @@ Result<Tensor> DeviceStream::Download(const Tensor& tensor) {
 }
 
 Status DeviceStream::Wait() { return AfterWait(device_.Wait(queue())); }
+
+std::shared_ptr<void> DeviceStream::Adopt(std::shared_ptr<void> state) {
+  auto* const held = new std::shared_ptr<void>(std::move(state));
+  return device_.Own(held->get(), [this, held](void*) {
+    const StreamScope scope(this);
+    delete held;
+  });
+}
 
 void DeviceStream::NoteWorkOf(const Node& node) {
   if (!llvm::is_contained(unfinished_, &node)) unfinished_.push_back(&node);

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -30,7 +31,7 @@ class Device {
   virtual ~Device() = default;
 
   virtual const openatc_device& info() const = 0;
-  // `bytes` is not 0, here and in Copy.
+  // `bytes` is not 0, here and in Copy. Memory may be let go of while queued work still uses it.
   virtual Result<std::shared_ptr<void>> Allocate(size_t bytes) = 0;
   // An in-order queue.
   virtual Result<std::shared_ptr<void>> MakeQueue() = 0;
@@ -44,6 +45,8 @@ class Device {
 
   // No driver survives fork: a call in the child would fail obscurely, or never return.
   Status CheckProcess() const;
+  // The last holder calls `release`, unless it is in a forked child.
+  std::shared_ptr<void> Own(void* handle, std::function<void(void*)> release) const;
 
  private:
   pid_t opener_ = getpid();
@@ -74,6 +77,9 @@ class DeviceStream {
   Status Copy(openatc_copy_kind kind, Address to, Address from, size_t bytes);
   Result<Tensor> Download(const Tensor& tensor);
   Status Wait();
+
+  // A node's state, which will be destroyed as it was made: in this stream's scope.
+  std::shared_ptr<void> Adopt(std::shared_ptr<void> state);
 
   // A driver reports a fault at some later wait, whose error then names the nodes in question.
   void NoteWorkOf(const Node& node);

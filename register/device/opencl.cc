@@ -95,14 +95,14 @@ class OpenClDevice final : public Device {
     opencl::Code code = 0;
     void* buffer = driver_.clCreateBuffer(info_.context, opencl::kReadWrite, bytes, nullptr, &code);
     RETURN_IF_ERROR(Check("clCreateBuffer", code));
-    return std::shared_ptr<void>(buffer, driver_.clReleaseMemObject);
+    return Own(buffer, driver_.clReleaseMemObject);
   }
 
   Result<std::shared_ptr<void>> MakeQueue() override {
     opencl::Code code = 0;
     void* queue = driver_.clCreateCommandQueue(info_.context, info_.id, 0, &code);
     RETURN_IF_ERROR(Check("clCreateCommandQueue", code));
-    return std::shared_ptr<void>(queue, driver_.clReleaseCommandQueue);
+    return Own(queue, driver_.clReleaseCommandQueue);
   }
 
   Status Copy(void* queue, openatc_copy_kind kind, Address to, Address from,

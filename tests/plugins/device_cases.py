@@ -12,11 +12,12 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+from ml_dtypes import bfloat16, float8_e4m3fn
 from plugin_helpers import command, custom_model, floats
 
 import openatc
 from error_helpers import refused
-from onnx_helpers import assert_close, load, random
+from onnx_helpers import assert_close, load, node_model, random
 
 
 def rotated(x, times=1):
@@ -70,6 +71,19 @@ def case_a_reshape_leaves_the_data_on_the_device(device):
     assert (nodes["CopyToDevice"], nodes["CopyToHost"]) == (1, 1)
     for x in (random(2, 3), random(0, 3)):
         assert_close(model.run([x]), [rotated(x.ravel(), 2)])
+
+
+def case_an_outgrown_buffer_lasts_until_its_queued_work_is_done(device):
+    text = "g (float[N] x) => (float[M] y) { a = test.Rotate(x) y = test.Join(a, a) }"
+    x = random(1000)
+    assert_close(load(custom_model(text), device=device).run([x]), [np.tile(rotated(x), 2)])
+
+
+def case_every_type_of_whole_bytes_crosses(device):
+    for dtype in (bool, np.int8, np.float16, np.complex64, bfloat16, float8_e4m3fn):
+        x = np.array([1, 0, 0]).astype(dtype)
+        model, inputs = node_model("Join", [x, x], domain="test")
+        assert_close(load(model, device=device).run(inputs), [np.tile(x, 2)])
 
 
 def with_constants():
@@ -182,11 +196,26 @@ def mock_running_out_of_memory_is_survived():
     assert_close(model.run([floats(-1, -2, -3)]), [floats(3, 1, 2)])
 
 
-def mock_a_forked_child_is_refused():
-    model = load(chain(), device="cuda")
+def mock_a_class_is_destroyed_with_the_context_current():
+    gc.collect()
+    before = count("live")
+    model = load(
+        custom_model("g (float[1] x) => (float[1] y) { y = test.Hoard(x) }"), device="cuda"
+    )
+    assert_close(model.run([floats(3)]), [floats(3)])
+    del model
+    gc.collect()
+    assert count("live") == before
+
+
+def mock_a_forked_child_is_refused_and_frees_nothing():
+    model = load(with_constants(), device="cuda")
+    model.run([random(3)])
     if (child := os.fork()) == 0:
         with refused("forked", code="UNSUPPORTED"):
             model.run([random(3)])
+        del model
+        gc.collect()
         os._exit(0)
     assert os.waitpid(child, 0)[1] == 0
 

@@ -1,6 +1,7 @@
 // A GE custom operator with a class for the CPU and one for OpenCL: Shift(x) = x + delta.
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
+#include <dlfcn.h>
 
 #include <cstdint>
 #include <string>
@@ -19,6 +20,11 @@ REG_OP(Shift)
     .REQUIRED_ATTR(delta, Int)
     .ATTR(in_place, Bool, false)
     .OP_END_FACTORY_REG(Shift)
+
+        REG_OP(Hoard)
+    .INPUT(x, TensorType({DT_FLOAT}))
+    .OUTPUT(y, TensorType({DT_FLOAT}))
+    .OP_END_FACTORY_REG(Hoard)
 
 }  // namespace ge
 
@@ -112,9 +118,33 @@ class OpenClShift : public ge::EagerExecuteOp, public ge::CompilableOp, public g
   cl_kernel kernel_ = nullptr;
 };
 
+// A copy, which holds memory from CUDA's driver API. That needs a current context.
+class CudaHoard : public Shift {
+ public:
+  ~CudaHoard() override {
+    if (memory_ != 0) Call("cuMemFree_v2", memory_);
+  }
+
+  ge::graphStatus Execute(gert::EagerOpExecutionContext* c) override {
+    c->MakeOutputRefInput(0, 0);
+    return StatusOf(memory_ == 0 ? Call("cuMemAlloc_v2", &memory_, size_t{16}) : 0);
+  }
+
+ private:
+  template <typename... Arguments>
+  static int Call(const char* name, Arguments... arguments) {
+    void* function = dlsym(dlopen("libcuda.so.1", RTLD_NOW), name);
+    return reinterpret_cast<int (*)(Arguments...)>(function)(arguments...);
+  }
+
+  uint64_t memory_ = 0;
+};
+
+REG_DEVICE_OP(Hoard, "cuda", CudaHoard);
 REG_DEVICE_OP(Shift, "opencl", OpenClShift);
 REG_AUTO_MAPPING_OP(Shift);
 
 }  // namespace
 
 REGISTER_CUSTOM_OP("Shift").FrameworkType(domi::ONNX).OriginOpType("test::1::Shift");
+REGISTER_CUSTOM_OP("Hoard").FrameworkType(domi::ONNX).OriginOpType("test::1::Hoard");

@@ -1,5 +1,8 @@
 // A stand-in for libcuda.so.1 that is strict where a GPU is. Its addresses cannot be read by the
-// host, copies happen only when their stream is waited for, and calls need a current context.
+// host, copies happen only when their stream is waited for, calls need a current context, and
+// one in a forked child aborts.
+#include <unistd.h>
+
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -34,6 +37,7 @@ struct Gpu {
     return address - start + bytes <= memory.size() ? &memory[address - start] : nullptr;
   }
 
+  const pid_t process = getpid();
   std::mutex mutex;
   std::map<uint64_t, std::vector<char>> blocks;
   uint64_t next_address = uint64_t{0xd} << 60;
@@ -118,6 +122,7 @@ Code cuDevicePrimaryCtxRetain(void** context, int /*device*/) {
 }
 
 Code cuCtxPushCurrent_v2(void* context) {
+  if (getpid() != TheGpu().process) std::abort();
   if (context != &TheGpu()) return kInvalidContext;
   ++context_depth;
   return kSuccess;
@@ -137,11 +142,18 @@ Code cuMemAlloc_v2(uint64_t* address, size_t bytes) {
   });
 }
 
-Code cuMemFree_v2(uint64_t address) {
-  return InContext("free", [&](Gpu& gpu) {
+Code cuCtxSynchronize() {
+  return InContext("wait for all", [&](Gpu& gpu) {
     for (auto& [handle, stream] : gpu.streams) {
       if (Drain(stream) != kSuccess) stream.emplace_back([] { return kIllegalAddress; });
     }
+    return kSuccess;
+  });
+}
+
+// CUDA does not promise to wait for queued work.
+Code cuMemFree_v2(uint64_t address) {
+  return InContext("free", [&](Gpu& gpu) {
     if (gpu.blocks.erase(address) == 0) std::abort();
     return kSuccess;
   });

@@ -29,7 +29,10 @@ struct Memory {
   static std::shared_ptr<void> Allocate(size_t bytes) {
     void* memory = nullptr;
     CUDA_CALL(cudaMalloc(&memory, bytes));
-    return std::shared_ptr<void>(memory, cudaFree);
+    return std::shared_ptr<void>(memory, [](void* freed) {
+      cudaDeviceSynchronize();  // cudaFree only may wait for the work that is queued on the memory
+      cudaFree(freed);
+    });
   }
   static void Copy(void* to, const void* from, size_t bytes, cudaStream_t stream) {
     if (bytes > 0) CUDA_CALL(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));

@@ -11,6 +11,7 @@ enum cudaMemcpyKind : int { cudaMemcpyDefault };
 extern "C" {
 cudaError_t cudaMalloc(void** memory, size_t bytes) __asm__("cuMemAlloc_v2");
 cudaError_t cudaFree(void* memory) __asm__("cuMemFree_v2");
+cudaError_t cudaDeviceSynchronize() __asm__("cuCtxSynchronize");
 cudaError_t cuMemcpyDtoDAsync_v2(void* to, const void* from, size_t bytes, cudaStream_t stream);
 }
 

@@ -17,7 +17,9 @@ class Reverse : public Operator<GPUBackend> {
   }
 
   void RunImpl(DeviceWorkspace& ws) override {
-    const auto& in = ws.Input<GPUBackend>(0);
+    // It is freed while the copies from it are still queued.
+    TensorList<GPUBackend> in;
+    in.Copy(ws.Input<GPUBackend>(0), ws.stream());
     auto& out = ws.Output<GPUBackend>(0);
     if (!kInfers) out.ResizeLike(in);
     DALI_TYPE_SWITCH(
