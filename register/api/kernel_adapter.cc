@@ -24,7 +24,6 @@ class NodeInstance {
   NodeInstance& operator=(const NodeInstance&) = delete;
   ~NodeInstance() {
     if (!owns_state_ || kernel_.destroy == nullptr) return;
-    const StreamScope scope(context_.stream);
     // A failure has nobody to go to.
     (void)context_.Call("destroy", [&] {
       kernel_.destroy(state_);
