@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 
+#include "kernels/cpu_features.h"
 #include "kernels/gemm_core.h"
 #include "kernels/simd.h"
 #undef HWY_TARGET_INCLUDE
@@ -260,7 +261,7 @@ void RunGemmStrip(const GemmStrip& s) { RunStrip<Words::kFloats>(s); }
 
 Bf16Strips SelectBf16Strips() {
 #if HWY_TARGET <= HWY_AVX3
-  if (__builtin_cpu_supports("avx512bf16")) return {RunStrip<Words::kPairs>, RoundToPairs};
+  if (ThisCpu().avx512_bf16) return {RunStrip<Words::kPairs>, RoundToPairs};
 #endif
   return {RunStrip<Words::kWidenedPairs>, RoundToFloats};
 }

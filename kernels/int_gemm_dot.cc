@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "kernels/cpu_features.h"
 #include "kernels/int_gemm_tile.h"
 #include "kernels/simd.h"
 #undef HWY_TARGET_INCLUDE
@@ -124,14 +125,10 @@ HWY_AFTER_NAMESPACE();
 namespace openatc {
 
 bool HasVnni() {
-#ifdef __x86_64__
   // A cap stands for an older CPU, which has none.
   if (ActiveIsa() != SupportedIsa()) return false;
-  if (ActiveIsa() == Isa::kAvx512) return __builtin_cpu_supports("avx512vnni");
-  return ActiveIsa() == Isa::kAvx2 && __builtin_cpu_supports("avxvnni");
-#else
-  return false;
-#endif
+  if (ActiveIsa() == Isa::kAvx512) return ThisCpu().avx512_vnni;
+  return ActiveIsa() == Isa::kAvx2 && ThisCpu().avx_vnni;
 }
 
 IntTiles DotProductTiles() {

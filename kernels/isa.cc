@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/log.h"
+#include "kernels/cpu_features.h"
 
 namespace openatc {
 namespace {
@@ -32,15 +33,8 @@ std::string_view IsaName(Isa isa) {
 }
 
 Isa SupportedIsa() {
-#ifdef __x86_64__
-  // Highway could tell, but linking its library slows every start: it calibrates a timer as it
-  // loads.
-  __builtin_cpu_init();
-  if (!__builtin_cpu_supports("x86-64-v3")) return Isa::kPortable;
-  return __builtin_cpu_supports("x86-64-v4") ? Isa::kAvx512 : Isa::kAvx2;
-#else
-  return Isa::kPortable;
-#endif
+  if (ThisCpu().x86_64_v4) return Isa::kAvx512;
+  return ThisCpu().x86_64_v3 ? Isa::kAvx2 : Isa::kPortable;
 }
 
 Isa ActiveIsa() { return Active(); }
