@@ -24,6 +24,11 @@ openatc_folder(parser OPTIONS -O1)
 openatc_folder(passes OPTIONS -O1)
 openatc_folder(atc OPTIONS -O1 EXCLUDE "/atc/(main\\.cc|cli/.*)$")
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  # Otherwise Highway asks for +crypto, which implicit constructors lack, and they fail to compile.
+  target_compile_definitions(kernels_objects PRIVATE TOOLCHAIN_MISS_SYS_AUXV_H)
+endif()
+
 openatc_library(openatc FOLDERS base graph kernels register opp io om runtime compat)
 target_link_libraries(openatc PRIVATE runtime_dependencies)
 
