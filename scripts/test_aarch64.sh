@@ -31,9 +31,29 @@ compile() {
       -isystem "$(llvm-config --includedir)" -idirafter /usr/include
 }
 
+# The one function that the kernels need of LLVM's library, which is installed only for this machine.
+cat >"$out/grow.cc" <<'EOF'
+#include <llvm/ADT/SmallVector.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+
+template <typename SizeType>
+void llvm::SmallVectorBase<SizeType>::grow_pod(void* own, size_t wanted, size_t bytes) {
+  Capacity = std::max(wanted, 2 * capacity());
+  void* grown = std::malloc(Capacity * bytes);
+  if (grown == nullptr) std::abort();
+  std::memcpy(grown, BeginX, Size * bytes);
+  if (BeginX != own) std::free(BeginX);
+  BeginX = grown;
+}
+template void llvm::SmallVectorBase<uint32_t>::grow_pod(void*, size_t, size_t);
+EOF
+
 # The options are those of CMakeLists.txt.
 compile "-O3 -ffp-contract=fast -DTOOLCHAIN_MISS_SYS_AUXV_H" kernels/*.cc
-compile -O2 base/{cpu,log,thread_pool}.cc
+compile -O2 base/{cpu,log,thread_pool}.cc build/aarch64/grow.cc
 compile "-O0 -ffp-contract=off -I$googletest" tests/kernels/*.cc "$googletest"/src/gtest{-all,_main}.cc
-aarch64-linux-gnu-g++ -static -pthread "${objects[@]}" -o "$out/kernels_test"
-exec qemu-aarch64 "$out/kernels_test" "$@"
+aarch64-linux-gnu-g++ -pthread "${objects[@]}" -o "$out/kernels_test"
+exec qemu-aarch64 -L /usr/aarch64-linux-gnu "$out/kernels_test" "$@"
