@@ -5,6 +5,8 @@
 #include <cstdio>
 #include <utility>
 
+#include "base/progress.h"
+
 namespace openatc {
 namespace {
 
@@ -15,6 +17,7 @@ void Report(Severity severity, std::string_view text) {
     (*current_sink)(severity, text);
     return;
   }
+  ProgressBar::Erase();
   const char* label = severity == Severity::kNote ? "note" : "warning";
   std::fputs(fmt::format("{}: {}\n", label, text).c_str(), stderr);
 }

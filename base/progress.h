@@ -6,7 +6,7 @@
 
 namespace openatc {
 
-// Draws on standard error if that is a terminal, and leaves nothing behind.
+// Draws on standard error if that is a terminal, and leaves nothing behind. A total of 0 hides it.
 class ProgressBar {
  public:
   ProgressBar(std::string label, int64_t total);
@@ -15,6 +15,9 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
 
   void Advance();
+
+  // Frees the line for a message. The bar comes back with its next step.
+  static void Erase();
 
  private:
   void Draw();

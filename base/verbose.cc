@@ -7,6 +7,8 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "base/progress.h"
+
 namespace openatc {
 namespace {
 
@@ -38,6 +40,7 @@ int Verbosity() {
 void SetVerbosity(int level) { Level() = level; }
 
 void LogLine(std::string_view text) {
+  ProgressBar::Erase();
   std::fprintf(stderr, "openatc: %.*s\n", static_cast<int>(text.size()), text.data());
 }
 

@@ -12,7 +12,6 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "openatc/interface_version.h"
 #include "register/ge/catalog.h"
 #include "register/ge/parser_plugin.h"
 #include "register/package_search.h"
@@ -38,6 +37,7 @@ struct SharedSearch {
   std::mutex mutex;
   Search latest;
   std::map<std::string, std::string, std::less<>> labels;
+  std::map<std::string, LibraryInUse> files;
 };
 
 SharedSearch& Shared() {
@@ -45,13 +45,11 @@ SharedSearch& Shared() {
   return *shared;
 }
 
-Status CheckInterfaceVersion(std::string_view image) {
-  ASSIGN_OR_RETURN(const uint32_t version, ReadInterfaceVersion(image));
-  if (version <= OPENATC_INTERFACE_VERSION) return OkStatus();
-  return Unsupported(
-      "it was built for plugin interface version {}, and this OpenATC has version {}; upgrade "
-      "OpenATC, or rebuild the package against it",
-      version, OPENATC_INTERFACE_VERSION);
+Result<void*> OpenAs(const std::string& path, const std::string& name) {
+  loading_library = &name;
+  Result<void*> handle = OpenSharedObject(path);
+  loading_library = nullptr;
+  return handle;
 }
 
 // Libraries are never unloaded, since models in memory run their code. One is known by its file,
@@ -144,7 +142,7 @@ class Loader {
     ASSIGN_OR_RETURN(const MappedFile image, MappedFile::Open(file.path));
     RETURN_IF_ERROR(CheckInterfaceVersion(image.bytes()));
     ASSIGN_OR_RETURN(const std::string name, Open(file.path));
-    SetLabel(name, package, file);
+    Record(name, package, file);
     WarnOfSharedStatics(image.bytes(), package, file);
     return names_[id] = name;
   }
@@ -169,10 +167,7 @@ class Loader {
 
   Result<std::string> Open(const std::string& path) {
     const std::string name = RespellPath(path, loads_[path]);
-    loading_library = &name;
-    const Result<void*> handle = OpenSharedObject(name);
-    loading_library = nullptr;
-    if (!handle.ok()) return handle.status();
+    RETURN_IF_ERROR(OpenAs(name, name).status());
     ++loads_[path];
     return name;
   }
@@ -190,11 +185,12 @@ class Loader {
     }
   }
 
-  static void SetLabel(const std::string& name, const PackageFolder& package,
-                       const LibraryFile& file) {
+  static void Record(const std::string& name, const PackageFolder& package,
+                     const LibraryFile& file) {
     const auto last = [](const std::string& path) { return path.substr(path.rfind('/') + 1); };
     const std::lock_guard lock(Shared().mutex);
     Shared().labels[name] = last(package.path) + "/" + last(file.path);
+    Shared().files[name] = {name, file.path, package.path, FileStamp(file.path)};
   }
 
   void Install(Search search) {
@@ -227,6 +223,27 @@ Status LoadPackages(PackageUse use) {
 Status LoadPackageAt(const std::string& path) {
   RETURN_IF_ERROR(TheLoader().Name(path));
   return LoadPackages(PackageUse::kCompile);
+}
+
+Status LoadUnranked(const std::string& path, const std::string& name) {
+  RETURN_IF_ERROR(OpenAs(path, name).status());
+  const std::lock_guard lock(Shared().mutex);
+  Shared().labels[name] = name;
+  return OkStatus();
+}
+
+std::vector<LibraryInUse> LibrariesInUse() {
+  const std::lock_guard lock(Shared().mutex);
+  std::vector<LibraryInUse> libraries(Shared().latest.ranks.size());
+  for (const auto& [name, rank] : Shared().latest.ranks) libraries[rank] = Shared().files.at(name);
+  return libraries;
+}
+
+std::string FileStamp(const std::string& path) {
+  struct stat info{};
+  if (stat(path.c_str(), &info) != 0) return "";
+  return fmt::format("{} {} {} {}.{}", info.st_dev, info.st_ino, info.st_size, info.st_mtim.tv_sec,
+                     info.st_mtim.tv_nsec);
 }
 
 std::string LoadingLibrary() { return loading_library == nullptr ? "" : *loading_library; }

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/status.h"
 
@@ -21,6 +22,21 @@ Status LoadPackages(PackageUse use);
 // environment's. It stays in use even if its files go. Refuses a library that has changed since an
 // earlier call.
 Status LoadPackageAt(const std::string& path);
+
+// Opens a library that is never on the search path. Its registrations carry `name`.
+Status LoadUnranked(const std::string& path, const std::string& name);
+
+struct LibraryInUse {
+  std::string name;  // that its registrations carry
+  std::string path;
+  std::string package;  // the folder
+  std::string stamp;    // the FileStamp when it was loaded
+};
+
+// Those on the search path, best first.
+std::vector<LibraryInUse> LibrariesInUse();
+// Changes when the file is written or replaced.
+std::string FileStamp(const std::string& path);
 
 // The library whose static constructors are running on this thread; otherwise empty.
 std::string LoadingLibrary();

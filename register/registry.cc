@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graph/quote.h"
+#include "register/ge/pinned.h"
 #include "register/packages.h"
 #include "register/python/declared_outputs.h"
 #include "register/python/forms.h"
@@ -49,6 +50,11 @@ const OpDef* BestRanked(const Candidates& candidates) {
   return best;
 }
 
+const OpDef* RegisteredGeOp(std::string_view name) {
+  const PinnedOperator* pinned = PinScope::Find(name);
+  return pinned != nullptr ? pinned->def : BestRanked(CandidatesFor(OpSet::kGe, name));
+}
+
 std::string PortsText(const std::vector<PortDef>& ports) {
   constexpr std::string_view kMarks[] = {"", "?", "*"};
   std::string text;
@@ -81,18 +87,16 @@ const OpDef& RegisterOp(OpDef def) {
 }
 
 const OpDef* FindOp(OpSet set, std::string_view name) {
+  if (set == OpSet::kGe) return ChooseForm(name, RegisteredGeOp(name));
   const Candidates candidates = CandidatesFor(set, name);
-  if (set == OpSet::kBuiltin) return candidates.empty() ? nullptr : candidates[0];
-  return ChooseForm(name, BestRanked(candidates));
+  return candidates.empty() ? nullptr : candidates[0];
 }
 
-const OpDef* FindCppForm(std::string_view name) {
-  return CppFormOf(name, BestRanked(CandidatesFor(OpSet::kGe, name)));
-}
+const OpDef* FindCppForm(std::string_view name) { return CppFormOf(name, RegisteredGeOp(name)); }
 
 Result<const OpDef*> DefOf(const Node& node) {
   if (node.set() == OpSet::kGe && DeclaresOutputs(node.attrs)) {
-    return &ChooseFormForDeclaredNode(node.op(), BestRanked(CandidatesFor(node.set(), node.op())));
+    return &ChooseFormForDeclaredNode(node.op(), RegisteredGeOp(node.op()));
   }
   if (const OpDef* def = FindOp(node.set(), node.op())) return def;
   if (node.set() == OpSet::kBuiltin) {

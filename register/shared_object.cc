@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <exception>
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -17,14 +18,6 @@
 
 namespace openatc {
 namespace {
-
-template <typename T>
-std::optional<T> ReadAt(std::string_view bytes, uint64_t offset) {
-  if (offset > bytes.size() || bytes.size() - offset < sizeof(T)) return std::nullopt;
-  T value;
-  std::memcpy(&value, bytes.data() + offset, sizeof(T));
-  return value;
-}
 
 // Notes are aligned to four bytes, and ours has a fixed head, so a scan finds every one.
 uint32_t NewestVersionIn(std::string_view notes) {
@@ -44,6 +37,29 @@ bool IsFromCommonHeader(llvm::StringRef symbol) {
                                           "4domi", "5aicpu",     "5hobot",   "4dnnl", "3fmt"};
   return llvm::any_of(
       kScopes, [&](std::string_view name) { return std::string_view(scope).starts_with(name); });
+}
+
+// Their names, by their offsets in the file.
+std::map<uint64_t, std::string> OwnUniqueSymbols(std::string_view image) {
+  const auto header = ReadAt<Elf64_Ehdr>(image, 0);
+  const auto section = [&](uint64_t index) {
+    return ReadAt<Elf64_Shdr>(image, header->e_shoff + index * sizeof(Elf64_Shdr));
+  };
+  std::map<uint64_t, std::string> names;
+  for (uint64_t i = 0; header && i < header->e_shnum; ++i) {
+    const auto table = section(i);
+    const auto text =
+        table && table->sh_type == SHT_DYNSYM ? section(table->sh_link) : std::nullopt;
+    for (uint64_t at = 0; text && at < table->sh_size; at += sizeof(Elf64_Sym)) {
+      const auto symbol = ReadAt<Elf64_Sym>(image, table->sh_offset + at);
+      if (!symbol) break;
+      if (ELF64_ST_BIND(symbol->st_info) != STB_GNU_UNIQUE) continue;
+      const llvm::StringRef name =
+          llvm::StringRef(image).substr(text->sh_offset + symbol->st_name).split('\0').first;
+      if (!IsFromCommonHeader(name)) names[table->sh_offset + at] = name.str();
+    }
+  }
+  return names;
 }
 
 }  // namespace
@@ -85,26 +101,27 @@ Result<uint32_t> ReadInterfaceVersion(std::string_view image) {
   return newest;
 }
 
+Status CheckInterfaceVersion(std::string_view image) {
+  ASSIGN_OR_RETURN(const uint32_t version, ReadInterfaceVersion(image));
+  if (version <= OPENATC_INTERFACE_VERSION) return OkStatus();
+  return Unsupported(
+      "it was built for plugin interface version {}, and this OpenATC has version {}; upgrade "
+      "OpenATC, or rebuild the package against it",
+      version, OPENATC_INTERFACE_VERSION);
+}
+
 std::vector<std::string> ProcessWideStatics(std::string_view image) {
-  const auto header = ReadAt<Elf64_Ehdr>(image, 0);
-  const auto section = [&](uint64_t index) {
-    return ReadAt<Elf64_Shdr>(image, header->e_shoff + index * sizeof(Elf64_Shdr));
-  };
   std::vector<std::string> names;
-  for (uint64_t i = 0; header && i < header->e_shnum; ++i) {
-    const auto table = section(i);
-    const auto text =
-        table && table->sh_type == SHT_DYNSYM ? section(table->sh_link) : std::nullopt;
-    for (uint64_t at = 0; text && at < table->sh_size; at += sizeof(Elf64_Sym)) {
-      const auto symbol = ReadAt<Elf64_Sym>(image, table->sh_offset + at);
-      if (!symbol) break;
-      if (ELF64_ST_BIND(symbol->st_info) != STB_GNU_UNIQUE) continue;
-      const llvm::StringRef name =
-          llvm::StringRef(image).substr(text->sh_offset + symbol->st_name).split('\0').first;
-      if (!IsFromCommonHeader(name)) names.push_back(name.str());
-    }
-  }
+  for (auto& [offset, name] : OwnUniqueSymbols(image)) names.push_back(std::move(name));
   return names;
+}
+
+void MakeStaticsPrivate(std::string& image) {
+  for (const auto& [offset, name] : OwnUniqueSymbols(image)) {
+    Elf64_Sym symbol = ReadAt<Elf64_Sym>(image, offset).value_or(Elf64_Sym());
+    symbol.st_info = ELF64_ST_INFO(STB_WEAK, ELF64_ST_TYPE(symbol.st_info));
+    WriteAt(image, offset, symbol);
+  }
 }
 
 std::string Demangle(const std::string& symbol) {

@@ -10,6 +10,7 @@
 #include "compat/acl/data_types.h"
 #include "compat/acl/handles.h"
 #include "compat/acl/memory.h"
+#include "compat/load_options.h"
 
 namespace openatc::acl {
 namespace {
@@ -115,7 +116,8 @@ std::shared_ptr<Model> Model::FromFile(const char* path) {
   RequirePointer(path, "path");
   const aclError code = IsFile(path) ? ACL_ERROR_PARSE_MODEL : ACL_ERROR_INVALID_FILE;
   openatc_model* model = nullptr;
-  Check(openatc_model_load(path, nullptr, &model), code, code);
+  const LoadOptions options = LoadOptionsFromEnvironment();
+  Check(openatc_model_load(path, &options, &model), code, code);
   return std::make_shared<Model>(model);
 }
 
@@ -123,7 +125,8 @@ std::shared_ptr<Model> Model::FromMemory(const void* data, size_t size) {
   RequirePointer(data, "data");
   const auto bytes = Pin(data, size, "the model");
   openatc_model* model = nullptr;
-  Check(openatc_model_load_memory(bytes.get(), size, nullptr, &model), ACL_ERROR_PARSE_MODEL,
+  const LoadOptions options = LoadOptionsFromEnvironment();
+  Check(openatc_model_load_memory(bytes.get(), size, &options, &model), ACL_ERROR_PARSE_MODEL,
         ACL_ERROR_PARSE_MODEL);
   return std::make_shared<Model>(model);
 }

@@ -18,9 +18,7 @@ using openatc::OpContext;
 class Adapter final : public openatc::OpKernel {
  public:
   Adapter(KERNEL_CREATOR_FUN create, const OpContext& c)
-      : create_(std::move(create)),
-        block_axis_(FindBlockAxis(openatc_context_library(c.handle()),
-                                  openatc_context_op_name(c.handle()))) {}
+      : create_(std::move(create)), block_axis_(FindBlockAxis(c.handle())) {}
 
   void Prepare(const OpContext& c) override {
     num_blocks_ = CountBlocks(c);

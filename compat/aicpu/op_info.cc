@@ -2,16 +2,14 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
-#include <fstream>
 #include <map>
+#include <sstream>
+#include <string>
 #include <string_view>
 #include <vector>
 
 namespace aicpu {
 namespace {
-
-namespace fs = std::filesystem;
 
 // The opInfo keys of one operator.
 using OpInfo = std::map<std::string, std::string>;
@@ -62,19 +60,15 @@ OpInfo ReadJson(std::istream& file, const std::string& type) {
   return info;
 }
 
-OpInfo FindOpInfo(const std::string& library, const std::string& type) {
-  const fs::path folder = fs::path(library).parent_path() / "../../config";
-  std::vector<fs::path> paths;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    if (entry->is_regular_file(error)) paths.push_back(*entry);
-  }
-  std::sort(paths.begin(), paths.end());
+OpInfo FindOpInfo(const openatc_context* context) {
+  const char* name = nullptr;
+  size_t size = 0;
   for (const auto& [extension, read] : {std::pair(".json", &ReadJson), {".ini", &ReadIni}}) {
-    for (const fs::path& path : paths) {
-      if (path.extension() != extension) continue;
-      std::ifstream file(path);
-      if (OpInfo info = read(file, type); !info.empty()) return info;
+    for (size_t i = 0; const char* text = openatc_context_config_file(context, i, &name, &size);
+         ++i) {
+      if (!std::string_view(name).ends_with(extension)) continue;
+      std::istringstream file(std::string(text, size));
+      if (OpInfo info = read(file, openatc_context_op_name(context)); !info.empty()) return info;
     }
   }
   return {};
@@ -82,9 +76,8 @@ OpInfo FindOpInfo(const std::string& library, const std::string& type) {
 
 }  // namespace
 
-std::optional<int64_t> FindBlockAxis(const std::string& library, const std::string& type) {
-  if (library.empty()) return std::nullopt;
-  OpInfo info = FindOpInfo(library, type);
+std::optional<int64_t> FindBlockAxis(const openatc_context* context) {
+  OpInfo info = FindOpInfo(context);
   const std::string& flag = info["flagSupportBlockDim"];
   if ((flag != "True" && flag != "true") || info["functionName"] != "RunCpuKernelWithBlock") {
     return std::nullopt;

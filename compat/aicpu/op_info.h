@@ -3,15 +3,16 @@
 
 #include <cstdint>
 #include <optional>
-#include <string>
+
+#include "openatc/kernel_c.h"
 
 // The rest of this namespace is exported.
 #pragma GCC visibility push(hidden)
 namespace aicpu {
 
 // For an operator in block mode, the axis of input 0 whose size bounds the number of blocks, or a
-// negative number for all its elements. `library` is the kernel's file.
-std::optional<int64_t> FindBlockAxis(const std::string& library, const std::string& type);
+// negative number for all its elements.
+std::optional<int64_t> FindBlockAxis(const openatc_context* context);
 
 }  // namespace aicpu
 #pragma GCC visibility pop

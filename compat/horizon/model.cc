@@ -9,6 +9,7 @@
 
 #include "compat/horizon/call.h"
 #include "compat/horizon/properties.h"
+#include "compat/load_options.h"
 
 namespace horizon {
 namespace {
@@ -93,7 +94,7 @@ int32_t hbDNNInitializeFromFiles(hbPackedDNNHandle_t* pack_handle, const char** 
         throw horizon::Failure(HB_DNN_CAN_NOT_OPEN_FILE, path + ": " + std::strerror(errno));
       }
       names.push_back(std::filesystem::path(path).stem());
-      models.push_back(openatc::Model::Load(path));
+      models.push_back(openatc::Model::Load(path, openatc::LoadOptionsFromEnvironment()));
     }
     handle = horizon::MakePack(names, models);
   };
@@ -110,7 +111,8 @@ int32_t hbDNNInitializeFromDDR(hbPackedDNNHandle_t* pack_handle, const void** da
       horizon::Require(data && sizes && data[i] && sizes[i] > 0,
                        "a pointer is null, or a length is not positive");
       names.push_back("model_" + std::to_string(i));
-      models.push_back(openatc::Model::LoadFromMemory(data[i], sizes[i]));
+      models.push_back(openatc::Model::LoadFromMemory(data[i], sizes[i],
+                                                      openatc::LoadOptionsFromEnvironment()));
     }
     handle = horizon::MakePack(names, models);
   };

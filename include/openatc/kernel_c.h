@@ -52,8 +52,13 @@ typedef struct openatc_attr {
 
 const char* openatc_context_node_name(const openatc_context* context);
 const char* openatc_context_op_name(const openatc_context* context);
-/* The file that registered the running callback; "" for the application. */
+/* The file that registered the running callback; "" for the application. For a library that is
+ * embedded in a model it is only a label. */
 const char* openatc_context_library(const openatc_context* context);
+/* For a library in op_impl/cpu/aicpu_kernel/impl, embedded or not: the content of the .ini and
+ * .json files of op_impl/cpu/config, in the order of their names. NULL past the last. */
+const char* openatc_context_config_file(const openatc_context* context, size_t index,
+                                        const char** name, size_t* size);
 
 /* A dynamic port counts once for each value. NULL for one that is left out, and past the last. */
 size_t openatc_context_num_inputs(const openatc_context* context);

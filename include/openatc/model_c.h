@@ -109,6 +109,9 @@ typedef struct openatc_load_options {
   int skip_checksums; /* of the weights */
   int copy;           /* read the file instead of mapping it, so that it may be overwritten */
   int borrow;         /* use the caller's memory, which outlives the model, instead of a copy */
+  /* Run the operator libraries that `atc --embed_opp` put in the file. They are native code, with
+   * all the rights of the process. */
+  int trust_embedded_code;
 } openatc_load_options;
 
 /* An input or output of a model. It is valid as long as the model. */

@@ -186,6 +186,19 @@ const char* openatc_context_library(const openatc_context* context) {
   return context->library.c_str();
 }
 
+const char* openatc_context_config_file(const openatc_context* context, size_t index,
+                                        const char** name, size_t* size) try {
+  std::call_once(context->read_configs,
+                 [&] { context->configs = openatc::ConfigFilesOf(context->library); });
+  if (index >= context->configs.size()) return nullptr;
+  const auto& [path, content] = context->configs[index];
+  if (name != nullptr) *name = path.c_str() + (path.rfind('/') + 1);
+  if (size != nullptr) *size = content.size();
+  return content.c_str();
+} catch (const std::exception&) {
+  return nullptr;
+}
+
 size_t openatc_context_num_inputs(const openatc_context* context) { return context->inputs.size(); }
 
 size_t openatc_context_num_outputs(const openatc_context* context) {
@@ -211,9 +224,8 @@ size_t openatc_context_output_range(const openatc_context* context, const char* 
 }
 
 openatc_dtype openatc_context_symbol_type(const openatc_context* context, const char* symbol) {
-  const auto* schema = openatc::FindGePieces(context->op_name).schema;
-  if (schema == nullptr || symbol == nullptr || *symbol == '\0') return OPENATC_UNDEFINED;
-  const openatc::ApiSchema& declared = *schema->value;
+  if (context->schema == nullptr || symbol == nullptr || *symbol == '\0') return OPENATC_UNDEFINED;
+  const openatc::ApiSchema& declared = *context->schema;
   for (size_t port = 0; port < declared.input_types.size(); ++port) {
     size_t first = 0;
     const char* name = declared.prototype.inputs[port].name.c_str();

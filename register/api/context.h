@@ -9,12 +9,15 @@
 
 #include "openatc/kernel_c.h"
 #include "register/api/attr_views.h"
+#include "register/config_files.h"
 #include "register/device/device.h"
 #include "register/device/residence.h"
 #include "register/ge/guard.h"
 #include "register/kernel.h"
 
 namespace openatc {
+
+struct ApiSchema;
 
 // An openatc_operand with what it points to, so it must not move once described.
 class OperandView {
@@ -57,6 +60,9 @@ struct openatc_context {
   const openatc::AttrViews attrs;
   std::vector<openatc::OperandView> inputs;
   std::vector<openatc::OperandView> outputs;
+  const openatc::ApiSchema* schema = nullptr;
+  mutable std::once_flag read_configs;
+  mutable std::vector<openatc::ConfigFile> configs;
   int threads = 1;
   openatc::Residence residence;
   openatc::DeviceStream* stream = nullptr;  // of a node on a device, in a session

@@ -19,7 +19,9 @@ class NodeInstance {
       : op_(op),
         kernel_(*op.pieces.custom_op->value.kernel),
         context_(node, op.prototype, op.pieces.custom_op->library, std::move(attrs)),
-        state_(kernel_.user) {}
+        state_(kernel_.user) {
+    if (op.pieces.schema != nullptr) context_.schema = op.pieces.schema->value.get();
+  }
   NodeInstance(const NodeInstance&) = delete;
   NodeInstance& operator=(const NodeInstance&) = delete;
   ~NodeInstance() {

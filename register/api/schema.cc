@@ -103,6 +103,7 @@ Status FlattenPorts(const ApiSchema& schema, const OpDef& typed, const Node& nod
 Status RunRule(const ApiSchema& schema, const std::string& library, InferContext& c) {
   ASSIGN_OR_RETURN(AttrViews attrs, AttrViews::OfNode(c.node(), schema.prototype));
   openatc_context context(c.node(), schema.prototype, library, std::move(attrs));
+  context.schema = &schema;
   RETURN_IF_ERROR(context.Describe(c, c.outputs()));
   if (schema.infer == nullptr) return OkStatus();
   context.rule = &c;

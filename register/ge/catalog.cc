@@ -7,11 +7,13 @@
 #include <set>
 
 #include "base/log.h"
+#include "base/thread_pool.h"
 #include "base/verbose.h"
 #include "register/device/device.h"
 #include "register/ge/custom_op_def.h"
 #include "register/ge/guard.h"
 #include "register/ge/kernel_choice.h"
+#include "register/ge/pinned.h"
 #include "register/packages.h"
 #include "register/python/operator.h"
 #include "register/registry.h"
@@ -53,13 +55,17 @@ void Register(ge::NameRef type, Candidates<T> Entry::* piece, const T& value) {
   (TheCatalog().entries[type.c_str()].*piece).push_back({value, LoadingLibrary()});
 }
 
+using Ranking = FunctionRef<std::optional<int>(std::string_view library)>;
+constexpr auto kSearchPath = [](std::string_view library) { return LibraryRank(library); };
+
 template <typename T>
-const Registered<T>* Best(const Candidates<T>& candidates, const std::string* preferred) {
+const Registered<T>* Best(const Candidates<T>& candidates, const std::string* preferred,
+                          Ranking rank_of = kSearchPath) {
   const Registered<T>* best = nullptr;
   int best_rank = 0;
   for (const Registered<T>& candidate : candidates) {
     if (preferred != nullptr && candidate.library == *preferred) return &candidate;
-    const std::optional<int> rank = LibraryRank(candidate.library);
+    const std::optional<int> rank = rank_of(candidate.library);
     if (!rank || (best != nullptr && *rank >= best_rank)) continue;
     best = &candidate;
     best_rank = *rank;
@@ -80,15 +86,16 @@ void RegisterImplementation(ge::NameRef type, const Implementation& kernel) {
 
 // A device's kernels may have a library of their own, which fails to load where the device's
 // libraries are missing. Those of another package might compute something else.
-std::vector<const Registered<Implementation>*> ChooseKernels(const Entry& entry) {
-  const auto* best = Best(entry.custom_op, nullptr);
+std::vector<const Registered<Implementation>*> ChooseKernels(const Entry& entry,
+                                                             Ranking rank_of = kSearchPath) {
+  const auto* best = Best(entry.custom_op, nullptr, rank_of);
   if (best == nullptr) return {};
   const auto folder = [](const std::string& library) {
     return std::filesystem::path(library).lexically_normal().parent_path();
   };
   std::map<std::string, std::pair<int, std::string>> providers;  // by device: rank and library
   for (const auto& [kernel, library] : entry.custom_op) {
-    const std::optional<int> rank = LibraryRank(library);
+    const std::optional<int> rank = rank_of(library);
     if (!rank || folder(library) != folder(best->library)) continue;
     auto& provider = providers.try_emplace(kernel.device, *rank, library).first->second;
     if (*rank < provider.first) provider = {*rank, library};
@@ -106,19 +113,20 @@ std::vector<const Registered<Implementation>*> ChooseKernels(const Entry& entry)
   return kernels;
 }
 
-GePieces Choose(const Entry& entry) {
-  std::vector<const Registered<Implementation>*> kernels = ChooseKernels(entry);
+GePieces Choose(const Entry& entry, Ranking rank_of = kSearchPath) {
+  std::vector<const Registered<Implementation>*> kernels = ChooseKernels(entry, rank_of);
   const auto* custom_op = kernels.empty() ? nullptr : kernels[0];
   const std::string* home = custom_op == nullptr ? nullptr : &custom_op->library;
-  const auto* creator = Best(entry.creator, home);
-  const auto* schema = creator == nullptr ? nullptr : Best(entry.schema, &creator->library);
+  const auto* creator = Best(entry.creator, home, rank_of);
+  const auto* schema =
+      creator == nullptr ? nullptr : Best(entry.schema, &creator->library, rank_of);
   return {custom_op,
           creator,
-          Best(entry.infer, home),
-          Best(entry.verify, home),
-          Best(entry.infer_shape, home),
-          Best(entry.infer_type, home),
-          Best(entry.value_inputs, home),
+          Best(entry.infer, home, rank_of),
+          Best(entry.verify, home, rank_of),
+          Best(entry.infer_shape, home, rank_of),
+          Best(entry.infer_type, home, rank_of),
+          Best(entry.value_inputs, home, rank_of),
           schema != nullptr && schema->library == creator->library ? schema : nullptr,
           std::move(kernels)};
 }
@@ -169,9 +177,21 @@ void AddClashes(const std::string& type, const Entry& entry, const GePieces& cho
 }  // namespace
 
 GePieces FindGePieces(std::string_view type) {
+  if (const PinnedOperator* pinned = PinScope::Find(type)) return pinned->pieces;
   const std::lock_guard lock(TheCatalog().mutex);
   const auto entry = TheCatalog().entries.find(type);
   return entry == TheCatalog().entries.end() ? GePieces() : Choose(entry->second);
+}
+
+GePieces FindGePiecesIn(std::string_view type, ArrayRef<std::string> libraries) {
+  const auto rank_of = [&](std::string_view library) -> std::optional<int> {
+    const auto* found = llvm::find(libraries, library);
+    if (found == libraries.end() && !library.empty()) return std::nullopt;
+    return static_cast<int>(found - libraries.begin());
+  };
+  const std::lock_guard lock(TheCatalog().mutex);
+  const auto entry = TheCatalog().entries.find(type);
+  return entry == TheCatalog().entries.end() ? GePieces() : Choose(entry->second, rank_of);
 }
 
 void RegisterApiKernel(const std::string& type, const Implementation& kernel) {

@@ -57,6 +57,8 @@ struct GePieces {
 // its folder. Each other piece comes from that same library if it can, and else from the best that
 // has it.
 GePieces FindGePieces(std::string_view type);
+// The same choice among only these libraries, best first, and then the application.
+GePieces FindGePiecesIn(std::string_view type, ArrayRef<std::string> libraries);
 
 void RegisterApiKernel(const std::string& type, const Implementation& kernel);
 void RegisterApiSchema(const std::string& type, const std::shared_ptr<const ApiSchema>& schema,

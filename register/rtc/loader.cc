@@ -1,16 +1,10 @@
 // Loads compiled kernels from memory, and launches them.
 #include <dlfcn.h>
 #include <link.h>
-#include <llvm/ADT/ScopeExit.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <atomic>
-#include <cerrno>
-#include <cstring>
 
 #include "acl/acl_rt.h"
 #include "acl/acl_rtc.h"
+#include "register/code_file.h"
 #include "register/ge/guard.h"
 #include "register/rtc/binary.h"
 #include "register/rtc/live_handles.h"
@@ -26,23 +20,11 @@ LiveHandles<void>& Binaries() {
   return *binaries;
 }
 
-Status SystemError() {
-  return Error(Code::kIo, "cannot hold the kernel in memory: {}", std::strerror(errno));
-}
-
 Result<void*> OpenFromMemory(std::string_view bytes) {
-  ASSIGN_OR_RETURN(std::string_view library, UnpackKernelBinary(bytes));
-  const int file = memfd_create("openatc-kernel", MFD_CLOEXEC);
-  if (file < 0) return SystemError();
-  const auto close_file = llvm::make_scope_exit([file] { close(file); });
-  while (!library.empty()) {
-    const ssize_t written = write(file, library.data(), library.size());
-    if (written < 0 && errno != EINTR) return SystemError();
-    library.remove_prefix(std::max<ssize_t>(written, 0));
-  }
-  // Descriptor numbers come round again, while an earlier kernel may still be loaded.
-  static std::atomic<uint64_t> loads = 0;
-  return OpenSharedObject(RespellPath(fmt::format("/proc/self/fd/{}", file), ++loads));
+  ASSIGN_OR_RETURN(const std::string_view library, UnpackKernelBinary(bytes));
+  ASSIGN_OR_RETURN(const auto file, CodeFile::Create());
+  RETURN_IF_ERROR(file->Append(library));
+  return OpenSharedObject(file->path());
 }
 
 // dlsym also searches the libraries that the kernel depends on.
