@@ -9,7 +9,9 @@
 #include "atc/gears.h"
 #include "atc/input_shape.h"
 #include "atc/port_types.h"
+#include "atc/summary.h"
 #include "base/log.h"
+#include "base/progress.h"
 #include "base/verbose.h"
 #include "parser/caffe/parser.h"
 #include "parser/onnx/parser.h"
@@ -118,16 +120,18 @@ Result<Program> ImportProgram(const CompileOptions& options) {
   }
   RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
   if (options.is_verbose) Note("operator packages\n" + DescribePackageSearch());
+  const ProgressBar progress("Reading the model", options.shows_progress ? 1 : 0);
   Importer importer(options);
   ASSIGN_OR_RETURN(Program program, importer.Run());
   program.gears.dims = FindGearDims(*program.graph, importer.gear_columns());
   return program;
 }
 
-Result<Program> BuildProgram(const CompileOptions& options) {
+Result<Program> BuildProgram(const CompileOptions& options, size_t* num_imported_nodes) {
   const VerboseScope verbose(options.has_verbose_log);
   ASSIGN_OR_RETURN(Program program, ImportProgram(options));
-  const size_t num_imported = program.graph->nodes().size();
+  const size_t num_imported = CountNodes(*program.graph);
+  if (num_imported_nodes != nullptr) *num_imported_nodes = num_imported;
   RETURN_IF_ERROR(RunCustomPasses(program.graph).At(options.model));
   RETURN_IF_ERROR(RunPipeline(program, options).At(options.model));
   if (!options.calibration_data.empty()) {
@@ -137,7 +141,7 @@ Result<Program> BuildProgram(const CompileOptions& options) {
     program.graph->Compact();
   }
   if (options.is_verbose) {
-    Note(fmt::format("{} imported nodes became {}", num_imported, program.graph->nodes().size()));
+    Note(fmt::format("{} imported nodes became {}", num_imported, CountNodes(*program.graph)));
   }
   return program;
 }

@@ -8,8 +8,10 @@
 #include "atc/python_files.h"
 #include "atc/reports.h"
 #include "atc/single_op.h"
+#include "atc/summary.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/progress.h"
 #include "om/model_file.h"
 
 namespace openatc {
@@ -41,7 +43,8 @@ Result<std::string> CompileModel(const CompileOptions& options) {
   RETURN_IF_ERROR(Require(options.output, "output file", "--output=net"));
   const std::string path = OfflineModelPath(options.output);
   if (!options.working_dir.empty()) RETURN_IF_ERROR(MakeDirectories(options.working_dir));
-  const Result<Program> program = BuildProgram(options);
+  size_t num_imported = 0;
+  const Result<Program> program = BuildProgram(options, &num_imported);
   RETURN_IF_ERROR(options.check_report.empty()
                       ? program.status()
                       : Report(options, options.check_report, program.status()));
@@ -50,8 +53,9 @@ Result<std::string> CompileModel(const CompileOptions& options) {
     ASSIGN_OR_RETURN(const Program original, BuildUnoptimized(options));
     RETURN_IF_ERROR(WriteProgram(original, path.substr(0, path.rfind('.')) + "_original.om"));
   }
+  const ProgressBar progress("Writing", options.shows_progress ? 1 : 0);
   RETURN_IF_ERROR(WriteProgram(*program, path));
-  return "Wrote " + Summarize(*program, path);
+  return "Wrote " + Summarize(*program, {path, num_imported, options.shape_hint});
 }
 
 Result<std::string> CheckModel(const CompileOptions& options) {
@@ -75,7 +79,8 @@ Result<std::string> RunJob(const CompileOptions& options) {
   if (options.mode == Mode::kCompile) return CompileModel(options);
   if (options.mode == Mode::kCheck) return CheckModel(options);
   ASSIGN_OR_RETURN(const Program program, ReadShownModel(options));
-  if (options.mode == Mode::kInfo) return Summarize(program, options.om);
+  if (options.mode == Mode::kInfo)
+    return Summarize(program, {.path = options.om, .shape_hint = options.shape_hint});
   RETURN_IF_ERROR(Require(options.json, "JSON file", "--json=net.json"));
   RETURN_IF_ERROR(WriteFile(options.json, ProgramJson(program)));
   return fmt::format("Wrote {}\n", options.json);

@@ -49,6 +49,7 @@ struct CompileOptions {
   std::string out_nodes;
   std::string output_type;
 
+  bool embed_opp = false;
   std::string op_register_files;
   std::string python;
   std::string working_dir;
@@ -60,6 +61,7 @@ struct CompileOptions {
   std::string json;
   std::string check_report;
   bool save_original_model = false;
+  bool shows_progress = false;  // on a terminal; calibration always does
   bool is_verbose = false;
   bool has_verbose_log = false;
   std::vector<std::string> ignored_flags;  // that were given
@@ -102,10 +104,10 @@ std::string OfflineModelPath(const std::string& output);
 Result<Program> ImportProgram(const CompileOptions& options);
 
 // All of Compile but the writing.
-Result<Program> BuildProgram(const CompileOptions& options);
+Result<Program> BuildProgram(const CompileOptions& options, size_t* num_imported_nodes = nullptr);
 
 // The steps between parsing and writing: the passes, then each custom operator's Compile and
-// Serialize.
+// Serialize, then the embedding of their libraries.
 Status RunPipeline(Program& program, const CompileOptions& options);
 
 }  // namespace openatc

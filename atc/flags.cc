@@ -142,16 +142,19 @@ Status DisablePasses(CompileOptions& options, std::string_view value) {
 
 using enum Flag::Kind;
 
-constexpr Flag kFlags[] = {
-    {"config", "convert.yaml", "A YAML file of flags; the command line wins.",
-     SetText<&CompileOptions::config>, kPath},
+constexpr Flag kFileFlags[] = {
     {"model", "net.onnx", "The source model. Required.", SetText<&CompileOptions::model>, kPath},
-    {"output", "net", "The offline model to write; .om is appended. Required.",
-     SetText<&CompileOptions::output>, kPath},
-    {"framework", "5", "0 is Caffe and 5 is ONNX; by default the model's name tells.",
-     SetFramework},
     {"weight", "net.caffemodel", "The weights of a Caffe model.", SetText<&CompileOptions::weight>,
      kPath},
+    {"framework", "5", "0 is Caffe and 5 is ONNX; by default the model's name tells.",
+     SetFramework},
+    {"output", "net", "The offline model to write; .om is appended. Required.",
+     SetText<&CompileOptions::output>, kPath},
+    {"config", "convert.yaml", "A YAML file of flags; the command line wins.",
+     SetText<&CompileOptions::config>, kPath},
+};
+
+constexpr Flag kShapeFlags[] = {
     {"input_shape", "\"image:1,3,224,224;ids:1~8,-1\"",
      "Fixes, bounds (1~8), frees (-1) or names the dims of inputs.",
      SetText<&CompileOptions::input_shape>},
@@ -165,6 +168,9 @@ constexpr Flag kFlags[] = {
      SetGears<Gears::Kind::kImageSize>},
     {"dynamic_dims", "\"1,64;4,128\"", "The only sizes for all of them.",
      SetGears<Gears::Kind::kDims>},
+};
+
+constexpr Flag kPortFlags[] = {
     {"input_format", "NCHW", "Says how the inputs are laid out; moves no data.", SetInputFormat},
     {"input_fp16_nodes", "\"a;b\"", "These inputs take float16.",
      SetText<&CompileOptions::input_fp16_nodes>},
@@ -174,6 +180,13 @@ constexpr Flag kFlags[] = {
      SetText<&CompileOptions::out_nodes>},
     {"output_type", "FP16", "Casts all outputs or, as in node:0:FP16, some.",
      SetText<&CompileOptions::output_type>},
+};
+
+constexpr Flag kOperatorFlags[] = {
+    {"embed_opp", "true",
+     "Puts the operators' libraries into the model. They run only where the caller trusts them.",
+     SetSwitch<&CompileOptions::embed_opp>},
+    {"device", "opencl", "Places each node that has a kernel there on cuda or opencl.", SetDevice},
     {"op_register_files", "\"a.py;b.py\"", "Python files that define operators.",
      SetText<&CompileOptions::op_register_files>, kPaths},
     {"python", "python3", "The interpreter that runs them; it needs numpy.",
@@ -183,29 +196,22 @@ constexpr Flag kFlags[] = {
     {"try_python_layers", "false",
      "Whether to check Custom and PyOp layers on made-up inputs; true by default.",
      SetSwitch<&CompileOptions::try_python_layers>},
-    {"singleop", "ops.json", "Compiles single GE operators into the folder --output.",
-     SetText<&CompileOptions::singleop>, kPath},
-    {"mode", "0", "0 compiles, 1 writes JSON, 3 only checks, 6 describes a model.", SetMode},
-    {"om", "net.om", "The model for modes 1 and 6.", SetText<&CompileOptions::om>, kPath},
-    {"json", "net.json", "The file that mode 1 writes.", SetText<&CompileOptions::json>, kPath},
-    {"check_report", "check_result.json", "Lists the nodes, and whether each is supported.",
-     SetText<&CompileOptions::check_report>, kPath},
-    {"save_original_model", "true", "Also writes the unoptimised model, as NAME_original.om.",
-     SetSwitch<&CompileOptions::save_original_model>},
-    {"log", "info", "info and debug add notes on packages and node counts.", SetLog},
-    {"verbose", "true", "Logs each registration and each choice of a kernel.",
-     SetSwitch<&CompileOptions::has_verbose_log>},
-    {"device", "opencl", "Places each node that has a kernel there on cuda or opencl.", SetDevice},
-    {"precision_mode", "allow_fp32_to_bf16", "Its bf16 values mean --precision=bf16.",
-     SetPrecisionMode},
-    {"precision_mode_v2", "mixed_bfloat16", "This value means --precision=bf16.",
-     SetPrecisionModeV2},
-    {"compression_optimize_conf", "FILE", "Refused: use --precision=int8 instead.",
-     RefuseCompression},
+};
+
+constexpr Flag kPrecisionFlags[] = {
     {"precision", "int8", "The arithmetic of products: f32 (the default), bf16 or int8.",
      SetPrecision},
     {"keep_dtype", "nodes.txt", "These nodes, one on each line, stay in float.",
      SetText<&CompileOptions::keep_dtype>, kPath},
+    {"strict_math", "true", "Gives up Winograd convolution and the flushing of denormals.",
+     SetSwitch<&CompileOptions::strict_math>},
+    {"precision_mode", "allow_fp32_to_bf16", "Its bf16 values mean --precision=bf16.",
+     SetPrecisionMode},
+    {"precision_mode_v2", "mixed_bfloat16", "This value means --precision=bf16.",
+     SetPrecisionModeV2},
+};
+
+constexpr Flag kCalibrationFlags[] = {
     {"calibration_data", "FOLDER", "Sample inputs, for int8 ranges and the accuracy report.",
      SetText<&CompileOptions::calibration_data>, kPaths},
     {"calibration_method", "kl", "How ranges are chosen: max, percentile (the default) or kl.",
@@ -224,14 +230,35 @@ constexpr Flag kFlags[] = {
      SetText<&CompileOptions::accuracy_floor>},
     {"accuracy_report", "accuracy.json", "Also writes the whole accuracy report, as JSON.",
      SetText<&CompileOptions::accuracy_report>, kPath},
-    {"soc_version", "Ascend310", "Accepted with any value; no NPU code is made.", Ignore},
-    {"strict_math", "true", "Gives up Winograd convolution and the flushing of denormals.",
-     SetSwitch<&CompileOptions::strict_math>},
+};
+
+constexpr Flag kJobFlags[] = {
+    {"mode", "0", "0 compiles, 1 writes JSON, 3 only checks, 6 describes a model.", SetMode},
+    {"om", "net.om", "The model for modes 1 and 6.", SetText<&CompileOptions::om>, kPath},
+    {"json", "net.json", "The file that mode 1 writes.", SetText<&CompileOptions::json>, kPath},
+    {"check_report", "check_result.json", "Lists the nodes, and whether each is supported.",
+     SetText<&CompileOptions::check_report>, kPath},
+    {"singleop", "ops.json", "Compiles single GE operators into the folder --output.",
+     SetText<&CompileOptions::singleop>, kPath},
+};
+
+constexpr Flag kDebuggingFlags[] = {
+    {"log", "info", "info and debug add notes on packages and node counts.", SetLog},
+    {"verbose", "true", "Logs each registration and each choice of a kernel.",
+     SetSwitch<&CompileOptions::has_verbose_log>},
     {"optimize", "false", "Whether to run the optimising passes; true by default.",
      SetSwitch<&CompileOptions::optimize>},
     {"disable_passes", "NAME,NAME", "Skips these passes.", DisablePasses},
     {"dump_passes", "FOLDER", "Writes the graph as text after each pass.",
      SetText<&CompileOptions::dump_passes>, kPath},
+    {"save_original_model", "true", "Also writes the unoptimised model, as NAME_original.om.",
+     SetSwitch<&CompileOptions::save_original_model>},
+};
+
+constexpr Flag kNpuFlags[] = {
+    {"soc_version", "Ascend310", "Accepted with any value; no NPU code is made.", Ignore},
+    {"compression_optimize_conf", "FILE", "Refused: use --precision=int8 instead.",
+     RefuseCompression},
     NpuOnly("core_type"),
     NpuOnly("aicore_num"),
     NpuOnly("op_select_implmode"),
@@ -255,6 +282,18 @@ constexpr Flag kFlags[] = {
     NpuOnly("enable_single_stream", "true"),
     NpuOnly("is_input_adjust_hw_layout", "false", RefuseNpuLayout),
     NpuOnly("is_output_adjust_hw_layout", "false", RefuseNpuLayout),
+};
+
+constexpr FlagGroup kGroups[] = {
+    {"Model and output", kFileFlags},
+    {"Input shapes", kShapeFlags},
+    {"Inputs and outputs", kPortFlags},
+    {"Custom operators (packages are found on ASCEND_CUSTOM_OPP_PATH)", kOperatorFlags},
+    {"Precision", kPrecisionFlags},
+    {"Calibration and accuracy", kCalibrationFlags},
+    {"Other jobs", kJobFlags},
+    {"Debugging", kDebuggingFlags},
+    {"Flags for an NPU (those without a meaning here are accepted with a note)", kNpuFlags},
 };
 
 }  // namespace
@@ -289,7 +328,16 @@ void NoteIgnoredFlags(const CompileOptions& options) {
                    llvm::join(options.ignored_flags, ", ")));
 }
 
-ArrayRef<Flag> AllFlags() { return kFlags; }
+ArrayRef<FlagGroup> FlagGroups() { return kGroups; }
+
+ArrayRef<Flag> AllFlags() {
+  static const auto* const all = [] {
+    auto* flags = new std::vector<Flag>;
+    for (const FlagGroup& group : kGroups) llvm::append_range(*flags, group.flags);
+    return flags;
+  }();
+  return *all;
+}
 
 Result<const Flag*> FindFlag(std::string_view name) {
   std::string spelled(name);
@@ -298,7 +346,7 @@ Result<const Flag*> FindFlag(std::string_view name) {
     return llvm::StringRef(spelled).edit_distance(flag.name);
   };
   const Flag* closest =
-      std::min_element(std::begin(kFlags), std::end(kFlags),
+      std::min_element(AllFlags().begin(), AllFlags().end(),
                        [&](auto& a, auto& b) { return distance(a) < distance(b); });
   if (distance(*closest) == 0) return closest;
   const bool is_near = distance(*closest) <= 1 + name.size() / 3;

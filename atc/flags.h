@@ -21,6 +21,12 @@ struct Flag {
   Kind kind = Kind::kText;
 };
 
+struct FlagGroup {
+  const char* title;
+  ArrayRef<Flag> flags;
+};
+
+ArrayRef<FlagGroup> FlagGroups();
 ArrayRef<Flag> AllFlags();
 // Dashes in the name stand for underscores. The error suggests a similar flag.
 Result<const Flag*> FindFlag(std::string_view name);

@@ -11,38 +11,12 @@
 #include <string_view>
 #include <vector>
 
+#include "atc/cli/help.h"
 #include "atc/compile.h"
 #include "atc/flags.h"
 
 namespace openatc {
 namespace {
-
-constexpr size_t kHelpListWidth = 72;
-
-void PrintHelp() {
-  fmt::print(
-      "Compiles an ONNX or Caffe model into an offline model for the CPU.\n\n"
-      "  atc --model=net.onnx --framework=5 --output=net\n"
-      "  atc --model=net.prototxt --weight=net.caffemodel --framework=0 --output=net\n"
-      "  atc --config=convert.yaml\n"
-      "  atc --model net.onnx --output net --input_shape \"x:1,3,224,224\"\n\n"
-      "Flags, each with an example:\n");
-  std::string ignored;
-  size_t line_start = 0;
-  for (const Flag& flag : AllFlags()) {
-    if (flag.help != nullptr) {
-      fmt::print("  {:42} {}\n", fmt::format("--{}={}", flag.name, flag.example), flag.help);
-      continue;
-    }
-    if (ignored.empty() || ignored.size() - line_start > kHelpListWidth) {
-      line_start = ignored.size();
-      ignored += "\n ";
-    }
-    ignored += fmt::format(" --{}", flag.name);
-  }
-  fmt::print("\nAccepted and ignored, with a note:{}\n", ignored);
-  fmt::print("\nOperator packages are found on ASCEND_CUSTOM_OPP_PATH. omtool runs the result.\n");
-}
 
 bool HasArgument(ArrayRef<char*> arguments, std::string_view wanted) {
   return llvm::is_contained(arguments, wanted);
@@ -102,6 +76,7 @@ Result<CompileOptions> ParseCommandLine(ArrayRef<char*> command) {
     if (!info.is_default) given.emplace_back(flag.name, info.current_value);
   }
   CompileOptions options;
+  options.shows_progress = true;
   RETURN_IF_ERROR(SetFlags(options, given));
   return options;
 }
@@ -129,7 +104,7 @@ std::string CodedLine(const Status& status) {
 int Main(ArrayRef<char*> command) {
   if (HasArgument(command, "--help") || HasArgument(command, "-help") ||
       HasArgument(command, "-h")) {
-    PrintHelp();
+    fmt::print("{}", HelpText());
     return 0;
   }
   if (HasArgument(command, "--version")) {

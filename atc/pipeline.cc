@@ -3,10 +3,13 @@
 #include <utility>
 
 #include "atc/compile.h"
+#include "atc/embed.h"
 #include "atc/precision/reduce.h"
 #include "atc/shape_hint.h"
+#include "atc/summary.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/progress.h"
 #include "graph/quote.h"
 #include "graph/text.h"
 #include "graph/verify.h"
@@ -115,10 +118,18 @@ class PassDumper {
   int count_ = 0;
 };
 
-Status RunPasses(ArrayRef<std::string_view> passes, Graph& graph, const CompileOptions& options,
-                 const PassOptions& pass_options, PassDumper& dumper,
+// Without a stage, it is hidden.
+ProgressBar ProgressOf(std::string_view stage, size_t steps, const CompileOptions& options) {
+  const bool is_shown = options.shows_progress && !stage.empty();
+  return {std::string(stage), is_shown ? static_cast<int64_t>(steps) : 0};
+}
+
+Status RunPasses(std::string_view stage, ArrayRef<std::string_view> passes, Graph& graph,
+                 const CompileOptions& options, const PassOptions& pass_options, PassDumper& dumper,
                  SourceLevels* levels = nullptr) {
+  ProgressBar progress = ProgressOf(stage, passes.size(), options);
   for (const std::string_view pass : passes) {
+    progress.Advance();
     if (!options.optimize || llvm::is_contained(options.disabled_passes, pass)) continue;
     if (levels != nullptr) TraceSourcesToBytes(graph, *levels);
     RETURN_IF_ERROR(RunPass(pass, graph, pass_options));
@@ -140,10 +151,12 @@ Status PlaceNodes(Graph& graph, const std::string& device, PassDumper& dumper) {
 }
 
 Status CompileOperators(Graph& graph, std::map<std::string, const OpDef*>& custom_ops,
-                        std::map<std::string, uint32_t>& versions) {
+                        std::map<std::string, uint32_t>& versions, ProgressBar& progress) {
   for (Node& node : graph.nodes()) {
+    progress.Advance();
     for (const Subgraph& subgraph : node.subgraphs) {
-      RETURN_IF_ERROR(CompileOperators(*subgraph.graph, custom_ops, versions).At(node.Describe()));
+      RETURN_IF_ERROR(
+          CompileOperators(*subgraph.graph, custom_ops, versions, progress).At(node.Describe()));
     }
     ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
     if (def->compile) RETURN_IF_ERROR(def->compile(node).At(node.Describe()));
@@ -153,27 +166,28 @@ Status CompileOperators(Graph& graph, std::map<std::string, const OpDef*>& custo
   return OkStatus();
 }
 
-Status RecordOperators(Program& program) {
+Status RecordOperators(std::string_view stage, Program& program, const CompileOptions& options) {
+  ProgressBar progress = ProgressOf(stage, CountNodes(*program.graph), options);
   std::map<std::string, const OpDef*> custom_ops;
-  RETURN_IF_ERROR(CompileOperators(*program.graph, custom_ops, program.op_versions));
+  RETURN_IF_ERROR(CompileOperators(*program.graph, custom_ops, program.op_versions, progress));
   for (const auto& [name, def] : custom_ops) {
     program.custom_ops.push_back({name, RecordedSignature(*def), RecordedSource(*def)});
   }
   return OkStatus();
 }
 
-// The later steps, without dumps or warnings.
+// The later steps, without dumps, progress or warnings.
 PipelineSteps StepsForTrials(const CompileOptions& options) {
   const auto lower = [&options](Graph& graph, PassOptions pass_options) {
     PassDumper no_dumps("");
     pass_options.trace = nullptr;
-    return RunPasses(kLoweringPasses, graph, options, pass_options, no_dumps);
+    return RunPasses("", kLoweringPasses, graph, options, pass_options, no_dumps);
   };
   const auto finish = [&options](Program& program) {
     if (!options.device.empty()) {
       RETURN_IF_ERROR(PlaceOnDevice(*program.graph, options.device).status());
     }
-    return RecordOperators(program);
+    return RecordOperators("", program, options);
   };
   return {lower, finish};
 }
@@ -196,13 +210,15 @@ Status RunPipeline(Program& program, const CompileOptions& options) {
   RETURN_IF_ERROR(hints.status().At("--shape_hint"));
   pass_options.hints = *hints;
   pass_options.trace = dumper.Trace();
-  RETURN_IF_ERROR(RunPasses(kSimplifyingPasses, graph, options, pass_options, dumper));
+  RETURN_IF_ERROR(
+      RunPasses("Simplifying", kSimplifyingPasses, graph, options, pass_options, dumper));
   RETURN_IF_ERROR(ReducePrecision(program, options, StepsForTrials(options), pass_options));
   if (!options.calibration_data.empty()) RETURN_IF_ERROR(dumper.Dump("calibrate", graph));
-  RETURN_IF_ERROR(
-      RunPasses(kLoweringPasses, graph, options, pass_options, dumper, &program.source_levels));
+  RETURN_IF_ERROR(RunPasses("Lowering", kLoweringPasses, graph, options, pass_options, dumper,
+                            &program.source_levels));
   RETURN_IF_ERROR(PlaceNodes(graph, options.device, dumper));
-  return RecordOperators(program);
+  RETURN_IF_ERROR(RecordOperators("Compiling operators", program, options));
+  return options.embed_opp ? EmbedOperators(program) : OkStatus();
 }
 
 }  // namespace openatc

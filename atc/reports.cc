@@ -13,21 +13,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-// A decoder with a cache has dozens of inputs and outputs.
-constexpr size_t kMaxListedPorts = 6;
-
-std::string ListPorts(std::string_view role, ArrayRef<Value*> values,
-                      llvm::function_ref<std::string_view(int)> name_of) {
-  std::string text;
-  for (int i = 0; i < values.size() && i < kMaxListedPorts; ++i) {
-    text += fmt::format("  {:6} {}: {}\n", role, name_of(i), values[i]->type);
-  }
-  if (values.size() > kMaxListedPorts) {
-    text += fmt::format("  {:6} and {} more\n", role, values.size() - kMaxListedPorts);
-  }
-  return text;
-}
-
 // Names in a model need not be UTF-8.
 std::string Dump(const Json& json) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
@@ -87,19 +72,6 @@ Json GraphJson(const Graph& graph) {
 }
 
 }  // namespace
-
-std::string Summarize(const Program& program, const std::string& path) {
-  const Graph& graph = *program.graph;
-  const size_t num_nodes = graph.nodes().size();
-  const auto input_name = [&](int i) -> std::string_view { return graph.inputs()[i]->name; };
-  const auto output_name = [&](int i) -> std::string_view { return graph.output_name(i); };
-  std::string gears;
-  for (const DimsRef choice : program.gears.choices) gears += " " + ToString(choice);
-  return fmt::format("{} ({} node{})\n{}{}{}", path, num_nodes, num_nodes == 1 ? "" : "s",
-                     ListPorts("input", graph.inputs(), input_name),
-                     ListPorts("output", graph.outputs(), output_name),
-                     gears.empty() ? "" : fmt::format("  gears {}\n", gears));
-}
 
 std::string ProgramJson(const Program& program) {
   return Dump({{"name", program.graph->name},

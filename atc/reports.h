@@ -1,4 +1,4 @@
-// What atc tells of a model.
+// What atc tells of a model in JSON.
 #pragma once
 
 #include <string>
@@ -6,9 +6,6 @@
 #include "atc/compile.h"
 
 namespace openatc {
-
-// A few lines: the number of nodes, the inputs and outputs, and the gears.
-std::string Summarize(const Program& program, const std::string& path);
 
 // The JSON of --mode=1.
 std::string ProgramJson(const Program& program);

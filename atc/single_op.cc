@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "atc/reports.h"
+#include "atc/summary.h"
 #include "base/file.h"
 #include "om/model_file.h"
 #include "parser/plugin/graph_to_ir.h"
@@ -143,7 +143,7 @@ Result<std::string> CompileSingleOps(const CompileOptions& options) {
   for (size_t i = 0; i < programs.size(); ++i) {
     const std::string path = options.output + "/" + FileName(i, requests[i]);
     RETURN_IF_ERROR(WriteProgram(programs[i], path));
-    summary += "Wrote " + Summarize(programs[i], path);
+    summary += "Wrote " + Summarize(programs[i], {path});
   }
   return summary;
 }

@@ -21,6 +21,8 @@ struct ReadOptions {
   // Keeps a private copy, so that the file or memory may then be overwritten.
   bool copy = false;
   int threads = 0;  // for checksums; 0 is the default
+  // For LoadModel, which may then run the file's libraries. Reading never does.
+  bool trust_embedded_code = false;
 };
 
 // Safe on any bytes. The constants point into the mapped file.

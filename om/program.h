@@ -10,6 +10,7 @@
 
 #include "graph/ir.h"
 #include "om/byte_levels.h"
+#include "om/embedded_code.h"
 
 namespace openatc {
 
@@ -17,7 +18,8 @@ namespace openatc {
 struct CustomOpRecord {
   std::string name;
   std::string signature;
-  std::string package;  // the names of its package folder and library, without their location
+  std::string package;       // the names of its package folder and library, without their location
+  bool is_embedded = false;  // its kernel is among the program's files
 };
 
 // The values that a named input dim may take, both ends included.
@@ -64,6 +66,7 @@ struct Program {
   // Constants share the ownership of the memory that they point into.
   std::unique_ptr<Graph> graph;
   std::vector<CustomOpRecord> custom_ops;
+  EmbeddedCode embedded;
   // Of each built-in operator in use, as the compiler had it.
   std::map<std::string, uint32_t> op_versions;
   std::vector<DimBound> dim_bounds;

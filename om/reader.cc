@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/file.h"
+#include "om/checksum.h"
 #include "om/container.h"
 #include "om/model_file.h"
 #include "om/records.h"
@@ -87,6 +88,10 @@ class Reader {
     Program program;
     ASSIGN_OR_RETURN(program.graph, DecodeGraph(in.graph()));
     if (!DecodeRecords(in, program)) return Malformed("its records do not fit its inputs");
+    for (const schema::EmbeddedFile& file : in.embedded_files()) {
+      ASSIGN_OR_RETURN(program.embedded.files.emplace_back(),
+                       DecodeFile(file, in.embedded_files_size()));
+    }
     return program;
   }
 
@@ -98,6 +103,21 @@ class Reader {
                                    in.size(), in.offset(), data_.size()));
     }
     return data_.substr(in.offset(), in.size());
+  }
+
+  // Code is verified even where the caller skips the weights' checksum.
+  Result<EmbeddedFile> DecodeFile(const schema::EmbeddedFile& in, uint32_t num_files) const {
+    EmbeddedFile file{.path = in.path(), .owner = owner_};
+    ASSIGN_OR_RETURN(file.kind, DecodeEnum(in.kind(), EmbeddedFile::Kind::kConfig, "kind of file"));
+    ASSIGN_OR_RETURN(file.content, DecodeBlob(in.content()));
+    if (Hash(file.content) != in.checksum()) {
+      return Damaged("the file was altered: the checksum of its embedded code does not match");
+    }
+    for (const schema::EmbeddedFile::Link& link : in.links()) {
+      if (link.file() >= num_files) return Malformed("a library links to a file that is not there");
+      file.links[link.name()] = link.file();
+    }
+    return file;
   }
 
   Result<Tensor> DecodeStrings(const schema::Tensor& in, DimsRef dims,

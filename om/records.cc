@@ -79,7 +79,9 @@ void EncodeRecords(const Program& program, schema::Program& out) {
     op.set_name(record.name);
     op.set_signature(record.signature);
     op.set_package(record.package);
+    op.set_is_embedded(record.is_embedded);
   }
+  AddAll(program.embedded.not_carried, out.mutable_not_carried());
   for (const auto& [name, version] : program.op_versions) {
     schema::OpVersion& encoded = *out.add_op_versions();
     encoded.set_name(name);
@@ -106,8 +108,9 @@ void EncodeRecords(const Program& program, schema::Program& out) {
 
 bool DecodeRecords(const schema::Program& in, Program& program) {
   for (const schema::CustomOp& op : in.custom_ops()) {
-    program.custom_ops.push_back({op.name(), op.signature(), op.package()});
+    program.custom_ops.push_back({op.name(), op.signature(), op.package(), op.is_embedded()});
   }
+  program.embedded.not_carried = ToVector(in.not_carried());
   for (const schema::OpVersion& op : in.op_versions())
     program.op_versions[op.name()] = op.version();
   for (const schema::DimBound& bound : in.dim_bounds()) {

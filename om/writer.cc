@@ -75,6 +75,9 @@ class Writer {
   Result<Pieces> Encode(const Program& program) {
     RETURN_IF_ERROR(EncodeGraph(*program.graph, 0, *message_.mutable_graph()));
     EncodeRecords(program, message_);
+    for (const EmbeddedFile& file : program.embedded.files) {
+      EncodeFile(file, *message_.add_embedded_files());
+    }
     if (message_.ByteSizeLong() > INT_MAX) {
       return Unsupported("the nodes and their attributes take more than 2 GB")
           .Fix("store large attributes as tensors");
@@ -88,6 +91,18 @@ class Writer {
   }
 
  private:
+  void EncodeFile(const EmbeddedFile& file, schema::EmbeddedFile& out) {
+    out.set_kind(static_cast<uint32_t>(file.kind));
+    out.set_path(file.path);
+    data_.Add(file.content, *out.mutable_content());
+    out.set_checksum(Hash(file.content));
+    for (const auto& [name, index] : file.links) {
+      schema::EmbeddedFile::Link& link = *out.add_links();
+      link.set_name(name);
+      link.set_file(index);
+    }
+  }
+
   void EncodeTensor(const Tensor& tensor, schema::Tensor& out) {
     out.set_dtype(static_cast<uint32_t>(tensor.dtype()));
     out.mutable_dims()->Add(tensor.dims().begin(), tensor.dims().end());

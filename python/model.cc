@@ -61,8 +61,11 @@ struct ModelFile {
 
 class Model {
  public:
-  Model(nb::handle source, bool is_path, int threads, bool verify_checksums, bool copy) {
-    const ReadOptions options{.verify_checksums = verify_checksums, .threads = threads};
+  Model(nb::handle source, bool is_path, int threads, bool verify_checksums, bool copy,
+        bool trust_embedded_code) {
+    const ReadOptions options{.verify_checksums = verify_checksums,
+                              .threads = threads,
+                              .trust_embedded_code = trust_embedded_code};
     const auto borrower = std::make_shared<Borrower>();
     const std::string_view given = borrower->BorrowBytes(source);
     RunWithoutGil([&]() -> Status {
@@ -149,7 +152,7 @@ class Model {
 
 PYTHON_BINDINGS(module) {
   nb::class_<Model>(module, "Model")
-      .def(nb::init<nb::handle, bool, int, bool, bool>())
+      .def(nb::init<nb::handle, bool, int, bool, bool, bool>())
       .def("inputs", &Model::Inputs)
       .def("outputs", &Model::Outputs)
       .def("file", &Model::File, nb::rv_policy::reference_internal)

@@ -40,7 +40,7 @@ bool IsFromCommonHeader(llvm::StringRef symbol) {
 }
 
 // Their names, by their offsets in the file.
-std::map<uint64_t, std::string> OwnUniqueSymbols(std::string_view image) {
+std::map<uint64_t, std::string> UniqueSymbols(std::string_view image) {
   const auto header = ReadAt<Elf64_Ehdr>(image, 0);
   const auto section = [&](uint64_t index) {
     return ReadAt<Elf64_Shdr>(image, header->e_shoff + index * sizeof(Elf64_Shdr));
@@ -56,7 +56,7 @@ std::map<uint64_t, std::string> OwnUniqueSymbols(std::string_view image) {
       if (ELF64_ST_BIND(symbol->st_info) != STB_GNU_UNIQUE) continue;
       const llvm::StringRef name =
           llvm::StringRef(image).substr(text->sh_offset + symbol->st_name).split('\0').first;
-      if (!IsFromCommonHeader(name)) names[table->sh_offset + at] = name.str();
+      names[table->sh_offset + at] = name.str();
     }
   }
   return names;
@@ -112,12 +112,14 @@ Status CheckInterfaceVersion(std::string_view image) {
 
 std::vector<std::string> ProcessWideStatics(std::string_view image) {
   std::vector<std::string> names;
-  for (auto& [offset, name] : OwnUniqueSymbols(image)) names.push_back(std::move(name));
+  for (auto& [offset, name] : UniqueSymbols(image)) {
+    if (!IsFromCommonHeader(name)) names.push_back(std::move(name));
+  }
   return names;
 }
 
 void MakeStaticsPrivate(std::string& image) {
-  for (const auto& [offset, name] : OwnUniqueSymbols(image)) {
+  for (const auto& [offset, name] : UniqueSymbols(image)) {
     Elf64_Sym symbol = ReadAt<Elf64_Sym>(image, offset).value_or(Elf64_Sym());
     symbol.st_info = ELF64_ST_INFO(STB_WEAK, ELF64_ST_TYPE(symbol.st_info));
     WriteAt(image, offset, symbol);

@@ -11,6 +11,7 @@
 #include "register/packages.h"
 #include "register/python/forms.h"
 #include "register/registry.h"
+#include "runtime/embedded_libraries.h"
 #include "runtime/input_check.h"
 #include "runtime/session.h"
 
@@ -39,6 +40,36 @@ Status CheckCustomOp(const CustomOpRecord& record) {
   return OkStatus();
 }
 
+// For an operator whose code the model carries, and which was looked for elsewhere.
+Status CheckWithoutTrust(const CustomOpRecord& record) {
+  const bool is_installed = FindOp(OpSet::kGe, record.name) || FindCppForm(record.name);
+  const Status status = CheckCustomOp(record);
+  if (is_installed && status.ok()) return status;
+  const std::string cause =
+      is_installed ? std::string(status.cause())
+                   : fmt::format("no installed package provides it\n{}", DescribePackageSearch());
+  return Error(is_installed ? status.code() : Code::kNotFound,
+               "{}\n  the model carries {}, but embedded code runs only if the caller opts in",
+               cause, record.package)
+      .Fix(
+          "add that package's folder to ASCEND_CUSTOM_OPP_PATH, or trust the model as you would a "
+          "program: its code gets all the rights of this process, and `omtool info` lists it. The "
+          "option is trust_embedded_code in Python, C and C++, --trust_embedded_code for omtool, "
+          "and OPENATC_TRUST_EMBEDDED_CODE=1 for ACL and Horizon programs");
+}
+
+Status FindCustomOps(ArrayRef<CustomOpRecord> records) {
+  const auto is_pinned = [](const CustomOpRecord& op) {
+    return PinScope::Find(op.name) != nullptr;
+  };
+  if (!llvm::all_of(records, is_pinned)) RETURN_IF_ERROR(LoadPackages(PackageUse::kRun));
+  for (const CustomOpRecord& record : records) {
+    const auto check = record.is_embedded && !is_pinned(record) ? CheckWithoutTrust : CheckCustomOp;
+    RETURN_IF_ERROR(check(record).At("custom operator " + Quote(record.name)));
+  }
+  return OkStatus();
+}
+
 // An operator that this release lacks is reported at its node.
 Status CheckOpVersions(const Program& program) {
   for (const auto& [name, version] : program.op_versions) {
@@ -58,7 +89,8 @@ LoadedModel::LoadedModel(Program program, int threads)
     : program_(std::move(program)), pool_(threads) {}
 LoadedModel::~LoadedModel() = default;
 
-Result<std::unique_ptr<LoadedModel>> LoadedModel::Create(Program program, int threads) {
+Result<std::unique_ptr<LoadedModel>> LoadedModel::Create(Program program, int threads,
+                                                         bool trust_embedded_code) {
   if (threads < 0 || threads > kMaxThreads) {
     return Invalid("{} is not a usable number of threads", threads)
         .Fix(fmt::format("use 1 to {}, or 0 for all the cores that the process may use",
@@ -66,11 +98,12 @@ Result<std::unique_ptr<LoadedModel>> LoadedModel::Create(Program program, int th
   }
   RETURN_IF_ERROR(CheckOpVersions(program));
   RETURN_IF_ERROR(Verify(*program.graph));
-  if (!program.custom_ops.empty()) RETURN_IF_ERROR(LoadPackages(PackageUse::kRun));
-  for (const CustomOpRecord& record : program.custom_ops) {
-    RETURN_IF_ERROR(CheckCustomOp(record).At("custom operator " + Quote(record.name)));
-  }
   std::unique_ptr<LoadedModel> model(new LoadedModel(std::move(program), threads));
+  if (trust_embedded_code && !model->program_.embedded.files.empty()) {
+    ASSIGN_OR_RETURN(model->embedded_operators_, LoadEmbeddedOperators(model->program_));
+  }
+  const PinScope scope(model->embedded_operators_);
+  RETURN_IF_ERROR(FindCustomOps(model->program_.custom_ops));
   ASSIGN_OR_RETURN(model->schedules_, MakeSchedules(*model->program_.graph));
   ASSIGN_OR_RETURN(std::unique_ptr<Session> session, model->BorrowSession());
   model->idle_sessions_.push_back(std::move(session));
@@ -97,6 +130,7 @@ Status LoadedModel::RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outpu
                             RunObserver* observer) const {
   CHECK_THAT(outputs.size() == graph().outputs().size());
   try {
+    const PinScope scope(embedded_operators_);
     RETURN_IF_ERROR(CheckInputs(program_, inputs));
     ASSIGN_OR_RETURN(std::unique_ptr<Session> session, BorrowSession());
     const FlushDenormals flush(!program_.strict_math);
@@ -124,6 +158,7 @@ Result<std::unique_ptr<Session>> LoadedModel::BorrowSession() const {
 
 Result<std::vector<Shape>> LoadedModel::OutputShapes(ArrayRef<Datum> inputs) const {
   RETURN_IF_ERROR(CheckInputs(program_, inputs));
+  const PinScope scope(embedded_operators_);
   return PlanOutputShapes(schedules_.front(), inputs);
 }
 

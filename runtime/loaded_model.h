@@ -1,6 +1,7 @@
 // A program that is ready to run.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -15,6 +16,7 @@ namespace openatc {
 
 class RunObserver;
 class Session;
+struct PinnedOperator;
 struct Schedule;
 
 inline constexpr int kMaxThreads = 1024;
@@ -22,9 +24,11 @@ inline constexpr int kMaxThreads = 1024;
 // Immutable, and shared between threads: each running call borrows a session of its own.
 class LoadedModel {
  public:
-  // Finds the custom operators on ASCEND_CUSTOM_OPP_PATH, checks every node against its operator,
-  // and opens the first session. `threads` counts the caller; 0 is the default.
-  static Result<std::unique_ptr<LoadedModel>> Create(Program program, int threads);
+  // Finds the custom operators in the program's own code, if that is trusted, and otherwise on
+  // ASCEND_CUSTOM_OPP_PATH. Checks every node against its operator, and opens the first session.
+  // `threads` counts the caller; 0 is the default.
+  static Result<std::unique_ptr<LoadedModel>> Create(Program program, int threads,
+                                                     bool trust_embedded_code = false);
   ~LoadedModel();
 
   const Program& program() const { return program_; }
@@ -49,6 +53,7 @@ class LoadedModel {
   Result<std::unique_ptr<Session>> BorrowSession() const;
 
   Program program_;
+  std::map<std::string, PinnedOperator, std::less<>> embedded_operators_;
   std::vector<Schedule> schedules_;
   mutable ThreadPool pool_;
   // Under ForkSafeMutex<LoadedModel>.

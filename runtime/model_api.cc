@@ -75,7 +75,8 @@ Result<openatc_load_options> CompleteOptions(const openatc_load_options* given) 
 ReadOptions ToReadOptions(const openatc_load_options& options) {
   return {.verify_checksums = options.skip_checksums == 0,
           .copy = options.copy != 0,
-          .threads = options.threads};
+          .threads = options.threads,
+          .trust_embedded_code = options.trust_embedded_code != 0};
 }
 
 Status Publish(Result<std::unique_ptr<LoadedModel>> loaded, openatc_model** result) {

@@ -7,7 +7,8 @@ namespace openatc {
 Result<std::unique_ptr<LoadedModel>> LoadModel(const std::string& path,
                                                const ReadOptions& options) {
   ASSIGN_OR_RETURN(Program program, ReadProgram(path, options));
-  auto model = LoadedModel::Create(std::move(program), options.threads);
+  auto model =
+      LoadedModel::Create(std::move(program), options.threads, options.trust_embedded_code);
   if (!model.ok()) return model.status().At(path);
   return model;
 }
@@ -16,7 +17,7 @@ Result<std::unique_ptr<LoadedModel>> LoadModelFromMemory(std::string_view bytes,
                                                          const ReadOptions& options,
                                                          std::shared_ptr<const void> owner) {
   ASSIGN_OR_RETURN(Program program, ReadProgramFromMemory(bytes, options, std::move(owner)));
-  return LoadedModel::Create(std::move(program), options.threads);
+  return LoadedModel::Create(std::move(program), options.threads, options.trust_embedded_code);
 }
 
 }  // namespace openatc

@@ -41,6 +41,7 @@ class Model:
         threads: int,
         verify_checksums: bool,
         copy: bool,
+        trust_embedded_code: bool,
         /,
     ) -> None: ...
     def inputs(self) -> list[_Port]: ...

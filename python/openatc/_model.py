@@ -34,7 +34,10 @@ class Model:
     it may be deleted or replaced by a rename while loaded, but overwritten only with `copy=True`.
     The same goes for read-only memory, which may be used in place.
 
-    A pickle holds the whole model and these options, but no operator package.
+    `trust_embedded_code=True` runs the operator libraries that `embed_opp` put in the file. They
+    are native code, with all the rights of this process.
+
+    A pickle holds the whole model and these options, but no installed package.
     """
 
     inputs: tuple[Port, ...]
@@ -48,15 +51,22 @@ class Model:
         *,
         verify_checksums: bool = True,
         copy: bool = False,
+        trust_embedded_code: bool = False,
     ) -> None:
-        self._options: dict[str, Any] = {"threads": threads, "verify_checksums": verify_checksums}
+        self._options: dict[str, Any] = {
+            "threads": threads,
+            "verify_checksums": verify_checksums,
+            "trust_embedded_code": trust_embedded_code,
+        }
         is_path = False
         if isinstance(source, bytes | bytearray | memoryview):
             view = memoryview(source)
             copy = copy or not view.readonly
         else:
             view, is_path = memoryview(os.fsencode(source)), True
-        self._core = _core.Model(view, is_path, threads, verify_checksums, copy)
+        self._core = _core.Model(
+            view, is_path, threads, verify_checksums, copy, trust_embedded_code
+        )
         self.inputs = _ports(self._core.inputs())
         self.outputs = _ports(self._core.outputs())
         self.threads = self._core.threads()

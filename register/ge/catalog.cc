@@ -245,6 +245,8 @@ Result<ge::Operator> CreateGeOperator(const std::string& name, const std::string
 }
 
 std::vector<std::string> PublishGeOperators(PackageUse use) {
+  const PinnedOperators none;  // what is published is for every model
+  const PinScope scope(none);
   const std::lock_guard lock(TheCatalog().mutex);
   std::vector<std::string> warnings;
   for (auto& [type, entry] : TheCatalog().entries) {

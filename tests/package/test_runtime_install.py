@@ -1,15 +1,18 @@
 """The runtime-only install, in a root that has nothing else but libc and libstdc++."""
 
+import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 import openatc
 from onnx_helpers import assert_close, parse, random
+from openatc import sysconfig
 from scripts.sources import ROOT
 
 # A user namespace gives the right to change root, and /proc is there as in any container.
@@ -40,9 +43,12 @@ def slim_root(tmp_path_factory):
     return root
 
 
-def run_in(root, *command):
-    unshare = [shutil.which(UNSHARE[0]), *UNSHARE[1:], f"--root={root}", "--wd=/"]
-    return subprocess.run([*unshare, *command], env={}, capture_output=True, text=True)
+def run_in(root, *command, has_proc=True):
+    flags = UNSHARE[1:] if has_proc else UNSHARE[1:-1]
+    unshare = [shutil.which(UNSHARE[0]), *flags, f"--root={root}", "--wd=/"]
+    # Without /proc, a program cannot find libraries relative to itself.
+    env = {} if has_proc else {"LD_LIBRARY_PATH": "/opt/openatc/lib:/opt/openatc/lib/openatc"}
+    return subprocess.run([*unshare, *command], env=env, capture_output=True, text=True)
 
 
 def test_a_model_runs(slim_root):
@@ -53,6 +59,36 @@ def test_a_model_runs(slim_root):
     result = run_in(slim_root, "/opt/openatc/bin/omtool", "run", "net.om", "x.npy", "--output=out")
     assert result.returncode == 0, result.stderr
     assert_close(np.load(slim_root / "out/output_0.npy"), np.maximum(x @ w, 0))
+
+
+def test_a_model_with_an_embedded_plugin_runs(slim_root, tmp_path):
+    (tmp_path / "op_proto").mkdir()
+    source = ROOT / "tests/plugins/sources/answer.cc"
+    flags = ["-DANSWER=42", *sysconfig.get_compile_flags(), *sysconfig.get_link_flags()]
+    library = tmp_path / "op_proto/libanswer.so"
+    subprocess.run(["g++", "-shared", "-fPIC", source, "-o", library, *flags], check=True)
+    text = """<ir_version: 10, opset_import: ["": 22, "test": 1]>
+        g (float[2] x) => (float[2] y) { a = test.Answer(x) y = Add(x, a) }"""
+    onnx.save(parse(text), tmp_path / "net.onnx")
+    atc = ["atc", f"--model={tmp_path}/net.onnx", f"--output={slim_root}/whole", "--embed_opp"]
+    environment = {**os.environ, "ASCEND_CUSTOM_OPP_PATH": str(tmp_path)}
+    summary = subprocess.check_output(atc, env=environment, text=True)
+    assert "/libanswer.so (embedded): Answer\n" in summary
+    np.save(slim_root / "pair.npy", np.float32([1, 2]))
+
+    run = ["/opt/openatc/bin/omtool", "run", "whole.om", "pair.npy"]
+    assert "opts in" in run_in(slim_root, *run, "--output=never").stderr
+    run.append("--trust_embedded_code")
+    result = run_in(slim_root, *run, "--output=from_memory")
+    assert result.returncode == 0, result.stderr
+    assert np.load(slim_root / "from_memory/output_0.npy").tolist() == [43, 44]
+
+    assert "mount /proc" in run_in(slim_root, *run, "--output=never", has_proc=False).stderr
+    (slim_root / "tmp").mkdir()
+    result = run_in(slim_root, *run, "--output=from_tmp", has_proc=False)
+    assert result.returncode == 0, result.stderr
+    assert np.load(slim_root / "from_tmp/output_0.npy").tolist() == [43, 44]
+    assert not list((slim_root / "tmp").iterdir())
 
 
 def test_the_root_lacks_what_the_usual_install_needs(slim_root, install_prefix):

@@ -1,7 +1,12 @@
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/SHA256.h>
+
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "graph/quote.h"
 #include "graph/text.h"
+#include "register/elf_links.h"
 #include "tools/omtool/commands.h"
 
 namespace openatc::omtool {
@@ -48,6 +53,41 @@ Json DescribePort(const std::string& name, const Type& type) {
       {"name", name}, {"type", type.ToString()}, {"dtype", NameOf(type.dtype)}, {"shape", shape}};
 }
 
+// A name must not be able to forge a line, or to hide one from a terminal.
+std::string Shown(const std::string& text) {
+  const bool has_controls =
+      llvm::any_of(text, [](uint8_t byte) { return byte < ' ' || byte == 0x7f; });
+  return has_controls ? Quote(text) : text;
+}
+
+std::string Sha256(std::string_view content) {
+  return llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(content)), /*LowerCase=*/true);
+}
+
+const char* KindOf(const EmbeddedFile& file) {
+  constexpr const char* kNames[] = {"operators", "dependency", "config"};
+  return kNames[static_cast<int>(file.kind)];
+}
+
+Json DescribeFile(const EmbeddedFile& file) {
+  const bool is_code = file.kind != EmbeddedFile::Kind::kConfig;
+  return {{"path", file.path},
+          {"kind", KindOf(file)},
+          {"architecture", is_code ? Json(ArchitectureOf(file.content)) : Json()},
+          {"bytes", file.content.size()},
+          {"sha256", Sha256(file.content)}};
+}
+
+void PrintCode(const EmbeddedCode& code) {
+  for (const EmbeddedFile& file : code.files) {
+    const bool is_code = file.kind != EmbeddedFile::Kind::kConfig;
+    fmt::print("embedded   {}\n           {}{}, {} bytes, sha256 {}\n", Shown(file.path),
+               KindOf(file), is_code ? " for " + ArchitectureOf(file.content) : "",
+               file.content.size(), Sha256(file.content));
+  }
+  for (const std::string& what : code.not_carried) fmt::print("not carried: {}\n", Shown(what));
+}
+
 void PrintJson(const Program& program, const Contents& contents) {
   const Graph& graph = *program.graph;
   Json json = {{"name", graph.name},
@@ -55,6 +95,8 @@ void PrintJson(const Program& program, const Contents& contents) {
                {"outputs", Json::array()},
                {"dim_bounds", Json::object()},
                {"custom_ops", Json::array()},
+               {"embedded", Json::array()},
+               {"not_carried", program.embedded.not_carried},
                {"operators", contents.operators},
                {"devices", contents.devices},
                {"weight_bytes", contents.WeightBytes()},
@@ -69,31 +111,37 @@ void PrintJson(const Program& program, const Contents& contents) {
     json["dim_bounds"][bound.name] = {{"min", bound.min}, {"max", bound.max}};
   }
   for (const CustomOpRecord& op : program.custom_ops) {
-    json["custom_ops"].push_back(
-        {{"name", op.name}, {"signature", op.signature}, {"package", op.package}});
+    json["custom_ops"].push_back({{"name", op.name},
+                                  {"signature", op.signature},
+                                  {"package", op.package},
+                                  {"embedded", op.is_embedded}});
   }
+  for (const EmbeddedFile& file : program.embedded.files)
+    json["embedded"].push_back(DescribeFile(file));
   fmt::print("{}\n", json.dump(2, ' ', false, Json::error_handler_t::replace));
 }
 
 void PrintText(const Program& program, const Contents& contents) {
   const Graph& graph = *program.graph;
   for (const Value* input : graph.inputs()) {
-    fmt::print("input      {}: {}\n", input->name, input->type);
+    fmt::print("input      {}: {}\n", Shown(input->name), Shown(input->type.ToString()));
   }
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
-    fmt::print("output     {}: {}\n", graph.output_name(i), graph.outputs()[i]->type);
+    fmt::print("output     {}: {}\n", Shown(graph.output_name(i)),
+               Shown(graph.outputs()[i]->type.ToString()));
   }
   for (const DimBound& bound : program.dim_bounds) {
-    fmt::print("bound      {}: {}~{}\n", bound.name, bound.min, bound.max);
+    fmt::print("bound      {}: {}~{}\n", Shown(bound.name), bound.min, bound.max);
   }
   for (const CustomOpRecord& op : program.custom_ops) {
-    fmt::print("needs      {}, from {}\n", op.name, op.package);
+    fmt::print("needs      {}, from {}\n", Shown(op.name), Shown(op.package));
   }
+  PrintCode(program.embedded);
   for (const auto& [name, count] : contents.operators)
-    fmt::print("nodes      {} {}\n", count, name);
+    fmt::print("nodes      {} {}\n", count, Shown(name));
   for (const auto& [device, operators] : contents.devices) {
     for (const auto& [name, count] : operators)
-      fmt::print("device     {}: {} {}\n", device, count, name);
+      fmt::print("device     {}: {} {}\n", Shown(device), count, Shown(name));
   }
   fmt::print("weights    {} bytes\n", contents.WeightBytes());
   if (program.strict_math) fmt::print("math       strict\n");

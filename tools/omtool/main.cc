@@ -19,10 +19,12 @@ constexpr Flag kJson = {"json", "", "print JSON"};
 constexpr Flag kVerbose = {"verbose", "", "log each registration, kernel choice and execution"};
 constexpr Flag kSkipChecksums = {"skip_checksums", "",
                                  "load faster, without verifying the weights"};
+constexpr Flag kTrust = {"trust_embedded_code", "",
+                         "run the libraries in the file, with all your rights"};
 
 // For a command that loads a model to run it.
 std::vector<Flag> WithLoadFlags(std::vector<Flag> flags) {
-  flags.insert(flags.end(), {kThreads, kVerbose, kSkipChecksums});
+  flags.insert(flags.end(), {kThreads, kVerbose, kSkipChecksums, kTrust});
   return flags;
 }
 
@@ -46,7 +48,8 @@ Result<Request> ParseRequest(const cli::Arguments& arguments, Files rest) {
   }
   Request request{.model = files[0],
                   .inputs = {files.begin() + 1, files.end()},
-                  .read = {.verify_checksums = !arguments.Has("skip_checksums")},
+                  .read = {.verify_checksums = !arguments.Has("skip_checksums"),
+                           .trust_embedded_code = arguments.Has("trust_embedded_code")},
                   .output = arguments.Get("output"),
                   .json = arguments.Has("json"),
                   .graph = arguments.Has("graph"),
@@ -97,7 +100,8 @@ std::vector<cli::Command> Commands() {
        Start<Profile>},
       {"info",
        {"MODEL.om"},
-       "Lists a model's inputs, outputs and operators, and the packages that it needs.",
+       "Lists a model's inputs, outputs and operators, the packages that it needs and the code "
+       "that it holds.",
        {kJson, {"graph", "", "print the compiled graph"}, kSkipChecksums},
        {"net.om --json", "net.om --graph"},
        Start<Info, Files::kNone>},

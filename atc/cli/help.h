@@ -1,0 +1,10 @@
+// What atc --help prints.
+#pragma once
+
+#include <string>
+
+namespace openatc {
+
+std::string HelpText();
+
+}  // namespace openatc

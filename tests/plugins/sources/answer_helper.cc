@@ -1,0 +1,3 @@
+#include "answer_helper.h"
+
+int HelperValue() { return VALUE; }

@@ -1,0 +1,4 @@
+// A library that answer.cc can be built to depend on.
+#pragma once
+
+int HelperValue();
