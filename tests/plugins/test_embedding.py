@@ -157,10 +157,10 @@ def test_a_library_from_elsewhere_is_named(toolchain, tmp_path):
     said = embed(ANSWER, path, make_package(tmp_path / "pkg", {OPERATORS: library}))
     missing = "the library libfar.so, which libop_graph.so links to"
     assert f"cannot carry {missing}" in said and info(path)["not_carried"] == [missing]
-    (tmp_path / "system").rename(tmp_path / "away")
+    (tmp_path / "system/libfar.so").rename(tmp_path / "away")
     with refused("libop_graph.so", "libfar.so", "not carried", code="PLUGIN_FAILED"):
         trusted(path)
-    (tmp_path / "away").rename(tmp_path / "system")
+    (tmp_path / "away").rename(tmp_path / "system/libfar.so")
     assert answer_of(trusted(path)) == 3
 
 
@@ -172,7 +172,7 @@ def test_a_python_operator_is_named(tmp_path):
         "    def compute(self, x): return x\n"
     )
     flags = [f"--op_register_files={tmp_path}/forms.py", f"--python={sys.executable}"]
-    said = embed(py_op_model(), tmp_path / "net.om", flags=flags)
+    said = embed(py_op_model(module="forms"), tmp_path / "net.om", flags=flags)
     assert "cannot carry the Python operator HbSum, of forms.py" in said
 
 
@@ -210,11 +210,12 @@ def test_ai_cpu_kernels_bring_prototypes_and_op_info_but_no_parser(toolchain, tm
 
 
 ROW = floats([1, 2, 3])
+TWICE = custom_model("g (float[1,3] x) => (y) { y = test.Total(x, x) }")
 STYLES = {
     "schema": ("schemas.cc", (), node_model("Affine2D", [ROW], domain="test")[0], 2 * ROW + 1),
     "horizon": ("horizon_layers.cc", OLD_STYLE, py_op_model(offset=0.5), ROW + 0.5),
     "dali": ("dali_operators.cc", OLD_STYLE, node_model("Echo", [ROW], domain="test")[0], ROW),
-    "itex": ("itex_operators.cc", OLD_STYLE, node_model("Total", [ROW], domain="test")[0], ROW),
+    "itex": ("itex_operators.cc", OLD_STYLE, TWICE, 2 * ROW),
 }
 
 
