@@ -57,14 +57,16 @@ def test_no_public_symbol_carries_a_string(install_prefix):
     assert [line for line in public if "basic_string" in line or "cxx11" in line] == []
 
 
-def test_the_tutorial(install_prefix, tmp_path):
-    page = (EXAMPLES.parent / "docs/plugins.md").read_text()
+def test_the_package_of_the_reference(install_prefix, tmp_path):
+    page = (EXAMPLES.parent / "docs/plugin-reference.md").read_text()
     for name, source in re.findall(r"`(\w+\.cc)`:\n\n```cpp\n(.*?)```", page, re.S):
         (tmp_path / name).write_text(source)
     model, _ = node_model("Scale", [floats(1, 2)], domain="com.example", factor=2.5)
     (tmp_path / "net.onnx").write_bytes(model.SerializeToString())
     np.save(tmp_path / "x.npy", floats(1, 2))
-    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.S))
+    script = re.findall(r"```sh\n(.*?)```", page, re.S)[0]
+    script += "atc --model=net.onnx --framework=5 --output=net\n"
+    script += "omtool run net.om x.npy --output=results"
     set_up = 'cd "$1"; source "$2/set_env.sh"\n'
     succeeded(command("bash", "-ec", set_up + script, "tutorial", tmp_path, install_prefix))
     assert output(tmp_path / "results").tolist() == [2.5, 5]

@@ -15,6 +15,7 @@ using cli::Arguments;
 using cli::Command;
 using cli::Flag;
 
+Command NewCommand();
 Command ListCommand();
 Command DocCommand();
 Command TestCommand();

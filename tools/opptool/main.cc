@@ -7,10 +7,7 @@ namespace openatc::opptool {
 namespace {
 
 constexpr Command (*kCommands[])() = {
-    ListCommand,
-    DocCommand,
-    TestCommand,
-    CompareCommand,
+    NewCommand, ListCommand, DocCommand, TestCommand, CompareCommand,
 };
 
 }  // namespace

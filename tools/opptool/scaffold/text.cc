@@ -1,0 +1,210 @@
+#include "tools/opptool/scaffold/text.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Support/ConvertUTF.h>
+
+#include <algorithm>
+
+#include "base/status.h"
+
+namespace openatc::scaffold {
+namespace {
+
+using llvm::StringRef;
+
+constexpr size_t kColumns = 100;
+constexpr size_t kMaxNameLength = 48;
+
+constexpr std::string_view kPythonWords =
+    "False None True and as assert async await break class continue def del elif else except "
+    "finally for from global if import in is lambda nonlocal not or pass raise return try while "
+    "with yield self others compute infer_shape infer_type";
+
+// Keywords, macros, and what the templates and the adapters name themselves.
+constexpr std::string_view kReservedVariables =
+    "alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await "
+    "co_return co_yield compl concept const const_cast consteval constexpr constinit continue "
+    "decltype default delete do double dynamic_cast else enum explicit export extern false float "
+    "for friend goto if inline int long mutable namespace new noexcept not not_eq nullptr operator "
+    "or or_eq private protected public register reinterpret_cast requires return short signed "
+    "sizeof static static_assert static_cast struct switch template this thread_local throw true "
+    "try typedef typeid typename typeof union unsigned using virtual void volatile while xor "
+    "xor_eq assert errno i386 linux math_errhandling stderr stdin stdout unix attributes attrs "
+    "batch_size block_id block_num config config_proto context control ctx custom_op_name device "
+    "dtype element_type executor_type f graph has_input i input inputs max_batch_size node "
+    "num_args num_threads original_type outputs seed spec status ws";
+
+// What REG_OP's class, or a template, has under such a name.
+constexpr std::string_view kReservedTypes =
+    "Adopt AscendString Clause CreateDeclaredOperator DeclareAll DeclareAttr DeclareInput "
+    "DeclareOutput DeclareRequiredAttr DynamicInputRegister DynamicInputRegisterByIndex Dot "
+    "Execute ExecuteAs GetAttr GetDynamicInputDesc GetInputDesc GetOutputDesc NameRef "
+    "NotImplementedError OpBool OpFloat OpInt OpListFloat OpListInt OpListString OpString OpTensor "
+    "Operator PortKind Self SetAttr SetInput Target Text UpdateDynamicInputDesc UpdateInputDesc "
+    "UpdateOutputDesc AllocateOutput Any Shape T";
+
+llvm::SmallVector<StringRef> Split(StringRef text, char separator) {
+  llvm::SmallVector<StringRef> parts;
+  text.split(parts, separator);
+  return parts;
+}
+
+bool IsAmong(std::string_view words, StringRef word) {
+  return llvm::is_contained(Split(words, ' '), word);
+}
+
+// The runs of letters and digits. "RoIAlign_v2" has Ro, I, Align and v2.
+Lines WordsOf(StringRef text) {
+  const auto is_upper = [](char c) { return c >= 'A' && c <= 'Z'; };
+  const auto is_lower = [](char c) { return c >= 'a' && c <= 'z'; };
+  text = text.take_front(kMaxNameLength);
+  Lines words;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (!llvm::isAlnum(text[i])) continue;
+    const bool is_before_lower = i + 1 < text.size() && is_lower(text[i + 1]);
+    if (i == 0 || !llvm::isAlnum(text[i - 1]) ||
+        (is_upper(text[i]) && (is_lower(text[i - 1]) || is_before_lower))) {
+      words.emplace_back();
+    }
+    words.back() += text[i];
+  }
+  return words;
+}
+
+std::string FillLine(StringRef line, const Fields& fields) {
+  std::string filled;
+  while (line.contains('@')) {
+    const auto [before, rest] = line.split('@');
+    const auto [key, after] = rest.split('@');
+    const auto field = std::ranges::find(fields, std::string_view(key), &Fields::value_type::first);
+    filled += before.str() + (field == fields.end() ? "@" : field->second);
+    line = field == fields.end() ? rest : after;
+  }
+  return filled + line.str();
+}
+
+}  // namespace
+
+std::string Fill(std::string_view text, const Fields& fields) {
+  if (text.starts_with('\n')) text.remove_prefix(1);
+  Lines lines;
+  for (const StringRef line : Split(text, '\n')) {
+    const StringRef content = line.ltrim(' ');
+    if (content.count('@') != 2 || content.front() != '@' || content.back() != '@') {
+      lines.push_back(FillLine(line, fields));
+      continue;
+    }
+    const std::string value = FillLine(content, fields);
+    if (value.empty()) continue;
+    for (const StringRef part : Split(value, '\n')) {
+      lines.push_back(part.empty() ? "" : line.drop_back(content.size()).str() + part.str());
+    }
+  }
+  return Join(lines);
+}
+
+std::string Join(const Lines& items, std::string_view separator) {
+  return llvm::join(items, separator);
+}
+
+std::string Wrap(std::string_view prefix, std::string_view text, size_t width) {
+  Lines lines;
+  for (const StringRef word : Split(text, ' ')) {
+    if (word.empty()) continue;
+    if (lines.empty() || lines.back().size() + 1 + word.size() > width) {
+      lines.push_back(std::string(prefix) + word.str());
+    } else {
+      lines.back() += " " + word.str();
+    }
+  }
+  return Join(lines);
+}
+
+std::string BreakLongLines(std::string_view source) {
+  Lines lines;
+  for (const StringRef line : Split(source, '\n')) {
+    const StringRef code = line.take_front(std::min(line.find('"'), line.find("//")));
+    const size_t place = code.contains(" = ") ? code.find(" = ") + 1 : code.find('(');
+    if (line.size() <= kColumns || place == StringRef::npos) {
+      lines.push_back(line.str());
+      continue;
+    }
+    lines.push_back(line.take_front(place + 1).str());
+    lines.push_back(std::string(line.find_first_not_of(' ') + 4, ' ') +
+                    line.drop_front(place + 1).ltrim().str());
+  }
+  return Join(lines);
+}
+
+std::string CppLiteral(std::string_view text) {
+  std::string literal = "\"";
+  for (const char c : text) {
+    // Two question marks may start a trigraph.
+    if (c == '"' || c == '\\' || c == '?') literal += '\\';
+    literal += llvm::isPrint(c) ? std::string(1, c)
+                                : fmt::format("\\{:03o}", static_cast<unsigned char>(c));
+  }
+  return literal + '"';
+}
+
+std::string PythonLiteral(std::string_view text) {
+  std::wstring characters;
+  llvm::ConvertUTF8toWide(text, characters);
+  std::string literal = "\"";
+  for (const wchar_t c : characters) {
+    if (c == '"' || c == '\\') literal += '\\';
+    literal += c >= ' ' && c <= '~' ? std::string(1, static_cast<char>(c))
+                                    : fmt::format("\\U{:08x}", static_cast<uint32_t>(c));
+  }
+  return literal + '"';
+}
+
+std::string Shown(std::string_view text) {
+  std::string shown(text.substr(0, kMaxNameLength));
+  for (char& c : shown) {
+    if (!llvm::isAlnum(c) && !StringRef(" ./:,+-").contains(c)) c = '_';
+  }
+  return shown + (shown.size() < text.size() ? "..." : "");
+}
+
+bool IsPythonName(std::string_view name) {
+  const auto is_part = [](char c) { return llvm::isAlnum(c) || c == '_'; };
+  return !name.empty() && llvm::isAlpha(name[0]) && std::ranges::all_of(name, is_part) &&
+         !IsAmong(kPythonWords, name);
+}
+
+void Namer::Reserve(std::string_view name) { taken_.insert(StringRef(name).lower()); }
+
+std::string Namer::TypeName(std::string_view wanted) {
+  Lines words = WordsOf(wanted);
+  std::string name = Join(words, "");
+  // Macros are spelled in capitals, or like PRId64.
+  const bool may_be_macro =
+      StringRef(name).upper() == name || name.starts_with("PRI") || name.starts_with("SCN");
+  for (std::string& word : words) {
+    if (may_be_macro) word = StringRef(word).lower();
+    word[0] = llvm::toUpper(word[0]);
+  }
+  name = Join(words, "");
+  if (!IsPythonName(name) || IsAmong(kReservedTypes, name)) name = "Custom" + name;
+  return Unique(name);
+}
+
+std::string Namer::VariableName(std::string_view wanted) {
+  std::string name = StringRef(Join(WordsOf(wanted), "_")).lower();
+  if (name.empty() || llvm::isDigit(name[0])) name = "value" + name;
+  const bool may_be_type = name.ends_with("_t");
+  if (!IsPythonName(name) || IsAmong(kReservedVariables, name) || may_be_type) name += "_value";
+  return Unique(name);
+}
+
+std::string Namer::Unique(const std::string& stem) {
+  std::string name = stem;
+  for (int number = 2; !taken_.insert(StringRef(name).lower()).second; ++number) {
+    name = stem + std::to_string(number);
+  }
+  return name;
+}
+
+}  // namespace openatc::scaffold
