@@ -43,7 +43,7 @@ def answers(model):
 
 def loaded_kernels():
     lines = Path("/proc/self/maps").read_text().splitlines()
-    return {line.split()[4] for line in lines if "openatc-kernel" in line}
+    return {line.split()[4] for line in lines if "openatc-code" in line}
 
 
 def test_kernels_with_one_name_give_their_own_answers():
