@@ -119,6 +119,9 @@ std::optional<int64_t> AsInt(StringRef item, bool may_be_type) {
 
 // The declared kind decides, or else the look of the text.
 Result<Attribute> ReadAttribute(StringRef text, std::optional<AttrKind> kind) {
+  if (text.size() >= 2 && text.front() == '"' && text.back() == '"') {
+    return text.drop_front().drop_back().str();
+  }
   if (kind == AttrKind::kString) return text.str();
   if (kind == AttrKind::kTensor || std::string_view(text).ends_with(".npy")) {
     ASSIGN_OR_RETURN(Tensor tensor, ReadTensor(text.str()));

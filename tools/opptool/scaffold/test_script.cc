@@ -76,7 +76,8 @@ std::string ValueText(const Attribute& value) {
     case AttrKind::kListString:
       return ListText(value.Strings());
     default:
-      return value.String();
+      // Without the quotes, a text could be read as a number or a list.
+      return '"' + value.String() + '"';
   }
 }
 
