@@ -67,6 +67,7 @@ struct CompileOptions {
   std::vector<std::string> ignored_flags;  // that were given
 
   std::optional<Precision> precision;  // float32 if no flag gives one
+  bool full_range_weights = false;
   std::string keep_dtype;
   std::string calibration_data;
   std::string calibration_method;

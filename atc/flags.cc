@@ -201,6 +201,8 @@ constexpr Flag kOperatorFlags[] = {
 constexpr Flag kPrecisionFlags[] = {
     {"precision", "int8", "The arithmetic of products: f32 (the default), bf16 or int8.",
      SetPrecision},
+    {"full_range_weights", "true", "Gives the weights of int8 matrix products 8 bits instead of 7.",
+     SetSwitch<&CompileOptions::full_range_weights>},
     {"keep_dtype", "nodes.txt", "These nodes, one on each line, stay in float.",
      SetText<&CompileOptions::keep_dtype>, kPath},
     {"strict_math", "true", "Gives up Winograd convolution and the flushing of denormals.",

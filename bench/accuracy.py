@@ -30,7 +30,7 @@ def onnxruntime_runs(title: str, model: Path, threads: int) -> dict[str, Run]:
     }
 
 
-def our_run(model: Path, calibration: Iterable[Tensors] | None, threads: int) -> Run:
+def our_run(model: Path, calibration: Iterable[Tensors] | None, threads: int, **flags: bool) -> Run:
     openatc = import_module("openatc")
     with tempfile.TemporaryDirectory(prefix="openatc-bench-") as scratch:
         data = Path(scratch) / "data"
@@ -38,7 +38,11 @@ def our_run(model: Path, calibration: Iterable[Tensors] | None, threads: int) ->
         for index, inputs in enumerate(calibration or []):
             np.savez(data / f"{index:03}.npz", allow_pickle=False, **inputs)
         compiled = openatc.compile(
-            model, Path(scratch) / "model", precision="int8", calibration_data=calibration and data
+            model,
+            Path(scratch) / "model",
+            precision="int8",
+            calibration_data=calibration and data,
+            **flags,
         )
         run: Run = openatc.Model(compiled, threads=threads).run
         return run
@@ -65,7 +69,11 @@ def score_rows(
         figures = [f"{top:.1%}" * is_classifier, f"{np.mean(cosines):.5f}", f"{min(cosines):.5f}"]
         rows.append([NETWORKS[network].title, title, *figures])
         print(" | ".join(rows[-1]), file=sys.stderr)
-    return rows, scores[OUR_TITLE] == max(scores.values())
+    return rows, all(
+        scores[OUR_TITLE] >= score
+        for title, score in scores.items()
+        if not title.startswith(OUR_TITLE)
+    )
 
 
 def resnet_rows(threads: int) -> tuple[list[list[str]], bool]:
@@ -84,6 +92,9 @@ def minilm_rows(threads: int) -> tuple[list[list[str]], bool]:
     by_channel = derived("minilm", "per channel", partial(quantized.dynamic, per_channel=True))
     runs = {
         OUR_TITLE: our_run(NETWORKS["minilm"].model(), None, threads),
+        f"{OUR_TITLE} --full_range_weights": our_run(
+            NETWORKS["minilm"].model(), None, threads, full_range_weights=True
+        ),
         **onnxruntime_runs("dynamic", QUANTIZED["minilm-dynamic"].model(), threads),
         **onnxruntime_runs("dynamic per channel", by_channel.model(), threads),
     }

@@ -9,12 +9,14 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
+#include <span>
 
 #include "kernels/int_gemm_tile.h"
 
-#define AVX2_FUNCTION [[gnu::target("avx2,bmi")]]
-#define AVX2_INLINE [[gnu::target("avx2,bmi"), gnu::always_inline]] inline
+#define AVX2_FUNCTION [[gnu::target("avx2,bmi,popcnt")]]
+#define AVX2_INLINE [[gnu::target("avx2,bmi,popcnt"), gnu::always_inline]] inline
 
 namespace openatc {
 namespace {
@@ -92,8 +94,7 @@ class Tile {
     }
     const __m256i ones = Ones();
 #pragma GCC unroll 1
-    for (int run = 0; run < runs_.count[StepRuns::kOne]; ++run) {
-      const int64_t k = runs_.offsets[StepRuns::kOne][run];
+    for (const int64_t k : Runs(StepRuns::kOne)) {
       const int8_t* b = b_ + (k * kPanelColumns);
       const __m256i left = LoadBytes(b);
       Prefetch(prefetch_step_ >> 1);
@@ -111,8 +112,7 @@ class Tile {
   // Even and odd bytes, as 16-bit numbers, multiply straight into 32 bits.
   AVX2_INLINE void AddSaturatingSteps() {
 #pragma GCC unroll 1
-    for (int run = 0; run < runs_.count[StepRuns::kSaturating]; ++run) {
-      const int64_t k = runs_.offsets[StepRuns::kSaturating][run];
+    for (const int64_t k : Runs(StepRuns::kSaturating)) {
       __m256i even[2];
       __m256i odd[2];
 #pragma GCC unroll 2
@@ -142,8 +142,7 @@ class Tile {
   AVX2_INLINE void AddRuns() {
     constexpr int64_t kSteps = kGroupSteps >> kKind;
 #pragma GCC unroll 1
-    for (int run = 0; run < runs_.count[kKind]; ++run) {
-      const int64_t k = runs_.offsets[kKind][run];
+    for (const int64_t k : Runs(kKind)) {
       const int8_t* b = b_ + (k * kPanelColumns);
       __m256i shorts[kRows][2];
 #pragma GCC unroll 8
@@ -173,6 +172,10 @@ class Tile {
   }
 
  private:
+  AVX2_INLINE std::span<const uint16_t> Runs(StepRuns::Kind kind) const {
+    return {runs_.offsets[kind], static_cast<size_t>(runs_.count[kind])};
+  }
+
   AVX2_INLINE __m256i& Sum(int64_t row, int64_t half) {
     return *reinterpret_cast<__m256i*>(sums_ + (row * IntSums::kStride) + (half * kHalfPanel));
   }
@@ -180,6 +183,7 @@ class Tile {
   AVX2_INLINE void Prefetch(int64_t advance) {
     PrefetchToL2(ahead_);
     ahead_ += advance;
+    Opaque(ahead_);
   }
 
   const StepRuns& runs_;
@@ -248,8 +252,23 @@ AVX2_INLINE uint32_t SafeNodes(const uint8_t* row_tree, const uint8_t* panel_tre
       _mm_packs_epi16(_mm256_castsi256_si128(fits), _mm256_extracti128_si256(fits, 1)));
 }
 
+// For each byte, the positions of its set bits.
+constexpr auto kBitPositions = [] {
+  std::array<std::array<uint8_t, kGroupSteps>, 256> table{};
+  for (size_t bits = 0; bits < table.size(); ++bits) {
+    for (uint8_t bit = 0, count = 0; bit < kGroupSteps; ++bit) {
+      if ((bits >> bit & 1) != 0) table[bits][count++] = bit;
+    }
+  }
+  return table;
+}();
+
+// From a bit for each of up to four nodes to a bit for each of their halves.
+constexpr std::array<uint8_t, 16> kHalvesOf = {0x00, 0x03, 0x0c, 0x0f, 0x30, 0x33, 0x3c, 0x3f,
+                                               0xc0, 0xc3, 0xcc, 0xcf, 0xf0, 0xf3, 0xfc, 0xff};
+
 // Takes each safe node that lies under no other. The choices are random to a branch predictor, so
-// every candidate is written, and only the count depends on it.
+// they only decide how much of what is written counts.
 AVX2_FUNCTION void FindRuns(const uint8_t* row_trees, const uint8_t* panel_trees, int64_t steps,
                             StepRuns& runs) {
   int count[StepRuns::kKinds] = {};
@@ -257,25 +276,23 @@ AVX2_FUNCTION void FindRuns(const uint8_t* row_trees, const uint8_t* panel_trees
     const int64_t tree = first / kGroupSteps * kTreeNodes;
     const uint32_t safe = SafeNodes(row_trees + tree, panel_trees + tree);
     const int64_t present = std::min(kGroupSteps, steps - first);
-    if (present == kGroupSteps && (safe & 2U) != 0) {
-      runs.offsets[StepRuns::kEight][count[StepRuns::kEight]++] = first * kIntStep;
-      continue;
-    }
-    uint32_t left = (1U << present) - 1;  // a bit for each step
-#pragma GCC unroll 4
-    for (int kind = StepRuns::kFour; kind < StepRuns::kKinds; ++kind) {
+    const __m128i start = _mm_set1_epi16(static_cast<int16_t>(first * kIntStep));
+    uint32_t covered = 0;
+#pragma GCC unroll 5
+    for (int kind = 0; kind < StepRuns::kKinds; ++kind) {
       const int level = std::min<int>(kind, StepRuns::kOne);
       const int length = static_cast<int>(kGroupSteps) >> level;
-      if (left == 0) break;
-#pragma GCC unroll 8
-      for (int i = 0; i < 1 << level; ++i) {
-        const uint32_t covered = ((1U << length) - 1) << (i * length);
-        const uint32_t allowed = kind == StepRuns::kSaturating ? 1 : safe >> ((1 << level) + i);
-        const uint32_t taken = allowed & static_cast<uint32_t>((left & covered) == covered);
-        runs.offsets[kind][count[kind]] = (first + (int64_t{i} * length)) * kIntStep;
-        count[kind] += static_cast<int>(taken);
-        left -= covered * taken;
-      }
+      const uint32_t whole = (1U << (present / length)) - 1;
+      const uint32_t allowed = kind == StepRuns::kSaturating ? whole : safe >> (1 << level);
+      const uint32_t taken = allowed & whole & ~covered;
+      const __m128i nodes = _mm_cvtepu8_epi16(_mm_loadu_si64(kBitPositions[taken].data()));
+      _mm_storeu_si128(
+          reinterpret_cast<__m128i*>(runs.offsets[kind] + count[kind]),
+          _mm_add_epi16(start,
+                        _mm_slli_epi16(nodes, std::countr_zero<uint32_t>(length * kIntStep))));
+      count[kind] += std::popcount(taken);
+      covered |= taken;
+      if (kind < StepRuns::kOne) covered = kHalvesOf[covered];
     }
   }
   std::copy_n(count, StepRuns::kKinds, runs.count);

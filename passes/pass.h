@@ -31,6 +31,7 @@ struct PassOptions {
   // Told of each pattern that fires or refuses.
   std::function<void(std::string_view)> trace;
   Precision precision = Precision::kF32;
+  bool full_range_weights = false;
   NodeNames pinned;  // the source nodes that stay in float
 };
 

@@ -73,6 +73,7 @@ Status ChoosePrecision(const CompileOptions& options, const Graph& graph, PassOp
     return OkStatus();
   }
   passes.precision = precision;
+  passes.full_range_weights = options.full_range_weights;
   if (!options.keep_dtype.empty()) {
     ASSIGN_OR_RETURN(passes.pinned, ReadPins(options.keep_dtype, graph));
   }

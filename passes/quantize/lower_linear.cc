@@ -93,10 +93,14 @@ Match QuantizeByRows(Node& linear, Rewriter& rw) {
   if (weights == nullptr || IsPacked(linear.attrs)) return rw.Skip("the weights are not plain");
   const StridedMatrix floats = WeightMatrix(*weights, linear.attrs);
   if (floats.k > kMaxIntDepth) return rw.Skip("the sums could overflow");
-  const auto matrix = QuantizedMatrix::Quantize(floats, linear.attrs.Float("scale"));
-  if (!matrix) return rw.Skip("the weights are empty or not finite");
   Value* x = linear.input(kLinearInput);
-  return ToIntLinear(linear, BytesBehind(x, rw).value_or(IntInput{x}), *matrix, rw);
+  const std::optional<IntInput> bytes = BytesBehind(x, rw);
+  // Rows that are quantised at run time fill their bytes, so without VNNI only smaller weights let
+  // their sums run on in 16 bits.
+  const int highest = bytes || rw.options().full_range_weights ? 127 : 63;
+  const auto matrix = QuantizedMatrix::Quantize(floats, linear.attrs.Float("scale"), highest);
+  if (!matrix) return rw.Skip("the weights are empty or not finite");
+  return ToIntLinear(linear, bytes.value_or(IntInput{x}), *matrix, rw);
 }
 
 const PatternPass kPass("lower-quantized-linear",

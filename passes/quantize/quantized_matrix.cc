@@ -16,8 +16,6 @@ namespace {
 constexpr TypeSet kSignedLevels{DType::kI8, DType::kI4, DType::kI2};
 constexpr TypeSet kUnsignedLevels{DType::kU8, DType::kU4, DType::kU2};
 
-constexpr float kHighestWeight = 127;
-
 // The lowest and highest of all levels and zero points.
 std::pair<int, int> SpanOf(const QuantizedMatrix& matrix) {
   const uint8_t flip = matrix.is_signed ? 0x80 : 0;
@@ -72,8 +70,8 @@ std::optional<QuantizedMatrix> QuantizedMatrix::Read(const Node& linear) {
   return matrix;
 }
 
-std::optional<QuantizedMatrix> QuantizedMatrix::Quantize(const StridedMatrix& weights,
-                                                         float scale) {
+std::optional<QuantizedMatrix> QuantizedMatrix::Quantize(const StridedMatrix& weights, float scale,
+                                                         int highest) {
   Result<Tensor> levels = Tensor::Allocate(DType::kI8, {weights.n, weights.k});
   if (!levels.ok() || levels->size() == 0) return std::nullopt;
   QuantizedMatrix matrix{.levels = *std::move(levels),
@@ -93,8 +91,8 @@ std::optional<QuantizedMatrix> QuantizedMatrix::Quantize(const StridedMatrix& we
       const ValueRange range = FindRange(column, weights.k);
       const double largest = std::max(range.high, -range.low);
       if (!std::isfinite(largest)) return std::nullopt;
-      const double inverse = largest > 0 ? kHighestWeight / largest : 0;
-      matrix.scales.push_back(static_cast<float>(largest / kHighestWeight * scale));
+      const double inverse = largest > 0 ? highest / largest : 0;
+      matrix.scales.push_back(static_cast<float>(largest / highest * scale));
       // Truncating a positive number spares a call for each weight.
       std::transform(
           column, column + weights.k, matrix.levels.data<int8_t>() + ((first + j) * weights.k),

@@ -15,8 +15,10 @@ namespace openatc {
 struct QuantizedMatrix {
   // Of a Linear whose weights come from a DequantizeLinear of constants.
   static std::optional<QuantizedMatrix> Read(const Node& linear);
-  // Symmetric, with a scale for each column. Nothing if a weight is not finite.
-  static std::optional<QuantizedMatrix> Quantize(const StridedMatrix& weights, float scale);
+  // Into the levels from -highest to highest, with a scale for each column. Nothing if a weight is
+  // not finite.
+  static std::optional<QuantizedMatrix> Quantize(const StridedMatrix& weights, float scale,
+                                                 int highest);
 
   int64_t blocks() const { return (k + block_size - 1) / block_size; }
   int Level(int64_t row, int64_t column) const {

@@ -219,17 +219,18 @@ def linear_model(x, weights):
 
 
 @pytest.mark.parametrize("shape", [(1, 5, 2), (13, 70, 33), (30, 400, 130)])
-def test_int8_rows_are_within_their_rounding(shape):
+@pytest.mark.parametrize(("full_range", "highest"), [(False, 63), (True, 127)])
+def test_int8_rows_are_within_their_rounding(shape, full_range, highest):
     m, k, n = shape
     x = (random(m, k) + 1) * np.logspace(-20, 20, m, dtype=np.float32)[:, None]
     weights = random(k, n) * np.logspace(-3, 3, n, dtype=np.float32)
     model, feeds = linear_model(x, weights)
     assert "= IntLinear(" in compiled_text(model, precision="int8")
-    (y,) = run(model, feeds, precision="int8")
+    (y,) = run(model, feeds, precision="int8", full_range_weights=full_range)
     x, weights = x.astype(np.float64), weights.astype(np.float64)
     # Each term errs by two independent, uniform roundings.
     x_step = (x.max(axis=1, initial=0) - x.min(axis=1, initial=0))[:, None] / 255
-    weight_step = np.abs(weights).max(axis=0) / 127
+    weight_step = np.abs(weights).max(axis=0) / highest
     variance = x_step**2 * (weights**2).sum(axis=0) + weight_step**2 * (x**2).sum(axis=1)[:, None]
     deviations = (y - x @ weights) / np.sqrt(variance / 12)
     assert np.abs(deviations).max() < 5
