@@ -34,6 +34,8 @@ class LoadedModel {
   const Program& program() const { return program_; }
   const Graph& graph() const { return *program_.graph; }
   int threads() const { return pool_.size(); }
+  // For a PinScope around any other look at the graph's operators.
+  const auto& embedded_operators() const { return embedded_operators_; }
 
   // The error lists the inputs that there are.
   Result<int> InputIndex(std::string_view name) const;

@@ -238,6 +238,19 @@ def test_an_operator_in_a_subgraph(answer, tmp_path):
     assert trusted(tmp_path / "net.om").run([True, X])[0] == 2
 
 
+def test_the_inspecting_commands_use_the_embedded_code(answer, tmp_path):
+    path, _ = answer("one")
+    np.save(x := tmp_path / "x.npy", X)
+    trust, dump = "--trust_embedded_code", tmp_path / "dump"
+    for name, *rest in (["run", f"--dump={dump}"], ["diff", path], ["view"]):
+        arguments = ["omtool", name, path, *rest, x, "--verbose"]
+        assert "register Answer" not in failed(command(*arguments))
+        assert "register Answer" in succeeded(command(*arguments, trust))
+    assert np.load(dump / "0000_y.npy") == 1
+    other, _ = answer("two", "-DANSWER=2")
+    assert "is 1 and should be 2" in failed(command("omtool", "diff", path, other, x, trust))
+
+
 def test_equal_packages_anywhere_give_equal_files(answer):
     assert answer("here")[0].read_bytes() == answer("some where else")[0].read_bytes()
 
