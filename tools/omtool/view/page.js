@@ -80,7 +80,10 @@ function showGraph(graph) {
 function zoomTo(zoom, x = canvas.clientWidth / 2, y = canvas.clientHeight / 2) {
   zoom = Math.min(3, Math.max(0.02, zoom));
   const ratio = zoom / state.zoom;
-  const [left, top] = [(canvas.scrollLeft + x) * ratio - x, (canvas.scrollTop + y) * ratio - y];
+  // A drawing that is narrower than the canvas lies in its middle.
+  const inset = Math.max(0, (canvas.clientWidth - canvas.firstChild.clientWidth) / 2);
+  const left = (canvas.scrollLeft + x - inset) * ratio - x;
+  const top = (canvas.scrollTop + y) * ratio - y;
   state.zoom = zoom;
   fill(canvas.firstChild, {width: (state.graph.width + 2 * MARGIN) * zoom,
                            height: (state.graph.height + 2 * MARGIN) * zoom}, []);
@@ -208,7 +211,8 @@ function search(query) {
 
 function nextMatch(step) {
   const {matches, selected} = state;
-  if (matches.length) goTo(matches.at((matches.indexOf(selected) + step) % matches.length));
+  const from = matches.includes(selected) ? matches.indexOf(selected) : Math.min(0, -step);
+  if (matches.length) goTo(matches.at((from + step) % matches.length));
 }
 
 // The memory plan.
@@ -237,6 +241,25 @@ function drawMemory() {
   byId("memory").append(svg("svg", {viewBox: `0 0 ${steps} 100`, preserveAspectRatio: "none"}, rectangles));
 }
 
+function listenForDrags() {
+  const CLICK_SLACK = 4;
+  let grip = null;
+  canvas.onpointerdown = ({clientX: x, clientY: y, pointerType}) => {
+    const frame = canvas.getBoundingClientRect();
+    const isOnScrollbar = x - frame.left >= canvas.clientWidth || y - frame.top >= canvas.clientHeight;
+    const start = {x, y, left: canvas.scrollLeft, top: canvas.scrollTop};
+    grip = pointerType === "mouse" && !isOnScrollbar ? start : null;
+  };
+  canvas.onpointermove = (event) => {
+    if (event.buttons !== 1) grip = null;
+    if (!grip) return;
+    const [dx, dy] = [event.clientX - grip.x, event.clientY - grip.y];
+    // With the capture, the drag does not end as a click on the box where it began.
+    if (Math.hypot(dx, dy) > CLICK_SLACK) canvas.setPointerCapture(event.pointerId);
+    canvas.scrollTo(grip.left - dx, grip.top - dy);
+  };
+}
+
 function listen() {
   byId("search").oninput = (event) => search(event.target.value);
   byId("search").onkeydown = (event) => {
@@ -258,10 +281,7 @@ function listen() {
     const frame = canvas.getBoundingClientRect();
     zoomTo(state.zoom * Math.exp(-event.deltaY / 400), event.clientX - frame.left, event.clientY - frame.top);
   }, {passive: false});
-  canvas.onpointermove = (event) => {
-    const drags = event.buttons === 1 && event.pointerType === "mouse" && event.target !== canvas;
-    if (drags) canvas.scrollBy(-event.movementX, -event.movementY);
-  };
+  listenForDrags();
   window.onhashchange = followLink;
 }
 
