@@ -94,30 +94,37 @@ def _save_run(session: Any, inputs: Mapping[str, Any], folder: Path) -> int:
     return len(index["tensors"])
 
 
-def _read_inputs(arguments: Sequence[str], names: Sequence[str]) -> dict[str, Any]:
+def _read_value(path: str, onnx_type: str) -> Any:
+    import onnx
+
+    if path.endswith(".npy"):
+        return np.load(path)
+    if not path.endswith(".pb"):
+        raise ValueError(f"{path} is no .npy, .npz or .pb file")
+    content = Path(path).read_bytes()
+    if onnx_type.startswith("seq("):
+        return onnx.numpy_helper.to_list(onnx.SequenceProto.FromString(content))
+    return onnx.numpy_helper.to_array(onnx.TensorProto.FromString(content))
+
+
+def _read_inputs(arguments: Sequence[str], types: Mapping[str, str]) -> dict[str, Any]:
     inputs: dict[str, Any] = {}
     unnamed = []
     for argument in arguments:
-        name = max((n for n in names if argument.startswith(f"{n}=")), key=len, default=None)
+        name = max((n for n in types if argument.startswith(f"{n}=")), key=len, default=None)
         path = argument if name is None else argument[len(name) + 1 :]
-        if path.endswith(".pb"):
-            import onnx
-
-            value = onnx.numpy_helper.to_array(onnx.load_tensor(path))
-        elif path.endswith((".npy", ".npz")):
-            value = np.load(path)
-        else:
-            raise ValueError(f"{path} is no .npy, .npz or .pb file")
         if path.endswith(".npz"):
-            inputs.update(value)
+            inputs.update(np.load(path))
         elif name is None:
-            unnamed.append(value)
+            unnamed.append(path)
         else:
-            inputs[name] = value
-    missing = [name for name in names if name not in inputs]
+            inputs[name] = _read_value(path, types[name])
+    missing = [name for name in types if name not in inputs]
     if len(unnamed) != len(missing):
-        raise ValueError(f"give one file for each input, in order or by name: {', '.join(names)}")
-    return inputs | dict(zip(missing, unnamed, strict=True))
+        raise ValueError(f"give one file for each input, in order or by name: {', '.join(types)}")
+    for name, path in zip(missing, unnamed, strict=True):
+        inputs[name] = _read_value(path, types[name])
+    return inputs
 
 
 def main() -> None:
@@ -137,7 +144,8 @@ def main() -> None:
     arguments = parser.parse_intermixed_args()
     try:
         session = _open(arguments.model, arguments.library)
-        inputs = _read_inputs(arguments.inputs, [port.name for port in session.get_inputs()])
+        types = {port.name: port.type for port in session.get_inputs()}
+        inputs = _read_inputs(arguments.inputs, types)
         count = _save_run(session, inputs, Path(arguments.output))
     except ModuleNotFoundError as error:
         sys.exit(f"error: {error}\n  fix:   pip install onnx onnxruntime")

@@ -202,6 +202,35 @@ def test_the_run_stops_at_the_first_nan():
     assert 'input "x"' in omtool("run", "net.om", "nan.npy", "--stop_at_nan", status=1)
 
 
+def test_a_nan_inside_a_subgraph_is_named():
+    model = parse("""g (bool c, float[3] x) => (float[3] y) {
+        y = If(c) <then_branch = a () => (float[3] p) { r = Log(x)  p = Sin(r) },
+                   else_branch = b () => (float[3] q) { q = Cos(x) }> }""")
+    openatc.compile(model, "net", optimize=False)
+    np.save("c.npy", True)
+    np.save("x.npy", np.float32([1, -1, 2]))
+    report = omtool("run", "net.om", "c.npy", "x.npy", "--stop_at_nan", status=1)
+    assert 'then_branch: node "r"' in report
+
+
+@pytest.mark.parametrize("length", [0, 2])
+def test_a_dump_holds_an_input_that_is_a_sequence(length):
+    model = parse("""g (seq(float[3]) s, float[3] x) => (float[n] y) {
+        t = SequenceInsert(s, x)  y = ConcatFromSequence<axis = 0>(t) }""")
+    onnx.save(model, "net.onnx")
+    openatc.compile(model, "net")
+    items = [random(3, seed=i + 1) for i in range(length)]
+    Path("s.pb").write_bytes(numpy_helper.from_list(items).SerializeToString())
+    np.save("x.npy", x := random(3))
+    files = ["s.pb", "x.npy"]
+    helper = [sys.executable, "-m", "openatc.dump", "net.onnx", *files, "--output=theirs"]
+    subprocess.run(helper, check=True)
+    omtool("run", "net.om", *files, "--dump=ours")
+    for folder in ("ours", "theirs"):
+        assert_close(read_dump(folder)["y"], np.concatenate([*items, x]))
+        assert f"all {length + 3} tensors agree" in omtool("diff", "net.om", folder)
+
+
 def test_the_helpers_command_with_external_weights():
     model = parse("g (float[3] a, float[3] b) => (float[3] y) { d = Sub(a, b)  y = Mul(d, w) }")
     model.graph.initializer.append(numpy_helper.from_array(w := random(3, seed=1), "w"))

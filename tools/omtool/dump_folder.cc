@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/file.h"
+#include "base/shell_quote.h"
 #include "graph/quote.h"
 #include "graph/scalar.h"
 #include "io/formats.h"
@@ -25,6 +26,9 @@ std::string FileName(std::string_view prefix, size_t number, std::string_view na
   std::replace_if(hint.begin(), hint.end(), [](char c) { return !llvm::isAlnum(c); }, '_');
   return fmt::format("{}{:04}_{}.npy", prefix, number, hint);
 }
+
+// The name in the index, since JSON holds only Unicode.
+std::string KeyOf(const std::string& name) { return IsUtf8(name) ? name : Quote(name); }
 
 // Undoes the widening of a type that NumPy lacks.
 Result<Tensor> Narrowed(const Tensor& tensor, DType dtype) {
@@ -75,18 +79,19 @@ Result<DumpFolder> DumpFolder::Open(const std::string& path) {
 
 Status DumpFolder::Save(const TracedTensor& traced, std::string_view prefix,
                         Entries& entries) const {
-  if (entries.contains(traced.name)) return OkStatus();
+  if (entries.contains(KeyOf(traced.name))) return OkStatus();
   const std::string file = FileName(prefix, entries.size(), traced.name);
   ASSIGN_OR_RETURN(const std::string bytes, FormatNpy(traced.tensor));
   RETURN_IF_ERROR(WriteFile(path_ + "/" + file, bytes));
-  entries[traced.name] = {file, traced.step};
+  entries[KeyOf(traced.name)] = {file, traced.step};
   return OkStatus();
 }
 
 Status DumpFolder::AddInputs(const Graph& graph, ArrayRef<Datum> inputs) {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!inputs[i].is_tensor()) continue;
-    RETURN_IF_ERROR(Save({graph.inputs()[i]->name, inputs[i].tensor()}, "input_", inputs_));
+    for (const TracedTensor& part : TensorsOf(graph.inputs()[i]->name, inputs[i])) {
+      RETURN_IF_ERROR(Save(part, "input_", inputs_));
+    }
   }
   return OkStatus();
 }
@@ -115,19 +120,36 @@ Result<Tensor> DumpFolder::Load(const Entry& entry, DType expected) const {
   return *tensor;
 }
 
+Result<Datum> DumpFolder::LoadInput(const std::string& name, DType dtype) const {
+  if (const auto entry = inputs_.find(KeyOf(name)); entry != inputs_.end()) {
+    ASSIGN_OR_RETURN(const Tensor tensor, Load(entry->second, dtype));
+    ASSIGN_OR_RETURN(Tensor narrow, Narrowed(tensor, dtype));
+    return Datum(std::move(narrow));
+  }
+  const auto length = inputs_.find(KeyOf(name + "[length]"));
+  if (length == inputs_.end()) return Datum();
+  ASSIGN_OR_RETURN(const Tensor count, Load(length->second, DType::kI64));
+  const bool is_count = count.dtype() == DType::kI64 && count.size() == 1;
+  std::vector<Datum> items;
+  while (is_count && std::ssize(items) < count.IntAt(0)) {
+    ASSIGN_OR_RETURN(Datum item, LoadInput(fmt::format("{}[{}]", name, items.size()), dtype));
+    if (!item.is_tensor()) return Datum();
+    items.push_back(std::move(item));
+  }
+  return is_count ? Datum::Sequence(std::move(items)) : Datum();
+}
+
 Status DumpFolder::FillInputs(const Graph& graph, std::vector<Datum>& inputs) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Value& input = *graph.inputs()[i];
-    const auto entry = inputs_.find(input.name);
-    if (!inputs[i].is_none() || entry == inputs_.end()) continue;
-    ASSIGN_OR_RETURN(const Tensor tensor, Load(entry->second, input.dtype()));
-    ASSIGN_OR_RETURN(inputs[i], Narrowed(tensor, input.dtype()));
+    if (!inputs[i].is_none()) continue;
+    ASSIGN_OR_RETURN(inputs[i], LoadInput(input.name, input.dtype()));
   }
   return OkStatus();
 }
 
 Result<TracedTensor> DumpFolder::Find(const std::string& name, DType expected) const {
-  const auto entry = tensors_.find(name);
+  const auto entry = tensors_.find(KeyOf(name));
   if (entry == tensors_.end()) return TracedTensor();
   ASSIGN_OR_RETURN(Tensor tensor, Load(entry->second, expected));
   return TracedTensor{name, std::move(tensor), entry->second.step};

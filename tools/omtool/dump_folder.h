@@ -34,6 +34,7 @@ class DumpFolder {
 
   Status Save(const TracedTensor& traced, std::string_view prefix, Entries& entries) const;
   Result<Tensor> Load(const Entry& entry, DType expected) const;
+  Result<Datum> LoadInput(const std::string& name, DType dtype) const;  // empty if it is absent
 
   std::string path_;
   Entries inputs_;

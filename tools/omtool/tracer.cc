@@ -155,17 +155,11 @@ class Tracer final : public RunObserver {
   }
 
   Status Emit(const std::string& name, const Datum& datum, const Value& value) const {
-    if (datum.is_tensor()) {
-      const auto levels = program_.source_levels.find(name);
-      const bool is_rounded = levels != program_.source_levels.end();
-      return options_.sink({name, datum.tensor(), is_rounded ? levels->second.scale : 0, &value});
-    }
-    if (!datum.is_sequence()) return OkStatus();
-    const std::vector<Datum>& items = datum.items();
-    RETURN_IF_ERROR(Emit(name + "[length]",
-                         Tensor::Scalar(DType::kI64, static_cast<double>(items.size())), value));
-    for (size_t i = 0; i < items.size(); ++i) {
-      RETURN_IF_ERROR(Emit(fmt::format("{}[{}]", name, i), items[i], value));
+    for (TracedTensor& part : TensorsOf(name, datum)) {
+      const auto levels = program_.source_levels.find(part.name);
+      if (levels != program_.source_levels.end()) part.step = levels->second.scale;
+      part.value = &value;
+      RETURN_IF_ERROR(options_.sink(part));
     }
     return OkStatus();
   }
@@ -195,6 +189,18 @@ std::string PositionText(DimsRef dims, int64_t flat_index) {
     position[axis] = flat_index % dims[axis];
   }
   return ToString(position);
+}
+
+std::vector<TracedTensor> TensorsOf(const std::string& name, const Datum& datum) {
+  if (datum.is_tensor()) return {{name, datum.tensor()}};
+  if (!datum.is_sequence()) return {};
+  const std::vector<Datum>& items = datum.items();
+  std::vector<TracedTensor> parts = {
+      {name + "[length]", Tensor::Scalar(DType::kI64, static_cast<double>(items.size()))}};
+  for (size_t i = 0; i < items.size(); ++i) {
+    if (items[i].is_tensor()) parts.push_back({fmt::format("{}[{}]", name, i), items[i].tensor()});
+  }
+  return parts;
 }
 
 std::string NameList(ArrayRef<std::string> names) {

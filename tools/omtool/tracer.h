@@ -29,6 +29,9 @@ Result<std::vector<Datum>> RunTraced(const LoadedModel& model, ArrayRef<Datum> i
 // "[0,3,1]"
 std::string PositionText(DimsRef dims, int64_t flat_index);
 
+// A tensor itself, or NAME[length], NAME[0], ... of a sequence. Maps have none.
+std::vector<TracedTensor> TensorsOf(const std::string& name, const Datum& datum);
+
 // Quoted, with commas between.
 std::string NameList(ArrayRef<std::string> names);
 
