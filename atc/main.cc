@@ -14,6 +14,7 @@
 #include "atc/cli/help.h"
 #include "atc/compile.h"
 #include "atc/flags.h"
+#include "base/printable.h"
 
 namespace openatc {
 namespace {
@@ -116,7 +117,7 @@ int Main(ArrayRef<char*> command) {
   if (const Status status = Run(command); !status.ok()) {
     fmt::print(stderr, "{}\n", status.ToString());
     fmt::print("ATC run failed, see the error on standard error. atc --help lists the flags.\n");
-    fmt::print("{}\n", CodedLine(status));
+    fmt::print("{}\n", Printable(CodedLine(status)));
     return 1;
   }
   fmt::print("ATC run success, welcome to the next use.\n");

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "atc/shape_hint.h"
+#include "base/printable.h"
 #include "om/checksum.h"
 #include "register/registry.h"
 
@@ -20,7 +21,7 @@ namespace {
 constexpr size_t kMaxListedPorts = 6;
 
 std::string Line(std::string_view label, std::string_view text) {
-  return fmt::format("  {:6} {}\n", label, text);
+  return fmt::format("  {:6} {}\n", label, Printable(text));
 }
 
 std::string SizeText(double bytes) {

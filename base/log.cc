@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "base/printable.h"
 #include "base/progress.h"
 
 namespace openatc {
@@ -19,7 +20,7 @@ void Report(Severity severity, std::string_view text) {
   }
   ProgressBar::Erase();
   const char* label = severity == Severity::kNote ? "note" : "warning";
-  std::fputs(fmt::format("{}: {}\n", label, text).c_str(), stderr);
+  std::fputs(fmt::format("{}: {}\n", label, PrintableLines(text)).c_str(), stderr);
 }
 
 }  // namespace

@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 
+#include "base/printable.h"
+
 namespace openatc {
 
 struct Status::Rep {
@@ -52,7 +54,7 @@ std::string Status::ToString() const {
   std::string text = fmt::format("error: {}{}[{}]\n  cause: {}", rep_->place,
                                  rep_->place.empty() ? "" : " ", CodeName(code()), rep_->cause);
   if (!rep_->fix.empty()) text += "\n  fix:   " + rep_->fix;
-  return text;
+  return PrintableLines(text);
 }
 
 Status FormatError(Code code, fmt::string_view format, fmt::format_args args) {

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/printable.h"
 #include "graph/quote.h"
 
 namespace openatc {
@@ -44,7 +45,7 @@ void Node::SetInput(int index, Value* value) {
 }
 
 std::string Node::Describe() const {
-  const std::string& what = origin.empty() ? op_ : origin;
+  const std::string what = Printable(origin.empty() ? op_ : origin);
   if (!name.empty()) return fmt::format("node {} ({})", Quote(name), what);
   if (outputs_.empty() || outputs_[0]->name.empty()) return fmt::format("a node ({})", what);
   return fmt::format("the node that makes {} ({})", Quote(outputs_[0]->name), what);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "base/printable.h"
+
 namespace openatc {
 namespace {
 
@@ -19,15 +21,10 @@ size_t IdentifierLength(std::string_view text) {
 std::string Quote(std::string_view text) {
   std::string quoted = "\"";
   for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte < 0x20 || byte == 0x7f) {
-      quoted += fmt::format("\\x{:02x}", byte);
-      continue;
-    }
     if (c == '"' || c == '\\') quoted += '\\';
     quoted += c;
   }
-  return quoted + '"';
+  return Printable(quoted) + '"';
 }
 
 std::string QuoteIfNeeded(std::string_view name) {

@@ -7,8 +7,10 @@
 #include <cstddef>
 #include <map>
 
+#include "base/printable.h"
 #include "base/shell_quote.h"
 #include "base/suggest.h"
+#include "graph/quote.h"
 #include "register/ge/catalog.h"
 #include "register/ge/parser_plugin.h"
 #include "register/packages.h"
@@ -113,8 +115,8 @@ Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown,
   const Mappings mappings = ListOrigins(is_caffe ? Framework::kCaffe : Framework::kOnnx);
   std::string list;
   for (const UnknownOperator& op : unknown) {
-    list += fmt::format("    {}: {} {} \"{}\"{}\n", op.key.ToString(), op.num_nodes,
-                        op.num_nodes == 1 ? "node," : "nodes, such as", op.first_node,
+    list += fmt::format("    {}: {} {} {}{}\n", Printable(op.key.ToString()), op.num_nodes,
+                        op.num_nodes == 1 ? "node," : "nodes, such as", Quote(op.first_node),
                         is_caffe ? fmt::format(" on line {}", op.first_line) : "");
     list += Detail("registered versions", RegisteredVersions(op.key, mappings));
     list += Detail("near matches", NearMatches(op.key, mappings));

@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -46,6 +47,32 @@ def test_free_dims_are_sized_by_the_hint():
     assert summary("--shape_hint=x:1024,256")[-1].endswith(
         "2.0 MiB of tensors in a run at the hint"
     )
+
+
+def test_names_can_neither_forge_a_line_nor_drive_a_terminal():
+    def save(op):
+        text = (
+            f"g (float[n_____, 3] x_____) => (float[n_____, 3] y_____) {{ y_____ = {op}(x_____) }}"
+        )
+        content = parse(text).SerializeToString().replace(b"_____", b"\n\x1b\xff\xc2\x9b")
+        Path("net.onnx").write_bytes(content)
+
+    def check(*command, status=0):
+        result = subprocess.run(command, capture_output=True)
+        assert result.returncode == status, result.stderr
+        shown = (result.stdout + result.stderr).decode()
+        assert all(line.isprintable() for line in shown.split("\n"))
+        assert shown.count(r"\x0a\x1b\xff\xc2\x9b") == shown.count(r"\x1b") > 0
+
+    save("Sin")
+    np.save("x.npy", random(2, 3))
+    check(*COMPILE)
+    check("omtool", "info", "net.om")
+    check("omtool", "info", "net.om", "--graph")
+    check("omtool", "run", "net.om", "x.npy", "--output=out", "--dump=dump")
+    check("omtool", "diff", "net.om", "dump", "--all")
+    save("Op_____")
+    check(*COMPILE, status=1)
 
 
 def on_a_terminal(*flags, term="xterm"):

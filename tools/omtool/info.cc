@@ -4,7 +4,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "graph/quote.h"
+#include "base/printable.h"
 #include "graph/text.h"
 #include "register/elf_links.h"
 #include "tools/omtool/commands.h"
@@ -53,13 +53,6 @@ Json DescribePort(const std::string& name, const Type& type) {
       {"name", name}, {"type", type.ToString()}, {"dtype", NameOf(type.dtype)}, {"shape", shape}};
 }
 
-// A name must not be able to forge a line, or to hide one from a terminal.
-std::string Shown(const std::string& text) {
-  const bool has_controls =
-      llvm::any_of(text, [](uint8_t byte) { return byte < ' ' || byte == 0x7f; });
-  return has_controls ? Quote(text) : text;
-}
-
 std::string Sha256(std::string_view content) {
   return llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(content)), /*LowerCase=*/true);
 }
@@ -81,11 +74,11 @@ Json DescribeFile(const EmbeddedFile& file) {
 void PrintCode(const EmbeddedCode& code) {
   for (const EmbeddedFile& file : code.files) {
     const bool is_code = file.kind != EmbeddedFile::Kind::kConfig;
-    fmt::print("embedded   {}\n           {}{}, {} bytes, sha256 {}\n", Shown(file.path),
+    fmt::print("embedded   {}\n           {}{}, {} bytes, sha256 {}\n", Printable(file.path),
                KindOf(file), is_code ? " for " + ArchitectureOf(file.content) : "",
                file.content.size(), Sha256(file.content));
   }
-  for (const std::string& what : code.not_carried) fmt::print("not carried: {}\n", Shown(what));
+  for (const std::string& what : code.not_carried) fmt::print("not carried: {}\n", Printable(what));
 }
 
 void PrintJson(const Program& program, const Contents& contents) {
@@ -124,24 +117,23 @@ void PrintJson(const Program& program, const Contents& contents) {
 void PrintText(const Program& program, const Contents& contents) {
   const Graph& graph = *program.graph;
   for (const Value* input : graph.inputs()) {
-    fmt::print("input      {}: {}\n", Shown(input->name), Shown(input->type.ToString()));
+    fmt::print("input      {}: {}\n", Printable(input->name), input->type);
   }
   for (size_t i = 0; i < graph.outputs().size(); ++i) {
-    fmt::print("output     {}: {}\n", Shown(graph.output_name(i)),
-               Shown(graph.outputs()[i]->type.ToString()));
+    fmt::print("output     {}: {}\n", Printable(graph.output_name(i)), graph.outputs()[i]->type);
   }
   for (const DimBound& bound : program.dim_bounds) {
-    fmt::print("bound      {}: {}~{}\n", Shown(bound.name), bound.min, bound.max);
+    fmt::print("bound      {}: {}~{}\n", Printable(bound.name), bound.min, bound.max);
   }
   for (const CustomOpRecord& op : program.custom_ops) {
-    fmt::print("needs      {}, from {}\n", Shown(op.name), Shown(op.package));
+    fmt::print("needs      {}, from {}\n", Printable(op.name), Printable(op.package));
   }
   PrintCode(program.embedded);
   for (const auto& [name, count] : contents.operators)
-    fmt::print("nodes      {} {}\n", count, Shown(name));
+    fmt::print("nodes      {} {}\n", count, Printable(name));
   for (const auto& [device, operators] : contents.devices) {
     for (const auto& [name, count] : operators)
-      fmt::print("device     {}: {} {}\n", Shown(device), count, Shown(name));
+      fmt::print("device     {}: {} {}\n", Printable(device), count, Printable(name));
   }
   fmt::print("weights    {} bytes\n", contents.WeightBytes());
   if (program.strict_math) fmt::print("math       strict\n");

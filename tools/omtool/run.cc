@@ -1,4 +1,5 @@
 #include "base/file.h"
+#include "base/printable.h"
 #include "io/formats.h"
 #include "runtime/model_loader.h"
 #include "tools/omtool/commands.h"
@@ -60,7 +61,7 @@ Status Run(const Request& request) {
   const std::string_view separator = request.output.ends_with('/') ? "" : "/";
   for (size_t i = 0; i < outputs->size(); ++i) {
     const std::string stem = fmt::format("{}{}output_{}", request.output, separator, i);
-    RETURN_IF_ERROR(Save((*outputs)[i], stem, model->graph().output_name(i)));
+    RETURN_IF_ERROR(Save((*outputs)[i], stem, Printable(model->graph().output_name(i))));
   }
   return OkStatus();
 }
