@@ -95,8 +95,9 @@ std::string OfflineModelPath(const std::string& output) {
 Status Compile(const CompileOptions& options, std::string* summary) {
   NoteIgnoredFlags(options);
   Result<std::string> text = RunJob(options);
-  if (text.ok() && summary != nullptr) *summary = *std::move(text);
-  return WithConfigPlace(text.status(), options);
+  if (!text.ok()) return WithConfigPlace(text.status(), options);
+  if (summary != nullptr) *summary = *std::move(text);
+  return OkStatus();
 }
 
 }  // namespace openatc

@@ -111,8 +111,8 @@ int32_t hbDNNInitializeFromDDR(hbPackedDNNHandle_t* pack_handle, const void** da
       horizon::Require(data && sizes && data[i] && sizes[i] > 0,
                        "a pointer is null, or a length is not positive");
       names.push_back("model_" + std::to_string(i));
-      models.push_back(openatc::Model::LoadFromMemory(data[i], sizes[i],
-                                                      openatc::LoadOptionsFromEnvironment()));
+      models.push_back(
+          openatc::Model::LoadFromMemory(data[i], sizes[i], openatc::LoadOptionsFromEnvironment()));
     }
     handle = horizon::MakePack(names, models);
   };

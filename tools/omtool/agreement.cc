@@ -4,35 +4,19 @@
 #include <cmath>
 #include <limits>
 
-#include "graph/quote.h"
+#include "tools/cli/elements.h"
 
 namespace openatc::omtool {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr TypeSet kInexactTypes{kFloatTypes, kTinyFloatTypes};
 // Ten times what a rewrite may cost, since both sides round and their errors add up on the way.
 constexpr double kDefaultRtol = 1e-3;
 constexpr double kDefaultHalfRtol = 2e-2;
 constexpr double kDefaultAtol = 1e-6;
 
-// A complex number is a pair of floats on a last axis.
-Tensor AsReal(const Tensor& tensor) {
-  if (!kComplexTypes.Has(tensor.dtype())) return tensor;
-  Dims dims(tensor.dims().begin(), tensor.dims().end());
-  dims.push_back(2);
-  return Tensor::View(tensor.dtype() == DType::kC64 ? DType::kF32 : DType::kF64, dims,
-                      tensor.raw());
-}
-
-std::string TextAt(const Tensor& tensor, int64_t i) {
-  if (tensor.dtype() == DType::kString) return Quote(tensor.values<std::string_view>()[i]);
-  if (!kInexactTypes.Has(tensor.dtype())) return std::to_string(tensor.IntAt(i));
-  return fmt::format("{:.7g}", tensor.DoubleAt(i));
-}
-
 double GapAt(const Tensor& a, const Tensor& b, int64_t i, bool is_exact) {
-  if (a.dtype() == DType::kString) return TextAt(a, i) == TextAt(b, i) ? 0 : kInfinity;
+  if (a.dtype() == DType::kString) return ElementText(a, i) == ElementText(b, i) ? 0 : kInfinity;
   const double x = a.DoubleAt(i);
   const double y = b.DoubleAt(i);
   // A double cannot tell all large integers apart.
@@ -81,7 +65,8 @@ Agreement Agreement::Of(const TracedTensor& found, const TracedTensor& expected,
   if (count == 0) return result;
   result.mismatch = fmt::format(
       "{} of {} elements differ by more than {:.3g}; the worst, at {}, is {} and should be {}",
-      count, a.size(), allowed, PositionText(a.dims(), worst), TextAt(a, worst), TextAt(b, worst));
+      count, a.size(), allowed, PositionText(a.dims(), worst), ElementText(a, worst),
+      ElementText(b, worst));
   return result;
 }
 

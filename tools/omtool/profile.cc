@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/printable.h"
 #include "kernels/machine_limits.h"
 #include "runtime/model_loader.h"
 #include "runtime/observer.h"
@@ -121,7 +122,8 @@ void PrintRow(const Cost& cost, const Cost& total, std::string_view label) {
           ? ""
           : fmt::format("{:>8.1f} {:>8.0f}%", 2e-6 * cost.multiply_adds / cost.ms,
                         100 * cost.least_ms / cost.ms);
-  fmt::print("{:>10.4f} {:>6.1f} {:>18}  {}\n", cost.ms, 100 * cost.ms / total.ms, rates, label);
+  fmt::print("{:>10.4f} {:>6.1f} {:>18}  {}\n", cost.ms, 100 * cost.ms / total.ms, rates,
+             Printable(label));
 }
 
 // With the convolution algorithm, which is the first thing to know of a slow layer.

@@ -7,6 +7,7 @@
 
 #include "graph/quote.h"
 #include "runtime/observer.h"
+#include "tools/cli/elements.h"
 #include "tools/omtool/run_plan.h"
 
 namespace openatc::omtool {
@@ -181,14 +182,6 @@ Result<std::vector<Datum>> RunTraced(const LoadedModel& model, ArrayRef<Datum> i
   ASSIGN_OR_RETURN(std::vector<Datum> outputs, model.Run(inputs, &tracer));
   RETURN_IF_ERROR(tracer.Finish(outputs));
   return outputs;
-}
-
-std::string PositionText(DimsRef dims, int64_t flat_index) {
-  Dims position(dims.size());
-  for (size_t axis = dims.size(); axis-- > 0; flat_index /= dims[axis]) {
-    position[axis] = flat_index % dims[axis];
-  }
-  return ToString(position);
 }
 
 std::vector<TracedTensor> TensorsOf(const std::string& name, const Datum& datum) {

@@ -26,9 +26,6 @@ struct TraceOptions {
 Result<std::vector<Datum>> RunTraced(const LoadedModel& model, ArrayRef<Datum> inputs,
                                      const TraceOptions& options);
 
-// "[0,3,1]"
-std::string PositionText(DimsRef dims, int64_t flat_index);
-
 // A tensor itself, or NAME[length], NAME[0], ... of a sequence. Maps have none.
 std::vector<TracedTensor> TensorsOf(const std::string& name, const Datum& datum);
 

@@ -4,28 +4,12 @@
 #include <cmath>
 #include <limits>
 
-#include "graph/quote.h"
+#include "tools/cli/elements.h"
 
 namespace openatc::opptool {
 namespace {
 
 constexpr int64_t kShownElements = 5;
-constexpr TypeSet kInexactTypes{kFloatTypes, kTinyFloatTypes};
-
-// A complex number is a pair of floats on a last axis.
-Tensor AsReal(const Tensor& tensor) {
-  if (!kComplexTypes.Has(tensor.dtype())) return tensor;
-  Dims dims(tensor.dims().begin(), tensor.dims().end());
-  dims.push_back(2);
-  return Tensor::View(tensor.dtype() == DType::kC64 ? DType::kF32 : DType::kF64, dims,
-                      tensor.raw());
-}
-
-std::string ElementText(const Tensor& tensor, int64_t i) {
-  if (tensor.dtype() == DType::kString) return Quote(tensor.values<std::string_view>()[i]);
-  if (!kInexactTypes.Has(tensor.dtype())) return std::to_string(tensor.IntAt(i));
-  return fmt::format("{:.8g}", tensor.DoubleAt(i));
-}
 
 struct Gap {
   double size = 0;
@@ -85,12 +69,12 @@ std::string Mismatch(const Comparison& comparison, const Tensor& actual, const T
       worst_size = gap.size;
     }
     if (++count > kShownElements) continue;
-    lines += fmt::format("\n      {}: {}", IndexText(a.dims(), i),
+    lines += fmt::format("\n      {}: {}", PositionText(a.dims(), i),
                          pair_text(ElementText(a, i), ElementText(b, i)));
   }
   if (count == 0) return "";
   return fmt::format("{} of {} elements differ, by up to {:.3g} at {}{}", count, a.size(),
-                     worst_size, IndexText(a.dims(), worst), lines);
+                     worst_size, PositionText(a.dims(), worst), lines);
 }
 
 }  // namespace
@@ -117,13 +101,6 @@ Result<std::string> Comparison::Run(const std::vector<Tensor>& actual,
   }
   if (!report.empty()) return Error(Code::kPlugin, "{}", report);
   return largest == 0 ? "equal" : fmt::format("equal within {:.3g}", largest);
-}
-
-std::string IndexText(DimsRef dims, int64_t flat_index) {
-  Dims index(dims.size());
-  for (size_t axis = dims.size(); axis-- > 0; flat_index /= dims[axis])
-    index[axis] = flat_index % dims[axis];
-  return ToString(index);
 }
 
 }  // namespace openatc::opptool

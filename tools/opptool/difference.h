@@ -28,6 +28,4 @@ struct Comparison {
   bool allows_other_width = false;  // NumPy computes in float64 and int64
 };
 
-std::string IndexText(DimsRef dims, int64_t flat_index);
-
 }  // namespace openatc::opptool

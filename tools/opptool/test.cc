@@ -9,6 +9,7 @@
 #include "register/ge/node_form.h"
 #include "register/registry.h"
 #include "runtime/model_loader.h"
+#include "tools/cli/elements.h"
 #include "tools/opptool/difference.h"
 #include "tools/opptool/guarded_run.h"
 
@@ -47,7 +48,7 @@ Status CheckAllWritten(int output, const Tensor& first, const Tensor& second) {
   if (count == 0) return OkStatus();
   return Error(Code::kPlugin,
                "{} of the {} elements of output {} were not written, the first at {}", count,
-               first.size(), output, IndexText(first.dims(), earliest))
+               first.size(), output, PositionText(first.dims(), earliest))
       .Fix("write every element: outputs start out uninitialised");
 }
 
