@@ -23,6 +23,8 @@ def build_environment(install_prefix):
         "CMAKE_PREFIX_PATH": str(install_prefix),
         "CMAKE_GENERATOR": "Ninja",
         "CMAKE_BUILD_TYPE": "None",
+        # Otherwise a library that is rebuilt within a second passes for up to date.
+        "CMAKE_INSTALL_ALWAYS": "1",
         "CMAKE_CXX_COMPILER_LAUNCHER": shutil.which("ccache") or "",
         "CCACHE_BASEDIR": str(install_prefix.parent.parent),
         "CXXFLAGS": f"-Wall -Wextra -Werror {unused} -Wno-unused-function",
