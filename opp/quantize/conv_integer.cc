@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "opp/conv/conv_layer.h"
+#include "opp/quantize/byte_types.h"
 #include "opp/quantize/exact_product.h"
 #include "register/reg_op.h"
 

@@ -11,8 +11,6 @@
 
 namespace openatc {
 
-inline constexpr TypeSet kByteTypes{DType::kI8, DType::kU8};
-
 // Turns an 8-bit tensor into floats, less a zero point that broadcasts to it.
 class Centring {
  public:

@@ -5,6 +5,7 @@
 #include "kernels/int_gemm.h"
 #include "opp/elementwise/broadcast.h"
 #include "opp/elementwise/map_elements.h"
+#include "opp/quantize/byte_types.h"
 #include "register/reg_op.h"
 
 namespace openatc {
@@ -178,8 +179,8 @@ REG_OP(MatMulInteger)
     .OPTIONAL_INPUT(a_zero_point, "T1")
     .OPTIONAL_INPUT(b_zero_point, "T2")
     .OUTPUT(y, "i32")
-    .DATATYPE(T1, TypeSet{DType::kI8, DType::kU8})
-    .DATATYPE(T2, TypeSet{DType::kI8, DType::kU8})
+    .DATATYPE(T1, kByteTypes)
+    .DATATYPE(T2, kByteTypes)
     .Infer(InferMatMulInteger)
     .Kernel<MatMulIntegerKernel>();
 

@@ -2,6 +2,7 @@
 #include "kernels/block_gemm.h"
 #include "opp/fused_activation.h"
 #include "opp/matmul/int_linear.h"
+#include "opp/quantize/byte_types.h"
 #include "passes/movement/sources.h"
 #include "passes/quantize/quantized_matrix.h"
 #include "passes/rewriter.h"
@@ -26,7 +27,7 @@ std::optional<IntInput> BytesBehind(Value* x, Rewriter& rw) {
     return bytes;
   }
   const Node* node = x->ProducerIf("DequantizeLinear");
-  if (node == nullptr || !TypeSet{DType::kU8, DType::kI8}.Has(node->input(0)->dtype()) ||
+  if (node == nullptr || !kByteTypes.Has(node->input(0)->dtype()) ||
       node->input(1)->shape().NumElements() != 1 || node->input(1)->dtype() != DType::kF32) {
     return std::nullopt;
   }

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "graph/quote.h"
+#include "opp/quantize/byte_types.h"
 #include "runtime/observer.h"
 #include "tools/cli/elements.h"
 #include "tools/omtool/run_plan.h"
@@ -149,7 +150,7 @@ class Tracer final : public RunObserver {
     ASSIGN_OR_RETURN(Tensor tensor, InSourceOrder(datum.tensor(), value.source.axes));
     const auto levels = program_.source_levels.find(value.source.name);
     if (levels == program_.source_levels.end()) return Emit(value.source.name, tensor, value);
-    if (TypeSet{DType::kU8, DType::kI8}.Has(tensor.dtype())) {
+    if (kByteTypes.Has(tensor.dtype())) {
       ASSIGN_OR_RETURN(tensor, Dequantize(tensor, levels->second));
     }
     return options_.sink({value.source.name, tensor, levels->second.scale, &value});
