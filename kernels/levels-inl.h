@@ -16,9 +16,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
 
-using IntTag = hn::RebindToSigned<FloatTag>;
-using Ints = hn::Vec<IntTag>;
-
 // Four vectors of floats narrow to one of bytes. We see those as rows of 16 levels.
 inline constexpr int64_t kRowLevels = 16;
 inline constexpr int64_t kRowVectors = kRowLevels / kLanes;

@@ -15,9 +15,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
 
-using IntTag = hn::RebindToSigned<FloatTag>;
-using Ints = hn::Vec<IntTag>;
-
 // Adding this leaves the nearest integer in a float's lowest bits.
 inline constexpr float kRoundingShift = 0x1.8p23F;
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();

@@ -20,6 +20,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 using FloatTag = hn::ScalableTag<float>;
 using Floats = hn::Vec<FloatTag>;
+using IntTag = hn::RebindToSigned<FloatTag>;
+using Ints = hn::Vec<IntTag>;
 inline constexpr int64_t kLanes = hn::MaxLanes(FloatTag());
 
 HWY_INLINE Floats Splat(float value) { return hn::Set(FloatTag(), value); }

@@ -46,7 +46,7 @@ struct OpDef {
   std::string doc;      // for people
   // Rises when stored nodes come to mean something else, as with a new packed layout.
   uint32_t version = 1;
-  // Besides the CPU, those on which it has a kernel. `make_state` reads the node's choice.
+  // Those on which it has a kernel, "cpu" included; empty means the CPU alone.
   std::vector<std::string> devices;
   std::vector<PortDef> inputs;
   std::vector<PortDef> outputs;
