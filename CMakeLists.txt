@@ -5,6 +5,7 @@ option(OPENATC_DEVELOPER "Treat warnings as errors, and define the tests" OFF)
 option(OPENATC_PYTHON "Build the Python package" ON)
 
 include(cmake/toolchain.cmake)
+include(cmake/sanitizers.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 include(cmake/python_worker.cmake)
