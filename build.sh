@@ -4,6 +4,7 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
 build="$root/build"
+cmake_options=(-DOPENATC_DEVELOPER=ON)
 # shellcheck source=scripts/setup.sh
 source "$root/scripts/setup.sh"
 
@@ -23,8 +24,23 @@ usage: ./build.sh COMMAND
   format [FILES]   rewrite files in the project's format
   python ARGS      run Python with the test packages and the built openatc package
 
+After test, build or python, --sanitize=address (ASan and UBSan) or --sanitize=thread (TSan)
+selects the build with that sanitizer, in build/address or build/thread.
+
 Every command first installs the packages that are missing.
 EOF
+}
+
+# Scripts and tests find the build folder through OPENATC_SANITIZE. The caller's options win.
+use_sanitizer() {
+  [[ $1 == address || $1 == thread ]] ||
+    fail "there is no sanitizer \"$1\"" "use --sanitize=address or --sanitize=thread"
+  build="$root/build/$1"
+  cmake_options+=(-DCMAKE_CXX_COMPILER=clang++-19 -DOPENATC_SANITIZE="$1")
+  export OPENATC_SANITIZE=$1
+  export ASAN_OPTIONS="allocator_may_return_null=1:${ASAN_OPTIONS:-}"
+  export UBSAN_OPTIONS="print_stacktrace=1:${UBSAN_OPTIONS:-}"
+  export TSAN_OPTIONS="allocator_may_return_null=1:die_after_fork=0:${TSAN_OPTIONS:-}"
 }
 
 set_up() {
@@ -43,7 +59,7 @@ is_configured() {
 configure() {
   is_configured ||
     cmake --fresh -S "$root" -B "$build" -G Ninja --log-level=WARNING \
-      -DPython_EXECUTABLE="$venv/bin/python" -DOPENATC_DEVELOPER=ON >&2
+      -DPython_EXECUTABLE="$venv/bin/python" "${cmake_options[@]}" >&2
 }
 
 build_targets() {
@@ -58,6 +74,11 @@ install_into() {
 
 command=${1:-}
 (($# == 0)) || shift
+unset OPENATC_SANITIZE
+if [[ $command =~ ^(test|build|python)$ && ${1:-} == --sanitize=* ]]; then
+  use_sanitizer "${1#*=}"
+  shift
+fi
 case $command in
   build)
     set_up
@@ -112,6 +133,10 @@ case $command in
     ;;
   python)
     set_up
+    if [[ -v OPENATC_SANITIZE ]]; then
+      build_targets --quiet sanitized_python >&2
+      exec "$build/venv/bin/python" "$@"
+    fi
     exec python "$@"
     ;;
   help | -h | --help) usage ;;

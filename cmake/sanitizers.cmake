@@ -20,6 +20,10 @@ execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libclang_rt.asa
                 OUTPUT_VARIABLE asan_runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
 cmake_path(GET asan_runtime PARENT_PATH runtime_folder)
 add_link_options(${sanitizers} -shared-libsan "LINKER:-rpath,${runtime_folder}")
+# The flags with which another compiler's program loads the runtime first.
+string(SUBSTRING "${OPENATC_SANITIZE}" 0 1 initial)
+set(OPENATC_SANITIZER_RUNTIME "-Wl,-rpath,${runtime_folder},--push-state,--no-as-needed,\
+${runtime_folder}/libclang_rt.${initial}san-${CMAKE_SYSTEM_PROCESSOR}.so,--pop-state")
 
 # The optimisation and coverage options of FOLDER, which replace those of a plain build.
 function(openatc_sanitized_options folder result)

@@ -12,15 +12,17 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-from scripts.sources import BUILD, ROOT
+from scripts import sanitizers
+from scripts.sources import BUILD, ROOT, SANITIZER
 
 TESTS = ROOT / "tests"
 _GOOGLETEST = re.compile(r"^(?:TYPED_)?TEST(?:_[FP])?\(\s*(\w+),\s*(\w+)\)", re.MULTILINE)
 _PYTEST_FOUND_NOTHING = 5
 
 
-def _build_sh(*arguments: str) -> bool:
-    return subprocess.run([ROOT / "build.sh", *arguments]).returncode == 0
+def _build_sh(command: str, *arguments: str, sanitizer: str = SANITIZER) -> bool:
+    flags = [f"--sanitize={sanitizer}"] if sanitizer else []
+    return subprocess.run([ROOT / "build.sh", command, *flags, *arguments]).returncode == 0
 
 
 def googletest_filters(name: str) -> dict[str, list[str]]:
@@ -76,6 +78,9 @@ def _run(command: list[str], report_flag: str, fine: tuple[int, ...] = (0,)) -> 
     if status not in fine and not counts["failed"]:
         print(f"{command[0]} ended with status {status}", flush=True)
         counts["failed"] += 1
+    for text in sanitizers.take_reports():
+        print(text, flush=True)
+        counts["failed"] += 1
     return counts
 
 
@@ -84,19 +89,24 @@ def main() -> int:
     parser.add_argument("name", metavar="NAME", nargs="?", default="")
     name = parser.parse_args().name
 
-    filters = googletest_filters(name)
+    filters = googletest_filters(name or ("thread" if SANITIZER == "thread" else ""))
     selection = pytest_arguments(name, bool(filters))
     targets = [*filters, *(["all"] if selection else [])]
     if targets and not _build_sh("build", *targets):
         return 1
     counts: Counter[str] = Counter()
-    if not name and not _build_sh("lint"):
+    if not name and not SANITIZER and not _build_sh("lint"):
         counts["failed"] += 1
-    for program, patterns in filters.items():
-        flags = ["--gtest_brief=1", f"--gtest_filter={':'.join(patterns)}"]
-        counts += _run([str(BUILD / "tests" / program), *flags], "--gtest_output=xml:")
-    if selection:
-        counts += _run(["pytest", "-q", *selection], "--junit-xml=", (0, _PYTEST_FOUND_NOTHING))
+    with tempfile.TemporaryDirectory() as reports:
+        if SANITIZER:
+            sanitizers.report_into(Path(reports))
+        for program, patterns in filters.items():
+            flags = ["--gtest_brief=1", f"--gtest_filter={':'.join(patterns)}"]
+            counts += _run([str(BUILD / "tests" / program), *flags], "--gtest_output=xml:")
+        if selection:
+            python = str(BUILD / "venv/bin/python") if SANITIZER else sys.executable
+            pytest = [python, "-m", "pytest", "-q", *selection]
+            counts += _run(pytest, "--junit-xml=", (0, _PYTEST_FOUND_NOTHING))
 
     if not counts:
         print(f'error: no test matches "{name}"', file=sys.stderr)

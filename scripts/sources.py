@@ -6,7 +6,9 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-BUILD = ROOT / "build"
+# "address", "thread", or empty for the plain build. `./build.sh COMMAND --sanitize=...` sets it.
+SANITIZER = os.environ.get("OPENATC_SANITIZE", "")
+BUILD = ROOT / "build" / SANITIZER
 CPP_SUFFIXES = (".c", ".cc", ".cpp", ".h", ".inc")
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">]+)[">]', re.MULTILINE)

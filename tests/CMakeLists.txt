@@ -32,3 +32,7 @@ foreach(folder IN LISTS folders)
   endif()
   target_link_libraries(${folder}_test PRIVATE test_support ${product})
 endforeach()
+
+if(OPENATC_SANITIZE)
+  add_subdirectory(sanitizers)
+endif()

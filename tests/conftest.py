@@ -2,14 +2,36 @@
 
 import os
 import subprocess
-from pathlib import Path
+import sys
 
 import pytest
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
+from scripts import sanitizers
+from scripts.sources import BUILD, SANITIZER
+
+sys.path.insert(0, str(BUILD / "python"))
 os.environ["PATH"] = f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"
 # The user's own packages must not change what the tests see.
 os.environ.pop("ASCEND_CUSTOM_OPP_PATH", None)
+
+
+def _suits_the_sanitizer(test):
+    marks = {mark.name for mark in test.iter_markers()}
+    is_wanted = SANITIZER == "address" or "threaded" in marks
+    return is_wanted and not marks & {"caps_memory", "unsanitized"}
+
+
+def pytest_collection_modifyitems(config, items):
+    if SANITIZER:
+        config.hook.pytest_deselected(items=[i for i in items if not _suits_the_sanitizer(i)])
+        items[:] = filter(_suits_the_sanitizer, items)
+
+
+@pytest.fixture(autouse=bool(SANITIZER))
+def _no_sanitizer_report():
+    yield
+    if reports := sanitizers.take_reports():
+        pytest.fail("\n\n".join(reports), pytrace=False)
 
 
 @pytest.fixture(scope="session")

@@ -164,11 +164,16 @@ class PassCase : public testing::Test {
   std::vector<std::pair<StringRef, StringRef>> directives_;
 };
 
-// The test programs are built in build/tests, two folders below the checkout.
+// The test programs are built somewhere below the checkout.
+std::filesystem::path CasesFolder() {
+  std::filesystem::path root = std::filesystem::canonical("/proc/self/exe");
+  while (root.has_relative_path() && !exists(root / "tests/passes/cases"))
+    root = root.parent_path();
+  return root / "tests/passes/cases";
+}
+
 bool RegisterCases() {
-  const std::filesystem::path folder =
-      std::filesystem::canonical("/proc/self/exe").parent_path() / "../../tests/passes/cases";
-  for (const auto& file : std::filesystem::directory_iterator(folder)) {
+  for (const auto& file : std::filesystem::directory_iterator(CasesFolder())) {
     const std::string content = "\n" + OrThrow(ReadFile(file.path()));
     SmallVector<StringRef> cases;
     StringRef(content).split(cases, "\n// CASE:");

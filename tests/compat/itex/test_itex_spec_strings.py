@@ -3,11 +3,12 @@
 import ctypes
 import functools
 import random
-from pathlib import Path
 
 import pytest
 
-LIBRARY = Path(__file__).resolve().parents[3] / "build/lib/libopenatc.so"
+from scripts.sources import BUILD
+
+LIBRARY = BUILD / "lib/libopenatc.so"
 GOOD = [
     "T: {bfloat16, half, float}",
     "T: {float32, realnumbertype, qint8,} = DT_DOUBLE",
