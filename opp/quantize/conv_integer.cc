@@ -4,7 +4,7 @@
 
 #include "opp/conv/conv_layer.h"
 #include "opp/quantize/byte_types.h"
-#include "opp/quantize/exact_product.h"
+#include "opp/quantize/centred_product.h"
 #include "register/reg_op.h"
 
 namespace openatc {
@@ -44,62 +44,67 @@ class ConvIntegerKernel final : public Kernel {
     }
 
     depth_ = shape_.group_inputs() * window.taps();
-    const int64_t zero_points = c.has_input(3) ? Product(c.dims(3)) : 1;
-    centre_weights_ = Centring({shape_.output_channels, depth_}, {zero_points, 1});
-    threads_ = c.threads();
-    c.RequestScratch(threads_ * sizeof(Workspace) + Product(c.dims(1)) * sizeof(float));
+    product_ = CentredProduct(shape_.output_channels, depth_, c.threads());
+    c.RequestScratch(product_.scratch_bytes() + (c.threads() * depth_ * kColumnStep));
     return OkStatus();
   }
 
   Status Run(RunContext& c) override {
-    auto* workspaces = c.scratch<Workspace>();
-    auto* weights = reinterpret_cast<float*>(workspaces + threads_);
-    centre_weights_.Run(c.input(1), c.has_input(3) ? &c.input(3) : nullptr, weights, c.pool());
-    const int64_t tiles = (sources_.dim(1) + ExactProduct::kColumns - 1) / ExactProduct::kColumns;
-    return Dispatch<int8_t, uint8_t>(c.input(0).dtype(), [&]<typename T>(T) {
-      c.pool().Run(shape_.window.batch * shape_.groups * tiles, [&](int64_t task, int worker) {
-        RunTile<T>(c, weights, task / tiles, task % tiles * ExactProduct::kColumns,
-                   workspaces[worker]);
-      });
+    c.ParallelFor(shape_.output_channels, depth_, [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; ++row) {
+        product_.StageRow(c.input(1), row, ZeroPointAt(c, 3, row), c.scratch<uint8_t>());
+      }
     });
+    const int64_t tiles = DivideUp(sources_.dim(1), kColumnStep);
+    c.pool().Run(shape_.window.batch * shape_.groups * tiles, [&](int64_t task, int worker) {
+      RunTile(c, task / tiles, task % tiles * kColumnStep, worker);
+    });
+    return OkStatus();
   }
 
  private:
-  using Workspace = ExactProduct::Workspace;
   static constexpr int64_t kPadding = -1;
 
+  static int32_t ZeroPointAt(const RunContext& c, int input, int64_t channel) {
+    if (!c.has_input(input)) return 0;
+    return static_cast<int32_t>(c.input(input).IntAt(channel % c.input(input).size()));
+  }
+
   // `group` counts through the whole batch.
-  template <typename T>
-  void RunTile(RunContext& c, const float* weights, int64_t group, int64_t first_pixel,
-               Workspace& workspace) const {
+  void RunTile(RunContext& c, int64_t group, int64_t first_pixel, int worker) const {
     const int64_t taps = sources_.dim(0);
     const int64_t pixels = sources_.dim(1);
-    const int64_t channels = shape_.group_outputs();
-    const ExactProduct product = {
-        .m = channels,
-        .n = std::min(ExactProduct::kColumns, pixels - first_pixel),
-        .k = depth_,
-        .a = weights + group % shape_.groups * channels * depth_,
-        .c = c.output<int32_t>(0) + group * channels * pixels + first_pixel,
-        .c_stride = pixels};
+    const int64_t columns = std::min(kColumnStep, pixels - first_pixel);
     const int64_t plane_size = shape_.window.input_pixels();
-    const T* planes = c.input<T>(0) + group * shape_.group_inputs() * plane_size;
-    const int zero_point = c.has_input(2) ? *c.input<T>(2) : 0;
-    const auto read_row = [&](int64_t row, float* values) {
-      const T* plane = planes + row / taps * plane_size;
-      const int64_t* sources = sources_.raw<int64_t>() + row % taps * pixels + first_pixel;
-      for (int64_t j = 0; j < product.n; ++j) {
-        values[j] = sources[j] == kPadding ? 0 : static_cast<float>(plane[sources[j]] - zero_point);
+    const int8_t* planes = c.input(0).raw<int8_t>() + (group * shape_.group_inputs() * plane_size);
+    const int32_t zero_point = ZeroPointAt(c, 2, 0);
+    const auto padding = static_cast<int8_t>(zero_point);
+    int8_t* gathered =
+        c.scratch<int8_t>() + product_.scratch_bytes() + (worker * depth_ * kColumnStep);
+    for (int64_t row = 0; row < depth_; ++row) {
+      const int8_t* plane = planes + (row / taps * plane_size);
+      const int64_t* sources = sources_.raw<int64_t>() + (row % taps * pixels) + first_pixel;
+      for (int64_t j = 0; j < columns; ++j) {
+        gathered[(row * kColumnStep) + j] = sources[j] == kPadding ? padding : plane[sources[j]];
       }
-    };
-    product.Run(read_row, workspace);
+    }
+    int32_t zero_points[kColumnStep];
+    std::fill_n(zero_points, columns, zero_point);
+    const int64_t channels = shape_.group_outputs();
+    product_.RunTile(
+        {.b = {gathered, depth_, columns, kColumnStep, 1, c.input(0).dtype() == DType::kU8},
+         .b_zero_points = zero_points,
+         .first_row = group % shape_.groups * channels,
+         .rows = channels,
+         .y = c.output<int32_t>(0) + (group * channels * pixels) + first_pixel,
+         .y_stride = pixels},
+        worker, c.scratch<uint8_t>());
   }
 
   ConvShape shape_;
   Tensor sources_;  // the input pixel under each tap, for each output pixel
   int64_t depth_ = 0;
-  Centring centre_weights_;
-  int threads_ = 1;
+  CentredProduct product_;
 };
 
 REG_OP(ConvInteger)

@@ -1,11 +1,9 @@
 // MatMulInteger: (A - a_zero_point) * (B - b_zero_point), with the shapes of NumPy's matmul.
 #include <algorithm>
-#include <numeric>
 
-#include "kernels/int_gemm.h"
 #include "opp/elementwise/broadcast.h"
-#include "opp/elementwise/map_elements.h"
 #include "opp/quantize/byte_types.h"
+#include "opp/quantize/centred_product.h"
 #include "register/reg_op.h"
 
 namespace openatc {
@@ -55,12 +53,8 @@ Status InferMatMulInteger(InferContext& c) {
   return c.SetShape(0, shape);
 }
 
-// A zero point, moved as its operand is: A's to the range of unsigned bytes, and B's to signed.
-uint32_t ZeroPointAt(const RunContext& c, int input, int64_t index) {
-  const int64_t given = c.has_input(input + 2) ? c.input(input + 2).IntAt(index) : 0;
-  const bool is_signed = c.input(input).dtype() == DType::kI8;
-  if (input == 0) return is_signed ? given + 128 : given;
-  return is_signed ? given : given - 128;
+int32_t ZeroPointAt(const RunContext& c, int input, int64_t index) {
+  return c.has_input(input) ? static_cast<int32_t>(c.input(input).IntAt(index)) : 0;
 }
 
 // B is packed in every run. Constant weights whose sums are then scaled become an IntLinear
@@ -85,74 +79,43 @@ class MatMulIntegerKernel final : public Kernel {
       ASSIGN_OR_RETURN(const Shape batch, Broadcast(shapes.a.DropBack(2), shapes.b.DropBack(2)));
       batch_ = batch.ToDims();
     }
-    const int64_t rows = Product(rows_of_a_);
-    stride_ = RoundUpTo(k_, kIntStep);
-    worker_bytes_ = RoundUpTo(PackedIntSize(k_, kColumnStep), kTensorAlignment);
-    terms_at_ = c.threads() * worker_bytes_;
-    bytes_at_ = terms_at_ + (rows * static_cast<int64_t>(sizeof(RowTerms)));
-    c.RequestScratch(bytes_at_ + (rows * stride_));
+    product_ = CentredProduct(Product(rows_of_a_), k_, c.threads());
+    c.RequestScratch(product_.scratch_bytes());
     return OkStatus();
   }
 
   Status Run(RunContext& c) override {
     c.ParallelFor(Product(rows_of_a_), k_, [&](int64_t begin, int64_t end) {
-      for (int64_t row = begin; row < end; ++row) StageRow(c, row);
+      for (int64_t row = begin; row < end; ++row) {
+        const int32_t zero_point =
+            ZeroPointAt(c, 2, BroadcastSource(row, rows_of_a_, a_zero_points_));
+        product_.StageRow(c.input(0), row, zero_point, c.scratch<uint8_t>());
+      }
     });
     const int64_t tiles = DivideUp(n_, kColumnStep);
     c.pool().Run(Product(batch_) * tiles, [&](int64_t task, int worker) {
-      RunTile(c, task / tiles, task % tiles * kColumnStep,
-              c.scratch<int8_t>() + (worker * worker_bytes_));
+      RunTile(c, task / tiles, task % tiles * kColumnStep, worker);
     });
     return OkStatus();
   }
 
  private:
-  // Unsigned, since sums wrap around.
-  struct RowTerms {
-    uint32_t zero_point;
-    uint32_t centred_sum;
-  };
-
-  RowTerms* Terms(RunContext& c) const {
-    return reinterpret_cast<RowTerms*>(c.scratch() + terms_at_);
-  }
-
-  void StageRow(RunContext& c, int64_t row) const {
-    const uint8_t flip = c.input(0).dtype() == DType::kI8 ? 0x80 : 0;
-    const uint8_t* from = c.input(0).raw<uint8_t>() + (row * k_);
-    uint8_t* to = c.scratch<uint8_t>() + bytes_at_ + (row * stride_);
-    MapElements(to, k_, [=](int64_t i) { return from[i] ^ flip; });
-    std::fill(to + k_, to + stride_, 0);
-    const uint32_t zero_point = ZeroPointAt(c, 0, BroadcastSource(row, rows_of_a_, a_zero_points_));
-    Terms(c)[row] = {zero_point, std::reduce(to, to + k_, uint32_t{0}) -
-                                     (static_cast<uint32_t>(k_) * zero_point)};
-  }
-
-  void RunTile(RunContext& c, int64_t item, int64_t column, int8_t* packed) const {
+  void RunTile(RunContext& c, int64_t item, int64_t column, int worker) const {
     const int64_t columns = std::min(kColumnStep, n_ - column);
-    const Tensor& b = c.input(1);
-    int32_t column_sums[kColumnStep];
-    PackInts({b.raw<int8_t>() + (BroadcastSource(item, batch_, b_batch_) * k_ * n_) + column, k_,
-              columns, n_, 1, b.dtype() == DType::kU8},
-             packed, column_sums);
-    uint32_t zero_points[kColumnStep];
+    int32_t zero_points[kColumnStep];
     const int64_t first = BroadcastSource(item, batch_, zero_point_batch_) * zero_point_columns_;
     for (int64_t j = 0; j < columns; ++j) {
-      zero_points[j] = ZeroPointAt(c, 1, first + (zero_point_columns_ == 1 ? 0 : column + j));
+      zero_points[j] = ZeroPointAt(c, 3, first + (zero_point_columns_ == 1 ? 0 : column + j));
     }
-
-    const int64_t first_row = BroadcastSource(item, batch_, a_batch_) * m_;
-    const uint8_t* a = c.scratch<uint8_t>() + bytes_at_ + (first_row * stride_);
-    int32_t* y = c.output<int32_t>(0) + (item * m_ * n_) + column;
-    IntGemm({m_, columns, k_, a, stride_, packed}, [&](const IntSums& sums) {
-      for (int64_t i = 0; i < sums.block.rows; ++i) {
-        const RowTerms row = Terms(c)[first_row + sums.block.row + i];
-        const int32_t* from = sums.data + (i * IntSums::kStride);
-        MapElements(y + ((sums.block.row + i) * n_), columns, [&](int64_t j) {
-          return from[j] - (row.zero_point * column_sums[j]) - (row.centred_sum * zero_points[j]);
-        });
-      }
-    });
+    const Tensor& b = c.input(1);
+    const int8_t* matrix = b.raw<int8_t>() + (BroadcastSource(item, batch_, b_batch_) * k_ * n_);
+    product_.RunTile({.b = {matrix + column, k_, columns, n_, 1, b.dtype() == DType::kU8},
+                      .b_zero_points = zero_points,
+                      .first_row = BroadcastSource(item, batch_, a_batch_) * m_,
+                      .rows = m_,
+                      .y = c.output<int32_t>(0) + (item * m_ * n_) + column,
+                      .y_stride = n_},
+                     worker, c.scratch<uint8_t>());
   }
 
   int64_t m_ = 0;
@@ -165,11 +128,7 @@ class MatMulIntegerKernel final : public Kernel {
   Dims a_zero_points_;
   Dims zero_point_batch_;
   int64_t zero_point_columns_ = 1;
-  // The scratch holds each worker's packed columns, then RowTerms, then A as unsigned bytes.
-  int64_t worker_bytes_ = 0;
-  int64_t terms_at_ = 0;
-  int64_t bytes_at_ = 0;
-  int64_t stride_ = 0;
+  CentredProduct product_;
 };
 
 REG_OP(MatMulInteger)

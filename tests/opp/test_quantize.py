@@ -159,6 +159,19 @@ def test_integer_convolutions(x_shape, w_shape, attributes):
     check_node("QLinearConv", inputs, [np.uint8(np.clip(np.rint(real) + 7, 0, 255))], **attributes)
 
 
+@pytest.mark.parametrize("x_type", [np.int8, np.uint8])
+@pytest.mark.parametrize("w_type", [np.int8, np.uint8])
+@pytest.mark.parametrize("zero_points", [0, 1, 2])
+def test_integer_convolutions_of_each_sign(x_type, w_type, zero_points):
+    x, w = levels(x_type, 2, 6, 9, 10), levels(w_type, 54, 3, 3, 3)
+    given = [x_type(100), w_type(9)][:zero_points]
+    x_zero, w_zero = [*given, 0, 0][:2]
+    attributes = {"group": 2, "pads": [1, 1, 1, 1]}
+    centred = [np.float32(x) - x_zero, np.float32(w) - w_zero]
+    (sums,) = run_onnxruntime(*node_model("Conv", centred, **attributes))
+    check_node("ConvInteger", [x, w, *given], [np.int32(sums)], **attributes)
+
+
 @pytest.mark.parametrize(
     ("op", "inputs", "options", "message"),
     [
