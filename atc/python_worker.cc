@@ -3,7 +3,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +12,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/process.h"
 #include "graph/quote.h"
 
 namespace openatc {
@@ -34,19 +34,12 @@ constexpr uint64_t kMaxPartBytes = uint64_t{1} << 40;
 constexpr std::string_view kChoosePython = "name a Python 3.8 or later that has NumPy, in --python";
 
 // 0, or the reason that it did not start. What it prints goes to standard error.
-int Spawn(std::string python, int socket, pid_t& process) {
-  std::string unbuffered = "-u";
-  std::string command = "-c";
-  std::string program(kSources[1]);
-  char* argv[] = {python.data(), unbuffered.data(), command.data(), program.data(), nullptr};
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, socket, kWorkerDescriptor);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-  const int error = posix_spawnp(&process, argv[0], &actions, nullptr, argv, environ);
-  posix_spawn_file_actions_destroy(&actions);
-  return error;
+int SpawnWorker(const std::string& python, int socket, pid_t& process) {
+  Redirections redirections;
+  redirections.Copy(socket, kWorkerDescriptor)
+      .Open("/dev/null", O_RDONLY, STDIN_FILENO)
+      .Copy(STDERR_FILENO, STDOUT_FILENO);
+  return Spawn({python, "-u", "-c", std::string(kSources[1])}, redirections, process);
 }
 
 }  // namespace
@@ -58,7 +51,7 @@ Result<std::shared_ptr<PythonWorker>> PythonWorker::Start(const std::string& pyt
         .Fix("raise the limit on open files");
   }
   pid_t process = 0;
-  const int error = Spawn(python, sockets[1], process);
+  const int error = SpawnWorker(python, sockets[1], process);
   close(sockets[1]);
   if (error != 0) {
     close(sockets[0]);

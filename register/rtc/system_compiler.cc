@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/ScopeExit.h>
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -14,6 +12,7 @@
 #include <fstream>
 
 #include "base/file.h"
+#include "base/process.h"
 #include "register/rtc/binary.h"
 
 namespace openatc {
@@ -28,34 +27,21 @@ Arguments CompilerNames() {
                                               : Arguments{"c++", "g++", "clang++"};
 }
 
-// 0, or the reason that the program did not start.
-int Spawn(Arguments arguments, const fs::path& output, pid_t& child) {
-  std::vector<char*> argv;
-  for (std::string& argument : arguments) argv.push_back(argument.data());
-  argv.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, output.c_str(),
-                                   O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  return error;
-}
-
 Status RunCompiler(Arguments arguments, const fs::path& folder, std::string& output) {
+  Redirections redirections;
+  redirections.Open("/dev/null", O_RDONLY, STDIN_FILENO)
+      .Open(folder / "output", O_WRONLY | O_CREAT | O_TRUNC, STDOUT_FILENO)
+      .Copy(STDOUT_FILENO, STDERR_FILENO);
   arguments.emplace(arguments.begin());
   for (const std::string& name : CompilerNames()) {
     arguments[0] = name;
     pid_t child = 0;
-    const int error = Spawn(arguments, folder / "output", child);
+    const int error = Spawn(arguments, redirections, child);
     if (error == ENOENT) continue;
     if (error != 0) return Error(Code::kIo, "cannot run {}: {}", name, std::strerror(error));
-    int outcome = 0;
-    while (waitpid(child, &outcome, 0) < 0 && errno == EINTR) continue;
+    const bool has_succeeded = AwaitSuccess(child);
     ASSIGN_OR_RETURN(output, ReadFile(folder / "output"));
-    return outcome == 0 ? OkStatus() : Invalid("{} could not build the kernel", name);
+    return has_succeeded ? OkStatus() : Invalid("{} could not build the kernel", name);
   }
   return Error(Code::kNotFound,
                "no C++ compiler was found ({} was tried first); install one, or name it in "

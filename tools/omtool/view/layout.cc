@@ -1,7 +1,5 @@
 #include "tools/omtool/view/layout.h"
 
-#include <spawn.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -11,6 +9,8 @@
 #include <memory>
 #include <sstream>
 #include <string>
+
+#include "base/process.h"
 
 namespace openatc::omtool {
 namespace {
@@ -43,24 +43,16 @@ Result<std::string> RunDot(const std::string& source) {
     return Error(Code::kIo, "cannot write a temporary file: {}", std::strerror(errno))
         .Fix("make room in /tmp");
   }
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, fileno(input.get()), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, fileno(output.get()), STDOUT_FILENO);
-  char program[] = "dot";
-  char format[] = "-Tplain";
-  char* arguments[] = {program, format, nullptr};
+  Redirections redirections;
+  redirections.Copy(fileno(input.get()), STDIN_FILENO).Copy(fileno(output.get()), STDOUT_FILENO);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, program, &actions, nullptr, arguments, environ);
-  posix_spawn_file_actions_destroy(&actions);
+  const int error = Spawn({"dot", "-Tplain"}, redirections, child);
   if (error != 0) {
     return Error(Code::kNotFound, "cannot run dot, which lays out the graph: {}",
                  std::strerror(error))
         .Fix("install Graphviz (apt install graphviz), so that dot is on PATH");
   }
-  int outcome = 0;
-  while (waitpid(child, &outcome, 0) < 0 && errno == EINTR) continue;
-  if (outcome != 0)
+  if (!AwaitSuccess(child))
     return Error(Code::kIo, "dot failed").Fix("see its message above, and check dot -V");
   std::rewind(output.get());
   std::string text;
