@@ -1,9 +1,6 @@
 #include "compat/acl/data_types.h"
 
-#include <algorithm>
-#include <bit>
-#include <cmath>
-#include <cstdint>
+#include "openatc/half_types.h"
 
 namespace openatc::acl {
 namespace {
@@ -35,12 +32,6 @@ const TypeRow& RowWith(Key TypeRow::* column, Key key) {
   return kUndefined;
 }
 
-constexpr int kHalfSign = 0x8000;
-constexpr int kHalfInfinity = 0x7C00;
-constexpr int kHalfQuietNan = 0x7E00;
-constexpr int kHalfFractionBits = 10;
-constexpr int kHalfMinExponent = -14;
-
 }  // namespace
 
 aclDataType ToAclType(openatc_dtype type) { return RowWith(&TypeRow::runtime, type).acl; }
@@ -51,25 +42,9 @@ extern "C" {
 
 size_t aclDataTypeSize(aclDataType type) { return RowWith(&TypeRow::acl, type).size; }
 
-float aclFloat16ToFloat(aclFloat16 value) {
-  const uint32_t bits = value & ~kHalfSign;
-  float magnitude = static_cast<float>(bits) * 0x1p-24F;  // right for a subnormal
-  if (bits >> kHalfFractionBits != 0) {
-    const uint32_t rebias = bits >= kHalfInfinity ? 255 - 31 : 127 - 15;
-    magnitude = std::bit_cast<float>((bits << 13) + (rebias << 23));
-  }
-  return (value & kHalfSign) != 0 ? -magnitude : magnitude;
-}
+float aclFloat16ToFloat(aclFloat16 value) { return IeeeHalfFormat::Decode(value); }
 
-aclFloat16 aclFloatToFloat16(float value) {
-  const int sign = std::signbit(value) ? kHalfSign : 0;
-  if (std::isnan(value)) return sign | kHalfQuietNan;
-  const float magnitude = std::min(std::fabs(value), 0x1p16F);
-  const int exponent = std::max(std::ilogb(magnitude), kHalfMinExponent);
-  // The leading one, and a carry out of the rounding, add to the exponent field.
-  const long steps = std::lrint(std::scalbn(magnitude, kHalfFractionBits - exponent));
-  return sign | (((exponent - kHalfMinExponent) << kHalfFractionBits) + steps);
-}
+aclFloat16 aclFloatToFloat16(float value) { return IeeeHalfFormat::Encode(value); }
 
 }  // extern "C"
 }  // namespace openatc::acl

@@ -1,13 +1,9 @@
 // The training losses, as formulas of other operators.
 #include "parser/onnx/importer.h"
+#include "parser/onnx/ops/expansion.h"
 
 namespace openatc {
 namespace {
-
-// Half floats round once, at the end.
-Value* Widened(ImportContext& c, Value* x) {
-  return kHalfTypes.Has(x->dtype()) ? c.Cast(x, DType::kF32) : x;
-}
 
 Value* Total(ImportContext& c, Value* x) { return c.Op("ReduceSum", {x}, {{"keepdims", 0}}); }
 

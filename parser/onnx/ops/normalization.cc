@@ -1,5 +1,6 @@
 // Softmax and the normalisations.
 #include "parser/onnx/importer.h"
+#include "parser/onnx/ops/expansion.h"
 
 namespace openatc {
 namespace {
@@ -88,11 +89,6 @@ Status GroupNormalizationByGroup(ImportContext& c) {
   Value* grouped = c.Op("Reshape", {x, c.Ints({0, groups, -1})});
   Value* y = c.Op("InstanceNormalization", {grouped, c.input(1), c.input(2)}, c.attrs);
   return c.Return({ReshapeLike(c, y, x)});
-}
-
-// Squares overflow half floats.
-Value* Widened(ImportContext& c, Value* x) {
-  return kHalfTypes.Has(x->dtype()) ? c.Cast(x, DType::kF32) : x;
 }
 
 Status MeanVarianceNormalization(ImportContext& c) {
