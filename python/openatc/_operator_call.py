@@ -13,12 +13,11 @@ from numpy.typing import NDArray
 from openatc import _core, _values, plugin_manager
 from openatc._errors import raise_invalid
 from openatc._model import Model
-from openatc._values import DTYPES, KINDS, Port
+from openatc._values import DTYPE_NUMBERS, DTYPES, KINDS, Port
 
 Function = Callable[..., Any]
 
 _REQUIRED, _OPTIONAL, _DYNAMIC = range(3)
-_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
 _CACHED_MODELS = 64
 
 
@@ -54,9 +53,9 @@ def _as_array(value: Any, name: str, dtype: np.dtype[Any] | None = None) -> NDAr
 
 def _number(array: NDArray[Any], name: str) -> int:
     dtype = np.dtype(object) if array.dtype.kind in "STU" else array.dtype.newbyteorder("=")
-    if dtype not in _NUMBERS:
+    if dtype not in DTYPE_NUMBERS:
         raise_invalid(name, f"it is an array of {dtype}", "give an element type that ONNX has")
-    return _NUMBERS[dtype]
+    return DTYPE_NUMBERS[dtype]
 
 
 def _convert_inputs(values: Sequence[Any], ports: Sequence[_Input]) -> list[Any]:

@@ -22,14 +22,14 @@ DTYPES: dict[int, np.dtype[Any]] = {
         start=1,
     )
 }
-_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
-_STRING = _NUMBERS[np.dtype(object)]
+DTYPE_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
+_STRING = DTYPE_NUMBERS[np.dtype(object)]
 # ml_dtypes ignores the spare bits of these, and the runtime reads the whole byte.
 _WIDENED: dict[int, type] = {
-    _NUMBERS[np.dtype(ml_dtypes.int4)]: np.int8,
-    _NUMBERS[np.dtype(ml_dtypes.int2)]: np.int8,
-    _NUMBERS[np.dtype(ml_dtypes.uint4)]: np.uint8,
-    _NUMBERS[np.dtype(ml_dtypes.uint2)]: np.uint8,
+    DTYPE_NUMBERS[np.dtype(ml_dtypes.int4)]: np.int8,
+    DTYPE_NUMBERS[np.dtype(ml_dtypes.int2)]: np.int8,
+    DTYPE_NUMBERS[np.dtype(ml_dtypes.uint4)]: np.uint8,
+    DTYPE_NUMBERS[np.dtype(ml_dtypes.uint2)]: np.uint8,
 }
 # DLPack's codes for the element types that NumPy lacks.
 _DLPACK_TYPES: dict[int, type] = {
@@ -121,12 +121,15 @@ def to_array(value: Any, dtype: np.dtype[Any] | None, port: Port) -> NDArray[Any
         _refuse(port, "lists of unequal lengths")
     if dtype is None or array.dtype.kind not in "biuf":
         return array
-    with np.errstate(invalid="ignore"):
+    if dtype.kind in "iu" and array.dtype.kind == "f":
+        # NumPy has rounded the large integers of [2**63 + 1, 1] or [2**53 + 1, 1.0].
+        array = np.array(value, object)
+    is_whole = dtype.kind in "biu" or DTYPE_NUMBERS[dtype] in _WIDENED
+    with np.errstate(invalid="ignore"), suppress(OverflowError, ValueError):
         converted = array.astype(dtype)
-    is_whole = dtype.kind in "biu" or _NUMBERS[dtype] in _WIDENED
-    if is_whole and converted.tolist() != array.tolist():
-        _refuse(port, f"numbers that {dtype} cannot hold")
-    return converted
+        if not is_whole or converted.tolist() == array.tolist():
+            return converted
+    _refuse(port, f"numbers that {dtype} cannot hold")
 
 
 def _pack_strings(array: NDArray[Any], port: Port) -> list[bytes]:
@@ -143,7 +146,7 @@ def _pack_tensor(value: Any, dtype: np.dtype[Any] | None, port: Port) -> tuple[i
         return _STRING, array.shape, _pack_strings(array, port)
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
-    number = _NUMBERS.get(array.dtype) or _refuse(port, f"an array of {array.dtype}")
+    number = DTYPE_NUMBERS.get(array.dtype) or _refuse(port, f"an array of {array.dtype}")
     if number in _WIDENED:
         array = array.astype(_WIDENED[number])
     flags = array.flags

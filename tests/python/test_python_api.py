@@ -152,12 +152,20 @@ def test_bad_inputs_are_explained(subtract, inputs, message):
     assert caught.value.place and caught.value.cause and caught.value.fix
 
 
-@pytest.mark.parametrize("value", [1.5, 300, -1, float("nan")])
+@pytest.mark.parametrize("value", [1.5, 300, 300.0, -1, float("nan"), float("inf")])
 def test_python_numbers_are_not_cut_to_fit(value):
     model = passing_through(tensor_type(TensorProto.UINT8))
     assert_close(model.run([[2, 255]]), [np.array([2, 255], np.uint8)])
     with pytest.raises(openatc.InvalidError, match="cannot hold"):
         model.run([[value]])
+
+
+@pytest.mark.parametrize(
+    ("element_type", "values"),
+    [(TensorProto.UINT64, [2**63 + 1, 1]), (TensorProto.INT64, [2**53 + 1, 1.0])],
+)
+def test_large_python_integers_are_not_rounded(element_type, values):
+    assert passing_through(tensor_type(element_type)).run([values])[0].tolist() == values
 
 
 def test_errors_have_types(tmp_path):
