@@ -237,6 +237,22 @@ def test_names_from_the_model_stay_text(style, install_prefix, tmp_path):
     assert not list(tmp_path.rglob("planted"))
 
 
+def test_the_test_script_passes_lists_as_the_model_has_them(install_prefix, tmp_path):
+    attributes = {"labels": ["traffic light", "a,b]", "", 'x"\\\n', "7"], "gains": [1.0, 2.0]}
+    model = custom_model("g (float[2] x) => (float[2] y) { y = test.Op(x) }")
+    model.graph.node[0].attribute.extend(helper.make_attribute(*a) for a in attributes.items())
+    package = Scaffold(model, "python", tmp_path, install_prefix)
+    package.fill_in("operators.py", "return x")
+    (package.source / "op_reference.py").write_text(
+        "def reference(x, labels, gains):\n"
+        f"    assert repr(dict(labels=labels, gains=gains)) == {repr(attributes)!r}\n"
+        "    return x\n"
+    )
+    result = package.test()
+    succeeded(result)
+    assert "ok    reference" in result.stdout
+
+
 def test_types_that_are_macros_or_taken(install_prefix, tmp_path):
     model = custom_model("""g (float[2] x) => (float[2] y) {
         a = test.EOF(x)

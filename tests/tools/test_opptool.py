@@ -72,6 +72,19 @@ def test_inputs_and_attributes_of_a_built_in_operator(tmp_path):
         np.testing.assert_array_equal(np.load(tmp_path / "output_0.npy"), expected, strict=True)
 
 
+@pytest.mark.parametrize("element_type", ["bool", "u8", "i64"])
+def test_made_up_whole_numbers_are_both_0_and_1(element_type, tmp_path):
+    result = opptool("test", "Transpose", f"{element_type}[8,8]", f"--output={tmp_path}")
+    assert result.returncode == 0, result.stderr
+    assert set(np.load(tmp_path / "output_0.npy").ravel().tolist()) == {0, 1}
+
+
+def test_a_large_unsigned_difference_is_shown_as_it_is(tmp_path):
+    np.save(tmp_path / "y.npy", np.uint64([2**64 - 1]))
+    result = opptool("test", "Abs", "u64[1]=5", f"--expect={tmp_path}/y.npy")
+    assert result.returncode == 1 and f"found 5, expected {2**64 - 1}" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("words", "phrase"),
     [
@@ -82,6 +95,7 @@ def test_inputs_and_attributes_of_a_built_in_operator(tmp_path):
         (["Relu", "i8[1]=300"], '"300" is no value of i8'),
         (["Relu", "absent.npy"], "absent.npy"),
         (["Relu", "--attr=alpha"], "NAME=VALUE"),
+        (["Relu", '--attr=names=["a","b'], "not closed"),
         (["Elu", "--attr=alhpa=1"], "did you mean alpha?"),
         (["Relu", "--rtol=-1"], "not a value for --rtol"),
         (["Relu", "--seed"], "--seed has no value"),

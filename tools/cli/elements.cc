@@ -15,6 +15,7 @@ Tensor AsReal(const Tensor& tensor) {
 
 std::string ElementText(const Tensor& tensor, int64_t flat_index) {
   if (tensor.dtype() == DType::kString) return Quote(tensor.values<std::string_view>()[flat_index]);
+  if (tensor.dtype() == DType::kU64) return std::to_string(tensor.values<uint64_t>()[flat_index]);
   if (!kInexactTypes.Has(tensor.dtype())) return std::to_string(tensor.IntAt(flat_index));
   return fmt::format("{:.8g}", tensor.DoubleAt(flat_index));
 }

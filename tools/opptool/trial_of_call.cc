@@ -1,6 +1,7 @@
 // An operator's inputs and attributes, as the command line spells them.
 #include <llvm/ADT/StringExtras.h>
 
+#include <cmath>
 #include <random>
 #include <utility>
 
@@ -29,7 +30,7 @@ Result<Tensor> MakeUp(DType dtype, DimsRef dims, std::mt19937_64& engine) {
   const bool is_float = TypeSet{kFloatTypes, kTinyFloatTypes}.Has(dtype);
   for (int64_t i = 0; i < tensor.size(); ++i) {
     const double uniform = static_cast<double>(engine() >> 11) * 0x1p-53;
-    WriteDouble(dtype, tensor.raw(), i, is_float ? 4 * uniform - 2 : 2 * uniform);
+    WriteDouble(dtype, tensor.raw(), i, is_float ? 4 * uniform - 2 : std::floor(2 * uniform));
   }
   return tensor;
 }
@@ -117,12 +118,26 @@ std::optional<int64_t> AsInt(StringRef item, bool may_be_type) {
   return dtype ? std::optional(static_cast<int64_t>(*dtype)) : std::nullopt;
 }
 
+// ["a b", "c,d"], with the escapes of Quote.
+Result<Attribute> ReadQuotedTexts(StringRef list) {
+  std::vector<std::string> texts;
+  std::string_view rest = list.drop_front();
+  while (true) {
+    rest = StringRef(rest).ltrim(", ");
+    if (rest == "]") return Attribute(std::move(texts));
+    Result<std::string> text = ParseName(rest);
+    RETURN_IF_ERROR(text.status().At("--attr").Fix(R"(write a list of texts as ["a b","c"])"));
+    texts.push_back(*std::move(text));
+  }
+}
+
 // The declared kind decides, or else the look of the text.
 Result<Attribute> ReadAttribute(StringRef text, std::optional<AttrKind> kind) {
   if (text.size() >= 2 && text.front() == '"' && text.back() == '"') {
     return text.drop_front().drop_back().str();
   }
   if (kind == AttrKind::kString) return text.str();
+  if (text.startswith("[\"")) return ReadQuotedTexts(text);
   if (kind == AttrKind::kTensor || std::string_view(text).ends_with(".npy")) {
     ASSIGN_OR_RETURN(Tensor tensor, ReadTensor(text.str()));
     return tensor;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/shell_quote.h"
+#include "graph/quote.h"
 #include "graph/scalar.h"
 #include "io/formats.h"
 #include "tools/opptool/scaffold/style.h"
@@ -56,25 +57,28 @@ std::string InputWord(const MissingNode::Input& input, const Port& port) {
   return word + "=" + Join(values, ",");
 }
 
-template <typename Range>
-std::string ListText(const Range& values) {
+template <typename Range, typename Format>
+std::string ListText(const Range& values, Format format) {
   Lines items;
-  for (const auto& value : values) items.push_back(fmt::format("{}", value));
+  for (const auto& value : values) items.push_back(format(value));
   return "[" + Join(items, ",") + "]";
 }
+
+// With a point, or it would be read as an integer.
+std::string FloatText(float value) { return fmt::format("{:#}", value); }
 
 std::string ValueText(const Attribute& value) {
   switch (value.kind()) {
     case AttrKind::kInt:
       return std::to_string(value.Int());
     case AttrKind::kFloat:
-      return fmt::format("{:#}", value.Float());
+      return FloatText(value.Float());
     case AttrKind::kListInt:
-      return ListText(value.Ints());
+      return ListText(value.Ints(), [](int64_t item) { return std::to_string(item); });
     case AttrKind::kListFloat:
-      return ListText(value.Floats());
+      return ListText(value.Floats(), FloatText);
     case AttrKind::kListString:
-      return ListText(value.Strings());
+      return ListText(value.Strings(), Quote);
     default:
       // Without the quotes, a text could be read as a number or a list.
       return '"' + value.String() + '"';
