@@ -1,3 +1,4 @@
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <nlohmann/json.hpp>
@@ -5,7 +6,9 @@
 
 #include "atc/flags.h"
 #include "atc/single_op.h"
-#include "base/file.h"
+#include "base/log.h"
+#include "base/text_file.h"
+#include "graph/quote.h"
 
 namespace openatc {
 namespace {
@@ -40,7 +43,18 @@ Result<std::vector<int64_t>> ReadInts(const Json& list) {
   return ints;
 }
 
+// A misspelt key would leave its default in force.
+void WarnOfOtherKeys(const Json& object, std::initializer_list<std::string_view> known) {
+  for (const auto& item : object.items()) {
+    if (!object.is_object() || llvm::is_contained(known, item.key())) continue;
+    Warn(fmt::format("--singleop: ignoring the unknown key {}", Quote(item.key())));
+  }
+}
+
 Result<SingleOpRequest::Port> ReadPort(const Json& json) {
+  WarnOfOtherKeys(
+      json, {"name", "dynamic_input", "dynamic_output", "type", "format", "origin_format", "shape",
+             "origin_shape", "shape_range", "is_const", "const_value"});
   SingleOpRequest::Port port{.name = json.value("name", ""),
                              .dynamic_port = json.value("dynamic_input", "")};
   ASSIGN_OR_RETURN(port.type, TypeNamed(json.at("type").get<std::string>()));
@@ -112,6 +126,7 @@ Status Malformed(const Json::exception& error) {
 }
 
 Result<SingleOpRequest> ReadRequest(const Json& json) try {
+  WarnOfOtherKeys(json, {"op", "name", "compile_flag", "input_desc", "output_desc", "attr"});
   SingleOpRequest request;
   json.at("op").get_to(request.record.type);
   for (const Json& port : json.value("input_desc", Json::array())) {
@@ -144,6 +159,9 @@ Result<Json> Parse(const std::string& text) try {
   Json json = Json::parse(text, watch_depth, true, /*ignore_comments=*/true);
   if (!is_too_deep && json.is_array() && !json.empty()) return json;
   return Invalid("it is not a list of operators").Fix("write [{\"op\": \"Add\", ...}]");
+} catch (const Json::parse_error& error) {
+  const size_t breaks = llvm::StringRef(text).take_front(error.byte - 1).count('\n');
+  return MentionLookAlike(Malformed(error), text, static_cast<int>(breaks + 1));
 } catch (const Json::exception& error) {
   return Malformed(error);
 }
@@ -151,7 +169,7 @@ Result<Json> Parse(const std::string& text) try {
 }  // namespace
 
 Result<std::vector<SingleOpRequest>> ReadSingleOpFile(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  ASSIGN_OR_RETURN(const std::string text, ReadPlainText(path));
   const Result<Json> list = Parse(text);
   RETURN_IF_ERROR(list.status().At(path));
   std::vector<SingleOpRequest> requests;

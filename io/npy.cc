@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/file_kind.h"
 #include "graph/scalar.h"
 #include "io/formats.h"
 
@@ -78,8 +79,14 @@ Result<Header> ParseHeader(StringRef dict) {
 // Leaves the data in `file`.
 Result<Header> ConsumeHeader(std::string_view& file) {
   const size_t size_offset = kMagic.size() + 2;
-  if (!file.starts_with(kMagic) || file.size() < size_offset + sizeof(uint32_t)) {
-    return Unreadable("this is not a .npy file");
+  if (!file.starts_with(kMagic)) {
+    return NameTheFile(file, "a .npy file", Unreadable("this is not a .npy file"));
+  }
+  if (file.size() < size_offset + sizeof(uint32_t)) {
+    return Unreadable("the file is cut short within its header");
+  }
+  if (const int version = static_cast<uint8_t>(file[kMagic.size()]); version < 1 || version > 3) {
+    return Unreadable(fmt::format("the file has .npy version {}, and 1 to 3 are read", version));
   }
   const size_t size_bytes = file[kMagic.size()] == 1 ? sizeof(uint16_t) : sizeof(uint32_t);
   uint32_t size = 0;

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstring>
 
+#include "base/file_kind.h"
 #include "om/checksum.h"
 
 namespace openatc {
@@ -40,26 +41,26 @@ uint64_t ChecksumOf(const Header& header) {
   return Hash({reinterpret_cast<const char*>(&header), offsetof(Header, checksum)});
 }
 
-// An ONNX file starts with its IR version: field 1, and a small number.
-bool LooksLikeOnnx(std::string_view file) {
-  return file.size() > 2 && file[0] == '\x08' && file[1] > 0 && file[1] < 64;
-}
-
 Status DescribeForeignFile(std::string_view file) {
-  constexpr std::string_view kCompile =
-      "compile the source model: atc --framework=5 --model=net.onnx --output=net";
-  if (file.starts_with("IMOD")) {
-    return Unsupported("this is an offline model of CANN, for Ascend NPUs, which is another format")
-        .Fix(kCompile);
+  constexpr std::string_view kWanted = "an OpenATC offline model";
+  constexpr std::string_view kCompile = "atc --framework=5 --model=net.onnx --output=net";
+  const std::string remedy = fmt::format("compile the source model: {}", kCompile);
+  const std::optional<FileKind> kind = RecognizeFile(file);
+  if (!kind) return Invalid("this is not {}: it does not start as one", kWanted).Fix(remedy);
+  const Status error = kind->InsteadOf(kWanted);
+  switch (kind->format) {
+    case FileFormat::kOfflineModel:
+      return Damaged("the file was altered, as by a transfer that converts line endings");
+    case FileFormat::kLfsPointer:
+      return Error(Code::kCorruptFile, "{}", error.cause()).Fix(error.fix());
+    case FileFormat::kCannModel:
+      return Unsupported("{}", error.cause()).Fix(remedy);
+    case FileFormat::kOther:
+      return error.Fix(
+          kind->remedy.empty() ? remedy : fmt::format("{}, then run {}", kind->remedy, kCompile));
+    default:
+      return error.Fix(kind->remedy).Fix(remedy);
   }
-  if (file.starts_with("version https://git-lfs")) {
-    return Error(Code::kCorruptFile, "this is a Git LFS pointer, not the model that it points to")
-        .Fix("run `git lfs pull` in its repository");
-  }
-  if (LooksLikeOnnx(file)) {
-    return Invalid("this looks like an ONNX model, not an offline model").Fix(kCompile);
-  }
-  return Invalid("this is not an OpenATC offline model: it does not start as one").Fix(kCompile);
 }
 
 Result<Header> ReadHeader(std::string_view file) {

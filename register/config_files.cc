@@ -6,8 +6,9 @@
 #include <set>
 #include <utility>
 
-#include "base/file.h"
 #include "base/fork_safe_mutex.h"
+#include "base/log.h"
+#include "base/text_file.h"
 
 namespace openatc {
 namespace {
@@ -33,8 +34,12 @@ std::vector<ConfigFile> ReadBeside(const std::string& library) {
   }
   std::vector<ConfigFile> files;
   for (const std::string& path : paths) {
-    Result<std::string> content = ReadFile(path);
-    if (content.ok()) files.push_back({path, *std::move(content)});
+    Result<std::string> content = ReadPlainText(path);
+    if (content.ok()) {
+      files.push_back({path, *std::move(content)});
+    } else {
+      Warn(fmt::format("ignoring {}: {}", path, content.status().cause()));
+    }
   }
   return files;
 }

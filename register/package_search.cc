@@ -8,7 +8,8 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "base/file.h"
+#include "base/log.h"
+#include "base/text_file.h"
 
 namespace openatc {
 namespace {
@@ -67,11 +68,38 @@ PackageFolder ReadPackage(const fs::path& given, const fs::path& inner = {}) {
   return package;
 }
 
-// The first line reads "load_priority=a,b".
+// From the line "load_priority=a,b".
+Result<std::vector<std::string>> ReadVendorNames(const fs::path& config) {
+  ASSIGN_OR_RETURN(const std::string text, ReadPlainText(config));
+  bool has_other_lines = false;
+  for (const llvm::StringRef line : Split(text, '\n')) {
+    const llvm::StringRef content = line.take_front(line.find_first_of("#;"));
+    const auto [key, value] = content.split('=');
+    if (!key.trim().equals_insensitive("load_priority")) {
+      has_other_lines |= !content.empty();
+      continue;
+    }
+    std::vector<std::string> names;
+    for (const llvm::StringRef name : Split(value, ',')) {
+      if (const Status odd = RefuseLookAlike(name); !odd.ok())
+        return Invalid("the name {}: {}", name.str(), odd.cause());
+      if (const llvm::StringRef bare = name.trim("\"' \t"); !bare.empty())
+        names.push_back(bare.str());
+    }
+    return names;
+  }
+  if (has_other_lines) return Invalid("it has no line such as load_priority=a,b");
+  return std::vector<std::string>();
+}
+
 std::vector<std::string> VendorNames(const fs::path& vendors) {
-  const Result<std::string> config = ReadFile(vendors / "config.ini");
-  if (!config.ok()) return {};
-  return Split(llvm::StringRef(*config).split('\n').first.split('=').second, ',');
+  const fs::path config = vendors / "config.ini";
+  const Result<std::vector<std::string>> names = ReadVendorNames(config);
+  if (names.ok()) return *names;
+  if (names.status().code() != Code::kNotFound) {
+    Warn(fmt::format("ignoring {}: {}", config.string(), names.status().cause()));
+  }
+  return {};
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 
 #include "atc/aipp/aipp.h"
 #include "atc/aipp/config.pb.h"
-#include "parser/text_file.h"
+#include "base/text_file.h"
 
 namespace openatc {
 namespace {
@@ -90,7 +90,7 @@ Result<std::vector<Aipp>> ReadAippFile(const std::string& path) {
   parser.WriteLocationsTo(&locations);
   aipp::Config config;
   if (!parser.ParseFromString(text, &config)) {
-    return Invalid("{}", error.text)
+    return MentionLookAlike(Invalid("{}", error.text), text, error.line_number)
         .At(fmt::format("{}:{}", path, error.line_number))
         .Fix("write aipp_op { name: value ... }, with the fields that docs/atc.md lists");
   }

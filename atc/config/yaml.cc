@@ -8,7 +8,8 @@
 #include <map>
 #include <utility>
 
-#include "parser/text_file.h"
+#include "base/text_file.h"
+#include "graph/quote.h"
 
 namespace openatc {
 namespace {
@@ -29,12 +30,18 @@ class YamlReader {
     if (entries_.empty()) return Invalid("it has no keys").At(path_).Fix(kSyntax);
     return std::move(entries_);
   } catch (const YAML::Exception& error) {
-    return Invalid("this is not YAML: {}", error.msg).At(Place(error.mark)).Fix(kSyntax);
+    return SyntaxError("this is not YAML: " + error.msg, error.mark);
   }
 
  private:
   std::string Place(const YAML::Mark& mark) const {
     return fmt::format("{}:{}", path_, std::max(mark.line, 0) + 1);
+  }
+
+  Status SyntaxError(std::string_view cause, const YAML::Mark& mark) const {
+    return MentionLookAlike(Invalid("{}", cause), text_, mark.line + 1)
+        .At(Place(mark))
+        .Fix(kSyntax);
   }
 
   // The library's own message names another cause.
@@ -53,13 +60,11 @@ class YamlReader {
 
   Status ReadGroup(const YAML::Node& group, bool is_top) {
     if (group.IsNull()) return OkStatus();
-    if (!group.IsMap()) {
-      return Invalid("a key with a colon and a space was expected")
-          .At(Place(group.Mark()))
-          .Fix(kSyntax);
-    }
+    if (!group.IsMap())
+      return SyntaxError("a key with a colon and a space was expected", group.Mark());
     for (const auto& pair : group) {
       const std::string key = pair.first.Scalar();
+      if (!llvm::isASCII(key)) return SyntaxError(Quote(key) + " is no key", pair.first.Mark());
       if (is_top && llvm::is_contained(groups_, key)) {
         RETURN_IF_ERROR(ReadGroup(pair.second, /*is_top=*/false));
         continue;
@@ -70,6 +75,9 @@ class YamlReader {
         return Invalid("line {} has this key too", first->second).At(entry.place).Fix("keep one");
       }
       RETURN_IF_ERROR(ReadValue(pair.second, entry).At(entry.place));
+      // To YAML, a curly quote is part of the value.
+      for (const std::string& item : entry.items)
+        RETURN_IF_ERROR(RefuseLookAlike(item).At(entry.place));
       entries_.push_back(std::move(entry));
     }
     return OkStatus();

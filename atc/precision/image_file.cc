@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/file_kind.h"
 #include "register/evaluate.h"
 #include "register/registry.h"
 
@@ -90,6 +91,9 @@ bool IsImageName(std::string_view path) {
 
 Result<Tensor> ParseImage(std::string_view file, const Type& input, bool is_channels_last,
                           const ImageRule& rule) {
+  if (const std::optional<FileKind> kind = RecognizeFile(file); kind && kind->is_placeholder()) {
+    return kind->InsteadOf("an image");
+  }
   ASSIGN_OR_RETURN(const ImageShape shape, ImageShapeOf(input, is_channels_last));
   const int64_t channels = shape.channels;
   ASSIGN_OR_RETURN(const auto mean, ForEachChannel(rule.mean, channels, 0, "--calibration_mean"));

@@ -5,6 +5,9 @@
 
 #include <memory>
 
+#include "base/file.h"
+#include "base/file_kind.h"
+
 namespace openatc {
 namespace {
 
@@ -20,7 +23,14 @@ Status Damaged() {
 Result<std::vector<NpzArray>> ReadNpz(const std::string& path) {
   const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen64(path.c_str()), unzClose);
   unz_global_info64 info;
-  if (archive == nullptr || unzGetGlobalInfo64(archive.get(), &info) != UNZ_OK) return Damaged();
+  if (archive == nullptr || unzGetGlobalInfo64(archive.get(), &info) != UNZ_OK) {
+    const Result<MappedFile> file = MappedFile::Open(path);
+    if (!file.ok())
+      return Error(file.status().code(), "{}", file.status().cause()).Fix(file.status().fix());
+    return file->bytes().starts_with("PK")
+               ? Damaged()
+               : NameTheFile(file->bytes(), "a .npz archive", Damaged());
+  }
   std::vector<NpzArray> arrays;
   std::vector<char> buffer(kBufferBytes);
   for (ZPOS64_T i = 0; i < info.number_entry; ++i) {

@@ -1,14 +1,14 @@
 #include "atc/precision/pins.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringRef.h>
-#include <llvm/Support/ConvertUTF.h>
 
 #include <map>
 #include <optional>
 #include <vector>
 
-#include "base/file.h"
 #include "base/suggest.h"
+#include "base/text_file.h"
 #include "graph/quote.h"
 
 namespace openatc {
@@ -31,23 +31,17 @@ void AddMeanings(const Graph& graph, const NodeNames& enclosing, Meanings& meani
   for (const Node& node : graph.nodes()) {
     NodeNames lines = enclosing;
     lines.insert({node.name, std::string(kTypePrefix) + SourceType(node)});
-    for (const std::string& line : lines) meanings[line].insert(node.name);
+    for (const std::string& line : lines) {
+      // As it would be read from a file.
+      const Result<std::string> plain = PlainText(line);
+      meanings[plain.ok() ? *plain : line].insert(node.name);
+    }
     for (const Subgraph& subgraph : node.subgraphs) AddMeanings(*subgraph.graph, lines, meanings);
   }
 }
 
-Result<std::string> ReadText(const std::string& path) {
-  ASSIGN_OR_RETURN(std::string text, ReadFile(path));
-  std::string converted;
-  const ArrayRef<char> bytes(text.data(), text.size());
-  if (llvm::hasUTF16ByteOrderMark(bytes) && llvm::convertUTF16ToUTF8String(bytes, converted)) {
-    text = converted;
-  }
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  return text;
-}
-
 Status Unknown(StringRef line, const Meanings& meanings) {
+  RETURN_IF_ERROR(RefuseLookAlike(line));
   const Status error = Invalid("{} names no node that the model runs", Quote(line));
   std::vector<std::string> lines;
   for (const auto& entry : meanings) lines.push_back(entry.first);
@@ -60,16 +54,12 @@ Status Unknown(StringRef line, const Meanings& meanings) {
 }  // namespace
 
 Result<NodeNames> ReadPins(const std::string& path, const Graph& graph) {
-  ASSIGN_OR_RETURN(const std::string text, ReadText(path));
+  ASSIGN_OR_RETURN(const std::string text, ReadPlainText(path));
   Meanings meanings;
   AddMeanings(graph, {}, meanings);
   NodeNames pins;
   int number = 0;
-  for (StringRef rest = text; !rest.empty();) {
-    const StringRef written = rest.take_front(rest.find_first_of("\r\n"));
-    rest = rest.drop_front(written.size());
-    rest.consume_front("\r");
-    rest.consume_front("\n");
+  for (const StringRef written : llvm::split(text, '\n')) {
     ++number;
     const StringRef line = written.trim();
     if (line.empty()) continue;

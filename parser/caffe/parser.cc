@@ -6,13 +6,14 @@
 #include <utility>
 
 #include "base/file.h"
+#include "base/file_kind.h"
 #include "base/log.h"
+#include "base/text_file.h"
 #include "graph/quote.h"
 #include "parser/caffe/layer.h"
 #include "parser/caffe/plugin_scope.h"
 #include "parser/onnx/unknown_operators.h"
 #include "parser/plugin/run_plugin.h"
-#include "parser/text_file.h"
 #include "register/packages.h"
 
 namespace openatc {
@@ -26,10 +27,12 @@ Result<Net> ReadSource(const OnnxSource& source) {
     ASSIGN_OR_RETURN(bytes, ReadFile(path));
   }
   const Result<std::string> text = PlainText(bytes);
-  if (text.ok() && !path.ends_with(".caffemodel")) return ReadNet(*text, path);
-  return Invalid("this is not the text of a Caffe network")
+  if (text.ok() && !bytes.empty() && !path.ends_with(".caffemodel")) return ReadNet(*text, path);
+  constexpr std::string_view kWanted = "the text of a Caffe network";
+  const std::optional<FileKind> kind = RecognizeFile(bytes);
+  return (kind ? kind->InsteadOf(kWanted).Fix(kind->remedy) : Invalid("this is not {}", kWanted))
       .At(path)
-      .Fix("pass --model=net.prototxt --weight=net.caffemodel, or --framework=5 for an ONNX model");
+      .Fix("pass --model=net.prototxt, in UTF-8, and --weight=net.caffemodel");
 }
 
 const OriginMapping* MappingOf(const LayerSpec& layer) {

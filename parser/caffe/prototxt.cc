@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text_file.h"
 #include "graph/quote.h"
 #include "parser/caffe/tokens.h"
 
@@ -94,7 +95,8 @@ Result<Field> ParsePrototxt(std::string_view text, const std::string& path) {
   Field net{.name = "the network", .line = 1};
   const Status status = parser.ReadFields(net, /*closer=*/"", /*depth=*/0);
   if (status.ok()) return net;
-  return status.At(fmt::format("{}:{}", path, parser.line()))
+  return MentionLookAlike(status, text, parser.line())
+      .At(fmt::format("{}:{}", path, parser.line()))
       .Fix(R"(write fields as in: layer { name: "conv1" convolution_param { pad: 1 } })");
 }
 

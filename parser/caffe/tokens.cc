@@ -64,10 +64,9 @@ Status Tokens::Expected(std::string_view what) const {
 void Tokens::AddError(int line, int /*column*/, const std::string& message) {
   if (!status_.ok()) return;
   error_line_ = line;
-  status_ =
-      message.find("non ascii") == std::string::npos
-          ? Invalid("{}", message)
-          : Invalid("a character outside ASCII, such as a typographic quote, is not in a string");
+  status_ = message.find("non ascii") == std::string::npos
+                ? Invalid("{}", message)
+                : Invalid("a character outside ASCII is not in a string");
 }
 
 }  // namespace openatc::caffe

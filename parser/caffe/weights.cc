@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/file.h"
+#include "base/file_kind.h"
 #include "graph/quote.h"
 #include "parser/caffe/caffemodel.pb.h"
 
@@ -57,11 +58,9 @@ Status Parse(std::string_view bytes, stored::Net& file) {
       file.layers_size() + file.old_layers_size() > 0) {
     return OkStatus();
   }
-  if (bytes.starts_with("version https://git-lfs")) {
-    return Invalid("this is a Git LFS pointer").Fix("fetch the real file with `git lfs pull`");
-  }
-  if (bytes.starts_with("\x89HDF")) {
-    return Unsupported("weights in HDF5 are not read").Fix("save them with Caffe's net.save()");
+  if (const std::optional<FileKind> kind = RecognizeFile(bytes)) {
+    return kind->InsteadOf("Caffe weights")
+        .Fix("pass the binary .caffemodel file that Caffe's net.save() writes");
   }
   return Invalid("its {} bytes are no Caffe weights: it is cut short, damaged or of another format",
                  bytes.size())

@@ -8,6 +8,8 @@
 #include <cstdint>
 #include <cstdlib>
 
+#include "base/file_kind.h"
+
 namespace openatc {
 namespace {
 
@@ -45,6 +47,17 @@ Result<uint64_t> ReadCount(std::string_view what, llvm::StringRef text, uint64_t
         .Fix(kSaveAgain);
   }
   return count;
+}
+
+// Bare numbers have no header, so another file of enough bytes would pass for weights. A tensor may
+// lie inside such a file, as in safetensors, or be a copy of all of it.
+Status CheckIsData(std::string_view file, uint64_t offset, size_t size) {
+  const std::optional<FileKind> kind = RecognizeFile(file);
+  if (!kind || !kind->is_certain || size == 0) return OkStatus();
+  const bool takes_header = offset == 0 && size != file.size();
+  const bool is_short = offset > file.size() || size > file.size() - offset;
+  if (!kind->is_placeholder() && !takes_header && !is_short) return OkStatus();
+  return kind->InsteadOf("the model's weights").Fix(kSaveAgain);
 }
 
 }  // namespace
@@ -87,6 +100,8 @@ Result<SharedBytes> ExternalData::Map(const ExternalRange& range, size_t size) {
     return Invalid("the external data has {} bytes, but the type and dims need {}", length, size)
         .Fix(kSaveAgain);
   }
+  RETURN_IF_ERROR(CheckIsData(file->bytes(), offset, size)
+                      .At(fmt::format("external data \"{}\"", range.location)));
   if (offset > file->size() || size > file->size() - offset) {
     return Invalid("it needs {} bytes at offset {} of \"{}\", which has only {}", size, offset,
                    range.location, file->size())

@@ -4,13 +4,29 @@
 #include <utility>
 
 #include "base/file.h"
+#include "base/file_kind.h"
 #include "base/log.h"
-#include "parser/onnx/file_kind.h"
 #include "parser/onnx/outputs.h"
 #include "parser/onnx/scope.h"
 
 namespace openatc {
 namespace {
+
+Status ExplainNotOnnx(std::string_view bytes) {
+  if (const std::optional<FileKind> kind = RecognizeFile(bytes);
+      kind && kind->format != FileFormat::kOnnx) {
+    return kind->InsteadOf("an ONNX model")
+        .Fix(kind->remedy)
+        .Fix("pass the binary file that onnx.save writes");
+  }
+  if (bytes.size() > INT_MAX) {
+    return Invalid("the file has {} bytes, and an ONNX file cannot exceed 2 GB", bytes.size())
+        .Fix("save the model with its weights as external data");
+  }
+  return Invalid("its {} bytes are no ONNX model: it is cut short, damaged or of another format",
+                 bytes.size())
+      .Fix("download or export the model again, or pass a Caffe model with --framework=0");
+}
 
 Status ParseBytes(std::string_view bytes, onnx::ModelProto& model) {
   const bool parses =

@@ -82,9 +82,19 @@ def _save(values: Iterable[tuple[str, Any]], folder: Path, prefix: str) -> list[
     return entries
 
 
+def _in_native_order(value: Any) -> Any:
+    """ONNX Runtime takes the bytes of a big-endian array as they are."""
+    if isinstance(value, list):
+        return [_in_native_order(item) for item in value]
+    if isinstance(value, np.ndarray) and not value.dtype.isnative:
+        return value.astype(value.dtype.newbyteorder("="))
+    return value
+
+
 def _save_run(session: Any, inputs: Mapping[str, Any], folder: Path) -> int:
     names = [output.name for output in session.get_outputs() if _READABLE.fullmatch(output.type)]
-    results = session.run(names, dict(inputs)) if names else []
+    feeds = {name: _in_native_order(value) for name, value in inputs.items()}
+    results = session.run(names, feeds) if names else []
     folder.mkdir(parents=True, exist_ok=True)
     index = {
         "inputs": _save(inputs.items(), folder, "input_"),

@@ -149,7 +149,7 @@ TEST(ModelFile, SkipsOnlyTheChecksumOfTheWeights) {
 
 TEST(ModelFile, SaysWhatAnotherFileIs) {
   EXPECT_THAT(ErrorOf(""), HasSubstr("empty"));
-  EXPECT_THAT(ErrorOf("IMOD...."), HasSubstr("CANN"));
+  EXPECT_THAT(ErrorOf("IMOD\1"), HasSubstr("CANN"));
   EXPECT_THAT(ErrorOf("\x08\x0a\x12\x07pytorch"), HasSubstr("ONNX model"));
   EXPECT_THAT(ErrorOf("version https://git-lfs.github.com/spec/v1\n"), HasSubstr("git lfs pull"));
   EXPECT_THAT(ErrorOf("<html>"), HasSubstr("not an OpenATC offline model"));

@@ -1,8 +1,5 @@
 """Every way in which a model stores a tensor."""
 
-import pickle
-import zipfile
-
 import numpy as np
 import onnx
 import pytest
@@ -183,27 +180,8 @@ def test_missing_external_data(tmp_path):
         load(path.read_bytes())
 
 
-@pytest.mark.parametrize(
-    ("content", "phrase"),
-    [
-        (b"", "is empty"),
-        (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "git lfs pull"),
-        (b"\n<!DOCTYPE html><html><body>Sign in</body></html>", "an HTML page"),
-        (b"Entry not found", "a text file"),
-        (pickle.dumps({"weight": 1}, 2), "PyTorch checkpoint"),
-        (b'\x10\0\0\0\0\0\0\0{"a":{"dtype":1}}', "safetensors"),
-        (b"\x1c\0\0\0TFL3\0\0", "TensorFlow Lite"),
-        (returning(numpy_helper.from_array(WEIGHTS, "w")).SerializeToString()[:30], "cut short"),
-    ],
-)
-def test_other_files_are_called_what_they_are(tmp_path, content, phrase):
-    (tmp_path / "net.onnx").write_bytes(content)
-    with refused("net.onnx", phrase):
+def test_a_model_that_is_cut_short(tmp_path):
+    whole = returning(numpy_helper.from_array(WEIGHTS, "w")).SerializeToString()
+    (tmp_path / "net.onnx").write_bytes(whole[:30])
+    with refused("net.onnx", "cut short"):
         load(tmp_path / "net.onnx")
-
-
-def test_a_zipped_checkpoint(tmp_path):
-    with zipfile.ZipFile(tmp_path / "net.pt", "w") as archive:
-        archive.writestr("net/data.pkl", b"")
-    with refused("a PyTorch checkpoint", "torch.onnx.export"):
-        load(tmp_path / "net.pt")

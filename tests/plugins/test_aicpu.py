@@ -19,6 +19,7 @@ from plugin_helpers import (
 
 from error_helpers import refused
 from example_builds import build_example
+from file_samples import WAYS_TO_SAVE
 from onnx_helpers import assert_close, load, node_model, parse, random, run
 
 KERNELS = "op_impl/cpu/aicpu_kernel/impl"
@@ -136,6 +137,49 @@ def test_block_mode_follows_the_op_info(root, extension, keys, expected):
     (root / f"op_impl/cpu/config/kernels.{extension}").write_text(op_info(extension, **keys))
     (y,) = run(modal("Blocks", dims="2, 2"), [random(2, 2)], threads=3)
     assert y.ravel().tolist() == expected
+
+
+BLOCKS_INI = """[Blocks]
+opInfo.flagSupportBlockDim=True
+opInfo.functionName=RunCpuKernelWithBlock
+opInfo.blockDimByIndex=1
+"""
+BLOCKS_JSON = op_info("json", blockDimByIndex="1")
+
+
+def run_blocks(root, extension, content):
+    (root / "op_impl/cpu/config").mkdir(exist_ok=True)
+    (root / f"op_impl/cpu/config/kernels.{extension}").write_bytes(content)
+    return run(modal("Blocks", dims="2, 2"), [random(2, 2)], threads=3)[0].ravel().tolist()
+
+
+@pytest.mark.parametrize(
+    ("extension", "text"), [("ini", BLOCKS_INI), ("json", BLOCKS_JSON)], ids=["ini", "json"]
+)
+def test_op_info_as_people_save_it(root, extension, text):
+    for name, save in WAYS_TO_SAVE.items():
+        assert run_blocks(root, extension, save(text)) == [20, 21, 20, 21], name
+
+
+def test_op_info_as_people_type_it(root):
+    text = BLOCKS_INI.replace("[Blocks]", "[ Blocks ] ; mine").replace("=True", ": TRUE")
+    text = text.replace("=1", ' = "1"  # columns')
+    assert run_blocks(root, "ini", text.encode()) == [20, 21, 20, 21]
+
+
+@pytest.mark.parametrize(
+    ("extension", "text", "phrase"),
+    [
+        ("ini", BLOCKS_INI.replace("True", "“True”"), "typographic quote"),
+        ("ini", BLOCKS_INI.replace("=1", "=one"), "not a whole number"),
+        ("ini", BLOCKS_INI.replace("=1", " 1"), "no = in the line"),
+        ("json", BLOCKS_JSON.replace('"True"', "“True”"), "at line 18"),
+    ],
+    ids=range(4),
+)
+def test_mistyped_op_info(root, extension, text, phrase):
+    with refused(f"kernels.{extension}", phrase, code="PLUGIN_FAILED"):
+        run_blocks(root, extension, text.encode())
 
 
 @pytest.mark.parametrize(

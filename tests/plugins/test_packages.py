@@ -1,6 +1,9 @@
 """How packages are found, ranked and refused."""
 
+import os
+import re
 import shutil
+import subprocess
 import warnings
 
 import pytest
@@ -17,6 +20,7 @@ from plugin_helpers import (
     succeeded,
 )
 
+from file_samples import WAYS_TO_SAVE
 from onnx_helpers import run
 
 X = floats(5)
@@ -55,6 +59,25 @@ def test_vendors_come_after_the_custom_path(answer, tmp_path):
     opp = {"ASCEND_OPP_PATH": str(tmp_path / "opp")}
     assert compile_and_run(tmp_path, **opp)[0] == 2
     assert compile_and_run(tmp_path, packages=[one], **opp)[0] == 1
+
+
+def test_the_vendors_list_as_people_save_it(tmp_path):
+    def listed(content):
+        (tmp_path / "vendors/config.ini").write_bytes(content)
+        environment = {**os.environ, "ASCEND_OPP_PATH": str(tmp_path)}
+        done = subprocess.run(
+            ["opptool", "list", "--loaded"], env=environment, capture_output=True, text=True
+        )
+        return re.findall(r"vendors/(one|two)\b", done.stdout), done.stderr
+
+    for name in ("one", "two"):
+        (tmp_path / "vendors" / name).mkdir(parents=True)
+    contents = [save("load_priority=two,one\n") for save in WAYS_TO_SAVE.values()]
+    contents += [b"# a=b\n\n[vendors]\nload_priority = \"two\", 'one'  # first wins"]
+    for content in contents:
+        assert listed(content)[0] == ["two", "one"], content
+    assert "typographic quote" in listed("load_priority=“two”".encode())[1]
+    assert "no line such as load_priority=a,b" in listed(b"two,one")[1]
 
 
 def test_a_later_compile_in_one_process_sees_the_changes(answer, tmp_path, monkeypatch):

@@ -10,6 +10,7 @@ import pytest
 from acl_binding import acl, dataset, ok, out, recent, zeros
 
 import openatc
+from file_samples import OTHER_FILES
 from onnx_helpers import parse, random
 
 SUBTRACT = "g (float[N,3] a, float[3] b) => (float[N,3] y) { y = Sub(a, b) }"
@@ -90,6 +91,9 @@ def test_bad_files(compiled, tmp_path):
     assert all(word in recent() for word in ("missing.om", "cause:", "fix:"))
     data = compiled(SUBTRACT).read_bytes()
     assert acl.aclmdlLoadFromMem(data, len(data) // 2, model) == b.PARSE_MODEL
+    for words, content in OTHER_FILES.items():
+        assert acl.aclmdlLoadFromMem(content, len(content), model) != 0
+        assert words in recent()
     strings = compiled("g (string[2] s) => (string[2] s) {}")
     assert acl.aclmdlLoadFromFile(bytes(strings), model) == b.NOT_SUPPORTED
 

@@ -207,7 +207,7 @@ def test_files_for_training(tmp_path):
     ("content", "phrase"),
     [
         (caffemodel(WEIGHTS)[:-9], "cut short"),
-        (b"", "0 bytes"),
+        (b"", "is empty"),
         (NET.encode(), "binary .caffemodel"),
         (b"version https://git-lfs.github.com/spec/v1", "git lfs pull"),
         (field(100, field(1, b"fc") + field(7, field(7, b"\x08\x05"))), "[5] has 0 values"),
