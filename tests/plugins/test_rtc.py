@@ -2,13 +2,16 @@
 
 import gc
 import platform
+import shutil
+import struct
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from onnx import helper
-from plugin_helpers import atc, custom_model, failed, floats, omtool_run, output, succeeded
+from plugin_helpers import atc, command, custom_model, failed, floats, omtool_run, output, succeeded
+from test_embedding import with_library_replaced
 
 import openatc
 from onnx_helpers import load
@@ -102,3 +105,30 @@ def test_the_loader_checks_the_instruction_sets():
     # No processor has both.
     with pytest.raises(openatc.PluginError, match="(xop|avx512f).*which this CPU lacks"):
         load(rtc_model(kernel("x"), options=["-mxop", "-mavx512f"]))
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="names instruction sets of x86")
+@pytest.mark.unsanitized("runs under qemu")
+def test_features_count_whoever_made_the_cpu(package, tmp_path):
+    succeeded(atc(rtc_model(kernel("x + 1"), options=["-mavx2"]), tmp_path, packages=[package]))
+    np.save(tmp_path / "x.npy", X)
+
+    def run_as(cpu):
+        run = [shutil.which("omtool"), "run", tmp_path / "model.om", tmp_path / "x.npy"]
+        emulator = ["qemu-x86_64", "-cpu", f"{cpu},check=off"]
+        return command(*emulator, *run, f"--output={tmp_path}", packages=[package])
+
+    assert "compiled for avx, avx2, which this CPU lacks" in failed(run_as("Nehalem"))
+    succeeded(run_as("Dhyana"))
+    assert output(tmp_path).tolist() == [2, 3, 4]
+
+
+def test_a_kernel_for_another_architecture_is_refused_by_name(tmp_path):
+    file = Path(openatc.compile(rtc_model(kernel("x")), tmp_path / "model")).read_bytes()
+    start = file.index(b"OATCRTC1")
+    needs, library = struct.unpack_from("<QQ", file, start + 16)
+    ours = file[start + 32 :][: needs + library]
+    name = platform.machine().encode()
+    theirs = ours.replace(name, b"s390x".ljust(len(name)), 1)
+    with pytest.raises(openatc.PluginError, match="compiled for s390x, which this CPU lacks"):
+        openatc.Model(bytes(with_library_replaced(file, ours, theirs)))
