@@ -32,6 +32,9 @@ endif()
 
 openatc_library(openatc FOLDERS base graph kernels register opp io om runtime compat)
 target_link_libraries(openatc PRIVATE runtime_dependencies)
+# See runtime/static_guards.cc.
+target_link_options(openatc PRIVATE
+  LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort)
 
 openatc_library(openatc_compiler FOLDERS parser passes atc)
 target_link_libraries(openatc_compiler PRIVATE openatc compiler_dependencies)

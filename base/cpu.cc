@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cfenv>
+#include <cmath>
 #include <fstream>
 #include <thread>
 
@@ -38,6 +39,14 @@ std::optional<double> QuotaOfGroup(const std::string& folder, bool unified) {
   return quota / period;
 }
 
+int AffinityCores() {
+  std::array<cpu_set_t, 8> mask{};  // One set ends at 1,024 cores.
+  if (sched_getaffinity(0, sizeof(mask), mask.data()) == 0) {
+    return CPU_COUNT_S(sizeof(mask), mask.data());
+  }
+  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+}
+
 }  // namespace
 
 uint64_t FloatMode() {
@@ -69,12 +78,11 @@ FlushDenormals::FlushDenormals(bool enable) : outer_(FloatMode()) {
 
 FlushDenormals::~FlushDenormals() { SetFloatMode(outer_); }
 
-int AffinityCores() {
-  std::array<cpu_set_t, 8> mask{};  // One set ends at 1,024 cores.
-  if (sched_getaffinity(0, sizeof(mask), mask.data()) == 0) {
-    return CPU_COUNT_S(sizeof(mask), mask.data());
-  }
-  return std::max(1, static_cast<int>(std::thread::hardware_concurrency()));
+int UsableCores(std::optional<double> quota) {
+  const int cores = AffinityCores();
+  if (!quota || *quota >= cores) return cores;
+  // A thread more than the quota feeds would get the whole process throttled.
+  return std::max(1, static_cast<int>(std::lround(*quota)));
 }
 
 std::optional<double> CgroupCpuQuota(const std::string& membership, const std::string& mount) {

@@ -24,8 +24,8 @@ class FlushDenormals {
   uint64_t outer_;
 };
 
-// The cores in this thread's affinity mask.
-int AffinityCores();
+// The cores in this thread's affinity mask, or as many of them as a CPU quota feeds.
+int UsableCores(std::optional<double> quota);
 
 // The tightest CPU quota, in cores, on this process's cgroup (v1 or v2) and its ancestors.
 // `membership` is a file in the form of /proc/self/cgroup, and `mount` the root of the hierarchies.

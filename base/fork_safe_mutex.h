@@ -1,19 +1,16 @@
-// A mutex that a child process never inherits locked.
+// A process-wide mutex that needs no home of its own.
 #pragma once
-
-#include <pthread.h>
 
 #include <mutex>
 
+#include "openatc/fork_safe.h"
+
 namespace openatc {
 
-// One for each `Tag`. fork waits for it, so hold it briefly, and take no other lock under it.
+// One for each `Tag`.
 template <typename Tag>
-std::mutex& ForkSafeMutex() {
-  static std::mutex mutex;
-  constexpr auto kUnlock = [] { mutex.unlock(); };
-  [[maybe_unused]] static const int registered =
-      pthread_atfork([] { mutex.lock(); }, kUnlock, kUnlock);
+ForkSafe<std::mutex>& ForkSafeMutex() {
+  static constinit ForkSafe<std::mutex> mutex;
   return mutex;
 }
 

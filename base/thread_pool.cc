@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <cmath>
 #include <optional>
 #include <system_error>
 #include <thread>
@@ -67,11 +66,9 @@ bool SpinUntil(Ready ready) {
 }
 
 // Grows in a child process, which inherits a pool's memory but none of its threads.
-uint32_t ForkDepth() {
-  static std::atomic<uint32_t> depth{0};
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++depth; });
-  return depth.load(std::memory_order_relaxed);
-}
+std::atomic<uint32_t> forks_so_far = 0;
+[[maybe_unused]] const int kRegistered = pthread_atfork(nullptr, nullptr, [] { ++forks_so_far; });
+uint32_t ForkDepth() { return forks_so_far.load(std::memory_order_relaxed); }
 
 // One worker's tasks. The owner takes from the front and others from the back, so that the owner
 // keeps the same rows in the next layer.
@@ -291,10 +288,7 @@ void ThreadPool::ParallelFor(int64_t count, int64_t cost,
 
 int DefaultThreadCount() {
   static const std::optional<double> quota = CgroupCpuQuota();
-  const int cores = AffinityCores();
-  if (!quota || *quota >= cores) return cores;
-  // A thread more than the quota feeds would get the whole process throttled.
-  return std::max(1, static_cast<int>(std::lround(*quota)));
+  return UsableCores(quota);
 }
 
 }  // namespace openatc

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "graph/quote.h"
+#include "openatc/fork_safe.h"
 #include "register/packages.h"
 
 namespace openatc {
@@ -16,7 +17,7 @@ namespace {
 using Mappings = std::vector<const OriginMapping*>;
 
 struct Registry {
-  std::mutex mutex;
+  ForkSafe<std::mutex> mutex;
   std::map<std::tuple<Framework, std::string, std::string>, Mappings> by_name;
 };
 

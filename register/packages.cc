@@ -12,6 +12,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "openatc/fork_safe.h"
 #include "register/ge/catalog.h"
 #include "register/ge/parser_plugin.h"
 #include "register/package_search.h"
@@ -34,7 +35,7 @@ struct Search {
 };
 
 struct SharedSearch {
-  std::mutex mutex;
+  ForkSafe<std::mutex> mutex;
   Search latest;
   std::map<std::string, std::string, std::less<>> labels;
   std::map<std::string, LibraryInUse> files;
@@ -199,7 +200,7 @@ class Loader {
     Shared().latest = std::move(search);
   }
 
-  std::mutex mutex_;
+  ForkSafe<std::mutex> mutex_;
   std::map<FileId, std::string> names_;
   std::map<std::string, uint64_t> loads_;                // by path
   std::set<std::string> warned_;                         // since the search last changed

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "graph/quote.h"
+#include "openatc/fork_safe.h"
 #include "register/ge/pinned.h"
 #include "register/packages.h"
 #include "register/python/declared_outputs.h"
@@ -18,7 +19,7 @@ namespace {
 using Candidates = SmallVector<const OpDef*, 1>;
 
 struct Registry {
-  std::mutex mutex;
+  ForkSafe<std::mutex> mutex;
   std::map<std::string, Candidates, std::less<>> sets[2];
 };
 

@@ -14,6 +14,7 @@
 #include <memory>
 #include <optional>
 
+#include "openatc/fork_safe.h"
 #include "openatc/interface_version.h"
 
 namespace openatc {
@@ -72,6 +73,8 @@ std::string RespellPath(std::string_view path, uint64_t serial) {
 }
 
 Result<void*> OpenSharedObject(const std::string& path) {
+  // A child must not inherit a library that is half loaded.
+  const ForkDelay delay;
   try {
     if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
   } catch (const std::exception& exception) {

@@ -5,6 +5,7 @@
 
 #include "graph/quote.h"
 #include "om/checksum.h"
+#include "openatc/fork_safe.h"
 #include "register/code_file.h"
 #include "register/config_files.h"
 #include "register/elf_links.h"
@@ -83,7 +84,7 @@ std::string IdentityOf(ArrayRef<EmbeddedFile> files) {
 
 Result<Names> OpenOnce(ArrayRef<EmbeddedFile> files) {
   struct Opened {
-    std::mutex mutex;
+    ForkSafe<std::mutex> mutex;
     std::map<std::string, Names> by_identity;
     uint64_t attempts = 0;  // a failed one may have left registrations
   };

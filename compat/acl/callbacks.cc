@@ -34,6 +34,10 @@ PostOffice& ThePostOffice() {
   return *office;
 }
 
+// A forked child has none of the threads that subscribed, waited or held the lock.
+[[maybe_unused]] const int kRegistered =
+    pthread_atfork(nullptr, nullptr, [] { std::construct_at(&ThePostOffice()); });
+
 // On the stream's thread.
 void Post(Report report) {
   PostOffice& office = ThePostOffice();

@@ -11,6 +11,7 @@
 #include "compat/acl/handles.h"
 #include "compat/acl/model.h"
 #include "compat/acl/single_op.h"
+#include "openatc/fork_safe.h"
 
 namespace openatc::acl {
 namespace {
@@ -23,7 +24,7 @@ struct Context {
 enum class Phase : uint8_t { kNew, kRunning, kFinalized };
 
 struct Process {
-  std::mutex mutex;
+  ForkSafe<std::mutex> mutex;
   Phase phase = Phase::kNew;
   int device_users = 0;
   aclrtContext default_context = nullptr;
@@ -85,7 +86,7 @@ class State {
   }
 
   Process& process_;
-  std::unique_lock<std::mutex> lock_;
+  std::unique_lock<ForkSafe<std::mutex>> lock_;
   std::vector<std::shared_ptr<Stream>> ended_;
 };
 

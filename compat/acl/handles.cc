@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "compat/acl/call.h"
+#include "openatc/fork_safe.h"
 
 namespace openatc::acl::handles {
 namespace {
@@ -16,7 +17,7 @@ struct Entry {
 };
 
 struct Table {
-  std::mutex mutex;
+  ForkSafe<std::mutex> mutex;
   // Far from small integers and from real addresses.
   uintptr_t last = uintptr_t{0xAC1} << 48;
   std::unordered_map<const void*, Entry> entries;

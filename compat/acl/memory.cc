@@ -9,6 +9,7 @@
 
 #include "acl/acl_rt.h"
 #include "compat/acl/context.h"
+#include "openatc/fork_safe.h"
 
 namespace openatc::acl {
 namespace {
@@ -21,7 +22,7 @@ struct Block {
 };
 
 struct Heap {
-  std::mutex mutex;
+  ForkSafe<std::mutex> mutex;
   std::map<uintptr_t, Block, std::greater<>> blocks;  // by address, so lower_bound finds a holder
 };
 

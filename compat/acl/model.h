@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compat/acl/tensors.h"
+#include "openatc/fork_safe.h"
 #include "openatc/model_info_c.h"
 
 namespace openatc::acl {
@@ -37,7 +38,7 @@ class Signature {
   void SetCurrentOutputDims(std::vector<Dims> dims);
 
  private:
-  mutable std::mutex mutex_;
+  mutable ForkSafe<std::mutex> mutex_;
   std::vector<Dims> current_output_dims_;
 };
 

@@ -7,6 +7,7 @@
 #include "compat/acl/context.h"
 #include "compat/acl/handles.h"
 #include "compat/acl/model.h"
+#include "openatc/fork_safe.h"
 
 namespace openatc::acl {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 constexpr size_t kTokenSize = 64;
 
 struct Models {
-  std::mutex mutex;
+  ForkSafe<std::mutex> mutex;
   uint32_t last_id = 0;  // no id is used twice
   std::map<uint32_t, std::shared_ptr<Model>> by_id;
 };

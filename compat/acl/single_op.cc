@@ -9,12 +9,13 @@
 #include "compat/acl/context.h"
 #include "compat/acl/handles.h"
 #include "compat/acl/model.h"
+#include "openatc/fork_safe.h"
 
 namespace openatc::acl {
 namespace {
 
 struct Catalog {
-  std::mutex mutex;
+  ForkSafe<std::mutex> mutex;
   std::multimap<std::string, std::shared_ptr<Model>> by_type;
 };
 

@@ -3,6 +3,8 @@
 #include <thread>
 #include <utility>
 
+#include "openatc/fork_safe.h"
+
 namespace openatc::acl {
 namespace {
 
@@ -13,9 +15,24 @@ thread_local const Stream* stream_in_turn = nullptr;
 Stream::Turn::Turn(const Stream* stream) : outer_(std::exchange(stream_in_turn, stream)) {}
 Stream::Turn::~Turn() { stream_in_turn = outer_; }
 
+// A forked child finds the stream empty: the work and the thread are the parent's. What that
+// thread was using cannot be destroyed, so it is overwritten.
+std::unique_lock<std::mutex> Stream::Lock() {
+  static constinit ForkSafe<std::mutex> renewal;
+  if (const std::lock_guard lock(renewal); process_ != getpid()) {
+    std::construct_at(&mutex_);
+    std::construct_at(&changed_);
+    std::construct_at(&jobs_);
+    std::construct_at(&failure_);
+    submitted_ = finished_ = 0;
+    process_ = getpid();
+  }
+  return std::unique_lock(mutex_);
+}
+
 void Stream::Submit(const char* function, std::function<void()> work) {
   if (is_immediate_) return work();
-  const std::lock_guard lock(mutex_);
+  const std::unique_lock lock = Lock();
   if (is_closed_) {
     throw Refusal(ACL_ERROR_INVALID_PARAM, {"the stream was destroyed"}, "pass a live stream");
   }
@@ -28,7 +45,7 @@ void Stream::Submit(const char* function, std::function<void()> work) {
 
 void Stream::Work() {
   const Turn turn(this);
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock = Lock();
   while (true) {
     changed_.wait(lock, [&] { return is_closed_ || !jobs_.empty(); });
     if (jobs_.empty()) return;
@@ -56,7 +73,7 @@ bool Stream::Drain(std::unique_lock<std::mutex>& lock, int32_t milliseconds) {
 }
 
 void Stream::Synchronize(int32_t milliseconds) {
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock = Lock();
   if (!Drain(lock, milliseconds)) {
     throw Refusal(ACL_ERROR_RT_STREAM_SYNC_TIMEOUT,
                   {"the stream is still busy after ", milliseconds, " ms"}, "wait longer");
@@ -66,7 +83,7 @@ void Stream::Synchronize(int32_t milliseconds) {
 
 void Stream::Close() {
   DropCallbacks(*this);
-  std::unique_lock lock(mutex_);
+  std::unique_lock lock = Lock();
   is_closed_ = true;
   changed_.notify_all();
   Drain(lock, kForever);

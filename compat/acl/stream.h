@@ -1,6 +1,8 @@
 // A queue of work with a thread of its own.
 #pragma once
 
+#include <unistd.h>
+
 #include <chrono>
 #include <condition_variable>
 #include <cstdint>
@@ -48,9 +50,11 @@ class Stream : public std::enable_shared_from_this<Stream> {
   };
 
   void Work();
+  std::unique_lock<std::mutex> Lock();
   bool Drain(std::unique_lock<std::mutex>& lock, int32_t milliseconds);
 
   const bool is_immediate_;
+  pid_t process_ = getpid();
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Job> jobs_;

@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "dnn/hb_dnn_status.h"
+#include "openatc/fork_safe.h"
 
 namespace horizon {
 
@@ -53,7 +54,7 @@ class Handles {
 
  private:
   struct Live {
-    std::mutex mutex;
+    openatc::ForkSafe<std::mutex> mutex;
     std::map<void*, std::shared_ptr<T>> objects;
   };
   // Never destroyed: an application may release its handles while the process ends.

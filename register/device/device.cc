@@ -6,6 +6,7 @@
 
 #include "base/verbose.h"
 #include "graph/quote.h"
+#include "openatc/fork_safe.h"
 #include "register/device/back_ends.h"
 
 namespace openatc {
@@ -21,7 +22,7 @@ constexpr BackEnd kBackEnds[] = {{"cuda", OpenCudaDevice}, {"opencl", OpenOpenCl
 thread_local DeviceStream* current_stream = nullptr;
 
 Result<Device*> OpenOnce(const BackEnd& back_end) {
-  static auto* const mutex = new std::mutex;
+  static auto* const mutex = new ForkSafe<std::mutex>;
   static auto* const devices = new std::map<std::string_view, std::unique_ptr<Device>>;
   const std::lock_guard lock(*mutex);
   std::unique_ptr<Device>& device = (*devices)[back_end.name];

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/thread_pool.h"
 #include "base/verbose.h"
+#include "openatc/fork_safe.h"
 #include "register/device/device.h"
 #include "register/ge/custom_op_def.h"
 #include "register/ge/guard.h"
@@ -39,7 +40,7 @@ struct Entry {
 
 struct Catalog {
   // Recursive, since a prototype's constructor is the plugin's code.
-  std::recursive_mutex mutex;
+  ForkSafe<std::recursive_mutex> mutex;
   std::map<std::string, Entry, std::less<>> entries;
 };
 

@@ -5,13 +5,14 @@
 #include <mutex>
 
 #include "base/log.h"
+#include "openatc/fork_safe.h"
 #include "register/packages.h"
 
 namespace openatc {
 namespace {
 
 struct PassRegistry {
-  std::mutex mutex;
+  ForkSafe<std::mutex> mutex;
   std::vector<CustomPass> passes;
 };
 

@@ -7,6 +7,8 @@
 #include <mutex>
 #include <utility>
 
+#include "openatc/fork_safe.h"
+
 namespace openatc {
 
 // A handle is a number that is never used again, so a stale one finds nothing.
@@ -34,7 +36,7 @@ class LiveHandles {
   }
 
  private:
-  std::mutex mutex_;
+  ForkSafe<std::mutex> mutex_;
   uintptr_t last_ = 0;
   std::map<void*, std::shared_ptr<T>> objects_;
 };

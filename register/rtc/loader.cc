@@ -4,6 +4,7 @@
 
 #include "acl/acl_rt.h"
 #include "acl/acl_rtc.h"
+#include "openatc/fork_safe.h"
 #include "register/code_file.h"
 #include "register/ge/guard.h"
 #include "register/rtc/binary.h"
@@ -25,6 +26,11 @@ Result<void*> OpenFromMemory(std::string_view bytes) {
   ASSIGN_OR_RETURN(const auto file, CodeFile::Create());
   RETURN_IF_ERROR(file->Append(library));
   return OpenSharedObject(file->path());
+}
+
+void Close(void* library) {
+  const ForkDelay delay;
+  dlclose(library);
 }
 
 // dlsym also searches the libraries that the kernel depends on.
@@ -54,7 +60,7 @@ aclError aclrtBinaryLoadFromData(const void* data, size_t length,
   if (data == nullptr || binary == nullptr) return Refuse(__func__, "an argument is null");
   const auto library = openatc::OpenFromMemory({static_cast<const char*>(data), length});
   if (!library.ok()) return Refuse(__func__, library.status().cause());
-  *binary = Binaries().Add(std::shared_ptr<void>(*library, dlclose));
+  *binary = Binaries().Add(std::shared_ptr<void>(*library, openatc::Close));
   return ACL_SUCCESS;
 }
 

@@ -1,6 +1,7 @@
 #include "base/thread_pool.h"
 
 #include <gtest/gtest.h>
+#include <sched.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -114,6 +115,29 @@ TEST(ThreadPool, WorksAfterFork) {
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
+}
+
+TEST(ThreadPool, FitsTheAffinityMask) {
+  cpu_set_t allowed;
+  ASSERT_EQ(sched_getaffinity(0, sizeof(allowed), &allowed), 0);
+  const std::jthread pinned([&] {
+    cpu_set_t mask{};
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (!CPU_ISSET(cpu, &allowed)) continue;
+      CPU_SET(cpu, &mask);
+      ASSERT_EQ(sched_setaffinity(0, sizeof(mask), &mask), 0);
+      EXPECT_EQ(UsableCores(std::nullopt), CPU_COUNT(&mask));
+      EXPECT_EQ(ThreadPool(0).size(), UsableCores(CgroupCpuQuota()));
+    }
+  });
+}
+
+TEST(ThreadPool, FitsAQuota) {
+  const int cores = UsableCores(std::nullopt);
+  EXPECT_EQ(UsableCores(0.1), 1);
+  EXPECT_EQ(UsableCores(1.4), 1);
+  EXPECT_EQ(UsableCores(1.5), std::min(cores, 2));
+  EXPECT_EQ(UsableCores(1e12), cores);
 }
 
 TEST(CgroupCpuQuota, TakesTheTightestAncestorInEitherVersion) {

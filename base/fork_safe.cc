@@ -1,0 +1,52 @@
+// Threads that delay a fork share one lock, which the fork takes for itself alone.
+#include "openatc/fork_safe.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <atomic>
+
+namespace openatc {
+namespace {
+
+pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
+std::atomic<int> waiting_forks = 0;
+thread_local int depth = 0;
+
+// Overlapping delays could starve a fork, so newcomers stand back. Not for ever: a newcomer may
+// hold the dynamic linker's lock, for which a thread that is inside already waits.
+void GiveWayToForks() {
+  for (int i = 0; i < 100 && waiting_forks.load(std::memory_order_relaxed) > 0; ++i) usleep(500);
+}
+
+// A thread that forks from inside, as a library's constructor may, cannot wait for the others,
+// since they may be waiting for it.
+void BeforeFork() {
+  if (depth++ > 0) return;
+  ++waiting_forks;
+  pthread_rwlock_wrlock(&gate);
+  --waiting_forks;
+}
+
+// The lock knows its owner by a thread id, which the child does not share.
+void InChild() {
+  gate = PTHREAD_RWLOCK_INITIALIZER;
+  waiting_forks = 0;
+  if (--depth > 0) pthread_rwlock_rdlock(&gate);
+}
+
+// As the library loads: a fork that has begun ignores later handlers.
+[[maybe_unused]] const int kRegistered = pthread_atfork(BeforeFork, openatc_allow_fork, InChild);
+
+}  // namespace
+}  // namespace openatc
+
+void openatc_delay_fork() noexcept {
+  if (openatc::depth++ > 0) return;
+  openatc::GiveWayToForks();
+  pthread_rwlock_rdlock(&openatc::gate);
+}
+
+void openatc_allow_fork() noexcept {
+  if (--openatc::depth == 0) pthread_rwlock_unlock(&openatc::gate);
+}
