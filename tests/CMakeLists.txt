@@ -36,3 +36,13 @@ endforeach()
 if(OPENATC_SANITIZE)
   add_subdirectory(sanitizers)
 endif()
+
+# What tests/load/test_load.py runs. Like an application, it sees only the public interface.
+add_executable(many_calls load/many_calls.cc)
+target_compile_definitions(many_calls PRIVATE $<$<BOOL:${OPENATC_SANITIZE}>:IS_SANITIZED>)
+add_executable(forks load/forks.cc)
+add_library(rendezvous MODULE load/rendezvous.cc)
+foreach(target many_calls forks rendezvous)
+  target_link_libraries(${target} PRIVATE project_options openatc)
+  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+endforeach()
