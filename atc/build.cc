@@ -1,4 +1,5 @@
 // From a source model and the flags that shape it to a program.
+#include <filesystem>
 #include <set>
 #include <utility>
 
@@ -13,6 +14,8 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/verbose.h"
+#include "graph/compile_budget.h"
+#include "graph/verify.h"
 #include "parser/caffe/parser.h"
 #include "parser/onnx/parser.h"
 #include "parser/plugin/graph_ports.h"
@@ -110,6 +113,18 @@ class Importer {
   GearColumns gear_columns_;
 };
 
+uint64_t FileBytes(const std::string& path) {
+  std::error_code error;
+  const uint64_t bytes = std::filesystem::file_size(path, error);
+  return error ? 0 : bytes;
+}
+
+// External data, and the constants of a GE graph, are added as they are read.
+uint64_t SourceBytes(const CompileOptions& options) {
+  return FileBytes(options.weight) +
+         (options.model_bytes ? options.model_bytes->size() : FileBytes(options.model));
+}
+
 }  // namespace
 
 Result<Program> ImportProgram(const CompileOptions& options) {
@@ -121,14 +136,18 @@ Result<Program> ImportProgram(const CompileOptions& options) {
   RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
   if (options.is_verbose) Note("operator packages\n" + DescribePackageSearch());
   const ProgressBar progress("Reading the model", options.shows_progress ? 1 : 0);
+  const CompileBudget budget;
+  CompileBudget::AddSource(SourceBytes(options));
   Importer importer(options);
   ASSIGN_OR_RETURN(Program program, importer.Run());
+  RETURN_IF_ERROR(Verify(*program.graph).At(options.model));
   program.gears.dims = FindGearDims(*program.graph, importer.gear_columns());
   return program;
 }
 
 Result<Program> BuildProgram(const CompileOptions& options, size_t* num_imported_nodes) {
   const VerboseScope verbose(options.has_verbose_log);
+  const CompileBudget budget;
   ASSIGN_OR_RETURN(Program program, ImportProgram(options));
   const size_t num_imported = CountNodes(*program.graph);
   if (num_imported_nodes != nullptr) *num_imported_nodes = num_imported;

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/progress.h"
+#include "graph/compile_budget.h"
 #include "graph/quote.h"
 #include "graph/text.h"
 #include "graph/verify.h"
@@ -212,10 +213,14 @@ Status RunPipeline(Program& program, const CompileOptions& options) {
   pass_options.trace = dumper.Trace();
   RETURN_IF_ERROR(
       RunPasses("Simplifying", kSimplifyingPasses, graph, options, pass_options, dumper));
-  RETURN_IF_ERROR(ReducePrecision(program, options, StepsForTrials(options), pass_options));
+  {
+    const CompileBudget::Pause pause;
+    RETURN_IF_ERROR(ReducePrecision(program, options, StepsForTrials(options), pass_options));
+  }
   if (!options.calibration_data.empty()) RETURN_IF_ERROR(dumper.Dump("calibrate", graph));
   RETURN_IF_ERROR(RunPasses("Lowering", kLoweringPasses, graph, options, pass_options, dumper,
                             &program.source_levels));
+  const CompileBudget::Pause pause;  // plugins size their own work
   RETURN_IF_ERROR(PlaceNodes(graph, options.device, dumper));
   RETURN_IF_ERROR(RecordOperators("Compiling operators", program, options));
   return options.embed_opp ? EmbedOperators(program) : OkStatus();

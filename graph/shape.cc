@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "graph/limits.h"
+
 namespace openatc {
 
 int64_t Product(DimsRef dims) {
@@ -29,6 +31,7 @@ Result<int> NormalizeAxis(int64_t axis, int rank) {
 }
 
 Result<Dims> NormalizeAxes(DimsRef axes, int rank) {
+  RETURN_IF_ERROR(CheckRank(rank));
   Dims normalized;
   for (const int64_t given : axes) {
     ASSIGN_OR_RETURN(const int axis, NormalizeAxis(given, rank));

@@ -4,14 +4,13 @@
 #include <charconv>
 #include <unordered_map>
 
+#include "graph/limits.h"
 #include "graph/quote.h"
 #include "graph/scalar.h"
 #include "graph/text.h"
 
 namespace openatc {
 namespace {
-
-constexpr int kMaxNesting = 64;
 
 class Parser {
  public:

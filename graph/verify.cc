@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/DenseSet.h>
 
+#include "graph/limits.h"
 #include "graph/quote.h"
 
 namespace openatc {
@@ -9,7 +10,10 @@ namespace {
 
 class Verifier {
  public:
+  Verifier(int depth, int64_t& num_nodes) : depth_(depth), num_nodes_(num_nodes) {}
+
   Status Check(const Graph& graph) {
+    if (depth_ > kMaxNesting) return NestedTooDeeply();
     for (const Value* input : graph.inputs()) RETURN_IF_ERROR(Define(*input));
     for (const Value* constant : graph.constants()) {
       if (constant->IsUnused()) continue;
@@ -17,6 +21,7 @@ class Verifier {
       RETURN_IF_ERROR(Define(*constant));
     }
     for (const Node& node : graph.nodes()) {
+      if (++num_nodes_ > kMaxNodes) return TooManyNodes();
       if (const Status status = Check(node); !status.ok()) return status.At(node.Describe());
     }
     for (size_t i = 0; i < graph.outputs().size(); ++i) {
@@ -38,7 +43,7 @@ class Verifier {
       ++uses_seen_;
     }
     for (const Subgraph& subgraph : node.subgraphs) {
-      RETURN_IF_ERROR(Verify(*subgraph.graph).At(subgraph.name));
+      RETURN_IF_ERROR(Verifier(depth_ + 1, num_nodes_).Check(*subgraph.graph).At(subgraph.name));
     }
     for (const Value* output : node.outputs()) RETURN_IF_ERROR(Define(*output));
     return OkStatus();
@@ -48,11 +53,16 @@ class Verifier {
     if (value.type.kind == ValueKind::kTensor && value.dtype() == DType::kUndefined) {
       return Invalid("value {} has no element type", Quote(value.name));
     }
+    if (value.shape().rank() > kMaxRank) {
+      return RankTooHigh(value.shape().rank()).At("value " + Quote(value.name));
+    }
     defined_.insert(&value);
     uses_listed_ += value.uses().size();
     return OkStatus();
   }
 
+  int depth_;
+  int64_t& num_nodes_;  // of the whole model
   llvm::DenseSet<const Value*> defined_;
   size_t uses_listed_ = 0;
   size_t uses_seen_ = 0;
@@ -60,6 +70,9 @@ class Verifier {
 
 }  // namespace
 
-Status Verify(const Graph& graph) { return Verifier().Check(graph); }
+Status Verify(const Graph& graph) {
+  int64_t num_nodes = 0;
+  return Verifier(/*depth=*/0, num_nodes).Check(graph);
+}
 
 }  // namespace openatc

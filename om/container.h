@@ -15,9 +15,6 @@ namespace openatc {
 // meaning of a stored operator or a packed layout changes.
 inline constexpr uint32_t kFormatVersion = 1;
 
-// How deep graphs may lie within graphs. It bounds the reader's recursion.
-inline constexpr int kMaxGraphNesting = 100;
-
 struct Sections {
   std::string_view data;
   std::string_view program;

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/file.h"
+#include "graph/limits.h"
 #include "om/checksum.h"
 #include "om/container.h"
 #include "om/model_file.h"
@@ -44,6 +45,7 @@ Result<std::vector<Dim>> DecodeDims(const Repeated<std::string>& texts) {
 }
 
 Result<Type> DecodeType(const schema::Type& in) {
+  RETURN_IF_ERROR(CheckRank(in.dims_size()));
   Type type;
   type.is_optional = in.is_optional();
   ASSIGN_OR_RETURN(type.kind, DecodeEnum(in.kind(), ValueKind::kMapSequence, "kind of value"));
@@ -200,6 +202,7 @@ class Reader {
   }
 
   Status DecodeNode(const schema::Node& in, Graph& graph, std::vector<Value*>& values) {
+    if (++num_nodes_ > kMaxNodes) return TooManyNodes();
     ASSIGN_OR_RETURN(const OpSet set, DecodeEnum(in.op_set(), OpSet::kGe, "operator set"));
     SmallVector<Value*> inputs;
     for (const uint32_t number : in.inputs()) {
@@ -256,6 +259,7 @@ class Reader {
   std::string_view data_;
   std::shared_ptr<const void> owner_;
   std::vector<Type> types_;
+  int64_t num_nodes_ = 0;
   std::map<std::pair<uint64_t, uint64_t>, Attribute> long_strings_;
 };
 
@@ -264,7 +268,7 @@ bool ParseMessage(std::string_view bytes, schema::Program& message) {
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
                                                 static_cast<int>(bytes.size()));
   // A level of nesting is a graph, a node and a subgraph. The innermost graph has parts too.
-  stream.SetRecursionLimit(3 * (kMaxGraphNesting + 2));
+  stream.SetRecursionLimit(3 * (kMaxNesting + 2));
   return message.ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
 }
 

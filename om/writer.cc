@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/file.h"
+#include "graph/limits.h"
 #include "om/checksum.h"
 #include "om/container.h"
 #include "om/model_file.h"
@@ -22,10 +23,11 @@ class DataSection {
  public:
   void Add(std::string_view bytes, schema::Blob& blob) {
     static constexpr char kPadding[kTensorAlignment] = {};
-    const auto [entry, is_new] = offsets_.try_emplace(bytes, size_);
-    blob.set_offset(entry->second);
     blob.set_size(bytes.size());
-    if (!is_new) return;
+    const auto [seen, is_unseen] = offsets_by_address_.try_emplace({bytes.data(), bytes.size()});
+    if (is_unseen) seen->second = offsets_.try_emplace(bytes, size_).first->second;
+    blob.set_offset(seen->second);
+    if (seen->second != size_ || bytes.empty()) return;
     const size_t padding = -bytes.size() % kTensorAlignment;
     pieces_.push_back(bytes);
     if (padding != 0) pieces_.emplace_back(kPadding, padding);
@@ -43,6 +45,8 @@ class DataSection {
     size_t operator()(std::string_view bytes) const { return Hash(bytes); }
   };
   std::unordered_map<std::string_view, uint64_t, Hasher> offsets_;
+  // Each call of a function has its own constants over the same memory, which is hashed once.
+  std::map<std::pair<const char*, size_t>, uint64_t> offsets_by_address_;
   std::deque<std::string> owned_;
   Pieces pieces_;
   uint64_t size_ = 0;
@@ -201,10 +205,7 @@ class Writer {
   }
 
   Status EncodeGraph(const Graph& graph, int depth, schema::Graph& out) {
-    if (depth > kMaxGraphNesting) {
-      return Unsupported("subgraphs are nested more than {} deep", kMaxGraphNesting)
-          .Fix("flatten the model's control flow");
-    }
+    if (depth > kMaxNesting) return NestedTooDeeply();
     out.set_name(graph.name);
     ValueNumbers numbers;
     for (const Value* input : graph.inputs()) EncodeValue(input, numbers, *out.add_inputs());

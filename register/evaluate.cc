@@ -1,20 +1,35 @@
 #include "register/evaluate.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "graph/compile_budget.h"
+#include "register/fold_cost.h"
 #include "register/registry.h"
 
 namespace openatc {
 namespace {
 
+// Results whose size depends on data get this much even in a small fold: shapes follow from them.
+constexpr size_t kMinSizedBytes = size_t{1} << 20;
+
+Status TooCostly() { return Unsupported("it would take too much to compute ahead of the run"); }
+
 class HeapHost final : public KernelHost {
  public:
+  explicit HeapHost(size_t max_bytes) : max_bytes_(std::max(max_bytes, kMinSizedBytes)) {}
+
   Result<Tensor> Allocate(DType dtype, DimsRef dims) override {
+    ASSIGN_OR_RETURN(const size_t bytes, ByteSize(dtype, dims));
+    if (bytes > max_bytes_ || !CompileBudget::HasRoomToSpare(bytes)) return TooCostly();
     return Tensor::Allocate(dtype, dims);
   }
   Result<std::vector<Datum>> RunSubgraph(const Graph&, ArrayRef<Datum>) override {
     return Unsupported("a node with subgraphs is not folded");
   }
+
+ private:
+  size_t max_bytes_;
 };
 
 void OwnStrings(const Datum& datum) {
@@ -25,7 +40,7 @@ void OwnStrings(const Datum& datum) {
   }
 }
 
-Status RunKernel(const OpDef& def, const Node& node, ArrayRef<Operand> operands,
+Status RunKernel(size_t max_bytes, const OpDef& def, const Node& node, ArrayRef<Operand> operands,
                  ArrayRef<Type> types, std::vector<Datum>& results) {
   if (!def.make_kernel) return Unsupported("{} has no kernel", def.name);
   std::vector<Datum> inputs(operands.size());
@@ -46,12 +61,34 @@ Status RunKernel(const OpDef& def, const Node& node, ArrayRef<Operand> operands,
   const std::unique_ptr<Kernel> kernel = def.make_kernel();
   PrepareContext prepare(node, operands, types, pool.size());
   RETURN_IF_ERROR(kernel->Prepare(prepare));
+  if (!AffordsMultiplyAdds(prepare.multiply_adds())) return TooCostly();
   ASSIGN_OR_RETURN(const std::shared_ptr<void> scratch, AllocateBytes(prepare.scratch_bytes()));
-  HeapHost host;
+  HeapHost host(max_bytes);
   RunContext run(
       {&node, input_pointers, output_pointers, types, scratch.get(), state.get(), &pool, &host});
   RETURN_IF_ERROR(kernel->Run(run));
   return FinishOutputs(output_pointers, types);
+}
+
+Result<std::vector<Datum>> EvaluateWithin(size_t max_bytes, const OpDef& def, const Node& node,
+                                          ArrayRef<Operand> operands) {
+  InferContext infer(node, operands);
+  RETURN_IF_ERROR(RunRules(def, infer));
+  const ArrayRef<Type> types = infer.outputs();
+  RETURN_IF_ERROR(CheckOutputsSized(def, types));
+  std::vector<Datum> results(types.size());
+  if (def.is_view) {
+    ASSIGN_OR_RETURN(const Datum view, ViewAs(*operands[0].data, types[0]));
+    ASSIGN_OR_RETURN(results[0], view.Retained());
+    return results;
+  }
+  for (size_t i = 0; i < types.size(); ++i) {
+    if (!types[i].is_tensor() || !types[i].shape.is_static()) continue;
+    ASSIGN_OR_RETURN(results[i], Tensor::Allocate(types[i].dtype, types[i].shape.ToDims()));
+  }
+  if (!MakesNothing(def, types))
+    RETURN_IF_ERROR(RunKernel(max_bytes, def, node, operands, types, results));
+  return results;
 }
 
 }  // namespace
@@ -104,35 +141,16 @@ Status FinishOutputs(ArrayRef<Datum*> outputs, ArrayRef<Type> types) {
 
 Result<std::vector<Datum>> Evaluate(const OpDef& def, const Node& node,
                                     ArrayRef<Operand> operands) {
-  InferContext infer(node, operands);
-  RETURN_IF_ERROR(RunRules(def, infer));
-  const ArrayRef<Type> types = infer.outputs();
-  RETURN_IF_ERROR(CheckOutputsSized(def, types));
-  std::vector<Datum> results(types.size());
-  if (def.is_view) {
-    ASSIGN_OR_RETURN(const Datum view, ViewAs(*operands[0].data, types[0]));
-    ASSIGN_OR_RETURN(results[0], view.Retained());
-    return results;
-  }
-  for (size_t i = 0; i < types.size(); ++i) {
-    if (!types[i].is_tensor() || !types[i].shape.is_static()) continue;
-    ASSIGN_OR_RETURN(results[i], Tensor::Allocate(types[i].dtype, types[i].shape.ToDims()));
-  }
-  if (!MakesNothing(def, types)) RETURN_IF_ERROR(RunKernel(def, node, operands, types, results));
-  return results;
+  return EvaluateWithin(SIZE_MAX, def, node, operands);
 }
 
 std::vector<Tensor> TryFold(const OpDef& def, const Node& node, ArrayRef<Operand> operands,
                             ArrayRef<Type> types, size_t max_bytes) {
   if (!IsFoldable(def, node)) return {};
   std::vector<Tensor> tensors;
-  size_t bytes = 0;
   for (const Type& type : types) {
     if (!type.is_tensor()) return {};
     if (std::optional<Tensor> known = KnownContents(type)) tensors.push_back(*std::move(known));
-    if (!type.shape.is_static() || def.is_view) continue;
-    const Result<size_t> size = ByteSize(type.dtype, type.shape.ToDims());
-    if (!size.ok() || (bytes += *size) > max_bytes) return {};
   }
   if (tensors.size() == types.size()) return tensors;
 
@@ -140,8 +158,10 @@ std::vector<Tensor> TryFold(const OpDef& def, const Node& node, ArrayRef<Operand
     return in.type != nullptr && in.data == nullptr;
   };
   if (llvm::any_of(operands, is_unknown)) return {};
+  const std::optional<size_t> bytes = ResultBytes(def, operands, types);
+  if (!bytes || *bytes > max_bytes || !AffordsFold(def, operands, *bytes)) return {};
   // A node that fails is left for the run to report: it may be in a branch that is never taken.
-  const Result<std::vector<Datum>> results = Evaluate(def, node, operands);
+  const Result<std::vector<Datum>> results = EvaluateWithin(max_bytes, def, node, operands);
   if (!results.ok()) return {};
   tensors.clear();
   for (const Datum& result : *results) tensors.push_back(result.tensor());

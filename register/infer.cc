@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/limits.h"
 #include "graph/quote.h"
 #include "register/op_def.h"
 #include "register/registry.h"
@@ -113,7 +114,8 @@ class Bindings {
   SmallVector<DType, 8> bound_;
 };
 
-Status CheckNotNegative(const Shape& shape, int output) {
+Status CheckOutputShape(const Shape& shape, int output) {
+  RETURN_IF_ERROR(CheckRank(shape.rank()));
   if (llvm::none_of(shape, [](Dim dim) { return dim.is_constant() && dim.value() < 0; })) {
     return OkStatus();
   }
@@ -170,7 +172,7 @@ std::optional<std::vector<Dim>> InferContext::elements(int index) const {
 }
 
 Status InferContext::SetShape(int index, Shape shape) {
-  RETURN_IF_ERROR(CheckNotNegative(shape, index));
+  RETURN_IF_ERROR(CheckOutputShape(shape, index));
   output(index).shape = std::move(shape);
   return OkStatus();
 }
@@ -219,6 +221,7 @@ Status RunRules(const OpDef& def, InferContext& context) {
   bool all_ranked = true;
   for (int i = 0; i < context.num_inputs(); ++i) {
     if (def.via_float && kHalfTypes.Has(context.dtype(i))) return NoKernelFor(context.dtype(i));
+    RETURN_IF_ERROR(CheckRank(context.shape(i).rank()));
     all_ranked &=
         !context.has_input(i) || !context.type(i).is_tensor() || context.shape(i).has_rank();
   }
@@ -231,7 +234,7 @@ Status RunRules(const OpDef& def, InferContext& context) {
       return Invalid("nothing gives the element type of output {}", i)
           .Fix("check the node's inputs and attributes; a custom operator needs InferDataType");
     }
-    RETURN_IF_ERROR(CheckNotNegative(output.shape, i));
+    RETURN_IF_ERROR(CheckOutputShape(output.shape, i));
     // A rule that copies an input's type and then changes the shape leaves these behind.
     if (output.elements &&
         (!output.is_tensor() || !TracksElements(output.dtype, output.shape) ||

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/memory_limit.h"
 #include "register/evaluate.h"
 #include "runtime/memory_plan.h"
 
@@ -11,6 +12,7 @@ namespace {
 
 // Shape arithmetic, position ids and masks are computed once for each plan, and kept with it.
 constexpr size_t kMaxPlanConstantBytes = size_t{1} << 18;
+constexpr size_t kMaxPlanConstantsTotal = size_t{1} << 28;
 
 // A name means nothing at run time, where only some dims of a subgraph's types have one.
 Type WithoutNames(Type type) {
@@ -43,7 +45,10 @@ Status PrepareKernel(Step& step, ArrayRef<Operand> operands, int threads) {
   step.kernel = nullptr;
   RETURN_IF_ERROR(CheckOutputsSized(def, step.output_types));
   for (const Type& type : step.output_types) {
-    if (type.shape.is_static()) RETURN_IF_ERROR(ByteSize(type.dtype, type.shape.ToDims()).status());
+    if (!type.shape.is_static()) continue;
+    ASSIGN_OR_RETURN(const size_t bytes, ByteSize(type.dtype, type.shape.ToDims()));
+    // Ahead of the kernel, whose own tables may grow with its outputs.
+    if (step.scheduled->device == nullptr) RETURN_IF_ERROR(CheckFitsMemory(bytes));
   }
   if (def.is_view || MakesNothing(def, step.output_types)) return OkStatus();
   step.kernel = def.make_kernel();
@@ -55,15 +60,16 @@ Status PrepareKernel(Step& step, ArrayRef<Operand> operands, int threads) {
 }
 
 // Types the node's outputs, and either computes them now or adds a step.
-Status PlanNode(Plan& plan, const ScheduledNode& scheduled) {
+Status PlanNode(Plan& plan, const ScheduledNode& scheduled, size_t& folded_bytes) {
   const SmallVector<Operand, 6> operands = PlannedOperands(plan, scheduled);
   InferContext context(*scheduled.node, operands);
   RETURN_IF_ERROR(RunRules(*scheduled.def, context));
   std::vector<Tensor> folded;
   if (scheduled.device == nullptr) {
     folded = TryFold(*scheduled.def, *scheduled.node, operands, context.outputs(),
-                     kMaxPlanConstantBytes);
+                     folded_bytes < kMaxPlanConstantsTotal ? kMaxPlanConstantBytes : 0);
   }
+  for (const Tensor& tensor : folded) folded_bytes += scheduled.def->is_view ? 0 : tensor.bytes();
   for (int i = 0; i < context.num_outputs(); ++i) {
     const int slot = scheduled.first_output + i;
     plan.types[slot] =
@@ -89,7 +95,10 @@ void DropUnneeded(Plan& plan, const Schedule& schedule) {
     const ScheduledNode& scheduled = *step.scheduled;
     const auto outputs = needed.begin() + scheduled.first_output;
     const auto outputs_end = outputs + scheduled.node->num_outputs();
-    const bool may_drop = scheduled.def->is_pure || IsDeviceCopy(*scheduled.node);
+    // The rule of a check has to see real shapes, which may be known only in the run.
+    const bool is_open_check = step.is_dynamic && outputs == outputs_end;
+    const bool may_drop =
+        (scheduled.def->is_pure && !is_open_check) || IsDeviceCopy(*scheduled.node);
     if (may_drop && std::find(outputs, outputs_end, true) == outputs_end) {
       step.scheduled = nullptr;
       continue;
@@ -193,8 +202,9 @@ Result<std::unique_ptr<Plan>> PlanNodes(const Schedule& schedule, ArrayRef<Datum
       plan->types[slot] = Type::Of(*value.constant());
     }
   }
+  size_t folded_bytes = 0;
   for (const ScheduledNode& scheduled : schedule.nodes) {
-    if (const Status status = PlanNode(*plan, scheduled); !status.ok()) {
+    if (const Status status = PlanNode(*plan, scheduled, folded_bytes); !status.ok()) {
       return status.At(scheduled.node->Describe());
     }
   }

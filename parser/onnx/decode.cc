@@ -10,6 +10,8 @@
 #include <cstring>
 #include <memory>
 
+#include "graph/limits.h"
+
 namespace openatc {
 namespace {
 
@@ -174,6 +176,7 @@ template <typename TensorTypeProto>
 Result<Type> DecodeTensorType(const TensorTypeProto& proto) {
   ASSIGN_OR_RETURN(const DType dtype, DTypeNumbered(proto.elem_type()));
   if (!proto.has_shape()) return Type::OfTensor(dtype, Shape::Unranked());
+  RETURN_IF_ERROR(CheckRank(proto.shape().dim_size()));
   Shape shape;
   for (const onnx::TensorShapeProto::Dimension& dim : proto.shape().dim()) {
     shape.push_back(dim.has_dim_value() && dim.dim_value() >= 0 ? dim.dim_value() : Dim::Unknown());
@@ -204,6 +207,24 @@ Result<Type> DecodeInputType(const onnx::TypeProto& proto) {
   }
   return type;
 }
+
+class DimNames {
+ public:
+  explicit DimNames(const std::vector<ModelInput>& inputs) {
+    for (const ModelInput& input : inputs) {
+      for (const Dim dim : input.type.shape) taken_.insert(dim.name());
+    }
+  }
+
+  Dim Fresh(std::string_view input, int axis) {
+    std::string name = fmt::format("{}_dim{}", input, axis);
+    while (!taken_.insert(name).second) name += '_';
+    return Dim::Named(name);
+  }
+
+ private:
+  llvm::StringSet<> taken_;
+};
 
 }  // namespace
 
@@ -292,13 +313,7 @@ Result<Type> DecodeType(const onnx::TypeProto& proto) {
 }
 
 Dim FreshDim(const std::vector<ModelInput>& inputs, std::string_view name, int axis) {
-  for (std::string candidate = fmt::format("{}_dim{}", name, axis);; candidate += '_') {
-    const Dim dim = Dim::Named(candidate);
-    const auto uses_it = [&](const ModelInput& input) {
-      return llvm::is_contained(input.type.shape, dim);
-    };
-    if (llvm::none_of(inputs, uses_it)) return dim;
-  }
+  return DimNames(inputs).Fresh(name, axis);
 }
 
 Result<std::vector<ModelInput>> DecodeModelInputs(const onnx::GraphProto& graph) {
@@ -317,10 +332,11 @@ Result<std::vector<ModelInput>> DecodeModelInputs(const onnx::GraphProto& graph)
     }
     inputs.push_back({input.name(), *type});
   }
+  DimNames names(inputs);
   for (ModelInput& input : inputs) {
     Shape& shape = input.type.shape;
     for (int axis = 0; input.type.is_tensor() && axis < shape.rank(); ++axis) {
-      if (shape[axis].is_unknown()) shape.Set(axis, FreshDim(inputs, input.name, axis));
+      if (shape[axis].is_unknown()) shape.Set(axis, names.Fresh(input.name, axis));
     }
   }
   return inputs;

@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "base/file_kind.h"
+#include "graph/compile_budget.h"
 
 namespace openatc {
 namespace {
@@ -91,8 +92,14 @@ Result<SharedBytes> ExternalData::Map(const ExternalRange& range, size_t size) {
   std::shared_ptr<const MappedFile>& file = files_[range.location];
   if (file == nullptr) {
     ASSIGN_OR_RETURN(const std::string path, Locate(range.location));
-    ASSIGN_OR_RETURN(MappedFile mapped, MappedFile::Open(path));
-    file = std::make_shared<const MappedFile>(std::move(mapped));
+    // One file has many spellings, such as "./w" and "././w".
+    std::shared_ptr<const MappedFile>& known = files_by_path_[path];
+    if (known == nullptr) {
+      ASSIGN_OR_RETURN(MappedFile mapped, MappedFile::Open(path));
+      CompileBudget::AddSource(mapped.size());
+      known = std::make_shared<const MappedFile>(std::move(mapped));
+    }
+    file = known;
   }
   ASSIGN_OR_RETURN(const uint64_t offset, ReadCount("offset", range.offset, 0));
   ASSIGN_OR_RETURN(const uint64_t length, ReadCount("length", range.length, size));

@@ -39,6 +39,7 @@ class ExternalData {
 
   std::string model_path_;
   std::map<std::string, std::shared_ptr<const MappedFile>> files_;  // by location
+  std::map<std::string, std::shared_ptr<const MappedFile>> files_by_path_;
 };
 
 }  // namespace openatc

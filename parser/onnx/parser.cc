@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/file_kind.h"
 #include "base/log.h"
+#include "parser/onnx/expansion.h"
 #include "parser/onnx/outputs.h"
 #include "parser/onnx/scope.h"
 
@@ -31,6 +32,7 @@ Status ExplainNotOnnx(std::string_view bytes) {
 Status ParseBytes(std::string_view bytes, onnx::ModelProto& model) {
   const bool parses =
       bytes.size() <= INT_MAX && model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  if (!parses) RETURN_IF_ERROR(CheckMessageNesting(bytes));
   return parses && model.has_graph() ? OkStatus() : ExplainNotOnnx(bytes);
 }
 
@@ -49,6 +51,7 @@ Status ImportModel(const onnx::ModelProto& model, const OnnxSource& source, Grap
         .Fix("declare the values that the model returns");
   }
   ASSIGN_OR_RETURN(const OperatorTable operators, OperatorTable::Create(model));
+  RETURN_IF_ERROR(CheckExpansion(proto, operators));
   ASSIGN_OR_RETURN(std::vector<ModelInput> inputs, DecodeModelInputs(proto));
   if (source.edit_inputs) RETURN_IF_ERROR(source.edit_inputs(inputs));
 

@@ -2,11 +2,14 @@
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/ScopeExit.h>
+#include <llvm/ADT/StringSet.h>
 
 #include <deque>
 #include <memory>
 #include <utility>
 
+#include "graph/compile_budget.h"
+#include "graph/limits.h"
 #include "graph/quote.h"
 #include "parser/onnx/importer.h"
 #include "parser/plugin/run_plugin.h"
@@ -15,9 +18,29 @@
 namespace openatc {
 namespace {
 
-// Limits on functions and subgraphs, with which a small file could exhaust the stack or the memory.
-constexpr int kMaxDepth = 200;
-constexpr int64_t kMaxNestedNodes = 2'000'000;
+// Functions and loops have one piece of the file imported many times, so the memory that this takes
+// is counted: a name or an entry of a list, and the numbers and text of an attribute.
+constexpr size_t kBytesPerEntry = 32;
+
+size_t CopiedBytes(const onnx::AttributeProto& attribute) {
+  size_t bytes = attribute.name().size() + attribute.s().size() +
+                 sizeof(int64_t) * (attribute.ints_size() + attribute.floats_size()) +
+                 kBytesPerEntry * (1 + attribute.strings_size() + attribute.tensors_size());
+  for (const std::string& text : attribute.strings()) bytes += text.size();
+  for (const std::string& text : attribute.t().string_data()) bytes += kBytesPerEntry + text.size();
+  return bytes;
+}
+
+size_t CopiedBytes(const onnx::NodeProto& node, const BoundAttributes& attributes,
+                   const std::string& prefix) {
+  size_t bytes = prefix.size() + NodeName(node).size() + node.doc_string().size();
+  for (const std::string& name : node.input()) bytes += kBytesPerEntry + name.size();
+  for (const std::string& name : node.output()) {
+    bytes += sizeof(Value) + 2 * (prefix.size() + name.size());
+  }
+  for (const auto& [name, bound] : attributes) bytes += CopiedBytes(*bound.proto);
+  return bytes;
+}
 
 std::string OriginText(const OriginKey& key) {
   if (key.domain != kOnnxDomain) return key.ToString();
@@ -37,10 +60,11 @@ bool IsIgnoredAttribute(std::string_view name) {
 
 // Old models list a subgraph's weights among its inputs.
 std::vector<const onnx::ValueInfoProto*> FedInputs(const onnx::GraphProto& graph) {
+  llvm::StringSet<> weights;
+  for (const onnx::TensorProto& weight : graph.initializer()) weights.insert(weight.name());
   std::vector<const onnx::ValueInfoProto*> inputs;
   for (const onnx::ValueInfoProto& input : graph.input()) {
-    const auto fills_it = [&](const auto& weight) { return weight.name() == input.name(); };
-    if (llvm::none_of(graph.initializer(), fills_it)) inputs.push_back(&input);
+    if (!weights.contains(input.name())) inputs.push_back(&input);
   }
   return inputs;
 }
@@ -256,6 +280,10 @@ Status Scope::DefineWeight(const std::string& name, const Proto& proto) {
 }
 
 Result<std::vector<Value*>> Scope::ImportGraph(const onnx::GraphProto& graph) {
+  const size_t num_values = graph.input_size() + graph.initializer_size() +
+                            graph.sparse_initializer_size() + graph.output_size();
+  RETURN_IF_ERROR(
+      CompileBudget::Keep(sizeof(Value) * num_values + kBytesPerEntry * graph.value_info_size()));
   for (const auto& info : graph.value_info()) hints_[info.name()] = &info.type();
   for (const auto& info : graph.output()) hints_[info.name()] = &info.type();
   for (const auto& weight : graph.initializer()) {
@@ -278,12 +306,9 @@ Result<std::vector<Value*>> Scope::ImportGraph(const onnx::GraphProto& graph) {
 }
 
 Status Scope::ImportNodes(const NodeList& nodes) {
-  if (state_.depth > 0) state_.num_nested_nodes += nodes.size();
-  if (state_.depth > kMaxDepth || state_.num_nested_nodes > kMaxNestedNodes) {
-    return Unsupported("functions and subgraphs nest more than {} deep or expand to over {} nodes",
-                       kMaxDepth, kMaxNestedNodes)
-        .Fix("flatten the model, or write its repetition as a Loop");
-  }
+  // CheckExpansion cannot foresee graphs that are passed to functions, or how often a body is read.
+  if (state_.depth > kMaxNesting) return NestedTooDeeply();
+  if ((state_.num_nodes += nodes.size()) > kMaxNodes) return TooManyNodes();
   ++state_.depth;
   const auto leave = llvm::make_scope_exit([&] { --state_.depth; });
 
@@ -305,6 +330,9 @@ Status Scope::ImportNode(const onnx::NodeProto& node, const Callee& callee) {
   if (callee.function == nullptr && callee.mapping == nullptr && !state_.import_unknown) {
     state_.met_unknown_operator = true;
     return Invalid("the operator is unknown");
+  }
+  if (state_.depth > 1) {
+    RETURN_IF_ERROR(CompileBudget::Keep(CopiedBytes(node, BindAttributes(node), prefix_)));
   }
   std::vector<Value*> inputs;
   for (const std::string& name : node.input()) {
@@ -352,6 +380,8 @@ Result<std::vector<Value*>> Scope::Call(const LocalFunction& function, const onn
     return Invalid("the function has {} inputs, but gets {}", proto.input_size(), inputs.size())
         .Fix("make the call match the function's definition");
   }
+  RETURN_IF_ERROR(CompileBudget::Keep(
+      kBytesPerEntry * (proto.input_size() + proto.output_size() + function.defaults.size())));
   state_.open_calls.push_back(&function);
   const auto leave = llvm::make_scope_exit([&] { state_.open_calls.pop_back(); });
 

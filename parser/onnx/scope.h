@@ -25,7 +25,7 @@ struct ImportState {
   TensorDecoder decoder;
   std::vector<const LocalFunction*> open_calls;
   int depth = 0;
-  int64_t num_nested_nodes = 0;
+  int64_t num_nodes = 0;
   bool met_unknown_operator = false;
   std::set<std::string> notes;  // a set, since a subgraph may be imported several times
   std::vector<std::string> stale_hints;

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "graph/compile_budget.h"
+#include "graph/limits.h"
 #include "graph/quote.h"
 #include "parser/ge/lowering.h"
 #include "parser/plugin/graph_ports.h"
@@ -19,8 +21,6 @@ namespace {
 
 using ge::HandleAccess;
 using Values = std::vector<Value*>;
-
-constexpr int kMaxDepth = 64;
 
 bool IsData(const GeOperator& op) { return op.type == "Data"; }
 
@@ -62,7 +62,14 @@ Result<Values> AddOperators(const NodePlace& place, GeGraph& graph, Namer name_o
   if (!graph.mistake.empty()) return Invalid("{}", graph.mistake).Fix("correct the graph's code");
   graph.Refresh();
   const std::vector<GeOutput> results = ResultsOf(graph);
-  ASSIGN_OR_RETURN(const std::vector<const GeOperator*> order, SortOperators(results));
+  std::vector<GeOutput> roots = results;
+  for (const auto& op : graph.ops) {
+    // The compiler's own checks have no outputs, and have to outlast a custom pass.
+    if (op->is_ir_op && op->outputs.empty()) roots.push_back({op, 0});
+  }
+  ASSIGN_OR_RETURN(const std::vector<const GeOperator*> order, SortOperators(roots));
+  // A subgraph's builder may be called from many places.
+  RETURN_IF_ERROR(CompileBudget::Keep(order.size() * (sizeof(Node) + sizeof(Value))));
   const size_t count = llvm::count_if(order, [](const GeOperator* op) { return !IsData(*op); });
   llvm::DenseMap<const GeOperator*, Values> made;
   const auto find = [&](const GeOutput& output) -> Value* {
@@ -98,7 +105,7 @@ std::string OwnName(const GeOperator& op, size_t number, size_t /*count*/) {
 }
 
 Result<ge::Graph> BuildSubgraph(const GeOperator& op, const std::string& name, int depth) {
-  if (depth >= kMaxDepth) return Unsupported("subgraphs nest more than {} deep", kMaxDepth);
+  if (depth >= kMaxNesting) return NestedTooDeeply();
   const auto builders = op.subgraphs.find(name);
   if (builders == op.subgraphs.end() || builders->second.empty() || !builders->second[0]) {
     return Invalid("its subgraph {} is not set", name)

@@ -209,6 +209,7 @@ class LayoutSweep {
       return Skip("the weights are not an f32 constant");
     }
     const Result<PackedWeights> packed = PackConv(conv, options_);
+    if (packed.status().code() == Code::kOutOfMemory) return Skip("there is no room to pack");
     if (!packed.ok()) return {b_.Fail(packed.status())};
     Value* x = ToLast(conv.input(0), weights->rank());
     return Emit(conv, "PackedConv", {x, b_.Constant(packed->weights), conv.input(2)}, packed->attrs,

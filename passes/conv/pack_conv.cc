@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "graph/compile_budget.h"
 #include "opp/conv/conv_layer.h"
 
 namespace openatc {
@@ -37,8 +38,11 @@ Result<PackedWeights> PackConv(const Node& conv, const PassOptions& options) {
   }
 
   const ConvShape filter = layer.PlaceFilter();
-  ASSIGN_OR_RETURN(Tensor packed,
-                   Tensor::Allocate(DType::kF32, {PackedConvSize(algorithm, filter)}));
+  const int64_t size = PackedConvSize(algorithm, filter);
+  if (!CompileBudget::HasRoomToSpare(size * sizeof(float))) {
+    return Error(Code::kOutOfMemory, "packed weights would grow the model too much");
+  }
+  ASSIGN_OR_RETURN(Tensor packed, Tensor::Allocate(DType::kF32, {size}));
   PackConvWeights(algorithm, filter, weights.data<float>(), packed.data<float>());
   Attributes attrs = conv.attrs;
   attrs.Set("algorithm", ConvAlgorithmName(algorithm));

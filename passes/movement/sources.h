@@ -7,6 +7,10 @@
 
 namespace openatc {
 
+// How many nodes a pattern follows backwards. Many readers of one long chain would make a pass
+// quadratic.
+inline constexpr int kMaxLookBack = 16;
+
 // Nothing where the rank is not known.
 inline std::optional<Dims> PermutationOf(const Node& transpose) {
   const int rank = transpose.output()->shape().rank();

@@ -5,8 +5,10 @@
 #include <map>
 #include <tuple>
 
+#include "graph/compile_budget.h"
 #include "opp/fused_activation.h"
 #include "passes/activation_match.h"
+#include "passes/movement/sources.h"
 #include "passes/rewriter.h"
 #include "passes/transformer/matching.h"
 
@@ -17,8 +19,9 @@ constexpr std::string_view kNotWeights = "the right side is not a constant float
 
 // Reading through a Transpose spares a copy of the weights.
 Value* MakeLinear(Value* x, Value* weights, bool transposed, float scale, Rewriter& rw) {
-  if (SwapsLastAxes(weights->producer())) {
-    return MakeLinear(x, weights->producer()->input(0), !transposed, scale, rw);
+  for (int i = 0; i < kMaxLookBack && SwapsLastAxes(weights->producer()); ++i) {
+    weights = weights->producer()->input(0);
+    transposed = !transposed;
   }
   const Node* dequantize = weights->ProducerIf("DequantizeLinear");
   const Tensor* matrix = (dequantize != nullptr ? dequantize->input(0) : weights)->constant();
@@ -188,6 +191,9 @@ Status PackWeights(Graph& graph, const PassOptions& options) {
     Value*& result =
         packed[{weights, node.attrs.String("layout"), std::bit_cast<uint32_t>(scale), is_bf16}];
     if (result == nullptr) {
+      // The kernel takes plain weights too.
+      const int64_t columns = CeilDiv(matrix.n, kPanelColumns).value() * kPanelColumns;
+      if (!CompileBudget::HasRoomToSpare(columns * matrix.k * sizeof(float))) continue;
       ASSIGN_OR_RETURN(Tensor panels, PackMatrix(matrix, scale, is_bf16));
       result = graph.AddConstant(std::move(panels), weights->name);
     }

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "graph/compile_budget.h"
+
 namespace openatc {
 namespace {
 
@@ -157,6 +159,7 @@ Result<Tensor> FromGe(const ge::Tensor& tensor) {
         .Fix("give ge::Tensor its size in bytes, and a description that matches its data");
   }
   if (bytes == 0) return Tensor::Zeros(dtype, dims);
+  CompileBudget::AddSource(bytes);
   return Tensor::Copy(dtype, dims, tensor.GetData());
 }
 

@@ -8,6 +8,7 @@
 #include <random>
 #include <string>
 
+#include "graph/limits.h"
 #include "graph/text.h"
 #include "om/checksum.h"
 #include "om/container.h"
@@ -189,7 +190,7 @@ TEST(ModelFile, ReadsTheDeepestNestingThatItWrites) {
         ->subgraphs.push_back({"g", std::move(program.graph)});
     program.graph = std::move(outer);
   };
-  for (int depth = 1; depth < kMaxGraphNesting; ++depth) nest();
+  for (int depth = 1; depth < kMaxNesting; ++depth) nest();
   const Result<std::string> file = SerializeProgram(program);
   ASSERT_TRUE(file.ok());
   EXPECT_TRUE(ReadProgramFromMemory(*file).ok());
