@@ -13,6 +13,7 @@
 
 #include "base/fork_safe_mutex.h"
 #include "graph/dim_hints.h"
+#include "graph/dim_names.h"
 #include "graph/quote.h"
 
 namespace openatc {
@@ -295,6 +296,38 @@ Dim DimHints::Apply(Dim dim) const {
     sum = sum + product;
   }
   return sum;
+}
+
+std::set<std::string> NamesIn(Dim dim) {
+  std::set<std::string> names;
+  if (dim.is_constant()) return names;
+  for (const auto& [monomial, coefficient] : DimExpr::Of(dim)->terms) {
+    for (const Atom* atom : monomial) {
+      if (atom->kind == AtomKind::kName) names.insert(atom->name);
+      names.merge(NamesIn(atom->left));
+      names.merge(NamesIn(atom->right));
+    }
+  }
+  return names;
+}
+
+bool IsZeroWhenever(Dim dim, Dim cause) {
+  if (dim == 0 || dim == cause || ProvablyDiffer(cause, 0)) return true;
+  if (dim.is_unknown() || cause.is_unknown() || cause == 0) return false;
+  if (DivideExactly(dim, cause)) return true;
+  const auto follows_from = [&](const Atom* atom) {
+    if (atom->kind == AtomKind::kName) return DimHints{{{atom->name, 0}}}.Apply(dim) == 0;
+    if (DivideExactly(dim, Term({atom}, 1))) return true;
+    // Each of these but a quotient equals one of its operands.
+    return atom->kind != AtomKind::kDiv && IsZeroWhenever(dim, atom->left) &&
+           IsZeroWhenever(dim, atom->right);
+  };
+  // A product is 0 where a factor is, and a sum of sizes where all of them are.
+  const Polynomial terms = Expand(cause);
+  if (terms.size() > 1 && !IsNonNegative(cause)) return false;
+  return std::any_of(terms.begin(), terms.end(), [&](const auto& term) {
+    return std::all_of(term.first.begin(), term.first.end(), follows_from);
+  });
 }
 
 Dim Dim::Named(std::string_view name) {

@@ -1,5 +1,6 @@
 // Keeps one of each set of equal constants, and of pure nodes that compute the same thing.
 #include <llvm/ADT/Hashing.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
 #include <string_view>
@@ -16,9 +17,18 @@ namespace {
 // Larger constants are weights: they are rarely equal, and the file stores equal ones once anyway.
 constexpr size_t kMaxMergedBytes = 4096;
 
+template <typename T>
+size_t HashEach(ArrayRef<T> items) {
+  size_t hash = 0;
+  for (const T& item : items) hash = llvm::hash_combine(hash, std::hash<T>()(item));
+  return hash;
+}
+
 size_t Hash(const Tensor& tensor) {
-  const size_t bytes =
-      tensor.dtype() == DType::kString ? 0 : std::min(tensor.bytes(), kMaxMergedBytes);
+  const size_t bytes = std::min(tensor.bytes(), kMaxMergedBytes);
+  if (tensor.dtype() == DType::kString) {
+    return HashEach(tensor.values<std::string_view>().take_front(bytes / sizeof(std::string_view)));
+  }
   return llvm::hash_combine(tensor.dtype(), tensor.dims(),
                             ArrayRef<char>(tensor.raw<char>(), bytes));
 }
@@ -33,6 +43,10 @@ size_t Hash(const Attribute& value) {
       return std::hash<std::string>()(value.String());
     case AttrKind::kListInt:
       return llvm::hash_value(value.Ints());
+    case AttrKind::kListFloat:
+      return HashEach(value.Floats());
+    case AttrKind::kListString:
+      return HashEach(value.Strings());
     case AttrKind::kTensor:
       return Hash(value.AsTensor());
     default:
@@ -71,7 +85,7 @@ Status MergeCommon(Graph& graph, const PassOptions& options) {
                           [&](const Value& other) { return other.constant()->SameAs(*tensor); }));
   }
   std::unordered_multimap<size_t, Node*> nodes;
-  for (Node& node : graph.nodes()) {
+  for (Node& node : llvm::make_early_inc_range(graph.nodes())) {
     ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
     if (!IsFoldable(*def, node)) continue;
     Node* first = FirstEqual(nodes, Hash(node), &node,
@@ -79,6 +93,8 @@ Status MergeCommon(Graph& graph, const PassOptions& options) {
     if (first != &node) InheritNames(*first, node, options);
     for (int i = 0; i < node.num_outputs(); ++i)
       graph.ReplaceAllUses(node.output(i), first->output(i));
+    // A check has no outputs, and so is never dead.
+    if (first != &node && node.num_outputs() == 0) graph.Erase(&node);
   }
   return OkStatus();
 }

@@ -1,6 +1,8 @@
 // Operators that leave the data as it is.
 #include <llvm/ADT/STLExtras.h>
 
+#include "graph/limits.h"
+#include "opp/shape/computed_target.h"
 #include "opp/shape/rules.h"
 #include "register/reg_op.h"
 
@@ -48,7 +50,7 @@ Dim RemainingSize(const Shape& from, ArrayRef<Dim> target, int open_axis, bool z
   return FloorDiv(rest.NumElements(), divisor);
 }
 
-// A symbolic entry is taken for a size, although an empty input could make it a 0 that copies.
+// A symbolic entry is a size.
 Result<Shape> ResolveTarget(const Shape& from, ArrayRef<Dim> target, bool zero_copies) {
   Shape to(target);
   std::optional<int> open_axis;
@@ -82,7 +84,9 @@ Result<Shape> ResolveTarget(const Shape& from, ArrayRef<Dim> target, bool zero_c
 Status InferReshape(InferContext& c) {
   const auto target = c.ints(1);
   if (!target) return OkStatus();
-  Result<Shape> to = ResolveTarget(c.shape(0), *target, !c.attrs().Bool("allowzero"));
+  RETURN_IF_ERROR(CheckRank(std::ssize(*target)));
+  Result<Shape> to = ResolveTarget(c.shape(0), TrustedTarget(c.shape(0), *target, c.attrs()),
+                                   !c.attrs().Bool("allowzero"));
   if (!to.ok()) {
     return Invalid("cannot reshape {} to {}: {}", c.shape(0), Shape(*target), to.status().cause())
         .Fix("give the inputs the sizes that the model was exported for");
@@ -96,6 +100,7 @@ REG_OP(Reshape)
     .INPUT(shape, "i64")
     .OUTPUT(reshaped, "T")
     .ATTR(allowzero, Int, 0)
+    .OPTIONAL_ATTR(checked_axes, ListInt)
     .DATATYPE(T, kAllTypes)
     .AcceptsUnranked()
     .View()

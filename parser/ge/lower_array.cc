@@ -3,6 +3,7 @@
 #include <limits>
 #include <numeric>
 
+#include "opp/shape/computed_target.h"
 #include "parser/ge/lowering.h"
 
 namespace openatc {
@@ -15,7 +16,7 @@ Value* LowerReshape(Lowering& c) {
   Value* shape = c.IndexList(c.input(1));
   const int64_t axis = c.attrs.Int("axis");
   const int64_t count = c.attrs.Int("num_axes");
-  if (axis == 0 && count == -1) return c.Op("Reshape", {x, shape});
+  if (axis == 0 && count == -1) return AddReshape(c, x, shape);
   const int rank = c.RankOf(x);
   const int64_t begin = axis < 0 ? axis + rank + 1 : axis;
   if (begin < 0 || begin > rank || count < -1 || count > rank - begin) {
@@ -24,7 +25,7 @@ Value* LowerReshape(Lowering& c) {
   }
   Value* before = c.Op("Shape", {x}, {{"end", begin}});
   Value* after = c.Op("Shape", {x}, {{"start", count == -1 ? rank : begin + count}});
-  return c.Op("Reshape", {x, c.Op("Concat", {before, shape, after}, {{"axis", 0}})});
+  return AddReshape(c, x, c.Op("Concat", {before, shape, after}, {{"axis", 0}}));
 }
 
 Value* LowerSqueeze(Lowering& c) {

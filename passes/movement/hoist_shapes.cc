@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "graph/dim_names.h"
 #include "passes/rewriter.h"
 
 namespace openatc {
@@ -30,7 +31,10 @@ class ShapeHoister {
 
   // Merging heads into the batch makes a multiple of a size of an input.
   std::optional<Source> AsMultiple(Dim size) const {
-    for (const Source& named : named_) {
+    for (const std::string& name : NamesIn(size)) {
+      const auto found = sources_.find(Dim::Named(name).ToString());
+      if (found == sources_.end()) continue;
+      const Source& named = found->second;
       const Dim unit = named.value->shape()[named.axis];
       const Dim factor = FloorDiv(size, unit);
       if (factor.is_constant() && factor * unit == size) {
@@ -46,7 +50,6 @@ class ShapeHoister {
       if (size.is_constant() || size.is_unknown()) continue;
       const auto [entry, is_new] = sources_.try_emplace(size.ToString(), Source{value, axis});
       if (!is_new) continue;
-      if (!size.name().empty()) named_.push_back(entry->second);
       entry->second = AsMultiple(size).value_or(entry->second);
     }
   }
@@ -75,7 +78,6 @@ class ShapeHoister {
   Graph& graph_;
   Builder builder_;
   std::map<std::string, Source> sources_;
-  std::vector<Source> named_;
 };
 
 const PassRegistration kPass("hoist-shapes", [](Graph& graph, const PassOptions& /*options*/) {

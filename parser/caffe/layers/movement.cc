@@ -1,6 +1,7 @@
 // Layers that reshape, join or cut blobs.
 #include <llvm/ADT/STLExtras.h>
 
+#include "opp/shape/computed_target.h"
 #include "parser/caffe/layer.h"
 #include "parser/onnx/ops/expansion.h"
 
@@ -58,7 +59,7 @@ Status ReplaceAxes(Layer& c, int64_t begin, int64_t end, DimsRef middle) {
   head.append(middle.begin(), middle.end());
   Value* shape = c.Ints(head);
   if (end < x->shape().rank()) shape = Join(c, {shape, c.Op("Shape", {x}, {{"start", end}})}, 0);
-  return c.Return(c.Op("Reshape", {x, shape}));
+  return c.Return(AddReshape(c, x, shape));
 }
 
 Status Reshape(Layer& c) {
@@ -119,7 +120,8 @@ Status Crop(Layer& c) {
   Value* y = c.Op("Slice", {x, starts, c.Op("Add", {starts, sizes}), c.Ints(axes)});
   if (y->shape().is_static()) return c.Return(y);
   // Slice stops at the edge in silence, which this turns into an error.
-  return c.Return(c.Op("Reshape", {y, Join(c, {c.Op("Shape", {x}, {{"end", first}}), sizes}, 0)}));
+  return c.Return(c.Op("Reshape", {y, Join(c, {c.Op("Shape", {x}, {{"end", first}}), sizes}, 0)},
+                       {{"allowzero", 1}}));
 }
 
 const LayerImporters kRows({

@@ -28,7 +28,7 @@ Status InnerProduct(Layer& c) {
                   {{"transB", !is_transposed}});
   if (axis == 1) return c.Return(y);
   Value* shape = Join(c, {c.Op("Shape", {x}, {{"end", axis}}), c.Ints({width})}, 0);
-  return c.Return(c.Op("Reshape", {y, shape}));
+  return c.Return(c.Op("Reshape", {y, shape}, {{"allowzero", 1}}));
 }
 
 Status Softmax(Layer& c) {

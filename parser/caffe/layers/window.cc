@@ -196,7 +196,7 @@ Status Unpool(Layer& c, const Message& param) {
                   {planes(c.Op("Expand", {c.Float(0), shape})),
                    planes(c.Cast(c.input(1), DType::kI64)), planes(x)},
                   {{"axis", 2}});
-  return c.Return(c.Op("Reshape", {y, shape}));
+  return c.Return(c.Op("Reshape", {y, shape}, {{"allowzero", 1}}));
 }
 
 // In one fork `scale` enlarges. In Darknet's, `stride` does, and `scale` multiplies the values.

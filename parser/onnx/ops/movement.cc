@@ -1,4 +1,5 @@
 // Operators that reshape, move or index data. Older opsets have as attributes what are now inputs.
+#include "opp/shape/computed_target.h"
 #include "parser/onnx/importer.h"
 
 namespace openatc {
@@ -15,6 +16,11 @@ Value* OptionalList(ImportContext& c, std::string_view attribute) {
 Value* RequiredList(ImportContext& c, std::string_view attribute) {
   const auto values = c.TakeInts(attribute);
   return values ? c.Ints(*values) : c.Fail(Invalid("attribute \"{}\" is missing", attribute));
+}
+
+Status ReshapeFromInput(ImportContext& c) {
+  if (c.num_inputs() != 2 || c.num_outputs() != 1) return Direct(c);  // which says what is wrong
+  return c.Return(AddReshape(c, c.input(0), c.input(1), c.attrs));
 }
 
 Status ReshapeFromAttribute(ImportContext& c) {
@@ -86,7 +92,7 @@ const OnnxImporters kRows({
     {"Pad", 11, Direct},
     {"Range", 11, Direct},
     {"Reshape", 1, ReshapeFromAttribute},
-    {"Reshape", 5, Direct},
+    {"Reshape", 5, ReshapeFromInput},
     {"ReverseSequence", 10, Direct},
     {"Scatter", 9, ScatterAsElements},
     {"ScatterElements", 11, Direct},
