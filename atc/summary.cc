@@ -69,12 +69,18 @@ std::string PluginLines(const Program& program) {
                                   SizeText(bytes), files.size(), files.size() == 1 ? "" : "s"));
 }
 
-// The file has equal constants once. `seen` has their hashes.
-double WeightBytes(const Graph& graph, std::set<uint64_t>& seen) {
+struct SeenWeights {
+  std::set<std::pair<const void*, size_t>> places;
+  std::set<uint64_t> hashes;
+};
+
+// The file has equal constants once.
+double WeightBytes(const Graph& graph, SeenWeights& seen) {
   double total = 0;
   for (const Value* value : graph.constants()) {
     const Tensor& tensor = *value->constant();
-    if (seen.insert(Hash({tensor.raw<char>(), tensor.bytes()})).second) {
+    if (seen.places.emplace(tensor.raw(), tensor.bytes()).second &&
+        seen.hashes.insert(Hash({tensor.raw<char>(), tensor.bytes()})).second) {
       total += static_cast<double>(tensor.bytes());
     }
   }
@@ -129,7 +135,7 @@ std::optional<double> PeakBytes(const Graph& graph, const DimHints& hints) {
 }
 
 std::string MemoryLine(const Graph& graph, const std::string& shape_hint) {
-  std::set<uint64_t> seen;
+  SeenWeights seen;
   const Result<DimHints> hints = ReadShapeHint(shape_hint, graph);
   const std::optional<double> peak = PeakBytes(graph, hints.ok() ? *hints : DimHints());
   return Line("memory",

@@ -19,6 +19,7 @@ from bench.networks import HEADLINE, NETWORKS, QUANTIZED
 from bench.precision import contests_of, precision_report, time_contest
 from bench.report import Report, hardware, write_report
 from bench.rounds import TRUSTED_ROUNDS
+from bench.scale import scale_report
 from bench.serving import serving_report
 from bench.speed import speed_report, time_network
 from bench.startup import startup_report, time_startup
@@ -32,6 +33,7 @@ calls    time a call from Python, on a model with next to nothing to compute
 shapes   time free dims against fixed ones, and a change of shape
 caffe    time Caffe networks against their ONNX twins
 memory   measure what atc and the runtime hold
+scale    time graphs of 100,000 nodes against those of 10,000
 bf16     time --precision=bf16 against OpenVINO's bfloat16
 int8     time quantised files, and --precision=int8
 accuracy compare --precision=int8 with ONNX Runtime's quantiser, on real inputs
@@ -47,6 +49,7 @@ DEFAULTS = {
     "shapes": (["resnet18", "mobilenetv2", "minilm"], [OURS], [2]),
     "caffe": (["resnet18"], [OURS], [1, 2]),
     "memory": (["resnet50", "bert"], [OURS], [1]),
+    "scale": (["resnet18"], [OURS], [1]),
     "bf16": (HEADLINE, [OURS, OPENVINO], [1, 2]),
     "int8": (list(QUANTIZED), [OURS, REFERENCE, OPENVINO], [1, 2]),
     "accuracy": (list(JUDGED), [OURS, REFERENCE], [2]),
@@ -120,8 +123,8 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     ]
     if options.command == "serve" and options.models not in (None, ["minilm"], ["bert"]):
         parser.error("serve sends token batches; give --models=minilm or --models=bert")
-    if options.command == "calls" and options.models:
-        parser.error("calls makes its own models; leave out --models")
+    if options.command in ("calls", "scale") and options.models:
+        parser.error(f"{options.command} makes its own models; leave out --models")
     if not options.engines:
         parser.error("none of these engines runs any of these networks")
     for engine in options.engines:
@@ -147,6 +150,8 @@ def measure(options: argparse.Namespace) -> tuple[Report, bool]:
         return caffe_report(options.threads, rounds), True
     if options.command == "memory":
         return memory_report(options.networks), True
+    if options.command == "scale":
+        return scale_report()
     if options.command == "accuracy":
         return accuracy_report([network.folder for network in options.networks], options.threads[0])
     if options.command in ("bf16", "int8"):
@@ -186,7 +191,7 @@ def conditions(options: argparse.Namespace) -> str:
         parts.append(
             "Input shapes are " + ("left free" if options.free_dims else "fixed for every engine")
         )
-    if options.command not in ("memory", "accuracy"):
+    if options.command not in ("memory", "accuracy", "scale"):
         parts.append(f"Rounds: {options.rounds}")
     held = ", held to AVX2" if options.isa else ""
     return ". ".join([*parts, f"Machine: {hardware()}{held}", f"Versions: {versions}."])

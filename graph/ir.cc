@@ -108,7 +108,10 @@ void Graph::ReplaceAllUses(Value* old_value, Value* new_value) {
     const Use use = old_value->uses_.back();
     use.node->SetInput(use.index, new_value);
   }
-  while (old_value->is_graph_output()) SetOutput(old_value->output_slots_.back(), new_value);
+  for (const int slot : std::exchange(old_value->output_slots_, {})) {
+    outputs_[slot] = new_value;
+    new_value->output_slots_.push_back(slot);
+  }
 }
 
 void Graph::Erase(Node* node) {

@@ -1,16 +1,16 @@
 #include "runtime/session.h"
 
+#include <llvm/ADT/DenseSet.h>
+
 namespace openatc {
 namespace {
 
 // One value may be several outputs, and the caller may write to each.
 Status SeparateResults(MutableArrayRef<Datum> results) {
-  for (size_t i = 0; i < results.size(); ++i) {
-    Tensor& tensor = results[i].tensor();
-    if (!tensor.defined()) continue;
-    const auto shares = [&](const Datum& other) { return other.tensor().raw() == tensor.raw(); };
-    if (std::none_of(results.begin(), results.begin() + static_cast<ptrdiff_t>(i), shares))
-      continue;
+  llvm::SmallDenseSet<const void*, 64> seen;
+  for (Datum& result : results) {
+    Tensor& tensor = result.tensor();
+    if (!tensor.defined() || results.size() == 1 || seen.insert(tensor.raw()).second) continue;
     ASSIGN_OR_RETURN(tensor, tensor.Clone());
   }
   return OkStatus();

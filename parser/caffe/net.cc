@@ -31,10 +31,14 @@ std::string NewSpelling(const std::string& old_type) {
   return old_type;
 }
 
+std::string AliasOf(const LayerSpec& layer, size_t top) {
+  return fmt::format("{}:{}", layer.name, top);
+}
+
 std::string AliasOf(const Net& net, int blob) {
   for (const LayerSpec& layer : net.layers) {
     const auto top = llvm::find(layer.tops, blob);
-    if (top != layer.tops.end()) return fmt::format("{}:{}", layer.name, top - layer.tops.begin());
+    if (top != layer.tops.end()) return AliasOf(layer, top - layer.tops.begin());
   }
   return "";
 }
@@ -211,8 +215,9 @@ class NetReader {
     for (const LayerSpec& layer : net_.layers)
       read.insert(layer.bottoms.begin(), layer.bottoms.end());
     for (const LayerSpec& layer : net_.layers) {
-      for (const int top : layer.tops) {
-        if (!read.contains(top)) net_.outputs.push_back({top, net_.blobs[top], AliasOf(net_, top)});
+      for (size_t i = 0; i < layer.tops.size(); ++i) {
+        const int top = layer.tops[i];
+        if (!read.contains(top)) net_.outputs.push_back({top, net_.blobs[top], AliasOf(layer, i)});
       }
     }
     return OkStatus();
@@ -235,7 +240,7 @@ Result<int> FindBlob(const Net& net, const std::string& name) {
   if (latest(name) >= 0) return latest(name);
   for (const LayerSpec& layer : net.layers) {
     for (size_t i = 0; i < layer.tops.size(); ++i) {
-      if (name == layer.name || name == fmt::format("{}:{}", layer.name, i)) return layer.tops[i];
+      if (name == layer.name || name == AliasOf(layer, i)) return layer.tops[i];
     }
   }
   if (llvm::StringRef blob = name; blob.consume_back(":0") && latest(blob) >= 0)

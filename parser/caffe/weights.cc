@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringMap.h>
+#include <llvm/ADT/StringSet.h>
 
 #include <algorithm>
 #include <climits>
@@ -121,7 +122,11 @@ class WeightReader {
   // Caffe copies each stored blob into the shared memory, so the last in the file counts.
   void Share(const Net& net) {
     std::map<std::string, std::pair<size_t, Tensor>> latest;
+    llvm::StringSet<> permissive;
     for (const LayerSpec& layer : net.layers) {
+      for (const LayerSpec::Param& param : layer.params) {
+        if (param.is_permissive) permissive.insert(param.name);
+      }
       const size_t position = stored_.lookup(layer.name).position;
       for (const auto [param, blob] : llvm::zip(layer.params, weights_.of_layer[&layer])) {
         if (!param.name.empty() && position >= latest[param.name].first) {
@@ -134,13 +139,8 @@ class WeightReader {
       for (size_t i = 0; i < layer.params.size() && i <= blobs.size(); ++i) {
         const auto shared = latest.find(layer.params[i].name);
         if (shared == latest.end()) continue;
-        const auto permits = [&](const LayerSpec& other) {
-          return llvm::any_of(other.params, [&](const LayerSpec::Param& param) {
-            return param.is_permissive && param.name == shared->first;
-          });
-        };
         blobs.resize(std::max(blobs.size(), i + 1));
-        blobs[i] = {shared->second.second, llvm::any_of(net.layers, permits)};
+        blobs[i] = {shared->second.second, permissive.contains(shared->first)};
       }
     }
   }

@@ -76,14 +76,16 @@ Status ChooseOutputs(const std::vector<std::string>& names, onnx::GraphProto& gr
 }
 
 std::vector<std::string> OutputAliases(const onnx::GraphProto& graph) {
-  const Producers producers = FindProducers(graph);
+  llvm::StringMap<std::pair<const onnx::NodeProto*, int>> makers;
+  for (const onnx::NodeProto& node : graph.node()) {
+    for (int i = 0; i < node.output_size(); ++i) {
+      if (!node.output(i).empty()) makers[node.output(i)] = {&node, i};
+    }
+  }
   std::vector<std::string> aliases;
   for (const onnx::ValueInfoProto& output : graph.output()) {
-    std::string& alias = aliases.emplace_back();
-    if (const onnx::NodeProto* node = producers.lookup(output.name())) {
-      const auto index = llvm::find(node->output(), output.name()) - node->output().begin();
-      alias = fmt::format("{}:{}", NodeName(*node), index);
-    }
+    const auto [node, index] = makers.lookup(output.name());
+    aliases.push_back(node != nullptr ? fmt::format("{}:{}", NodeName(*node), index) : "");
   }
   return aliases;
 }

@@ -28,7 +28,8 @@ Result<Value*> CopyInto(Graph& inner, const Value& weight, const std::string& na
   for (const Value* v : dequantize->inputs()) {
     inputs.push_back(v != nullptr ? inner.AddConstant(*v->constant()) : nullptr);
   }
-  Node* copy = inner.AddNode(OpSet::kBuiltin, dequantize->op(), inputs, 1);
+  Node* copy = inner.AddNode(OpSet::kBuiltin, dequantize->op(), inputs, 1,
+                             inner.nodes().empty() ? nullptr : &inner.nodes().front());
   copy->name = dequantize->name;
   copy->origin = dequantize->origin;
   copy->attrs = dequantize->attrs;
@@ -51,7 +52,6 @@ Status SinkCapture(Graph& graph, Node& node, int from_end) {
     Value* input = inner.inputs()[inner.inputs().size() - from_end];
     ASSIGN_OR_RETURN(Value * copy, CopyInto(inner, *weight, input->name));
     inner.ReplaceAllUses(input, copy);
-    if (dequantize != nullptr) RETURN_IF_ERROR(inner.SortNodes());
     input->type = Type::Of(stand_in);
   }
   node.SetInput(index, graph.AddConstant(stand_in));

@@ -19,19 +19,20 @@ struct IntInput {
 
 // The bytes that `x` was dequantised from, in its shape.
 std::optional<IntInput> BytesBehind(Value* x, Rewriter& rw) {
-  if (Value* source = ViewSource(x)) {
-    std::optional<IntInput> bytes = BytesBehind(source, rw);
-    if (!bytes) return std::nullopt;
-    const Node& view = *x->producer();
-    bytes->x = rw.Op(view.op(), {bytes->x, view.input(1)}, view.attrs);
-    return bytes;
+  SmallVector<const Node*> views;
+  for (; views.size() < kMaxLookBack && ViewSource(x) != nullptr; x = ViewSource(x)) {
+    views.push_back(x->producer());
   }
   const Node* node = x->ProducerIf("DequantizeLinear");
   if (node == nullptr || !kByteTypes.Has(node->input(0)->dtype()) ||
       node->input(1)->shape().NumElements() != 1 || node->input(1)->dtype() != DType::kF32) {
     return std::nullopt;
   }
-  return IntInput{node->input(0), node->input(1), node->input(2)};
+  Value* bytes = node->input(0);
+  for (const Node* view : llvm::reverse(views)) {
+    bytes = rw.Op(view->op(), {bytes, view->input(1)}, view->attrs);
+  }
+  return IntInput{bytes, node->input(1), node->input(2)};
 }
 
 Value* OptionalConstant(const Tensor& tensor, Rewriter& rw) {

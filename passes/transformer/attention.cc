@@ -4,6 +4,7 @@
 
 #include "base/thread_pool.h"
 #include "opp/fused_attention/fused_attention.h"
+#include "passes/movement/sources.h"
 #include "passes/rewriter.h"
 #include "passes/transformer/matching.h"
 
@@ -76,7 +77,8 @@ struct Matrices {
 Matrices Peel(Matrices at, FunctionRef<bool(const Shape&, bool regrouped)> accepts) {
   Matrices best = at;
   bool regrouped = false;
-  while (const Node* node = at.value->producer()) {
+  for (int i = 0; i < kMaxLookBack && at.value->producer() != nullptr; ++i) {
+    const Node* node = at.value->producer();
     if (const std::optional<Scaled> scaled = ScalingBy(node)) {
       at = {scaled->value, at.transposed, at.factor * scaled->factor};
     } else if (SwapsLastAxes(node) || KeepsMatrices(node)) {

@@ -25,15 +25,6 @@ std::vector<OperatorPtr> ProducersOf(const GeOperator& op) {
   return producers;
 }
 
-std::vector<OperatorPtr> NeighboursOf(const OperatorPtr& op) {
-  std::vector<OperatorPtr> neighbours = ProducersOf(*op);
-  for (const std::weak_ptr<GeOperator>& weak : op->consumers) {
-    const OperatorPtr consumer = weak.lock();
-    if (consumer && llvm::is_contained(ProducersOf(*consumer), op)) neighbours.push_back(consumer);
-  }
-  return neighbours;
-}
-
 }  // namespace
 
 const GePrototype::Attr* GePrototype::FindAttr(std::string_view name) const {
@@ -138,16 +129,26 @@ void Connect(const GeOutput& source, const OperatorPtr& target, size_t input) {
   source.op->consumers.push_back(target);
 }
 
-void GeGraph::Add(const OperatorPtr& op) {
-  if (!llvm::is_contained(ops, op)) ops.push_back(op);
-}
+// Refresh drops repeats, which spares a search here.
+void GeGraph::Add(const OperatorPtr& op) { ops.push_back(op); }
 
 void GeGraph::Refresh() {
   std::unordered_set<const GeOperator*> seen;
-  for (const OperatorPtr& op : ops) seen.insert(op.get());
+  std::erase_if(ops, [&](const OperatorPtr& op) { return !seen.insert(op.get()).second; });
   for (size_t i = 0; i < ops.size(); ++i) {
-    for (const OperatorPtr& neighbour : NeighboursOf(ops[i])) {
-      if (seen.insert(neighbour.get()).second) ops.push_back(neighbour);
+    const OperatorPtr op = ops[i];
+    for (const OperatorPtr& producer : ProducersOf(*op)) {
+      if (seen.insert(producer.get()).second) ops.push_back(producer);
+    }
+    for (const std::weak_ptr<GeOperator>& weak : op->consumers) {
+      const OperatorPtr consumer = weak.lock();
+      // It may have been connected elsewhere since.
+      if (!consumer || seen.contains(consumer.get()) ||
+          !llvm::is_contained(ProducersOf(*consumer), op)) {
+        continue;
+      }
+      seen.insert(consumer.get());
+      ops.push_back(consumer);
     }
   }
 }

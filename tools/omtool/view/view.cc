@@ -201,14 +201,19 @@ class Describer {
   // The last box that reads the value, or a view of it.
   size_t LastReader(const Value& value,
                     const llvm::DenseMap<const Node*, size_t>& positions) const {
-    size_t last = boxes_.lookup(&value);
+    size_t last = 0;
     const size_t first = plan_->schedule().graph->inputs().size();
-    for (const Use& use : value.uses()) {
-      const size_t position = positions.lookup(use.node);
-      if (use.index == 0 && plan_->schedule().nodes[position].def->is_view) {
-        last = std::max(last, LastReader(*use.node->output(), positions));
-      } else if (working_.contains(use.node)) {
-        last = std::max(last, first + position);
+    for (std::vector<const Value*> views = {&value}; !views.empty();) {
+      const Value* view = views.back();
+      views.pop_back();
+      last = std::max(last, boxes_.lookup(view));
+      for (const Use& use : view->uses()) {
+        const size_t position = positions.lookup(use.node);
+        if (use.index == 0 && plan_->schedule().nodes[position].def->is_view) {
+          views.push_back(use.node->output());
+        } else if (working_.contains(use.node)) {
+          last = std::max(last, first + position);
+        }
       }
     }
     return last;
