@@ -46,3 +46,6 @@ foreach(target many_calls forks rendezvous)
   target_link_libraries(${target} PRIVATE project_options openatc)
   set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 endforeach()
+
+add_executable(list_stored_operators compatibility/list_stored_operators.cc)
+target_link_libraries(list_stored_operators PRIVATE project_options openatc runtime_dependencies)

@@ -1,0 +1,47 @@
+"""Builds the files of sources/ against the headers of an earlier release, and today's library."""
+
+import platform
+import shutil
+import subprocess
+import tarfile
+from pathlib import Path
+
+from scripts.sources import BUILD
+
+HERE = Path(__file__).resolve().parent
+RELEASES = sorted((HERE / "releases").glob("*/"))
+OPERATORS = f"op_graph/lib/linux/{platform.machine()}"
+INCLUDES = ["-Iinclude", "-Iinclude/ops", "-Iinclude/aicpu"]
+
+
+class FrozenInterface:
+    def __init__(self, archive, folder):
+        self.folder = folder
+        with tarfile.open(archive) as files:
+            files.extractall(folder)
+        # Relative paths let later runs use the cache.
+        shutil.copytree(HERE / "sources", folder / "sources")
+
+    def _build(self, source, target, *link_flags):
+        compiler = ["gcc", "-std=c99"] if source.endswith(".c") else ["g++", "-std=c++11"]
+        cache = ["ccache"] if shutil.which("ccache") else []
+        flags = ["-fPIC", "-fno-gnu-unique", *INCLUDES, "-c", f"sources/{source}"]
+        subprocess.run([*cache, *compiler, *flags, f"-o{source}.o"], cwd=self.folder, check=True)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        libraries = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lopenatc"]
+        link = [*compiler, f"{source}.o", *link_flags, *libraries, "-o", target]
+        subprocess.run(link, cwd=self.folder, check=True)
+        return target
+
+    def program(self, source):
+        return self._build(source, self.folder / source.replace(".", "_"))
+
+    def package(self, name, parser_plugin=None):
+        root = self.folder / name
+        self._build(f"{name}.cc", root / OPERATORS / f"lib{name}.so", "-shared")
+        if parser_plugin:
+            self._build(parser_plugin, root / "framework/onnx/libparser.so", "-shared")
+        return root
+
+    def ge_package(self):
+        return self.package("ge_operator", "parser_plugin.cc")
