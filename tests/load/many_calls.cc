@@ -74,10 +74,14 @@ class Stress {
     passed_on_.clear();
   }
 
-  // Gives the model a session for each caller, and each session the same plans.
+  // Gives the model a session for each caller, and each session the same plans. Keeping the
+  // outputs fills each session's pool of buffers to its limit.
   std::string Settle() {
     OnThreads(kCallers, [&](int) {
-      for (size_t i = 0; i < workload_.num_cases(); ++i) workload_.RunAndCheck(model_, i, kCallers);
+      std::vector<std::vector<openatc::Value>> kept;
+      for (size_t i = 0; i < 2 * workload_.num_cases(); ++i) {
+        workload_.Check(kept.emplace_back(workload_.Run(model_, i, kCallers)), i);
+      }
     });
     // A thread that has been joined stays listed for a moment.
     std::this_thread::sleep_for(std::chrono::milliseconds(200));
@@ -129,11 +133,8 @@ int main(int argc, char** argv) {
   constexpr int kWarmUp = 400;
   Stress stress(argv[1]);
   stress.Round(kWarmUp);
-  const std::string before = stress.Settle();
+  std::printf(R"({"before": %s, )", stress.Settle().c_str());
   for (int round = 0; round < kRounds; ++round) stress.Round(std::stoi(argv[2]) / kRounds);
-  const std::string after = stress.Settle();
-  std::printf(R"({"calls": %d, "loads": %d, "before": %s, "after": %s})"
-              "\n",
-              stress.calls() - kWarmUp, stress.loads() - (kWarmUp / kCallsPerLoad), before.c_str(),
-              after.c_str());
+  std::printf(R"("after": %s, "calls": %d, "loads": %d})", stress.Settle().c_str(),
+              stress.calls() - kWarmUp, stress.loads() - (kWarmUp / kCallsPerLoad));
 }

@@ -1,6 +1,7 @@
 """Many threads, many calls, and forks among them. OPENATC_TEST_CALLS lengthens the runs."""
 
 import json
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -12,6 +13,7 @@ import workload
 
 import openatc
 from onnx_helpers import assert_close
+from scripts.sources import SANITIZER
 
 CALLS = int(os.environ.get("OPENATC_TEST_CALLS", "4000"))
 
@@ -44,9 +46,9 @@ def test_answers_are_right_and_memory_is_flat(folder):
     print(report)
     assert (report["calls"], report["loads"]) == (CALLS, CALLS // 10)
     growth = {name: count - report["before"][name] for name, count in report["after"].items()}
-    # The sessions' pools of buffers differ a little with the order of the calls.
-    assert growth.pop("blocks") < 100 and growth.pop("heap_bytes") < 200_000
-    assert growth == {"mapped_files": 0, "descriptors": 0, "threads": 0}
+    # The sizes of the sessions' pooled buffers, and malloc's slack, follow the order of the calls.
+    assert growth.pop("heap_bytes") < 200_000
+    assert growth == {"blocks": 0, "mapped_files": 0, "descriptors": 0, "threads": 0}
 
 
 @pytest.mark.unsanitized("a sanitizer's own locks do not survive such forks")
@@ -55,7 +57,8 @@ def test_a_child_works_whatever_the_other_threads_were_doing(folder, processes, 
     run("forks", folder, processes, forks)
 
 
-def test_python_threads_share_a_model_while_others_load(folder, monkeypatch):
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_python_threads_share_a_model_among_loads_and_forks(folder, monkeypatch):
     monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", str(folder / "package"))
     cases = [workload.case(index) for index in range(workload.NUM_SHAPES)]
     shared = openatc.Model(folder / "net.om", threads=2)
@@ -68,7 +71,15 @@ def test_python_threads_share_a_model_while_others_load(folder, monkeypatch):
             assert_close(actual, right, rtol=0, atol=tolerance)
 
     with ThreadPoolExecutor(8) as threads:
-        list(threads.map(call, range(CALLS // 10)))
+        results = threads.map(call, range(CALLS // 10))
+        # Under a sanitizer, a child may inherit that one's own locks.
+        for number in () if SANITIZER else (0, 1, 10):
+            child = multiprocessing.get_context("fork").Process(target=call, args=[number])
+            child.daemon = True
+            child.start()
+            child.join(60)
+            assert child.exitcode == 0
+        list(results)
 
 
 def test_inside_taskset_a_model_starts_no_workers(folder):

@@ -72,8 +72,8 @@ class Workload {
     }
   }
 
-  void RunAndCheck(const openatc::Model& model, size_t index, int64_t party = 1) const {
-    Check(Run(model, index, party), index);
+  void RunAndCheck(const openatc::Model& model, size_t index) const {
+    Check(Run(model, index), index);
   }
 
  private:
