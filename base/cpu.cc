@@ -11,6 +11,8 @@
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
+
+#include "base/cgroup.h"
 #endif
 
 namespace openatc {
@@ -86,26 +88,7 @@ int UsableCores(std::optional<double> quota) {
 }
 
 std::optional<double> CgroupCpuQuota(const std::string& membership, const std::string& mount) {
-  std::optional<double> tightest;
-  std::ifstream lines(membership);
-  std::string id;
-  std::string controllers;
-  std::string group;
-  while (std::getline(lines, id, ':') && std::getline(lines, controllers, ':') &&
-         std::getline(lines, group)) {
-    const bool unified = controllers.empty();
-    if (!unified && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    const std::string root = unified ? mount : mount + "/cpu";
-    // The walk ends at the root, which is where a container sees its own group.
-    while (true) {
-      const std::optional<double> quota = QuotaOfGroup(root + group, unified);
-      if (quota && (!tightest || *quota < *tightest)) tightest = quota;
-      const size_t slash = group.rfind('/');
-      if (slash == std::string::npos) break;
-      group.resize(slash);
-    }
-  }
-  return tightest;
+  return TightestCgroupLimit("cpu", membership, mount, QuotaOfGroup);
 }
 
 }  // namespace openatc
