@@ -15,6 +15,7 @@
 #include "graph/text.h"
 #include "graph/verify.h"
 #include "passes/pass.h"
+#include "passes/pass_table.h"
 #include "passes/placement.h"
 #include "passes/provenance.h"
 #include "register/python/forms.h"
@@ -23,7 +24,7 @@
 namespace openatc {
 namespace {
 
-// Each pass is followed by dead-code removal and inference.
+// Each pass that changes the graph is followed by dead-code removal and inference.
 constexpr std::string_view kSimplifyingPasses[] = {
     // Simplify, so that the patterns below meet one spelling of each thing.
     "fold-constants",
@@ -129,6 +130,7 @@ Status RunPasses(std::string_view stage, ArrayRef<std::string_view> passes, Grap
                  const CompileOptions& options, const PassOptions& pass_options, PassDumper& dumper,
                  SourceLevels* levels = nullptr) {
   ProgressBar progress = ProgressOf(stage, passes.size(), options);
+  if (options.optimize) RETURN_IF_ERROR(CleanUpGraph(graph));
   for (const std::string_view pass : passes) {
     progress.Advance();
     if (!options.optimize || llvm::is_contained(options.disabled_passes, pass)) continue;

@@ -140,6 +140,7 @@ Status Graph::SortNodes() {
   enum class Mark : uint8_t { kNew, kOnPath, kPlaced };
   llvm::DenseMap<const Node*, Mark> marks;
   std::vector<Node*> order;
+  bool is_sorted = true;
   // Depth first, on a stack of our own: a graph may be longer than the call stack.
   std::vector<std::pair<Node*, int>> path;
   for (Node& start : nodes_) {
@@ -163,10 +164,12 @@ Status Graph::SortNodes() {
       }
       if (mark == Mark::kNew) {
         mark = Mark::kOnPath;
+        is_sorted = false;
         path.emplace_back(input->producer(), 0);
       }
     }
   }
+  if (is_sorted) return OkStatus();
   nodes_.clear();
   for (Node* node : order) nodes_.push_back(*node);
   return OkStatus();

@@ -5,6 +5,7 @@
 
 #include "graph/quote.h"
 #include "graph/verify.h"
+#include "passes/pass_table.h"
 #include "passes/provenance.h"
 #include "register/infer.h"
 
@@ -12,25 +13,30 @@ namespace openatc {
 namespace {
 
 // Filled while the library loads, and only read afterwards.
-std::map<std::string, PassFunction, std::less<>>& Passes() {
-  static auto& passes = *new std::map<std::string, PassFunction, std::less<>>;
+std::map<std::string, ReportingPass, std::less<>>& Passes() {
+  static auto& passes = *new std::map<std::string, ReportingPass, std::less<>>;
   return passes;
 }
 
-Status RunOn(const PassFunction& run, Graph& graph, const PassOptions& options) {
+// Returns whether the graph, or one within it, has changed.
+Result<bool> RunOn(const ReportingPass& run, Graph& graph, const PassOptions& options) {
+  bool has_changed_inside = false;
   for (Node& node : graph.nodes()) {
     for (const Subgraph& subgraph : node.subgraphs) {
-      RETURN_IF_ERROR(RunOn(run, *subgraph.graph, options).At(node.Describe()));
+      const Result<bool> has_changed = RunOn(run, *subgraph.graph, options);
+      if (!has_changed.ok()) return has_changed.status().At(node.Describe());
+      has_changed_inside |= *has_changed;
     }
   }
   const FusionHistory history(graph);
-  RETURN_IF_ERROR(run(graph, options));
-  RETURN_IF_ERROR(graph.SortNodes());
+  ASSIGN_OR_RETURN(const bool has_changed, run(graph, options));
+  if (has_changed) RETURN_IF_ERROR(graph.SortNodes());
   TraceSourcesThroughTransposes(graph);
+  if (!has_changed && !has_changed_inside) return false;
   EraseDeadNodes(graph);
   history.Restore(graph);
   for (Node& node : graph.nodes()) RETURN_IF_ERROR(InferNode(node));
-  return OkStatus();
+  return true;
 }
 
 }  // namespace
@@ -40,15 +46,27 @@ bool PassOptions::IsPinned(const Node& node) const {
   return is_listed(node.name) || llvm::any_of(node.fused_from, is_listed);
 }
 
-PassRegistration::PassRegistration(std::string_view name, PassFunction run) {
+void RegisterPass(std::string_view name, ReportingPass run) {
   CHECK_THAT(Passes().emplace(name, std::move(run)).second);
+}
+
+PassRegistration::PassRegistration(std::string_view name, PassFunction run) {
+  RegisterPass(name,
+               [run = std::move(run)](Graph& graph, const PassOptions& options) -> Result<bool> {
+                 RETURN_IF_ERROR(run(graph, options));
+                 return true;
+               });
+}
+
+Status CleanUpGraph(Graph& graph) {
+  return RunOn([](Graph&, const PassOptions&) -> Result<bool> { return true; }, graph, {}).status();
 }
 
 Status RunPass(std::string_view name, Graph& graph, const PassOptions& options) {
   const auto found = Passes().find(name);
   if (found == Passes().end()) return Invalid("there is no pass {}", Quote(name));
-  RETURN_IF_ERROR(RunOn(found->second, graph, options));
-  return Verify(graph).At(fmt::format("after pass {}", name));
+  ASSIGN_OR_RETURN(const bool has_changed, RunOn(found->second, graph, options));
+  return has_changed ? Verify(graph).At(fmt::format("after pass {}", name)) : OkStatus();
 }
 
 std::vector<std::string> ListPasses() {

@@ -1,9 +1,11 @@
 #include "passes/rewriter.h"
 
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include <deque>
 
+#include "passes/pass_table.h"
 #include "passes/provenance.h"
 #include "register/infer.h"
 
@@ -15,7 +17,9 @@ class PatternDriver {
   PatternDriver(ArrayRef<Pattern> patterns, Graph& graph, const PassOptions& options)
       : patterns_(patterns), graph_(graph), rewriter_(graph, options) {}
 
-  Status Run() {
+  // Returns whether the graph has changed.
+  Result<bool> Run() {
+    const size_t num_constants = graph_.constants().size();
     for (Node& node : graph_.nodes()) Enqueue(&node);
     // Patterns that undo each other would never stop.
     size_t rewrites_left = 1000 + 100 * worklist_.size();
@@ -23,6 +27,7 @@ class PatternDriver {
       Node& node = *worklist_.front();
       worklist_.pop_front();
       queued_.erase(&node);
+      if (!has_rewritten_ && !IsRoot(node)) continue;
       if (node.is_erased() || IsDead(node)) continue;
       // A rewrite ahead of it may have made more of its inputs known.
       if (has_rewritten_) RETURN_IF_ERROR(InferNode(node));
@@ -32,12 +37,19 @@ class PatternDriver {
         return Error(Code::kInternal, "the rewrites do not come to an end").At(node.Describe());
       }
     }
-    return OkStatus();
+    // A pattern that refuses may leave constants behind.
+    return has_rewritten_ || graph_.constants().size() != num_constants;
   }
 
  private:
   // Looking again at every reader of a widely shared value would make a pass quadratic.
   static constexpr size_t kMaxSiblings = 8;
+
+  bool IsRoot(const Node& node) const {
+    return llvm::any_of(patterns_, [&](const Pattern& pattern) {
+      return pattern.root.empty() || node.Is(pattern.root);
+    });
+  }
 
   Result<bool> TryPatterns(Node& node) {
     for (const Pattern& pattern : patterns_) {
@@ -133,14 +145,14 @@ Match Rewriter::ReplaceValue(Value* old_value, Value* new_value) {
 }
 
 Status ApplyPatterns(ArrayRef<Pattern> patterns, Graph& graph, const PassOptions& options) {
-  return PatternDriver(patterns, graph, options).Run();
+  return PatternDriver(patterns, graph, options).Run().status();
 }
 
 PatternPass::PatternPass(std::string_view name, std::initializer_list<Pattern> patterns) {
-  const PassRegistration registration(
-      name, [list = std::vector<Pattern>(patterns)](Graph& graph, const PassOptions& options) {
-        return ApplyPatterns(list, graph, options);
-      });
+  RegisterPass(name,
+               [list = std::vector<Pattern>(patterns)](Graph& graph, const PassOptions& options) {
+                 return PatternDriver(list, graph, options).Run();
+               });
 }
 
 std::optional<double> ScalarConstant(const Value* value) {
