@@ -5,6 +5,7 @@
 #include <forward_list>
 #include <new>
 
+#include "base/red_zones.h"
 #include "graph/allocator.h"
 #include "graph/scalar.h"
 
@@ -60,6 +61,7 @@ Result<std::shared_ptr<void>> AllocateBytes(size_t bytes) {
     return Error(Code::kOutOfMemory, "cannot allocate {} bytes", bytes)
         .Fix("use smaller inputs, or give the process more memory");
   }
+  UseOnlyFirst(bytes, memory);
   return std::shared_ptr<void>(memory, std::free);
 }
 

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <bit>
 
+#include "base/red_zones.h"
+
 namespace openatc {
 namespace {
 
@@ -14,6 +16,13 @@ constexpr size_t kMaxBuffers = 256;
 size_t WithHeadroom(size_t bytes) {
   const size_t step = std::max(std::bit_floor(bytes) / 8, kTensorAlignment);
   return (bytes / step + 1) * step;
+}
+
+// What another source returns may be a device's handle.
+void FitToRequest(const BufferPool::Source& source, const void* memory, size_t bytes) {
+  if (kRedZoneBytes > 0 && source.target<decltype(&AllocateBytes)>() != nullptr) {
+    UseOnlyFirst(bytes, memory);
+  }
 }
 
 }  // namespace
@@ -47,6 +56,7 @@ Result<const BufferPool::Buffer*> BufferPool::Acquire(size_t bytes) {
   if (best != nullptr && best->bytes <= 4 * fresh_bytes) {
     // The last holder may have been on another thread.
     std::atomic_thread_fence(std::memory_order_acquire);
+    FitToRequest(source_, best->memory.get(), bytes);
     return best;
   }
 
@@ -54,6 +64,7 @@ Result<const BufferPool::Buffer*> BufferPool::Acquire(size_t bytes) {
   Buffer* place = outgrown != nullptr && 4 * outgrown->bytes > fresh_bytes ? outgrown : nullptr;
   if (place == nullptr && buffers_.size() < kMaxBuffers) place = &buffers_.emplace_back();
   if (place == nullptr) place = &buffers_[next_to_forget_++ % kMaxBuffers];
+  FitToRequest(source_, memory.get(), bytes);
   *place = {std::move(memory), fresh_bytes};
   return place;
 }

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <optional>
 
+#include "base/red_zones.h"
 #include "register/evaluate.h"
 #include "runtime/arena_layout.h"
 
@@ -86,7 +87,7 @@ class MemoryPlanner {
       const Tensor tensor = Tensor::View(type.dtype, type.shape.ToDims(), nullptr);
       *step.outputs[i] = tensor;
       const std::optional<size_t> taken_over = i == 0 ? TakeOverInput(step, time) : std::nullopt;
-      Place(slot, taken_over ? *taken_over : layout_.Take(tensor.bytes()));
+      Place(slot, taken_over ? *taken_over : layout_.Take(tensor.bytes() + kRedZoneBytes));
       if (layout_.size() > kMaxArenaBytes) {
         return Error(Code::kOutOfMemory, "the tensors that are alive here are too large to hold")
             .Fix("check the input shapes");
@@ -127,7 +128,7 @@ class MemoryPlanner {
     const int root = root_[slot];
     if (offset_[root] && root_last_use_[root] == time) {
       root_last_use_[root] = kNever;
-      layout_.Release(*offset_[root], plan_.values[root].tensor().bytes());
+      layout_.Release(*offset_[root], plan_.values[root].tensor().bytes() + kRedZoneBytes);
     }
     if (!offset_[slot] && !plan_.known[slot].defined() && last_use_[slot] == time) {
       last_use_[slot] = kNever;
