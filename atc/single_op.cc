@@ -4,6 +4,9 @@
 
 #include "atc/summary.h"
 #include "base/file.h"
+#include "base/log.h"
+#include "base/suggest.h"
+#include "graph/quote.h"
 #include "om/model_file.h"
 #include "parser/plugin/graph_to_ir.h"
 #include "register/ge/catalog.h"
@@ -37,12 +40,23 @@ Status CreatePorts(GeOperator& op, GeSide side, const std::vector<Port>& given) 
       .Fix("describe each port once, in the order of the prototype");
 }
 
+// A misspelt attribute would leave the default in force.
+void WarnIfUndeclared(const GeOperator& op, const std::string& attr) {
+  if (op.prototype.FindAttr(attr) != nullptr) return;
+  std::vector<std::string> known;
+  known.reserve(op.prototype.attrs.size());
+  for (const GePrototype::Attr& declared : op.prototype.attrs) known.push_back(declared.name);
+  Warn(fmt::format("--singleop: {} declares no attribute {}; {}", op.type, Quote(attr),
+                   Suggest(attr, known, "attributes")));
+}
+
 Result<ge::Graph> MakeGraph(const SingleOpRequest& request, std::vector<int>& model_inputs) {
   const std::string& type = request.record.type;
   ASSIGN_OR_RETURN(ge::Operator op, CreateGeOperator(type, type));
   RETURN_IF_ERROR(CreatePorts(*HandleAccess::Of(op), GeSide::kInput, request.inputs));
   RETURN_IF_ERROR(CreatePorts(*HandleAccess::Of(op), GeSide::kOutput, request.outputs));
   for (size_t i = 0; i < request.attr_values.size(); ++i) {
+    WarnIfUndeclared(*HandleAccess::Of(op), request.record.attrs[i].name);
     op.SetAttr(request.record.attrs[i].name, request.attr_values[i]);
   }
   std::vector<ge::Operator> inputs;

@@ -14,6 +14,7 @@
 #include <memory>
 #include <optional>
 
+#include "base/file_kind.h"
 #include "openatc/fork_safe.h"
 #include "openatc/interface_version.h"
 
@@ -89,6 +90,9 @@ Result<void*> OpenSharedObject(const std::string& path) {
 
 Result<uint32_t> ReadInterfaceVersion(std::string_view image) {
   const auto header = ReadAt<Elf64_Ehdr>(image, 0);
+  if (const std::optional<FileKind> kind = RecognizeFile(image); kind && kind->is_placeholder()) {
+    return Error(Code::kCorruptFile, "it is {}; {}", kind->name, kind->remedy);
+  }
   // The linker explains what is wrong with any other kind of file.
   if (!header || !image.starts_with(ELFMAG) || header->e_ident[EI_CLASS] != ELFCLASS64) return 0U;
   uint32_t newest = 0;

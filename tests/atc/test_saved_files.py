@@ -105,11 +105,17 @@ def test_look_alikes_are_named(flag, plain, typed, phrase):
         compile_with(flag, TEXTS[flag][0].replace(plain, typed).encode())
 
 
-def test_a_misspelt_key_of_a_single_operator_is_named(folder):
-    operator = {"op": "Abs", "input_desc": [PORT], "output_desc": [PORT], "attrs": []}
-    (folder / "ops.json").write_text(json.dumps([operator]))
+@pytest.mark.parametrize(
+    ("more", "phrase"),
+    [
+        ({"attrs": []}, 'unknown key "attrs"'),
+        ({"attr": [SCALE, {**SCALE, "name": "value "}]}, '"value "; did you mean value?'),
+    ],
+)
+def test_a_misspelt_word_of_a_single_operator_is_named(folder, more, phrase):
+    (folder / "ops.json").write_text(json.dumps([OPERATOR | more]))
     command = ["atc", "--singleop=ops.json", "--output=out"]
-    assert 'unknown key "attrs"' in subprocess.run(command, capture_output=True, text=True).stderr
+    assert phrase in subprocess.run(command, capture_output=True, text=True).stderr
 
 
 def npy_spellings(array):

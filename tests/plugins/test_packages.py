@@ -20,7 +20,7 @@ from plugin_helpers import (
     succeeded,
 )
 
-from file_samples import WAYS_TO_SAVE
+from file_samples import PLACEHOLDERS, WAYS_TO_SAVE
 from onnx_helpers import run
 
 X = floats(5)
@@ -148,6 +148,9 @@ def test_a_library_that_is_cut_short(answer, tmp_path):
     library = package / OPERATORS / "libop_graph.so"
     library.write_bytes(library.read_bytes()[:9000])
     assert "cut short" in failed(atc(ANSWER, tmp_path, packages=[package]))
+    for words, content in PLACEHOLDERS.items():
+        library.write_bytes(content)
+        assert words in failed(atc(ANSWER, tmp_path, packages=[package]))
 
 
 def test_three_unknown_operators_get_one_report(package, tmp_path):
