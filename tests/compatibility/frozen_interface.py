@@ -1,6 +1,7 @@
 """Builds the files of sources/ against the headers of an earlier release, and today's library."""
 
 import platform
+import shlex
 import shutil
 import subprocess
 import tarfile
@@ -11,6 +12,7 @@ from scripts.sources import BUILD
 HERE = Path(__file__).resolve().parent
 RELEASES = sorted((HERE / "releases").glob("*/"))
 OPERATORS = f"op_graph/lib/linux/{platform.machine()}"
+PLUGIN_FLAGS = ["-shared", f"-L{BUILD}/lib", "-lopenatc"]
 INCLUDES = ["-Iinclude", "-Iinclude/ops", "-Iinclude/aicpu"]
 
 
@@ -28,19 +30,21 @@ class FrozenInterface:
         flags = ["-fPIC", "-fno-gnu-unique", *INCLUDES, "-c", f"sources/{source}"]
         subprocess.run([*cache, *compiler, *flags, f"-o{source}.o"], cwd=self.folder, check=True)
         target.parent.mkdir(parents=True, exist_ok=True)
-        libraries = [f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-lopenatc"]
-        link = [*compiler, f"{source}.o", *link_flags, *libraries, "-o", target]
+        link = [*compiler, f"{source}.o", *link_flags, "-o", target]
         subprocess.run(link, cwd=self.folder, check=True)
         return target
 
-    def program(self, source):
-        return self._build(source, self.folder / source.replace(".", "_"))
+    def program(self, source, prefix):
+        """It runs on the library of the install in `prefix`."""
+        query = ["pkg-config", "--libs", prefix / "lib/pkgconfig/openatc.pc"]
+        libraries = shlex.split(subprocess.check_output(query, text=True))
+        return self._build(source, self.folder / source.replace(".", "_"), *libraries)
 
     def package(self, name, parser_plugin=None):
         root = self.folder / name
-        self._build(f"{name}.cc", root / OPERATORS / f"lib{name}.so", "-shared")
+        self._build(f"{name}.cc", root / OPERATORS / f"lib{name}.so", *PLUGIN_FLAGS)
         if parser_plugin:
-            self._build(parser_plugin, root / "framework/onnx/libparser.so", "-shared")
+            self._build(parser_plugin, root / "framework/onnx/libparser.so", *PLUGIN_FLAGS)
         return root
 
     def ge_package(self):

@@ -41,8 +41,8 @@ def test_a_horizon_layer(interface, monkeypatch):
 
 
 @pytest.mark.parametrize("source", ["model_api.cc", "model_api.c", "acl.c"])
-def test_a_program(interface, source, tmp_path):
+def test_a_program(interface, source, install_prefix, tmp_path):
     model, _ = node_model("Neg", [np.zeros(3, np.float32)])
     path = openatc.compile(model, tmp_path / "net")
-    printed = subprocess.check_output([interface.program(source), path], text=True)
+    printed = subprocess.check_output([interface.program(source, install_prefix), path], text=True)
     assert printed == "x0[3] -1 -2 -3\n"
