@@ -5,15 +5,18 @@
 #include <forward_list>
 #include <new>
 
+#include "base/memory_limit.h"
 #include "base/red_zones.h"
 #include "graph/allocator.h"
+#include "graph/compile_budget.h"
+#include "graph/limits.h"
 #include "graph/scalar.h"
 
 namespace openatc {
 namespace {
 
-// More than any machine can address, and far enough from overflow that sizes can be added.
-constexpr uint64_t kMaxBytes = uint64_t{1} << 47;
+// Smaller blocks are not counted, since the limit on nodes bounds them.
+constexpr size_t kMinCountedBytes = 1024;
 
 // For data that is in memory already: running out here is like running out in any container.
 Tensor AllocateOrThrow(DType dtype, DimsRef dims) {
@@ -32,10 +35,12 @@ void CopyElements(const void* data, Tensor& target) {
 struct Tensor::StringStore {
   std::shared_ptr<void> views;
   std::forward_list<std::string> text;
+  std::shared_ptr<void> reserved;
   bool is_complete = false;  // every view points into `text`
 };
 
 Result<size_t> ByteSize(DType dtype, DimsRef dims) {
+  RETURN_IF_ERROR(CheckRank(std::ssize(dims)));
   uint64_t bytes = SizeOf(dtype);
   bool overflows = false;
   for (const int64_t dim : dims) {
@@ -46,8 +51,9 @@ Result<size_t> ByteSize(DType dtype, DimsRef dims) {
     overflows |= __builtin_mul_overflow(bytes, dim, &bytes);
   }
   if (llvm::is_contained(dims, 0)) return 0;
-  if (overflows || bytes > kMaxBytes) {
-    return Error(Code::kOutOfMemory, "a tensor {}{} is too large to hold", dtype, ToString(dims))
+  if (overflows || bytes > kMaxTensorBytes) {
+    return Error(Code::kOutOfMemory, "a tensor {}{} is too large to hold: the limit is {} TiB",
+                 dtype, ToString(dims), kMaxTensorBytes >> 40)
         .Fix("check the input shapes, and the values that this shape is computed from");
   }
   return bytes;
@@ -55,6 +61,12 @@ Result<size_t> ByteSize(DType dtype, DimsRef dims) {
 
 Result<std::shared_ptr<void>> AllocateBytes(size_t bytes) {
   if (ScopedAllocator* allocator = ScopedAllocator::Current()) return allocator->Allocate(bytes);
+  std::shared_ptr<void> held;
+  std::shared_ptr<void> reserved;
+  if (bytes >= kMinCountedBytes) {
+    ASSIGN_OR_RETURN(held, CompileBudget::Hold(bytes));
+    ASSIGN_OR_RETURN(reserved, ReserveMemory(bytes));
+  }
   const size_t padded = (bytes / kTensorAlignment + 1) * kTensorAlignment;
   void* memory = padded > bytes ? std::aligned_alloc(kTensorAlignment, padded) : nullptr;
   if (memory == nullptr) {
@@ -62,7 +74,7 @@ Result<std::shared_ptr<void>> AllocateBytes(size_t bytes) {
         .Fix("use smaller inputs, or give the process more memory");
   }
   UseOnlyFirst(bytes, memory);
-  return std::shared_ptr<void>(memory, std::free);
+  return std::shared_ptr<void>(memory, [held, reserved](void* block) { std::free(block); });
 }
 
 Result<Tensor> Tensor::Allocate(DType dtype, DimsRef dims) {
@@ -145,7 +157,16 @@ void Tensor::SetString(int64_t index, std::string_view text) {
 void Tensor::OwnStrings() {
   if (strings_ == nullptr || strings_->is_complete) return;
   const MutableArrayRef<std::string_view> views(raw<std::string_view>(), size_);
+  // Many views of one long string can come to any size.
+  size_t length = 0;
+  for (const std::string_view view : views) length += view.size();
+  if (length >= kMinCountedBytes) {
+    Result<std::shared_ptr<void>> reserved = ReserveMemory(length);
+    if (!reserved.ok()) throw std::bad_alloc();
+    strings_->reserved = *std::move(reserved);
+  }
   std::forward_list<std::string> text(1);
+  text.front().reserve(length);
   for (const std::string_view view : views) text.front() += view;
   const char* next = text.front().data();
   for (std::string_view& view : views) {

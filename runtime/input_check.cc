@@ -1,5 +1,6 @@
 #include "runtime/input_check.h"
 
+#include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include "graph/quote.h"
@@ -55,8 +56,9 @@ class InputChecker {
   }
 
   Status Bind(const Binding& binding) {
-    for (const Binding& earlier : bindings_) {
-      if (earlier.dim != binding.dim) continue;
+    const auto [entry, is_new] = bindings_.try_emplace(binding.dim.name().data(), binding);
+    if (!is_new) {
+      const Binding& earlier = entry->second;
       if (earlier.size == binding.size) return OkStatus();
       return Invalid("dim {} is {} here, but {} in input {}", binding.dim, binding.size,
                      earlier.size, Quote(earlier.input->name))
@@ -71,12 +73,11 @@ class InputChecker {
                      binding.dim, binding.size, bound.min, bound.max)
           .Fix("keep to the range, or compile again with a wider one in --input_shape");
     }
-    bindings_.push_back(binding);
     return OkStatus();
   }
 
   const Program& program_;
-  SmallVector<Binding, 16> bindings_;
+  llvm::SmallDenseMap<const char*, Binding, 32> bindings_;  // names are interned
 };
 
 Status CheckGears(const Gears& gears, ArrayRef<Datum> inputs) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/red_zones.h"
+#include "graph/limits.h"
 #include "register/evaluate.h"
 #include "runtime/arena_layout.h"
 
@@ -12,8 +13,6 @@ namespace {
 
 constexpr int kNever = -1;
 constexpr int kLeavesGraph = INT32_MAX;
-// As in ByteSize: no machine has this much, and sums of such sizes stay far from overflow.
-constexpr size_t kMaxArenaBytes = size_t{1} << 47;
 
 class MemoryPlanner {
  public:
@@ -88,7 +87,7 @@ class MemoryPlanner {
       *step.outputs[i] = tensor;
       const std::optional<size_t> taken_over = i == 0 ? TakeOverInput(step, time) : std::nullopt;
       Place(slot, taken_over ? *taken_over : layout_.Take(tensor.bytes() + kRedZoneBytes));
-      if (layout_.size() > kMaxArenaBytes) {
+      if (layout_.size() > kMaxTensorBytes) {
         return Error(Code::kOutOfMemory, "the tensors that are alive here are too large to hold")
             .Fix("check the input shapes");
       }
