@@ -10,6 +10,8 @@
 #include "compat/horizon/call.h"
 #include "compat/horizon/properties.h"
 #include "compat/load_options.h"
+#include "graph/types.h"
+#include "openatc/model_info_c.h"
 
 namespace horizon {
 namespace {
@@ -50,6 +52,15 @@ void* MakePack(std::vector<std::string> names, const std::vector<openatc::Model>
 openatc_port PortAt(const std::vector<openatc_port>& ports, int32_t index) {
   Require(index >= 0 && std::cmp_less(index, ports.size()), "the model has no port of this index");
   return ports[index];
+}
+
+hbDNNTensorProperties DescribeInput(const openatc::Model& model, int32_t index) {
+  hbDNNTensorProperties properties = Describe(PortAt(model.inputs(), index));
+  if (properties.tensorLayout == HB_DNN_LAYOUT_NCHW &&
+      openatc_model_input_format(model.handle(), index) == ge::FORMAT_NHWC) {
+    properties.tensorLayout = HB_DNN_LAYOUT_NHWC;
+  }
+  return properties;
 }
 
 void Infer(const openatc::Model& model, const hbDNNTensor* inputs, hbDNNTensor* outputs) {
@@ -166,9 +177,8 @@ int32_t hbDNNGetOutputName(const char** name, hbDNNHandle_t model, int32_t index
 
 int32_t hbDNNGetInputTensorProperties(hbDNNTensorProperties* properties, hbDNNHandle_t model,
                                       int32_t index) {
-  return Call(__func__, [&] {
-    Deref(properties) = horizon::Describe(PortAt(Models::Find(model)->inputs(), index));
-  });
+  return Call(__func__,
+              [&] { Deref(properties) = horizon::DescribeInput(*Models::Find(model), index); });
 }
 
 int32_t hbDNNGetOutputTensorProperties(hbDNNTensorProperties* properties, hbDNNHandle_t model,

@@ -29,6 +29,14 @@ void RequireDescribable(bool condition) {
           HB_DNN_INCOMPATIBLE_MODEL);
 }
 
+// The first dim may be larger, since that moves no element.
+bool IsPadded(const hbDNNTensorShape& valid, const hbDNNTensorShape& aligned) {
+  for (int axis = 1; axis < valid.numDimensions && axis < aligned.numDimensions; ++axis) {
+    if (aligned.dimensionSize[axis] > valid.dimensionSize[axis]) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 hbDNNTensorProperties Describe(openatc_dtype dtype, const std::vector<int64_t>& dims) {
@@ -68,6 +76,9 @@ openatc::Value Borrow(const hbDNNTensor& tensor) {
   const std::vector<int64_t> dims(shape.dimensionSize, shape.dimensionSize + shape.numDimensions);
   const int32_t bytes = Describe(row->dtype, dims).alignedByteSize;
   Require(bytes >= 0, "an input's validShape has a free dim; set it to the real size");
+  Require(!IsPadded(shape, tensor.properties.alignedShape),
+          "an input's alignedShape is larger than its validShape; fill the memory without padding, "
+          "and make the two equal");
   const hbSysMem& memory = tensor.sysMem[0];
   Require(memory.virAddr != nullptr && std::cmp_less_equal(bytes, memory.memSize),
           "an input's sysMem[0] is null, or smaller than its validShape needs");

@@ -315,7 +315,13 @@ def test_the_model_functions_check_their_arguments(toolchain, tmp_path):
     model, _ = node_model("Neg", [random(1, 3)])
     path = openatc.compile(model, tmp_path / "negate", input_shape="x0:-1,3")
     program = toolchain.build("horizon_calls.c", "-std=c99", compiler="gcc", shared=False)
-    assert "smaller than its validShape needs" in succeeded(command(program, path))
+    image, _ = node_model("Neg", [random(1, 3, 3, 3)])
+    layouts = ["NHWC", "NCHW"]
+    images = [openatc.compile(image, tmp_path / name, input_format=name) for name in layouts]
+    result = command(program, path, *images)
+    assert "smaller than its validShape needs" in succeeded(result)
+    assert "without padding" in result.stderr
+    assert result.stdout.split() == layouts
 
 
 def test_a_layer_gets_nested_params_flat_and_its_default_for_none(tmp_path, convert, run, layers):

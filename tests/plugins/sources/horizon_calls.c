@@ -1,4 +1,5 @@
-/* Runs negate.om, of float [N,3], through dnn/hb_dnn.h, rightly and wrongly. */
+/* Runs negate.om, of float [N,3], through dnn/hb_dnn.h, rightly and wrongly. Then prints the
+ * layout of the first input of each further model. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +47,9 @@ static void Run(hbDNNHandle_t model) {
   input.properties.tensorType = HB_DNN_TENSOR_TYPE_S32;
   EXPECT(hbDNNInfer(&task, &outputs, &input, model, NULL) == HB_DNN_RUN_TASK_FAILED);
   input.properties.tensorType = HB_DNN_TENSOR_TYPE_F32;
+  input.properties.alignedShape.dimensionSize[1] = 4;
+  EXPECT(hbDNNInfer(&task, &outputs, &input, model, NULL) == HB_DNN_INVALID_ARGUMENT);
+  input.properties.alignedShape.dimensionSize[1] = 3;
   EXPECT(hbDNNInfer(&task, &outputs, &input, model, NULL) == 0 && hbDNNWaitTaskDone(task, 0) == 0);
   EXPECT(hbSysReadMem((char*)results, output.sysMem, 24) == 0);
   EXPECT(results[0] == -1 && results[5] == -6 && output.properties.alignedByteSize == 24);
@@ -53,12 +57,23 @@ static void Run(hbDNNHandle_t model) {
   EXPECT(hbDNNReleaseTask(task) == HB_DNN_INVALID_TASK_HANDLE);
 }
 
+static void PrintLayout(const char* path) {
+  const hbPackedDNNHandle_t pack = LoadFromMemory(path);
+  hbDNNHandle_t model = NULL;
+  hbDNNTensorProperties properties;
+  EXPECT(hbDNNGetModelHandle(&model, pack, "model_0") == 0);
+  EXPECT(hbDNNGetInputTensorProperties(&properties, model, 0) == 0);
+  if (properties.tensorLayout == HB_DNN_LAYOUT_NHWC) puts("NHWC");
+  if (properties.tensorLayout == HB_DNN_LAYOUT_NCHW) puts("NCHW");
+  EXPECT(hbDNNRelease(pack) == 0);
+}
+
 int main(int argc, const char** argv) {
   const char* absent = "absent.om";
   const char* name = NULL;
   hbPackedDNNHandle_t pack = NULL;
   hbDNNHandle_t model = NULL;
-  EXPECT(argc == 2 && hbDNNInitializeFromFiles(&pack, &absent, 1) == HB_DNN_CAN_NOT_OPEN_FILE);
+  EXPECT(argc >= 2 && hbDNNInitializeFromFiles(&pack, &absent, 1) == HB_DNN_CAN_NOT_OPEN_FILE);
   EXPECT(hbDNNInitializeFromFiles(&pack, argv + 1, 1) == 0);
   EXPECT(hbDNNGetModelHandle(&model, pack, "other") == HB_DNN_INVALID_ARGUMENT);
   EXPECT(hbDNNGetModelHandle(&model, pack, "negate") == 0);
@@ -70,5 +85,6 @@ int main(int argc, const char** argv) {
   pack = LoadFromMemory(argv[1]);
   EXPECT(hbDNNGetModelHandle(&model, pack, "model_0") == 0);
   Run(model);
+  for (int i = 2; i < argc; ++i) PrintLayout(argv[i]);
   return hbDNNRelease(pack);
 }
