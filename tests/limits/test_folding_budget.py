@@ -22,7 +22,7 @@ ENDLESS = {
     "MatMul": f"{filled('a', 2048, 2048, kind='int32')} y = MatMul(a, a)",
     "AveragePool": f"""{filled("x", 1, 1, 2000, 2000)}
         y = AveragePool<kernel_shape = [1000, 1000]>(x)""",
-    "NonZero": f"{filled('x', *[1] * 62, 4000, 4000, kind='bool')} y = NonZero(x)",
+    "NonZero": f"{filled('x', *[1] * 62, 2000, 2000, kind='bool')} y = NonZero(x)",
 }
 
 

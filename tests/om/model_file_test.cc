@@ -182,6 +182,13 @@ TEST(ModelFile, SurvivesProgramsThatAreMalformedUnderGoodChecksums) {
   EXPECT_GT(refused, 100);
 }
 
+TEST(ModelFile, RefusesMoreAxesThanTheLimit) {
+  Program program{.graph = std::make_unique<Graph>()};
+  program.graph->AddInput("x", Type::OfTensor(DType::kF32, Shape::OfRank(kMaxRank + 1)));
+  const Result<Program> read = ReadProgramFromMemory(OrThrow(SerializeProgram(program)), {});
+  EXPECT_THAT(read.status().cause(), testing::HasSubstr("limit of 64 axes"));
+}
+
 TEST(ModelFile, ReadsTheDeepestNestingThatItWrites) {
   Program program = RichProgram();
   const auto nest = [&] {
