@@ -7,6 +7,7 @@
 #include "atc/compile.h"
 #include "atc/flags.h"
 #include "atc/python_files.h"
+#include "base/exceptions.h"
 #include "base/file.h"
 #include "base/thread_pool.h"
 #include "ge/ge_ir_build.h"
@@ -22,16 +23,14 @@ namespace {
 
 using OptionMap = std::map<ge::AscendString, ge::AscendString>;
 
-ge::graphStatus Answer(std::string_view function, FunctionRef<Status()> body) {
-  Status status;
-  try {
-    status = body();
-  } catch (const std::exception& exception) {
-    status = Error(Code::kInternal, "{}", exception.what());
-  }
+ge::graphStatus Answer(std::string_view function, FunctionRef<Status()> body) try {
+  const Status status = CatchingExceptions(body);
   if (status.ok()) return ge::GRAPH_SUCCESS;
-  fmt::print(stderr, "{}\n", status.At(function).ToString());
+  PrintError(status.At(function));
   return status.code() == Code::kParamInvalid ? ge::GRAPH_PARAM_INVALID : ge::GRAPH_FAILED;
+} catch (const std::bad_alloc&) {
+  PrintOutOfMemory();
+  return ge::GRAPH_FAILED;
 }
 
 std::string_view FlagOfKey(std::string_view key) {
@@ -141,9 +140,11 @@ graphStatus aclgrphParseTensorFlow(const char* /*model_file*/, const OptionMap& 
 }
 
 graphStatus aclgrphBuildInitialize(const OptionMap& options) {
-  const graphStatus status = Answer(__func__, [&] { return openatc::ToOptions(options).status(); });
-  if (status == GRAPH_SUCCESS) openatc::SetGlobals(options);
-  return status;
+  return Answer(__func__, [&] {
+    RETURN_IF_ERROR(openatc::ToOptions(options).status());
+    openatc::SetGlobals(options);
+    return openatc::OkStatus();
+  });
 }
 
 void aclgrphBuildFinalize() { openatc::SetGlobals({}); }

@@ -4,17 +4,21 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
+#include <csignal>
 #include <cstdio>
 #include <deque>
 #include <new>
 #include <string>
 #include <string_view>
+#include <system_error>
 #include <vector>
 
 #include "atc/cli/help.h"
 #include "atc/compile.h"
 #include "atc/flags.h"
+#include "base/exceptions.h"
 #include "base/printable.h"
+#include "register/crash_report.h"
 
 namespace openatc {
 namespace {
@@ -82,14 +86,12 @@ Result<CompileOptions> ParseCommandLine(ArrayRef<char*> command) {
   return options;
 }
 
-Status Run(ArrayRef<char*> command) try {
+Status Run(ArrayRef<char*> command) {
   ASSIGN_OR_RETURN(const CompileOptions options, ParseCommandLine(command));
   std::string summary;
   RETURN_IF_ERROR(Compile(options, &summary));
   fmt::print("{}", summary);
   return OkStatus();
-} catch (const std::bad_alloc&) {
-  return Error(Code::kOutOfMemory, "the compiler ran out of memory").Fix("give it more memory");
 }
 
 // "E10001: cause", which scripts look for. A cause that has a code of its own begins with it.
@@ -114,8 +116,8 @@ int Main(ArrayRef<char*> command) {
   }
   fmt::print("ATC start working now, please wait for a moment.\n");
   std::fflush(stdout);
-  if (const Status status = Run(command); !status.ok()) {
-    fmt::print(stderr, "{}\n", status.ToString());
+  if (const Status status = CatchingExceptions([&] { return Run(command); }); !status.ok()) {
+    PrintError(status);
     fmt::print("ATC run failed, see the error on standard error. atc --help lists the flags.\n");
     fmt::print("{}\n", Printable(CodedLine(status)));
     return 1;
@@ -127,8 +129,15 @@ int Main(ArrayRef<char*> command) {
 }  // namespace
 }  // namespace openatc
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
+  openatc::ReportCrashes();
+  (void)std::signal(SIGXFSZ, SIG_IGN);  // so that a limit on file size is an error
   google::InitGoogleLogging(argv[0]);
   FLAGS_logtostderr = true;
   return openatc::Main({argv, argv + argc});
+} catch (const std::bad_alloc&) {
+  openatc::PrintOutOfMemory();
+  return 1;
+} catch (const std::system_error&) {
+  return 1;  // standard output cannot be written
 }

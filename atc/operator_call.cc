@@ -20,8 +20,7 @@ Status Encode(const Tensor& tensor, onnx::TensorProto& proto) {
   proto.set_data_type(static_cast<int>(tensor.dtype()));
   for (const int64_t dim : tensor.dims()) proto.add_dims(dim);
   if (tensor.dtype() == DType::kString) {
-    for (const auto text : tensor.values<std::string_view>())
-      proto.add_string_data(std::string(text));
+    for (const auto text : tensor.values<std::string_view>()) *proto.add_string_data() = text;
     return OkStatus();
   }
   if (tensor.dtype() != DType::kBool && BitsOf(tensor.dtype()) < 8) {
@@ -126,7 +125,7 @@ Result<onnx::ModelProto> MakeModel(const ListedOperator& op, const OperatorCall&
   node.set_op_type(op.def.name);
   node.set_domain(op.domain);
   for (size_t i = 0; i < call.inputs.size(); ++i) {
-    node.add_input(call.inputs[i] ? ValueName(op.def.inputs, i, "in") : "");
+    *node.add_input() = call.inputs[i] ? ValueName(op.def.inputs, i, "in") : "";
     if (!call.inputs[i]) continue;
     // ImportCall gives it its real type.
     onnx::ValueInfoProto& input = *graph.add_input();
@@ -135,7 +134,7 @@ Result<onnx::ModelProto> MakeModel(const ListedOperator& op, const OperatorCall&
   }
   const int num_outputs = call.num_outputs > 0 ? call.num_outputs : DefaultOutputCount(op.def);
   for (int i = 0; i < num_outputs; ++i) {
-    node.add_output(ValueName(op.def.outputs, i, "out"));
+    *node.add_output() = ValueName(op.def.outputs, i, "out");
     onnx::ValueInfoProto& output = *graph.add_output();
     output.set_name(node.output(i));
     // A hint, which counts only for a plugin that has no rule for the type.

@@ -12,6 +12,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/cancellation.h"
 #include "base/process.h"
 #include "graph/quote.h"
 
@@ -87,6 +88,7 @@ bool PythonWorker::AwaitSocket(short event) {
   pollfd watched = {.fd = socket_, .events = event};
   while (!HasEnded(/*wait=*/false)) {
     if (poll(&watched, 1, kLivenessCheckMs) > 0) return true;
+    if (!CheckCancellation().ok()) return false;
   }
   return poll(&watched, 1, 0) > 0;
 }
@@ -135,6 +137,7 @@ Result<std::vector<std::string>> PythonWorker::Exchange(ArrayRef<std::string_vie
   std::vector<std::string> reply;
   if (socket_ >= 0 && Converse(request, reply)) return reply;
   EndProcess();
+  RETURN_IF_ERROR(CheckCancellation());
   return Error(Code::kPlugin, "the Python process {} while it ran the operators' code", ending_)
       .Fix("see what it printed above; an operator must return, and not end its process");
 }

@@ -1,8 +1,7 @@
 #include "atc/reports.h"
 
-#include <llvm/ADT/DenseMap.h>
-
 #include <nlohmann/json.hpp>
+#include <unordered_map>
 
 #include "base/log.h"
 #include "parser/caffe/parser.h"
@@ -45,7 +44,7 @@ Json AttributeJson(const Attribute& value) {
 // Names may repeat, so an operator is referred to by its position.
 Json GraphJson(const Graph& graph) {
   Json ops = Json::array();
-  llvm::DenseMap<const Value*, std::string> sources;
+  std::unordered_map<const Value*, std::string> sources;
   const auto add = [&](const std::string& name, const std::string& type,
                        ArrayRef<Value*> outputs) -> Json& {
     Json op = {{"id", ops.size()}, {"name", name}, {"type", type}};
@@ -59,13 +58,13 @@ Json GraphJson(const Graph& graph) {
   for (Value* constant : graph.constants()) add(constant->name, "Const", constant);
   for (const Node& node : graph.nodes()) {
     Json& op = add(node.name, node.op(), node.outputs());
-    for (const Value* input : node.inputs()) op["input"].push_back(sources.lookup(input));
+    for (const Value* input : node.inputs()) op["input"].push_back(sources[input]);
     for (const auto& [name, value] : node.attrs) op["attr"][name] = AttributeJson(value);
     for (const Subgraph& inner : node.subgraphs) op["graph"].push_back(GraphJson(*inner.graph));
   }
   Json& result = add("output", "NetOutput", {});
   for (int i = 0; i < graph.outputs().size(); ++i) {
-    result["input"].push_back(sources.lookup(graph.outputs()[i]));
+    result["input"].push_back(sources[graph.outputs()[i]]);
     result["input_name"].push_back(graph.output_name(i));
   }
   return {{"name", graph.name}, {"op", std::move(ops)}};

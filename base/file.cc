@@ -33,13 +33,16 @@ std::string_view Remedy(int error) {
     case EDQUOT:
     case EFBIG:
       return "free some disk space, or write elsewhere";
+    case ENOMEM:
+      return "give the process more memory";
     default:
       return "check the path and the device that it is on";
   }
 }
 
 Status SystemError(std::string_view action, const std::string& path, int error = errno) {
-  const Code code = error == ENOENT ? Code::kNotFound : Code::kIo;
+  Code code = error == ENOENT ? Code::kNotFound : Code::kIo;
+  if (error == ENOMEM) code = Code::kOutOfMemory;
   return Error(code, "cannot {}: {}", action, std::strerror(error)).At(path).Fix(Remedy(error));
 }
 
@@ -81,6 +84,27 @@ std::string TemporaryPathBeside(const std::string& path) {
   static std::atomic<int> count = 0;
   const std::string folder = path.substr(0, path.rfind('/') + 1);
   return fmt::format("{}.openatc-{}-{}.tmp", folder, getpid(), count++);
+}
+
+std::string PathOfDescriptor(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
+
+// A file without a name leaves nothing behind if the process is killed. -1 where the file system
+// has no such files, or where there is no /proc to name one through.
+int CreateUnnamedBeside(const std::string& path) {
+  if (access("/proc/self/fd", X_OK) != 0) return -1;
+  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
+  return open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kFileMode);
+}
+
+bool IsDeviceOrPipe(int descriptor) {
+  struct stat info = {};
+  return fstat(descriptor, &info) == 0 && !S_ISREG(info.st_mode);
+}
+
+// Fails if the name is taken.
+bool GiveName(int descriptor, const std::string& path) {
+  return linkat(AT_FDCWD, PathOfDescriptor(descriptor).c_str(), AT_FDCWD, path.c_str(),
+                AT_SYMLINK_FOLLOW) == 0;
 }
 
 }  // namespace
@@ -154,19 +178,22 @@ MappedFile::~MappedFile() {
 
 Result<AtomicWriter> AtomicWriter::Create(const std::string& path) {
   RETURN_IF_ERROR(CheckPath(path));
+  AtomicWriter writer(path, "", -1);
   // A rename would replace a device or pipe instead of writing to it.
   if (struct stat info = {}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
-    const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
-    if (descriptor < 0) return SystemError("write the file", path);
-    return AtomicWriter(path, "", descriptor);
+    writer.descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+    if (writer.descriptor_ < 0) return SystemError("write the file", path);
+    return writer;
   }
-  while (true) {
+  writer.descriptor_ = CreateUnnamedBeside(path);
+  while (writer.descriptor_ < 0) {
     std::string temporary = TemporaryPathBeside(path);
-    const int descriptor =
+    writer.descriptor_ =
         open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode);
-    if (descriptor >= 0) return AtomicWriter(path, std::move(temporary), descriptor);
-    if (errno != EEXIST) return SystemError("create the file", path);
+    if (writer.descriptor_ < 0 && errno != EEXIST) return SystemError("create the file", path);
+    if (writer.descriptor_ >= 0) writer.temporary_path_ = std::move(temporary);
   }
+  return writer;
 }
 
 AtomicWriter::AtomicWriter(std::string path, std::string temporary_path, int descriptor)
@@ -192,10 +219,18 @@ Status AtomicWriter::Append(std::string_view bytes) {
 }
 
 Status AtomicWriter::Commit() {
-  if (temporary_path_.empty()) return OkStatus();
-  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0) {
-    return SystemError("write the file", path_);
+  if (IsDeviceOrPipe(descriptor_)) return OkStatus();
+  if (fsync(descriptor_) != 0) return SystemError("write the file", path_);
+  // No call puts an unnamed file in the place of another, so it has a name for a moment.
+  while (temporary_path_.empty()) {
+    std::string temporary = TemporaryPathBeside(path_);
+    if (GiveName(descriptor_, temporary)) {
+      temporary_path_ = std::move(temporary);
+    } else if (errno != EEXIST) {
+      return SystemError("create the file", path_);
+    }
   }
+  if (close(std::exchange(descriptor_, -1)) != 0) return SystemError("write the file", path_);
   if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) {
     return SystemError("replace the file", path_);
   }

@@ -1,6 +1,7 @@
 #include "base/thread_pool.h"
 
 #include <linux/futex.h>
+#include <llvm/ADT/ScopeExit.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/syscall.h>
@@ -9,12 +10,14 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <exception>
 #include <optional>
-#include <system_error>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "base/cpu.h"
+#include "base/signal_stack.h"
 
 namespace openatc {
 namespace {
@@ -108,7 +111,7 @@ class Crew {
       for (int worker = 1; worker < size; ++worker) {
         threads_.emplace_back([this, worker] { Serve(worker); });
       }
-    } catch (const std::system_error&) {
+    } catch (const std::exception&) {
       seats_taken_ = static_cast<int>(threads_.size()) + 1;  // The system allows no more.
     }
   }
@@ -128,13 +131,15 @@ class Crew {
     // Each other caller occupies a core, so a worker stays out for it.
     const int others = callers_.fetch_add(1, std::memory_order_relaxed);
     const int team = static_cast<int>(std::min<int64_t>(seats_taken_ - others, tasks));
+    const auto leave =
+        llvm::make_scope_exit([&] { callers_.fetch_sub(1, std::memory_order_relaxed); });
     if (team > 1 && !busy_.exchange(true, std::memory_order_acquire)) {
+      const auto release =
+          llvm::make_scope_exit([&] { busy_.store(false, std::memory_order_release); });
       Lead(tasks, team, job);
-      busy_.store(false, std::memory_order_release);
     } else {
       for (int64_t task = 0; task < tasks; ++task) job(task, 0);
     }
-    callers_.fetch_sub(1, std::memory_order_relaxed);
   }
 
  private:
@@ -162,10 +167,14 @@ class Crew {
     Work(0, team);
     state_ &= ~(kField << kFieldBits);
     Await(0, [&] { return Inside(state_) == 0; });
+    if (!has_thrown_) return;
+    has_thrown_ = false;
+    std::rethrow_exception(std::exchange(thrown_, nullptr));
   }
 
   void Serve(int worker) {
     pthread_setname_np(pthread_self(), "openatc");
+    const SignalStack signal_stack;
     uint64_t served = 0;
     while (true) {
       uint64_t state = 0;
@@ -183,12 +192,15 @@ class Crew {
     }
   }
 
-  void Work(int worker, int team) {
+  // Any job may run out of memory. The first exception waits for the caller.
+  void Work(int worker, int team) try {
     const Job job = job_;
     for (int step = 0; step < team; ++step) {
       Share& share = seats_[(worker + step) % team].share;
       while (const std::optional<int64_t> task = share.Take(step == 0)) job(*task, worker);
     }
+  } catch (...) {
+    if (!has_thrown_.exchange(true)) thrown_ = std::current_exception();
   }
 
   // No wake-up is lost: the sleeper sets its flag and then reads the state, and the waker writes
@@ -221,6 +233,8 @@ class Crew {
 
   alignas(kApart) std::atomic<int> callers_{0};
   std::atomic<bool> busy_{false};
+  std::atomic<bool> has_thrown_{false};
+  std::exception_ptr thrown_;
   uint64_t jobs_ = 0;
   int seats_taken_ = static_cast<int>(seats_.size());
   uint32_t fork_depth_ = ForkDepth();

@@ -47,12 +47,16 @@ function(openatc_folder folder)
   target_link_libraries(${folder}_objects PRIVATE project_options common_dependencies)
 endfunction()
 
+# For everything that links LLVM's containers.
+add_library(llvm_bad_alloc OBJECT base/llvm_bad_alloc.cc)
+target_link_libraries(llvm_bad_alloc PRIVATE project_options common_dependencies)
+
 # A shared library of whole folders, which exports what cmake/exports.map lists.
 function(openatc_library name)
   cmake_parse_arguments(arg "" "" FOLDERS ${ARGN})
   list(TRANSFORM arg_FOLDERS REPLACE "(.+)" "$<TARGET_OBJECTS:\\1_objects>")
   set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
-  add_library(${name} SHARED ${arg_FOLDERS})
+  add_library(${name} SHARED ${arg_FOLDERS} $<TARGET_OBJECTS:llvm_bad_alloc>)
   target_link_options(${name} PRIVATE
     "LINKER:--version-script=${exports}" LINKER:-Bsymbolic-functions LINKER:--no-undefined)
   set_target_properties(${name} PROPERTIES
@@ -66,7 +70,7 @@ function(openatc_program name folder)
   if(NOT sources)
     return()
   endif()
-  add_executable(${name} ${sources})
+  add_executable(${name} ${sources} $<TARGET_OBJECTS:llvm_bad_alloc>)
   openatc_add_protos(${name} ${folder})
   target_compile_options(${name} PRIVATE -O1)
   target_link_libraries(${name} PRIVATE project_options openatc_compiler openatc runtime_dependencies)

@@ -9,9 +9,13 @@
 namespace openatc {
 
 inline LoadOptions LoadOptionsFromEnvironment() {
-  const char* trust = secure_getenv("OPENATC_TRUST_EMBEDDED_CODE");
+  const auto is_on = [](const char* variable) {
+    const char* value = secure_getenv(variable);
+    return value != nullptr && std::string_view(value) == "1";
+  };
   LoadOptions options;
-  options.trust_embedded_code = trust != nullptr && std::string_view(trust) == "1";
+  options.trust_embedded_code = is_on("OPENATC_TRUST_EMBEDDED_CODE");
+  options.copy = is_on("OPENATC_COPY_MODELS");
   return options;
 }
 

@@ -1,5 +1,3 @@
-#include <llvm/ADT/DenseMap.h>
-
 #include <unordered_map>
 
 #include "graph/quote.h"
@@ -148,7 +146,7 @@ class Printer {
   std::string& text_;
   int64_t max_elements_;
   std::string indent_;
-  llvm::DenseMap<const Value*, std::string> names_;
+  std::unordered_map<const Value*, std::string> names_;
   std::unordered_map<std::string, int> repeats_;
 };
 

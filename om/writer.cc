@@ -129,10 +129,11 @@ class Writer {
     out.set_dtype(static_cast<uint32_t>(type.dtype));
     out.set_key_dtype(static_cast<uint32_t>(type.key_dtype));
     out.set_has_rank(type.shape.has_rank());
-    for (const Dim dim : type.shape) out.add_dims(dim.ToString());
+    // Protobuf 3.21 damages the message if memory runs out in add_dims(std::string&&).
+    for (const Dim dim : type.shape) *out.add_dims() = dim.ToString();
     if (type.elements) {
       out.set_has_elements(true);
-      for (const Dim element : *type.elements) out.add_elements(element.ToString());
+      for (const Dim element : *type.elements) *out.add_elements() = element.ToString();
     }
     const auto [entry, is_new] = types_.try_emplace(out.SerializeAsString(), types_.size());
     if (is_new) *message_.add_types() = std::move(out);

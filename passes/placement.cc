@@ -3,6 +3,8 @@
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/DenseSet.h>
 
+#include <unordered_map>
+
 #include "base/log.h"
 #include "register/device/device.h"
 #include "register/device/residence.h"
@@ -114,7 +116,7 @@ class Placer {
 
   Graph& graph_;
   const std::string& device_;
-  llvm::DenseMap<const Node*, Residence> residences_;
+  std::unordered_map<const Node*, Residence> residences_;
   llvm::DenseSet<const Value*> on_device_;
   llvm::DenseMap<const Value*, Value*> copies_;
 };

@@ -9,7 +9,7 @@ set(OPENATC_PYTHON_INCLUDE_DIRS ${Python_INCLUDE_DIRS} "${nanobind_DIR}/../inclu
 
 set(package_dir "${PROJECT_BINARY_DIR}/python/openatc")
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources})
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS ${sources} $<TARGET_OBJECTS:llvm_bad_alloc>)
 target_compile_options(_core PRIVATE -O1)
 target_compile_options(nanobind-static PRIVATE -O1 -DNDEBUG)
 target_link_libraries(_core PRIVATE project_options openatc_compiler openatc common_dependencies)

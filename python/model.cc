@@ -1,12 +1,15 @@
 #include <nanobind/ndarray.h>
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/cancellation.h"
 #include "base/file.h"
 #include "python/bindings.h"
+#include "python/cancellation.h"
 #include "python/values.h"
 #include "runtime/model_loader.h"
 
@@ -108,16 +111,16 @@ class Model {
     return ValueOrRaise(model_->InputIndex(FromBytes(name)));
   }
 
-  nb::list Run(const nb::list& values) const {
+  nb::list Run(const nb::list& values, const CancelToken* cancel) const {
     Borrower borrower;
     std::vector<Datum> inputs;
     for (const nb::handle value : values)
       inputs.push_back(ValueOrRaise(borrower.BorrowValue(value)));
-    return RunOn(inputs);
+    return RunOn(inputs, cancel);
   }
 
   // None unless `given` is a dict or list with a plain array of the right type for each input.
-  nb::object RunArrays(nb::handle given) const {
+  nb::object RunArrays(nb::handle given, const CancelToken* cancel) const {
     const ArrayRef<Value*> ports = model_->graph().inputs();
     const bool is_named = nb::isinstance<nb::dict>(given);
     if ((!is_named && !nb::isinstance<nb::list>(given)) || nb::len(given) != ports.size()) {
@@ -133,11 +136,14 @@ class Model {
       if (!tensor) return nb::none();
       inputs.emplace_back(*std::move(tensor));
     }
-    return RunOn(inputs);
+    return RunOn(inputs, cancel);
   }
 
  private:
-  nb::list RunOn(ArrayRef<Datum> inputs) const {
+  nb::list RunOn(ArrayRef<Datum> inputs, const CancelToken* cancel) const {
+    const auto is_cancelled = [&] { return cancel->is_cancelled.load(); };
+    std::optional<CancelScope> scope;
+    if (cancel != nullptr) scope.emplace(is_cancelled);
     SmallVector<Datum, 8> outputs(model_->graph().outputs().size());
     RunWithoutGil([&] { return model_->RunInto(inputs, outputs); });
     nb::list results;
@@ -158,8 +164,8 @@ PYTHON_BINDINGS(module) {
       .def("file", &Model::File, nb::rv_policy::reference_internal)
       .def("threads", &Model::Threads)
       .def("input_index", &Model::InputIndex)
-      .def("run", &Model::Run)
-      .def("run_arrays", &Model::RunArrays, nb::arg("given").none());
+      .def("run", &Model::Run, nb::arg("values"), nb::arg("cancel").none())
+      .def("run_arrays", &Model::RunArrays, nb::arg("given").none(), nb::arg("cancel").none());
 }
 
 }  // namespace

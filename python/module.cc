@@ -3,8 +3,11 @@
 
 #include <vector>
 
+#include "base/cancellation.h"
+#include "base/exceptions.h"
 #include "base/log.h"
 #include "python/bindings.h"
+#include "python/cancellation.h"
 #include "python/values.h"
 
 namespace nb = nanobind;
@@ -63,12 +66,16 @@ void RaiseIfError(const Status& status) {
 void RunWithoutGil(FunctionRef<Status()> work) {
   std::vector<std::pair<Severity, std::string>> messages;
   Status status;
+  SignalWatch signals;
+  const auto is_interrupted = [&] { return signals.HasRaised(); };
   {
     const ReleasedGil released;
     const MessageCapture capture(
         [&](Severity severity, std::string_view text) { messages.emplace_back(severity, text); });
-    status = work();
+    const CancelScope cancel(is_interrupted);
+    status = CatchingExceptions(work);
   }
+  signals.Reraise();
   for (const auto& [severity, text] : messages) {
     ErrorsAttribute(severity == Severity::kWarning ? "warn" : "note")(ToText(text));
   }

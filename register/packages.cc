@@ -1,5 +1,6 @@
 #include "register/packages.h"
 
+#include <llvm/ADT/ScopeExit.h>
 #include <sys/stat.h>
 
 #include <filesystem>
@@ -16,6 +17,7 @@
 #include "register/ge/catalog.h"
 #include "register/ge/parser_plugin.h"
 #include "register/package_search.h"
+#include "register/plugin_activity.h"
 #include "register/shared_object.h"
 
 namespace openatc {
@@ -48,9 +50,10 @@ SharedSearch& Shared() {
 
 Result<void*> OpenAs(const std::string& path, const std::string& name) {
   loading_library = &name;
-  Result<void*> handle = OpenSharedObject(path);
-  loading_library = nullptr;
-  return handle;
+  const auto forget = llvm::make_scope_exit([] { loading_library = nullptr; });
+  const PluginCallback callback = {"a static initialiser", "", name};
+  const PluginActivity activity(callback);
+  return OpenSharedObject(path);
 }
 
 // Libraries are never unloaded, since models in memory run their code. One is known by its file,

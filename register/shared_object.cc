@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <exception>
 #include <map>
 #include <memory>
 #include <optional>
@@ -76,13 +75,8 @@ std::string RespellPath(std::string_view path, uint64_t serial) {
 Result<void*> OpenSharedObject(const std::string& path) {
   // A child must not inherit a library that is half loaded.
   const ForkDelay delay;
-  try {
-    if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
-  } catch (const std::exception& exception) {
-    return Error(Code::kPlugin, "a static constructor threw: {}", exception.what());
-  } catch (...) {
-    return Error(Code::kPlugin, "a static constructor threw");
-  }
+  // No exception passes through dlopen: a static initialiser that throws ends the process.
+  if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
   std::string_view reason = dlerror();
   if (reason.starts_with(path + ": ")) reason.remove_prefix(path.size() + 2);
   return Error(Code::kPlugin, "{}", reason);

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <utility>
 
+#include "base/cancellation.h"
 #include "base/verbose.h"
 #include "register/evaluate.h"
 
@@ -144,7 +145,11 @@ Status GraphRunner::BindArena(Plan& plan) {
 
 Status GraphRunner::RunSteps(Plan& plan, RunObserver* observer) {
   const bool is_verbose = IsVerbose();
+  const CancelScope* const cancel = CancelScope::Current();
+  // The body of a loop may have no step at all.
+  if (plan.steps.empty()) return CheckCancellation(cancel);
   for (Step& step : plan.steps) {
+    RETURN_IF_ERROR(CheckCancellation(cancel));
     if (const Status status = RunStep(plan, step, observer, is_verbose); !status.ok()) {
       return status.At(step.scheduled->node->Describe());
     }

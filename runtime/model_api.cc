@@ -2,11 +2,14 @@
 #include "runtime/model_api.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <utility>
 
+#include "base/cancellation.h"
 #include "runtime/model_info.h"
 #include "runtime/model_loader.h"
 
@@ -51,6 +54,10 @@ class Port {
 }  // namespace
 }  // namespace openatc
 
+struct openatc_cancel_token {
+  std::atomic<bool> is_cancelled = false;
+};
+
 struct openatc_model {
   std::unique_ptr<openatc::LoadedModel> loaded;
   std::deque<openatc::Port> inputs;
@@ -61,12 +68,22 @@ struct openatc_model {
 namespace openatc {
 namespace {
 
-// A caller that was built against an older header has fewer fields.
-Result<openatc_load_options> CompleteOptions(const openatc_load_options* given) {
-  openatc_load_options options = {};
+// A field that took the place of padding could not be told from it.
+static_assert(std::has_unique_object_representations_v<openatc_load_options> &&
+              std::has_unique_object_representations_v<openatc_run_options>);
+
+// A caller that was built against an older header has fewer fields, and against a newer one more.
+template <typename Options>
+Result<Options> CompleteOptions(const Options* given) {
+  Options options = {};
   if (given == nullptr) return options;
   if (given->struct_size < sizeof(given->struct_size)) {
-    return Invalid("the load options have no size").Fix("set struct_size to sizeof the structure");
+    return Invalid("the options have no size").Fix("set struct_size to sizeof the structure");
+  }
+  const std::string_view bytes(reinterpret_cast<const char*>(given), given->struct_size);
+  if (bytes.find_first_not_of('\0', sizeof(options)) != std::string_view::npos) {
+    return Unsupported("an option is set that this release does not have")
+        .Fix("upgrade OpenATC, or leave the option at 0");
   }
   std::memcpy(&options, given, std::min(given->struct_size, sizeof(options)));
   return options;
@@ -191,7 +208,27 @@ openatc_error* openatc_model_run(const openatc_model* model, const char* const* 
 openatc_error* openatc_model_run_into(const openatc_model* model, const char* const* names,
                                       const openatc_value* const* inputs, size_t num_inputs,
                                       openatc_value** outputs) {
+  return openatc_model_run_with(model, names, inputs, num_inputs, nullptr, outputs);
+}
+
+openatc_error* openatc_cancel_token_create(openatc_cancel_token** token) {
   return AtBoundary([&]() -> Status {
+    RETURN_IF_ERROR(RequirePointers(token != nullptr, "openatc_cancel_token_create"));
+    *token = new openatc_cancel_token;
+    return OkStatus();
+  });
+}
+
+void openatc_cancel_token_cancel(openatc_cancel_token* token) {
+  if (token != nullptr) token->is_cancelled = true;
+}
+
+void openatc_cancel_token_free(openatc_cancel_token* token) { delete token; }
+
+openatc_error* openatc_model_run_with(const openatc_model* model, const char* const* names,
+                                      const openatc_value* const* inputs, size_t num_inputs,
+                                      const openatc_run_options* options, openatc_value** outputs) {
+  openatc_error* error = AtBoundary([&]() -> Status {
     RETURN_IF_ERROR(
         RequirePointers(model && (inputs || num_inputs == 0) && (outputs || model->outputs.empty()),
                         "openatc_model_run"));
@@ -202,6 +239,10 @@ openatc_error* openatc_model_run_into(const openatc_model* model, const char* co
       if (outputs[i] != nullptr) SetValue(*outputs[i], Datum());
     }
     RETURN_IF_ERROR(arranged.status());
+    ASSIGN_OR_RETURN(const openatc_run_options complete, CompleteOptions(options));
+    const auto is_cancelled = [&] { return complete.cancel->is_cancelled.load(); };
+    std::optional<CancelScope> scope;
+    if (complete.cancel != nullptr) scope.emplace(is_cancelled);
     RETURN_IF_ERROR(model->loaded->RunInto(*arranged, results));
     for (size_t i = 0; i < results.size(); ++i) {
       if (outputs[i] == nullptr) outputs[i] = new openatc_value;
@@ -209,6 +250,11 @@ openatc_error* openatc_model_run_into(const openatc_model* model, const char* co
     }
     return OkStatus();
   });
+  // Memory may have run out before the values were emptied, or when some were filled again.
+  for (size_t i = 0; error && outputs && i < openatc_model_num_outputs(model); ++i) {
+    if (outputs[i] != nullptr) SetValue(*outputs[i], Datum());
+  }
+  return error;
 }
 
 openatc_error* openatc_model_output_shapes(const openatc_model* model, const openatc_tensor* inputs,

@@ -1,12 +1,11 @@
 // The errors and values of openatc/model_c.h.
 #include <cstdint>
-#include <exception>
 #include <memory>
-#include <new>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "base/exceptions.h"
 #include "runtime/model_api.h"
 
 struct openatc_error {
@@ -22,16 +21,6 @@ static_assert(sizeof(openatc_string) == sizeof(std::string_view));
 
 // There is no memory to make it when it is needed.
 openatc_error out_of_memory = {"OUT_OF_MEMORY", "error: out of memory"};
-
-Status WithoutExceptions(FunctionRef<Status()> body) {
-  try {
-    return body();
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (const std::exception& exception) {
-    return Error(Code::kInternal, "unexpected exception: {}", exception.what());
-  }
-}
 
 Result<Tensor> CopyStrings(DimsRef dims, const openatc_string* strings) {
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(DType::kString, dims));
@@ -62,7 +51,7 @@ Result<Tensor> TensorOf(const openatc_tensor& view, bool copy) {
 
 openatc_error* AtBoundary(FunctionRef<Status()> body) noexcept {
   try {
-    const Status status = WithoutExceptions(body);
+    const Status status = CatchingExceptions(body);
     if (status.ok()) return nullptr;
     return new openatc_error{std::string(CodeName(status.code())), status.ToString()};
   } catch (...) {

@@ -1,5 +1,7 @@
 #include "compat/acl/stream.h"
 
+#include <exception>
+#include <new>
 #include <thread>
 #include <utility>
 
@@ -9,6 +11,13 @@ namespace openatc::acl {
 namespace {
 
 thread_local const Stream* stream_in_turn = nullptr;
+
+// An exception would end the process, so without memory the failure has no text.
+Failure FailureOfJob(const char* function) noexcept try {
+  return CurrentFailure(function);
+} catch (const std::bad_alloc&) {
+  return {ACL_ERROR_BAD_ALLOC};
+}
 
 }  // namespace
 
@@ -37,8 +46,14 @@ void Stream::Submit(const char* function, std::function<void()> work) {
     throw Refusal(ACL_ERROR_INVALID_PARAM, {"the stream was destroyed"}, "pass a live stream");
   }
   // The thread owns a share, so that a callback may destroy its own stream.
-  if (submitted_ == 0) std::thread(&Stream::Work, shared_from_this()).detach();
   jobs_.push_back({function, std::move(work)});
+  try {
+    if (submitted_ == 0) std::thread(&Stream::Work, shared_from_this()).detach();
+  } catch (const std::exception&) {
+    jobs_.pop_back();
+    throw Refusal(ACL_ERROR_BAD_ALLOC, {"the stream's thread cannot be started"},
+                  "raise the limits on the process's memory and threads");
+  }
   ++submitted_;
   changed_.notify_all();
 }
@@ -56,7 +71,7 @@ void Stream::Work() {
     try {
       job.work();
     } catch (...) {
-      failure = CurrentFailure(job.function);
+      failure = FailureOfJob(job.function);
     }
     job.work = nullptr;
     lock.lock();

@@ -8,7 +8,8 @@
 
 namespace horizon {
 
-int32_t Call(const char* function, const std::function<void()>& body, int32_t fallback) noexcept {
+int32_t CallErased(const char* function, const std::function<void()>& body,
+                   int32_t fallback) noexcept {
   const auto report = [&](const char* cause, int32_t status) {
     (void)std::fprintf(stderr, "%s: %s\n", function, cause);
     return status;

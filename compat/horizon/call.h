@@ -26,8 +26,13 @@ inline void Require(bool condition, const char* cause, int32_t status = HB_DNN_I
 
 // The body of a C function. An exception is reported, and becomes the result: `fallback`, unless it
 // has a status of its own.
-int32_t Call(const char* function, const std::function<void()>& body,
-             int32_t fallback = HB_DNN_API_USE_ERROR) noexcept;
+int32_t CallErased(const char* function, const std::function<void()>& body,
+                   int32_t fallback) noexcept;
+template <typename Body>
+int32_t Call(const char* function, const Body& body, int32_t fallback = HB_DNN_API_USE_ERROR) {
+  // A copy of the body would take memory outside the guard.
+  return CallErased(function, std::cref(body), fallback);
+}
 
 // The objects that the application holds handles to.
 template <typename T, int32_t kUnknownHandle>

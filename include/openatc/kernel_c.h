@@ -2,7 +2,7 @@
  * kernel.h.
  *
  * Functions and callbacks that return an int give 0 for success. A structure that has a
- * `struct_size`, or that the library fills, only ever grows at the end; the others never change. */
+ * `struct_size`, or that the library returns singly, may grow at the end; others never change. */
 #ifndef OPENATC_KERNEL_C_H_
 #define OPENATC_KERNEL_C_H_
 

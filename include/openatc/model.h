@@ -1,8 +1,9 @@
 // Loads and runs offline models, from C++11 or later:
 //
 //   openatc::Model model = openatc::Model::Load("net.om");
-//   std::vector<openatc::Value> outputs = model.Run({openatc::Value::Borrow(pixels, {1, 3, 8,
-//   8})}); const float* scores = outputs[0].data<float>();
+//   openatc::Value image = openatc::Value::Borrow(pixels, {1, 3, 8, 8});
+//   std::vector<openatc::Value> outputs = model.Run({image});
+//   const float* scores = outputs[0].data<float>();
 //
 // All of it is inline over model_c.h, so it works with any compiler and standard library. Failures
 // throw openatc::ModelError.
@@ -171,6 +172,23 @@ struct LoadOptions : openatc_load_options {
   LoadOptions() : openatc_load_options() { struct_size = sizeof(openatc_load_options); }
 };
 
+// Stops the runs that it is given to, and no others. Copies share it.
+class CancelToken {
+ public:
+  CancelToken() {
+    openatc_cancel_token* handle = nullptr;
+    ModelError::ThrowIf(openatc_cancel_token_create(&handle));
+    handle_.reset(handle, openatc_cancel_token_free);
+  }
+
+  // From any thread. Each run with this token, now or later, throws with the code "CANCELLED".
+  void Cancel() const { openatc_cancel_token_cancel(handle_.get()); }
+
+ private:
+  friend class Model;
+  std::shared_ptr<openatc_cancel_token> handle_;
+};
+
 // Immutable: any number of threads may run it at once, and copies share it.
 class Model {
  public:
@@ -187,20 +205,26 @@ class Model {
     return Model(handle);
   }
 
+  // For the functions of model_c.h and model_info_c.h. Valid as long as the model.
+  const openatc_model* handle() const { return handle_.get(); }
+
   // Their pointers are valid as long as the model.
   std::vector<openatc_port> inputs() const { return Ports(openatc_model_input); }
   std::vector<openatc_port> outputs() const { return Ports(openatc_model_output); }
 
   // Inputs and outputs are in the model's order.
-  std::vector<Value> Run(const std::vector<Value>& inputs) const { return Run(nullptr, inputs); }
+  std::vector<Value> Run(const std::vector<Value>& inputs) const {
+    return Call(nullptr, inputs, nullptr);
+  }
+  std::vector<Value> Run(const std::vector<Value>& inputs, const CancelToken& cancel) const {
+    return Call(nullptr, inputs, cancel.handle_.get());
+  }
   std::vector<Value> RunNamed(const std::map<std::string, Value>& inputs) const {
-    std::vector<const char*> names;
-    std::vector<Value> values;
-    for (const auto& input : inputs) {
-      names.push_back(input.first.c_str());
-      values.push_back(input.second);
-    }
-    return Run(names.data(), values);
+    return CallNamed(inputs, nullptr);
+  }
+  std::vector<Value> RunNamed(const std::map<std::string, Value>& inputs,
+                              const CancelToken& cancel) const {
+    return CallNamed(inputs, cancel.handle_.get());
   }
 
  private:
@@ -212,13 +236,41 @@ class Model {
     return ports;
   }
 
-  std::vector<Value> Run(const char* const* names, const std::vector<Value>& inputs) const {
-    std::vector<openatc_value*> handles(openatc_model_num_outputs(handle_.get()));
-    ModelError::ThrowIf(openatc_model_run(handle_.get(), names, Value::Handles(inputs).data(),
-                                          inputs.size(), handles.data()));
+  // Frees the outputs that have no owner yet, whatever is thrown.
+  struct LooseOutputs {
+    ~LooseOutputs() {
+      for (openatc_value* handle : handles) openatc_value_free(handle);
+    }
+    std::vector<openatc_value*> handles;
+  };
+
+  std::vector<Value> Call(const char* const* names, const std::vector<Value>& inputs,
+                          const openatc_cancel_token* cancel) const {
+    openatc_run_options options = {};
+    options.struct_size = sizeof(options);
+    options.cancel = cancel;
+    LooseOutputs outputs;
+    outputs.handles.resize(openatc_model_num_outputs(handle_.get()));
+    ModelError::ThrowIf(openatc_model_run_with(handle_.get(), names, Value::Handles(inputs).data(),
+                                               inputs.size(), &options, outputs.handles.data()));
     std::vector<Value> results;
-    for (openatc_value* handle : handles) results.push_back(Value(handle));
+    for (openatc_value*& loose : outputs.handles) {
+      openatc_value* const handle = loose;
+      loose = nullptr;
+      results.push_back(Value(handle));
+    }
     return results;
+  }
+
+  std::vector<Value> CallNamed(const std::map<std::string, Value>& inputs,
+                               const openatc_cancel_token* cancel) const {
+    std::vector<const char*> names;
+    std::vector<Value> values;
+    for (const auto& input : inputs) {
+      names.push_back(input.first.c_str());
+      values.push_back(input.second);
+    }
+    return Call(names.data(), values, cancel);
   }
 
   std::shared_ptr<openatc_model> handle_;

@@ -1,7 +1,8 @@
 /* Loads and runs offline models, from C99 or any language that calls C. C++ programs use model.h.
  *
  * A function that can fail returns NULL on success, and otherwise an error for the caller to free.
- * Its results are then untouched. Structures only ever grow at the end. */
+ * Its results are then untouched, unless it says otherwise. A structure that has a `struct_size`,
+ * or that the library returns a pointer to, may grow at the end. The others never change. */
 #ifndef OPENATC_MODEL_C_H_
 #define OPENATC_MODEL_C_H_
 
@@ -112,6 +113,7 @@ typedef struct openatc_load_options {
   /* Run the operator libraries that `atc --embed_opp` put in the file. They are native code, with
    * all the rights of the process. */
   int trust_embedded_code;
+  int reserved; /* 0 */
 } openatc_load_options;
 
 /* An input or output of a model. It is valid as long as the model. */
@@ -141,7 +143,7 @@ const openatc_port* openatc_model_input(const openatc_model* model, size_t index
 const openatc_port* openatc_model_output(const openatc_model* model, size_t index);
 
 /* The inputs go by `names` or, if that is NULL, in the model's order. `outputs` has room for all of
- * the model's outputs, and the caller frees each. */
+ * the model's outputs, and the caller frees each. After a failure they are NULL. */
 openatc_error* openatc_model_run(const openatc_model* model, const char* const* names,
                                  const openatc_value* const* inputs, size_t num_inputs,
                                  openatc_value** outputs);
@@ -152,6 +154,27 @@ openatc_error* openatc_model_run(const openatc_model* model, const char* const* 
 openatc_error* openatc_model_run_into(const openatc_model* model, const char* const* names,
                                       const openatc_value* const* inputs, size_t num_inputs,
                                       openatc_value** outputs);
+
+/* Stops the runs that it is given to, and no others. */
+typedef struct openatc_cancel_token openatc_cancel_token;
+
+openatc_error* openatc_cancel_token_create(openatc_cancel_token** token);
+/* From any thread, or a signal handler. Each run with this token, now or later, fails as
+ * "CANCELLED" before its next node or iteration. The model stays usable. */
+void openatc_cancel_token_cancel(openatc_cancel_token* token);
+/* Once no call uses it. */
+void openatc_cancel_token_free(openatc_cancel_token* token);
+
+/* Fill it with zeros, which are the defaults, and then set `struct_size`. */
+typedef struct openatc_run_options {
+  size_t struct_size;
+  const openatc_cancel_token* cancel;
+} openatc_run_options;
+
+/* openatc_model_run_into with `options`, which may be NULL. */
+openatc_error* openatc_model_run_with(const openatc_model* model, const char* const* names,
+                                      const openatc_value* const* inputs, size_t num_inputs,
+                                      const openatc_run_options* options, openatc_value** outputs);
 
 /* The dims that a run would give its outputs, without running. Of `inputs`, one for each of the
  * model's, only types and dims are read. Each result is an i64 tensor of rank 1, with -1 for a dim

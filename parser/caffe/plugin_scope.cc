@@ -99,7 +99,9 @@ Status PluginScope::Import(const ParserPlugin& plugin, Layer& layer, const Net& 
   layer.AppendBlobsToInputs();
   for (const int bottom : spec.bottoms) node_->add_input(net.blobs[bottom]);
   while (node_->input_size() < layer.num_inputs()) {
-    node_->add_input(fmt::format("{}_{}", layer.name, node_->input_size() - spec.bottoms.size()));
+    const std::string name =
+        fmt::format("{}_{}", layer.name, node_->input_size() - spec.bottoms.size());
+    node_->add_input(name);
   }
   for (const int top : spec.tops) node_->add_output(net.blobs[top]);
   if (!plugin.parse_params_by_operator) return RunParserPlugin(plugin, layer);

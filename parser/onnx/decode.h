@@ -1,10 +1,9 @@
 // ONNX's tensors, attributes and types as ours.
 #pragma once
 
-#include <llvm/ADT/DenseMap.h>
-
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -43,7 +42,7 @@ class TensorDecoder {
   Result<std::optional<Attribute>> DecodeList(const List& protos, Payload payload);
 
   ExternalData external_;
-  llvm::DenseMap<const void*, Tensor> decoded_;
+  std::unordered_map<const void*, Tensor> decoded_;
 };
 
 // Free dims become unknown.

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 
+#include <unordered_map>
 #include <utility>
 
 #include "graph/compile_budget.h"
@@ -71,7 +72,7 @@ Result<Values> AddOperators(const NodePlace& place, GeGraph& graph, Namer name_o
   // A subgraph's builder may be called from many places.
   RETURN_IF_ERROR(CompileBudget::Keep(order.size() * (sizeof(Node) + sizeof(Value))));
   const size_t count = llvm::count_if(order, [](const GeOperator* op) { return !IsData(*op); });
-  llvm::DenseMap<const GeOperator*, Values> made;
+  std::unordered_map<const GeOperator*, Values> made;
   const auto find = [&](const GeOutput& output) -> Value* {
     if (!output.op) return nullptr;
     const Values& values = made[output.op.get()];

@@ -1,6 +1,6 @@
 #include "parser/plugin/ir_to_graph.h"
 
-#include <llvm/ADT/DenseMap.h>
+#include <unordered_map>
 
 #include "register/ge/catalog.h"
 #include "register/ge/convert.h"
@@ -77,7 +77,7 @@ Result<ge::Operator> ExposeNode(const Node& node) {
 Result<ge::Graph> ExposeGraph(const Graph& graph) {
   ge::Graph handle(graph.name);
   GeGraph& shown = HandleAccess::Of(handle);
-  llvm::DenseMap<const Value*, GeOutput> makers;
+  std::unordered_map<const Value*, GeOutput> makers;
   const auto add = [&](const ge::Operator& op, ArrayRef<Value*> values) {
     shown.ops.push_back(HandleAccess::Of(op));
     for (int i = 0; i < values.size(); ++i) {

@@ -15,6 +15,7 @@
 #include "register/ge/convert.h"
 #include "register/ge/guard.h"
 #include "register/ge/node_form.h"
+#include "register/plugin_activity.h"
 
 namespace openatc {
 namespace {
@@ -29,6 +30,7 @@ class PluginImport {
       : plugin_(plugin), c_(c), origin_(c.key.ToString()), inputs_(c.inputs) {}
 
   Status Run() {
+    const PluginActivity activity(c_.name, origin_);
     RETURN_IF_ERROR(CreateOperator());
     RETURN_IF_ERROR(ParseParams());
     WarnOfLostAttributes();

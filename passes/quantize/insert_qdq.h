@@ -4,6 +4,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 
+#include <unordered_map>
 #include <vector>
 
 #include "base/status.h"
@@ -18,7 +19,7 @@ struct TensorStatistics {
   std::vector<double> channel_means;  // along axis 1; empty if they are not known
 };
 
-using Calibration = llvm::DenseMap<const Value*, TensorStatistics>;
+using Calibration = std::unordered_map<const Value*, TensorStatistics>;
 
 // The values whose statistics InsertQdq needs, under these pins or any more.
 std::vector<const Value*> ValuesToCalibrate(const Graph& graph, const PassOptions& options);

@@ -9,7 +9,9 @@ from types import ModuleType
 
 from openatc import _core, ops, plugin_manager, sysconfig
 from openatc._compile import compile
+from openatc._core import CancelToken
 from openatc._errors import (
+    CancelledError,
     CorruptFileError,
     Error,
     FileError,
@@ -26,6 +28,8 @@ from openatc._values import Port
 
 __version__ = _core.version
 __all__ = [
+    "CancelToken",
+    "CancelledError",
     "CorruptFileError",
     "Error",
     "FileError",

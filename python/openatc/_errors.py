@@ -39,7 +39,11 @@ class PluginError(Error):
 
 
 class OutOfMemoryError(Error, MemoryError):
-    """A tensor does not fit in memory."""
+    """The work does not fit in memory."""
+
+
+class CancelledError(Error):
+    """A run was stopped by its CancelToken."""
 
 
 class ModelWarning(UserWarning):
@@ -54,6 +58,7 @@ _CLASSES: dict[str, type[Error]] = {
     "IO_ERROR": FileError,
     "PLUGIN_FAILED": PluginError,
     "OUT_OF_MEMORY": OutOfMemoryError,
+    "CANCELLED": CancelledError,
 }
 
 

@@ -79,18 +79,25 @@ class Model:
         file, options = state
         Model.__init__(self, file.data, **options)
 
-    def run(self, inputs: Mapping[str, Any] | Sequence[Any] = ()) -> list[Any]:
+    def run(
+        self,
+        inputs: Mapping[str, Any] | Sequence[Any] = (),
+        *,
+        cancel: _core.CancelToken | None = None,
+    ) -> list[Any]:
         """Takes inputs by name or in order, and returns the outputs in order.
 
         A tensor is a NumPy or DLPack array, a sequence a list, a map a dict, and an empty optional
         None. Contiguous arrays are not copied. Other threads run meanwhile.
+
+        Once `cancel` is cancelled, the run raises CancelledError before its next node.
         """
-        outputs = self._core.run_arrays(inputs)
+        outputs = self._core.run_arrays(inputs, cancel)
         if outputs is None:
             packed: list[Any] = [None] * len(self.inputs)
             for index, value in self._by_index(inputs):
                 packed[index] = _values.pack(value, self.inputs[index])
-            outputs = self._core.run(packed)
+            outputs = self._core.run(packed, cancel)
         return list(map(_values.unpack, outputs))
 
     def _by_index(self, inputs: Mapping[str, Any] | Sequence[Any]) -> Iterable[tuple[int, Any]]:

@@ -12,16 +12,19 @@ import sys
 if __name__ == "__main__" and sys.path[:1] == [""]:
     del sys.path[0]  # nothing is imported just for lying in the present folder
 
+import faulthandler
 import importlib
 import os
 import signal
 import socket
 import struct
 from collections.abc import Sequence
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
 _DESCRIPTOR = 3
+_PR_SET_PDEATHSIG = 1
 
 
 def _receive_exactly(channel: socket.socket, size: int) -> bytearray:
@@ -71,8 +74,18 @@ def _install_package(sources: Sequence[bytearray]) -> None:
     )
 
 
+def _end_with_parent() -> None:
+    """An operator that never returns would not see the socket close."""
+    with suppress(ImportError):
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+
+
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    faulthandler.enable()
+    _end_with_parent()
     # The copy is not passed on to programs that an operator starts.
     channel = socket.socket(fileno=os.dup(_DESCRIPTOR))
     os.close(_DESCRIPTOR)

@@ -8,6 +8,7 @@
 #include "register/ge/catalog.h"
 #include "register/ge/convert.h"
 #include "register/ge/node_form.h"
+#include "register/plugin_activity.h"
 #include "register/plugin_address.h"
 
 namespace openatc {
@@ -136,6 +137,7 @@ Status openatc_context::Call(std::string_view callback, openatc::FunctionRef<int
   reasons_.clear();
   scratch_in_use_ = 0;
   const openatc::PluginCallback plugin = {callback, op_name, library};
+  const openatc::PluginActivity activity(node);
   const auto body = [&] { return static_cast<uint32_t>(call()); };
   const Status status = CallPlugin(plugin, body, run == nullptr ? nullptr : &run->pool());
   device_scratch_.clear();

@@ -27,7 +27,7 @@ class NodeInstance {
   ~NodeInstance() {
     if (!owns_state_ || kernel_.destroy == nullptr) return;
     // A failure has nobody to go to.
-    (void)context_.Call("destroy", [&] {
+    (void)context_.Call("the destructor", [&] {
       kernel_.destroy(state_);
       return 0;
     });

@@ -13,9 +13,9 @@ namespace openatc {
 namespace {
 
 struct Instance {
-  static Result<std::shared_ptr<Instance>> Of(const CustomOp& op) {
+  static Result<std::shared_ptr<Instance>> Of(const CustomOp& op, const Node& node) {
     auto instance = std::make_shared<Instance>();
-    ASSIGN_OR_RETURN(instance->object, op.Construct());
+    ASSIGN_OR_RETURN(instance->object, op.Construct(node));
     ge::BaseCustomOp* object = instance->object.get();
     instance->executable = dynamic_cast<ge::EagerExecuteOp*>(object);
     instance->rules = dynamic_cast<ge::ShapeInferOp*>(object);
@@ -26,7 +26,7 @@ struct Instance {
     return PluginFault(op.Callback("the class"), "does not derive from ge::EagerExecuteOp");
   }
 
-  std::unique_ptr<ge::BaseCustomOp> object;
+  std::shared_ptr<ge::BaseCustomOp> object;
   ge::EagerExecuteOp* executable = nullptr;
   ge::ShapeInferOp* rules = nullptr;
   ge::CompilableOp* compilable = nullptr;
@@ -141,7 +141,7 @@ class CustomKernel final : public Kernel {
 
 Status CompileCustomNode(const CustomOp& op, Node& node) {
   WarnOfUndeclaredTypes(op, node);
-  ASSIGN_OR_RETURN(const std::shared_ptr<Instance> instance, Instance::Of(op));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Instance> instance, Instance::Of(op, node));
   RETURN_IF_ERROR(Compile(op, *instance, node));
   if (instance->portable == nullptr) return OkStatus();
   std::vector<uint8_t> bytes;
@@ -152,7 +152,7 @@ Status CompileCustomNode(const CustomOp& op, Node& node) {
 }
 
 Result<std::shared_ptr<void>> LoadCustomNode(const CustomOp& op, const Node& node) {
-  ASSIGN_OR_RETURN(const std::shared_ptr<Instance> instance, Instance::Of(op));
+  ASSIGN_OR_RETURN(const std::shared_ptr<Instance> instance, Instance::Of(op, node));
   const Attribute* stored = node.attrs.Find(kSerializedAttr);
   if (stored == nullptr || (instance->portable == nullptr && instance->compilable != nullptr)) {
     RETURN_IF_ERROR(Compile(op, *instance, node));

@@ -7,17 +7,24 @@
 #include "register/ge/kernel_choice.h"
 #include "register/ge/node_form.h"
 #include "register/ge/rules.h"
+#include "register/plugin_activity.h"
 
 namespace openatc {
 
-Result<std::unique_ptr<ge::BaseCustomOp>> CustomOp::Construct() const {
+Result<std::shared_ptr<ge::BaseCustomOp>> CustomOp::Construct(const Node& node) const {
+  if (!pieces.custom_op->value.make_class) return nullptr;
   std::unique_ptr<ge::BaseCustomOp> instance;
-  if (!pieces.custom_op->value.make_class) return instance;
   RETURN_IF_ERROR(CallPlugin(Callback("the constructor"), [&] {
     instance = pieces.custom_op->value.make_class();
     return instance ? ge::GRAPH_SUCCESS : ge::GRAPH_FAILED;
   }));
-  return instance;
+  const auto destroy = [this, &node](const ge::BaseCustomOp* object) {
+    const PluginCallback callback = Callback("the destructor");
+    const PluginActivity at_node(node);
+    const PluginActivity in_callback(callback);
+    delete object;
+  };
+  return std::shared_ptr<ge::BaseCustomOp>(instance.release(), destroy);
 }
 
 OpDef DeclareGeOp(const std::string& type, const GePrototype& prototype) {

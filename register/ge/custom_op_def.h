@@ -21,8 +21,8 @@ struct CustomOp {
   PluginCallback Callback(std::string_view name) const {
     return {name, type, pieces.custom_op->library};
   }
-  // Null for a kernel of the public API.
-  Result<std::unique_ptr<ge::BaseCustomOp>> Construct() const;
+  // Null for a kernel of the public API. This and the node outlive it.
+  Result<std::shared_ptr<ge::BaseCustomOp>> Construct(const Node& node) const;
 
   std::string type;
   GePrototype prototype;

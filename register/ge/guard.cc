@@ -1,7 +1,11 @@
 #include "register/ge/guard.h"
 
+#include <llvm/ADT/ScopeExit.h>
+
 #include <exception>
 #include <utility>
+
+#include "register/plugin_activity.h"
 
 namespace openatc {
 namespace {
@@ -31,8 +35,9 @@ std::string Attempt(FunctionRef<uint32_t()> call) {
 Status CallPlugin(const PluginCallback& callback, FunctionRef<uint32_t()> call, ThreadPool* pool) {
   RunningCallback current{pool};
   RunningCallback* const outer = std::exchange(running, &current);
+  const auto restore = llvm::make_scope_exit([&] { running = outer; });
+  const PluginActivity activity(callback);
   std::string failure = Attempt(call);
-  running = outer;
   if (!current.job_failure.empty()) failure = "ran a parallel job that " + current.job_failure;
   return failure.empty() ? OkStatus() : PluginFault(callback, failure + current.reasons);
 }

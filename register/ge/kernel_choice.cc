@@ -11,6 +11,7 @@
 #include "register/ge/custom_kernel.h"
 #include "register/ge/node_form.h"
 #include "register/packages.h"
+#include "register/plugin_activity.h"
 
 namespace openatc {
 namespace {
@@ -130,7 +131,10 @@ class ChosenKernel final : public Kernel {
     return chosen_->Prepare(c);
   }
 
-  Status Run(RunContext& c) override { return chosen_->Run(c); }
+  Status Run(RunContext& c) override {
+    const PluginActivity activity(c.node());
+    return chosen_->Run(c);
+  }
 
  private:
   const Variants& variants_;
@@ -197,10 +201,12 @@ void AttachKernels(const CustomOp& op, OpDef& def) {
   const auto variants = std::make_shared<const Variants>(op);
   def.compile = [variants](Node& node) -> Status {
     ASSIGN_OR_RETURN(const OpDef* chosen, variants->For(node, IsVerbose()));
+    const PluginActivity activity(node);
     return chosen->compile(node);
   };
   def.make_state = [variants](const Node& node) -> Result<std::shared_ptr<void>> {
     ASSIGN_OR_RETURN(const OpDef* chosen, variants->For(node, IsVerbose()));
+    const PluginActivity activity(node);
     return chosen->make_state(node);
   };
   def.make_kernel = [variants] { return std::make_unique<ChosenKernel>(*variants); };

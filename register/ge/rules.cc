@@ -5,6 +5,7 @@
 #include "register/ge/convert.h"
 #include "register/ge/node_form.h"
 #include "register/ge/port_types.h"
+#include "register/plugin_activity.h"
 
 namespace openatc {
 namespace {
@@ -40,6 +41,12 @@ Status SetType(InferContext& c, int output, ge::DataType type) {
   if (type == ge::DT_UNDEFINED) return OkStatus();
   ASSIGN_OR_RETURN(c.output(output).dtype, FromGe(type));
   return OkStatus();
+}
+
+// For what a rule that succeeded has said of an output.
+Status Blame(const PluginCallback& callback, int output, const Status& status) {
+  if (status.ok()) return status;
+  return PluginFault(callback, fmt::format("misdescribed output {}: {}", output, status.cause()));
 }
 
 const Tensor* ModelConstant(const Node& node, int slot) { return node.input(slot)->constant(); }
@@ -113,13 +120,13 @@ Result<ge::Operator> RunOperatorRules(const CustomOp& op, bool infer, InferConte
 
 // The class's own rules, on an instance that lives as long as this does.
 struct ClassRules {
-  static Result<ClassRules> Of(const CustomOp& op) {
-    ASSIGN_OR_RETURN(auto instance, op.Construct());
+  static Result<ClassRules> Of(const CustomOp& op, const Node& node) {
+    ASSIGN_OR_RETURN(auto instance, op.Construct(node));
     auto* rules = dynamic_cast<ge::ShapeInferOp*>(instance.get());
     return ClassRules{std::move(instance), rules};
   }
 
-  std::unique_ptr<ge::BaseCustomOp> instance;
+  std::shared_ptr<ge::BaseCustomOp> instance;
   ge::ShapeInferOp* rules;
 };
 
@@ -140,13 +147,13 @@ Result<std::vector<int>> ValueSlots(const CustomOp& op, const Node& node) {
 Status RunTypeFunction(const CustomOp& op, ge::ShapeInferOp* rules, GeCall& call, InferContext& c) {
   gert::InferDataTypeContext context(call);
   const auto* function = op.pieces.infer_type;
-  const Status status = rules ? CallPlugin(op.Callback("InferDataType"),
-                                           [&] { return rules->InferDataType(&context); })
-                              : CallPlugin({"InferDataType", op.type, function->library},
-                                           [&] { return function->value(&context); });
+  PluginCallback callback = op.Callback("InferDataType");
+  if (rules == nullptr) callback.library = function->library;
+  const Status status = CallPlugin(
+      callback, [&] { return rules ? rules->InferDataType(&context) : function->value(&context); });
   RETURN_IF_ERROR(WithInputs(status, c));
   for (int i = 0; i < c.num_outputs(); ++i) {
-    RETURN_IF_ERROR(SetType(c, i, call.outputs[i].GetDataType()));
+    RETURN_IF_ERROR(Blame(callback, i, SetType(c, i, call.outputs[i].GetDataType())));
   }
   return OkStatus();
 }
@@ -165,14 +172,14 @@ Status RunShapeFunction(const CustomOp& op, ge::ShapeInferOp* rules, InferContex
   for (gert::Tensor& output : call.outputs) output.MutableOriginShape().SetScalar();
   gert::InferShapeContext context(call);
   const auto* function = op.pieces.infer_shape;
-  const Status status =
-      rules ? CallPlugin(op.Callback("InferShape"), [&] { return rules->InferShape(&context); })
-            : CallPlugin({"InferShape", op.type, function->library},
-                         [&] { return function->value(&context); });
+  PluginCallback callback = op.Callback("InferShape");
+  if (rules == nullptr) callback.library = function->library;
+  const Status status = CallPlugin(
+      callback, [&] { return rules ? rules->InferShape(&context) : function->value(&context); });
   RETURN_IF_ERROR(WithInputs(status, c));
   for (int i = 0; i < c.num_outputs(); ++i) {
-    ASSIGN_OR_RETURN(const Dims dims, FromGert(call.outputs[i].GetOriginShape()));
-    RETURN_IF_ERROR(SetShape(c, i, dims));
+    const Result<Dims> dims = FromGert(call.outputs[i].GetOriginShape());
+    RETURN_IF_ERROR(Blame(callback, i, dims.ok() ? SetShape(c, i, *dims) : dims.status()));
   }
   return OkStatus();
 }
@@ -180,7 +187,8 @@ Status RunShapeFunction(const CustomOp& op, ge::ShapeInferOp* rules, InferContex
 }  // namespace
 
 Status InferCustomTypes(const CustomOp& op, InferContext& c) {
-  ASSIGN_OR_RETURN(const ClassRules own, ClassRules::Of(op));
+  const PluginActivity activity(c.node());
+  ASSIGN_OR_RETURN(const ClassRules own, ClassRules::Of(op, c.node()));
   const GePieces& pieces = op.pieces;
   RETURN_IF_ERROR(PresetTypes(op, own.rules || pieces.infer_shape || pieces.infer, c));
   GeCall call;
@@ -204,7 +212,8 @@ Status InferCustomTypes(const CustomOp& op, InferContext& c) {
 }
 
 Status InferCustomShapes(const CustomOp& op, InferContext& c) {
-  ASSIGN_OR_RETURN(const ClassRules own, ClassRules::Of(op));
+  const PluginActivity activity(c.node());
+  ASSIGN_OR_RETURN(const ClassRules own, ClassRules::Of(op, c.node()));
   const bool has_function = own.rules || op.pieces.infer_shape;
   if (op.pieces.verify || (op.pieces.infer && !has_function)) {
     ASSIGN_OR_RETURN(const ge::Operator view, RunOperatorRules(op, !has_function, c));

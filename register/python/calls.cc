@@ -21,7 +21,10 @@ struct Reply {
 // It borrows the text and tensors that it is given.
 class Request {
  public:
-  explicit Request(const char* verb) { header_["do"] = verb; }
+  // `callback` names the code that it runs, in case the host cannot.
+  explicit Request(const char* verb, std::string_view callback = "") : callback_(callback) {
+    header_["do"] = verb;
+  }
 
   Json& operator[](const char* key) { return header_[key]; }
 
@@ -52,13 +55,16 @@ class Request {
     header_["drop"] = host.TakeDropped();
     const std::string text = header_.dump(-1, ' ', false, Json::error_handler_t::replace);
     parts_[0] = text;
-    ASSIGN_OR_RETURN(std::vector<std::string> parts, host.Exchange(parts_));
+    Result<std::vector<std::string>> parts = host.Exchange(parts_);
+    RETURN_IF_ERROR(parts.status().At(callback_));
     try {
-      const Reply reply{Json::parse(parts.at(0)),
-                        std::make_shared<const std::vector<std::string>>(std::move(parts))};
+      const Reply reply{Json::parse(parts->at(0)),
+                        std::make_shared<const std::vector<std::string>>(*std::move(parts))};
       if (!reply.header.contains("cause")) return read(reply);
       return Status(Code::kPlugin, reply.header["cause"].get<std::string>())
           .Fix(reply.header.at("fix").get<std::string>());
+    } catch (const std::bad_alloc&) {
+      throw;
     } catch (const std::exception& exception) {
       return Error(Code::kPlugin, "Python's reply cannot be read: {}", exception.what())
           .Fix("check that the operator leaves OpenATC's own modules and files alone");
@@ -111,6 +117,7 @@ class Request {
     return item;
   }
 
+  std::string_view callback_;
   Json header_;
   std::vector<std::string_view> parts_ = {""};
 };
@@ -200,6 +207,10 @@ Json DescribeInput(InputTypes inputs, size_t index) {
   return item;
 }
 
+std::string CallbackText(std::string_view callback, const PythonOperator& op) {
+  return fmt::format("{} of {} ({})", callback, op.def.name, op.place);
+}
+
 std::string TypesText(InputTensors inputs) {
   std::string text;
   for (const Tensor* input : inputs) {
@@ -233,7 +244,8 @@ Result<std::vector<PythonOperator>> DescribePythonOperators(PythonHost& host, in
 
 Result<std::vector<DeclaredOutput>> AskPythonRules(const PythonOperator& op, InputTypes inputs,
                                                    const Attributes& attrs, int num_outputs) {
-  Request request("infer");
+  const std::string callback = CallbackText("the rules", op);
+  Request request("infer", callback);
   request["operator"] = op.id;
   request["outputs"] = num_outputs;
   request.SetAttrs(attrs);
@@ -255,7 +267,7 @@ Result<std::vector<DeclaredOutput>> AskPythonRules(const PythonOperator& op, Inp
 
 Result<std::vector<Tensor>> CallPythonFunction(PythonHost& host, std::string_view name,
                                                InputTensors inputs, const Attributes& attrs) {
-  Request request("call");
+  Request request("call", name);
   request["function"] = request.Add(name);
   request.SetInputs(inputs);
   request.SetAttrs(attrs);
@@ -269,36 +281,38 @@ Result<std::unique_ptr<PythonInstance>> PythonInstance::Create(const PythonOpera
                                                                const Attributes& attrs) {
   const Attribute* method = attrs.Find(kPythonMethodAttr);
   const bool has_method = method != nullptr && method->kind() == AttrKind::kString;
-  Request request("create");
+  const std::string_view name = has_method ? std::string_view(method->String()) : "compute";
+  const std::string callback = CallbackText("the constructor", op);
+  Request request("create", callback);
   request["operator"] = op.id;
-  request["method"] = request.Add(has_method ? std::string_view(method->String()) : "compute");
+  request["method"] = request.Add(name);
   request.SetAttrs(attrs);
   int64_t id = 0;
   RETURN_IF_ERROR(request.Send(*op.host, [&](const Reply& reply) {
     id = reply.header.at("instance").get<int64_t>();
     return OkStatus();
   }));
-  return std::unique_ptr<PythonInstance>(new PythonInstance(op, id));
+  return std::unique_ptr<PythonInstance>(new PythonInstance(op, id, CallbackText(name, op)));
 }
 
 Result<std::vector<Tensor>> PythonInstance::Compute(InputTensors inputs,
                                                     ArrayRef<Type> expected) const {
-  Request request("compute");
+  Request request("compute", callback_);
   request["instance"] = id_;
   request.SetInputs(inputs);
   std::vector<Tensor> results;
   RETURN_IF_ERROR(
       request.Send(*op_.host, [&](const Reply& reply) { return ReadResults(reply, results); }));
   if (results.size() != expected.size()) {
-    return Error(Code::kPlugin, "{} ({}) returned {} results, and the node has {} outputs",
-                 op_.def.name, op_.place, results.size(), expected.size())
+    return Error(Code::kPlugin, "{} returned {} results, and the node has {} outputs", callback_,
+                 results.size(), expected.size())
         .Fix("return one array, or a tuple with an array for each output");
   }
   for (size_t i = 0; i < results.size(); ++i) {
     const bool has_type = results[i].dtype() == expected[i].dtype;
     if (has_type && !ProvablyDiffer(Shape(results[i].dims()), expected[i].shape)) continue;
-    return Error(Code::kPlugin, "given {}, {} ({}) returned {} for output {}, which is declared {}",
-                 TypesText(inputs), op_.def.name, op_.place, results[i].TypeText(), i, expected[i])
+    return Error(Code::kPlugin, "given {}, {} returned {} for output {}, which is declared {}",
+                 TypesText(inputs), callback_, results[i].TypeText(), i, expected[i])
         .Fix(has_type ? "make the result agree with the shape rule, or with the node's declared "
                         "shape; there, -1 stands for a free dim of the first input"
                       : "convert the result with astype, or declare its type");

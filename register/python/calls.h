@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "register/python/declared_outputs.h"
@@ -48,10 +49,12 @@ class PythonInstance {
   Result<std::vector<Tensor>> Compute(InputTensors inputs, ArrayRef<Type> expected) const;
 
  private:
-  PythonInstance(const PythonOperator& op, int64_t id) : op_(op), id_(id) {}
+  PythonInstance(const PythonOperator& op, int64_t id, std::string callback)
+      : op_(op), id_(id), callback_(std::move(callback)) {}
 
   const PythonOperator& op_;
   int64_t id_;
+  std::string callback_;  // as errors name it
 };
 
 }  // namespace openatc

@@ -5,11 +5,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 #include <cstdio>
-#include <exception>
 
+#include "base/exceptions.h"
 #include "base/suggest.h"
 #include "graph/quote.h"
+#include "register/crash_report.h"
 
 namespace openatc::cli {
 namespace {
@@ -152,21 +154,19 @@ Status Arguments::Refuse(const std::vector<std::string_view>& unused, std::strin
 }
 
 int Main(std::string_view program, const std::vector<Command>& commands,
-         const std::vector<std::string>& words) {
-  Status status;
-  try {
-    status = Dispatch(program, commands, words);
-  } catch (const std::bad_alloc&) {
-    status = Error(Code::kOutOfMemory, "out of memory").Fix("use smaller inputs");
-  } catch (const std::exception& exception) {
-    status = Error(Code::kInternal, "{}", exception.what());
-  }
+         const std::vector<std::string>& words) try {
+  ReportCrashes();
+  (void)std::signal(SIGXFSZ, SIG_IGN);  // so that a limit on file size is an error
+  Status status = CatchingExceptions([&] { return Dispatch(program, commands, words); });
   if (std::fflush(stdout) != 0 && status.ok()) {
     status =
         Error(Code::kIo, "cannot write to standard output").Fix("check where it is redirected");
   }
-  if (!status.ok()) fmt::print(stderr, "{}\n", status.ToString());
+  if (!status.ok()) PrintError(status);
   return status.ok() ? 0 : 1;
+} catch (const std::bad_alloc&) {
+  PrintOutOfMemory();
+  return 1;
 }
 
 }  // namespace openatc::cli

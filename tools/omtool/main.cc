@@ -1,11 +1,14 @@
 // omtool's command line.
 #include <climits>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/cancellation.h"
 #include "base/verbose.h"
 #include "tools/cli/command_line.h"
 #include "tools/omtool/commands.h"
+#include "tools/omtool/stopwatch.h"
 
 namespace openatc::omtool {
 namespace {
@@ -19,12 +22,15 @@ constexpr Flag kJson = {"json", "", "print JSON"};
 constexpr Flag kVerbose = {"verbose", "", "log each registration, kernel choice and execution"};
 constexpr Flag kSkipChecksums = {"skip_checksums", "",
                                  "load faster, without verifying the weights"};
+constexpr Flag kCopy = {"copy", "",
+                        "read the model instead of mapping it, so it may be overwritten"};
+constexpr Flag kTimeout = {"timeout", "SECONDS", "after this time, fail before the next node"};
 constexpr Flag kTrust = {"trust_embedded_code", "",
                          "run the libraries in the file, with all your rights"};
 
 // For a command that loads a model to run it.
 std::vector<Flag> WithLoadFlags(std::vector<Flag> flags) {
-  flags.insert(flags.end(), {kThreads, kVerbose, kSkipChecksums, kTrust});
+  flags.insert(flags.end(), {kThreads, kVerbose, kSkipChecksums, kCopy, kTrust, kTimeout});
   return flags;
 }
 
@@ -49,6 +55,7 @@ Result<Request> ParseRequest(const cli::Arguments& arguments, Files rest) {
   Request request{.model = files[0],
                   .inputs = {files.begin() + 1, files.end()},
                   .read = {.verify_checksums = !arguments.Has("skip_checksums"),
+                           .copy = arguments.Has("copy"),
                            .trust_embedded_code = arguments.Has("trust_embedded_code")},
                   .output = arguments.Get("output"),
                   .json = arguments.Has("json"),
@@ -72,6 +79,13 @@ Status Start(const cli::Arguments& arguments) {
   const Result<Request> request = ParseRequest(arguments, kRest);
   RETURN_IF_ERROR(request.status().At(arguments.place));
   const VerboseScope verbose(arguments.Has("verbose"));
+  const Result<std::optional<double>> timeout = arguments.Number("timeout");
+  RETURN_IF_ERROR(timeout.status().At(arguments.place));
+  if (!timeout->has_value()) return kRun(*request);
+  const auto is_late = [watch = Stopwatch(), limit_ms = 1000 * timeout->value_or(0)] {
+    return watch.ElapsedMs() >= limit_ms;
+  };
+  const CancelScope cancel(is_late);
   return kRun(*request);
 }
 

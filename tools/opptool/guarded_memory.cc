@@ -5,31 +5,22 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cstdio>
 #include <cstring>
 #include <utility>
+
+#include "register/crash_report.h"
 
 namespace openatc::opptool {
 namespace {
 
 constexpr size_t kGuardBytes = size_t{1} << 20;
-constexpr int kCrashSignals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
 constexpr std::string_view kBoundsRemedy =
     "check the kernel's loop bounds, strides and element type";
 
 const GuardedMemory* active = nullptr;
 
 size_t RoundUp(size_t bytes, size_t step) { return (bytes + step - 1) / step * step; }
-
-// Without the heap, which the kernel may have damaged.
-template <typename... Args>
-void WriteError(fmt::format_string<Args...> format, Args&&... args) {
-  std::array<char, 2048> text{};
-  const char* end =
-      fmt::format_to_n(text.data(), text.size(), format, std::forward<Args>(args)...).out;
-  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, text.data(), end - text.data());
-}
 
 }  // namespace
 
@@ -47,23 +38,23 @@ struct GuardedMemory::Block {
   std::string label = "a workspace, or an output that the kernel sizes";
 };
 
-GuardedMemory::GuardedMemory(std::string place, uint8_t filler)
-    : place_(std::move(place)), filler_(filler) {
+GuardedMemory::GuardedMemory(uint8_t filler) : filler_(filler) {
   std::fflush(stdout);
   active = this;
   struct sigaction action{};
   action.sa_sigaction = ReportCrash;
-  action.sa_flags = SA_SIGINFO;
-  for (const int signal : kCrashSignals) sigaction(signal, &action, nullptr);
+  action.sa_flags = SA_SIGINFO | SA_ONSTACK;
+  for (const int signal : kCrashSignals) sigaddset(&action.sa_mask, signal);
+  for (const int signal : kCrashSignals) sigaction(signal, &action, &earlier_actions_[signal]);
 }
 
 GuardedMemory::~GuardedMemory() {
-  for (const int signal : kCrashSignals) std::signal(signal, SIG_DFL);
+  for (const int signal : kCrashSignals) sigaction(signal, &earlier_actions_[signal], nullptr);
   active = nullptr;
 }
 
-void GuardedMemory::ReportCrash(int signal, siginfo_t* info, void* /*context*/) {
-  WriteError("error: {} [{}]\n  cause: ", active->place_, CodeName(Code::kPlugin));
+void GuardedMemory::ReportCrash(int signal, siginfo_t* info, void* context) {
+  BeginCrashReport(*info, context);
   const auto* address = static_cast<const uint8_t*>(info->si_addr);
   for (const std::shared_ptr<Block>& block : active->blocks_) {
     if (signal != SIGSEGV || address < block->begin - kGuardBytes ||
@@ -71,19 +62,20 @@ void GuardedMemory::ReportCrash(int signal, siginfo_t* info, void* /*context*/) 
       continue;
     const ptrdiff_t offset = address - block->data;
     if (offset >= 0 && offset < block->bytes) {
-      WriteError(
-          "the kernel wrote to byte {} of {}\n  fix:   inputs are read-only; use a workspace\n",
+      WriteCrashText(
+          "         the kernel wrote to byte {} of {}\n  fix:   inputs are read-only; use a "
+          "workspace\n",
           offset, block->label);
     } else {
-      WriteError("the kernel read or wrote byte {} of {}, which has {} bytes\n  fix:   {}\n",
-                 offset, block->label, block->bytes, kBoundsRemedy);
+      WriteCrashText(
+          "         the kernel read or wrote byte {} of {}, which has {} bytes\n  fix:   {}\n",
+          offset, block->label, block->bytes, kBoundsRemedy);
     }
     _exit(1);
   }
-  WriteError(
-      "the operator crashed with signal {}, at the address {}\n  fix:   run this command in a "
-      "debugger; note that an output whose shape contradicts the rule is null\n",
-      signal, signal == SIGABRT ? nullptr : info->si_addr);
+  WriteToStandardError(
+      "  fix:   run this command in a debugger; note that an output whose shape contradicts the "
+      "rule is null\n");
   _exit(1);
 }
 

@@ -1,6 +1,7 @@
 // Memory in which a kernel's stray accesses show.
 #pragma once
 
+#include <array>
 #include <csignal>
 #include <cstddef>
 #include <cstdint>
@@ -15,10 +16,10 @@ namespace openatc::opptool {
 
 // While it lives, each of this thread's tensors and workspaces lies between pages that fault, and
 // it and the slack around it start out filled with one byte. A fault, or any other crash, ends the
-// process with a report on `place`. One at a time.
+// process with a report and the status 1. One at a time.
 class GuardedMemory final : public ScopedAllocator {
  public:
-  GuardedMemory(std::string place, uint8_t filler);
+  explicit GuardedMemory(uint8_t filler);
   ~GuardedMemory() override;
 
   // A read-only copy, which ends at a guard page.
@@ -42,7 +43,7 @@ class GuardedMemory final : public ScopedAllocator {
   Result<std::shared_ptr<Block>> Map(size_t bytes, size_t alignment);
   static void ReportCrash(int signal, siginfo_t* info, void* context);
 
-  std::string place_;
+  std::array<struct sigaction, NSIG> earlier_actions_{};
   uint8_t filler_;
   std::vector<std::shared_ptr<Block>> blocks_;
   std::vector<Announcement> announced_;

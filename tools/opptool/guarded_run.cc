@@ -5,6 +5,7 @@
 
 #include "register/evaluate.h"
 #include "register/ge/catalog.h"
+#include "register/plugin_activity.h"
 #include "register/python/operator.h"
 #include "register/registry.h"
 #include "tools/opptool/guarded_memory.h"
@@ -66,7 +67,8 @@ Result<GuardedRun> RunGuarded(const Trial& trial, uint8_t filler, Form form) {
     if (constant->constant() != nullptr) run.values[constant] = *constant->constant();
   }
   for (Node& node : graph.nodes()) {
-    GuardedMemory memory(node.Describe(), filler);
+    const PluginActivity activity(node);
+    GuardedMemory memory(filler);
     RETURN_IF_ERROR(RunNode(node, memory, run).At(node.Describe()));
     if (run.stray_write.ok()) run.stray_write = memory.CheckSlack();
   }

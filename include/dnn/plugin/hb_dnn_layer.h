@@ -165,6 +165,14 @@ class LayerKernel final : public openatc::OpKernel {
     }
     const hbDNNInferCtrlParam control = {};
     Check("Forward", layer_->Forward(inputs_, outputs_, &control));
+    // The model would go on with memory that nothing has written.
+    for (size_t i = 0; i < c.num_outputs(); ++i) {
+      const NDArray& given = arrays_[c.num_inputs() + i];
+      const bool is_listed = i >= outputs_.size() || outputs_[i] == &given;
+      if (is_listed && given.RawData() == c.output(i).raw()) continue;
+      throw std::runtime_error("Forward replaced output " + std::to_string(i) +
+                               ", instead of writing to its memory");
+    }
   }
 
  private:
