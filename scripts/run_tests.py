@@ -18,11 +18,21 @@ from scripts.sources import BUILD, ROOT, SANITIZER
 TESTS = ROOT / "tests"
 _GOOGLETEST = re.compile(r"^(?:TYPED_)?TEST(?:_[FP])?\(\s*(\w+),\s*(\w+)\)", re.MULTILINE)
 _PYTEST_FOUND_NOTHING = 5
+# What every full run also runs under a sanitizer. These need only the lowest folders built again.
+_QUICK = {"address": ["base_test", "graph_test", "om_test"], "thread": ["base_test"]}
 
 
 def _build_sh(command: str, *arguments: str, sanitizer: str = SANITIZER) -> bool:
     flags = [f"--sanitize={sanitizer}"] if sanitizer else []
     return subprocess.run([ROOT / "build.sh", command, *flags, *arguments]).returncode == 0
+
+
+def _build(programs: list[str], for_pytest: bool) -> bool:
+    if for_pytest and SANITIZER == "thread":
+        targets = [*programs, "sanitized_python", "many_calls", "rendezvous"]
+        return _build_sh("build", sanitizer="") and _build_sh("build", *targets)
+    targets = [*programs, *(["all"] if for_pytest else [])]
+    return not targets or _build_sh("build", *targets)
 
 
 def googletest_filters(name: str) -> dict[str, list[str]]:
@@ -84,19 +94,8 @@ def _run(command: list[str], report_flag: str, fine: tuple[int, ...] = (0,)) -> 
     return counts
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(prog="./build.sh test", description=__doc__)
-    parser.add_argument("name", metavar="NAME", nargs="?", default="")
-    name = parser.parse_args().name
-
-    filters = googletest_filters(name or ("thread" if SANITIZER == "thread" else ""))
-    selection = pytest_arguments(name, bool(filters))
-    targets = [*filters, *(["all"] if selection else [])]
-    if targets and not _build_sh("build", *targets):
-        return 1
+def _run_all(filters: dict[str, list[str]], selection: list[str]) -> Counter[str]:
     counts: Counter[str] = Counter()
-    if not name and not SANITIZER and not _build_sh("lint"):
-        counts["failed"] += 1
     with tempfile.TemporaryDirectory() as reports:
         if SANITIZER:
             sanitizers.report_into(Path(reports))
@@ -107,6 +106,32 @@ def main() -> int:
             python = str(BUILD / "venv/bin/python") if SANITIZER else sys.executable
             pytest = [python, "-m", "pytest", "-q", *selection]
             counts += _run(pytest, "--junit-xml=", (0, _PYTEST_FOUND_NOTHING))
+    return counts
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="./build.sh test", description=__doc__)
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("name", metavar="NAME", nargs="?", default="")
+    which.add_argument("--quick", action="store_true", help="after --sanitize: only CI's share")
+    args = parser.parse_args()
+    name = args.name
+    if args.quick and not SANITIZER:
+        parser.error("--quick goes after --sanitize=address or --sanitize=thread")
+
+    filters = googletest_filters(name)
+    if args.quick or (SANITIZER == "thread" and not name):
+        filters = {program: filters[program] for program in _QUICK[SANITIZER]}
+    selection = [] if args.quick else pytest_arguments(name, bool(filters))
+    if not _build(list(filters), for_pytest=bool(selection)):
+        return 1
+    counts: Counter[str] = Counter()
+    if not name and not SANITIZER:
+        counts["failed"] += not _build_sh("lint")
+        for sanitizer in _QUICK:
+            print(f"With --sanitize={sanitizer} --quick:", flush=True)
+            counts["failed"] += not _build_sh("test", "--quick", sanitizer=sanitizer)
+    counts += _run_all(filters, selection)
 
     if not counts:
         print(f'error: no test matches "{name}"', file=sys.stderr)

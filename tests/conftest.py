@@ -7,10 +7,10 @@ import sys
 import pytest
 
 from scripts import sanitizers
-from scripts.sources import BUILD, SANITIZER
+from scripts.sources import PREFIX, SANITIZER
 
-sys.path.insert(0, str(BUILD / "python"))
-os.environ["PATH"] = f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"
+sys.path.insert(0, str(PREFIX / "python"))
+os.environ["PATH"] = f"{PREFIX / 'bin'}{os.pathsep}{os.environ['PATH']}"
 # The user's own packages must not change what the tests see.
 os.environ.pop("ASCEND_CUSTOM_OPP_PATH", None)
 
@@ -39,6 +39,8 @@ def install_prefix(tmp_path_factory):
     """An install of the build, which has been moved since."""
     folder = tmp_path_factory.mktemp("install")
     subprocess.run(
-        ["cmake", "--install", BUILD, "--prefix", folder / "first"], check=True, capture_output=True
+        ["cmake", "--install", PREFIX, "--prefix", folder / "first"],
+        check=True,
+        capture_output=True,
     )
     return (folder / "first").rename(folder / "moved")

@@ -58,6 +58,7 @@ def test_a_child_works_whatever_the_other_threads_were_doing(folder, processes, 
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.threaded
 def test_python_threads_share_a_model_among_loads_and_forks(folder, monkeypatch):
     monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", str(folder / "package"))
     cases = [workload.case(index) for index in range(workload.NUM_SHAPES)]

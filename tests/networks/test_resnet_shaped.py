@@ -6,6 +6,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from tests.support.onnx_helpers import IR_VERSION, load, random, run_onnxruntime
 
+pytestmark = pytest.mark.threaded
+
 
 class Network:
     """Builds a classifier of the input "x". A tensor is a name and a number of channels."""

@@ -195,6 +195,7 @@ def test_broadcasting(dtype):
             check(model, feeds, [expected], rtol=0, atol=0, threads=3)
 
 
+@pytest.mark.threaded
 def test_chains_agree_with_numpy_at_every_broadcast():
     text = """g (float[] a, float[] b, float[] c) => (float[] y) {
       zero = Constant<value = float {0}>()

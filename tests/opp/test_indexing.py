@@ -30,6 +30,7 @@ def test_gathers(dtype, index_type):
     check_node("GatherND", [x, indices], [x[indices[:, 0], indices[:, 1]]])
 
 
+@pytest.mark.threaded
 def test_gather_on_two_threads():
     x, indices = random(7, 500, 9), np.random.default_rng(0).integers(-500, 500, 3001)
     check(*node_model("Gather", [x, indices], axis=1), [x[:, indices]], threads=2)

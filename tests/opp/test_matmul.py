@@ -21,6 +21,7 @@ SHAPES = [
 
 @pytest.mark.parametrize(("left", "right"), SHAPES)
 @pytest.mark.parametrize("constant", [False, True])
+@pytest.mark.threaded
 def test_matmul_of_any_ranks(left, right, constant):
     a, b = random(*left), random(*right, seed=1)
     model, feeds = node_model("MatMul", [a, Const(b) if constant else b], free_dims=True)

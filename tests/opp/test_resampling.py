@@ -79,6 +79,7 @@ def test_resize_types():
     check_node("Resize", [edge, None, twice], run_reference, mode="cubic")
 
 
+@pytest.mark.threaded
 def test_resize_on_two_threads():
     inputs = [random(1, 7, 61, 67), None, np.float32([1, 1, 2, 1.5])]
     check(*node_model("Resize", inputs, mode="linear"), threads=2)

@@ -19,6 +19,10 @@ std::atomic<int64_t> allocations = 0;
 
 // NOLINTBEGIN: these replace the C library's functions, which operator new calls too.
 extern "C" {
+#ifdef IS_SANITIZED
+// A sanitizer has replaced them already, and calls this.
+void __sanitizer_malloc_hook(const volatile void*, size_t) { ++allocations; }
+#else
 void* __libc_malloc(size_t size);
 void* __libc_memalign(size_t alignment, size_t size);
 void* malloc(size_t size) noexcept {
@@ -29,6 +33,7 @@ void* aligned_alloc(size_t alignment, size_t size) noexcept {
   ++allocations;
   return __libc_memalign(alignment, size);
 }
+#endif
 }
 // NOLINTEND
 

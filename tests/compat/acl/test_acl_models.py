@@ -17,7 +17,7 @@ SUBTRACT = "g (float[N,3] a, float[3] b) => (float[N,3] y) { y = Sub(a, b) }"
 DOUBLE = "g (float[N,1,H,W] x) => (float[N,1,?,W] y) { y = Concat<axis=2>(x, x) }"
 ANY_INPUT = 2**64 - 1
 
-pytestmark = pytest.mark.usefixtures("device")
+pytestmark = [pytest.mark.usefixtures("device"), pytest.mark.threaded]
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from acl_binding import acl, ok, out, recent
 
+pytestmark = pytest.mark.threaded
+
 BLOCK, NO_BLOCK = 1, 0
 LONG = 60_000  # milliseconds that only a failing test waits
 
