@@ -15,6 +15,8 @@ usage: ./build.sh COMMAND
 
   demo             build, compile a model with a plugin operator, run and check it
   test [NAME]      lint and run all tests, or only run the tests that match NAME
+  fuzz [TARGET] [--seconds N]
+                   fuzz the readers of files and flags, each for 600 or N seconds
   bench [ARGS]     measure side by side with other runtimes
   install PREFIX   install programs, headers, libraries and the Python package into PREFIX
   install --runtime PREFIX
@@ -99,6 +101,12 @@ case $command in
     set_up
     configure
     exec python -m scripts.run_tests "$@"
+    ;;
+  fuzz)
+    set_up
+    build_targets >&2
+    "$root/build.sh" build --sanitize=address fuzzer >&2
+    exec python -m tests.fuzz "$@"
     ;;
   demo)
     set_up

@@ -35,6 +35,7 @@ foreach(folder IN LISTS folders)
   target_link_libraries(${folder}_test PRIVATE test_support ${product})
 endforeach()
 
+add_subdirectory(fuzz)
 if(OPENATC_SANITIZE)
   set_source_files_properties(runtime/allocation_test.cc PROPERTIES COMPILE_DEFINITIONS IS_SANITIZED)
   add_subdirectory(sanitizers)
