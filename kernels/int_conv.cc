@@ -28,7 +28,9 @@ struct RowLayout {
   explicit RowLayout(const ConvShape& shape)
       : depth(DepthOf(shape)),
         is_in_place(shape.window.IsPointwise() && depth % kIntStep == 0),
-        stride(is_in_place ? shape.input_channels : RoundUpTo(depth, kIntStep)) {
+        stride(is_in_place ? shape.input_channels : RoundUpTo(depth, kIntStep)),
+        product_bytes(
+            IntGemmScratchBytes(shape.window.batch * shape.window.output_pixels(), depth)) {
     if (is_in_place) return;
     // Rows a large power of two apart would share a set of the cache.
     if (stride % 1024 == 0) stride += kCacheLine;
@@ -40,6 +42,7 @@ struct RowLayout {
   int64_t depth;
   bool is_in_place;
   int64_t stride;
+  int64_t product_bytes;
   int64_t max_rows = GemmPartition::kMaxRows;
   int64_t gathered_bytes = 0;
 };
@@ -52,6 +55,10 @@ struct alignas(kCacheLine) WorkerRows {
   int64_t first_row = -1;
   uint32_t sums[GemmPartition::kMaxRows];
 };
+
+int64_t WorkerBytes(const RowLayout& layout) {
+  return static_cast<int64_t>(sizeof(WorkerRows)) + layout.gathered_bytes + layout.product_bytes;
+}
 
 // Writes the window of each pixel as a row [tap][input].
 class Gatherer {
@@ -164,8 +171,7 @@ class DenseConv {
   }
 
   WorkerRows& RowsOf(int worker) const {
-    return *reinterpret_cast<WorkerRows*>(data_.scratch +
-                                          (worker * (sizeof(WorkerRows) + layout_.gathered_bytes)));
+    return *reinterpret_cast<WorkerRows*>(data_.scratch + (worker * WorkerBytes(layout_)));
   }
 
   void RunBlock(int64_t group, const GemmBlock& block, WorkerRows& rows) const {
@@ -174,6 +180,7 @@ class DenseConv {
     IntGemmArgs args = product_;
     args.a = layout_.is_in_place ? x + (block.row * layout_.stride) : rows.gathered();
     args.packed_b = data_.packed_weights + (group > 0 ? group * GroupBytes(shape_) : 0);
+    args.scratch = reinterpret_cast<std::byte*>(rows.gathered() + layout_.gathered_bytes);
     if (rows.group != group || rows.first_row != block.row) {
       rows.group = group;
       rows.first_row = block.row;
@@ -255,7 +262,7 @@ void PackIntConvWeights(const ConvShape& shape, const int8_t* weights, int32_t* 
 
 size_t IntConvScratchBytes(const ConvShape& shape, int threads) {
   if (IsDepthwise(shape)) return IntDepthwiseScratchBytes(shape, threads);
-  return threads * (sizeof(WorkerRows) + RowLayout(shape).gathered_bytes);
+  return threads * WorkerBytes(RowLayout(shape));
 }
 
 void ConvolveInts(const ConvShape& shape, const IntConvData& data, ThreadPool* pool) {

@@ -1,6 +1,7 @@
 // Exact products of unsigned bytes and signed bytes. docs/kernels.md describes the packed layout.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "base/thread_pool.h"
@@ -36,7 +37,12 @@ struct IntGemmArgs {
   const uint8_t* a = nullptr;
   int64_t a_stride = 0;
   const int8_t* packed_b = nullptr;
+  // IntGemmScratchBytes for each worker. Without it, some products are slower.
+  std::byte* scratch = nullptr;
 };
+
+// A multiple of 64.
+int64_t IntGemmScratchBytes(int64_t m, int64_t k);
 
 // A finished part of A * B, modulo 2^32, in a buffer that stays in L1. It starts at a multiple of
 // 16 columns. Its rows are aligned to 64 bytes and may be read up to a multiple of 16 columns.
@@ -51,13 +57,12 @@ struct IntSums {
 // Scales and stores sums. It is called once for each element of the product.
 using IntEpilogue = FunctionRef<void(const IntSums&)>;
 
-// Needs no scratch and allocates nothing. Any size may be 0. With a pool, the epilogue runs on
-// several threads at once.
+// Allocates nothing. Any size may be 0. With a pool, the epilogue runs on several threads at once.
 void IntGemm(const IntGemmArgs& args, IntEpilogue epilogue, ThreadPool* pool = nullptr);
 
 // Only one block of a GemmPartition, on the calling thread. Here `args.a` is the block's first
-// row, so that the caller can gather its rows into a buffer. The epilogue's rows and columns count
-// from the start of the whole product.
+// row, so that the caller can gather its rows into a buffer, and `args.scratch` is this worker's.
+// The epilogue's rows and columns count from the start of the whole product.
 void IntGemmPart(const IntGemmArgs& args, const GemmBlock& block, IntEpilogue epilogue);
 
 }  // namespace openatc

@@ -5,18 +5,12 @@
 // weights tell which runs of steps can add up in 16 bits before one widening, and which rare steps
 // could saturate and must multiply in 16 bits.
 #ifdef __x86_64__
-#include <immintrin.h>
-
-#include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
 #include <span>
 
+#include "kernels/avx2_functions.h"
 #include "kernels/int_gemm_tile.h"
-
-#define AVX2_FUNCTION [[gnu::target("avx2,bmi,popcnt")]]
-#define AVX2_INLINE [[gnu::target("avx2,bmi,popcnt"), gnu::always_inline]] inline
 
 namespace openatc {
 namespace {
@@ -61,10 +55,6 @@ AVX2_INLINE void AddWidenedTo(__m256i shorts, __m256i ones, __m256i& sum_in_memo
                : "x"(ones));
 }
 
-AVX2_INLINE __m256i LoadBytes(const void* from) {
-  return _mm256_loadu_si256(static_cast<const __m256i*>(from));
-}
-
 // Keeps no register busy between its uses.
 AVX2_INLINE __m256i Ones() {
   static constexpr std::array<uint8_t, kIntStep> kTwoShorts = {1, 0, 1, 0};
@@ -86,11 +76,11 @@ class Tile {
   }
 
   // The steps that widen at once keep their sums in registers.
-  AVX2_INLINE void AddSingleSteps(bool accumulates) {
+  AVX2_INLINE void AddSingleSteps(const int32_t* start, int64_t start_stride) {
     __m256i sums[kRows][2];
 #pragma GCC unroll 12
     for (int i = 0; i < 2 * kRows; ++i) {
-      sums[i / 2][i % 2] = accumulates ? Sum(i / 2, i % 2) : _mm256_setzero_si256();
+      sums[i / 2][i % 2] = LoadBytes(start + (i / 2 * start_stride) + (i % 2 * kHalfPanel));
     }
     const __m256i ones = Ones();
 #pragma GCC unroll 1
@@ -140,7 +130,7 @@ class Tile {
 
   template <StepRuns::Kind kKind>
   AVX2_INLINE void AddRuns() {
-    constexpr int64_t kSteps = kGroupSteps >> kKind;
+    constexpr int64_t kSteps = StepRuns::LengthOf(kKind);
 #pragma GCC unroll 1
     for (const int64_t k : Runs(kKind)) {
       const int8_t* b = b_ + (k * kPanelColumns);
@@ -173,7 +163,7 @@ class Tile {
 
  private:
   AVX2_INLINE std::span<const uint16_t> Runs(StepRuns::Kind kind) const {
-    return {runs_.offsets[kind], static_cast<size_t>(runs_.count[kind])};
+    return {runs_.offsets + StepRuns::ListAt(kind), static_cast<size_t>(runs_.count[kind])};
   }
 
   AVX2_INLINE __m256i& Sum(int64_t row, int64_t half) {
@@ -198,7 +188,7 @@ template <int kRows>
 AVX2_FUNCTION void MultiplyRows(const IntStrip& s) {
   for (int64_t panel = 0; panel < s.panels; ++panel) {
     Tile<kRows> tile(s, panel);
-    tile.AddSingleSteps(s.accumulates);
+    tile.AddSingleSteps(s.start + (panel * kPanelColumns), s.start_stride);
     tile.AddSaturatingSteps();
     tile.template AddRuns<StepRuns::kTwo>();
     tile.template AddRuns<StepRuns::kFour>();
@@ -212,95 +202,9 @@ void Multiply(const IntStrip& s) {
   kByRows[s.rows - 1](s);
 }
 
-AVX2_FUNCTION void BoundRows(const uint8_t* a, int64_t stride, int64_t rows, int64_t steps,
-                             uint8_t* trees) {
-  for (int64_t step = 0; step < steps; step += kGroupSteps, trees += kTreeNodes) {
-    const uint8_t* from = a + (step * kIntStep);
-    __m256i most = _mm256_setzero_si256();
-    if (step + kGroupSteps <= steps) {
-#pragma GCC unroll 4
-      for (int64_t r = 0; r < rows; ++r)
-        most = _mm256_max_epu8(most, LoadBytes(from + (r * stride)));
-    } else {
-      const __m256i present = _mm256_cmpgt_epi32(_mm256_set1_epi32(static_cast<int>(steps - step)),
-                                                 _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
-      for (int64_t r = 0; r < rows; ++r) {
-        const auto* words = reinterpret_cast<const int*>(from + (r * stride));
-        most = _mm256_max_epu8(most, _mm256_maskload_epi32(words, present));
-      }
-    }
-    most = _mm256_max_epu8(most, _mm256_srli_epi32(most, 16));
-    most = _mm256_max_epu8(most, _mm256_srli_epi32(most, 8));
-    std::array<uint8_t, sizeof(most)> bytes;
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(bytes.data()), most);
-    for (int64_t i = 0; i < kGroupSteps; ++i) trees[kGroupSteps + i] = bytes[i * kIntStep];
-    for (int64_t i = kGroupSteps - 1; i > 0; --i) {
-      trees[i] = std::max(trees[2 * i], trees[(2 * i) + 1]);
-    }
-    trees[0] = 0;
-  }
-}
-
-// A bit for each node whose sums fit 16 bits.
-AVX2_INLINE uint32_t SafeNodes(const uint8_t* row_tree, const uint8_t* panel_tree) {
-  const __m256i bounds = _mm256_mullo_epi16(
-      _mm256_cvtepu8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(row_tree))),
-      _mm256_cvtepu8_epi16(_mm_loadu_si128(reinterpret_cast<const __m128i*>(panel_tree))));
-  const __m256i excess = _mm256_subs_epu16(bounds, _mm256_set1_epi16(INT16_MAX / kMagnitudeUnit));
-  const __m256i fits = _mm256_cmpeq_epi16(excess, _mm256_setzero_si256());
-  return _mm_movemask_epi8(
-      _mm_packs_epi16(_mm256_castsi256_si128(fits), _mm256_extracti128_si256(fits, 1)));
-}
-
-// For each byte, the positions of its set bits.
-constexpr auto kBitPositions = [] {
-  std::array<std::array<uint8_t, kGroupSteps>, 256> table{};
-  for (size_t bits = 0; bits < table.size(); ++bits) {
-    for (uint8_t bit = 0, count = 0; bit < kGroupSteps; ++bit) {
-      if ((bits >> bit & 1) != 0) table[bits][count++] = bit;
-    }
-  }
-  return table;
-}();
-
-// From a bit for each of up to four nodes to a bit for each of their halves.
-constexpr std::array<uint8_t, 16> kHalvesOf = {0x00, 0x03, 0x0c, 0x0f, 0x30, 0x33, 0x3c, 0x3f,
-                                               0xc0, 0xc3, 0xcc, 0xcf, 0xf0, 0xf3, 0xfc, 0xff};
-
-// Takes each safe node that lies under no other. The choices are random to a branch predictor, so
-// they only decide how much of what is written counts.
-AVX2_FUNCTION void FindRuns(const uint8_t* row_trees, const uint8_t* panel_trees, int64_t steps,
-                            StepRuns& runs) {
-  int count[StepRuns::kKinds] = {};
-  for (int64_t first = 0; first < steps; first += kGroupSteps) {
-    const int64_t tree = first / kGroupSteps * kTreeNodes;
-    const uint32_t safe = SafeNodes(row_trees + tree, panel_trees + tree);
-    const int64_t present = std::min(kGroupSteps, steps - first);
-    const __m128i start = _mm_set1_epi16(static_cast<int16_t>(first * kIntStep));
-    uint32_t covered = 0;
-#pragma GCC unroll 5
-    for (int kind = 0; kind < StepRuns::kKinds; ++kind) {
-      const int level = std::min<int>(kind, StepRuns::kOne);
-      const int length = static_cast<int>(kGroupSteps) >> level;
-      const uint32_t whole = (1U << (present / length)) - 1;
-      const uint32_t allowed = kind == StepRuns::kSaturating ? whole : safe >> (1 << level);
-      const uint32_t taken = allowed & whole & ~covered;
-      const __m128i nodes = _mm_cvtepu8_epi16(_mm_loadu_si64(kBitPositions[taken].data()));
-      _mm_storeu_si128(
-          reinterpret_cast<__m128i*>(runs.offsets[kind] + count[kind]),
-          _mm_add_epi16(start,
-                        _mm_slli_epi16(nodes, std::countr_zero<uint32_t>(length * kIntStep))));
-      count[kind] += std::popcount(taken);
-      covered |= taken;
-      if (kind < StepRuns::kOne) covered = kHalvesOf[covered];
-    }
-  }
-  std::copy_n(count, StepRuns::kKinds, runs.count);
-}
-
 }  // namespace
 
-IntTiles Avx2Tiles() { return {Multiply, BoundRows, FindRuns}; }
+IntTiles Avx2Tiles() { return {Multiply, &Avx2Bounds()}; }
 
 }  // namespace openatc
 #endif

@@ -52,9 +52,8 @@ template <int kRows, int kVectors>
   int32_t* const results = s.sums + column;
 #pragma GCC unroll 24
   for (int64_t i = 0; i < int64_t{kRows} * kVectors; ++i) {
-    const int32_t* old = results + (i / kVectors * IntSums::kStride) + (i % kVectors * kLanes);
-    sums[i / kVectors][i % kVectors] =
-        s.accumulates ? hn::Load(WordTag(), old) : hn::Zero(WordTag());
+    sums[i / kVectors][i % kVectors] = hn::Load(
+        WordTag(), s.start + (i / kVectors * s.start_stride) + column + (i % kVectors * kLanes));
   }
 
   const uint8_t* a[kRows];

@@ -43,7 +43,8 @@ class IntLinearKernel final : public Kernel {
     // An odd number of cache lines keeps a tile's rows in different sets.
     stride_ = copies_ ? (DivideUp(args_.k, kLineBytes) | 1) * kLineBytes : args_.k;
     levels_at_ = copies_ ? args_.m * stride_ : 0;
-    c.RequestScratch(levels_at_ + (args_.m * sizeof(RowLevels)));
+    product_at_ = RoundUpTo(levels_at_ + (args_.m * int64_t{sizeof(RowLevels)}), kLineBytes);
+    c.RequestScratch(product_at_ + (c.threads() * IntGemmScratchBytes(args_.m, args_.k)));
     return OkStatus();
   }
 
@@ -67,7 +68,8 @@ class IntLinearKernel final : public Kernel {
                              .c = args_.c,
                              .c_stride = args_.n};
     IntGemm(
-        {args_.m, args_.n, args_.k, Bytes(c), stride_, c.input<int8_t>(kLinearWeights)},
+        {args_.m, args_.n, args_.k, Bytes(c), stride_, c.input<int8_t>(kLinearWeights),
+         c.scratch() + product_at_},
         [&](const IntSums& sums) { ScaleSums(scaling, sums); }, &c.pool());
     return OkStatus();
   }
@@ -128,6 +130,7 @@ class IntLinearKernel final : public Kernel {
   bool has_row_levels_ = false;
   int64_t stride_ = 0;
   int64_t levels_at_ = 0;
+  int64_t product_at_ = 0;
 };
 
 REG_OP(IntLinear)

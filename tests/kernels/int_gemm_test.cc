@@ -46,7 +46,9 @@ struct Product {
           }
         }
       };
-      IntGemm({m, n, k, a.data(), k + 3, packed.data()}, add, pool);
+      std::vector<std::byte> scratch((pool != nullptr ? pool->size() : 1) *
+                                     IntGemmScratchBytes(m, k));
+      IntGemm({m, n, k, a.data(), k + 3, packed.data(), scratch.data()}, add, pool);
       EXPECT_EQ(actual, expected);
     });
   }
@@ -81,27 +83,49 @@ TEST(IntGemm, IsExactAtAnySize) {
   RandomProduct(26, 18, 8300, random).Check();
 }
 
+// As activations with a zero point do. Each column of A has a floor and a range of its own.
+TEST(IntGemm, IsExactWhereRowsShareAFloor) {
+  std::mt19937 random(2);
+  ThreadPool pool(2);
+  for (const int64_t m : {12, 25, 97, 230}) {
+    for (const int64_t k : {1, 16, 27, 32, 44, 96, 512}) {
+      Product product = RandomProduct(m, k < 100 ? 70 : 33, k, random);
+      for (int64_t p = 0; p < k; ++p) {
+        const uint64_t floor = 64 + (random() % 192);
+        const uint64_t range = 1 + (random() % (256 - floor));
+        for (int64_t i = 0; i < m; ++i) product.A(i, p) = floor + (random() % range);
+      }
+      product.Check(k % 3 == 0 ? &pool : nullptr);
+    }
+  }
+}
+
 // Equal signs reach the bounds that the choice of runs relies on.
 TEST(IntGemm, NeverSaturates) {
   for (const int a : {15, 16, 17, 63, 64, 127, 128, 129, 255}) {
     for (const int b :
          {-128, -65, -64, -33, -32, -17, -16, -9, -8, 8, 9, 16, 17, 32, 33, 64, 65, 127}) {
-      Product product{2, 1, 76};
-      std::ranges::fill(product.a, a);
-      std::ranges::fill(product.b, b);
-      SCOPED_TRACE(testing::Message() << a << " times " << b);
-      product.Check();
+      // Many rows have their runs found in another way.
+      for (const int64_t m : {2, 96}) {
+        Product product{m, 1, 76};
+        std::ranges::fill(product.a, a);
+        std::ranges::fill(product.b, b);
+        SCOPED_TRACE(testing::Message() << a << " times " << b);
+        product.Check();
+      }
     }
   }
 }
 
 TEST(IntGemm, OneLargeElementAnywhereIsNoticed) {
   for (int64_t p = 0; p < 44; ++p) {
-    Product product{7, 17, 44};
-    std::ranges::fill(product.a, 16);
-    std::ranges::fill(product.b, 127);
-    product.A(p % 7, p) = 255;
-    product.Check();
+    for (const int64_t m : {7, 96}) {
+      Product product{m, p % 2 == 0 ? 17 : 32, 44};
+      std::ranges::fill(product.a, 16);
+      std::ranges::fill(product.b, 127);
+      product.A(p * 5 % m, p) = 255;
+      product.Check();
+    }
   }
 }
 
