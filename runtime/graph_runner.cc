@@ -7,6 +7,7 @@
 #include "base/cancellation.h"
 #include "base/verbose.h"
 #include "register/evaluate.h"
+#include "runtime/arena_access.h"
 
 namespace openatc {
 namespace {
@@ -135,6 +136,7 @@ Result<Plan*> GraphRunner::PlanFor(ArrayRef<Datum> inputs) {
 
 Status GraphRunner::BindArena(Plan& plan) {
   RETURN_IF_ERROR(arena_.Reserve(plan.arena_bytes));
+  UseOnlyFirst(0, arena_.memory.get());  // each step opens its own part
   if (plan.bound_arena == arena_.memory.get()) return OkStatus();
   plan.bound_arena = arena_.memory.get();
   for (const auto& [slot, offset] : plan.placements) {
@@ -162,6 +164,7 @@ Status GraphRunner::RunStep(const Plan& plan, Step& step, RunObserver* observer,
   const ScheduledNode& scheduled = *step.scheduled;
   const size_t position = &scheduled - schedule_.nodes.data();
   DeviceStream* stream = streams_[position];
+  const ArenaAccess access(arena_.memory.get(), step);
   if (step.is_dynamic) RETURN_IF_ERROR(PrepareDynamicStep(plan, step, pool_.size(), stream));
   if (scheduled.def->is_view) {
     ASSIGN_OR_RETURN(*step.outputs[0], ViewAs(*step.inputs[0], step.output_types[0]));
@@ -177,6 +180,7 @@ Status GraphRunner::RunStep(const Plan& plan, Step& step, RunObserver* observer,
   if (step.kernel == nullptr) return OkStatus();
 
   RETURN_IF_ERROR(scratch_.Reserve(step.scratch_bytes));
+  UseOnlyFirst(step.scratch_bytes, scratch_.memory.get());
   RunContext context({scheduled.node, step.inputs, step.outputs, step.output_types,
                       scratch_.memory.get(), states_[position].get(), &pool_, &host_});
   if (observer != nullptr || is_verbose)
