@@ -30,7 +30,17 @@ PYTHON_BINDINGS(module) {
       .def_prop_ro("cancelled", [](const CancelToken& token) { return token.is_cancelled.load(); });
 }
 
+thread_local SignalWatch* innermost = nullptr;
+
 }  // namespace
+
+SignalWatch::SignalWatch() : outer_(std::exchange(innermost, this)) {}
+
+SignalWatch::~SignalWatch() { innermost = outer_; }
+
+void SignalWatch::RaiseLater(const nb::python_error& error) {
+  if (innermost != nullptr) innermost->raised_.emplace(error);
+}
 
 bool SignalWatch::HasRaised() {
   if (raised_) return true;

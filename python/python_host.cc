@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "python/cancellation.h"
 #include "python/bindings.h"
 #include "python/values.h"
 #include "register/python/operator.h"
@@ -64,7 +65,7 @@ class InterpreterHost final : public PythonHost {
       return reply;
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_KeyboardInterrupt)) return Error(Code::kPlugin, "{}", error.what());
-      PyErr_SetInterrupt();  // so that the caller gets it once the run has stopped
+      SignalWatch::RaiseLater(error);
       return Error(Code::kCancelled, "the operator was interrupted");
     }
   }

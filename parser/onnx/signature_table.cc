@@ -87,6 +87,7 @@ constexpr OnnxSignature kStandard[] = {
     {"ReduceSumSquare", "The sum of squares over the given axes; by default, over all.",
      "data:T axes:i64?", "reduced:T", "keepdims=1 noop_with_empty_axes=0"},
     {"RegexFullMatch", "", "X:string", "Y:bool", "pattern:String"},
+    {"Reshape", "", "data:T shape:i64", "reshaped:T", "allowzero=0"},
     {"STFT", "The Fourier transform of each overlapping frame of a signal.",
      "signal:T1 frame_step:T2 window:T1? frame_length:T2?", "output:T1", "onesided=1"},
     {"Scan", "", "initial_state_and_scan_inputs:V*", "final_state_and_scan_outputs:V*",

@@ -42,11 +42,15 @@ GeOperator::~GeOperator() {
     op.inputs.clear();
     op.control_inputs.clear();
   };
-  release(*this);
-  while (!pending.empty()) {
-    const OperatorPtr op = std::move(pending.back());
-    pending.pop_back();
-    if (op.use_count() == 1) release(*op);
+  try {
+    release(*this);
+    while (!pending.empty()) {
+      const OperatorPtr op = std::move(pending.back());
+      pending.pop_back();
+      if (op.use_count() == 1) release(*op);
+    }
+  } catch (const std::bad_alloc&) {
+    return;  // each producer that is left tries again, with the memory freed so far
   }
 }
 

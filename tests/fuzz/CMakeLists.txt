@@ -10,14 +10,17 @@ if(OPENATC_SANITIZE STREQUAL "address")
   set(protos io/onnx_data.proto om/schema.proto parser/caffe/caffemodel.proto)
   list(TRANSFORM protos PREPEND "${PROJECT_SOURCE_DIR}/")
   set(schemas "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/schemas.pb")
-  add_custom_command(OUTPUT "${schemas}" DEPENDS ${protos} VERBATIM
+  add_custom_target(fuzzer_schemas VERBATIM
     COMMAND protobuf::protoc "-I${PROJECT_SOURCE_DIR}" "-o${schemas}" ${protos})
   # The library does not export its reader of spec strings.
-  add_executable(fuzzer EXCLUDE_FROM_ALL "${schemas}"
+  add_executable(fuzzer EXCLUDE_FROM_ALL
     "$<FILTER:$<TARGET_OBJECTS:compat_objects>,INCLUDE,/op_spec\\.>")
-  target_link_libraries(fuzzer PRIVATE fuzzer_objects openatc_compiler openatc)
+  add_dependencies(fuzzer fuzzer_schemas)
+  # -fsanitize=fuzzer would put libstdc++ ahead of ASan's runtime, which must be loaded first.
+  target_link_libraries(fuzzer PRIVATE fuzzer_objects openatc_compiler openatc
+    "$<LINK_LIBRARY:WHOLE_ARCHIVE,${runtime_folder}/libclang_rt.fuzzer-${CMAKE_SYSTEM_PROCESSOR}.a>")
   # The libraries call libFuzzer's counters, which therefore cannot be hidden.
   get_target_property(options fuzzer LINK_OPTIONS)
   list(FILTER options EXCLUDE REGEX "exclude-libs")
-  set_target_properties(fuzzer PROPERTIES LINK_OPTIONS "${options};-fsanitize=fuzzer")
+  set_target_properties(fuzzer PROPERTIES LINK_OPTIONS "${options}")
 endif()

@@ -185,7 +185,7 @@ TEST(ModelFile, SurvivesProgramsThatAreMalformedUnderGoodChecksums) {
 TEST(ModelFile, RefusesMoreAxesThanTheLimit) {
   Program program{.graph = std::make_unique<Graph>()};
   program.graph->AddInput("x", Type::OfTensor(DType::kF32, Shape::OfRank(kMaxRank + 1)));
-  const Result<Program> read = ReadProgramFromMemory(OrThrow(SerializeProgram(program)), {});
+  const Result<Program> read = ReadProgramFromMemory(*SerializeProgram(program), {});
   EXPECT_THAT(read.status().cause(), testing::HasSubstr("limit of 64 axes"));
 }
 
