@@ -44,12 +44,18 @@ uint64_t UsableMemory(const std::string& membership, const std::string& mount) {
 
 Status CheckFitsMemory(uint64_t bytes) { return CheckFitsBeside(bytes, 0); }
 
-Result<std::shared_ptr<void>> ReserveMemory(uint64_t bytes) {
+Result<MemoryReservation> MemoryReservation::Make(uint64_t bytes) {
   uint64_t in_use = reserved;
   do {
     RETURN_IF_ERROR(CheckFitsBeside(bytes, in_use));
   } while (!reserved.compare_exchange_weak(in_use, in_use + bytes));
-  return std::shared_ptr<void>(nullptr, [bytes](void*) { reserved -= bytes; });
+  MemoryReservation reservation;
+  reservation.bytes_ = bytes;
+  return reservation;
+}
+
+MemoryReservation::~MemoryReservation() {
+  if (bytes_ > 0) reserved -= bytes_;
 }
 
 }  // namespace openatc

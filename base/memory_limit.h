@@ -3,8 +3,8 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <string>
+#include <utility>
 
 #include "base/status.h"
 
@@ -17,8 +17,22 @@ uint64_t UsableMemory(const std::string& membership = "/proc/self/cgroup",
 // Whether so much could ever be had.
 Status CheckFitsMemory(uint64_t bytes);
 
-// Counts the bytes as in use until the last copy of the result is gone. Fails if they do not fit
-// beside all that the process has reserved.
-Result<std::shared_ptr<void>> ReserveMemory(uint64_t bytes);
+// Bytes that count as in use for as long as this lives.
+class MemoryReservation {
+ public:
+  // Fails if they do not fit beside all that the process has reserved.
+  static Result<MemoryReservation> Make(uint64_t bytes);
+
+  MemoryReservation() = default;
+  MemoryReservation(MemoryReservation&& other) noexcept : bytes_(std::exchange(other.bytes_, 0)) {}
+  MemoryReservation& operator=(MemoryReservation&& other) noexcept {
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~MemoryReservation();
+
+ private:
+  uint64_t bytes_ = 0;
+};
 
 }  // namespace openatc

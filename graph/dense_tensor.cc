@@ -35,7 +35,7 @@ void CopyElements(const void* data, Tensor& target) {
 struct Tensor::StringStore {
   std::shared_ptr<void> views;
   std::forward_list<std::string> text;
-  std::shared_ptr<void> reserved;
+  MemoryReservation reserved;
   bool is_complete = false;  // every view points into `text`
 };
 
@@ -62,10 +62,10 @@ Result<size_t> ByteSize(DType dtype, DimsRef dims) {
 Result<std::shared_ptr<void>> AllocateBytes(size_t bytes) {
   if (ScopedAllocator* allocator = ScopedAllocator::Current()) return allocator->Allocate(bytes);
   std::shared_ptr<void> held;
-  std::shared_ptr<void> reserved;
+  MemoryReservation reserved;
   if (bytes >= kMinCountedBytes) {
     ASSIGN_OR_RETURN(held, CompileBudget::Hold(bytes));
-    ASSIGN_OR_RETURN(reserved, ReserveMemory(bytes));
+    ASSIGN_OR_RETURN(reserved, MemoryReservation::Make(bytes));
   }
   const size_t padded = (bytes / kTensorAlignment + 1) * kTensorAlignment;
   void* memory = padded > bytes ? std::aligned_alloc(kTensorAlignment, padded) : nullptr;
@@ -74,7 +74,7 @@ Result<std::shared_ptr<void>> AllocateBytes(size_t bytes) {
         .Fix("use smaller inputs, or give the process more memory");
   }
   UseOnlyFirst(bytes, memory);
-  return std::shared_ptr<void>(memory, [held, reserved](void* block) { std::free(block); });
+  return std::shared_ptr<void>(memory, [held, reserved = std::move(reserved)](void* block) { std::free(block); });
 }
 
 Result<Tensor> Tensor::Allocate(DType dtype, DimsRef dims) {
@@ -161,7 +161,7 @@ void Tensor::OwnStrings() {
   size_t length = 0;
   for (const std::string_view view : views) length += view.size();
   if (length >= kMinCountedBytes) {
-    Result<std::shared_ptr<void>> reserved = ReserveMemory(length);
+    Result<MemoryReservation> reserved = MemoryReservation::Make(length);
     if (!reserved.ok()) throw std::bad_alloc();
     strings_->reserved = *std::move(reserved);
   }

@@ -103,6 +103,7 @@ class Parser {
     RETURN_IF_ERROR(Expect("["));
     RETURN_IF_ERROR(List("]", [&]() -> Status {
       ASSIGN_OR_RETURN(const Dim dim, Dim::Parse(Rest()));
+      if (dim.is_constant() && dim.value() < 0) return Invalid("a size cannot be {}", dim);
       shape.push_back(dim);
       return OkStatus();
     }));

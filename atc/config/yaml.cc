@@ -3,9 +3,11 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringRef.h>
+#include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/yaml.h>
 
 #include <map>
+#include <sstream>
 #include <utility>
 
 #include "base/text_file.h"
@@ -17,6 +19,35 @@ namespace {
 constexpr std::string_view kSyntax =
     "write one \"key: value\" on each line, and indent a group's keys alike";
 
+// Where a document cannot start, as at a stray comma, the library makes empty ones without end.
+class StallCheck final : public YAML::EventHandler {
+ public:
+  static void Run(const std::string& text) {
+    std::istringstream stream(text);
+    YAML::Parser parser(stream);
+    for (StallCheck check; parser.HandleNextDocument(check);) continue;
+  }
+
+ private:
+  using Mark = const YAML::Mark&;
+  using Text = const std::string&;
+
+  void OnDocumentStart(Mark mark) override {
+    if (std::exchange(last_start_, mark.pos) != mark.pos) return;
+    throw YAML::ParserException(mark, "a stray comma or other sign stands where a key should");
+  }
+  void OnDocumentEnd() override {}
+  void OnNull(Mark, YAML::anchor_t) override {}
+  void OnAlias(Mark, YAML::anchor_t) override {}
+  void OnScalar(Mark, Text, YAML::anchor_t, Text) override {}
+  void OnSequenceStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnSequenceEnd() override {}
+  void OnMapStart(Mark, Text, YAML::anchor_t, YAML::EmitterStyle::value) override {}
+  void OnMapEnd() override {}
+
+  int last_start_ = -1;
+};
+
 class YamlReader {
  public:
   YamlReader(std::string path, std::string text, ArrayRef<std::string_view> groups)
@@ -24,6 +55,7 @@ class YamlReader {
 
   Result<std::vector<ConfigEntry>> Read() try {
     RETURN_IF_ERROR(RefuseTabs());
+    StallCheck::Run(text_);
     for (const YAML::Node& document : YAML::LoadAll(text_)) {
       RETURN_IF_ERROR(ReadGroup(document, /*is_top=*/true));
     }

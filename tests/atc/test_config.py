@@ -188,6 +188,7 @@ def test_gray_is_the_luma_at_full_range(folder, convert):
         ("  prototxt: a", 3, "onnx_model is given too"),
         ("\tmarch: a", 3, "tab"),
         ("   march: a", 3, "not YAML"),
+        ("---\n, march: a", 4, "stray comma"),
         ("  march: 'a\nmean_value: 1\n", 3, "not closed"),
         ("custom_op: register", 3, "a key with a colon"),
         ("config: convert.yaml", 3, "include"),

@@ -32,13 +32,13 @@ TEST(MemoryLimit, FollowsTheTightestGroup) {
 TEST(MemoryLimit, CountsReservationsTogetherUntilTheyEnd) {
   const uint64_t over_half = UsableMemory() / 8 * 5;
   {
-    const Result<std::shared_ptr<void>> first = ReserveMemory(over_half);
+    const Result<MemoryReservation> first = MemoryReservation::Make(over_half);
     ASSERT_OK(first.status());
-    EXPECT_EQ(ReserveMemory(over_half).status().code(), Code::kOutOfMemory);
+    EXPECT_EQ(MemoryReservation::Make(over_half).status().code(), Code::kOutOfMemory);
     EXPECT_TRUE(CheckFitsMemory(over_half).ok());
   }
-  EXPECT_TRUE(ReserveMemory(over_half).ok());
-  EXPECT_EQ(ReserveMemory(UINT64_MAX).status().code(), Code::kOutOfMemory);
+  EXPECT_TRUE(MemoryReservation::Make(over_half).ok());
+  EXPECT_EQ(MemoryReservation::Make(UINT64_MAX).status().code(), Code::kOutOfMemory);
 }
 
 }  // namespace

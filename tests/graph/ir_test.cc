@@ -131,5 +131,10 @@ TEST(Scalar, NarrowFloatsRoundToEvenAndOverflowAsTheirFormatsSay) {
   EXPECT_EQ(Rounded(DType::kU2, 7), 3);
 }
 
+TEST(TextForm, RefusesANegativeSize) {
+  EXPECT_EQ(ParseGraph("graph @g(%x: f32[2,-3]) {\n return %x\n}").status().cause(),
+            "a size cannot be -3");
+}
+
 }  // namespace
 }  // namespace openatc
