@@ -74,7 +74,8 @@ Result<std::shared_ptr<void>> AllocateBytes(size_t bytes) {
         .Fix("use smaller inputs, or give the process more memory");
   }
   UseOnlyFirst(bytes, memory);
-  return std::shared_ptr<void>(memory, [held, reserved = std::move(reserved)](void* block) { std::free(block); });
+  return std::shared_ptr<void>(
+      memory, [held, reserved = std::move(reserved)](void* block) { std::free(block); });
 }
 
 Result<Tensor> Tensor::Allocate(DType dtype, DimsRef dims) {

@@ -9,8 +9,8 @@
 #include <thread>
 #include <vector>
 
-#include "python/cancellation.h"
 #include "python/bindings.h"
+#include "python/cancellation.h"
 #include "python/values.h"
 #include "register/python/operator.h"
 

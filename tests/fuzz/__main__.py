@@ -69,7 +69,9 @@ def standing_faults(target):
 def main():
     parser = argparse.ArgumentParser(prog="./build.sh fuzz", description=__doc__)
     parser.add_argument("target", nargs="?", choices=seeds.TARGETS, help="by default, each in turn")
-    parser.add_argument("--seconds", type=int, default=600, help="for each; 0 only tries old faults")
+    parser.add_argument(
+        "--seconds", type=int, default=600, help="for each; 0 only tries old faults"
+    )
     arguments = parser.parse_args()
     if not (seeds.WORK / seeds.TARGETS[-1] / "dictionary").exists():
         print(f"Making the first inputs in {seeds.WORK}", flush=True)

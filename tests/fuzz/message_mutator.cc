@@ -48,18 +48,18 @@ void ListSlots(pb::Message& message, Chance& chance, std::vector<Slot>& slots) {
 }
 
 // Sets `to` to what `change` makes of the value at `from`, or of zero if there is none yet.
-#define OPENATC_TRANSFER(Kind, change)                                                   \
-  {                                                                                      \
-    decltype(r.Get##Kind(*from.message, field)) value{};                                 \
-    if (!field->is_repeated()) {                                                         \
-      value = r.Get##Kind(*from.message, field);                                         \
-    } else if (from.index != kAppend) {                                                  \
-      value = r.GetRepeated##Kind(*from.message, field, from.index);                     \
-    }                                                                                    \
-    if (changes) change;                                                                 \
-    if (!field->is_repeated()) return r.Set##Kind(to.message, field, value);             \
-    if (to.index == kAppend) return r.Add##Kind(to.message, field, value);               \
-    return r.SetRepeated##Kind(to.message, field, to.index, value);                      \
+#define OPENATC_TRANSFER(Kind, change)                                       \
+  {                                                                          \
+    decltype(r.Get##Kind(*from.message, field)) value{};                     \
+    if (!field->is_repeated()) {                                             \
+      value = r.Get##Kind(*from.message, field);                             \
+    } else if (from.index != kAppend) {                                      \
+      value = r.GetRepeated##Kind(*from.message, field, from.index);         \
+    }                                                                        \
+    if (changes) change;                                                     \
+    if (!field->is_repeated()) return r.Set##Kind(to.message, field, value); \
+    if (to.index == kAppend) return r.Add##Kind(to.message, field, value);   \
+    return r.SetRepeated##Kind(to.message, field, to.index, value);          \
   }
 
 void ChangeString(const Field& field, std::string& text, Chance& chance) {

@@ -35,9 +35,9 @@ constexpr size_t kOmHeaderBytes = 128;
 }  // namespace
 
 int64_t Chance::Integer(int64_t old) {
-  constexpr int64_t kEdges[] = {INT64_MAX, INT64_MIN,  INT64_MAX / 2 + 1, INT32_MAX,
-                                INT32_MIN, UINT32_MAX, int64_t{1} << 32,  int64_t{1} << 40,
-                                1 << 16,   1000,       256,               64};
+  constexpr int64_t kEdges[] = {
+      INT64_MAX,        INT64_MIN,        INT64_MAX / 2 + 1, INT32_MAX, INT32_MIN, UINT32_MAX,
+      int64_t{1} << 32, int64_t{1} << 40, 1 << 16,           1000,      256,       64};
   if (OneIn(4)) return kEdges[Below(std::size(kEdges))];
   if (OneIn(3)) return static_cast<int64_t>(static_cast<uint64_t>(old) + (OneIn(2) ? 1 : -1));
   return OneIn(4) ? Below(32) : Below(8) - 3;

@@ -1,4 +1,4 @@
-"""What would cost the compiler too much is left to the run, where it still gives the right result."""
+"""What would cost the compiler too much is left to the run, which gives the right result."""
 
 import numpy as np
 import pytest

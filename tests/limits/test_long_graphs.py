@@ -32,7 +32,8 @@ def test_views_between_bytes_and_their_product(tmp_path):
     w, x = np.int8([[1, -2], [3, 4]]), np.uint8([[5, 6]])
     model = parse(
         f"""g (uint8[1, 2] x) => (y) <float s = {{0.5}}> {{
-            v0 = DequantizeLinear(x, s) {chain} m = DequantizeLinear(w, s) y = MatMul(v{LENGTH}, m) }}""",
+            v0 = DequantizeLinear(x, s) {chain}
+            m = DequantizeLinear(w, s) y = MatMul(v{LENGTH}, m) }}""",
         initializers={"w": w},
     )
     succeeds(atc(model, tmp_path, "--disable_passes=simplify-reshapes,drop-no-ops", **CAPS))

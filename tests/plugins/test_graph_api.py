@@ -82,7 +82,8 @@ def test_a_pass_fuses_a_pattern(fuser, lister, tmp_path):
 
 def test_the_compiler_s_checks_outlast_a_pass(lister, tmp_path):
     model = parse("""g (float[b, s, 4] x) => (sizes) {
-        rows = Flatten<axis = 2>(x) target = Shape(x) y = Reshape(rows, target) sizes = Shape(y) }""")
+        rows = Flatten<axis = 2>(x) target = Shape(x)
+        y = Reshape(rows, target) sizes = Shape(y) }""")
     succeeded(atc(model, tmp_path, packages=[lister]))
     assert "entry s is 0" in failed(omtool_run(tmp_path, random(0, 0, 4)))
 
