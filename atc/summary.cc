@@ -90,9 +90,10 @@ double WeightBytes(const Graph& graph, SeenWeights& seen) {
   return total;
 }
 
+// Nothing has checked the nodes of a file that is only shown.
 bool IsView(const Node& node) {
   const OpDef* def = node.set() == OpSet::kBuiltin ? FindOp(node.set(), node.op()) : nullptr;
-  return def != nullptr && def->is_view;
+  return def != nullptr && def->is_view && node.num_inputs() > 0 && node.num_outputs() > 0;
 }
 
 // The most that the nodes' results hold at one time; nothing if a size is not known. The runtime's

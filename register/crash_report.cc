@@ -5,6 +5,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <cstring>
@@ -127,6 +128,12 @@ void BeginCrashReport(const siginfo_t& info, const void* context) {
     if (!library.empty() && !is_named) WriteName(", in the code of ", library);
   }
   WriteToStandardError("\n");
+}
+
+void WriteFormatted(fmt::string_view format, fmt::format_args args) {
+  std::array<char, 1024> text{};
+  const char* end = fmt::vformat_to_n(text.data(), text.size(), format, args).out;
+  WriteToStandardError({text.data(), end});
 }
 
 void WriteToStandardError(std::string_view text) {

@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <csignal>
 #include <string_view>
 
@@ -22,12 +21,11 @@ void ReportCrashes();
 void BeginCrashReport(const siginfo_t& info, const void* context);
 
 void WriteToStandardError(std::string_view text);
+void WriteFormatted(fmt::string_view format, fmt::format_args args);
 
 template <typename... Args>
 void WriteCrashText(fmt::format_string<const Args&...> format, const Args&... args) {
-  std::array<char, 1024> text{};
-  const char* end = fmt::format_to_n(text.data(), text.size(), format, args...).out;
-  WriteToStandardError({text.data(), end});
+  WriteFormatted(format, fmt::make_format_args(args...));
 }
 
 }  // namespace openatc
