@@ -202,6 +202,7 @@ class Direct final : public ConvMethod {
 
 void PackFilter(const StridedFilter& filter, int64_t groups, int64_t taps, int64_t inputs,
                 int64_t outputs, float* packed) {
+  if (inputs == 0) return;  // the filter may then have no address
   for (int64_t group = 0; group < groups; ++group) {
     for (int64_t column = 0; column < outputs; column += kPanelColumns) {
       const float* first =

@@ -32,6 +32,10 @@
 #define HWY_DISABLED_TARGETS (0x7cffLL | 0x0fff8000LL)
 #endif
 
+// So that every compiler gets the same portable target. The four-lane emulation, which Clang and
+// g++ 12.3 would choose, gives a finite maximum of infinities and loses the sign of zero.
+#define HWY_BROKEN_EMU128 1
+
 #include <hwy/detect_targets.h>
 
 #include "kernels/isa.h"

@@ -37,7 +37,8 @@ endforeach()
 
 add_subdirectory(fuzz)
 if(OPENATC_SANITIZE)
-  set_source_files_properties(runtime/allocation_test.cc PROPERTIES COMPILE_DEFINITIONS IS_SANITIZED)
+  set_source_files_properties(runtime/allocation_test.cc faults/out_of_memory_test.cc
+    PROPERTIES COMPILE_DEFINITIONS IS_SANITIZED)
   add_subdirectory(sanitizers)
 endif()
 

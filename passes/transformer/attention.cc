@@ -86,6 +86,7 @@ Matrices Peel(Matrices at, FunctionRef<bool(const Shape&, bool regrouped)> accep
     } else {
       break;
     }
+    if (at.value->shape().rank() < 2) break;
     regrouped = regrouped || node->Is("Reshape");
     if (accepts(at.value->shape(), regrouped)) best = at;
   }

@@ -1,7 +1,7 @@
 // Refuses each allocation of a call in turn. The call fails with the right code or gives the right
 // answer, and the next one works.
 // A sanitizer brings its own allocator, which cannot be replaced.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#ifndef IS_SANITIZED
 
 #include <dlfcn.h>
 #include <gmock/gmock.h>

@@ -12,7 +12,10 @@ import openatc
 from onnx_helpers import assert_close, random
 from quantized_graphs import Graph, levels
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 build")
+pytestmark = [
+    pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 build"),
+    pytest.mark.unsanitized("runs under qemu"),
+]
 
 
 def linear(g):

@@ -14,8 +14,13 @@
 #include "tests/support/status_matchers.h"
 
 namespace {
+#ifdef IS_SANITIZED
+// A sanitizer allocates for each worker whenever that starts, so only the caller's count.
+thread_local int64_t allocations = 0;
+#else
 std::atomic<int64_t> allocations = 0;
-}
+#endif
+}  // namespace
 
 // NOLINTBEGIN: these replace the C library's functions, which operator new calls too.
 extern "C" {

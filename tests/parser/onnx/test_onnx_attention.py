@@ -47,6 +47,14 @@ def test_inputs_without_a_rank():
         loaded.run({name: random(2, 2, 2, 4) for name in feeds})
 
 
+@pytest.mark.parametrize("unranked", range(3))
+def test_one_input_without_a_rank(unranked):
+    model, feeds = node_model("Attention", heads(key_heads=4), opset=23)
+    expected = run_onnxruntime(model, feeds)
+    model.graph.input[unranked].type.tensor_type.ClearField("shape")
+    assert_close(load(model).run(feeds), expected)
+
+
 def test_short_mask_and_padded_keys():
     inputs = [*heads(), random(2, 1, 3, 5), None, None, np.int64([5, 2])]
     check_node("Attention", inputs, run_reference, opset=24, free_dims=True)
