@@ -28,7 +28,8 @@ using Kind = EmbeddedFile::Kind;
 bool ComesWithTheRuntime(llvm::StringRef name) {
   constexpr std::string_view kStems[] = {"libopenatc", "libc",     "libm",      "libdl",
                                          "librt",      "libgcc_s", "libstdc++", "libpthread"};
-  return name.startswith("ld-linux") ||
+  // A sanitizer's library has to be in the process from its start.
+  return name.startswith("ld-linux") || name.startswith("libclang_rt.") ||
          llvm::is_contained(kStems, std::string_view(name.split(".so").first));
 }
 

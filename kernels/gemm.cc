@@ -102,7 +102,9 @@ class BlockedProduct {
     const int64_t depth = a.segments * a.run;
     const bool is_last = first_k + depth == depth_;
     strip_.activation = is_last ? SplitActivation(args_.activation) : SplitActivation();
-    const float* b = args_.packed_b + (first_k * kPanelColumns);
+    // An empty B may have no address, and the tiles still find their columns in it.
+    static constexpr float kEmpty[kPanelColumns] = {};
+    const float* b = depth_ == 0 ? kEmpty : args_.packed_b + (first_k * kPanelColumns);
     const float* following = is_last ? args_.next_packed_b : b + (depth * kPanelColumns);
     const int64_t width = RoundUpTo(kBlockFloats / std::max<int64_t>(depth, 1), kColumnStep);
     for (int64_t column = 0; column < args_.n; column += width) {

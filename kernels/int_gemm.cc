@@ -77,7 +77,10 @@ class BlockProduct {
 
   void MultiplySlice(int64_t panel, int64_t step, int64_t first_strip, int64_t last_strip) {
     strip_.steps = std::min(kSliceSteps, layout_.steps - step);
-    strip_.b = args_.packed_b + layout_.PanelAt(panel) + (step * kStepBytes);
+    // An empty B may have no address, and the tiles still find their columns in it.
+    static constexpr int8_t kEmpty[kStepBytes] = {};
+    strip_.b =
+        args_.k == 0 ? kEmpty : args_.packed_b + layout_.PanelAt(panel) + (step * kStepBytes);
     strip_.start_stride = step > 0 ? IntSums::kStride : 0;
     if (tiles_.bounds != nullptr) FindRuns(panel, step);
     const int64_t share = strip_.steps * strip_.prefetch_step / 2;

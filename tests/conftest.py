@@ -13,6 +13,10 @@ sys.path.insert(0, str(PREFIX / "python"))
 os.environ["PATH"] = f"{PREFIX / 'bin'}{os.pathsep}{os.environ['PATH']}"
 # The user's own packages must not change what the tests see.
 os.environ.pop("ASCEND_CUSTOM_OPP_PATH", None)
+if SANITIZER:
+    # The programs that tests build with CMake must load the sanitizer's library first too.
+    _flags = (PREFIX / "lib/pkgconfig/openatc.pc").read_text().partition("Libs:")[2]
+    os.environ["LDFLAGS"] = _flags.split()[0]
 
 
 def _suits_the_sanitizer(test):

@@ -289,7 +289,9 @@ inline bool RegisterKernel(const char* op_name, OpKernelFactory factory,
     const OpContext c(handle);
     return c.Guard([&] { static_cast<OpKernel*>(state)->Run(c); });
   };
-  return openatc_register_kernel(op_name, &kernel) == 0;
+  const bool is_registered = openatc_register_kernel(op_name, &kernel) == 0;
+  if (!is_registered) delete static_cast<Callbacks*>(kernel.user);
+  return is_registered;
 }
 
 inline bool RegisterKernel(const char* op_name, OpKernelFactory factory) {
@@ -380,7 +382,9 @@ class OpSchema {
         return c.Guard([&] { (*static_cast<Rule*>(user))(c); });
       };
     }
-    return openatc_register_schema(&schema) == 0;
+    const bool is_registered = openatc_register_schema(&schema) == 0;
+    if (!is_registered) delete static_cast<Rule*>(schema.user);
+    return is_registered;
   }
 
  private:

@@ -43,7 +43,7 @@ class Toolchain:
                 check=True,
             )
             link = [compiler, *["-shared"] * shared, f"{stem}.o", "-o", stem]
-            subprocess.run([*link, *libraries, *self._pkg_config("--libs")], check=True)
+            subprocess.run([*link, *self._pkg_config("--libs"), *libraries], check=True)
             self._built[key] = stem
         return self._built[key]
 

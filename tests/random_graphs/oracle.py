@@ -3,15 +3,21 @@
 import faulthandler
 import functools
 import multiprocessing
+import signal
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 
 from tests.support.onnx_helpers import run_onnxruntime
 
 
+def _crash_quietly():
+    faulthandler.disable()
+    signal.signal(signal.SIGSEGV, signal.SIG_DFL)  # in place of a sanitizer's handler
+
+
 @functools.cache
 def _worker():
     context = multiprocessing.get_context("fork")
-    return ProcessPoolExecutor(1, context, initializer=faulthandler.disable)
+    return ProcessPoolExecutor(1, context, initializer=_crash_quietly)
 
 
 def _run(model, feeds):
