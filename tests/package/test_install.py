@@ -17,7 +17,10 @@ C_PROGRAM = """
 #include <stdio.h>
 int main(void) {
   openatc_model* model = NULL;
-  return puts(openatc_error_code(openatc_model_load("missing.om", NULL, &model))) < 0;
+  openatc_error* error = openatc_model_load("missing.om", NULL, &model);
+  puts(openatc_error_code(error));
+  openatc_error_free(error);
+  return 0;
 }
 """
 
