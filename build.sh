@@ -4,7 +4,6 @@ set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
 build="$root/build"
-tools=$build
 cmake_options=(-DOPENATC_DEVELOPER=ON)
 # shellcheck source=scripts/setup.sh
 source "$root/scripts/setup.sh"
@@ -39,7 +38,6 @@ use_sanitizer() {
   [[ $1 == address || $1 == thread ]] ||
     fail "there is no sanitizer \"$1\"" "use --sanitize=address or --sanitize=thread"
   build="$root/build/$1"
-  [[ $1 == thread ]] || tools=$build
   cmake_options+=(-DCMAKE_CXX_COMPILER=clang++-19 -DOPENATC_SANITIZE="$1")
   export OPENATC_SANITIZE=$1
   export ASAN_OPTIONS="allocator_may_return_null=1:${ASAN_OPTIONS:-}"
@@ -50,8 +48,8 @@ use_sanitizer() {
 set_up() {
   set_up_system
   set_up_python "$root/scripts/requirements.txt"
-  export PATH="$tools/bin:$venv/bin:$PATH"
-  export PYTHONPATH="$tools/python:$root${PYTHONPATH:+:$PYTHONPATH}"
+  export PATH="$build/bin:$venv/bin:$PATH"
+  export PYTHONPATH="$build/python:$root${PYTHONPATH:+:$PYTHONPATH}"
 }
 
 # A build folder that came along with a moved or copied checkout would build the old sources.

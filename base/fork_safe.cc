@@ -6,6 +6,13 @@
 
 #include <atomic>
 
+#ifdef __has_feature
+#if __has_feature(thread_sanitizer)
+#include <sanitizer/tsan_interface.h>
+#define OPENATC_THREAD_SANITIZER
+#endif
+#endif
+
 namespace openatc {
 namespace {
 
@@ -30,9 +37,15 @@ void BeforeFork() {
 
 // The lock knows its owner by a thread id, which the child does not share.
 void InChild() {
+#ifdef OPENATC_THREAD_SANITIZER
+  // ThreadSanitizer cannot see that the assignment unlocks it.
+  const unsigned mode = depth > 1 ? __tsan_mutex_read_lock : 0;
+  __tsan_mutex_pre_unlock(&gate, mode);
+  __tsan_mutex_post_unlock(&gate, mode);
+#endif
   gate = PTHREAD_RWLOCK_INITIALIZER;
   waiting_forks = 0;
-  if (--depth > 0) pthread_rwlock_rdlock(&gate);
+  if (--depth > 0) pthread_rwlock_tryrdlock(&gate);  // which cannot fail on a new lock
 }
 
 // As the library loads: a fork that has begun ignores later handlers.

@@ -28,9 +28,6 @@ def _build_sh(command: str, *arguments: str, sanitizer: str = SANITIZER) -> bool
 
 
 def _build(programs: list[str], for_pytest: bool) -> bool:
-    if for_pytest and SANITIZER == "thread":
-        targets = [*programs, "sanitized_python", "many_calls", "rendezvous"]
-        return _build_sh("build", sanitizer="") and _build_sh("build", *targets)
     targets = [*programs, *(["all"] if for_pytest else [])]
     return not targets or _build_sh("build", *targets)
 

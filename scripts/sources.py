@@ -9,8 +9,6 @@ ROOT = Path(__file__).resolve().parent.parent
 # "address", "thread", or empty for the plain build. `./build.sh COMMAND --sanitize=...` sets it.
 SANITIZER = os.environ.get("OPENATC_SANITIZE", "")
 BUILD = ROOT / "build" / SANITIZER
-# Where the programs and the Python package are. Only libopenatc.so is built for ThreadSanitizer.
-PREFIX = ROOT / "build" if SANITIZER == "thread" else BUILD
 CPP_SUFFIXES = (".c", ".cc", ".cpp", ".h", ".inc")
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">]+)[">]', re.MULTILINE)

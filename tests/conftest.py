@@ -7,15 +7,15 @@ import sys
 import pytest
 
 from scripts import sanitizers
-from scripts.sources import PREFIX, SANITIZER
+from scripts.sources import BUILD, SANITIZER
 
-sys.path.insert(0, str(PREFIX / "python"))
-os.environ["PATH"] = f"{PREFIX / 'bin'}{os.pathsep}{os.environ['PATH']}"
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PATH"] = f"{BUILD / 'bin'}{os.pathsep}{os.environ['PATH']}"
 # The user's own packages must not change what the tests see.
 os.environ.pop("ASCEND_CUSTOM_OPP_PATH", None)
 if SANITIZER:
     # The programs that tests build with CMake must load the sanitizer's library first too.
-    _flags = (PREFIX / "lib/pkgconfig/openatc.pc").read_text().partition("Libs:")[2]
+    _flags = (BUILD / "lib/pkgconfig/openatc.pc").read_text().partition("Libs:")[2]
     os.environ["LDFLAGS"] = _flags.split()[0]
 
 
@@ -43,7 +43,7 @@ def install_prefix(tmp_path_factory):
     """An install of the build, which has been moved since."""
     folder = tmp_path_factory.mktemp("install")
     subprocess.run(
-        ["cmake", "--install", PREFIX, "--prefix", folder / "first"],
+        ["cmake", "--install", BUILD, "--prefix", folder / "first"],
         check=True,
         capture_output=True,
     )

@@ -6,11 +6,6 @@ target_link_libraries(sanitized_python PRIVATE Python::Python)
 target_link_options(sanitized_python PRIVATE LINKER:--export-dynamic)
 set_target_properties(sanitized_python PROPERTIES
   OUTPUT_NAME python3 RUNTIME_OUTPUT_DIRECTORY "${twin}/bin")
-if(OPENATC_SANITIZE STREQUAL "thread")
-  # The plain build's Python package then finds this library loaded, and uses it.
-  target_link_libraries(sanitized_python PRIVATE -Wl,--no-as-needed openatc)
-  set_target_properties(sanitized_python PROPERTIES INSTALL_RPATH "$ORIGIN/../../lib")
-endif()
 
 cmake_path(GET Python_EXECUTABLE PARENT_PATH programs)
 file(MAKE_DIRECTORY "${twin}/bin")
