@@ -72,6 +72,11 @@ namespace {
 static_assert(std::has_unique_object_representations_v<openatc_load_options> &&
               std::has_unique_object_representations_v<openatc_run_options>);
 
+Status UnknownOption() {
+  return Unsupported("an option is set that this release does not have")
+      .Fix("upgrade OpenATC, or leave the option at 0");
+}
+
 // A caller that was built against an older header has fewer fields, and against a newer one more.
 template <typename Options>
 Result<Options> CompleteOptions(const Options* given) {
@@ -82,10 +87,12 @@ Result<Options> CompleteOptions(const Options* given) {
   }
   const std::string_view bytes(reinterpret_cast<const char*>(given), given->struct_size);
   if (bytes.find_first_not_of('\0', sizeof(options)) != std::string_view::npos) {
-    return Unsupported("an option is set that this release does not have")
-        .Fix("upgrade OpenATC, or leave the option at 0");
+    return UnknownOption();
   }
   std::memcpy(&options, given, std::min(given->struct_size, sizeof(options)));
+  if constexpr (requires { options.reserved; }) {
+    if (options.reserved != 0) return UnknownOption();
+  }
   return options;
 }
 

@@ -80,6 +80,11 @@ TEST_F(Cancellation, OptionsFromANewerHeaderAreRefusedOnlyIfSet) {
   EXPECT_THAT(ErrorOf(run), HasSubstr("input \"n\""));
   options.later = 1;
   EXPECT_THAT(ErrorOf(run), HasSubstr("this release does not have"));
+
+  const openatc_load_options load = {.struct_size = sizeof(load), .reserved = 1};
+  openatc_model* model = nullptr;
+  EXPECT_THAT(ErrorOf([&] { ModelError::ThrowIf(openatc_model_load("net.om", &load, &model)); }),
+              HasSubstr("this release does not have"));
 }
 
 }  // namespace
