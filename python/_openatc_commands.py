@@ -1,6 +1,5 @@
 """The wheel's commands. They stand outside the package, whose import would slow their start."""
 
-import importlib.util
 import os
 import signal
 import sys
@@ -9,10 +8,10 @@ from typing import NoReturn
 
 
 def _become(name: str) -> NoReturn:
-    package = importlib.util.find_spec("openatc")
-    if package is None or package.origin is None:
-        sys.exit("error: the openatc package is missing\n  fix:   install it again")
-    program = os.path.join(os.path.dirname(package.origin), "bin", name)
+    # Not the package that an import would find, since PYTHONPATH may hold another install's.
+    program = os.path.join(os.path.dirname(__file__), "openatc", "bin", name)
+    if not os.path.exists(program):
+        sys.exit(f"error: {program} is missing\n  fix:   install the openatc package again")
     # Python operators need this environment's packages.
     os.environ.setdefault("OPENATC_PYTHON", sys.executable)
     # Python ignores these, and the program would inherit that.

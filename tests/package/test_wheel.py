@@ -97,7 +97,8 @@ def test_the_commands(venv, tmp_path):
     venv.run("atc", "--model=net.onnx", "--framework=5", "--output=net", cwd=tmp_path)
     venv.run("omtool", "run", "net.om", "x.npy", "--output=.", cwd=tmp_path)
     assert np.load(tmp_path / "output_0.npy").tolist() == [-1, 2]
-    assert "Softmax" in venv.run("opptool", "list")
+    # As after `source set_env.sh` of another install.
+    assert "Softmax" in venv.run("opptool", "list", PYTHONPATH=f"{BUILD}/python")
 
 
 def test_a_plugin_binds_to_the_packages_own_library(venv, tmp_path):
