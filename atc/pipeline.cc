@@ -130,12 +130,15 @@ Status RunPasses(std::string_view stage, ArrayRef<std::string_view> passes, Grap
                  const CompileOptions& options, const PassOptions& pass_options, PassDumper& dumper,
                  SourceLevels* levels = nullptr) {
   ProgressBar progress = ProgressOf(stage, passes.size(), options);
-  if (options.optimize) RETURN_IF_ERROR(CleanUpGraph(graph));
+  GraphSurvey survey(graph);
+  if (options.optimize) RETURN_IF_ERROR(CleanUpGraph(graph, survey));
   for (const std::string_view pass : passes) {
     progress.Advance();
     if (!options.optimize || llvm::is_contained(options.disabled_passes, pass)) continue;
-    if (levels != nullptr) TraceSourcesToBytes(graph, *levels);
-    RETURN_IF_ERROR(RunPass(pass, graph, pass_options));
+    for (const size_t position : survey.PositionsOf("DequantizeLinear")) {
+      if (levels != nullptr) TraceSourceToBytes(*survey.nodes()[position], *levels);
+    }
+    RETURN_IF_ERROR(RunPass(pass, graph, survey, pass_options));
     RETURN_IF_ERROR(dumper.Dump(pass, graph));
   }
   return OkStatus();

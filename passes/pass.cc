@@ -1,5 +1,7 @@
 #include "passes/pass.h"
 
+#include <llvm/ADT/StringSet.h>
+
 #include <map>
 #include <utility>
 
@@ -18,24 +20,49 @@ std::map<std::string, ReportingPass, std::less<>>& Passes() {
   return passes;
 }
 
+// Erases dead nodes, keeps the provenance, and infers types again, in as few walks as can be.
+Status CleanUp(Graph& graph, GraphSurvey& survey) {
+  const GraphSurvey before = std::exchange(survey, {});
+  llvm::StringSet<> kept_history;
+  std::vector<Node*> alive;
+  for (auto next = graph.nodes().rbegin(); next != graph.nodes().rend();) {
+    Node& node = *next++;
+    TraceSourceThroughTranspose(node);
+    if (IsDead(node)) {
+      graph.Erase(&node);
+      continue;
+    }
+    alive.push_back(&node);
+    if (!before.history().empty() && !node.fused_from.empty()) kept_history.insert(node.name);
+  }
+  graph.Compact();
+  for (Node* node : llvm::reverse(alive)) {
+    if (node->fused_from.empty()) {
+      const ArrayRef<std::string> names = before.history().Of(*node);
+      if (!names.empty() && !kept_history.contains(node->name)) node->fused_from = names.vec();
+    }
+    RETURN_IF_ERROR(InferNode(*node));
+    survey.Add(*node);
+  }
+  return OkStatus();
+}
+
 // Returns whether the graph, or one within it, has changed.
-Result<bool> RunOn(const ReportingPass& run, Graph& graph, const PassOptions& options) {
+Result<bool> RunOn(const ReportingPass& run, Graph& graph, GraphSurvey& survey,
+                   const PassOptions& options) {
   bool has_changed_inside = false;
-  for (Node& node : graph.nodes()) {
-    for (const Subgraph& subgraph : node.subgraphs) {
-      const Result<bool> has_changed = RunOn(run, *subgraph.graph, options);
-      if (!has_changed.ok()) return has_changed.status().At(node.Describe());
+  for (const Node* node : survey.parents()) {
+    for (const Subgraph& subgraph : node->subgraphs) {
+      GraphSurvey inner(*subgraph.graph);
+      const Result<bool> has_changed = RunOn(run, *subgraph.graph, inner, options);
+      if (!has_changed.ok()) return has_changed.status().At(node->Describe());
       has_changed_inside |= *has_changed;
     }
   }
-  const FusionHistory history(graph);
-  ASSIGN_OR_RETURN(const bool has_changed, run(graph, options));
-  if (has_changed) RETURN_IF_ERROR(graph.SortNodes());
-  TraceSourcesThroughTransposes(graph);
+  ASSIGN_OR_RETURN(const bool has_changed, run(graph, survey, options));
   if (!has_changed && !has_changed_inside) return false;
-  EraseDeadNodes(graph);
-  history.Restore(graph);
-  for (Node& node : graph.nodes()) RETURN_IF_ERROR(InferNode(node));
+  if (has_changed) RETURN_IF_ERROR(graph.SortNodes());
+  RETURN_IF_ERROR(CleanUp(graph, survey));
   return true;
 }
 
@@ -52,20 +79,28 @@ void RegisterPass(std::string_view name, ReportingPass run) {
 
 PassRegistration::PassRegistration(std::string_view name, PassFunction run) {
   RegisterPass(name,
-               [run = std::move(run)](Graph& graph, const PassOptions& options) -> Result<bool> {
+               [run = std::move(run)](Graph& graph, const GraphSurvey&,
+                                      const PassOptions& options) -> Result<bool> {
                  RETURN_IF_ERROR(run(graph, options));
                  return true;
                });
 }
 
-Status CleanUpGraph(Graph& graph) {
-  return RunOn([](Graph&, const PassOptions&) -> Result<bool> { return true; }, graph, {}).status();
+Status CleanUpGraph(Graph& graph, GraphSurvey& survey) {
+  const auto changed = [](Graph&, const GraphSurvey&, const PassOptions&) { return true; };
+  return RunOn(changed, graph, survey, {}).status();
 }
 
 Status RunPass(std::string_view name, Graph& graph, const PassOptions& options) {
+  GraphSurvey survey(graph);
+  return RunPass(name, graph, survey, options);
+}
+
+Status RunPass(std::string_view name, Graph& graph, GraphSurvey& survey,
+               const PassOptions& options) {
   const auto found = Passes().find(name);
   if (found == Passes().end()) return Invalid("there is no pass {}", Quote(name));
-  ASSIGN_OR_RETURN(const bool has_changed, RunOn(found->second, graph, options));
+  ASSIGN_OR_RETURN(const bool has_changed, RunOn(found->second, graph, survey, options));
   return has_changed ? Verify(graph).At(fmt::format("after pass {}", name)) : OkStatus();
 }
 

@@ -28,32 +28,27 @@ void RecordSources(Graph& graph) {
   }
 }
 
-void TraceSourcesThroughTransposes(Graph& graph) {
-  for (const Node& node : llvm::reverse(graph.nodes())) {
-    if (!node.Is("Transpose") || !node.attrs.Has("perm")) continue;
-    const SourceTensor& known = node.output()->source;
-    Value* input = node.input(0);
-    if (known.name.empty() || !input->source.name.empty() || input->producer() == nullptr) continue;
-    const int rank = input->shape().rank();
-    const Result<Dims> perm = NormalizeAxes(node.attrs.Ints("perm"), rank);
-    if (!perm.ok() || std::ssize(*perm) != rank) continue;
-    std::vector<int> axes(rank);
-    for (int i = 0; i < rank; ++i) axes[(*perm)[i]] = known.axes.empty() ? i : known.axes[i];
-    if (llvm::is_sorted(axes)) axes.clear();
-    input->source = {known.name, known.node, std::move(axes)};
-  }
+void TraceSourceThroughTranspose(const Node& node) {
+  if (!node.Is("Transpose") || !node.attrs.Has("perm")) return;
+  const SourceTensor& known = node.output()->source;
+  Value* input = node.input(0);
+  if (known.name.empty() || !input->source.name.empty() || input->producer() == nullptr) return;
+  const int rank = input->shape().rank();
+  const Result<Dims> perm = NormalizeAxes(node.attrs.Ints("perm"), rank);
+  if (!perm.ok() || std::ssize(*perm) != rank) return;
+  std::vector<int> axes(rank);
+  for (int i = 0; i < rank; ++i) axes[(*perm)[i]] = known.axes.empty() ? i : known.axes[i];
+  if (llvm::is_sorted(axes)) axes.clear();
+  input->source = {known.name, known.node, std::move(axes)};
 }
 
-void TraceSourcesToBytes(Graph& graph, SourceLevels& levels) {
-  for (const Node& node : graph.nodes()) {
-    if (!node.Is("DequantizeLinear")) continue;
-    const std::optional<Dequantized> real = Dequantized::Of(node.output());
-    const SourceTensor& known = node.output()->source;
-    if (!real || known.name.empty() || real->bytes->producer() == nullptr) continue;
-    if (levels.contains(real->bytes->source.name)) continue;
-    const ByteLevels ours = {real->levels.scale, real->levels.zero_point};
-    if (levels.try_emplace(known.name, ours).first->second == ours) real->bytes->source = known;
-  }
+void TraceSourceToBytes(const Node& dequantize, SourceLevels& levels) {
+  const std::optional<Dequantized> real = Dequantized::Of(dequantize.output());
+  const SourceTensor& known = dequantize.output()->source;
+  if (!real || known.name.empty() || real->bytes->producer() == nullptr) return;
+  if (levels.contains(real->bytes->source.name)) return;
+  const ByteLevels ours = {real->levels.scale, real->levels.zero_point};
+  if (levels.try_emplace(known.name, ours).first->second == ours) real->bytes->source = known;
 }
 
 void InheritNames(Node& heir, const Node& gone, const PassOptions& options) {
@@ -68,21 +63,15 @@ void InheritNames(Node& heir, const Node& gone, const PassOptions& options) {
   for (const std::string& name : gone.fused_from) add(name);
 }
 
-FusionHistory::FusionHistory(const Graph& before) {
-  for (const Node& node : before.nodes()) {
-    if (!node.fused_from.empty() && !node.name.empty()) fused_from_[node.name] = node.fused_from;
-  }
+void FusionHistory::Note(const Node& before) {
+  if (before.fused_from.empty() || before.name.empty()) return;
+  fused_from_[before.name] = before.fused_from;
 }
 
-void FusionHistory::Restore(Graph& after) const {
-  if (fused_from_.empty()) return;
-  llvm::StringSet<> kept;
-  for (const Node& node : after.nodes()) {
-    if (!node.fused_from.empty() && !IsDead(node)) kept.insert(node.name);
-  }
-  for (Node& node : after.nodes()) {
-    if (!kept.contains(node.name)) node.fused_from = fused_from_.lookup(node.name);
-  }
+ArrayRef<std::string> FusionHistory::Of(const Node& node) const {
+  const auto found = fused_from_.find(node.name);
+  if (found == fused_from_.end()) return {};
+  return found->second;
 }
 
 }  // namespace openatc

@@ -18,12 +18,13 @@ namespace openatc {
 // NAME@NODE.
 void RecordSources(Graph& graph);
 
-// Gives the input of a Transpose the source of its result, with the axes that undo it.
-void TraceSourcesThroughTransposes(Graph& graph);
+// Gives the input of a Transpose the source of its result, with the axes that undo it. Call it from
+// the last node to the first.
+void TraceSourceThroughTranspose(const Node& node);
 
 // Gives the bytes that a DequantizeLinear reads the source of its result, which lowering will drop,
 // and adds how to read them to `levels`.
-void TraceSourcesToBytes(Graph& graph, SourceLevels& levels);
+void TraceSourceToBytes(const Node& dequantize, SourceLevels& levels);
 
 // Records that `heir` does the work of `gone`, and of the nodes that this had taken over.
 void InheritNames(Node& heir, const Node& gone, const PassOptions& options);
@@ -31,8 +32,9 @@ void InheritNames(Node& heir, const Node& gone, const PassOptions& options);
 // For a pass that makes a node anew under its old name.
 class FusionHistory {
  public:
-  explicit FusionHistory(const Graph& before);
-  void Restore(Graph& after) const;
+  void Note(const Node& before);
+  ArrayRef<std::string> Of(const Node& node) const;
+  bool empty() const { return fused_from_.empty(); }
 
  private:
   llvm::StringMap<std::vector<std::string>> fused_from_;

@@ -3,7 +3,10 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include <algorithm>
 #include <deque>
+#include <numeric>
+#include <utility>
 
 #include "passes/pass_table.h"
 #include "passes/provenance.h"
@@ -18,37 +21,56 @@ class PatternDriver {
       : patterns_(patterns), graph_(graph), rewriter_(graph, options) {}
 
   // Returns whether the graph has changed.
-  Result<bool> Run() {
+  Result<bool> Run(const GraphSurvey& survey) {
     const size_t num_constants = graph_.constants().size();
-    for (Node& node : graph_.nodes()) Enqueue(&node);
-    // Patterns that undo each other would never stop.
-    size_t rewrites_left = 1000 + 100 * worklist_.size();
-    while (!worklist_.empty()) {
-      Node& node = *worklist_.front();
-      worklist_.pop_front();
-      queued_.erase(&node);
-      if (!has_rewritten_ && !IsRoot(node)) continue;
+    // Until the first rewrite, only the roots need a look.
+    for (const size_t position : RootsIn(survey)) {
+      Node& node = *survey.nodes()[position];
       if (node.is_erased() || IsDead(node)) continue;
-      // A rewrite ahead of it may have made more of its inputs known.
-      if (has_rewritten_) RETURN_IF_ERROR(InferNode(node));
+      unvisited_ = survey.nodes().drop_front(position + 1);
       ASSIGN_OR_RETURN(const bool rewritten, TryPatterns(node));
-      has_rewritten_ |= rewritten;
-      if (rewritten && --rewrites_left == 0) {
-        return Error(Code::kInternal, "the rewrites do not come to an end").At(node.Describe());
-      }
+      if (!rewritten) continue;
+      RETURN_IF_ERROR(Settle(1000 + 100 * survey.nodes().size()));
+      return true;
     }
     // A pattern that refuses may leave constants behind.
-    return has_rewritten_ || graph_.constants().size() != num_constants;
+    return graph_.constants().size() != num_constants;
   }
 
  private:
   // Looking again at every reader of a widely shared value would make a pass quadratic.
   static constexpr size_t kMaxSiblings = 8;
 
-  bool IsRoot(const Node& node) const {
-    return llvm::any_of(patterns_, [&](const Pattern& pattern) {
-      return pattern.root.empty() || node.Is(pattern.root);
-    });
+  std::vector<size_t> RootsIn(const GraphSurvey& survey) const {
+    std::vector<size_t> roots;
+    for (const Pattern& pattern : patterns_) {
+      if (pattern.root.empty()) {
+        roots.resize(survey.nodes().size());
+        std::iota(roots.begin(), roots.end(), 0);
+        return roots;
+      }
+      llvm::append_range(roots, survey.PositionsOf(pattern.root));
+    }
+    llvm::sort(roots);
+    roots.erase(std::unique(roots.begin(), roots.end()), roots.end());
+    return roots;
+  }
+
+  // Patterns that undo each other would never stop without the limit.
+  Status Settle(size_t rewrites_left) {
+    while (!worklist_.empty()) {
+      Node& node = *worklist_.front();
+      worklist_.pop_front();
+      queued_.erase(&node);
+      if (node.is_erased() || IsDead(node)) continue;
+      // A rewrite ahead of it may have made more of its inputs known.
+      RETURN_IF_ERROR(InferNode(node));
+      ASSIGN_OR_RETURN(const bool rewritten, TryPatterns(node));
+      if (rewritten && --rewrites_left == 0) {
+        return Error(Code::kInternal, "the rewrites do not come to an end").At(node.Describe());
+      }
+    }
+    return OkStatus();
   }
 
   Result<bool> TryPatterns(Node& node) {
@@ -61,7 +83,11 @@ class PatternDriver {
         trace(fmt::format("{}: {}", node.Describe(),
                           match == Match::kRewritten ? "rewritten" : rewriter_.refusal_));
       }
-      if (match == Match::kRewritten) rewriter_.touched_.push_back(&node);
+      if (match == Match::kRewritten) {
+        rewriter_.touched_.push_back(&node);
+        queued_.reserve(unvisited_.size());
+        for (Node* later : std::exchange(unvisited_, {})) Enqueue(later);
+      }
       CleanUp(match);
       if (match == Match::kRewritten) return true;
     }
@@ -111,7 +137,7 @@ class PatternDriver {
   Rewriter rewriter_;
   std::deque<Node*> worklist_;
   llvm::DenseSet<Node*> queued_;
-  bool has_rewritten_ = false;
+  ArrayRef<Node*> unvisited_;  // they join the worklist at the first rewrite
 };
 
 Match Rewriter::Skip(std::string_view reason) {
@@ -145,14 +171,14 @@ Match Rewriter::ReplaceValue(Value* old_value, Value* new_value) {
 }
 
 Status ApplyPatterns(ArrayRef<Pattern> patterns, Graph& graph, const PassOptions& options) {
-  return PatternDriver(patterns, graph, options).Run().status();
+  return PatternDriver(patterns, graph, options).Run(GraphSurvey(graph)).status();
 }
 
 PatternPass::PatternPass(std::string_view name, std::initializer_list<Pattern> patterns) {
-  RegisterPass(name,
-               [list = std::vector<Pattern>(patterns)](Graph& graph, const PassOptions& options) {
-                 return PatternDriver(list, graph, options).Run();
-               });
+  RegisterPass(name, [list = std::vector<Pattern>(patterns)](
+                         Graph& graph, const GraphSurvey& survey, const PassOptions& options) {
+    return PatternDriver(list, graph, options).Run(survey);
+  });
 }
 
 std::optional<double> ScalarConstant(const Value* value) {
