@@ -1,6 +1,7 @@
 // The atc command.
 #include <gflags/gflags.h>
 #include <glog/logging.h>
+#include <malloc.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
@@ -130,6 +131,8 @@ int Main(ArrayRef<char*> command) {
 }  // namespace openatc
 
 int main(int argc, char** argv) try {
+  // On a large graph, merging these small free blocks later, out of the cache, costs more.
+  mallopt(M_MXFAST, 0);
   openatc::ReportCrashes();
   (void)std::signal(SIGXFSZ, SIG_IGN);  // so that a limit on file size is an error
   google::InitGoogleLogging(argv[0]);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/printable.h"
+#include "graph/fetch_ahead.h"
 #include "graph/quote.h"
 
 namespace openatc {
@@ -144,6 +145,7 @@ Status Graph::SortNodes() {
   // Depth first, on a stack of our own: a graph may be longer than the call stack.
   std::vector<std::pair<Node*, int>> path;
   for (Node& start : nodes_) {
+    FetchAhead(start.getIterator(), nodes_.end());
     if (marks.try_emplace(&start, Mark::kOnPath).second) path.emplace_back(&start, 0);
     while (!path.empty()) {
       auto& [node, next_input] = path.back();

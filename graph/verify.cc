@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/DenseSet.h>
 
+#include "graph/fetch_ahead.h"
 #include "graph/limits.h"
 #include "graph/quote.h"
 
@@ -21,6 +22,7 @@ class Verifier {
       RETURN_IF_ERROR(Define(*constant));
     }
     for (const Node& node : graph.nodes()) {
+      FetchAhead(node.getIterator(), graph.nodes().end());
       if (++num_nodes_ > kMaxNodes) return TooManyNodes();
       if (const Status status = Check(node); !status.ok()) return status.At(node.Describe());
     }

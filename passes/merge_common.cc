@@ -76,7 +76,7 @@ T* FirstEqual(std::unordered_multimap<size_t, T*>& seen, size_t hash, T* item, M
 }
 
 Status MergeCommon(Graph& graph, const PassOptions& options) {
-  std::unordered_multimap<size_t, Value*> constants;
+  std::unordered_multimap<size_t, Value*> constants(graph.constants().size());
   for (Value* value : graph.constants()) {
     const Tensor* tensor = value->constant();
     if (tensor == nullptr || tensor->bytes() > kMaxMergedBytes) continue;

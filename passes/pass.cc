@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "graph/fetch_ahead.h"
 #include "graph/quote.h"
 #include "graph/verify.h"
 #include "passes/pass_table.h"
@@ -24,19 +25,19 @@ std::map<std::string, ReportingPass, std::less<>>& Passes() {
 Status CleanUp(Graph& graph, GraphSurvey& survey) {
   const GraphSurvey before = std::exchange(survey, {});
   llvm::StringSet<> kept_history;
-  std::vector<Node*> alive;
   for (auto next = graph.nodes().rbegin(); next != graph.nodes().rend();) {
+    FetchAhead(next, graph.nodes().rend());
     Node& node = *next++;
     TraceSourceThroughTranspose(node);
     if (IsDead(node)) {
       graph.Erase(&node);
       continue;
     }
-    alive.push_back(&node);
     if (!before.history().empty() && !node.fused_from.empty()) kept_history.insert(node.name);
   }
   graph.Compact();
-  for (Node* node : llvm::reverse(alive)) {
+  for (auto node = graph.nodes().begin(); node != graph.nodes().end(); ++node) {
+    FetchAhead(node, graph.nodes().end());
     if (node->fused_from.empty()) {
       const ArrayRef<std::string> names = before.history().Of(*node);
       if (!names.empty() && !kept_history.contains(node->name)) node->fused_from = names.vec();
