@@ -1,3 +1,5 @@
+#include <llvm/ADT/DenseMap.h>
+
 #include <climits>
 #include <deque>
 #include <map>
@@ -54,8 +56,8 @@ class DataSection {
 
 class ValueNumbers {
  public:
-  bool Has(const Value* value) const { return numbers_.contains(value); }
-  void Add(const Value* value) { numbers_.emplace(value, numbers_.size()); }
+  bool Has(const Value* value) const { return numbers_.count(value) != 0; }
+  void Add(const Value* value) { numbers_.try_emplace(value, numbers_.size()); }
   uint32_t Of(const Value* value) const {
     const auto entry = numbers_.find(value);
     CHECK_THAT(entry != numbers_.end());
@@ -63,7 +65,7 @@ class ValueNumbers {
   }
 
  private:
-  std::unordered_map<const Value*, uint32_t> numbers_ = {{nullptr, 0}};
+  llvm::DenseMap<const Value*, uint32_t> numbers_ = {{nullptr, 0}};
 };
 
 void EncodeSource(const Value& value, schema::Source& out) {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "passes/pass.h"
+#include "passes/pass_table.h"
 #include "passes/provenance.h"
 #include "register/evaluate.h"
 #include "register/registry.h"
@@ -75,31 +75,36 @@ T* FirstEqual(std::unordered_multimap<size_t, T*>& seen, size_t hash, T* item, M
   return seen.emplace(hash, item)->second;
 }
 
-Status MergeCommon(Graph& graph, const PassOptions& options) {
+Result<bool> MergeCommon(Graph& graph, const GraphSurvey& survey, const PassOptions& options) {
+  bool has_merged = false;
   std::unordered_multimap<size_t, Value*> constants(graph.constants().size());
   for (Value* value : graph.constants()) {
     const Tensor* tensor = value->constant();
     if (tensor == nullptr || tensor->bytes() > kMaxMergedBytes) continue;
-    graph.ReplaceAllUses(
-        value, FirstEqual(constants, Hash(*tensor), value,
-                          [&](const Value& other) { return other.constant()->SameAs(*tensor); }));
+    Value* first = FirstEqual(constants, Hash(*tensor), value, [&](const Value& other) {
+      return other.constant()->SameAs(*tensor);
+    });
+    has_merged |= first != value;
+    graph.ReplaceAllUses(value, first);
   }
-  std::unordered_multimap<size_t, Node*> nodes;
+  std::unordered_multimap<size_t, Node*> nodes(survey.nodes().size());
   for (Node& node : llvm::make_early_inc_range(graph.nodes())) {
     ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
     if (!IsFoldable(*def, node)) continue;
     Node* first = FirstEqual(nodes, Hash(node), &node,
                              [&](const Node& other) { return ComputeTheSame(node, other); });
-    if (first != &node) InheritNames(*first, node, options);
+    if (first == &node) continue;
+    has_merged = true;
+    InheritNames(*first, node, options);
     for (int i = 0; i < node.num_outputs(); ++i)
       graph.ReplaceAllUses(node.output(i), first->output(i));
     // A check has no outputs, and so is never dead.
-    if (first != &node && node.num_outputs() == 0) graph.Erase(&node);
+    if (node.num_outputs() == 0) graph.Erase(&node);
   }
-  return OkStatus();
+  return has_merged;
 }
 
-const PassRegistration kPass("merge-common", MergeCommon);
+[[maybe_unused]] const bool kPass = RegisterPass("merge-common", MergeCommon);
 
 }  // namespace
 }  // namespace openatc

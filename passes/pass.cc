@@ -74,8 +74,9 @@ bool PassOptions::IsPinned(const Node& node) const {
   return is_listed(node.name) || llvm::any_of(node.fused_from, is_listed);
 }
 
-void RegisterPass(std::string_view name, ReportingPass run) {
+bool RegisterPass(std::string_view name, ReportingPass run) {
   CHECK_THAT(Passes().emplace(name, std::move(run)).second);
+  return true;
 }
 
 PassRegistration::PassRegistration(std::string_view name, PassFunction run) {

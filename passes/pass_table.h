@@ -10,7 +10,8 @@ namespace openatc {
 // which on a large graph costs more than the pass.
 using ReportingPass = std::function<Result<bool>(Graph&, const GraphSurvey&, const PassOptions&)>;
 
-void RegisterPass(std::string_view name, ReportingPass run);
+// Returns true, for the constant whose initialiser calls it.
+bool RegisterPass(std::string_view name, ReportingPass run);
 
 // For several passes in a row. `survey` is the graph's, and is kept so.
 Status RunPass(std::string_view name, Graph& graph, GraphSurvey& survey,

@@ -4,7 +4,7 @@
 #include <iterator>
 #include <vector>
 
-#include "passes/pass.h"
+#include "passes/pass_table.h"
 #include "passes/quantize/byte_tensors.h"
 #include "register/infer.h"
 
@@ -71,7 +71,13 @@ Status SinkWeights(Graph& graph, const PassOptions& options) {
   return OkStatus();
 }
 
-const PassRegistration kPass("sink-weights", SinkWeights);
+Result<bool> Run(Graph& graph, const GraphSurvey& survey, const PassOptions& options) {
+  if (survey.parents().empty()) return false;
+  RETURN_IF_ERROR(SinkWeights(graph, options));
+  return true;
+}
+
+[[maybe_unused]] const bool kPass = RegisterPass("sink-weights", Run);
 
 }  // namespace
 }  // namespace openatc
