@@ -1,9 +1,9 @@
 // The atc command.
 #include <gflags/gflags.h>
 #include <glog/logging.h>
-#include <malloc.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
+#include <malloc.h>
 
 #include <csignal>
 #include <cstdio>
