@@ -9,10 +9,10 @@
 #include <fstream>
 #include <thread>
 
+#include "base/cgroup.h"
+
 #ifdef __x86_64__
 #include <xmmintrin.h>
-
-#include "base/cgroup.h"
 #endif
 
 namespace openatc {

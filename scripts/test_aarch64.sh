@@ -26,18 +26,24 @@ compile() {
   for source; do printf '%s\0' "$source" "-o$out/${source//\//_}.o"; done |
     # shellcheck disable=SC2086
     xargs -0 -n2 -P "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" \
-      ccache aarch64-linux-gnu-g++ -std=c++20 -c $options -fno-math-errno -Wno-psabi -I. \
+      ccache aarch64-linux-gnu-g++ -std=c++20 -c $options -fno-math-errno -Wno-psabi -I. -Iinclude \
       -DNDEBUG -DFMT_HEADER_ONLY -DLLVM_DISABLE_ABI_BREAKING_CHECKS_ENFORCING=1 \
       -isystem "$(llvm-config --includedir)" -idirafter /usr/include
 }
 
-# The one function that the kernels need of LLVM's library, which is installed only for this machine.
+# LLVM's library is installed only for this machine. The kernels need one function of it, and Warn,
+# which would need more.
 cat >"$out/grow.cc" <<'EOF'
 #include <llvm/ADT/SmallVector.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
+#include <iostream>
+
+#include "base/log.h"
+
+void openatc::Warn(std::string_view text) { std::cerr << "warning: " << text << "\n"; }
 
 template <typename SizeType>
 void llvm::SmallVectorBase<SizeType>::grow_pod(void* own, size_t wanted, size_t bytes) {
@@ -53,7 +59,7 @@ EOF
 
 # The options are those of CMakeLists.txt.
 compile "-O3 -ffp-contract=fast -DTOOLCHAIN_MISS_SYS_AUXV_H" kernels/*.cc
-compile -O2 base/{cpu,log,thread_pool}.cc build/aarch64/grow.cc
+compile -O2 base/{cgroup,cpu,fork_safe,signal_stack,thread_pool}.cc build/aarch64/grow.cc
 compile "-O0 -ffp-contract=off -I$googletest" tests/kernels/*.cc "$googletest"/src/gtest{-all,_main}.cc
 aarch64-linux-gnu-g++ -pthread "${objects[@]}" -o "$out/kernels_test"
 exec qemu-aarch64 -L /usr/aarch64-linux-gnu "$out/kernels_test" "$@"
