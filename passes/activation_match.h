@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "graph/ir.h"
-#include "kernels/activation.h"
+#include "kernels/vector/activation.h"
 
 namespace openatc {
 

@@ -58,7 +58,7 @@ template void llvm::SmallVectorBase<uint32_t>::grow_pod(void*, size_t, size_t);
 EOF
 
 # The options are those of CMakeLists.txt.
-compile "-O3 -ffp-contract=fast -DTOOLCHAIN_MISS_SYS_AUXV_H" kernels/*.cc
+compile "-O3 -ffp-contract=fast -DTOOLCHAIN_MISS_SYS_AUXV_H" kernels/*/*.cc
 compile -O2 base/{cgroup,cpu,fork_safe,signal_stack,thread_pool}.cc build/aarch64/grow.cc
 compile "-O0 -ffp-contract=off -I$googletest" tests/kernels/*.cc "$googletest"/src/gtest{-all,_main}.cc
 aarch64-linux-gnu-g++ -pthread "${objects[@]}" -o "$out/kernels_test"

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/conv_methods.h"
-#include "kernels/transpose.h"
+#include "kernels/conv/conv_methods.h"
+#include "kernels/vector/transpose.h"
 #include "opp/conv/conv_layer.h"
 #include "register/reg_op.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/status.h"
 #include "graph/attribute.h"
-#include "kernels/conv.h"
+#include "kernels/conv/conv.h"
 #include "opp/conv/window.h"
 
 namespace openatc {

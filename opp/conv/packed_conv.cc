@@ -1,7 +1,7 @@
 // The convolutions that the compiler makes: channels-last, with packed weights and an epilogue.
 #include <string>
 
-#include "kernels/conv_block.h"
+#include "kernels/conv/conv_block.h"
 #include "opp/conv/packed_layer.h"
 #include "opp/fused_activation.h"
 #include "register/reg_op.h"
@@ -161,7 +161,7 @@ void StageAttributes(OpDeclaration& op) {
   }
 }
 
-// Two or three PackedConv nodes in a row; see kernels/conv_block.h.
+// Two or three PackedConv nodes in a row; see kernels/conv/conv_block.h.
 REG_OP(PackedConvBlock)
     .Doc("A depthwise convolution with the pointwise ones around it.")
     .INPUT(x, "f32")

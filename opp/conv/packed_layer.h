@@ -4,7 +4,7 @@
 #include <array>
 #include <string_view>
 
-#include "kernels/conv.h"
+#include "kernels/conv/conv.h"
 #include "opp/conv/conv_layer.h"
 #include "register/infer.h"
 

@@ -8,7 +8,7 @@
 #include "base/thread_pool.h"
 #include "graph/attribute.h"
 #include "graph/shape.h"
-#include "kernels/conv_window.h"
+#include "kernels/conv/conv_window.h"
 
 namespace openatc {
 

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <optional>
 
-#include "kernels/elementwise.h"
+#include "kernels/vector/elementwise.h"
 #include "opp/elementwise/formula.h"
 #include "opp/elementwise/symbolic.h"
 

@@ -1,7 +1,7 @@
 // Clip: min(max(x, low), high), where a bound that is left out does nothing.
 #include <algorithm>
 
-#include "kernels/activation.h"
+#include "kernels/vector/activation.h"
 #include "opp/elementwise/map_elements.h"
 #include "register/reg_op.h"
 

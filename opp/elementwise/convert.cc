@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "graph/scalar.h"
-#include "kernels/convert.h"
+#include "kernels/vector/convert.h"
 #include "opp/elementwise/map_elements.h"
 
 namespace openatc {

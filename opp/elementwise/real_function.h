@@ -1,8 +1,8 @@
 // Clauses for the functions of one real number.
 #pragma once
 
-#include "kernels/activation.h"
-#include "kernels/elementwise.h"
+#include "kernels/vector/activation.h"
+#include "kernels/vector/elementwise.h"
 #include "opp/elementwise/formula.h"
 
 namespace openatc {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/attention.h"
+#include "kernels/attention/attention.h"
 #include "opp/broadcast_to.h"
 #include "register/reg_op.h"
 

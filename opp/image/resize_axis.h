@@ -6,7 +6,7 @@
 
 #include "base/status.h"
 #include "graph/attribute.h"
-#include "kernels/resample.h"
+#include "kernels/vector/resample.h"
 
 namespace openatc {
 

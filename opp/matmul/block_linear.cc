@@ -1,5 +1,5 @@
 // BlockLinear is a Linear whose weights are a BlockMatrix.
-#include "kernels/block_gemm.h"
+#include "kernels/gemm/block_gemm.h"
 #include "opp/matmul/linear.h"
 #include "register/reg_op.h"
 

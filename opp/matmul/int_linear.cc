@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "kernels/int_linear.h"
+#include "kernels/int/int_linear.h"
 #include "opp/elementwise/map_elements.h"
 #include "register/reg_op.h"
 

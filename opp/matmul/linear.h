@@ -7,7 +7,7 @@
 
 #include "base/status.h"
 #include "graph/attribute.h"
-#include "kernels/gemm.h"
+#include "kernels/gemm/gemm.h"
 
 namespace openatc {
 

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "graph/scalar.h"
-#include "kernels/transpose.h"
+#include "kernels/vector/transpose.h"
 #include "opp/broadcast_to.h"
 #include "opp/matmul/product.h"
 #include "register/reg_op.h"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "kernels/gemm.h"
-#include "kernels/gemm_core.h"
-#include "kernels/parallel.h"
-#include "kernels/row_product.h"
+#include "kernels/gemm/gemm.h"
+#include "kernels/gemm/gemm_core.h"
+#include "kernels/gemm/row_product.h"
+#include "kernels/simd/parallel.h"
 #include "opp/broadcast_to.h"
 
 namespace openatc {

@@ -1,6 +1,6 @@
 #include "opp/movement/strided_copy.h"
 
-#include "kernels/transpose.h"
+#include "kernels/vector/transpose.h"
 
 namespace openatc {
 

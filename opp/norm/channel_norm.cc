@@ -1,6 +1,6 @@
 // Normalisation with parameters for each channel, of inputs that are [N, C, ...].
 
-#include "kernels/normalize.h"
+#include "kernels/vector/normalize.h"
 #include "opp/norm/lines.h"
 #include "register/reg_op.h"
 

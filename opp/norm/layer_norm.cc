@@ -1,7 +1,7 @@
 // Normalisation over all axes from one on. Statistics are always kept in float32 or wider, so
 // "stash_type" changes nothing.
-#include "kernels/normalize.h"
-#include "kernels/transpose.h"
+#include "kernels/vector/normalize.h"
+#include "kernels/vector/transpose.h"
 #include "opp/broadcast_to.h"
 #include "opp/norm/lines.h"
 #include "register/reg_op.h"

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/elementwise.h"
+#include "kernels/vector/elementwise.h"
 #include "opp/norm/lines.h"
 #include "register/reg_op.h"
 

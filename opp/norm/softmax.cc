@@ -1,5 +1,5 @@
 // Softmax, LogSoftmax and Hardmax, along one axis.
-#include "kernels/softmax.h"
+#include "kernels/vector/softmax.h"
 
 #include <cmath>
 

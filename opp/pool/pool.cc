@@ -1,11 +1,11 @@
 // Pools over a sliding window. The compiler sets `channels_last` where the vector kernel applies.
-#include "kernels/pool.h"
+#include "kernels/conv/pool.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 
-#include "kernels/int_pool.h"
+#include "kernels/int/int_pool.h"
 #include "opp/conv/window.h"
 #include "register/reg_op.h"
 

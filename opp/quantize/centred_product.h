@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "graph/dense_tensor.h"
-#include "kernels/int_gemm.h"
+#include "kernels/int/int_gemm.h"
 
 namespace openatc {
 

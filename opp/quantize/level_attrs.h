@@ -5,7 +5,7 @@
 
 #include "base/status.h"
 #include "graph/attribute.h"
-#include "kernels/levels.h"
+#include "kernels/int/levels.h"
 
 namespace openatc {
 

@@ -5,8 +5,8 @@
 #include <mutex>
 #include <utility>
 
-#include "kernels/int_linear.h"
-#include "kernels/levels.h"
+#include "kernels/int/int_linear.h"
+#include "kernels/int/levels.h"
 #include "opp/elementwise/convert.h"
 #include "opp/elementwise/map_elements.h"
 #include "opp/quantize/scale_loop.h"

@@ -1,6 +1,6 @@
 // The operators that the compiler puts between integer convolutions, so that tensors stay bytes.
-#include "kernels/int_pool.h"
-#include "kernels/levels.h"
+#include "kernels/int/int_pool.h"
+#include "kernels/int/levels.h"
 #include "opp/conv/window.h"
 #include "opp/elementwise/broadcast.h"
 #include "opp/quantize/level_attrs.h"

@@ -5,7 +5,7 @@
 
 #include "base/status.h"
 #include "graph/attribute.h"
-#include "kernels/int_conv.h"
+#include "kernels/int/int_conv.h"
 
 namespace openatc {
 

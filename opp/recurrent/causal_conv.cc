@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "kernels/activation.h"
+#include "kernels/vector/activation.h"
 #include "opp/recurrent/expect_shape.h"
 #include "opp/shape/rules.h"
 #include "register/reg_op.h"

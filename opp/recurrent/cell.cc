@@ -5,9 +5,9 @@
 #include <numeric>
 #include <type_traits>
 
-#include "kernels/elementwise.h"
-#include "kernels/gemm.h"
-#include "kernels/parallel.h"
+#include "kernels/gemm/gemm.h"
+#include "kernels/simd/parallel.h"
+#include "kernels/vector/elementwise.h"
 
 namespace openatc {
 namespace {

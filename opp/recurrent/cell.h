@@ -23,7 +23,7 @@ struct StridedRows {
   int64_t stride = 0;
 };
 
-// A linear map. Floats are packed as kernels/gemm.h says; doubles are [outputs][inputs].
+// A linear map. Floats are packed as kernels/gemm/gemm.h says; doubles are [outputs][inputs].
 template <typename T>
 struct Projection {
   // y = x times the weights, plus `bias` where there is one, plus y itself if it `accumulates`.

@@ -7,7 +7,7 @@
 
 #include "base/status.h"
 #include "graph/attribute.h"
-#include "kernels/activation.h"
+#include "kernels/vector/activation.h"
 
 namespace openatc {
 

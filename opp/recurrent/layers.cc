@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "kernels/gemm.h"
+#include "kernels/gemm/gemm.h"
 #include "opp/recurrent/cell.h"
 #include "opp/recurrent/expect_shape.h"
 #include "opp/shape/rules.h"

@@ -3,7 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "kernels/elementwise.h"
+#include "kernels/vector/elementwise.h"
 #include "opp/recurrent/expect_shape.h"
 #include "opp/shape/rules.h"
 #include "register/reg_op.h"

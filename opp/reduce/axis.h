@@ -7,7 +7,7 @@
 #include "base/thread_pool.h"
 #include "graph/dtype.h"
 #include "graph/shape.h"
-#include "kernels/reduce.h"
+#include "kernels/vector/reduce.h"
 
 namespace openatc {
 

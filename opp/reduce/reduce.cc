@@ -1,6 +1,6 @@
 // Sums, means, products and extremes over any axes. The importer builds ONNX's other reductions
 // from these.
-#include "kernels/reduce.h"
+#include "kernels/vector/reduce.h"
 
 #include <algorithm>
 #include <numeric>

@@ -2,7 +2,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/conv_block.h"
+#include "kernels/conv/conv_block.h"
 #include "opp/conv/packed_layer.h"
 #include "opp/fused_activation.h"
 #include "passes/activation_match.h"

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "kernels/int_conv.h"
+#include "kernels/int/int_conv.h"
 #include "opp/conv/conv_layer.h"
 
 namespace openatc {

@@ -1,11 +1,11 @@
 // Finds and builds the ends of quantised tensors: bytes with one constant scale and zero point,
-// which stand for float32. Signed levels count plus 128 here, as in kernels/levels.h.
+// which stand for float32. Signed levels count plus 128 here, as in kernels/int/levels.h.
 #pragma once
 
 #include <optional>
 
 #include "graph/ir.h"
-#include "kernels/levels.h"
+#include "kernels/int/levels.h"
 #include "register/builder.h"
 
 namespace openatc {

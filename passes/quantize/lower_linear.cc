@@ -1,5 +1,5 @@
 // Puts a Linear on the integer kernel, or on the one for narrow weights.
-#include "kernels/block_gemm.h"
+#include "kernels/gemm/block_gemm.h"
 #include "opp/fused_activation.h"
 #include "opp/matmul/int_linear.h"
 #include "opp/quantize/byte_types.h"

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/block_gemm.h"
-#include "kernels/int_gemm.h"
-#include "kernels/int_linear.h"
-#include "kernels/transpose.h"
+#include "kernels/gemm/block_gemm.h"
+#include "kernels/int/int_gemm.h"
+#include "kernels/int/int_linear.h"
+#include "kernels/vector/transpose.h"
 #include "opp/matmul/linear.h"
 #include "passes/quantize/byte_tensors.h"
 

@@ -7,7 +7,7 @@
 
 #include "base/status.h"
 #include "graph/ir.h"
-#include "kernels/gemm.h"
+#include "kernels/gemm/gemm.h"
 
 namespace openatc {
 

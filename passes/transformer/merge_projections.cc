@@ -2,8 +2,8 @@
 // it is read once, and threads meet once instead of three times.
 #include <algorithm>
 
-#include "kernels/elementwise.h"
-#include "kernels/transpose.h"
+#include "kernels/vector/elementwise.h"
+#include "kernels/vector/transpose.h"
 #include "opp/fused_activation.h"
 #include "opp/fused_attention/fused_attention.h"
 #include "opp/matmul/linear.h"

@@ -5,10 +5,10 @@
 #include <numeric>
 #include <vector>
 
-#include "kernels/normalize.h"
-#include "kernels/reduce.h"
-#include "kernels/softmax.h"
-#include "kernels/transpose.h"
+#include "kernels/vector/normalize.h"
+#include "kernels/vector/reduce.h"
+#include "kernels/vector/softmax.h"
+#include "kernels/vector/transpose.h"
 #include "tests/kernels/each_target.h"
 #include "tests/kernels/samples.h"
 

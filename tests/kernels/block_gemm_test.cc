@@ -1,4 +1,4 @@
-#include "kernels/block_gemm.h"
+#include "kernels/gemm/block_gemm.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "kernels/conv.h"
+#include "kernels/conv/conv.h"
 
 #include <gtest/gtest.h>
 
@@ -8,7 +8,7 @@
 #include <random>
 #include <vector>
 
-#include "kernels/pool.h"
+#include "kernels/conv/pool.h"
 #include "tests/kernels/each_target.h"
 
 namespace openatc {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "kernels/isa.h"
+#include "kernels/simd/isa.h"
 
 namespace openatc {
 

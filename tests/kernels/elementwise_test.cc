@@ -1,4 +1,4 @@
-#include "kernels/elementwise.h"
+#include "kernels/vector/elementwise.h"
 
 #include <gtest/gtest.h>
 
@@ -8,8 +8,8 @@
 #include <functional>
 #include <vector>
 
-#include "kernels/activation.h"
-#include "kernels/convert.h"
+#include "kernels/vector/activation.h"
+#include "kernels/vector/convert.h"
 #include "tests/kernels/each_target.h"
 #include "tests/kernels/samples.h"
 

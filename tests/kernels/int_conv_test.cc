@@ -1,5 +1,5 @@
 // The kernels on bytes against plain loops, bit for bit, on each instruction set.
-#include "kernels/int_conv.h"
+#include "kernels/int/int_conv.h"
 
 #include <gtest/gtest.h>
 
@@ -8,8 +8,8 @@
 #include <random>
 #include <vector>
 
-#include "kernels/int_pool.h"
-#include "kernels/levels.h"
+#include "kernels/int/int_pool.h"
+#include "kernels/int/levels.h"
 #include "tests/kernels/each_target.h"
 #include "tests/kernels/samples.h"
 

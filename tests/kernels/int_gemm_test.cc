@@ -1,4 +1,4 @@
-#include "kernels/int_gemm.h"
+#include "kernels/int/int_gemm.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "kernels/int_linear.h"
+#include "kernels/int/int_linear.h"
 
 #include <gtest/gtest.h>
 

@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/printable.h"
-#include "kernels/machine_limits.h"
+#include "kernels/simd/machine_limits.h"
 #include "runtime/model_loader.h"
 #include "runtime/observer.h"
 #include "tools/omtool/commands.h"

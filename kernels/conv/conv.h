@@ -1,0 +1,82 @@
+// Convolutions in float32 on channels-last tensors, [batch][spatial axes...][channels].
+// docs/kernels.md describes the algorithms and their packed weights.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "base/thread_pool.h"
+#include "kernels/conv/conv_window.h"
+#include "kernels/vector/activation.h"
+
+namespace openatc {
+
+struct ConvShape {
+  int64_t group_inputs() const { return input_channels / groups; }
+  int64_t group_outputs() const { return output_channels / groups; }
+  double multiply_adds() const {
+    return static_cast<double>(window.batch * window.output_pixels() * output_channels) *
+           static_cast<double>(window.taps() * group_inputs());
+  }
+
+  SlidingWindow window;
+  int64_t input_channels = 0;
+  int64_t output_channels = 0;
+  int64_t groups = 1;
+};
+
+// Each has its own packed weights, which serve every batch, image size and padding.
+enum class ConvAlgorithm : uint8_t {
+  kDirect,
+  kDepthwise,
+  kWinograd2x2,
+  kWinograd4x4,
+  kWinograd1x4,
+  // Output pixel axis.InputAt(i, tap) gains from input pixel i.
+  kTransposed,
+  kDirectBf16,
+};
+
+// The spelling in attributes.
+std::string_view ConvAlgorithmName(ConvAlgorithm algorithm);
+std::optional<ConvAlgorithm> ParseConvAlgorithm(std::string_view name);
+
+// Whether the functions below take this pair. It does not depend on batch, image size or padding.
+bool ConvSupports(ConvAlgorithm algorithm, const ConvShape& shape);
+constexpr bool ConvTakesResidual(ConvAlgorithm algorithm) {
+  return algorithm != ConvAlgorithm::kDepthwise && algorithm != ConvAlgorithm::kTransposed;
+}
+// The fastest algorithm but kTransposed, by a cost model that is the same on every machine.
+ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd,
+                                  bool allow_bf16 = false);
+
+// Fewer than the shape's own, with Winograd.
+double ConvMultiplyAdds(ConvAlgorithm algorithm, const ConvShape& shape);
+
+// In floats.
+int64_t PackedConvSize(ConvAlgorithm algorithm, const ConvShape& shape);
+// `weights` are as in ONNX: [outputs][group inputs][taps], or for kTransposed
+// [inputs][group outputs][taps].
+void PackConvWeights(ConvAlgorithm algorithm, const ConvShape& shape, const float* weights,
+                     float* packed);
+
+// y = activation(convolution + bias + residual).
+struct ConvData {
+  const float* x = nullptr;
+  const float* packed_weights = nullptr;
+  const float* bias = nullptr;      // or null
+  const float* residual = nullptr;  // shaped like y, which it may be; or null
+  Activation activation = {};
+  float* y = nullptr;
+  std::byte* scratch = nullptr;  // aligned to 64 bytes
+};
+
+// `threads` is the size of the pool that will be passed.
+size_t ConvScratchBytes(ConvAlgorithm algorithm, const ConvShape& shape, int threads);
+// The output is not empty. `pool` may be null.
+void Convolve(ConvAlgorithm algorithm, const ConvShape& shape, const ConvData& data,
+              ThreadPool* pool);
+
+}  // namespace openatc

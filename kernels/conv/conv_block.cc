@@ -1,0 +1,152 @@
+#include "kernels/conv/conv_block.h"
+
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/conv/conv_direct.h"
+#include "kernels/conv/conv_methods.h"
+#include "kernels/conv/depthwise.h"
+
+namespace openatc {
+namespace {
+
+// A smaller expanded image stays in L2 anyway. Larger weights would leave it between strips.
+constexpr double kMinExpandedBytes = 512 << 10;
+constexpr int64_t kMaxExpandWeightBytes = 96 << 10;
+// The output pixels of a strip: enough for a few full register tiles.
+constexpr int64_t kStripPixels = 8 * kTileRows;
+// Neighbouring tasks both expand the rows between them, so tasks are few.
+constexpr int64_t kMinTaskLines = 14;
+constexpr int64_t kMaxTasksPerThread = 4;
+
+// One thread's scratch. Expanded row r of the present image lies in slot r % ring_rows_.
+class StripWorker {
+ public:
+  StripWorker(ScratchCursor& scratch, const ConvBlockShape& shape)
+      : shape_(shape),
+        rows_(shape.depthwise.window.axes[0]),
+        line_(scratch, shape.depthwise),
+        strip_rows_(std::min(rows_.output, DivideUp(kStripPixels, line_.axis.output))),
+        ring_rows_(std::min(rows_.input, RowsEnd(strip_rows_) - rows_.InputAt(0, 0))),
+        ring_(scratch.Take<float>(ring_rows_ * line_.axis.input * line_.channels)),
+        strip_(scratch.Take<float>(shape.project ? strip_rows_ * output_line_floats() : 0)),
+        expand_scratch_(
+            scratch.Take<std::byte>(ConvScratchBytes(ConvAlgorithm::kDirect, shape.expand, 1))) {}
+
+  // Some output rows of one image.
+  void Run(const ConvBlockData& data, int64_t image, IndexRange rows) {
+    line_.Start(data.depthwise.packed_weights, data.depthwise.bias, data.depthwise.activation);
+    int64_t expanded_end = 0;
+    for (int64_t first = rows.begin; first < rows.end; first += strip_rows_) {
+      const int64_t end = std::min(rows.end, first + strip_rows_);
+      const int64_t expand_from = std::max(expanded_end, rows_.InputAt(first, 0));
+      expanded_end = std::clamp<int64_t>(RowsEnd(end), 0, rows_.input);
+      Expand(data, image, {expand_from, expanded_end});
+
+      const int64_t first_line = (image * rows_.output) + first;
+      float* filtered = shape_.project ? strip_ : data.y + (first_line * output_line_floats());
+      for (int64_t row = first; row < end; ++row) {
+        Filter(row, filtered + ((row - first) * output_line_floats()));
+      }
+      if (shape_.project) {
+        Project(data, *shape_.project, first_line * line_.axis.output,
+                (end - first) * line_.axis.output);
+      }
+    }
+  }
+
+ private:
+  int64_t output_line_floats() const { return line_.axis.output * line_.channels; }
+  // Past the last expanded row that the output rows before `end` read.
+  int64_t RowsEnd(int64_t end) const { return rows_.InputAt(end - 1, rows_.kernel - 1) + 1; }
+  float* Slot(int64_t row) const {
+    return ring_ + (row % ring_rows_ * line_.axis.input * line_.channels);
+  }
+
+  void Expand(const ConvBlockData& data, int64_t image, IndexRange rows) const {
+    for (int64_t row = rows.begin; row < rows.end;) {
+      const int64_t count = std::min(rows.end - row, ring_rows_ - (row % ring_rows_));
+      const int64_t pixel = ((image * rows_.input) + row) * line_.axis.input;
+      ConvolvePixels(shape_.expand,
+                     {.x = data.x,
+                      .packed_weights = data.expand.packed_weights,
+                      .bias = data.expand.bias,
+                      .activation = data.expand.activation,
+                      .y = Slot(row),
+                      .scratch = expand_scratch_},
+                     {pixel, pixel + (count * line_.axis.input)});
+      row += count;
+    }
+  }
+
+  void Filter(int64_t row, float* y) const {
+    for (int64_t tap = 0; tap < rows_.kernel; ++tap) {
+      const int64_t input = rows_.InputAt(row, tap);
+      line_.lines[tap] = input >= 0 && input < rows_.input ? Slot(input) : nullptr;
+    }
+    line_.Run({0, line_.axis.output}, y);
+  }
+
+  void Project(const ConvBlockData& data, const ConvShape& project, int64_t first_pixel,
+               int64_t pixels) const {
+    const int64_t outputs = project.output_channels;
+    Gemm({.m = pixels,
+          .n = outputs,
+          .k = line_.channels,
+          .a = strip_,
+          .a_stride = line_.channels,
+          .packed_b = data.project.packed_weights,
+          .c = data.y + (first_pixel * outputs),
+          .c_stride = outputs,
+          .bias = data.project.bias,
+          .residual = data.residual != nullptr ? data.residual + (first_pixel * outputs) : nullptr,
+          .residual_stride = outputs,
+          .activation = data.project.activation});
+  }
+
+  const ConvBlockShape& shape_;
+  WindowAxis rows_;
+  DepthwiseLine line_;
+  int64_t strip_rows_;
+  int64_t ring_rows_;
+  float* ring_;
+  float* strip_;
+  std::byte* expand_scratch_;
+};
+
+}  // namespace
+
+bool ConvBlockPays(const ConvShape& expand) {
+  const double expanded = static_cast<double>(expand.window.batch * expand.window.output_pixels()) *
+                          static_cast<double>(expand.output_channels);
+  return expanded * sizeof(float) >= kMinExpandedBytes &&
+         PackedConvSize(ConvAlgorithm::kDirect, expand) * sizeof(float) <= kMaxExpandWeightBytes;
+}
+
+size_t ConvBlockScratchBytes(const ConvBlockShape& shape, int threads) {
+  return threads * WorkerBytes<StripWorker>(shape);
+}
+
+void ConvolveBlock(const ConvBlockShape& shape, const ConvBlockData& data, ThreadPool* pool) {
+  const int64_t height = shape.depthwise.window.axes[0].output;
+  const int64_t lines = shape.depthwise.window.output_lines();
+  const int threads =
+      ThreadsWorthUsing(pool, shape.expand.multiply_adds() + shape.depthwise.multiply_adds());
+  const int64_t per_thread =
+      std::clamp<int64_t>(lines / (threads * kMinTaskLines), 1, kMaxTasksPerThread);
+  const int64_t tasks = threads == 1 ? 1 : std::min(lines, threads * per_thread);
+  const size_t worker_bytes = WorkerBytes<StripWorker>(shape);
+  RunTasks(pool, threads, tasks, [&](int64_t task, int index) {
+    ScratchCursor scratch(data.scratch + (index * worker_bytes));
+    StripWorker worker(scratch, shape);
+    const int64_t end = lines * (task + 1) / tasks;
+    for (int64_t line = lines * task / tasks; line < end;) {
+      const int64_t row = line % height;
+      const int64_t count = std::min(height - row, end - line);
+      worker.Run(data, line / height, {row, row + count});
+      line += count;
+    }
+  });
+}
+
+}  // namespace openatc

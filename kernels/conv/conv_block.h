@@ -1,0 +1,42 @@
+// A direct convolution, a depthwise one and perhaps a pointwise one, computed a strip of rows at a
+// time so that the wide tensors between them never leave the cache.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+#include "kernels/conv/conv.h"
+
+namespace openatc {
+
+// All have two spatial axes, and each one's input is the output of the one before.
+struct ConvBlockShape {
+  ConvShape expand;  // kDirect, in one group
+  ConvShape depthwise;
+  std::optional<ConvShape> project;  // kDirect, pointwise, in one group
+};
+
+struct ConvStage {
+  const float* packed_weights = nullptr;
+  const float* bias = nullptr;  // or null
+  Activation activation = {};
+};
+
+struct ConvBlockData {
+  const float* x = nullptr;
+  ConvStage expand;
+  ConvStage depthwise;
+  ConvStage project;
+  const float* residual = nullptr;  // of the projection, or null
+  float* y = nullptr;
+  std::byte* scratch = nullptr;
+};
+
+// Whether this beats separate convolutions, on a nominal cache.
+bool ConvBlockPays(const ConvShape& expand);
+
+// As ConvScratchBytes and Convolve.
+size_t ConvBlockScratchBytes(const ConvBlockShape& shape, int threads);
+void ConvolveBlock(const ConvBlockShape& shape, const ConvBlockData& data, ThreadPool* pool);
+
+}  // namespace openatc

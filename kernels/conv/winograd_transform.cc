@@ -1,0 +1,172 @@
+#include "kernels/conv/winograd_transform.h"
+
+#include <cstdint>
+
+#include "kernels/simd/simd.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/conv/winograd_transform.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/gemm/gemm_core-inl.h"
+#include "kernels/vector/activation-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace openatc::HWY_NAMESPACE {
+namespace {
+
+constexpr float kA = kInnerPoint;
+constexpr float kB = kOuterPoint;
+
+// Along one axis, from `read(i)` to `write(i, value)`. The coefficients of point p are those of the
+// polynomial whose roots are the other finite points.
+template <int kOutputs, typename Read, typename Write>
+HWY_INLINE void InputsToPoints(const Read& read, const Write& write) {
+  if constexpr (kOutputs == 1) {
+    write(0, read(0));
+  } else if constexpr (kOutputs == 2) {
+    const Floats d1 = read(1);
+    const Floats d2 = read(2);
+    write(0, d2 - read(0));
+    write(1, d2 + d1);
+    write(2, d2 - d1);
+    write(3, read(3) - d1);
+  } else {
+    const Floats d1 = read(1);
+    const Floats d2 = read(2);
+    const Floats d3 = read(3);
+    const Floats d4 = read(4);
+    const auto end = [](Floats first, Floats middle, Floats last) HWY_ATTR {
+      return hn::MulAdd(Splat(kA * kA * kB * kB), first,
+                        hn::NegMulAdd(Splat((kA * kA) + (kB * kB)), middle, last));
+    };
+    const auto pair = [&](int index, float point, float other) HWY_ATTR {
+      const Floats even = hn::NegMulAdd(Splat(other * other), d2, d4);
+      const Floats odd = hn::NegMulAdd(Splat(other * other), d1, d3);
+      write(index, hn::MulAdd(Splat(point), odd, even));
+      write(index + 1, hn::NegMulAdd(Splat(point), odd, even));
+    };
+    write(0, end(read(0), d2, d4));
+    pair(1, kA, kB);
+    pair(3, kB, kA);
+    write(5, end(d1, d3, read(5)));
+  }
+}
+
+// Output i is the sum of each point's value times the point to the power i.
+template <int kOutputs, typename Read, typename Write>
+HWY_INLINE void PointsToOutputs(const Read& read, const Write& write) {
+  if constexpr (kOutputs == 1) {
+    write(0, read(0));
+  } else if constexpr (kOutputs == 2) {
+    const Floats m1 = read(1);
+    const Floats m2 = read(2);
+    write(0, read(0) + (m1 + m2));
+    write(1, read(3) + (m1 - m2));
+  } else {
+    const Floats m1 = read(1);
+    const Floats m2 = read(2);
+    const Floats m3 = read(3);
+    const Floats m4 = read(4);
+    write(0, read(0) + (m1 + m2) + (m3 + m4));
+    write(1, hn::MulAdd(Splat(kA), m1 - m2, Splat(kB) * (m3 - m4)));
+    write(2, hn::MulAdd(Splat(kA * kA), m1 + m2, Splat(kB * kB) * (m3 + m4)));
+    write(3, hn::MulAdd(Splat(kA * kA * kA), m1 - m2,
+                        hn::MulAdd(Splat(kB * kB * kB), m3 - m4, read(5))));
+  }
+}
+
+template <int kHeight, int kWidth>
+[[gnu::flatten]] HWY_NOINLINE void TransformInput(const float* const* pixels, int64_t channels,
+                                                  float* points, int64_t point_stride) {
+  constexpr int kRows = TilePoints(kHeight);
+  constexpr int kColumns = TilePoints(kWidth);
+  ForEachVector(0, channels, [=](int64_t c, auto access) HWY_ATTR {
+    Floats half[kRows][kColumns];
+#pragma GCC unroll 1
+    for (int j = 0; j < kColumns; ++j) {
+      InputsToPoints<kHeight>([&](int i)
+                                  HWY_ATTR { return access.Load(pixels[(i * kColumns) + j] + c); },
+                              [&](int i, Floats value) HWY_ATTR { half[i][j] = value; });
+    }
+    float* to = points + c;
+#pragma GCC unroll 1
+    for (int i = 0; i < kRows; ++i, to += kColumns * point_stride) {
+      InputsToPoints<kWidth>([&](int j) HWY_ATTR { return half[i][j]; },
+                             [&](int j, Floats value)
+                                 HWY_ATTR { StoreFloats(value, to + (j * point_stride)); });
+    }
+  });
+}
+
+template <int kHeight, int kWidth>
+[[gnu::flatten]] HWY_NOINLINE void TransformOutput(const WinogradOutput& shared, float lowest,
+                                                   float highest) {
+  constexpr int kColumns = TilePoints(kWidth);
+  const WinogradOutput out = shared;  // a copy, which the stores cannot change
+  ForEachVector(0, out.channels, [&](int64_t c, auto access) HWY_ATTR {
+    Floats half[kHeight][kColumns];
+    const float* from = out.points + c;
+#pragma GCC unroll 1
+    for (int j = 0; j < kColumns; ++j, from += out.point_stride) {
+      PointsToOutputs<kHeight>(
+          [&](int i) HWY_ATTR { return LoadFloats(from + (i * kColumns * out.point_stride)); },
+          [&](int i, Floats value) HWY_ATTR { half[i][j] = value; });
+    }
+    const Floats bias = out.bias != nullptr ? access.Load(out.bias + c) : Splat(0);
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < out.height; ++i) {
+      const auto finish = [&](int j, Floats value) HWY_ATTR {
+        if (j >= out.width) return;
+        const int64_t at = (i * out.row_stride) + (j * out.pixel_stride) + c;
+        value += bias;
+        if (out.residual != nullptr) value += access.Load(out.residual + at);
+        access.Store(Clip(value, Splat(lowest), Splat(highest)), out.y + at);
+      };
+      PointsToOutputs<kWidth>([&](int j) HWY_ATTR { return half[i][j]; }, finish);
+    }
+  });
+}
+
+}  // namespace
+
+void WinogradInput(WinogradTile tile, const float* const* pixels, int64_t channels, float* points,
+                   int64_t point_stride) {
+  if (tile.height == 4) return TransformInput<4, 4>(pixels, channels, points, point_stride);
+  if (tile.height == 2) return TransformInput<2, 2>(pixels, channels, points, point_stride);
+  TransformInput<1, 4>(pixels, channels, points, point_stride);
+}
+
+void WinogradResult(WinogradTile tile, const WinogradOutput& out,
+                    const SplitActivation& activation) {
+  if (tile.height == 4) {
+    TransformOutput<4, 4>(out, activation.low, activation.high);
+  } else if (tile.height == 2) {
+    TransformOutput<2, 2>(out, activation.low, activation.high);
+  } else {
+    TransformOutput<1, 4>(out, activation.low, activation.high);
+  }
+  if (activation.rest.kind == Activation::Kind::kNone) return;
+  for (int64_t i = 0; i < out.height; ++i) {
+    ActivateTile(activation.rest, out.y + (i * out.row_stride), out.width, out.channels,
+                 out.pixel_stride);
+  }
+}
+
+}  // namespace openatc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace openatc {
+
+void TransformWinogradInput(WinogradTile tile, const float* const* pixels, int64_t channels,
+                            float* points, int64_t point_stride) {
+  SIMD_DISPATCH(WinogradInput)(tile, pixels, channels, points, point_stride);
+}
+
+void TransformWinogradOutput(WinogradTile tile, const WinogradOutput& output,
+                             const SplitActivation& activation) {
+  SIMD_DISPATCH(WinogradResult)(tile, output, activation);
+}
+
+}  // namespace openatc
+#endif

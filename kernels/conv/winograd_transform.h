@@ -1,0 +1,50 @@
+// The transforms of Winograd's F(2,3) and F(4,3), which interpolate at 0, +-1 and infinity, and at
+// 0, +-kInnerPoint, +-kOuterPoint and infinity.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/gemm/gemm_core.h"
+
+namespace openatc {
+
+// These round several times less than the usual 1 and 2, and all their products are exact floats.
+inline constexpr float kInnerPoint = 0.625F;
+inline constexpr float kOuterPoint = 1.5F;
+
+inline constexpr int kMaxTilePoints = 36;
+
+// The inputs for `outputs` outputs along one axis. An axis with one output has a single tap.
+constexpr int TilePoints(int outputs) { return outputs == 1 ? 1 : outputs + 2; }
+
+// The outputs of one tile: 2 x 2, 4 x 4 or 1 x 4.
+struct WinogradTile {
+  constexpr int points() const { return TilePoints(height) * TilePoints(width); }
+
+  int height;
+  int width;
+};
+
+// Reads `channels` floats from each of the tile's `pixels`, and writes as many for each point,
+// `point_stride` floats apart. Past the last channel it may write up to a vector more.
+void TransformWinogradInput(WinogradTile tile, const float* const* pixels, int64_t channels,
+                            float* points, int64_t point_stride);
+
+struct WinogradOutput {
+  const float* points;  // readable up to a multiple of 16 channels
+  int64_t point_stride;
+  int64_t channels;
+  // The part of the tile that is inside the image, and the distances between its pixels.
+  int64_t height;
+  int64_t width;
+  int64_t row_stride;
+  int64_t pixel_stride;
+  const float* bias;      // or null
+  const float* residual;  // or null
+  float* y;
+};
+
+void TransformWinogradOutput(WinogradTile tile, const WinogradOutput& output,
+                             const SplitActivation& activation);
+
+}  // namespace openatc

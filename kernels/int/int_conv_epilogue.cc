@@ -1,0 +1,227 @@
+// Turns the sums of an integer convolution into its output, a panel of 16 channels at a time.
+#include <algorithm>
+#include <cstdint>
+#include <type_traits>
+
+#include "kernels/int/int_conv_parts.h"
+#include "kernels/simd/simd.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/int/int_conv_epilogue.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/int/levels-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace openatc::HWY_NAMESPACE {
+namespace {
+
+using Kind = IntConvEpilogue::Kind;
+
+// The rows of `y` and of the residual are `stride` elements apart.
+template <typename T>
+struct Panel {
+  const int32_t* sums;
+  int64_t rows;
+  const int32_t* offsets;
+  const float* scales;
+  const float* bias;
+  const uint8_t* residual;
+  T* y;
+  int64_t stride;
+};
+
+// Keeps a panel's parameters in registers.
+class Rescaler {
+ public:
+  template <typename T>
+  HWY_INLINE explicit Rescaler(const Panel<T>& panel) : sums_(panel.sums) {
+    for (int64_t v = 0; v < kRowVectors; ++v) {
+      offsets_[v] = LoadInts(panel.offsets + (v * kLanes));
+      scales_[v] = LoadFloats(panel.scales + (v * kLanes));
+      bias_[v] = LoadFloats(panel.bias + (v * kLanes));
+    }
+  }
+
+  HWY_INLINE Floats Load(int64_t row, int64_t column) const {
+    const int64_t v = column / kLanes;
+    const Ints sum = LoadInts(sums_ + (row * IntSums::kStride) + column) + offsets_[v];
+    return FusedMultiplyAdd(hn::ConvertTo(FloatTag(), sum), scales_[v], bias_[v]);
+  }
+
+ private:
+  const int32_t* sums_;
+  Ints offsets_[kRowVectors];
+  Floats scales_[kRowVectors];
+  Floats bias_[kRowVectors];
+};
+
+// Stores value(row, column) for each vector. The last step repeats the last row.
+template <typename Value>
+HWY_INLINE void StoreLevels(const Panel<uint8_t> panel, const LevelWriter& writer,
+                            const Value& value) {
+  int64_t first = 0;
+  const auto step = [&](int64_t last) HWY_ATTR {
+    writer.Store(
+        [&](int64_t row, int64_t column)
+            HWY_ATTR { return value(first + std::min(row, last), column); },
+        [&](int64_t row) { return panel.y + ((first + std::min(row, last)) * panel.stride); });
+  };
+#pragma GCC unroll 1
+  for (; first + kLevelRows <= panel.rows; first += kLevelRows) step(kLevelRows - 1);
+  if (first < panel.rows) step(panel.rows - first - 1);
+}
+
+struct ToSums {
+  using Output = int32_t;
+
+  static HWY_INLINE void Finish(const IntConvEpilogue& /*e*/, const Panel<Output> panel) {
+    for (int64_t row = 0; row < panel.rows; ++row) {
+      for (int64_t i = 0; i < kRowLevels; i += kLanes) {
+        hn::StoreU(
+            LoadInts(panel.sums + (row * IntSums::kStride) + i) + LoadInts(panel.offsets + i),
+            IntTag(), panel.y + (row * panel.stride) + i);
+      }
+    }
+  }
+};
+
+struct ToFloats {
+  using Output = float;
+
+  static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output> panel) {
+    const Rescaler rescaler(panel);
+    const Floats low = Splat(e.low);
+    const Floats high = Splat(e.high);
+    for (int64_t row = 0; row < panel.rows; ++row) {
+      for (int64_t i = 0; i < kRowLevels; i += kLanes) {
+        const Floats value = rescaler.Load(row, i);
+        StoreFloats(AtMost(AtLeast(value, low), high), panel.y + (row * panel.stride) + i);
+      }
+    }
+  }
+};
+
+struct ToLevels {
+  using Output = uint8_t;
+
+  static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output> panel) {
+    const Rescaler rescaler(panel);
+    const int32_t zero_point = e.sum.a.zero_point;
+    const LevelWriter writer({.zero_point = zero_point,
+                              .low = static_cast<int32_t>(e.low) + zero_point,
+                              .high = static_cast<int32_t>(e.high) + zero_point});
+    StoreLevels(panel, writer,
+                [&](int64_t row, int64_t column) HWY_ATTR { return rescaler.Load(row, column); });
+  }
+};
+
+struct ToActivated {
+  using Output = uint8_t;
+
+  static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output> panel) {
+    float floats[IntSums::kMaxRows * kRowLevels];
+    ToFloats::Finish(e, {panel.sums, panel.rows, panel.offsets, panel.scales, panel.bias, nullptr,
+                         floats, kRowLevels});
+    openatc::Activate(e.activation, floats, floats, panel.rows * kRowLevels);
+    const Floats scale = Splat(e.sum.y.scale);
+    StoreLevels(panel, LevelWriter(e.sum.y), [&](int64_t row, int64_t column) HWY_ATTR {
+      return LoadFloats(floats + (row * kRowLevels) + column) / scale;
+    });
+  }
+};
+
+template <Kind kKind>
+struct WithResidual {
+  using Output = uint8_t;
+
+  static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output> panel) {
+    const Rescaler rescaler(panel);
+    const Floats low = Splat(e.low);
+    const Floats high = Splat(e.high);
+    const Floats own_scale = Splat(e.sum.a.scale);
+    const Floats y_scale = Splat(e.sum.y.scale);
+    const LevelReader residual(e.sum.b);
+    const auto quotient = [&](int64_t row, int64_t column) HWY_ATTR {
+      const Floats value = rescaler.Load(row, column);
+      const Floats own = kKind == Kind::kLevels ? RoundWithin(value, low, high)
+                                                : AtMost(AtLeast(value, low), high);
+      return (RoundedProduct(own, own_scale) +
+              residual.Load(panel.residual + (row * panel.stride) + column)) /
+             y_scale;
+    };
+    StoreLevels(panel, LevelWriter(e.sum.y), quotient);
+  }
+};
+
+template <typename T>
+HWY_INLINE const T* Skip(const T* array, int64_t count) {
+  return array != nullptr ? array + count : nullptr;
+}
+
+// Works on padded copies.
+template <typename Method, typename T>
+[[gnu::flatten]] HWY_NOINLINE void FinishNarrow(const IntConvEpilogue& e, const Panel<T>& panel,
+                                                int64_t columns) {
+  int32_t offsets[kRowLevels] = {};
+  float scales[kRowLevels] = {};
+  float bias[kRowLevels] = {};
+  std::copy_n(panel.offsets, columns, offsets);
+  if (panel.scales != nullptr) std::copy_n(panel.scales, columns, scales);
+  if (panel.bias != nullptr) std::copy_n(panel.bias, columns, bias);
+  T y[IntSums::kMaxRows * kRowLevels] = {};
+  auto* bytes = reinterpret_cast<uint8_t*>(y);
+  if (panel.residual != nullptr) {
+    CopyRuns(panel.residual, panel.stride, bytes, kRowLevels, columns, panel.rows);
+  }
+  Method::Finish(e, {panel.sums, panel.rows, offsets, scales, bias, bytes, y, kRowLevels});
+  constexpr int64_t kSize = sizeof(T);
+  CopyRuns(bytes, kRowLevels * kSize, reinterpret_cast<uint8_t*>(panel.y), panel.stride * kSize,
+           columns * kSize, panel.rows);
+}
+
+template <typename Method>
+[[gnu::flatten]] void Finish(const IntConvEpilogue& epilogue, int64_t channels,
+                             const IntSums& sums) {
+  // Copies, which no store of a byte can change.
+  const IntConvEpilogue e = epilogue;
+  const GemmBlock block = sums.block;
+  const int32_t* const data = sums.data;
+  using T = Method::Output;
+  const auto panel_at = [&](int64_t i) {
+    const int64_t column = block.column + i;
+    const int64_t at = (block.row * channels) + column;
+    return Panel<T>{data + i,
+                    block.rows,
+                    e.offsets + column,
+                    Skip(e.scales, column),
+                    Skip(e.bias, column),
+                    Skip(e.residual, at),
+                    static_cast<T*>(e.y) + at,
+                    channels};
+  };
+  int64_t i = 0;
+  for (; i + kRowLevels <= block.columns; i += kRowLevels) Method::Finish(e, panel_at(i));
+  if (i < block.columns) FinishNarrow<Method>(epilogue, panel_at(i), block.columns - i);
+}
+
+IntConvFinisher* SelectFinisher(const IntConvEpilogue& e) {
+  if (e.kind == Kind::kSums) return Finish<ToSums>;
+  if (e.kind == Kind::kActivated) return Finish<ToActivated>;
+  if (e.residual == nullptr) return e.kind == Kind::kFloats ? Finish<ToFloats> : Finish<ToLevels>;
+  return e.kind == Kind::kFloats ? Finish<WithResidual<Kind::kFloats>>
+                                 : Finish<WithResidual<Kind::kLevels>>;
+}
+
+}  // namespace
+}  // namespace openatc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace openatc {
+
+IntConvFinisher* SelectFinisher(const IntConvEpilogue& epilogue) {
+  return SIMD_DISPATCH(SelectFinisher)(epilogue);
+}
+
+}  // namespace openatc
+#endif

@@ -1,0 +1,127 @@
+// Vector functions that hold over the whole float range and keep NaN, as Highway's own do not.
+// The polynomials are minimax fits on the ranges named.
+#if defined(OPENATC_KERNELS_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPENATC_KERNELS_MATH_INL_H_
+#undef OPENATC_KERNELS_MATH_INL_H_
+#else
+#define OPENATC_KERNELS_MATH_INL_H_
+#endif
+
+#include <limits>
+#include <numbers>
+
+#include "kernels/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace openatc::HWY_NAMESPACE {
+
+// Adding this leaves the nearest integer in a float's lowest bits.
+inline constexpr float kRoundingShift = 0x1.8p23F;
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+// Horner's rule, from the highest power down.
+template <typename... Rest>
+HWY_INLINE Floats Polynomial(Floats x, float highest, Rest... rest) {
+  Floats sum = Splat(highest);
+  ((sum = hn::MulAdd(sum, x, Splat(rest))), ...);
+  return sum;
+}
+
+// 2^n, for a float whose lowest bits hold n + 127.
+HWY_INLINE Floats PowerOfTwo(Floats biased) {
+  return hn::BitCast(FloatTag(), hn::ShiftLeft<23>(hn::BitCast(IntTag(), biased)));
+}
+
+// e^(x - n ln 2), for the integer n nearest to x / ln 2.
+HWY_INLINE Floats ExpOfRemainder(Floats x, Floats n) {
+  // The first part of ln 2 has so few bits that its product with n is exact.
+  const Floats r = hn::MulAdd(n, Splat(2.12194440e-4F), hn::MulAdd(n, Splat(-0.693359375F), x));
+  return Polynomial(r, 0.00138146081F, 0.00836871006F, 0.041668389F, 0.166665211F, 0.49999994F,
+                    1.0F, 1.0F);
+}
+
+HWY_INLINE Floats Exp(Floats x) {
+  x = AtMost(AtLeast(x, Splat(-105.0F)), Splat(89.0F));
+  const Floats shift = Splat(kRoundingShift + 127);
+  const Floats n = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), shift) - shift;
+  // Two steps of scaling reach the denormals and infinity.
+  const Floats half = hn::MulAdd(n, Splat(0.5F), shift);
+  return ExpOfRemainder(x, n) * PowerOfTwo(half) * PowerOfTwo(n - (half - shift) + shift);
+}
+
+// A cheaper Exp for x <= 0. Results under 1.7e-38 are zero.
+HWY_INLINE Floats ExpOfNegative(Floats x) {
+  const auto underflows = hn::Lt(x, Splat(-87.0F));
+  const Floats shift = Splat(kRoundingShift + 127);
+  const Floats biased = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), shift);
+  return hn::IfThenZeroElse(underflows, ExpOfRemainder(x, biased - shift) * PowerOfTwo(biased));
+}
+
+// 2^x for x in [-126, 127]. Elsewhere the result means nothing.
+HWY_INLINE Floats Exp2InRange(Floats x) {
+  const Floats shift = Splat(kRoundingShift + 127);
+  const Floats biased = x + shift;
+  return PowerOfTwo(biased) * Polynomial(x - (biased - shift), 0.00132647203F, 0.00967151299F,
+                                         0.0555073395F, 0.240222424F, 0.693147004F, 1.0F);
+}
+
+HWY_INLINE Floats Log(Floats x) {
+  const auto denormal = hn::Lt(x, Splat(std::numeric_limits<float>::min()));
+  const Ints bits = hn::BitCast(IntTag(), hn::IfThenElse(denormal, x * Splat(0x1p23F), x));
+  // x = 2^n (1 + m), with 1 + m between sqrt(1/2) and sqrt(2).
+  const Ints exponent = hn::ShiftRight<23>(bits - hn::Set(IntTag(), 0x3f3504f3));
+  const Floats m = hn::BitCast(FloatTag(), bits - hn::ShiftLeft<23>(exponent)) - Splat(1.0F);
+  const Floats n = hn::ConvertTo(FloatTag(), exponent) - hn::IfThenElseZero(denormal, Splat(23.0F));
+  const Floats tail = Polynomial(m, -0.0785945654F, 0.128815889F, -0.131287843F, 0.141812012F,
+                                 -0.16624552F, 0.200022861F, -0.250008106F, 0.333333164F, -0.5F);
+  Floats y = hn::MulAdd(n, Splat(std::numbers::ln2_v<float>), hn::MulAdd(m * m, tail, m));
+  y = hn::IfThenElse(hn::Eq(x, Splat(kInfinity)), x, y);
+  y = hn::IfThenElse(hn::Eq(x, Splat(0.0F)), Splat(-kInfinity), y);
+  return hn::IfThenElse(hn::Ge(x, Splat(0.0F)), y, hn::NaN(FloatTag()));
+}
+
+HWY_INLINE Floats Sigmoid(Floats x) {
+  const Floats e = ExpOfNegative(hn::Or(x, hn::SignBit(FloatTag())));
+  return hn::IfThenElse(hn::Lt(x, Splat(0.0F)), e, Splat(1.0F)) / (Splat(1.0F) + e);
+}
+
+HWY_INLINE Floats Tanh(Floats x) {
+  const Floats a = hn::Abs(x);
+  const Floats s = a * a;
+  const Floats near = hn::MulAdd(
+      a * s, Polynomial(s, 0.0164587218F, -0.0526841208F, 0.133209422F, -0.333329588F), a);
+  const Floats e = ExpOfNegative(a * Splat(-2.0F));
+  const Floats far = (Splat(1.0F) - e) / (Splat(1.0F) + e);
+  return hn::CopySign(hn::IfThenElse(hn::Lt(a, Splat(0.55F)), near, far), x);
+}
+
+HWY_INLINE Floats Erf(Floats x) {
+  const Floats a = AtMost(hn::Abs(x), Splat(4.0F));
+  const Floats near = Polynomial(a * a, 7.88911493e-05F, -0.000802083989F, 0.00518953521F,
+                                 -0.0268544443F, 0.112836003F, -0.37612626F, 0.128379166F);
+  const Floats log2_erfc = Polynomial(a, 0.000240471534F, -0.00398272322F, 0.0304603744F,
+                                      -0.14663589F, -0.923010349F, -1.62466574F, -0.000822861795F);
+  const Floats far = Splat(1.0F) - Exp2InRange(log2_erfc);
+  return hn::CopySign(hn::IfThenElse(hn::Gt(a, Splat(1.0F)), far, hn::MulAdd(a, near, a)), x);
+}
+
+// x P(x) for the normal distribution P, as max(x, 0) - |x| P(-|x|). The logarithm of that tail is
+// nearly a parabola, which makes this half the cost of Erf. The absolute error is under 5e-7.
+HWY_INLINE Floats GeluErf(Floats x) {
+  const Floats a = hn::Abs(x);
+  const Floats log2_tail = Polynomial(a, 2.77556646e-05F, -0.000715446193F, 0.00788548868F,
+                                      -0.0530907474F, -0.459015399F, -1.15112507F, -1.0F);
+  return AtLeast(x, Splat(0.0F)) -
+         hn::IfThenElseZero(hn::Lt(a, Splat(6.0F)), a * Exp2InRange(log2_tail));
+}
+
+// (1 + tanh u) / 2 is the sigmoid of 2u.
+HWY_INLINE Floats GeluTanh(Floats x) {
+  constexpr float kTwiceRoot = 1.59576912F;  // 2 sqrt(2 / pi)
+  return x * Sigmoid(x * Polynomial(x * x, kTwiceRoot * 0.044715F, kTwiceRoot));
+}
+
+}  // namespace openatc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif
