@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "base/status.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 
 namespace openatc {
 

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/quote.h"
 #include "base/suggest.h"
-#include "graph/quote.h"
 #include "parser/onnx/model.h"
 #include "parser/onnx/parser.h"
 

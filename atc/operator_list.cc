@@ -3,8 +3,8 @@
 #include <map>
 #include <utility>
 
+#include "base/quote.h"
 #include "base/suggest.h"
-#include "graph/quote.h"
 #include "parser/onnx/signatures.h"
 #include "parser/plugin/schema_mapping.h"
 #include "register/api/schema.h"

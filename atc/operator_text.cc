@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "atc/operator_list.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "register/ge/catalog.h"
 #include "register/ge/convert.h"
 #include "register/python/operator.h"

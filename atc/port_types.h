@@ -6,7 +6,7 @@
 
 #include "base/status.h"
 #include "base/thread_pool.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "register/builder.h"
 
 namespace openatc {

@@ -14,7 +14,7 @@
 
 #include "base/cancellation.h"
 #include "base/process.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 
 namespace openatc {
 namespace {

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "atc/input_shape.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 
 namespace openatc {
 

@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "graph/dim_hints.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
+#include "graph/shapes/dim_hints.h"
 
 namespace openatc {
 

@@ -7,8 +7,8 @@
 #include "atc/flags.h"
 #include "atc/single_op.h"
 #include "base/log.h"
+#include "base/quote.h"
 #include "base/text_file.h"
-#include "graph/quote.h"
 
 namespace openatc {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "graph/datum.h"
-#include "graph/type.h"
+#include "graph/data/datum.h"
+#include "graph/shapes/type.h"
 
 namespace openatc {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/file_kind.h"
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 #include "io/formats.h"
 
 namespace openatc {

@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "om/byte_levels.h"
 #include "om/embedded_code.h"
 

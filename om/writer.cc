@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/file.h"
-#include "graph/limits.h"
+#include "graph/ir/limits.h"
 #include "om/checksum.h"
 #include "om/container.h"
 #include "om/model_file.h"

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "graph/shape.h"
+#include "graph/shapes/shape.h"
 
 namespace openatc {
 

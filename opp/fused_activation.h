@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/status.h"
-#include "graph/attribute.h"
+#include "graph/ir/attribute.h"
 #include "kernels/vector/activation.h"
 
 namespace openatc {

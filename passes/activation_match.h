@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "kernels/vector/activation.h"
 
 namespace openatc {

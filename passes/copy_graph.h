@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 
 namespace openatc {
 

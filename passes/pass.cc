@@ -5,9 +5,9 @@
 #include <map>
 #include <utility>
 
-#include "graph/fetch_ahead.h"
-#include "graph/quote.h"
-#include "graph/verify.h"
+#include "base/quote.h"
+#include "graph/ir/fetch_ahead.h"
+#include "graph/ir/verify.h"
 #include "passes/pass_table.h"
 #include "passes/provenance.h"
 #include "register/infer.h"

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/dim_hints.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
+#include "graph/shapes/dim_hints.h"
 
 namespace openatc {
 

@@ -14,7 +14,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "passes/pass.h"
 #include "register/builder.h"
 

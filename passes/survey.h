@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "passes/provenance.h"
 
 namespace openatc {

@@ -16,7 +16,7 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "graph/datum.h"
+#include "graph/data/datum.h"
 
 namespace openatc::python {
 

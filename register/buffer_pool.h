@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/dense_tensor.h"
+#include "graph/data/dense_tensor.h"
 
 namespace openatc {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/compile_budget.h"
+#include "graph/ir/compile_budget.h"
 #include "register/fold_cost.h"
 #include "register/registry.h"
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <string_view>
 
-#include "graph/compile_budget.h"
-#include "graph/limits.h"
+#include "graph/ir/compile_budget.h"
+#include "graph/ir/limits.h"
 
 namespace openatc {
 namespace {

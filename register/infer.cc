@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "graph/limits.h"
-#include "graph/quote.h"
+#include "base/quote.h"
+#include "graph/ir/limits.h"
 #include "register/op_def.h"
 #include "register/registry.h"
 

@@ -8,7 +8,7 @@
 
 #include "base/status.h"
 #include "base/thread_pool.h"
-#include "graph/datum.h"
+#include "graph/data/datum.h"
 #include "register/infer.h"
 
 namespace openatc {

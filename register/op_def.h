@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "register/infer.h"
 #include "register/kernel.h"
 

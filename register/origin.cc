@@ -7,7 +7,7 @@
 #include <tuple>
 #include <utility>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "openatc/fork_safe.h"
 #include "register/packages.h"
 

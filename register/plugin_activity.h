@@ -4,7 +4,7 @@
 #include <atomic>
 #include <string_view>
 
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "register/ge/guard.h"
 
 namespace openatc {

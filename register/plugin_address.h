@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "graph/dense_tensor.h"
+#include "graph/data/dense_tensor.h"
 
 namespace openatc {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "openatc/fork_safe.h"
 #include "register/ge/pinned.h"
 #include "register/packages.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "graph/dense_tensor.h"
+#include "graph/data/dense_tensor.h"
 
 namespace openatc {
 namespace {

@@ -3,7 +3,7 @@
 #include <mutex>
 #include <utility>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "om/checksum.h"
 #include "openatc/fork_safe.h"
 #include "register/code_file.h"

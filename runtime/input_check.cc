@@ -3,7 +3,7 @@
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 
 namespace openatc {
 namespace {

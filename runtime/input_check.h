@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/status.h"
-#include "graph/datum.h"
+#include "graph/data/datum.h"
 #include "om/program.h"
 
 namespace openatc {

@@ -5,8 +5,8 @@
 
 #include "base/cpu.h"
 #include "base/fork_safe_mutex.h"
-#include "graph/quote.h"
-#include "graph/verify.h"
+#include "base/quote.h"
+#include "graph/ir/verify.h"
 #include "register/ge/catalog.h"
 #include "register/packages.h"
 #include "register/python/forms.h"

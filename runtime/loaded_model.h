@@ -9,7 +9,7 @@
 
 #include "base/status.h"
 #include "base/thread_pool.h"
-#include "graph/datum.h"
+#include "graph/data/datum.h"
 #include "om/program.h"
 
 namespace openatc {

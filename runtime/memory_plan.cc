@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "base/red_zones.h"
-#include "graph/limits.h"
+#include "graph/ir/limits.h"
 #include "register/evaluate.h"
 #include "runtime/arena_layout.h"
 

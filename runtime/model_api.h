@@ -6,7 +6,7 @@
 
 #include "base/status.h"
 #include "base/thread_pool.h"
-#include "graph/datum.h"
+#include "graph/data/datum.h"
 #include "openatc/model_c.h"
 
 struct openatc_value {

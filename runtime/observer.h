@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/status.h"
-#include "graph/datum.h"
-#include "graph/ir.h"
+#include "graph/data/datum.h"
+#include "graph/ir/ir.h"
 
 namespace openatc {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/datum.h"
+#include "graph/data/datum.h"
 #include "register/kernel.h"
 #include "runtime/schedule.h"
 

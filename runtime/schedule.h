@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "register/device/device.h"
 #include "register/device/residence.h"
 #include "register/op_def.h"

@@ -5,7 +5,7 @@
 #include "atc/aipp/aipp.h"
 #include "atc/config/input_recipe.h"
 #include "atc/port_types.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "graph/types.h"
 #include "parser/onnx/parser.h"
 

@@ -10,8 +10,8 @@
 #include <sstream>
 #include <utility>
 
+#include "base/quote.h"
 #include "base/text_file.h"
-#include "graph/quote.h"
 
 namespace openatc {
 namespace {

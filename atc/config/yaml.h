@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/shape.h"
+#include "graph/shapes/shape.h"
 
 namespace openatc {
 

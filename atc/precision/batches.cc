@@ -8,8 +8,8 @@
 #include <set>
 #include <utility>
 
-#include "graph/quote.h"
-#include "graph/scalar.h"
+#include "base/quote.h"
+#include "graph/data/scalar.h"
 #include "runtime/input_check.h"
 
 namespace openatc {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/datum.h"
+#include "graph/data/datum.h"
 #include "om/program.h"
 
 namespace openatc {

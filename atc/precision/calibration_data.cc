@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/progress.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "graph/types.h"
 #include "io/formats.h"
 #include "runtime/input_check.h"

@@ -6,7 +6,7 @@
 
 #include "atc/precision/settings.h"
 #include "base/status.h"
-#include "graph/type.h"
+#include "graph/shapes/type.h"
 
 namespace openatc {
 

@@ -7,9 +7,9 @@
 #include <optional>
 #include <vector>
 
+#include "base/quote.h"
 #include "base/suggest.h"
 #include "base/text_file.h"
-#include "graph/quote.h"
 
 namespace openatc {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/status.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "passes/pass.h"
 
 namespace openatc {

@@ -8,7 +8,7 @@
 #include "atc/precision/report.h"
 #include "base/file.h"
 #include "base/log.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 
 namespace openatc {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 
 namespace openatc {
 namespace {

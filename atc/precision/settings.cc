@@ -6,7 +6,7 @@
 #include <string>
 #include <utility>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 
 namespace openatc {
 namespace {

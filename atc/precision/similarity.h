@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "graph/datum.h"
+#include "graph/data/datum.h"
 
 namespace openatc {
 

@@ -6,8 +6,8 @@
 
 #include "base/status.h"
 #include "base/thread_pool.h"
-#include "graph/attribute.h"
-#include "graph/shape.h"
+#include "graph/ir/attribute.h"
+#include "graph/shapes/shape.h"
 #include "kernels/conv/conv_window.h"
 
 namespace openatc {

@@ -6,7 +6,7 @@
 #include <cstdint>
 
 #include "base/thread_pool.h"
-#include "graph/shape.h"
+#include "graph/shapes/shape.h"
 
 namespace openatc {
 

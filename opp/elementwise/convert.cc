@@ -6,7 +6,7 @@
 #include <cstring>
 #include <limits>
 
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 #include "kernels/vector/convert.h"
 #include "opp/elementwise/map_elements.h"
 

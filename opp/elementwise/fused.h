@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "graph/attribute.h"
+#include "graph/ir/attribute.h"
 #include "opp/elementwise/formula.h"
 
 namespace openatc {

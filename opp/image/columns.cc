@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 #include "opp/conv/window.h"
 #include "opp/image/stencils.h"
 #include "opp/shape/rules.h"

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string_view>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "register/reg_op.h"
 
 namespace openatc {

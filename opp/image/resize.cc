@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 #include "opp/image/resize_axis.h"
 #include "opp/index/lookup.h"
 #include "opp/movement/strided_copy.h"

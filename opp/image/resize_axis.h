@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/attribute.h"
+#include "graph/ir/attribute.h"
 #include "kernels/vector/resample.h"
 
 namespace openatc {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "graph/shape.h"
+#include "graph/shapes/shape.h"
 #include "opp/image/resize_axis.h"
 
 namespace openatc {

@@ -6,7 +6,7 @@
 
 #include "base/status.h"
 #include "base/thread_pool.h"
-#include "graph/dense_tensor.h"
+#include "graph/data/dense_tensor.h"
 #include "register/infer.h"
 
 namespace openatc {

@@ -4,7 +4,7 @@
 #include <complex>
 #include <cstring>
 
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 #include "opp/index/lookup.h"
 #include "opp/movement/strided_copy.h"
 #include "opp/shape/rules.h"

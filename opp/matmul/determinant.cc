@@ -2,7 +2,7 @@
 #include <cmath>
 #include <vector>
 
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 #include "register/reg_op.h"
 
 namespace openatc {

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "graph/attribute.h"
+#include "graph/ir/attribute.h"
 #include "kernels/gemm/gemm.h"
 
 namespace openatc {

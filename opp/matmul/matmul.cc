@@ -2,7 +2,7 @@
 #include <array>
 #include <cmath>
 
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 #include "kernels/vector/transpose.h"
 #include "opp/broadcast_to.h"
 #include "opp/matmul/product.h"

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "base/status.h"
-#include "graph/attribute.h"
+#include "graph/ir/attribute.h"
 
 namespace openatc {
 

@@ -4,7 +4,7 @@
 #include <numbers>
 #include <vector>
 
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 #include "register/reg_op.h"
 
 namespace openatc {

@@ -6,8 +6,8 @@
 #include <cstdint>
 
 #include "base/thread_pool.h"
-#include "graph/dense_tensor.h"
-#include "graph/shape.h"
+#include "graph/data/dense_tensor.h"
+#include "graph/shapes/shape.h"
 
 namespace openatc {
 

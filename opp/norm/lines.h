@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "base/thread_pool.h"
-#include "graph/shape.h"
+#include "graph/shapes/shape.h"
 #include "kernels/vector/reduce.h"
 
 namespace openatc {

@@ -1,7 +1,7 @@
 // The element types that the integer kernels take.
 #pragma once
 
-#include "graph/dtype.h"
+#include "graph/data/dtype.h"
 
 namespace openatc {
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "graph/dense_tensor.h"
+#include "graph/data/dense_tensor.h"
 #include "kernels/int/int_gemm.h"
 
 namespace openatc {

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "graph/attribute.h"
+#include "graph/ir/attribute.h"
 #include "kernels/int/levels.h"
 
 namespace openatc {

@@ -6,7 +6,7 @@
 #include <numbers>
 #include <random>
 
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 #include "register/reg_op.h"
 
 namespace openatc {

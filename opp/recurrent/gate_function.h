@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/attribute.h"
+#include "graph/ir/attribute.h"
 #include "kernels/vector/activation.h"
 
 namespace openatc {

@@ -5,8 +5,8 @@
 #include <cstdint>
 
 #include "base/thread_pool.h"
-#include "graph/dtype.h"
-#include "graph/shape.h"
+#include "graph/data/dtype.h"
+#include "graph/shapes/shape.h"
 #include "kernels/vector/reduce.h"
 
 namespace openatc {

@@ -4,7 +4,7 @@
 #include <cstdint>
 
 #include "base/status.h"
-#include "graph/datum.h"
+#include "graph/data/datum.h"
 #include "register/kernel.h"
 
 namespace openatc {

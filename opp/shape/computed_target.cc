@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "graph/dim_hints.h"
-#include "graph/dim_names.h"
+#include "graph/shapes/dim_hints.h"
+#include "graph/shapes/dim_names.h"
 #include "register/reg_op.h"
 
 namespace openatc {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <utility>
 
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 #include "opp/movement/strided_copy.h"
 #include "opp/shape/rules.h"
 #include "register/reg_op.h"

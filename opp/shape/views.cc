@@ -1,7 +1,7 @@
 // Operators that leave the data as it is.
 #include <llvm/ADT/STLExtras.h>
 
-#include "graph/limits.h"
+#include "graph/ir/limits.h"
 #include "opp/shape/computed_target.h"
 #include "opp/shape/rules.h"
 #include "register/reg_op.h"

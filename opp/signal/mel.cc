@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 #include "register/reg_op.h"
 
 namespace openatc {

@@ -8,7 +8,7 @@
 #include <cwctype>
 #include <unordered_set>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "register/reg_op.h"
 
 namespace openatc {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 
 namespace openatc::caffe {
 namespace {

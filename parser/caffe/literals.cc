@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "parser/caffe/tokens.h"
 #include "register/python/calls.h"
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "graph/attribute.h"
+#include "graph/ir/attribute.h"
 #include "parser/caffe/prototxt.h"
 
 namespace openatc::caffe {

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/log.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "register/origin.h"
 
 namespace openatc::caffe {

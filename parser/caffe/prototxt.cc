@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/quote.h"
 #include "base/text_file.h"
-#include "graph/quote.h"
 #include "parser/caffe/tokens.h"
 
 namespace openatc::caffe {

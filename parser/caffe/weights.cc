@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "base/file_kind.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "parser/caffe/caffemodel.pb.h"
 
 namespace openatc::caffe {

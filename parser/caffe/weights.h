@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/dense_tensor.h"
+#include "graph/data/dense_tensor.h"
 #include "parser/caffe/net.h"
 
 namespace openatc::caffe {

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "base/log.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "parser/horizon/trial.h"
 #include "register/python/calls.h"
 

@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/StringRef.h>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "parser/horizon/layer.h"
 #include "parser/onnx/importer.h"
 #include "parser/plugin/schema_mapping.h"

@@ -4,8 +4,8 @@
 
 #include <random>
 
-#include "graph/dim_hints.h"
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
+#include "graph/shapes/dim_hints.h"
 #include "register/python/calls.h"
 
 namespace openatc {

@@ -10,7 +10,7 @@
 #include <cstring>
 #include <memory>
 
-#include "graph/limits.h"
+#include "graph/ir/limits.h"
 
 namespace openatc {
 namespace {

@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/attribute.h"
-#include "graph/dense_tensor.h"
-#include "graph/type.h"
+#include "graph/data/dense_tensor.h"
+#include "graph/ir/attribute.h"
+#include "graph/shapes/type.h"
 #include "parser/onnx/external_data.h"
 #include "parser/onnx/parser.h"
 

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <climits>
 
-#include "graph/limits.h"
+#include "graph/ir/limits.h"
 
 namespace openatc {
 namespace {

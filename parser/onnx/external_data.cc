@@ -9,7 +9,7 @@
 #include <cstdlib>
 
 #include "base/file_kind.h"
-#include "graph/compile_budget.h"
+#include "graph/ir/compile_budget.h"
 
 namespace openatc {
 namespace {

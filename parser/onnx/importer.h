@@ -17,7 +17,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "register/builder.h"
 #include "register/origin.h"
 

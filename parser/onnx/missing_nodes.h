@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/attribute.h"
-#include "graph/type.h"
+#include "graph/ir/attribute.h"
+#include "graph/shapes/type.h"
 #include "register/origin.h"
 
 namespace openatc {

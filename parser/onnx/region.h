@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 
 namespace openatc {
 

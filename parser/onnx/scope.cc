@@ -8,9 +8,9 @@
 #include <memory>
 #include <utility>
 
-#include "graph/compile_budget.h"
-#include "graph/limits.h"
-#include "graph/quote.h"
+#include "base/quote.h"
+#include "graph/ir/compile_budget.h"
+#include "graph/ir/limits.h"
 #include "parser/onnx/importer.h"
 #include "parser/plugin/run_plugin.h"
 #include "register/packages.h"

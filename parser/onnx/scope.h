@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "parser/onnx/decode.h"
 #include "parser/onnx/model.h"
 #include "parser/onnx/region.h"

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "graph/shape.h"
+#include "graph/shapes/shape.h"
 
 namespace openatc {
 

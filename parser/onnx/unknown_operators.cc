@@ -8,9 +8,9 @@
 #include <map>
 
 #include "base/printable.h"
+#include "base/quote.h"
 #include "base/shell_quote.h"
 #include "base/suggest.h"
-#include "graph/quote.h"
 #include "register/ge/catalog.h"
 #include "register/ge/parser_plugin.h"
 #include "register/packages.h"

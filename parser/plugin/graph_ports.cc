@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "register/ge/convert.h"
 
 namespace openatc {

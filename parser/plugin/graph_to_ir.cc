@@ -5,9 +5,9 @@
 #include <unordered_map>
 #include <utility>
 
-#include "graph/compile_budget.h"
-#include "graph/limits.h"
-#include "graph/quote.h"
+#include "base/quote.h"
+#include "graph/ir/compile_budget.h"
+#include "graph/ir/limits.h"
 #include "parser/ge/lowering.h"
 #include "parser/plugin/graph_ports.h"
 #include "parser/plugin/ir_to_graph.h"

@@ -8,7 +8,7 @@
 
 #include "base/status.h"
 #include "graph/graph.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "parser/onnx/parser.h"
 #include "register/ge/handles.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/status.h"
 #include "graph/graph.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 
 namespace openatc {
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "base/quote.h"
 #include "base/suggest.h"
-#include "graph/quote.h"
 #include "parser/plugin/run_plugin.h"
 #include "register/api/attr_views.h"
 #include "register/ge/catalog.h"

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "graph/attribute.h"
+#include "graph/ir/attribute.h"
 #include "register/ge/handles.h"
 #include "register/origin.h"
 

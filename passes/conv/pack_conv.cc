@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "graph/compile_budget.h"
+#include "graph/ir/compile_budget.h"
 #include "opp/conv/conv_layer.h"
 
 namespace openatc {

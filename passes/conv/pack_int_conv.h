@@ -1,7 +1,7 @@
 // Packs the weights of an integer convolution.
 #pragma once
 
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "register/builder.h"
 
 namespace openatc {

@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "graph/dim_names.h"
+#include "graph/shapes/dim_names.h"
 #include "passes/rewriter.h"
 
 namespace openatc {

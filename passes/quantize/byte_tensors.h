@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "kernels/int/levels.h"
 #include "register/builder.h"
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "graph/shape.h"
+#include "graph/shapes/shape.h"
 
 namespace openatc {
 

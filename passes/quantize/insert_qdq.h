@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "passes/pass.h"
 #include "passes/quantize/histogram.h"
 

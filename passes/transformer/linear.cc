@@ -5,7 +5,7 @@
 #include <map>
 #include <tuple>
 
-#include "graph/compile_budget.h"
+#include "graph/ir/compile_budget.h"
 #include "opp/fused_activation.h"
 #include "passes/activation_match.h"
 #include "passes/movement/sources.h"

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 
 namespace openatc {
 

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <utility>
 
+#include "base/quote.h"
 #include "base/verbose.h"
-#include "graph/quote.h"
 #include "openatc/fork_safe.h"
 #include "register/device/back_ends.h"
 

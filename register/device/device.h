@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "openatc/kernel_c.h"
 #include "register/buffer_pool.h"
 

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "register/device/back_ends.h"
 #include "register/device/opencl_driver.h"
 

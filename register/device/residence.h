@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 
 namespace openatc {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "graph/compile_budget.h"
+#include "graph/ir/compile_budget.h"
 
 namespace openatc {
 namespace {

@@ -7,8 +7,8 @@
 
 #include "base/status.h"
 #include "exe_graph/runtime/tensor.h"
-#include "graph/attribute.h"
-#include "graph/type.h"
+#include "graph/ir/attribute.h"
+#include "graph/shapes/type.h"
 #include "register/ge/handles.h"
 
 namespace openatc {

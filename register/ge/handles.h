@@ -13,9 +13,9 @@
 #include <vector>
 
 #include "exe_graph/runtime/runtime_attrs.h"
-#include "graph/attribute.h"
 #include "graph/graph.h"
-#include "graph/type.h"
+#include "graph/ir/attribute.h"
+#include "graph/shapes/type.h"
 #include "register/op_def.h"
 
 namespace openatc {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "register/ge/convert.h"
 #include "register/ge/node_form.h"
 

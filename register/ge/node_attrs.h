@@ -7,7 +7,7 @@
 
 #include "base/status.h"
 #include "exe_graph/runtime/runtime_attrs.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 #include "register/ge/handles.h"
 
 namespace openatc {

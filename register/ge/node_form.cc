@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "register/api/schema.h"
 #include "register/ge/catalog.h"
 #include "register/ge/convert.h"

@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "register/ge/node_form.h"
 
 namespace openatc {

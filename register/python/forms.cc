@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/fork_safe_mutex.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "register/ge/custom_op_def.h"
 #include "register/packages.h"
 #include "register/python/calls.h"

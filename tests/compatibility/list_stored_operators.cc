@@ -2,7 +2,7 @@
 // A word that starts with ! is a demand, which a node must meet.
 #include <fmt/format.h>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "register/registry.h"
 
 namespace openatc {

@@ -6,8 +6,8 @@
 
 #include "atc/reports.h"
 #include "atc/summary.h"
-#include "graph/scalar.h"
-#include "graph/text.h"
+#include "graph/data/scalar.h"
+#include "graph/text/text.h"
 #include "om/model_file.h"
 #include "runtime/loaded_model.h"
 #include "runtime/model_info.h"

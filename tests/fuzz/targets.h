@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "graph/shape.h"
+#include "graph/shapes/shape.h"
 #include "tests/fuzz/mutators.h"
 
 namespace openatc::fuzz {

@@ -1,4 +1,4 @@
-#include "graph/dim.h"
+#include "graph/shapes/dim.h"
 
 #include <gtest/gtest.h>
 
@@ -7,8 +7,8 @@
 #include <random>
 #include <vector>
 
-#include "graph/dim_hints.h"
-#include "graph/shape.h"
+#include "graph/shapes/dim_hints.h"
+#include "graph/shapes/shape.h"
 #include "tests/support/status_matchers.h"
 
 namespace openatc {

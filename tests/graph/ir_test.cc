@@ -1,12 +1,12 @@
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 
 #include <gtest/gtest.h>
 
 #include <cmath>
 
-#include "graph/scalar.h"
-#include "graph/text.h"
-#include "graph/verify.h"
+#include "graph/data/scalar.h"
+#include "graph/ir/verify.h"
+#include "graph/text/text.h"
 #include "tests/support/status_matchers.h"
 
 namespace openatc {

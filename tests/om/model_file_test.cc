@@ -8,8 +8,8 @@
 #include <random>
 #include <string>
 
-#include "graph/limits.h"
-#include "graph/text.h"
+#include "graph/ir/limits.h"
+#include "graph/text/text.h"
 #include "om/checksum.h"
 #include "om/container.h"
 

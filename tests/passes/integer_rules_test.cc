@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "graph/text.h"
+#include "graph/text/text.h"
 #include "register/infer.h"
 #include "tests/support/status_matchers.h"
 

@@ -19,8 +19,8 @@
 #include <random>
 
 #include "base/file.h"
-#include "graph/scalar.h"
-#include "graph/text.h"
+#include "graph/data/scalar.h"
+#include "graph/text/text.h"
 #include "passes/pass.h"
 #include "register/infer.h"
 #include "runtime/loaded_model.h"

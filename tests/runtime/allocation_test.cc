@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "atc/compile.h"
-#include "graph/text.h"
+#include "graph/text/text.h"
 #include "om/model_file.h"
 #include "openatc/model_c.h"
 #include "register/infer.h"

@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "atc/compile.h"
-#include "graph/text.h"
+#include "graph/text/text.h"
 #include "om/model_file.h"
 #include "runtime/model_loader.h"
 

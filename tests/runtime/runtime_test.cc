@@ -5,7 +5,7 @@
 #include <random>
 #include <thread>
 
-#include "graph/text.h"
+#include "graph/text/text.h"
 #include "register/reg_op.h"
 #include "runtime/arena_layout.h"
 #include "runtime/loaded_model.h"

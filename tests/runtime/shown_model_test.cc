@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "atc/summary.h"
-#include "graph/text.h"
+#include "graph/text/text.h"
 #include "om/model_file.h"
 #include "tests/support/status_matchers.h"
 

@@ -5,7 +5,7 @@ import pytest
 from scripts import layers, run_tests
 from scripts.sources import ROOT
 
-HEADERS = ["base/b.h", "graph/ir.h", "om/file.proto", "include/graph/public.h", "runtime/r.h"]
+HEADERS = ["base/b.h", "graph/ir/ir.h", "om/file.proto", "include/graph/public.h", "runtime/r.h"]
 
 
 @pytest.mark.parametrize(
@@ -15,8 +15,8 @@ HEADERS = ["base/b.h", "graph/ir.h", "om/file.proto", "include/graph/public.h", 
         ("runtime/a.cc", "base/b.h", True),
         ("compat/a.cc", "graph/public.h", True),
         ("kernels/a.cc", "vector", True),
-        ("kernels/a.cc", "graph/ir.h", False),
-        ("compat/a.cc", "graph/ir.h", False),
+        ("kernels/a.cc", "graph/ir/ir.h", False),
+        ("compat/a.cc", "graph/ir/ir.h", False),
         ("include/a.h", "base/b.h", False),
         ("graph/a.cc", "../runtime/r.h", False),
         ("graph/a.cc", "om/file.pb.h", False),

@@ -1,7 +1,7 @@
 #include "tests/support/compiled_model.h"
 
 #include "atc/compile.h"
-#include "graph/text.h"
+#include "graph/text/text.h"
 #include "om/model_file.h"
 #include "register/infer.h"
 

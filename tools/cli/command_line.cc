@@ -9,8 +9,8 @@
 #include <cstdio>
 
 #include "base/exceptions.h"
+#include "base/quote.h"
 #include "base/suggest.h"
-#include "graph/quote.h"
 #include "register/crash_report.h"
 
 namespace openatc::cli {

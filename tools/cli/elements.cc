@@ -1,7 +1,7 @@
 #include "tools/cli/elements.h"
 
-#include "graph/quote.h"
-#include "graph/shape.h"
+#include "base/quote.h"
+#include "graph/shapes/shape.h"
 
 namespace openatc {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "graph/dense_tensor.h"
+#include "graph/data/dense_tensor.h"
 
 namespace openatc {
 

@@ -7,7 +7,7 @@
 #include <set>
 
 #include "base/log.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "runtime/model_loader.h"
 #include "tools/omtool/agreement.h"
 #include "tools/omtool/commands.h"

@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 
 #include "base/file.h"
+#include "base/quote.h"
 #include "base/shell_quote.h"
-#include "graph/quote.h"
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 #include "io/formats.h"
 
 namespace openatc::omtool {

@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/printable.h"
-#include "graph/text.h"
+#include "graph/text/text.h"
 #include "register/elf_links.h"
 #include "tools/omtool/commands.h"
 

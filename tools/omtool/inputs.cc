@@ -9,8 +9,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "graph/quote.h"
-#include "graph/scalar.h"
+#include "base/quote.h"
+#include "graph/data/scalar.h"
 #include "io/formats.h"
 #include "runtime/input_check.h"
 

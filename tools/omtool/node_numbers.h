@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 
 namespace openatc::omtool {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "opp/quantize/byte_types.h"
 #include "runtime/observer.h"
 #include "tools/cli/elements.h"

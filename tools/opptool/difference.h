@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/dense_tensor.h"
+#include "graph/data/dense_tensor.h"
 #include "tools/opptool/command.h"
 
 namespace openatc::opptool {

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "graph/allocator.h"
-#include "graph/dense_tensor.h"
+#include "graph/data/allocator.h"
+#include "graph/data/dense_tensor.h"
 
 namespace openatc::opptool {
 

@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "atc/operator_call.h"
-#include "graph/quote.h"
-#include "graph/scalar.h"
+#include "base/quote.h"
+#include "graph/data/scalar.h"
 #include "tools/opptool/trial.h"
 
 namespace openatc::opptool {

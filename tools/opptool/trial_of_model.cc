@@ -2,8 +2,8 @@
 #include <memory>
 #include <utility>
 
+#include "base/quote.h"
 #include "base/suggest.h"
-#include "graph/quote.h"
 #include "register/infer.h"
 #include "runtime/loaded_model.h"
 #include "tools/omtool/inputs.h"

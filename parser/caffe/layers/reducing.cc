@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "parser/caffe/layer.h"
 #include "parser/onnx/ops/expansion.h"
 

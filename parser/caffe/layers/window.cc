@@ -4,7 +4,7 @@
 #include <limits>
 
 #include "base/log.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "parser/caffe/layer.h"
 
 namespace openatc::caffe {

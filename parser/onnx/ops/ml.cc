@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 
 namespace openatc {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "opp/ml/forest.h"
 #include "parser/onnx/ops/ml.h"
 

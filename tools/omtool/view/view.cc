@@ -9,7 +9,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "runtime/model_loader.h"
 #include "tools/omtool/commands.h"
 #include "tools/omtool/inputs.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 
 namespace openatc::scaffold {
 namespace {

@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include "graph/quote.h"
+#include "base/quote.h"
 #include "register/ge/catalog.h"
 
 namespace openatc::scaffold {

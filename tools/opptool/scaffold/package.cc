@@ -1,8 +1,8 @@
 // The table of styles, and the files that every package has.
 #include <algorithm>
 
+#include "base/quote.h"
 #include "base/suggest.h"
-#include "graph/quote.h"
 #include "tools/opptool/scaffold/style.h"
 
 namespace openatc::scaffold {

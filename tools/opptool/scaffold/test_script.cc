@@ -1,9 +1,9 @@
 // test.sh, which has opptool test try each operator on inputs like those of its first node.
 #include <algorithm>
 
+#include "base/quote.h"
 #include "base/shell_quote.h"
-#include "graph/quote.h"
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 #include "io/formats.h"
 #include "tools/opptool/scaffold/style.h"
 

@@ -4,7 +4,7 @@
 
 #include <cstddef>
 
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 
 namespace openatc {
 

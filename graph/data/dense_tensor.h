@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/dtype.h"
-#include "graph/shape.h"
+#include "graph/data/dtype.h"
+#include "graph/shapes/shape.h"
 
 namespace openatc {
 

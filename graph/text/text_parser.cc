@@ -4,10 +4,10 @@
 #include <charconv>
 #include <unordered_map>
 
-#include "graph/limits.h"
-#include "graph/quote.h"
-#include "graph/scalar.h"
-#include "graph/text.h"
+#include "base/quote.h"
+#include "graph/data/scalar.h"
+#include "graph/ir/limits.h"
+#include "graph/text/text.h"
 
 namespace openatc {
 namespace {

@@ -1,4 +1,4 @@
-#include "graph/compile_budget.h"
+#include "graph/ir/compile_budget.h"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "graph/quote.h"
+#include "base/quote.h"
 
 #include <llvm/ADT/StringExtras.h>
 

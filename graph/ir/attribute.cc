@@ -1,4 +1,4 @@
-#include "graph/attribute.h"
+#include "graph/ir/attribute.h"
 
 #include <algorithm>
 #include <bit>

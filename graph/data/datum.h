@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "graph/dense_tensor.h"
-#include "graph/type.h"
+#include "graph/data/dense_tensor.h"
+#include "graph/shapes/type.h"
 
 namespace openatc {
 

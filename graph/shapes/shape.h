@@ -10,7 +10,7 @@
 #include <string>
 
 #include "base/status.h"
-#include "graph/dim.h"
+#include "graph/shapes/dim.h"
 
 namespace openatc {
 

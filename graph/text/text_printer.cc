@@ -1,7 +1,7 @@
 #include <unordered_map>
 
-#include "graph/quote.h"
-#include "graph/text.h"
+#include "base/quote.h"
+#include "graph/text/text.h"
 
 namespace openatc {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "graph/dtype.h"
+#include "graph/data/dtype.h"
 
 namespace openatc {
 

@@ -1,4 +1,4 @@
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 
 #include <algorithm>
 #include <cmath>

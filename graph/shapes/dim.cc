@@ -1,7 +1,7 @@
 // A symbolic dim is a polynomial with integer coefficients over atoms: names, and the operations
 // that a polynomial cannot express. Atoms and polynomials are interned by their text, so equality
 // is a comparison of pointers.
-#include "graph/dim.h"
+#include "graph/shapes/dim.h"
 
 #include <algorithm>
 #include <charconv>
@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "base/fork_safe_mutex.h"
-#include "graph/dim_hints.h"
-#include "graph/dim_names.h"
-#include "graph/quote.h"
+#include "base/quote.h"
+#include "graph/shapes/dim_hints.h"
+#include "graph/shapes/dim_names.h"
 
 namespace openatc {
 namespace {

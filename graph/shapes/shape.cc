@@ -1,8 +1,8 @@
-#include "graph/shape.h"
+#include "graph/shapes/shape.h"
 
 #include <algorithm>
 
-#include "graph/limits.h"
+#include "graph/ir/limits.h"
 
 namespace openatc {
 

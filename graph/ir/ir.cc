@@ -1,12 +1,12 @@
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 
 #include <llvm/ADT/DenseMap.h>
 
 #include <utility>
 
 #include "base/printable.h"
-#include "graph/fetch_ahead.h"
-#include "graph/quote.h"
+#include "base/quote.h"
+#include "graph/ir/fetch_ahead.h"
 
 namespace openatc {
 namespace {

@@ -1,4 +1,4 @@
-#include "graph/dense_tensor.h"
+#include "graph/data/dense_tensor.h"
 
 #include <algorithm>
 #include <cstdlib>
@@ -7,10 +7,10 @@
 
 #include "base/memory_limit.h"
 #include "base/red_zones.h"
-#include "graph/allocator.h"
-#include "graph/compile_budget.h"
-#include "graph/limits.h"
-#include "graph/scalar.h"
+#include "graph/data/allocator.h"
+#include "graph/data/scalar.h"
+#include "graph/ir/compile_budget.h"
+#include "graph/ir/limits.h"
 
 namespace openatc {
 namespace {

@@ -1,4 +1,4 @@
-#include "graph/limits.h"
+#include "graph/ir/limits.h"
 
 namespace openatc {
 

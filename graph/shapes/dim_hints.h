@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "graph/shape.h"
+#include "graph/shapes/shape.h"
 
 namespace openatc {
 

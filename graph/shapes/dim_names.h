@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "graph/dim.h"
+#include "graph/shapes/dim.h"
 
 namespace openatc {
 

@@ -1,4 +1,4 @@
-#include "graph/datum.h"
+#include "graph/data/datum.h"
 
 #include <algorithm>
 

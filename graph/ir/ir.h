@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "graph/attribute.h"
-#include "graph/dense_tensor.h"
-#include "graph/type.h"
+#include "graph/data/dense_tensor.h"
+#include "graph/ir/attribute.h"
+#include "graph/shapes/type.h"
 
 namespace openatc {
 

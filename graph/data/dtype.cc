@@ -1,4 +1,4 @@
-#include "graph/dtype.h"
+#include "graph/data/dtype.h"
 
 #include <algorithm>
 

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "graph/dense_tensor.h"
+#include "graph/data/dense_tensor.h"
 
 namespace openatc {
 

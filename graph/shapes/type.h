@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "graph/dense_tensor.h"
-#include "graph/dim.h"
-#include "graph/dtype.h"
-#include "graph/shape.h"
+#include "graph/data/dense_tensor.h"
+#include "graph/data/dtype.h"
+#include "graph/shapes/dim.h"
+#include "graph/shapes/shape.h"
 
 namespace openatc {
 

@@ -1,10 +1,10 @@
-#include "graph/verify.h"
+#include "graph/ir/verify.h"
 
 #include <llvm/ADT/DenseSet.h>
 
-#include "graph/fetch_ahead.h"
-#include "graph/limits.h"
-#include "graph/quote.h"
+#include "base/quote.h"
+#include "graph/ir/fetch_ahead.h"
+#include "graph/ir/limits.h"
 
 namespace openatc {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/status.h"
-#include "graph/ir.h"
+#include "graph/ir/ir.h"
 
 namespace openatc {
 

@@ -1,8 +1,8 @@
-#include "graph/type.h"
+#include "graph/shapes/type.h"
 
 #include <utility>
 
-#include "graph/scalar.h"
+#include "graph/data/scalar.h"
 
 namespace openatc {
 

@@ -1,4 +1,4 @@
-#include "graph/allocator.h"
+#include "graph/data/allocator.h"
 
 #include <utility>
 
