@@ -15,7 +15,9 @@ include(cmake/view_page.cmake)
 openatc_folder(base OPTIONS -O2 EXCLUDE "/llvm_bad_alloc\\.cc$")
 openatc_folder(graph OPTIONS -O2)
 openatc_folder(kernels OPTIONS -O3 -ffp-contract=fast)
+openatc_folder(device OPTIONS -O1)
 openatc_folder(register OPTIONS -O1)
+openatc_folder(plugin OPTIONS -O1)
 openatc_folder(opp OPTIONS -O2)
 openatc_folder(io OPTIONS -O1)
 openatc_folder(om OPTIONS -O1)
@@ -30,7 +32,7 @@ if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
   target_compile_definitions(kernels_objects PRIVATE TOOLCHAIN_MISS_SYS_AUXV_H)
 endif()
 
-openatc_library(openatc FOLDERS base graph kernels register opp io om runtime compat)
+openatc_library(openatc FOLDERS base graph kernels device register plugin opp io om runtime compat)
 target_link_libraries(openatc PRIVATE runtime_dependencies)
 # See runtime/static_guards.cc.
 target_link_options(openatc PRIVATE

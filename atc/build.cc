@@ -20,7 +20,7 @@
 #include "parser/onnx/parser.h"
 #include "parser/plugin/graph_ports.h"
 #include "parser/plugin/graph_to_ir.h"
-#include "register/packages.h"
+#include "plugin/packages.h"
 
 namespace openatc {
 namespace {

@@ -11,7 +11,7 @@
 #include "base/status.h"
 #include "om/program.h"
 #include "passes/pass.h"
-#include "register/origin.h"
+#include "register/lookup/origin.h"
 
 namespace ge {
 class Graph;

@@ -5,8 +5,8 @@
 #include "parser/plugin/graph_to_ir.h"
 #include "parser/plugin/ir_to_graph.h"
 #include "passes/pass.h"
-#include "register/ge/custom_pass.h"
-#include "register/ge/guard.h"
+#include "plugin/ge/custom_pass.h"
+#include "plugin/ge/guard.h"
 
 namespace openatc {
 namespace {

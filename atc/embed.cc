@@ -11,12 +11,12 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "register/config_files.h"
-#include "register/device/device.h"
-#include "register/elf_links.h"
-#include "register/ge/catalog.h"
-#include "register/packages.h"
-#include "register/python/operator.h"
+#include "device/device.h"
+#include "plugin/config_files.h"
+#include "plugin/elf_links.h"
+#include "plugin/ge/catalog.h"
+#include "plugin/packages.h"
+#include "plugin/python/operator.h"
 
 namespace openatc {
 namespace {

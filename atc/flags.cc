@@ -10,8 +10,8 @@
 #include "atc/config/config.h"
 #include "atc/gears.h"
 #include "base/log.h"
+#include "device/device.h"
 #include "graph/types.h"
-#include "register/device/device.h"
 
 namespace openatc {
 namespace {

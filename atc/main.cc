@@ -19,7 +19,7 @@
 #include "atc/flags.h"
 #include "base/exceptions.h"
 #include "base/printable.h"
-#include "register/crash_report.h"
+#include "plugin/crash_report.h"
 
 namespace openatc {
 namespace {

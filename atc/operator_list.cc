@@ -7,13 +7,13 @@
 #include "base/suggest.h"
 #include "parser/onnx/signatures.h"
 #include "parser/plugin/schema_mapping.h"
-#include "register/api/schema.h"
-#include "register/ge/catalog.h"
-#include "register/ge/parser_plugin.h"
-#include "register/origin.h"
-#include "register/packages.h"
-#include "register/python/operator.h"
-#include "register/registry.h"
+#include "plugin/api/schema.h"
+#include "plugin/ge/catalog.h"
+#include "plugin/ge/parser_plugin.h"
+#include "plugin/packages.h"
+#include "plugin/python/operator.h"
+#include "register/lookup/origin.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {

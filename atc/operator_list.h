@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "register/op_def.h"
+#include "register/definition/op_def.h"
 
 namespace openatc {
 

@@ -6,9 +6,9 @@
 
 #include "atc/operator_list.h"
 #include "base/quote.h"
-#include "register/ge/catalog.h"
-#include "register/ge/convert.h"
-#include "register/python/operator.h"
+#include "plugin/ge/catalog.h"
+#include "plugin/ge/convert.h"
+#include "plugin/python/operator.h"
 
 namespace openatc {
 namespace {

@@ -18,8 +18,8 @@
 #include "passes/pass_table.h"
 #include "passes/placement.h"
 #include "passes/provenance.h"
-#include "register/python/forms.h"
-#include "register/registry.h"
+#include "plugin/python/forms.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {

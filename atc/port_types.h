@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "base/thread_pool.h"
 #include "graph/ir/ir.h"
-#include "register/builder.h"
+#include "register/nodes/builder.h"
 
 namespace openatc {
 

@@ -8,7 +8,7 @@
 #include "atc/flag_text.h"
 #include "atc/python_worker.h"
 #include "base/file.h"
-#include "register/python/calls.h"
+#include "plugin/python/calls.h"
 
 namespace openatc {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "register/python/operator.h"
+#include "plugin/python/operator.h"
 
 namespace openatc {
 

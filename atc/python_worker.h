@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "register/python/operator.h"
+#include "plugin/python/operator.h"
 
 namespace openatc {
 

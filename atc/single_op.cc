@@ -9,9 +9,9 @@
 #include "base/suggest.h"
 #include "om/model_file.h"
 #include "parser/plugin/graph_to_ir.h"
-#include "register/ge/catalog.h"
-#include "register/ge/convert.h"
-#include "register/packages.h"
+#include "plugin/ge/catalog.h"
+#include "plugin/ge/convert.h"
+#include "plugin/packages.h"
 
 namespace openatc {
 namespace {

@@ -12,7 +12,7 @@
 #include "atc/shape_hint.h"
 #include "base/printable.h"
 #include "om/checksum.h"
-#include "register/registry.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {

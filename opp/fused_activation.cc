@@ -1,6 +1,6 @@
 #include "opp/fused_activation.h"
 
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 

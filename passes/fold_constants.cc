@@ -1,6 +1,6 @@
 // Computes at compile time what does not depend on the inputs' contents.
 #include "passes/rewriter.h"
-#include "register/evaluate.h"
+#include "register/nodes/evaluate.h"
 
 namespace openatc {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "passes/pass_table.h"
 #include "passes/provenance.h"
-#include "register/evaluate.h"
-#include "register/registry.h"
+#include "register/lookup/registry.h"
+#include "register/nodes/evaluate.h"
 
 namespace openatc {
 namespace {

@@ -6,9 +6,9 @@
 #include <unordered_map>
 
 #include "base/log.h"
-#include "register/device/device.h"
-#include "register/device/residence.h"
-#include "register/registry.h"
+#include "device/device.h"
+#include "register/lookup/registry.h"
+#include "register/nodes/residence.h"
 
 namespace openatc {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "passes/pass_table.h"
 #include "passes/provenance.h"
-#include "register/infer.h"
+#include "register/definition/infer.h"
 
 namespace openatc {
 

@@ -16,7 +16,7 @@
 
 #include "graph/ir/ir.h"
 #include "passes/pass.h"
-#include "register/builder.h"
+#include "register/nodes/builder.h"
 
 namespace openatc {
 

@@ -6,10 +6,10 @@
 #include "atc/compile.h"
 #include "atc/operator_call.h"
 #include "om/model_file.h"
+#include "plugin/packages.h"
 #include "python/bindings.h"
 #include "python/values.h"
-#include "register/packages.h"
-#include "register/registry.h"
+#include "register/lookup/registry.h"
 
 namespace nb = nanobind;
 

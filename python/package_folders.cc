@@ -1,6 +1,6 @@
+#include "plugin/package_search.h"
 #include "python/bindings.h"
 #include "python/values.h"
-#include "register/package_search.h"
 
 namespace nb = nanobind;
 

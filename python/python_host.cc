@@ -9,10 +9,10 @@
 #include <thread>
 #include <vector>
 
+#include "plugin/python/operator.h"
 #include "python/bindings.h"
 #include "python/cancellation.h"
 #include "python/values.h"
-#include "register/python/operator.h"
 
 namespace nb = nanobind;
 

@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "register/device/device.h"
+#include "device/device.h"
 
 namespace openatc {
 

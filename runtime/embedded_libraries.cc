@@ -6,11 +6,11 @@
 #include "base/quote.h"
 #include "om/checksum.h"
 #include "openatc/fork_safe.h"
-#include "register/code_file.h"
-#include "register/config_files.h"
-#include "register/elf_links.h"
-#include "register/packages.h"
-#include "register/shared_object.h"
+#include "plugin/code_file.h"
+#include "plugin/config_files.h"
+#include "plugin/elf_links.h"
+#include "plugin/packages.h"
+#include "plugin/shared_object.h"
 
 namespace openatc {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "base/status.h"
 #include "om/program.h"
-#include "register/ge/pinned.h"
+#include "plugin/ge/pinned.h"
 
 namespace openatc {
 

@@ -6,7 +6,7 @@
 
 #include "base/cancellation.h"
 #include "base/verbose.h"
-#include "register/evaluate.h"
+#include "register/nodes/evaluate.h"
 #include "runtime/arena_access.h"
 
 namespace openatc {

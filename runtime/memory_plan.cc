@@ -5,7 +5,7 @@
 
 #include "base/red_zones.h"
 #include "graph/ir/limits.h"
-#include "register/evaluate.h"
+#include "register/nodes/evaluate.h"
 #include "runtime/arena_layout.h"
 
 namespace openatc {

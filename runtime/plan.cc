@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/memory_limit.h"
-#include "register/evaluate.h"
+#include "register/nodes/evaluate.h"
 #include "runtime/memory_plan.h"
 
 namespace openatc {

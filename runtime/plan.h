@@ -8,7 +8,7 @@
 
 #include "base/status.h"
 #include "graph/data/datum.h"
-#include "register/kernel.h"
+#include "register/definition/kernel.h"
 #include "runtime/schedule.h"
 
 namespace openatc {

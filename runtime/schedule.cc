@@ -5,8 +5,8 @@
 #include <map>
 #include <tuple>
 
-#include "register/plugin_address.h"
-#include "register/registry.h"
+#include "register/definition/plugin_address.h"
+#include "register/lookup/registry.h"
 #include "runtime/device_streams.h"
 
 namespace openatc {

@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "base/status.h"
+#include "device/device.h"
 #include "graph/ir/ir.h"
-#include "register/device/device.h"
-#include "register/device/residence.h"
-#include "register/op_def.h"
+#include "register/definition/op_def.h"
+#include "register/nodes/residence.h"
 
 namespace openatc {
 

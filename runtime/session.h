@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "register/buffer_pool.h"
+#include "graph/data/buffer_pool.h"
 #include "runtime/graph_runner.h"
 
 namespace openatc {

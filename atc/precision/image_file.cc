@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "base/file_kind.h"
-#include "register/evaluate.h"
-#include "register/registry.h"
+#include "register/lookup/registry.h"
+#include "register/nodes/evaluate.h"
 
 namespace openatc {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "opp/recurrent/expect_shape.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -1,6 +1,6 @@
 // The choice between two graphs.
 #include "opp/control/subgraph.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "opp/control/subgraph.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

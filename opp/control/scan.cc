@@ -6,7 +6,7 @@
 
 #include "opp/control/subgraph.h"
 #include "opp/sequence/pieces.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "opp/sequence/pieces.h"
-#include "register/registry.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {

@@ -6,8 +6,8 @@
 
 #include "base/status.h"
 #include "graph/data/datum.h"
-#include "register/infer.h"
-#include "register/kernel.h"
+#include "register/definition/infer.h"
+#include "register/definition/kernel.h"
 
 namespace openatc {
 

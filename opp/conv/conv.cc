@@ -6,7 +6,7 @@
 #include "kernels/conv/conv_methods.h"
 #include "kernels/vector/transpose.h"
 #include "opp/conv/conv_layer.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

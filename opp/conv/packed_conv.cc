@@ -4,8 +4,8 @@
 #include "kernels/conv/conv_block.h"
 #include "opp/conv/packed_layer.h"
 #include "opp/fused_activation.h"
-#include "register/reg_op.h"
-#include "register/registry.h"
+#include "register/definition/reg_op.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {

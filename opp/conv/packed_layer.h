@@ -6,7 +6,7 @@
 
 #include "kernels/conv/conv.h"
 #include "opp/conv/conv_layer.h"
-#include "register/infer.h"
+#include "register/definition/infer.h"
 
 namespace openatc {
 

@@ -8,7 +8,7 @@
 
 #include "opp/elementwise/convert.h"
 #include "opp/elementwise/symbolic.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

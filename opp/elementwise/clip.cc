@@ -3,7 +3,7 @@
 
 #include "kernels/vector/activation.h"
 #include "opp/elementwise/map_elements.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <atomic>
 
-#include "register/registry.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {

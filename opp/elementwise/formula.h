@@ -9,7 +9,7 @@
 
 #include "opp/elementwise/broadcast.h"
 #include "opp/elementwise/map_elements.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 

@@ -2,7 +2,7 @@
 // shapes. An element that is not certain becomes unknown.
 #pragma once
 
-#include "register/infer.h"
+#include "register/definition/infer.h"
 
 namespace openatc {
 

@@ -4,7 +4,7 @@
 
 #include "kernels/attention/attention.h"
 #include "opp/broadcast_to.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

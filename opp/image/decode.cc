@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "base/quote.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -3,7 +3,7 @@
 
 #include "opp/image/stencils.h"
 #include "opp/shape/rules.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

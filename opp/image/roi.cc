@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "opp/shape/rules.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -1,7 +1,7 @@
 // Reading at positions that a tensor gives.
 #include "opp/index/lookup.h"
 #include "opp/shape/rules.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "base/thread_pool.h"
 #include "graph/data/dense_tensor.h"
-#include "register/infer.h"
+#include "register/definition/infer.h"
 
 namespace openatc {
 

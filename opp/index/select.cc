@@ -7,7 +7,7 @@
 
 #include "opp/index/lookup.h"
 #include "opp/shape/rules.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

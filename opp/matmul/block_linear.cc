@@ -1,7 +1,7 @@
 // BlockLinear is a Linear whose weights are a BlockMatrix.
 #include "kernels/gemm/block_gemm.h"
 #include "opp/matmul/linear.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

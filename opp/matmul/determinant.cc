@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "graph/data/scalar.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

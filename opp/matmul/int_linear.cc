@@ -5,7 +5,7 @@
 
 #include "kernels/int/int_linear.h"
 #include "opp/elementwise/map_elements.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -1,7 +1,7 @@
 #include "opp/matmul/linear.h"
 
 #include "opp/fused_activation.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

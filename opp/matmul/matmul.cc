@@ -6,7 +6,7 @@
 #include "kernels/vector/transpose.h"
 #include "opp/broadcast_to.h"
 #include "opp/matmul/product.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

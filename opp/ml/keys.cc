@@ -3,7 +3,7 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -1,7 +1,7 @@
 // Joining tensors along an axis, and taking them apart.
 #include "opp/movement/copy_kernel.h"
 #include "opp/shape/rules.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "opp/movement/strided_copy.h"
-#include "register/infer.h"
-#include "register/kernel.h"
+#include "register/definition/infer.h"
+#include "register/definition/kernel.h"
 
 namespace openatc {
 

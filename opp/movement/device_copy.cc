@@ -1,7 +1,7 @@
 // The nodes that the compiler puts where data crosses between the host and a device.
-#include "register/device/device.h"
-#include "register/plugin_address.h"
-#include "register/reg_op.h"
+#include "device/device.h"
+#include "register/definition/plugin_address.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "opp/movement/copy_kernel.h"
 #include "opp/shape/rules.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "kernels/vector/normalize.h"
 #include "opp/norm/lines.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

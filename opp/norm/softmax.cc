@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "opp/norm/lines.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "kernels/int/int_pool.h"
 #include "opp/conv/window.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "opp/conv/window.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

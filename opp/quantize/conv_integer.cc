@@ -5,7 +5,7 @@
 #include "opp/conv/conv_layer.h"
 #include "opp/quantize/byte_types.h"
 #include "opp/quantize/centred_product.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

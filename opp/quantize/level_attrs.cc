@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

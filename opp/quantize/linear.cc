@@ -10,7 +10,7 @@
 #include "opp/elementwise/convert.h"
 #include "opp/elementwise/map_elements.h"
 #include "opp/quantize/scale_loop.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

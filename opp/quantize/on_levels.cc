@@ -4,7 +4,7 @@
 #include "opp/conv/window.h"
 #include "opp/elementwise/broadcast.h"
 #include "opp/quantize/level_attrs.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -9,7 +9,7 @@
 #include "opp/conv/conv_layer.h"
 #include "opp/fused_activation.h"
 #include "opp/quantize/level_attrs.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "opp/elementwise/broadcast.h"
-#include "register/kernel.h"
+#include "register/definition/kernel.h"
 
 namespace openatc {
 

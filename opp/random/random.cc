@@ -7,7 +7,7 @@
 #include <random>
 
 #include "graph/data/scalar.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

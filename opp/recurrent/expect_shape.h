@@ -3,7 +3,7 @@
 #include <string_view>
 
 #include "base/status.h"
-#include "register/infer.h"
+#include "register/definition/infer.h"
 
 namespace openatc {
 

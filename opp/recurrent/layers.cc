@@ -8,7 +8,7 @@
 #include "opp/recurrent/cell.h"
 #include "opp/recurrent/expect_shape.h"
 #include "opp/shape/rules.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -6,7 +6,7 @@
 #include "kernels/vector/elementwise.h"
 #include "opp/recurrent/expect_shape.h"
 #include "opp/shape/rules.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

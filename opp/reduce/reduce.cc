@@ -7,7 +7,7 @@
 
 #include "opp/elementwise/map_elements.h"
 #include "opp/reduce/axis.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

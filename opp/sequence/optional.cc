@@ -1,5 +1,5 @@
 // Values that may hold nothing. A plain value passes for an optional that holds it.
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "base/status.h"
 #include "graph/data/datum.h"
-#include "register/kernel.h"
+#include "register/definition/kernel.h"
 
 namespace openatc {
 

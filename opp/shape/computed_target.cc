@@ -6,7 +6,7 @@
 
 #include "graph/shapes/dim_hints.h"
 #include "graph/shapes/dim_names.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

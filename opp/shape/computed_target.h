@@ -2,7 +2,7 @@
 // then no size. The shape rule takes it for one only where that is proved, or the run checks it.
 #pragma once
 
-#include "register/builder.h"
+#include "register/nodes/builder.h"
 
 namespace openatc {
 

@@ -8,7 +8,7 @@
 #include "graph/data/scalar.h"
 #include "opp/movement/strided_copy.h"
 #include "opp/shape/rules.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -1,7 +1,7 @@
 // Operators that read only the shape of their input.
 #include <algorithm>
 
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -4,7 +4,7 @@
 #include "graph/ir/limits.h"
 #include "opp/shape/computed_target.h"
 #include "opp/shape/rules.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

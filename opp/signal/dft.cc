@@ -2,7 +2,7 @@
 #include <optional>
 
 #include "opp/signal/fft.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "graph/data/scalar.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -9,7 +9,7 @@
 #include <unordered_set>
 
 #include "base/quote.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 
 namespace openatc {
 namespace {

@@ -11,7 +11,7 @@
 
 #include "base/quote.h"
 #include "parser/caffe/tokens.h"
-#include "register/python/calls.h"
+#include "plugin/python/calls.h"
 
 namespace openatc::caffe {
 namespace {

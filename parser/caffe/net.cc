@@ -10,7 +10,7 @@
 
 #include "base/log.h"
 #include "base/quote.h"
-#include "register/origin.h"
+#include "register/lookup/origin.h"
 
 namespace openatc::caffe {
 namespace {

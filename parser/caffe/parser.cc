@@ -14,7 +14,7 @@
 #include "parser/caffe/plugin_scope.h"
 #include "parser/onnx/unknown_operators.h"
 #include "parser/plugin/run_plugin.h"
-#include "register/packages.h"
+#include "plugin/packages.h"
 
 namespace openatc {
 namespace caffe {

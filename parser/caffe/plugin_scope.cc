@@ -7,9 +7,9 @@
 
 #include "parser/caffe/literals.h"
 #include "parser/plugin/run_plugin.h"
-#include "register/ge/catalog.h"
-#include "register/ge/convert.h"
-#include "register/ge/parser_plugin.h"
+#include "plugin/ge/catalog.h"
+#include "plugin/ge/convert.h"
+#include "plugin/ge/parser_plugin.h"
 
 namespace openatc::caffe {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "register/ge/convert.h"
+#include "plugin/ge/convert.h"
 
 namespace openatc {
 namespace {

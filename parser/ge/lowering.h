@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graph/types.h"
-#include "register/builder.h"
+#include "register/nodes/builder.h"
 
 namespace openatc {
 

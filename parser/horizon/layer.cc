@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "base/quote.h"
 #include "parser/horizon/trial.h"
-#include "register/python/calls.h"
+#include "plugin/python/calls.h"
 
 namespace openatc {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "register/builder.h"
+#include "register/nodes/builder.h"
 
 namespace openatc {
 

@@ -6,7 +6,7 @@
 #include "parser/horizon/layer.h"
 #include "parser/onnx/importer.h"
 #include "parser/plugin/schema_mapping.h"
-#include "register/python/calls.h"
+#include "plugin/python/calls.h"
 
 namespace openatc {
 namespace {

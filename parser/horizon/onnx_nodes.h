@@ -1,7 +1,7 @@
 // The ONNX nodes that Python operators and Horizon's layers serve.
 #pragma once
 
-#include "register/origin.h"
+#include "register/lookup/origin.h"
 
 namespace openatc {
 

@@ -6,7 +6,7 @@
 
 #include "graph/data/scalar.h"
 #include "graph/shapes/dim_hints.h"
-#include "register/python/calls.h"
+#include "plugin/python/calls.h"
 
 namespace openatc {
 namespace {

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "register/python/declared_outputs.h"
-#include "register/python/operator.h"
+#include "plugin/python/declared_outputs.h"
+#include "plugin/python/operator.h"
 
 namespace openatc {
 

@@ -18,8 +18,8 @@
 
 #include "base/status.h"
 #include "graph/ir/ir.h"
-#include "register/builder.h"
-#include "register/origin.h"
+#include "register/lookup/origin.h"
+#include "register/nodes/builder.h"
 
 namespace onnx {
 class NodeProto;

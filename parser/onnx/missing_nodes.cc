@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "parser/onnx/importer.h"
 #include "parser/onnx/scope.h"
-#include "register/python/calls.h"
+#include "plugin/python/calls.h"
 
 namespace openatc {
 namespace {

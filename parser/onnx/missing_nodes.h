@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "graph/ir/attribute.h"
 #include "graph/shapes/type.h"
-#include "register/origin.h"
+#include "register/lookup/origin.h"
 
 namespace openatc {
 

@@ -12,7 +12,7 @@
 
 #include "base/status.h"
 #include "parser/onnx/unknown_operators.h"
-#include "register/origin.h"
+#include "register/lookup/origin.h"
 
 namespace openatc {
 

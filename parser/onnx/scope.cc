@@ -13,7 +13,7 @@
 #include "graph/ir/limits.h"
 #include "parser/onnx/importer.h"
 #include "parser/plugin/run_plugin.h"
-#include "register/packages.h"
+#include "plugin/packages.h"
 
 namespace openatc {
 namespace {

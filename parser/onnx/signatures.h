@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "register/op_def.h"
+#include "register/definition/op_def.h"
 
 namespace openatc {
 

@@ -11,10 +11,10 @@
 #include "base/quote.h"
 #include "base/shell_quote.h"
 #include "base/suggest.h"
-#include "register/ge/catalog.h"
-#include "register/ge/parser_plugin.h"
-#include "register/packages.h"
-#include "register/python/operator.h"
+#include "plugin/ge/catalog.h"
+#include "plugin/ge/parser_plugin.h"
+#include "plugin/packages.h"
+#include "plugin/python/operator.h"
 
 namespace openatc {
 namespace {

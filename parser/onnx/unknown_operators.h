@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "register/origin.h"
+#include "register/lookup/origin.h"
 
 namespace onnx {
 class NodeProto;

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "base/quote.h"
-#include "register/ge/convert.h"
+#include "plugin/ge/convert.h"
 
 namespace openatc {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "base/status.h"
 #include "parser/onnx/parser.h"
-#include "register/ge/handles.h"
+#include "plugin/ge/handles.h"
 
 namespace openatc {
 

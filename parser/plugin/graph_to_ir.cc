@@ -11,11 +11,11 @@
 #include "parser/ge/lowering.h"
 #include "parser/plugin/graph_ports.h"
 #include "parser/plugin/ir_to_graph.h"
-#include "register/ge/custom_op_def.h"
-#include "register/ge/node_form.h"
-#include "register/packages.h"
-#include "register/python/declared_outputs.h"
-#include "register/registry.h"
+#include "plugin/ge/custom_op_def.h"
+#include "plugin/ge/node_form.h"
+#include "plugin/packages.h"
+#include "plugin/python/declared_outputs.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {

@@ -10,7 +10,7 @@
 #include "graph/graph.h"
 #include "graph/ir/ir.h"
 #include "parser/onnx/parser.h"
-#include "register/ge/handles.h"
+#include "plugin/ge/handles.h"
 
 namespace openatc {
 

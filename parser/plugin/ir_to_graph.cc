@@ -2,10 +2,10 @@
 
 #include <unordered_map>
 
-#include "register/ge/catalog.h"
-#include "register/ge/convert.h"
-#include "register/ge/node_form.h"
-#include "register/python/declared_outputs.h"
+#include "plugin/ge/catalog.h"
+#include "plugin/ge/convert.h"
+#include "plugin/ge/node_form.h"
+#include "plugin/python/declared_outputs.h"
 
 namespace openatc {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "register/ge/parser_plugin.h"
+#include "plugin/ge/parser_plugin.h"
 
 namespace google::protobuf {
 class Message;

@@ -8,14 +8,14 @@
 #include "parser/plugin/graph_to_ir.h"
 #include "parser/plugin/ir_to_graph.h"
 #include "parser/plugin/message_view.h"
+#include "plugin/api/attr_views.h"
+#include "plugin/api/schema.h"
+#include "plugin/ge/catalog.h"
+#include "plugin/ge/convert.h"
+#include "plugin/ge/guard.h"
+#include "plugin/ge/node_form.h"
+#include "plugin/plugin_activity.h"
 #include "proto/onnx/ge_onnx.pb.h"
-#include "register/api/attr_views.h"
-#include "register/api/schema.h"
-#include "register/ge/catalog.h"
-#include "register/ge/convert.h"
-#include "register/ge/guard.h"
-#include "register/ge/node_form.h"
-#include "register/plugin_activity.h"
 
 namespace openatc {
 namespace {

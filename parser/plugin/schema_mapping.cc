@@ -8,10 +8,10 @@
 #include "base/quote.h"
 #include "base/suggest.h"
 #include "parser/plugin/run_plugin.h"
-#include "register/api/attr_views.h"
-#include "register/ge/catalog.h"
-#include "register/ge/convert.h"
-#include "register/ge/parser_plugin.h"
+#include "plugin/api/attr_views.h"
+#include "plugin/ge/catalog.h"
+#include "plugin/ge/convert.h"
+#include "plugin/ge/parser_plugin.h"
 
 namespace openatc {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "base/status.h"
 #include "graph/ir/attribute.h"
-#include "register/ge/handles.h"
-#include "register/origin.h"
+#include "plugin/ge/handles.h"
+#include "register/lookup/origin.h"
 
 namespace openatc {
 

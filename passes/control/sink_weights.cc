@@ -6,7 +6,7 @@
 
 #include "passes/pass_table.h"
 #include "passes/quantize/byte_tensors.h"
-#include "register/infer.h"
+#include "register/definition/infer.h"
 
 namespace openatc {
 namespace {

@@ -12,7 +12,7 @@
 #include "passes/conv/pack_conv.h"
 #include "passes/conv/pack_int_conv.h"
 #include "passes/rewriter.h"
-#include "register/registry.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {

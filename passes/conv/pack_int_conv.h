@@ -2,7 +2,7 @@
 #pragma once
 
 #include "graph/ir/ir.h"
-#include "register/builder.h"
+#include "register/nodes/builder.h"
 
 namespace openatc {
 

@@ -2,7 +2,7 @@
 // where the next operator would only widen it again, so that the two can fuse. A Cast that the
 // model itself holds still rounds.
 #include "passes/rewriter.h"
-#include "register/registry.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "graph/ir/ir.h"
 #include "kernels/int/levels.h"
-#include "register/builder.h"
+#include "register/nodes/builder.h"
 
 namespace openatc {
 

@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "passes/activation_match.h"
-#include "register/builder.h"
-#include "register/registry.h"
+#include "register/lookup/registry.h"
+#include "register/nodes/builder.h"
 
 namespace openatc {
 namespace {

@@ -2,7 +2,7 @@
 // and take in the work around them like any other.
 #include "passes/rewriter.h"
 #include "passes/transformer/matching.h"
-#include "register/evaluate.h"
+#include "register/nodes/evaluate.h"
 
 namespace openatc {
 namespace {

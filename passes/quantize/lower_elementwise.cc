@@ -6,8 +6,8 @@
 #include "opp/quantize/level_attrs.h"
 #include "passes/quantize/byte_tensors.h"
 #include "passes/rewriter.h"
-#include "register/evaluate.h"
-#include "register/registry.h"
+#include "register/lookup/registry.h"
+#include "register/nodes/evaluate.h"
 
 namespace openatc {
 namespace {

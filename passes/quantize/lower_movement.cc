@@ -4,7 +4,7 @@
 
 #include "passes/quantize/byte_tensors.h"
 #include "passes/rewriter.h"
-#include "register/registry.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/quote.h"
-#include "register/registry.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {

@@ -18,8 +18,8 @@
 #include "graph/ir/compile_budget.h"
 #include "graph/text/text.h"
 #include "io/formats.h"
-#include "register/infer.h"
-#include "register/python/declared_outputs.h"
+#include "plugin/python/declared_outputs.h"
+#include "register/definition/infer.h"
 #include "tests/fuzz/exercise.h"
 
 namespace openatc::fuzz {

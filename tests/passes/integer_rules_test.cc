@@ -5,7 +5,7 @@
 #include <string>
 
 #include "graph/text/text.h"
-#include "register/infer.h"
+#include "register/definition/infer.h"
 #include "tests/support/status_matchers.h"
 
 namespace openatc {

@@ -22,7 +22,7 @@
 #include "graph/data/scalar.h"
 #include "graph/text/text.h"
 #include "passes/pass.h"
-#include "register/infer.h"
+#include "register/definition/infer.h"
 #include "runtime/loaded_model.h"
 #include "tests/support/status_matchers.h"
 

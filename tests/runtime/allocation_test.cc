@@ -10,7 +10,7 @@
 #include "graph/text/text.h"
 #include "om/model_file.h"
 #include "openatc/model_c.h"
-#include "register/infer.h"
+#include "register/definition/infer.h"
 #include "tests/support/status_matchers.h"
 
 namespace {

@@ -6,7 +6,7 @@
 #include <thread>
 
 #include "graph/text/text.h"
-#include "register/reg_op.h"
+#include "register/definition/reg_op.h"
 #include "runtime/arena_layout.h"
 #include "runtime/loaded_model.h"
 #include "tests/support/status_matchers.h"

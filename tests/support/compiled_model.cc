@@ -3,7 +3,7 @@
 #include "atc/compile.h"
 #include "graph/text/text.h"
 #include "om/model_file.h"
-#include "register/infer.h"
+#include "register/definition/infer.h"
 
 namespace openatc {
 

@@ -11,7 +11,7 @@
 #include "base/exceptions.h"
 #include "base/quote.h"
 #include "base/suggest.h"
-#include "register/crash_report.h"
+#include "plugin/crash_report.h"
 
 namespace openatc::cli {
 namespace {

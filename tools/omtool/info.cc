@@ -6,7 +6,7 @@
 
 #include "base/printable.h"
 #include "graph/text/text.h"
-#include "register/elf_links.h"
+#include "plugin/elf_links.h"
 #include "tools/omtool/commands.h"
 
 namespace openatc::omtool {

@@ -1,6 +1,6 @@
 #include "tools/omtool/run_plan.h"
 
-#include "register/ge/pinned.h"
+#include "plugin/ge/pinned.h"
 #include "runtime/input_check.h"
 
 namespace openatc::omtool {

@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "register/packages.h"
+#include "plugin/packages.h"
 
 namespace openatc::opptool {
 

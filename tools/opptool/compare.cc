@@ -1,6 +1,6 @@
 // opptool compare: where the Python and C++ forms of an operator differ.
-#include "register/packages.h"
-#include "register/python/operator.h"
+#include "plugin/packages.h"
+#include "plugin/python/operator.h"
 #include "tools/opptool/difference.h"
 #include "tools/opptool/guarded_run.h"
 

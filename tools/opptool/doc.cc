@@ -1,6 +1,6 @@
 // opptool doc: an operator's text, ports, attributes and devices.
 #include "atc/operator_list.h"
-#include "register/registry.h"
+#include "register/lookup/registry.h"
 #include "tools/opptool/command.h"
 
 namespace openatc::opptool {

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <utility>
 
-#include "register/crash_report.h"
+#include "plugin/crash_report.h"
 
 namespace openatc::opptool {
 namespace {

@@ -3,11 +3,11 @@
 #include <optional>
 #include <utility>
 
-#include "register/evaluate.h"
-#include "register/ge/catalog.h"
-#include "register/plugin_activity.h"
-#include "register/python/operator.h"
-#include "register/registry.h"
+#include "plugin/ge/catalog.h"
+#include "plugin/plugin_activity.h"
+#include "plugin/python/operator.h"
+#include "register/lookup/registry.h"
+#include "register/nodes/evaluate.h"
 #include "tools/opptool/guarded_memory.h"
 
 namespace openatc::opptool {

@@ -7,9 +7,9 @@
 
 #include "atc/operator_list.h"
 #include "base/log.h"
-#include "register/ge/parser_plugin.h"
-#include "register/origin.h"
-#include "register/packages.h"
+#include "plugin/ge/parser_plugin.h"
+#include "plugin/packages.h"
+#include "register/lookup/origin.h"
 #include "tools/opptool/command.h"
 
 namespace openatc::opptool {

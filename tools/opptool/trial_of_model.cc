@@ -4,7 +4,7 @@
 
 #include "base/quote.h"
 #include "base/suggest.h"
-#include "register/infer.h"
+#include "register/definition/infer.h"
 #include "runtime/loaded_model.h"
 #include "tools/omtool/inputs.h"
 #include "tools/opptool/trial.h"

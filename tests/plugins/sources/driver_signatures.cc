@@ -34,7 +34,7 @@ struct Seen<Result(Arguments...)> {
 #ifdef CHECK_CUDA
 #include <cuda.h>
 
-#include "register/device/cuda_driver.h"
+#include "device/cuda_driver.h"
 
 namespace openatc::cuda {
 OPENATC_CUDA_FUNCTIONS(CHECK_FUNCTION)
@@ -45,7 +45,7 @@ static_assert(kOutOfMemory == CUDA_ERROR_OUT_OF_MEMORY && kBlockingStream == CU_
 #define CL_TARGET_OPENCL_VERSION 120
 #include <CL/cl.h>
 
-#include "register/device/opencl_driver.h"
+#include "device/opencl_driver.h"
 
 namespace openatc::opencl {
 OPENATC_OPENCL_FUNCTIONS(CHECK_FUNCTION)

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/quote.h"
-#include "register/ge/catalog.h"
+#include "plugin/ge/catalog.h"
 
 namespace openatc::scaffold {
 namespace {

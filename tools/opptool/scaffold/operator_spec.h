@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "parser/onnx/missing_nodes.h"
-#include "register/op_def.h"
+#include "register/definition/op_def.h"
 #include "tools/opptool/scaffold/text.h"
 
 namespace openatc::scaffold {

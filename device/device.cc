@@ -1,0 +1,150 @@
+#include "device/device.h"
+
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "base/quote.h"
+#include "base/verbose.h"
+#include "device/back_ends.h"
+#include "openatc/fork_safe.h"
+
+namespace openatc {
+namespace {
+
+struct BackEnd {
+  std::string_view name;
+  Result<std::unique_ptr<Device>> (*open)();
+};
+
+constexpr BackEnd kBackEnds[] = {{"cuda", OpenCudaDevice}, {"opencl", OpenOpenClDevice}};
+
+thread_local DeviceStream* current_stream = nullptr;
+
+Result<Device*> OpenOnce(const BackEnd& back_end) {
+  static auto* const mutex = new ForkSafe<std::mutex>;
+  static auto* const devices = new std::map<std::string_view, std::unique_ptr<Device>>;
+  const std::lock_guard lock(*mutex);
+  std::unique_ptr<Device>& device = (*devices)[back_end.name];
+  if (device != nullptr) return device.get();
+  ASSIGN_OR_RETURN(device, back_end.open());
+  if (IsVerbose()) LogLine(fmt::format("open {}: {}", back_end.name, device->info().description));
+  return device.get();
+}
+
+std::string DevicesBesides(const BackEnd& missing) {
+  std::string text(kCpu);
+  for (const BackEnd& back_end : kBackEnds) {
+    if (&back_end == &missing) continue;
+    const Result<Device*> device = OpenOnce(back_end);
+    if (device.ok()) text += fmt::format(", {} ({})", back_end.name, (*device)->info().description);
+  }
+  return text;
+}
+
+Status UnknownDevice(std::string_view name) {
+  std::string names(kCpu);
+  for (const BackEnd& back_end : kBackEnds) names += fmt::format(", {}", back_end.name);
+  return Invalid("{} is not a device; the devices are {}", Quote(name), names)
+      .Fix("use one of those");
+}
+
+}  // namespace
+
+Status Device::CheckProcess() const {
+  if (opener_ == getpid()) return OkStatus();
+  return Unsupported("the {} device was opened before this process was forked", info().name)
+      .Fix("start workers with spawn, or first use the device after the fork");
+}
+
+std::shared_ptr<void> Device::Own(void* handle, std::function<void(void*)> release) const {
+  return {handle, [opener = opener_, release = std::move(release)](void* freed) {
+            if (opener == getpid()) release(freed);
+          }};
+}
+
+Status CheckDeviceName(std::string_view name) {
+  const auto has_name = [&](const BackEnd& back_end) { return back_end.name == name; };
+  return name == kCpu || llvm::any_of(kBackEnds, has_name) ? OkStatus() : UnknownDevice(name);
+}
+
+Result<Device*> OpenDevice(std::string_view name) {
+  for (const BackEnd& back_end : kBackEnds) {
+    if (back_end.name != name) continue;
+    Result<Device*> device = OpenOnce(back_end);
+    if (device.ok()) {
+      RETURN_IF_ERROR((*device)->CheckProcess());
+      return device;
+    }
+    return Error(Code::kNotFound, "there is no {} device: {}\n         this machine has: {}", name,
+                 device.status().cause(), DevicesBesides(back_end))
+        .Fix(fmt::format("{}, or compile the model for another --device", device.status().fix()));
+  }
+  return UnknownDevice(name);
+}
+
+Result<std::unique_ptr<DeviceStream>> DeviceStream::Open(Device& device) {
+  RETURN_IF_ERROR(device.CheckProcess());
+  ASSIGN_OR_RETURN(std::shared_ptr<void> queue, device.MakeQueue());
+  return std::make_unique<DeviceStream>(device, std::move(queue));
+}
+
+DeviceStream::DeviceStream(Device& device, std::shared_ptr<void> queue)
+    : device_(device),
+      buffers_([&device](size_t bytes) { return device.Allocate(bytes); }),
+      queue_(std::move(queue)) {}
+
+Status DeviceStream::Copy(openatc_copy_kind kind, Address to, Address from, size_t bytes) {
+  if (bytes == 0) return OkStatus();
+  const Status status = device_.Copy(queue(), kind, to, from, bytes);
+  return kind == OPENATC_DEVICE_TO_DEVICE ? status : AfterWait(status);
+}
+
+Result<Tensor> DeviceStream::Download(const Tensor& tensor) {
+  ASSIGN_OR_RETURN(Tensor copy, Tensor::Allocate(tensor.dtype(), tensor.dims()));
+  RETURN_IF_ERROR(Copy(OPENATC_DEVICE_TO_HOST, {copy.raw()}, {const_cast<std::byte*>(tensor.raw())},
+                       tensor.bytes()));
+  return copy;
+}
+
+Status DeviceStream::Wait() { return AfterWait(device_.Wait(queue())); }
+
+std::shared_ptr<void> DeviceStream::Adopt(std::shared_ptr<void> state) {
+  auto* const held = new std::shared_ptr<void>(std::move(state));
+  return device_.Own(held->get(), [this, held](void*) {
+    const StreamScope scope(this);
+    delete held;
+  });
+}
+
+void DeviceStream::NoteWorkOf(const Node& node) {
+  if (!llvm::is_contained(unfinished_, &node)) unfinished_.push_back(&node);
+}
+
+Status DeviceStream::AfterWait(const Status& outcome) {
+  if (outcome.ok() || unfinished_.empty()) {
+    unfinished_.clear();
+    return outcome;
+  }
+  std::string nodes;
+  for (const Node* node : unfinished_) nodes += (nodes.empty() ? "" : ", ") + node->Describe();
+  const bool is_one = std::exchange(unfinished_, {}).size() == 1;
+  return Error(Code::kPlugin, "{}\n         while waiting for the work of {}", outcome.cause(),
+               nodes)
+      .Fix(is_one ? "check that node's kernel for this device"
+                  : "set OPENATC_VERBOSE=1, which waits after each node, to see which it was");
+}
+
+StreamScope::StreamScope(DeviceStream* stream) : outer_(std::exchange(current_stream, stream)) {
+  if (stream != nullptr && stream->device().Enter()) entered_ = &stream->device();
+}
+
+StreamScope::~StreamScope() {
+  if (entered_ != nullptr) entered_->Leave();
+  current_stream = outer_;
+}
+
+// A kernel on a device may run another model, whose nodes on the CPU open no scope.
+DeviceStream* StreamOf(const Node& node) { return node.device.empty() ? nullptr : current_stream; }
+
+}  // namespace openatc

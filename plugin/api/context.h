@@ -1,0 +1,90 @@
+// What the context of openatc/kernel_c.h stands for.
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "device/device.h"
+#include "openatc/kernel_c.h"
+#include "plugin/api/attr_views.h"
+#include "plugin/config_files.h"
+#include "plugin/ge/guard.h"
+#include "register/definition/kernel.h"
+#include "register/nodes/residence.h"
+
+namespace openatc {
+
+struct ApiSchema;
+
+// An openatc_operand with what it points to, so it must not move once described.
+class OperandView {
+ public:
+  // Null stands for an input that is left out.
+  Status Describe(const Type* type);
+  void SetMaxDims(Dims max_dims);
+  void SetData(const Tensor& tensor);
+
+  const openatc_operand* get() const { return is_present_ ? &view_ : nullptr; }
+
+ private:
+  bool is_present_ = false;
+  Dims dims_;
+  Dims max_dims_;
+  openatc_operand view_ = {};
+};
+
+}  // namespace openatc
+
+struct openatc_context {
+  openatc_context(const openatc::Node& node, const openatc::GePrototype& prototype,
+                  const std::string& library, openatc::AttrViews attrs);
+
+  openatc::Status Describe(const openatc::OperandContext& operands,
+                           openatc::ArrayRef<openatc::Type> results);
+  // Calls the plugin. The error has each reason that was given to Fail meanwhile.
+  openatc::Status Call(std::string_view callback, openatc::FunctionRef<int()> call);
+  // From any thread.
+  void Fail(std::string_view reason) noexcept;
+  size_t Range(openatc::GeSide side, const char* port, size_t* first) const;
+  bool has_failed() const { return has_failed_; }
+  openatc::Result<void*> Scratch(size_t bytes);
+  openatc::Result<void*> DeviceScratch(size_t bytes);
+
+  const openatc::Node& node;
+  const openatc::GePrototype& prototype;
+  const std::string& library;
+  const std::string op_name;
+  const openatc::AttrViews attrs;
+  std::vector<openatc::OperandView> inputs;
+  std::vector<openatc::OperandView> outputs;
+  const openatc::ApiSchema* schema = nullptr;
+  mutable std::once_flag read_configs;
+  mutable std::vector<openatc::ConfigFile> configs;
+  int threads = 1;
+  openatc::Residence residence;
+  openatc::DeviceStream* stream = nullptr;  // of a node on a device, in a session
+  std::mutex stream_mutex;                  // for the jobs of a loop
+  openatc::Tensor stored;
+  bool is_compiling = false;
+  openatc::InferContext* rule = nullptr;  // during a rule
+  openatc::RunContext* run = nullptr;     // during a run
+
+ private:
+  struct Block {
+    std::shared_ptr<void> memory;
+    size_t bytes = 0;
+  };
+
+  std::atomic<bool> has_failed_ = false;
+  std::mutex mutex_;
+  std::string reasons_;
+  std::vector<Block> scratch_;
+  size_t scratch_in_use_ = 0;
+  std::vector<std::shared_ptr<void>> device_scratch_;
+  // Where each port's values begin.
+  std::vector<int> input_starts_;
+  std::vector<int> output_starts_;
+};

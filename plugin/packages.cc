@@ -1,0 +1,276 @@
+#include "plugin/packages.h"
+
+#include <llvm/ADT/ScopeExit.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <limits>
+#include <map>
+#include <mutex>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "openatc/fork_safe.h"
+#include "plugin/ge/catalog.h"
+#include "plugin/ge/parser_plugin.h"
+#include "plugin/package_search.h"
+#include "plugin/plugin_activity.h"
+#include "plugin/shared_object.h"
+
+namespace openatc {
+namespace {
+
+thread_local const std::string* loading_library = nullptr;
+
+// The outcome of the latest search. Registries read it while a library loads, so it has a lock of
+// its own.
+struct Search {
+  void Append(const std::string& library) {
+    ranks.emplace(library, static_cast<int>(ranks.size()));
+  }
+
+  std::map<std::string, int, std::less<>> ranks;
+  std::string description;
+};
+
+struct SharedSearch {
+  ForkSafe<std::mutex> mutex;
+  Search latest;
+  std::map<std::string, std::string, std::less<>> labels;
+  std::map<std::string, LibraryInUse> files;
+};
+
+SharedSearch& Shared() {
+  static auto* const shared = new SharedSearch;
+  return *shared;
+}
+
+Result<void*> OpenAs(const std::string& path, const std::string& name) {
+  loading_library = &name;
+  const auto forget = llvm::make_scope_exit([] { loading_library = nullptr; });
+  const PluginCallback callback = {"a static initialiser", "", name};
+  const PluginActivity activity(callback);
+  return OpenSharedObject(path);
+}
+
+// Libraries are never unloaded, since models in memory run their code. One is known by its file,
+// so that a rebuilt one is loaded afresh, and one with two paths is loaded once.
+class Loader {
+ public:
+  void Load(PackageUse use) {
+    const std::lock_guard lock(mutex_);
+    Search search;
+    for (const NamedPackage& package : named_) {
+      search.description += fmt::format("    {}\n", package.path);
+      for (const std::string& library : package.libraries) search.Append(library);
+    }
+    std::vector<std::string> warnings;
+    for (const PackageFolder& package : FindPackages()) {
+      search.description += fmt::format("    {}{}\n", package.path, Remark(package));
+      for (const LibraryFile& file : package.libraries) {
+        if (file.is_parser_plugin && use == PackageUse::kRun && !NameOf(file)) continue;
+        const Result<std::string> library = Add(package, file);
+        if (library.ok()) {
+          search.Append(*library);
+          continue;
+        }
+        warnings.push_back(fmt::format("cannot load {}: {}", file.path, library.status().cause()));
+        search.description += fmt::format("      {}\n", warnings.back());
+      }
+    }
+    Install(std::move(search));
+    for (std::string& clash : PublishGeOperators(use)) warnings.push_back(std::move(clash));
+    if (use == PackageUse::kCompile) {
+      for (std::string& clash : ParserPluginClashes()) warnings.push_back(std::move(clash));
+    }
+    for (const std::string& warning : warnings) {
+      if (warned_.insert(warning).second) Warn(warning);
+    }
+  }
+
+  Status Name(const std::string& path) {
+    const std::lock_guard lock(mutex_);
+    const PackageFolder package = FindPackageAt(path);
+    if (package.libraries.empty()) {
+      return Error(Code::kNotFound, "{}",
+                   package.exists ? "the folder has no libraries" : "no such file or folder")
+          .At(path)
+          .Fix("name a .so file, or a package with " + DescribePackageLayout());
+    }
+    std::error_code error;
+    const bool is_file = std::filesystem::is_regular_file(path, error);
+    NamedPackage named{is_file ? package.libraries[0].path : package.path};
+    for (const LibraryFile& file : package.libraries) {
+      ASSIGN_OR_RETURN(named.libraries.emplace_back(), AddOnce(package, file));
+    }
+    std::erase_if(named_, [&](const NamedPackage& other) { return other.path == named.path; });
+    named_.insert(named_.begin(), std::move(named));
+    return OkStatus();
+  }
+
+ private:
+  using FileId = std::pair<dev_t, ino_t>;
+
+  struct NamedPackage {
+    std::string path;
+    std::vector<std::string> libraries;
+  };
+  struct NamedLibrary {
+    std::string name;
+    size_t digest = 0;
+  };
+
+  static std::string Remark(const PackageFolder& package) {
+    if (!package.exists) return " (no such folder)";
+    if (!package.libraries.empty()) return "";
+    return fmt::format(" (no libraries: a package has {})", DescribePackageLayout());
+  }
+
+  static FileId IdOf(const LibraryFile& file) {
+    struct stat info{};
+    return stat(file.path.c_str(), &info) == 0 ? FileId(info.st_dev, info.st_ino) : FileId();
+  }
+
+  // The name that the library's registrations carry, if it is loaded.
+  std::optional<std::string> NameOf(const LibraryFile& file) const {
+    const auto known = names_.find(IdOf(file));
+    return known == names_.end() ? std::nullopt : std::optional(known->second);
+  }
+
+  Result<std::string> Add(const PackageFolder& package, const LibraryFile& file) {
+    if (const std::optional<std::string> name = NameOf(file)) return *name;
+    const FileId id = IdOf(file);
+    ASSIGN_OR_RETURN(const MappedFile image, MappedFile::Open(file.path));
+    RETURN_IF_ERROR(CheckInterfaceVersion(image.bytes()));
+    ASSIGN_OR_RETURN(const std::string name, Open(file.path));
+    Record(name, package, file);
+    WarnOfSharedStatics(image.bytes(), package, file);
+    return names_[id] = name;
+  }
+
+  // The caller may hold functions and models of the first build, so a second is not loaded beside
+  // it.
+  Result<std::string> AddOnce(const PackageFolder& package, const LibraryFile& file) {
+    ASSIGN_OR_RETURN(const MappedFile image, MappedFile::Open(file.path));
+    const size_t digest = std::hash<std::string_view>()(image.bytes());
+    if (const auto known = named_libraries_.find(file.path); known != named_libraries_.end()) {
+      if (known->second.digest == digest) return known->second.name;
+      return Error(Code::kPlugin, "the file has changed since this process loaded it")
+          .At(file.path)
+          .Fix("restart the process (in a notebook, the kernel): a library cannot be unloaded");
+    }
+    const Result<std::string> name = Add(package, file);
+    RETURN_IF_ERROR(name.status().At(file.path).Fix(
+        "build it as a shared library for this machine, and make what it links to findable"));
+    named_libraries_[file.path] = {*name, digest};
+    return *name;
+  }
+
+  Result<std::string> Open(const std::string& path) {
+    const std::string name = RespellPath(path, loads_[path]);
+    RETURN_IF_ERROR(OpenAs(name, name).status());
+    ++loads_[path];
+    return name;
+  }
+
+  void WarnOfSharedStatics(std::string_view image, const PackageFolder& package,
+                           const LibraryFile& file) {
+    bool has_warned = false;
+    for (const std::string& symbol : ProcessWideStatics(image)) {
+      const std::string& first = statics_.emplace(symbol, package.path).first->second;
+      if (first == package.path || std::exchange(has_warned, true)) continue;
+      Warn(
+          fmt::format("{} shares the variable {} with a library in {}: build both with "
+                      "-fno-gnu-unique, or put their classes in namespaces of their own",
+                      file.path, Demangle(symbol), first));
+    }
+  }
+
+  static void Record(const std::string& name, const PackageFolder& package,
+                     const LibraryFile& file) {
+    const auto last = [](const std::string& path) { return path.substr(path.rfind('/') + 1); };
+    const std::lock_guard lock(Shared().mutex);
+    Shared().labels[name] = last(package.path) + "/" + last(file.path);
+    Shared().files[name] = {name, file.path, package.path, FileStamp(file.path)};
+  }
+
+  void Install(Search search) {
+    const std::lock_guard lock(Shared().mutex);
+    if (search.description != Shared().latest.description) warned_.clear();
+    Shared().latest = std::move(search);
+  }
+
+  ForkSafe<std::mutex> mutex_;
+  std::map<FileId, std::string> names_;
+  std::map<std::string, uint64_t> loads_;                // by path
+  std::set<std::string> warned_;                         // since the search last changed
+  std::vector<NamedPackage> named_;                      // best first
+  std::map<std::string, NamedLibrary> named_libraries_;  // by path
+  std::map<std::string, std::string> statics_;           // the package that defined each first
+};
+
+Loader& TheLoader() {
+  static auto* const loader = new Loader;
+  return *loader;
+}
+
+}  // namespace
+
+Status LoadPackages(PackageUse use) {
+  TheLoader().Load(use);
+  return OkStatus();
+}
+
+Status LoadPackageAt(const std::string& path) {
+  RETURN_IF_ERROR(TheLoader().Name(path));
+  return LoadPackages(PackageUse::kCompile);
+}
+
+Status LoadUnranked(const std::string& path, const std::string& name) {
+  RETURN_IF_ERROR(OpenAs(path, name).status());
+  const std::lock_guard lock(Shared().mutex);
+  Shared().labels[name] = name;
+  return OkStatus();
+}
+
+std::vector<LibraryInUse> LibrariesInUse() {
+  const std::lock_guard lock(Shared().mutex);
+  std::vector<LibraryInUse> libraries(Shared().latest.ranks.size());
+  for (const auto& [name, rank] : Shared().latest.ranks) libraries[rank] = Shared().files.at(name);
+  return libraries;
+}
+
+std::string FileStamp(const std::string& path) {
+  struct stat info{};
+  if (stat(path.c_str(), &info) != 0) return "";
+  return fmt::format("{} {} {} {}.{}", info.st_dev, info.st_ino, info.st_size, info.st_mtim.tv_sec,
+                     info.st_mtim.tv_nsec);
+}
+
+std::string LoadingLibrary() { return loading_library == nullptr ? "" : *loading_library; }
+
+std::optional<int> LibraryRank(std::string_view library) {
+  if (library.empty()) return std::numeric_limits<int>::max();
+  const std::lock_guard lock(Shared().mutex);
+  const auto rank = Shared().latest.ranks.find(library);
+  if (rank == Shared().latest.ranks.end()) return std::nullopt;
+  return rank->second;
+}
+
+std::string DescribePackageSearch() {
+  const std::lock_guard lock(Shared().mutex);
+  const std::string& folders = Shared().latest.description;
+  if (folders.empty()) return "  folders searched: none, since ASCEND_CUSTOM_OPP_PATH is not set";
+  return "  folders searched:\n" + folders.substr(0, folders.size() - 1);
+}
+
+std::string PackageLabel(std::string_view library) {
+  const std::lock_guard lock(Shared().mutex);
+  const auto label = Shared().labels.find(library);
+  return label == Shared().labels.end() ? "the application" : label->second;
+}
+
+}  // namespace openatc

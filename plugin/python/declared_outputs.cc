@@ -1,0 +1,124 @@
+#include "plugin/python/declared_outputs.h"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/ADT/StringRef.h>
+
+#include <optional>
+#include <utility>
+
+#include "base/quote.h"
+#include "plugin/ge/node_form.h"
+
+namespace openatc {
+namespace {
+
+constexpr std::string_view kShapesAttr = "ge.output_shapes";
+
+std::optional<Dim> ReadOperand(llvm::StringRef word, InputTypes inputs) {
+  if (word == "?") return Dim::Unknown();
+  int64_t number = 0;
+  if (!word.getAsInteger(10, number)) return number;
+  size_t input = 0;
+  unsigned axis = 0;
+  if (!word.consume_front("x") || word.consumeInteger(10, input) || !word.consume_front(".") ||
+      word.getAsInteger(10, axis) || input >= inputs.size() || inputs[input] == nullptr) {
+    return std::nullopt;
+  }
+  return inputs[input]->shape[axis];
+}
+
+std::optional<Dim> EvaluateDim(llvm::StringRef formula, InputTypes inputs) {
+  SmallVector<llvm::StringRef> words;
+  llvm::SplitString(formula, words);
+  SmallVector<Dim> stack;
+  for (const llvm::StringRef word : words) {
+    if (const std::optional<Dim> operand = ReadOperand(word, inputs)) {
+      stack.push_back(*operand);
+      continue;
+    }
+    if (stack.size() < 2) return std::nullopt;
+    const Dim right = stack.pop_back_val();
+    Dim& left = stack.back();
+    if (word == "+") {
+      left = left + right;
+    } else if (word == "-") {
+      left = left - right;
+    } else if (word == "*") {
+      left = left * right;
+    } else if (word == "/") {
+      left = FloorDiv(left, right);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return stack.size() == 1 ? std::optional(stack[0]) : std::nullopt;
+}
+
+}  // namespace
+
+SmallVector<const Type*> InputTypesOf(const OperandContext& context) {
+  SmallVector<const Type*> types;
+  for (int i = 0; i < context.num_inputs(); ++i) {
+    types.push_back(context.has_input(i) ? &context.type(i) : nullptr);
+  }
+  return types;
+}
+
+std::string FormulaOfDim(InputTypes inputs, size_t input, int axis) {
+  const Dim dim = inputs[input]->shape[axis];
+  if (dim.is_constant()) return dim.ToString();
+  for (size_t i = 0; i <= input; ++i) {
+    if (inputs[i] == nullptr) continue;
+    const Shape& shape = inputs[i]->shape;
+    const Dim* equal = llvm::find(shape, dim);
+    if (equal != shape.end()) return fmt::format("x{}.{}", i, equal - shape.begin());
+  }
+  return fmt::format("x{}.{}", input, axis);
+}
+
+Result<Shape> EvaluateShape(std::string_view formulas, InputTypes inputs) {
+  if (formulas == kUnrankedFormula) return Shape::Unranked();
+  SmallVector<llvm::StringRef> parts;
+  llvm::SplitString(formulas, parts, ",");
+  Shape shape;
+  for (const llvm::StringRef formula : parts) {
+    const std::optional<Dim> dim = EvaluateDim(formula, inputs);
+    if (!dim) {
+      return Invalid("{} is not the formula of a dim", Quote(formula))
+          .Fix("check the operator's shape rule, and compile the model again");
+    }
+    shape.push_back(*dim);
+  }
+  return shape;
+}
+
+void DeclareOutputs(ArrayRef<DeclaredOutput> outputs, Attributes& attrs) {
+  Dims types;
+  std::vector<std::string> shapes;
+  for (const DeclaredOutput& output : outputs) {
+    types.push_back(static_cast<int64_t>(output.dtype));
+    shapes.push_back(output.shape);
+  }
+  attrs.Set(kTypeHintsAttr, types);
+  attrs.Set(kShapesAttr, std::move(shapes));
+}
+
+bool DeclaresOutputs(const Attributes& attrs) { return attrs.Has(kShapesAttr); }
+
+Result<std::vector<DeclaredOutput>> ReadDeclaredOutputs(const Node& node) {
+  const Attribute* types = node.attrs.Find(kTypeHintsAttr);
+  const Attribute* shapes = node.attrs.Find(kShapesAttr);
+  if (types == nullptr || types->kind() != AttrKind::kListInt || shapes == nullptr ||
+      shapes->kind() != AttrKind::kListString || types->Ints().size() != node.num_outputs() ||
+      shapes->Strings().size() != node.num_outputs()) {
+    return Invalid("it does not declare each of its outputs").Fix("compile the model again");
+  }
+  std::vector<DeclaredOutput> outputs;
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    ASSIGN_OR_RETURN(const DType dtype, DTypeNumbered(types->Ints()[i]));
+    outputs.push_back({dtype, shapes->Strings()[i]});
+  }
+  return outputs;
+}
+
+}  // namespace openatc
