@@ -3,13 +3,13 @@
 #include <set>
 #include <utility>
 
-#include "atc/aipp/aipp.h"
+#include "atc/cann/custom_passes.h"
 #include "atc/compile.h"
-#include "atc/custom_passes.h"
-#include "atc/flag_text.h"
-#include "atc/gears.h"
-#include "atc/input_shape.h"
-#include "atc/port_types.h"
+#include "atc/options/flag_text.h"
+#include "atc/ports/aipp/aipp.h"
+#include "atc/ports/gears.h"
+#include "atc/ports/input_shape.h"
+#include "atc/ports/port_types.h"
 #include "atc/summary.h"
 #include "base/log.h"
 #include "base/progress.h"

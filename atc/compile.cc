@@ -3,11 +3,11 @@
 
 #include <utility>
 
-#include "atc/config/config.h"
-#include "atc/flags.h"
-#include "atc/python_files.h"
-#include "atc/reports.h"
-#include "atc/single_op.h"
+#include "atc/cann/reports.h"
+#include "atc/cann/single_op.h"
+#include "atc/operators/python_files.h"
+#include "atc/options/config/config.h"
+#include "atc/options/flags.h"
 #include "atc/summary.h"
 #include "base/file.h"
 #include "base/log.h"

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "atc/config/input_recipe.h"
+#include "atc/options/config/input_recipe.h"
 #include "base/status.h"
 #include "om/program.h"
 #include "passes/pass.h"

@@ -16,7 +16,7 @@
 
 #include "atc/cli/help.h"
 #include "atc/compile.h"
-#include "atc/flags.h"
+#include "atc/options/flags.h"
 #include "base/exceptions.h"
 #include "base/printable.h"
 #include "plugin/crash_report.h"

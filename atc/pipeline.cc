@@ -2,10 +2,10 @@
 #include <map>
 #include <utility>
 
+#include "atc/calibrate/reduce.h"
 #include "atc/compile.h"
 #include "atc/embed.h"
-#include "atc/precision/reduce.h"
-#include "atc/shape_hint.h"
+#include "atc/ports/shape_hint.h"
 #include "atc/summary.h"
 #include "base/file.h"
 #include "base/log.h"

@@ -9,7 +9,7 @@
 #include <set>
 #include <utility>
 
-#include "atc/shape_hint.h"
+#include "atc/ports/shape_hint.h"
 #include "base/printable.h"
 #include "om/checksum.h"
 #include "register/lookup/registry.h"

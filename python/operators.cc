@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "atc/compile.h"
-#include "atc/operator_call.h"
+#include "atc/operators/operator_call.h"
 #include "om/model_file.h"
 #include "plugin/packages.h"
 #include "python/bindings.h"

@@ -2,7 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
-#include "atc/flags.h"
+#include "atc/options/flags.h"
 
 namespace openatc {
 namespace {

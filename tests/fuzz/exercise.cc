@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "atc/reports.h"
+#include "atc/cann/reports.h"
 #include "atc/summary.h"
 #include "graph/data/scalar.h"
 #include "graph/text/text.h"

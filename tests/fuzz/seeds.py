@@ -25,10 +25,10 @@ KEYWORD_SOURCES = {
     "caffe": ["parser/caffe/**/*.cc"],
     "text": ["graph/*.cc", "opp/**/*.cc"],
     "tensor": ["io/npy.cc"],
-    "flags": ["atc/flags.cc", "atc/port_types.cc"],
-    "aipp": ["atc/aipp/config.proto"],
-    "yaml": ["atc/config/*.cc", "atc/flags.cc"],
-    "singleop": ["atc/single_op_json.cc"],
+    "flags": ["atc/options/flags.cc", "atc/ports/port_types.cc"],
+    "aipp": ["atc/ports/aipp/config.proto"],
+    "yaml": ["atc/options/config/*.cc", "atc/options/flags.cc"],
+    "singleop": ["atc/cann/single_op_json.cc"],
     "spec": ["compat/itex/op_spec.cc"],
 }
 TARGETS = list(KEYWORD_SOURCES)

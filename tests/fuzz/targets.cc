@@ -9,9 +9,9 @@
 #include <new>
 #include <utility>
 
+#include "atc/calibrate/npz.h"
+#include "atc/cann/single_op.h"
 #include "atc/compile.h"
-#include "atc/precision/npz.h"
-#include "atc/single_op.h"
 #include "base/log.h"
 #include "compat/itex/op_spec.h"
 #include "graph/data/allocator.h"

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "atc/compile.h"
-#include "atc/python_files.h"
+#include "atc/operators/python_files.h"
 #include "base/status.h"
 #include "tools/cli/command_line.h"
 

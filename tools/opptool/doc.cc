@@ -1,5 +1,5 @@
 // opptool doc: an operator's text, ports, attributes and devices.
-#include "atc/operator_list.h"
+#include "atc/operators/operator_list.h"
 #include "register/lookup/registry.h"
 #include "tools/opptool/command.h"
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <set>
 
-#include "atc/operator_list.h"
+#include "atc/operators/operator_list.h"
 #include "base/log.h"
 #include "plugin/ge/parser_plugin.h"
 #include "plugin/packages.h"

@@ -5,7 +5,7 @@
 #include <random>
 #include <utility>
 
-#include "atc/operator_call.h"
+#include "atc/operators/operator_call.h"
 #include "base/quote.h"
 #include "graph/data/scalar.h"
 #include "tools/opptool/trial.h"

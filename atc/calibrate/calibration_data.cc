@@ -1,0 +1,158 @@
+#include "atc/calibrate/calibration_data.h"
+
+#include <llvm/ADT/StringExtras.h>
+
+#include <algorithm>
+#include <memory>
+#include <optional>
+
+#include "atc/calibrate/image_file.h"
+#include "atc/calibrate/npz.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/progress.h"
+#include "base/quote.h"
+#include "graph/types.h"
+#include "io/formats.h"
+#include "runtime/input_check.h"
+
+namespace openatc {
+namespace {
+
+std::string PlaceOf(const FileGroup& group) { return llvm::join(group, ", "); }
+
+// Arrays go by the inputs' names or, as numpy.savez numbers them, by position.
+Result<std::vector<Datum>> ReadArchive(const std::string& path, const Graph& graph) {
+  ASSIGN_OR_RETURN(const std::vector<NpzArray> arrays, ReadNpz(path));
+  if (arrays.empty()) return Invalid("the archive is empty").Fix("remove the file, or fill it");
+  std::vector<Datum> inputs;
+  for (const Value* input : graph.inputs()) {
+    const auto is_meant = [&](const NpzArray& array) {
+      return array.name == input->name ||
+             (arrays.size() == graph.inputs().size() &&
+              (arrays.size() == 1 || array.name == fmt::format("arr_{}", inputs.size())));
+    };
+    const auto found = llvm::find_if(arrays, is_meant);
+    if (found != arrays.end()) {
+      const Result<Tensor> tensor = ParseNpy(found->npy, input->dtype());
+      RETURN_IF_ERROR(tensor.status().At("array " + Quote(found->name)));
+      inputs.emplace_back(*tensor);
+    } else if (input->type.is_optional) {
+      inputs.emplace_back();
+    } else {
+      std::vector<std::string> names;
+      names.reserve(arrays.size());
+      for (const NpzArray& array : arrays) names.push_back(Quote(array.name));
+      return Invalid("it has no array {}, only {}", Quote(input->name), llvm::join(names, ", "))
+          .Fix("name the arrays after the inputs: " + DescribeInputs(graph));
+    }
+  }
+  return inputs;
+}
+
+Result<Tensor> ToBytes(const Tensor& pixels) {
+  ASSIGN_OR_RETURN(Tensor bytes, Tensor::Allocate(DType::kU8, pixels.dims()));
+  llvm::transform(pixels.values<float>(), bytes.data<uint8_t>(), [](float pixel) {
+    return static_cast<uint8_t>(std::clamp(pixel + 0.5F, 0.0F, 255.0F));
+  });
+  return bytes;
+}
+
+}  // namespace
+
+Result<CalibrationData> CalibrationData::Open(const std::string& location, const Program& program,
+                                              const ImageRule& images) {
+  CalibrationData data(program, images);
+  ASSIGN_OR_RETURN(data.groups_, FindDataFiles(location, *program.graph));
+  data.NoteImageFlags();
+  ProgressBar progress("Checking the data", std::ssize(data.groups_));
+  for (const FileGroup& group : data.groups_) {
+    ASSIGN_OR_RETURN(const Batches batches, data.Read(group));
+    for (int64_t i = 0; i < batches.size(); ++i) {
+      RETURN_IF_ERROR(batches.Take(i).status().At(PlaceOf(group)));
+    }
+    data.runs_of_group_.push_back(batches.size());
+    data.runs_ += batches.size();
+    data.samples_ += batches.samples();
+    progress.Advance();
+  }
+  return data;
+}
+
+void CalibrationData::NoteImageFlags() const {
+  bool has_images = false;
+  bool has_float_images = false;
+  for (const FileGroup& group : groups_) {
+    for (size_t i = 0; i < group.size(); ++i) {
+      if (!IsImageName(group[i])) continue;
+      has_images = true;
+      has_float_images |= kFloatTypes.Has(program_->graph->inputs()[i]->dtype());
+    }
+  }
+  if (images_.is_given && !has_images) {
+    Warn("--calibration_mean, _scale, _color and _resize apply to image files, and there are none");
+  } else if (has_float_images && images_.mean.empty() && images_.scale.empty()) {
+    Note(
+        "pixels enter the model as 0 to 255; if it expects others, give --calibration_mean and "
+        "--calibration_scale");
+  }
+}
+
+Result<Datum> CalibrationData::ReadArray(const std::string& path, size_t input) const {
+  const Type& type = program_->graph->inputs()[input]->type;
+  ASSIGN_OR_RETURN(MappedFile mapped, MappedFile::Open(path));
+  const auto file = std::make_shared<MappedFile>(std::move(mapped));
+  if (file->size() == 0) {
+    return Invalid("the file is empty").At(path).Fix("remove the file, or fill it");
+  }
+  if (IsImageName(path)) {
+    const std::vector<int>& formats = program_->input_formats;
+    const bool is_channels_last = input < formats.size() && formats[input] == ge::FORMAT_NHWC;
+    const Result<Tensor> pixels = ParseImage(file->bytes(), type, is_channels_last, images_);
+    RETURN_IF_ERROR(pixels.status().At(path));
+    ASSIGN_OR_RETURN(Tensor image, type.dtype == DType::kU8 ? ToBytes(*pixels) : pixels);
+    return Datum(std::move(image));
+  }
+  // One file may hold all the samples, and be larger than the memory.
+  if (std::optional<Tensor> view = ViewNpy(file->bytes(), file)) return Datum(*std::move(view));
+  Result<Datum> datum = ParseDataFile(path, file->bytes(), type);
+  RETURN_IF_ERROR(datum.status().At(path));
+  return datum;
+}
+
+Result<Batches> CalibrationData::Read(const FileGroup& group) const {
+  std::vector<Datum> arrays;
+  if (group.size() == 1 && IsArchiveName(group[0])) {
+    Result<std::vector<Datum>> archived = ReadArchive(group[0], *program_->graph);
+    RETURN_IF_ERROR(archived.status().At(group[0]));
+    arrays = *std::move(archived);
+  } else {
+    for (size_t i = 0; i < group.size(); ++i) {
+      ASSIGN_OR_RETURN(arrays.emplace_back(), ReadArray(group[i], i));
+    }
+  }
+  Result<Batches> batches = Batches::Cut(std::move(arrays), *program_);
+  RETURN_IF_ERROR(batches.status().At(PlaceOf(group)));
+  return batches;
+}
+
+Status CalibrationData::ForEach(const std::string& label, int64_t limit, Visitor visit) const {
+  const int64_t count = std::min(limit, runs_);
+  ProgressBar progress(label, count);
+  int64_t visited = 0;
+  int64_t first = 0;
+  for (size_t i = 0; i < groups_.size(); first += runs_of_group_[i++]) {
+    const auto next = [&] { return (visited * runs_ / count) - first; };
+    if (next() >= runs_of_group_[i]) continue;
+    const std::string place = PlaceOf(groups_[i]);
+    ASSIGN_OR_RETURN(const Batches batches, Read(groups_[i]));
+    for (; next() < runs_of_group_[i]; ++visited) {
+      const Result<std::vector<Datum>> inputs = batches.Take(next());
+      RETURN_IF_ERROR((inputs.ok() ? visit(*inputs, place) : inputs.status()).At(place));
+      progress.Advance();
+    }
+  }
+  return OkStatus();
+}
+
+}  // namespace openatc

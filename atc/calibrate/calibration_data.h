@@ -1,0 +1,48 @@
+// The inputs of the runs that calibrate a model and measure its accuracy.
+#pragma once
+
+#include <llvm/ADT/STLExtras.h>
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "atc/calibrate/batches.h"
+#include "atc/calibrate/data_files.h"
+#include "atc/calibrate/settings.h"
+
+namespace openatc {
+
+// Holds one file at a time, and reads the files again for each pass over them.
+class CalibrationData {
+ public:
+  using Visitor = llvm::function_ref<Status(ArrayRef<Datum> inputs, const std::string& file)>;
+
+  // Checks every file, so that a bad one fails before any long work. `program` must outlive this.
+  static Result<CalibrationData> Open(const std::string& location, const Program& program,
+                                      const ImageRule& images);
+
+  int64_t samples() const { return samples_; }
+  int64_t runs() const { return runs_; }
+
+  // Visits up to `limit` runs, evenly spread, under a progress bar. Errors name the file.
+  Status ForEach(const std::string& label, int64_t limit, Visitor visit) const;
+
+ private:
+  CalibrationData(const Program& program, ImageRule images)
+      : program_(&program), images_(std::move(images)) {}
+
+  Result<Batches> Read(const FileGroup& group) const;
+  Result<Datum> ReadArray(const std::string& path, size_t input) const;
+  void NoteImageFlags() const;
+
+  const Program* program_;
+  ImageRule images_;
+  std::vector<FileGroup> groups_;
+  std::vector<int64_t> runs_of_group_;
+  int64_t samples_ = 0;
+  int64_t runs_ = 0;
+};
+
+}  // namespace openatc

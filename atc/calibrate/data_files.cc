@@ -1,0 +1,128 @@
+#include "atc/calibrate/data_files.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <optional>
+#include <system_error>
+
+#include "atc/options/flag_text.h"
+#include "base/log.h"
+#include "runtime/input_check.h"
+
+namespace openatc {
+namespace {
+
+namespace fs = std::filesystem;
+using llvm::StringRef;
+
+bool Exists(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path, ignored);
+}
+
+// What file managers and archivers leave in folders.
+bool IsLitter(const std::string& name) {
+  return name.starts_with('.') || name == "__MACOSX" || name == "Thumbs.db" ||
+         name == "desktop.ini";
+}
+
+// Labels, notes and scripts.
+bool IsText(const fs::path& file) {
+  constexpr std::string_view kSuffixes[] = {".txt", ".md",   ".csv", ".json", ".xml",
+                                            ".yml", ".yaml", ".py",  ".sh",   ".log"};
+  return llvm::is_contained(kSuffixes, StringRef(file.extension().native()).lower());
+}
+
+// The file itself, or those in the folder and below it, by name.
+Result<std::vector<std::string>> ListFiles(const std::string& location) {
+  std::error_code error;
+  if (fs::is_regular_file(location, error)) return std::vector{location};
+  std::vector<std::string> files;
+  std::vector<std::string> texts;
+  for (fs::recursive_directory_iterator entry(
+           location, fs::directory_options::follow_directory_symlink, error);
+       !error && entry != fs::end(entry); entry.increment(error)) {
+    std::error_code unreadable;  // which reading the file will report
+    if (IsLitter(entry->path().filename())) {
+      entry.disable_recursion_pending();
+    } else if (!entry->is_directory(unreadable)) {
+      (IsText(entry->path()) ? texts : files).push_back(entry->path());
+    }
+  }
+  if (error) {
+    return Error(Code::kIo, "the calibration data cannot be read: {}", error.message())
+        .At(location)
+        .Fix("name a folder of sample inputs");
+  }
+  llvm::sort(files);
+  llvm::sort(texts);
+  if (!texts.empty()) {
+    Note(fmt::format("text files are not calibration data: skipping {}{}", texts[0],
+                     texts.size() > 1 ? fmt::format(" and {} more", texts.size() - 1) : ""));
+  }
+  if (!files.empty()) return files;
+  return Invalid("the folder is empty of calibration data")
+      .At(location)
+      .Fix("put sample inputs there, as .npy, .npz, raw or image files");
+}
+
+// The folder or the .npy file in `folder` that has the input's name.
+std::optional<std::string> PlaceOfInput(const std::string& folder, const Value& input) {
+  // A name from the model must not lead out of the folder.
+  std::string name = input.name;
+  std::replace(name.begin(), name.end(), '/', '_');
+  for (const char* suffix : {"", ".npy"}) {
+    const fs::path path = fs::path(folder) / (name + suffix);
+    if (!name.empty() && !name.starts_with('.') && Exists(path)) return path;
+  }
+  return std::nullopt;
+}
+
+Result<std::vector<FileGroup>> PairFiles(ArrayRef<std::string> places) {
+  std::vector<FileGroup> groups;
+  for (const std::string& place : places) {
+    ASSIGN_OR_RETURN(const std::vector<std::string> files, ListFiles(place));
+    if (!groups.empty() && groups.size() != files.size()) {
+      return Invalid("it has {} files, but {} has {}", files.size(), places[0], groups.size())
+          .At(place)
+          .Fix("give each input one file for each sample; they are paired in the order of names");
+    }
+    groups.resize(files.size());
+    for (size_t i = 0; i < files.size(); ++i) groups[i].push_back(files[i]);
+  }
+  return groups;
+}
+
+}  // namespace
+
+bool IsArchiveName(const std::string& path) { return StringRef(path).endswith_insensitive(".npz"); }
+
+Result<std::vector<FileGroup>> FindDataFiles(const std::string& location, const Graph& graph) {
+  const ArrayRef<Value*> inputs = graph.inputs();
+  std::vector<std::string> places;
+  if (!Exists(location) && StringRef(location).contains(';')) {
+    for (const StringRef place : SplitList(location, ';')) places.push_back(place.str());
+    if (places.size() == inputs.size() && !places.empty()) return PairFiles(places);
+    return Invalid("{} folders are given, for {} inputs", places.size(), inputs.size())
+        .At("--calibration_data")
+        .Fix("give one for each of these: " + DescribeInputs(graph));
+  }
+  for (const Value* input : inputs) {
+    if (const auto place = PlaceOfInput(location, *input)) places.push_back(*place);
+  }
+  if (inputs.size() > 1 && places.size() == inputs.size()) return PairFiles(places);
+
+  ASSIGN_OR_RETURN(const std::vector<FileGroup> groups, PairFiles({location}));
+  for (const FileGroup& group : groups) {
+    if (inputs.size() == 1 || IsArchiveName(group[0])) continue;
+    return Invalid("the file holds one array, and the model has {} inputs", inputs.size())
+        .At(group[0])
+        .Fix("give .npz files, or a subfolder named after each input: " + DescribeInputs(graph));
+  }
+  return groups;
+}
+
+}  // namespace openatc

@@ -1,0 +1,165 @@
+#include "atc/cann/single_op.h"
+
+#include <utility>
+
+#include "atc/summary.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/quote.h"
+#include "base/suggest.h"
+#include "om/model_file.h"
+#include "parser/plugin/graph_to_ir.h"
+#include "plugin/ge/catalog.h"
+#include "plugin/ge/convert.h"
+#include "plugin/packages.h"
+
+namespace openatc {
+namespace {
+
+using ge::HandleAccess;
+using Port = SingleOpRequest::Port;
+
+ge::TensorDesc DescOf(const Port& port) {
+  return ge::TensorDesc(ge::Shape(port.dims), port.format, port.type);
+}
+
+// A dynamic port gets the tensors that name it or, where none does, those that are left over.
+Status CreatePorts(GeOperator& op, GeSide side, const std::vector<Port>& given) {
+  for (const GePrototype::Port& port : op.declared(side)) {
+    if (port.arity != Arity::kDynamic) continue;
+    const size_t named =
+        llvm::count_if(given, [&](const Port& one) { return one.dynamic_port == port.name; });
+    const size_t left_over = given.size() - std::min(given.size(), op.ports(side).size());
+    op.CreateInstances(side, port.name, named > 0 ? named : left_over);
+  }
+  const size_t count = op.ports(side).size();
+  const bool is_input = side == GeSide::kInput;
+  if (is_input ? given.size() <= count : given.size() == count) return OkStatus();
+  return Invalid("it has {} {}, but {} are described", count, is_input ? "inputs" : "outputs",
+                 given.size())
+      .Fix("describe each port once, in the order of the prototype");
+}
+
+// A misspelt attribute would leave the default in force.
+void WarnIfUndeclared(const GeOperator& op, const std::string& attr) {
+  if (op.prototype.FindAttr(attr) != nullptr) return;
+  std::vector<std::string> known;
+  known.reserve(op.prototype.attrs.size());
+  for (const GePrototype::Attr& declared : op.prototype.attrs) known.push_back(declared.name);
+  Warn(fmt::format("--singleop: {} declares no attribute {}; {}", op.type, Quote(attr),
+                   Suggest(attr, known, "attributes")));
+}
+
+Result<ge::Graph> MakeGraph(const SingleOpRequest& request, std::vector<int>& model_inputs) {
+  const std::string& type = request.record.type;
+  ASSIGN_OR_RETURN(ge::Operator op, CreateGeOperator(type, type));
+  RETURN_IF_ERROR(CreatePorts(*HandleAccess::Of(op), GeSide::kInput, request.inputs));
+  RETURN_IF_ERROR(CreatePorts(*HandleAccess::Of(op), GeSide::kOutput, request.outputs));
+  for (size_t i = 0; i < request.attr_values.size(); ++i) {
+    WarnIfUndeclared(*HandleAccess::Of(op), request.record.attrs[i].name);
+    op.SetAttr(request.record.attrs[i].name, request.attr_values[i]);
+  }
+  std::vector<ge::Operator> inputs;
+  for (uint32_t i = 0; i < request.inputs.size(); ++i) {
+    const Port& port = request.inputs[i];
+    model_inputs.push_back(port.is_absent() ? -1 : static_cast<int>(inputs.size()));
+    if (port.is_absent()) continue;
+    ge::Operator data =
+        BuiltInGeCreators().at("Data")(ge::AscendString(HandleAccess::Of(op)->inputs[i].name));
+    data.UpdateOutputDesc(0U, DescOf(port));
+    op.SetInput(i, inputs.emplace_back(data), 0);
+  }
+  for (uint32_t i = 0; i < request.outputs.size(); ++i) {
+    op.UpdateOutputDesc(i, DescOf(request.outputs[i]));
+  }
+  return ge::Graph(type).SetInputs(inputs).SetOutputs({op});
+}
+
+Status AddBounds(const Port& port, const Shape& shape, Program& program) {
+  if (port.ranges.empty()) return OkStatus();
+  const size_t num_free = llvm::count(port.dims, ge::UNKNOWN_DIM);
+  const bool has_every_dim = port.ranges.size() == port.dims.size();
+  if ((!has_every_dim && port.ranges.size() != num_free) ||
+      llvm::any_of(port.ranges, [](const auto& range) { return range.size() != 2; })) {
+    return Invalid("the shape_range does not fit the shape {}", ToString(port.dims))
+        .Fix("give a [smallest, largest] for each -1");
+  }
+  auto range = port.ranges.begin();
+  for (const Dim dim : shape) {
+    if (dim.is_constant() && !has_every_dim) continue;
+    const std::vector<int64_t>& ends = *range++;
+    if (dim.is_constant()) continue;
+    program.dim_bounds.push_back(
+        {std::string(dim.name()), ends[0], ends[1] < 0 ? DimBound::kNoLimit : ends[1]});
+  }
+  return OkStatus();
+}
+
+Status CheckOutput(const Port& port, const Type& actual) {
+  if (port.is_absent()) return OkStatus();
+  ASSIGN_OR_RETURN(const DType dtype, FromGe(port.type));
+  const Type described = Type::OfTensor(dtype, FromGeDims(port.dims));
+  if (dtype == actual.dtype && !ProvablyDiffer(described.shape, actual.shape)) return OkStatus();
+  return Invalid("an output is described as {}, but the operator gives {}", described, actual)
+      .Fix("correct output_desc");
+}
+
+Result<Program> Build(const SingleOpRequest& request, const CompileOptions& options) {
+  Program program;
+  std::vector<int>& model_inputs = program.single_op.emplace(request.record).model_inputs;
+  ASSIGN_OR_RETURN(const ge::Graph graph, MakeGraph(request, model_inputs));
+  ASSIGN_OR_RETURN(program.graph, ConvertGeGraph(graph));
+  for (size_t i = 0; i < request.inputs.size(); ++i) {
+    if (model_inputs[i] < 0) continue;
+    const Shape& shape = program.graph->inputs()[model_inputs[i]]->shape();
+    RETURN_IF_ERROR(AddBounds(request.inputs[i], shape, program));
+    program.input_formats.push_back(request.inputs[i].format);
+  }
+  for (size_t i = 0; i < request.outputs.size(); ++i) {
+    RETURN_IF_ERROR(CheckOutput(request.outputs[i], program.graph->outputs()[i]->type));
+    program.output_formats.push_back(request.outputs[i].format);
+  }
+  RETURN_IF_ERROR(RunPipeline(program, options));
+  return program;
+}
+
+std::string FileName(size_t index, const SingleOpRequest& request) {
+  std::string name = fmt::format("{}_{}", index, request.record.type);
+  for (const Port& port : llvm::concat<const Port>(request.inputs, request.outputs)) {
+    name += fmt::format("_{}_{}", static_cast<int>(port.type), static_cast<int>(port.format));
+    for (const int64_t dim : port.dims) name += fmt::format("_{}", dim);
+  }
+  // File systems limit a name, and the index keeps it unique.
+  constexpr size_t kMaxLength = 200;
+  return name.substr(0, kMaxLength) + ".om";
+}
+
+}  // namespace
+
+Result<std::string> CompileSingleOps(const CompileOptions& options) {
+  if (!options.model.empty() || options.model_bytes) {
+    return Invalid("a model is given too").At("--singleop").Fix("drop --model or --singleop");
+  }
+  if (options.output.empty()) {
+    return Invalid("E10004: no output folder is given").At("--output").Fix("add --output=FOLDER");
+  }
+  RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
+  ASSIGN_OR_RETURN(const auto requests, ReadSingleOpFile(options.singleop));
+  std::vector<Program> programs;
+  for (const SingleOpRequest& request : requests) {
+    Result<Program> program = Build(request, options);
+    RETURN_IF_ERROR(
+        program.status().At(fmt::format("operator {}", programs.size())).At(options.singleop));
+    programs.push_back(*std::move(program));
+  }
+  RETURN_IF_ERROR(MakeDirectories(options.output));
+  std::string summary;
+  for (size_t i = 0; i < programs.size(); ++i) {
+    const std::string path = options.output + "/" + FileName(i, requests[i]);
+    RETURN_IF_ERROR(WriteProgram(programs[i], path));
+    summary += "Wrote " + Summarize(programs[i], {path});
+  }
+  return summary;
+}
+
+}  // namespace openatc

@@ -1,0 +1,184 @@
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringRef.h>
+
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "atc/cann/single_op.h"
+#include "atc/options/flags.h"
+#include "base/log.h"
+#include "base/quote.h"
+#include "base/text_file.h"
+
+namespace openatc {
+namespace {
+
+using Json = nlohmann::json;
+
+Result<ge::DataType> TypeNamed(const std::string& name) {
+  constexpr std::pair<std::string_view, ge::DataType> kTypes[] = {
+      {"bool", ge::DT_BOOL},       {"int8", ge::DT_INT8},     {"uint8", ge::DT_UINT8},
+      {"int16", ge::DT_INT16},     {"uint16", ge::DT_UINT16}, {"int32", ge::DT_INT32},
+      {"uint32", ge::DT_UINT32},   {"int64", ge::DT_INT64},   {"uint64", ge::DT_UINT64},
+      {"float16", ge::DT_FLOAT16}, {"float", ge::DT_FLOAT},   {"float32", ge::DT_FLOAT},
+      {"double", ge::DT_DOUBLE},   {"bfloat16", ge::DT_BF16}, {"undefined", ge::DT_UNDEFINED}};
+  std::string word = llvm::StringRef(name).lower();
+  if (word.starts_with("dt_")) word.erase(0, 3);
+  for (const auto& [known, type] : kTypes) {
+    if (word == known) return type;
+  }
+  return Invalid("\"{}\" is not an element type", name)
+      .Fix("use bool, int8 to int64, uint8 to uint64, float16, float or double");
+}
+
+// The library would turn 1.5 into 1 without a word.
+Result<std::vector<int64_t>> ReadInts(const Json& list) {
+  std::vector<int64_t> ints;
+  for (const Json& item : list) {
+    if (!item.is_number_integer()) {
+      return Invalid("{} is not an integer", item.dump()).Fix("write a whole number");
+    }
+    ints.push_back(item.get<int64_t>());
+  }
+  return ints;
+}
+
+// A misspelt key would leave its default in force.
+void WarnOfOtherKeys(const Json& object, std::initializer_list<std::string_view> known) {
+  for (const auto& item : object.items()) {
+    if (!object.is_object() || llvm::is_contained(known, item.key())) continue;
+    Warn(fmt::format("--singleop: ignoring the unknown key {}", Quote(item.key())));
+  }
+}
+
+Result<SingleOpRequest::Port> ReadPort(const Json& json) {
+  WarnOfOtherKeys(
+      json, {"name", "dynamic_input", "dynamic_output", "type", "format", "origin_format", "shape",
+             "origin_shape", "shape_range", "is_const", "const_value"});
+  SingleOpRequest::Port port{.name = json.value("name", ""),
+                             .dynamic_port = json.value("dynamic_input", "")};
+  ASSIGN_OR_RETURN(port.type, TypeNamed(json.at("type").get<std::string>()));
+  if (port.is_absent()) {
+    port.format = ge::FORMAT_RESERVED;
+    return port;
+  }
+  if (json.contains("const_value")) {
+    return Unsupported("const_value is not available").Fix("pass the value as an ordinary input");
+  }
+  ASSIGN_OR_RETURN(const int format, FormatNamed(json.value("format", "ND")));
+  port.format = static_cast<ge::Format>(format);
+  ASSIGN_OR_RETURN(port.dims, ReadInts(json.at("shape")));
+  for (const Json& range : json.value("shape_range", Json::array())) {
+    ASSIGN_OR_RETURN(port.ranges.emplace_back(), ReadInts(range));
+  }
+  return port;
+}
+
+template <typename T>
+ge::AttrValue OneOrAll(const std::vector<T>& items, bool is_list) {
+  return is_list ? ge::AttrValue(items) : ge::AttrValue(static_cast<T>(items[0]));
+}
+
+// Fills in the record, and returns the value for the operator.
+Result<ge::AttrValue> ReadAttrValue(const Json& value, SingleOp::Attr& attr) {
+  llvm::StringRef type = attr.type;
+  const bool is_list = type.consume_front("list_");
+  if (is_list != value.is_array()) {
+    return Invalid("{} is no {}", value.dump(), attr.type).Fix("correct the type or the value");
+  }
+  const Json items = is_list ? value : Json::array({value});
+  if (type == "int") {
+    ASSIGN_OR_RETURN(attr.ints, ReadInts(items));
+    return OneOrAll(attr.ints, is_list);
+  }
+  if (type == "float") return OneOrAll(items.get_to(attr.floats), is_list);
+  if (type == "string") return OneOrAll(items.get_to(attr.strings), is_list);
+  if (type == "bool") {
+    const auto truths = items.get<std::vector<bool>>();
+    attr.ints.assign(truths.begin(), truths.end());
+    return OneOrAll(truths, is_list);
+  }
+  if (type == "data_type") {
+    std::vector<ge::DataType> types;
+    for (const Json& item : items) {
+      ASSIGN_OR_RETURN(types.emplace_back(), TypeNamed(item.get<std::string>()));
+      attr.ints.push_back(types.back());
+    }
+    return OneOrAll(types, is_list);
+  }
+  if (type != "list_int") {
+    return Invalid("\"{}\" is not a type of attribute", attr.type)
+        .Fix("use bool, int, float, string, data_type, their list_ forms, or list_list_int");
+  }
+  std::vector<std::vector<int64_t>> rows;
+  for (const Json& item : items) {
+    ASSIGN_OR_RETURN(rows.emplace_back(), ReadInts(item));
+    attr.ints.push_back(static_cast<int64_t>(rows.back().size()));
+    attr.ints.insert(attr.ints.end(), rows.back().begin(), rows.back().end());
+  }
+  return ge::AttrValue(rows);
+}
+
+Status Malformed(const Json::exception& error) {
+  // Drops the library's own label.
+  return Invalid("{}", llvm::StringRef(error.what()).split("] ").second.str())
+      .Fix("write a list of objects with op, input_desc, output_desc and, if needed, attr");
+}
+
+Result<SingleOpRequest> ReadRequest(const Json& json) try {
+  WarnOfOtherKeys(json, {"op", "name", "compile_flag", "input_desc", "output_desc", "attr"});
+  SingleOpRequest request;
+  json.at("op").get_to(request.record.type);
+  for (const Json& port : json.value("input_desc", Json::array())) {
+    ASSIGN_OR_RETURN(request.inputs.emplace_back(), ReadPort(port));
+  }
+  for (const Json& port : json.at("output_desc")) {
+    ASSIGN_OR_RETURN(request.outputs.emplace_back(), ReadPort(port));
+  }
+  for (const Json& entry : json.value("attr", Json::array())) {
+    SingleOp::Attr& attr = request.record.attrs.emplace_back();
+    entry.at("name").get_to(attr.name);
+    entry.at("type").get_to(attr.type);
+    const Result<ge::AttrValue> value = ReadAttrValue(entry.at("value"), attr);
+    RETURN_IF_ERROR(value.status().At(fmt::format("attribute \"{}\"", attr.name)));
+    request.attr_values.push_back(*value);
+  }
+  return request;
+} catch (const Json::exception& error) {
+  return Malformed(error);
+}
+
+Result<Json> Parse(const std::string& text) try {
+  // Copying and printing recurse, so a file must not nest without limit.
+  constexpr int kMaxDepth = 16;
+  bool is_too_deep = false;
+  const auto watch_depth = [&](int depth, Json::parse_event_t, Json&) {
+    is_too_deep |= depth > kMaxDepth;
+    return !is_too_deep;
+  };
+  Json json = Json::parse(text, watch_depth, true, /*ignore_comments=*/true);
+  if (!is_too_deep && json.is_array() && !json.empty()) return json;
+  return Invalid("it is not a list of operators").Fix("write [{\"op\": \"Add\", ...}]");
+} catch (const Json::parse_error& error) {
+  const size_t breaks = llvm::StringRef(text).take_front(error.byte - 1).count('\n');
+  return MentionLookAlike(Malformed(error), text, static_cast<int>(breaks + 1));
+} catch (const Json::exception& error) {
+  return Malformed(error);
+}
+
+}  // namespace
+
+Result<std::vector<SingleOpRequest>> ReadSingleOpFile(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string text, ReadPlainText(path));
+  const Result<Json> list = Parse(text);
+  RETURN_IF_ERROR(list.status().At(path));
+  std::vector<SingleOpRequest> requests;
+  for (const Json& entry : *list) {
+    const Result<SingleOpRequest> request = ReadRequest(entry);
+    RETURN_IF_ERROR(request.status().At(fmt::format("operator {}", requests.size())).At(path));
+    requests.push_back(*request);
+  }
+  return requests;
+}
+
+}  // namespace openatc

@@ -1,0 +1,269 @@
+#include "atc/options/config/config.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+#include <utility>
+
+#include "atc/options/config/input_recipe.h"
+#include "atc/options/config/yaml.h"
+#include "atc/options/flag_text.h"
+#include "atc/options/flags.h"
+#include "base/suggest.h"
+
+namespace openatc {
+namespace {
+
+namespace fs = std::filesystem;
+using llvm::StringRef;
+
+// Only headings: every key has one meaning, under any of them or at the top.
+constexpr std::string_view kGroups[] = {"model_parameters", "input_parameters",
+                                        "calibration_parameters", "compiler_parameters",
+                                        "custom_op"};
+
+// Horizon's keys that are flags by another name.
+constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
+    {"onnx_model", "model"},
+    {"prototxt", "model"},
+    {"caffe_model", "weight"},
+    {"output_nodes", "out_nodes"},
+    {"output_model_file_prefix", "output"},
+    {"cal_data_dir", "calibration_data"},
+    {"calibration_type", "calibration_method"},
+    {"max_percentile", "calibration_percentile"},
+};
+
+// They tune Horizon's chip, its compiler or its quantiser.
+constexpr std::string_view kChipKeys[] = {
+    "advice",        "balance_factor",     "cache_mode",   "cache_path",
+    "compile_mode",  "core_num",           "debug",        "debug_mode",
+    "enable_vpu",    "extra_params",       "input_source", "hbdk3_compatible_mode",
+    "jobs",          "log_level",          "march",        "max_l2m_size",
+    "node_info",     "max_time_per_fc",    "optimization", "optimize_level",
+    "per_channel",   "quant_config",       "run_on_bpu",   "run_on_cpu",
+    "separate_name", "set_node_data_type",
+};
+
+// Keys of which one value alone is available, since the others would change inputs or outputs.
+struct LimitedKey {
+  std::string_view key;
+  std::string_view value;
+  std::string_view remedy;
+};
+constexpr LimitedKey kLimitedKeys[] = {
+    {"custom_op_method", "register", "use register"},
+    {"cal_data_type", "float32", "save the samples as float32 or as .npy files, and say float32"},
+    {"layer_out_dump", "false", "list the tensors that you want in out_nodes"},
+    {"preprocess_on", "false", "resize the images yourself, and save them as .npy files"},
+    {"separate_batch", "false", "feed the batch as one tensor"},
+    {"remove_node_type", "", "end the model earlier with out_nodes"},
+    {"remove_node_name", "", "end the model earlier with out_nodes"},
+};
+
+constexpr std::string_view kOperatorFolderKey = "custom_op_dir";
+
+// YAML's other words for true and false.
+std::string AsTruthValue(const std::string& text) {
+  const std::string word = StringRef(text).lower();
+  if (word == "yes" || word == "on") return "true";
+  return word == "no" || word == "off" ? "false" : text;
+}
+
+Status UnknownKey(const ConfigEntry& entry) {
+  std::vector<std::string> known = {std::string(kOperatorFolderKey)};
+  for (const auto& [key, flag] : kAliases) known.emplace_back(key);
+  for (const LimitedKey& limited : kLimitedKeys) known.emplace_back(limited.key);
+  for (const auto keys : {ArrayRef(kGroups), InputRecipeKeys(), ArrayRef(kChipKeys)}) {
+    known.insert(known.end(), keys.begin(), keys.end());
+  }
+  for (const Flag& flag : AllFlags()) known.emplace_back(flag.name);
+  const std::optional<std::string> closest = NearestName(entry.key, known);
+  if (closest == entry.key) {
+    return Invalid("this group is inside another").At(entry.place).Fix("remove its indentation");
+  }
+  return Invalid("there is no key \"{}\"", entry.key)
+      .At(entry.place)
+      .Fix(closest ? fmt::format("did you mean {}?", *closest)
+                   : "use a flag of atc --help without its dashes, or a key from docs/config.md");
+}
+
+Status CheckLimit(const LimitedKey& limited, const ConfigEntry& entry) {
+  const std::string text = llvm::join(entry.items, ";");
+  if (text.empty() || StringRef(AsTruthValue(text)).equals_insensitive(limited.value)) {
+    return OkStatus();
+  }
+  return Unsupported("the value \"{}\" is not available", text).At(entry.place).Fix(limited.remedy);
+}
+
+// A list is written as the flag's example is.
+std::string TextOf(const ConfigEntry& entry, const Flag& flag) {
+  const StringRef example = flag.example;
+  const bool has_commas = example.contains(',') && example.find_first_of(":;") == StringRef::npos;
+  const std::string text = llvm::join(entry.items, has_commas && !entry.is_nested ? "," : ";");
+  return flag.is_switch() ? AsTruthValue(text) : text;
+}
+
+std::string Under(const fs::path& folder, StringRef path) { return (folder / path.str()).string(); }
+
+std::string Resolved(const fs::path& folder, const Flag& flag, const std::string& text) {
+  if (flag.kind == Flag::Kind::kPaths) {
+    std::vector<std::string> paths;
+    for (const StringRef path : SplitList(text, ';')) paths.push_back(Under(folder, path));
+    return llvm::join(paths, ";");
+  }
+  const bool is_path = flag.kind == Flag::Kind::kPath ||
+                       (flag.kind == Flag::Kind::kProgram && StringRef(text).contains('/'));
+  return is_path ? Under(folder, text) : text;
+}
+
+class ConfigFile {
+ public:
+  ConfigFile(const std::set<std::string>& given, CompileOptions& options)
+      : given_(given), options_(options), folder_(fs::path(options.config).parent_path()) {}
+
+  Status Apply() {
+    ASSIGN_OR_RETURN(const std::vector<ConfigEntry> entries,
+                     ReadYamlEntries(options_.config, kGroups));
+    for (const ConfigEntry& entry : entries) RETURN_IF_ERROR(Sort(entry));
+    ASSIGN_OR_RETURN(options_.input_recipes, ReadInputRecipes(recipe_entries_));
+    TranslateHorizonKeys();
+    for (const Flag& flag : AllFlags()) {
+      const auto found = by_flag_.find(flag.name);
+      if (found == by_flag_.end() || given_.contains(flag.name)) continue;
+      const ConfigEntry& entry = found->second;
+      const std::string value = Resolved(FolderOf(entry), flag, TextOf(entry, flag));
+      RETURN_IF_ERROR(SetFlag(options_, flag.name, value).At(entry.place));
+      options_.config_values.push_back({flag.name, value, entry.place});
+    }
+    return OkStatus();
+  }
+
+ private:
+  Status Sort(ConfigEntry entry) {
+    // What Python writes for no value.
+    if (entry.items.size() == 1 && entry.items[0] == "None") entry.items.clear();
+    const bool is_set = !entry.items.empty();
+    const auto* limited = std::ranges::find(kLimitedKeys, entry.key, &LimitedKey::key);
+    if (limited != std::end(kLimitedKeys)) return CheckLimit(*limited, entry);
+    // Horizon's input_shape has no names in it, and the flag has.
+    const bool is_shape_flag =
+        entry.key == "input_shape" && is_set && StringRef(entry.items[0]).contains(':');
+    if (llvm::is_contained(InputRecipeKeys(), entry.key) && !is_shape_flag) {
+      if (is_set) recipe_entries_.push_back(std::move(entry));
+    } else if (llvm::is_contained(kChipKeys, entry.key)) {
+      if (is_set) options_.ignored_flags.push_back(entry.key);
+    } else if (entry.key == kOperatorFolderKey) {
+      if (is_set) operator_folder_ = entry.items[0];
+    } else {
+      return AddFlag(entry);
+    }
+    return OkStatus();
+  }
+
+  Status AddFlag(const ConfigEntry& entry) {
+    std::string_view name = entry.key;
+    for (const auto& [key, flag] : kAliases) name = key == entry.key ? flag : name;
+    const Result<const Flag*> flag = FindFlag(name);
+    if (!flag.ok()) return UnknownKey(entry);
+    if (name == "config") {
+      return Invalid("one file cannot include another").At(entry.place).Fix("copy its keys here");
+    }
+    if (entry.items.empty()) return OkStatus();
+    const auto [first, is_new] = by_flag_.emplace((*flag)->name, entry);
+    if (is_new) return OkStatus();
+    return Invalid("{} is given too", first->second.key).At(entry.place).Fix("keep one of the two");
+  }
+
+  ConfigEntry* WrittenAs(std::string_view key) {
+    for (auto& [flag, entry] : by_flag_) {
+      if (entry.key == key && !given_.contains(flag)) return &entry;
+    }
+    return nullptr;
+  }
+
+  void Imply(const std::string& flag, const std::string& value, const ConfigEntry& cause) {
+    by_flag_.emplace(flag, ConfigEntry{.key = flag, .items = {value}, .place = cause.place});
+  }
+
+  void TranslateHorizonKeys() {
+    if (const ConfigEntry* model = WrittenAs("prototxt")) Imply("framework", "0", *model);
+    if (const ConfigEntry* model = WrittenAs("onnx_model")) Imply("framework", "5", *model);
+    if (ConfigEntry* nodes = WrittenAs("output_nodes")) {
+      const std::string text = llvm::join(std::exchange(nodes->items, {}), ";");
+      for (const StringRef node : SplitList(text, ';')) nodes->items.push_back(node.str() + ":0");
+    }
+    const auto model = by_flag_.find("model");
+    if (model != by_flag_.end() && model->second.key != "model" && !by_flag_.contains("output")) {
+      by_flag_["output"] = {"output_model_file_prefix", {"model"}, false, model->second.place};
+    }
+    if (const ConfigEntry* prefix = WrittenAs("output_model_file_prefix")) {
+      Imply("working_dir", "model_output", *prefix);
+    }
+    TranslateCalibration();
+  }
+
+  // Horizon's toolchain quantises whatever it has samples for.
+  void TranslateCalibration() {
+    ConfigEntry* type = WrittenAs("calibration_type");
+    const std::string method = type == nullptr ? "" : type->items[0];
+    if (ConfigEntry* share = WrittenAs("max_percentile")) {
+      // Only the method "max" heeds it.
+      if (double number = 0; method != "max") {
+        options_.ignored_flags.push_back(share->key);
+        by_flag_.erase("calibration_percentile");
+      } else if (llvm::to_float(share->items[0], number)) {
+        share->items = {fmt::format("{:.10g}", 100 * number)};
+        type->items = {"percentile"};
+      }
+    }
+    if (method == "skip" && WrittenAs("cal_data_dir") != nullptr)
+      by_flag_.erase("calibration_data");
+    if (method == "skip" || method == "default" || method == "mix")
+      by_flag_.erase("calibration_method");
+    if (const ConfigEntry* data = WrittenAs("cal_data_dir")) Imply("precision", "int8", *data);
+  }
+
+  fs::path FolderOf(const ConfigEntry& entry) const {
+    if (entry.key == "op_register_files") return folder_ / operator_folder_;
+    if (entry.key != "output_model_file_prefix") return folder_;
+    return given_.contains("working_dir") ? fs::path(options_.working_dir)
+                                          : folder_ / by_flag_.at("working_dir").items[0];
+  }
+
+  const std::set<std::string>& given_;
+  CompileOptions& options_;
+  const fs::path folder_;
+  std::string operator_folder_;
+  std::vector<ConfigEntry> recipe_entries_;
+  std::map<std::string, ConfigEntry> by_flag_;
+};
+
+// Whether the failure's place names the flag, or a file of its value that cannot be opened.
+bool IsAbout(const Status& status, const CompileOptions::ConfigValue& given) {
+  const std::string places = fmt::format(": {}: ", status.place());
+  const auto names = [&](StringRef place) {
+    return StringRef(places).contains(": " + place.str() + ": ");
+  };
+  const bool is_about_file = status.code() == Code::kNotFound || status.code() == Code::kIo;
+  return names("--" + given.flag) ||
+         (is_about_file && llvm::any_of(SplitList(given.value, ';'), names));
+}
+
+}  // namespace
+
+Status ApplyConfigFile(const std::set<std::string>& given, CompileOptions& options) {
+  return ConfigFile(given, options).Apply();
+}
+
+Status WithConfigPlace(const Status& status, const CompileOptions& options) {
+  for (const CompileOptions::ConfigValue& given : options.config_values) {
+    if (!status.ok() && IsAbout(status, given)) return status.At(given.place);
+  }
+  return status;
+}
+
+}  // namespace openatc

@@ -1,0 +1,99 @@
+#include "atc/ports/port_types.h"
+
+#include <utility>
+
+#include "atc/options/flag_text.h"
+#include "runtime/input_check.h"
+
+namespace openatc {
+namespace {
+
+using llvm::StringRef;
+
+Result<DType> OutputTypeNamed(StringRef name) {
+  constexpr std::pair<const char*, DType> kTypes[] = {{"FP32", DType::kF32},
+                                                      {"FP16", DType::kF16},
+                                                      {"UINT8", DType::kU8},
+                                                      {"INT8", DType::kI8},
+                                                      {"INT32", DType::kI32}};
+  for (const auto& [known, dtype] : kTypes) {
+    if (name.equals_insensitive(known)) return dtype;
+  }
+  return Invalid("\"{}\" is not an output type", name.str())
+      .Fix("use FP32, FP16, UINT8, INT8 or INT32, alone or as in \"node:0:FP16\"");
+}
+
+// All of them for the empty name.
+Result<std::vector<int>> OutputsNamed(StringRef name, ArrayRef<std::string> aliases,
+                                      const Graph& graph) {
+  std::vector<int> found;
+  std::string known;
+  for (int i = 0; i < graph.outputs().size(); ++i) {
+    const std::string& own = graph.output_name(i);
+    const std::string alias = i < aliases.size() && !aliases[i].empty() ? aliases[i] : own;
+    if (name.empty() || name == own || name == alias || name == own + ":0") found.push_back(i);
+    known += fmt::format(" \"{}\"", alias);
+  }
+  if (!found.empty()) return found;
+  return Invalid("\"{}\" is not an output", name.str())
+      .Fix("add it to --out_nodes, or choose from" + known);
+}
+
+}  // namespace
+
+Result<Value*> FindInput(const Graph& graph, std::string_view name) {
+  for (Value* input : graph.inputs()) {
+    if (input->name == name) return input;
+  }
+  return Invalid("the model has no input \"{}\"", name)
+      .Fix("choose from its inputs: " + DescribeInputs(graph));
+}
+
+Status AdaptInput(Graph& graph, Value* input, const Type& type, std::string_view origin,
+                  FunctionRef<Value*(Builder&)> convert) {
+  // Holds the present readers apart from those that `convert` adds.
+  Value* stand_in = graph.AddConstant(Tensor::OfInts({}));
+  graph.ReplaceAllUses(input, stand_in);
+  input->type = type;
+  Builder builder(graph);
+  builder.SetPlace(input->name, std::string(origin),
+                   graph.nodes().empty() ? nullptr : &graph.nodes().front());
+  graph.ReplaceAllUses(stand_in, convert(builder));
+  return builder.status();
+}
+
+Status ApplyFp16Inputs(std::string_view text, Graph& graph) {
+  for (const StringRef name : SplitList(text, ';')) {
+    ASSIGN_OR_RETURN(Value * input, FindInput(graph, name));
+    const DType dtype = input->dtype();
+    if (!input->type.is_tensor() || !kFloatTypes.Has(dtype)) {
+      return Invalid("input \"{}\" is {}, not a tensor of floats", input->name, input->type)
+          .Fix("leave it out of the flag; an input that has AIPP takes bytes");
+    }
+    RETURN_IF_ERROR(AdaptInput(graph, input, Type::OfTensor(DType::kF16, input->shape()),
+                               "--input_fp16_nodes",
+                               [&](Builder& b) { return b.Cast(input, dtype); }));
+  }
+  return OkStatus();
+}
+
+Status ApplyOutputTypes(std::string_view text, ArrayRef<std::string> aliases, Graph& graph) {
+  const std::vector<Value*> originals = graph.outputs();
+  Builder builder(graph);
+  for (const StringRef entry : SplitList(text, ';')) {
+    const auto [name, type] =
+        entry.contains(':') ? entry.rsplit(':') : std::pair(StringRef(), entry);
+    ASSIGN_OR_RETURN(const DType dtype, OutputTypeNamed(type.trim()));
+    ASSIGN_OR_RETURN(const std::vector<int> outputs, OutputsNamed(name.trim(), aliases, graph));
+    for (const int i : outputs) {
+      builder.SetPlace(graph.output_name(i), "--output_type");
+      graph.SetOutput(i, builder.Cast(originals[i], dtype));
+      RETURN_IF_ERROR(builder.status()
+                          .At(fmt::format("output \"{}\"", graph.output_name(i)))
+                          .Fix("name only outputs that are tensors of numbers"));
+    }
+  }
+  return OkStatus();
+}
+
+}  // namespace openatc
