@@ -64,7 +64,7 @@ fs::path FindDependency(const std::string& name, const ElfLinks& links, const fs
 
 void AddDevices(const Graph& graph, std::map<std::string, std::set<std::string>>& by_operator) {
   for (const Node& node : graph.nodes()) {
-    if (node.set() == OpSet::kGe) by_operator[node.op()].emplace(DeviceOf(node));
+    if (node.set() == OpSet::kCustom) by_operator[node.op()].emplace(DeviceOf(node));
     for (const Subgraph& subgraph : node.subgraphs) AddDevices(*subgraph.graph, by_operator);
   }
 }

@@ -166,7 +166,7 @@ Status CompileOperators(Graph& graph, std::map<std::string, const OpDef*>& custo
     }
     ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
     if (def->compile) RETURN_IF_ERROR(def->compile(node).At(node.Describe()));
-    if (def->set == OpSet::kGe) custom_ops[def->name] = def;
+    if (def->set == OpSet::kCustom) custom_ops[def->name] = def;
     if (def->set == OpSet::kBuiltin) versions[def->name] = def->version;
   }
   return OkStatus();

@@ -39,4 +39,6 @@ target_compile_options(project_options INTERFACE
   # g++ 12 raises these two inside std::optional and std::string.
   "$<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized;-Wno-restrict>"
   $<$<BOOL:${OPENATC_DEVELOPER}>:-Werror>
+  # A large frame must not jump over the guard page of a small stack.
+  -fstack-clash-protection
   -fno-semantic-interposition -fno-math-errno -pipe)

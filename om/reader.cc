@@ -203,7 +203,7 @@ class Reader {
 
   Status DecodeNode(const schema::Node& in, Graph& graph, std::vector<Value*>& values) {
     if (++num_nodes_ > kMaxNodes) return TooManyNodes();
-    ASSIGN_OR_RETURN(const OpSet set, DecodeEnum(in.op_set(), OpSet::kGe, "operator set"));
+    ASSIGN_OR_RETURN(const OpSet set, DecodeEnum(in.op_set(), OpSet::kCustom, "operator set"));
     SmallVector<Value*> inputs;
     for (const uint32_t number : in.inputs()) {
       if (number >= values.size()) return Malformed("a node reads a value before it is made");

@@ -23,7 +23,7 @@ void LoadLibrary(nb::handle path) {
 
 // Definitions are never freed, so their addresses tell when one has taken another's place.
 nb::bytes CustomOperatorsStamp() {
-  const std::vector<const OpDef*> defs = ListOps(OpSet::kGe);
+  const std::vector<const OpDef*> defs = ListOps(OpSet::kCustom);
   return nb::bytes(static_cast<const void*>(defs.data()), defs.size() * sizeof(void*));
 }
 

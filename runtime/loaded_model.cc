@@ -21,7 +21,7 @@ namespace {
 Status CheckCustomOp(const CustomOpRecord& record) {
   // Its nodes say what they need, and are checked against whichever form there is.
   if (record.signature == AnySignature(record.name)) return OkStatus();
-  const OpDef* def = FindOp(OpSet::kGe, record.name);
+  const OpDef* def = FindOp(OpSet::kCustom, record.name);
   if (def == nullptr) {
     if (FindGePieces(record.name).custom_op != nullptr) {
       RETURN_IF_ERROR(CreateGeOperator("", record.name).status());
@@ -42,7 +42,7 @@ Status CheckCustomOp(const CustomOpRecord& record) {
 
 // For an operator whose code the model carries, and which was looked for elsewhere.
 Status CheckWithoutTrust(const CustomOpRecord& record) {
-  const bool is_installed = FindOp(OpSet::kGe, record.name) || FindCppForm(record.name);
+  const bool is_installed = FindOp(OpSet::kCustom, record.name) || FindCppForm(record.name);
   const Status status = CheckCustomOp(record);
   if (is_installed && status.ok()) return status;
   const std::string cause =

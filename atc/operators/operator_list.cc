@@ -94,7 +94,7 @@ void AddMappings(ArrayRef<const OriginMapping*> mappings, std::vector<ListedOper
 }  // namespace
 
 std::vector<std::string> ListedOperator::Devices() const {
-  const OpDef* runs = target.empty() ? &def : FindOp(OpSet::kGe, target);
+  const OpDef* runs = target.empty() ? &def : FindOp(OpSet::kCustom, target);
   return runs == nullptr || runs->devices.empty() ? std::vector<std::string>{"cpu"} : runs->devices;
 }
 
@@ -116,7 +116,7 @@ Result<std::vector<ListedOperator>> ListAllOperators() {
   }
   std::vector<ListedOperator> list;
   for (const auto& [name, mappings] : by_name) AddMappings(mappings, list);
-  for (const OpDef* def : ListOps(OpSet::kGe)) list.push_back(OfCustom(*def));
+  for (const OpDef* def : ListOps(OpSet::kCustom)) list.push_back(OfCustom(*def));
   return list;
 }
 

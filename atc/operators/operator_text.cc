@@ -63,7 +63,7 @@ std::string ValueText(const Attribute& value, GeAttrType type) {
 
 // A prototype tells apart what an OpDef does not, and keeps the types of its ports as text.
 GePrototype PrototypeOf(const OpDef& def) {
-  if (def.set != OpSet::kGe) return {};
+  if (def.set != OpSet::kCustom) return {};
   const Result<ge::Operator> op = CreateGeOperator("", def.name);
   return op.ok() ? ge::HandleAccess::Of(*op)->prototype : GePrototype();
 }
@@ -90,7 +90,7 @@ Rows PortRows(const OpDef& def, ArrayRef<PortDef> ports, ArrayRef<GePrototype::P
 }
 
 GeAttrType TypeOf(const OpDef& def, const AttrDef& attr) {
-  const PythonOperator* python = def.set == OpSet::kGe ? FindPythonOperator(def.name) : nullptr;
+  const PythonOperator* python = def.set == OpSet::kCustom ? FindPythonOperator(def.name) : nullptr;
   if (python != nullptr && llvm::is_contained(python->bool_attrs, attr.name)) {
     return attr.kind == AttrKind::kInt ? GeAttrType::kBool : GeAttrType::kListBool;
   }

@@ -17,9 +17,10 @@ namespace openatc {
 
 class Graph;
 class Node;
+struct OpDef;
 
-// GE reuses ONNX's names with other meanings, so an operator is known by a set and a name.
-enum class OpSet : uint8_t { kBuiltin, kGe };
+// Plugins reuse ONNX's names with other meanings, so an operator is known by a set and a name.
+enum class OpSet : uint8_t { kBuiltin, kCustom };
 
 struct Use {
   Node* node;
@@ -105,6 +106,8 @@ class Node : public llvm::ilist_node<Node> {
   // The place for a message: `node "stem/conv" (Conv, opset 17)`.
   std::string Describe() const;
 
+  // What the operator is. Null in a graph that was only read, until it is resolved.
+  const OpDef* def = nullptr;
   std::string name;    // in the source model
   std::string origin;  // what it was there, such as "Conv, opset 17"
   // The other source nodes whose work this one took over.

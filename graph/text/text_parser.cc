@@ -267,7 +267,7 @@ class Parser {
       ASSIGN_OR_RETURN(Tensor tensor, Literal());
       return Define(scope, results[0], graph.AddConstant(std::move(tensor)));
     }
-    const OpSet set = Eat("ge::") ? OpSet::kGe : OpSet::kBuiltin;
+    const OpSet set = Eat("ge::") ? OpSet::kCustom : OpSet::kBuiltin;
     ASSIGN_OR_RETURN(const std::string op, ParseName(Rest()));
     std::vector<Value*> inputs;
     RETURN_IF_ERROR(Expect("("));

@@ -121,9 +121,9 @@ class Printer {
   void PrintNode(const Node& node) {
     PrintNewConstants(node.inputs());
     std::string line = Join(node.num_outputs(), [&](int i) { return Name(node.output(i)); });
-    line +=
-        fmt::format(" = {}{}({})", node.set() == OpSet::kGe ? "ge::" : "", QuoteIfNeeded(node.op()),
-                    Join(node.num_inputs(), [&](int i) { return Name(node.input(i)); }));
+    line += fmt::format(" = {}{}({})", node.set() == OpSet::kCustom ? "ge::" : "",
+                        QuoteIfNeeded(node.op()),
+                        Join(node.num_inputs(), [&](int i) { return Name(node.input(i)); }));
     if (!node.attrs.empty()) {
       line += fmt::format(" {{{}}}", Join(node.attrs.end() - node.attrs.begin(), [&](int i) {
                             const auto& [name, value] = node.attrs.begin()[i];

@@ -9,6 +9,7 @@
 #include "base/quote.h"
 #include "parser/horizon/trial.h"
 #include "plugin/python/calls.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {
@@ -192,8 +193,8 @@ Result<std::vector<Value*>> AddCustomLayer(Builder& builder, const CustomLayer& 
   if (layer.method != "compute") attrs.Set(kPythonMethodAttr, layer.method);
   ASSIGN_OR_RETURN(const auto outputs, OutputSettler(layer, python, attrs).Settle(builder.graph()));
   DeclareOutputs(outputs, attrs);
-  std::vector<Value*> values =
-      builder.MultiOp(layer.kind, layer.inputs, layer.num_outputs, attrs, {}, OpSet::kGe);
+  ASSIGN_OR_RETURN(const OpDef* def, DefOf(OpSet::kCustom, layer.kind, attrs));
+  std::vector<Value*> values = builder.Apply(*def, layer.inputs, layer.num_outputs, attrs);
   RETURN_IF_ERROR(builder.status());
   return values;
 }

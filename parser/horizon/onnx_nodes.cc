@@ -7,6 +7,7 @@
 #include "parser/onnx/importer.h"
 #include "parser/plugin/schema_mapping.h"
 #include "plugin/python/calls.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {
@@ -116,7 +117,7 @@ Status ImportPythonOperator(ImportContext& c) {
     stand_ins.push_back(input ? scratch.AddInput("", input->type) : nullptr);
     inputs.push_back(input ? &input->type : nullptr);
   }
-  Node& node = *scratch.AddNode(OpSet::kGe, c.key.type, stand_ins, num_outputs);
+  Node& node = *scratch.AddNode(OpSet::kCustom, c.key.type, stand_ins, num_outputs);
   node.attrs = c.attrs;
   RETURN_IF_ERROR(Conform(op.def, node));
   ASSIGN_OR_RETURN(auto outputs, AskPythonRules(op, inputs, node.attrs, num_outputs));
@@ -129,7 +130,8 @@ Status ImportPythonOperator(ImportContext& c) {
     output.dtype = c.inputs[0]->dtype();
   }
   DeclareOutputs(outputs, node.attrs);
-  return c.Return(c.MultiOp(c.key.type, c.inputs, num_outputs, node.attrs, {}, OpSet::kGe));
+  ASSIGN_OR_RETURN(const OpDef* declared, DefOf(node));
+  return c.Return(c.Apply(*declared, c.inputs, num_outputs, node.attrs));
 }
 
 }  // namespace

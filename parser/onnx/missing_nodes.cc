@@ -9,6 +9,7 @@
 #include "parser/onnx/importer.h"
 #include "parser/onnx/scope.h"
 #include "plugin/python/calls.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {
@@ -72,7 +73,8 @@ Status AddStandIn(const MissingNode& node, ImportContext& c) {
   }
   Attributes attrs;
   DeclareOutputs(outputs, attrs);
-  return c.Return(c.MultiOp("(missing)", c.inputs, c.num_outputs(), attrs, {}, OpSet::kGe));
+  ASSIGN_OR_RETURN(const OpDef* def, DefOf(OpSet::kCustom, "(missing)", attrs));
+  return c.Return(c.Apply(*def, c.inputs, c.num_outputs(), attrs));
 }
 
 Status Import(const onnx::GraphProto& proto, ImportState& state) {

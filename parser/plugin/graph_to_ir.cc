@@ -186,10 +186,11 @@ Result<Values> AddNode(const NodePlace& place, const GeOperator& op, ArrayRef<Va
   Builder builder(place.graph);
   builder.SetPlace(place.name, place.origin);
   const bool is_built_in = op.is_ir_op && !DeclaresOutputs(attrs);
-  Values outputs =
-      builder.MultiOp(op.type.substr(is_built_in ? kIrTypePrefix.size() : 0), inputs,
-                      static_cast<int>(op.outputs.size()), std::move(attrs), std::move(subgraphs),
-                      is_built_in ? OpSet::kBuiltin : OpSet::kGe);
+  ASSIGN_OR_RETURN(const OpDef* def,
+                   is_built_in ? DefOf(OpSet::kBuiltin, op.type.substr(kIrTypePrefix.size()), attrs)
+                               : DefOf(OpSet::kCustom, op.type, attrs));
+  Values outputs = builder.Apply(*def, inputs, static_cast<int>(op.outputs.size()),
+                                 std::move(attrs), std::move(subgraphs));
   RETURN_IF_ERROR(builder.status());
   return outputs;
 }
@@ -222,7 +223,7 @@ std::string SignatureOf(const GeOperator& op) {
 }
 
 bool HasClass(const GeOperator& op) {
-  const OpDef* def = FindOp(OpSet::kGe, op.type);
+  const OpDef* def = FindOp(OpSet::kCustom, op.type);
   return def != nullptr && def->Signature() == SignatureOf(op);
 }
 

@@ -53,7 +53,7 @@ std::optional<ge::Operator> AsGeBuiltIn(const Node& node) {
 Result<ge::Operator> ExposeNode(const Node& node) {
   // A node that declares its outputs may have no prototype.
   const bool is_declared = DeclaresOutputs(node.attrs);
-  if (node.set() == OpSet::kGe && !is_declared) {
+  if (node.set() == OpSet::kCustom && !is_declared) {
     ASSIGN_OR_RETURN(const ge::Operator blank, CreateGeOperator("", node.op()));
     return DecodeOperator(node, HandleAccess::Of(blank)->prototype);
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "passes/rewriter.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {
@@ -27,8 +28,8 @@ Match InlineIf(Node& choice, Rewriter& rw) {
   for (Node& node : branch.nodes()) {
     rw.SetPlace(node.name, node.origin, &choice);
     const std::vector<Value*> outputs =
-        rw.MultiOp(node.op(), copies_of(node.inputs()), node.num_outputs(), node.attrs,
-                   std::move(node.subgraphs), node.set());
+        rw.Apply(**DefOf(node), copies_of(node.inputs()), node.num_outputs(), node.attrs,
+                 std::move(node.subgraphs));
     for (int i = 0; i < node.num_outputs(); ++i) copies[node.output(i)] = outputs[i];
   }
   return rw.Replace(choice, copies_of(branch.outputs()));

@@ -72,7 +72,7 @@ Status List(std::deque<ListedOperator>& operators) {
   static const auto* const no_schema = new ApiSchema;
   // The loader is busy while a library's constructors run.
   if (LoadingLibrary().empty()) RETURN_IF_ERROR(LoadPackages(PackageUse::kRun));
-  for (const OpDef* def : ListOps(OpSet::kGe)) {
+  for (const OpDef* def : ListOps(OpSet::kCustom)) {
     const Result<ge::Operator> op = CreateGeOperator("", def->name);
     if (!op.ok()) continue;  // its prototype has left the search path
     ASSIGN_OR_RETURN(AttrViews attrs, AttrViews::OfDefaults(ge::HandleAccess::Of(*op)->prototype));

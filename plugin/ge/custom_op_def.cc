@@ -28,7 +28,7 @@ Result<std::shared_ptr<ge::BaseCustomOp>> CustomOp::Construct(const Node& node) 
 }
 
 OpDef DeclareGeOp(const std::string& type, const GePrototype& prototype) {
-  OpDef def{.set = OpSet::kGe, .name = type};
+  OpDef def{.set = OpSet::kCustom, .name = type};
   for (const auto& port : prototype.inputs) def.inputs.push_back({port.name, port.arity});
   for (const auto& port : prototype.outputs) def.outputs.push_back({port.name, port.arity});
   for (const GePrototype::Attr& attr : prototype.attrs) {

@@ -185,7 +185,7 @@ const OpDef& ChooseFormForDeclaredNode(std::string_view name, const OpDef* regis
 
 void CompletePythonDef(PythonOperator& op) {
   OpDef& def = op.def;
-  def.set = OpSet::kGe;
+  def.set = OpSet::kCustom;
   def.library = op.file;
   def.accepts_unranked = true;
   def.sizes_outputs = true;

@@ -10,13 +10,11 @@
 #include <vector>
 
 #include "graph/ir/ir.h"
+#include "register/definition/arity.h"
 #include "register/definition/infer.h"
 #include "register/definition/kernel.h"
 
 namespace openatc {
-
-// A dynamic port stands for any number of values, none included.
-enum class Arity : uint8_t { kRequired, kOptional, kDynamic };
 
 struct PortDef {
   std::string name;
@@ -71,6 +69,13 @@ struct OpDef {
   bool via_float = false;      // the kernel never sees half floats: Builder casts around the node
   // Each output element depends only on the same element of the broadcast inputs.
   bool is_elementwise = false;
+  // Its floats come out as they went in, and where they go does not depend on them.
+  bool moves_data = false;
+  // A small change in a float input makes only a small one in each output.
+  bool is_continuous = false;
+  bool picks_from_input = false;  // it reads no more of input 0 than it writes
+  // Its work grows faster than its data, or with an attribute, and its kernel does not report it.
+  bool has_unbounded_work = false;
   // Inputs whose memory output 0 may take over, when they have its dims and element size.
   std::vector<int> in_place_inputs;
 };

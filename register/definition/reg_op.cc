@@ -114,6 +114,26 @@ OpDeclaration& OpDeclaration::Elementwise() {
   return *this;
 }
 
+OpDeclaration& OpDeclaration::MovesData() {
+  def_->moves_data = true;
+  return *this;
+}
+
+OpDeclaration& OpDeclaration::Continuous() {
+  def_->is_continuous = true;
+  return *this;
+}
+
+OpDeclaration& OpDeclaration::PicksFromInput() {
+  def_->picks_from_input = true;
+  return *this;
+}
+
+OpDeclaration& OpDeclaration::UnboundedWork() {
+  def_->has_unbounded_work = true;
+  return *this;
+}
+
 OpDeclaration& OpDeclaration::InPlace(std::initializer_list<int> inputs) {
   def_->in_place_inputs = inputs;
   return *this;

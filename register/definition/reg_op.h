@@ -16,9 +16,9 @@
 #include <string_view>
 
 #include "base/status.h"
+#include "register/definition/arity.h"
 #include "register/definition/infer.h"
 #include "register/definition/kernel.h"
-#include "register/definition/op_def.h"
 
 namespace openatc {
 
@@ -50,6 +50,10 @@ class OpDeclaration {
   OpDeclaration& View();
   OpDeclaration& ViaFloat();
   OpDeclaration& Elementwise();
+  OpDeclaration& MovesData();
+  OpDeclaration& Continuous();
+  OpDeclaration& PicksFromInput();
+  OpDeclaration& UnboundedWork();
   OpDeclaration& InPlace(std::initializer_list<int> inputs);
 
   // A kernel with nothing to prepare is a function.

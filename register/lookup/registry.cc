@@ -53,7 +53,7 @@ const OpDef* BestRanked(const Candidates& candidates) {
 
 const OpDef* RegisteredGeOp(std::string_view name) {
   const PinnedOperator* pinned = PinScope::Find(name);
-  return pinned != nullptr ? pinned->def : BestRanked(CandidatesFor(OpSet::kGe, name));
+  return pinned != nullptr ? pinned->def : BestRanked(CandidatesFor(OpSet::kCustom, name));
 }
 
 std::string PortsText(const std::vector<PortDef>& ports) {
@@ -88,26 +88,28 @@ const OpDef& RegisterOp(OpDef def) {
 }
 
 const OpDef* FindOp(OpSet set, std::string_view name) {
-  if (set == OpSet::kGe) return ChooseForm(name, RegisteredGeOp(name));
+  if (set == OpSet::kCustom) return ChooseForm(name, RegisteredGeOp(name));
   const Candidates candidates = CandidatesFor(set, name);
   return candidates.empty() ? nullptr : candidates[0];
 }
 
 const OpDef* FindCppForm(std::string_view name) { return CppFormOf(name, RegisteredGeOp(name)); }
 
-Result<const OpDef*> DefOf(const Node& node) {
-  if (node.set() == OpSet::kGe && DeclaresOutputs(node.attrs)) {
-    return &ChooseFormForDeclaredNode(node.op(), RegisteredGeOp(node.op()));
+Result<const OpDef*> DefOf(OpSet set, std::string_view op, const Attributes& attrs) {
+  if (set == OpSet::kCustom && DeclaresOutputs(attrs)) {
+    return &ChooseFormForDeclaredNode(op, RegisteredGeOp(op));
   }
-  if (const OpDef* def = FindOp(node.set(), node.op())) return def;
-  if (node.set() == OpSet::kBuiltin) {
-    return Unsupported("this release has no built-in operator {}", Quote(node.op()))
+  if (const OpDef* def = FindOp(set, op)) return def;
+  if (set == OpSet::kBuiltin) {
+    return Unsupported("this release has no built-in operator {}", Quote(op))
         .Fix("upgrade OpenATC, or compile the model again with this release");
   }
-  return Error(Code::kNotFound, "no package defines the operator {}\n{}", Quote(node.op()),
+  return Error(Code::kNotFound, "no package defines the operator {}\n{}", Quote(op),
                DescribePackageSearch())
       .Fix("add the package that holds its REG_OP to ASCEND_CUSTOM_OPP_PATH");
 }
+
+Result<const OpDef*> DefOf(const Node& node) { return DefOf(node.set(), node.op(), node.attrs); }
 
 std::vector<const OpDef*> ListOps(OpSet set) {
   std::set<std::string> names;
@@ -116,7 +118,7 @@ std::vector<const OpDef*> ListOps(OpSet set) {
     const std::lock_guard lock(registry.mutex);
     for (const auto& entry : registry.sets[static_cast<int>(set)]) names.insert(entry.first);
   }
-  if (set == OpSet::kGe) {
+  if (set == OpSet::kCustom) {
     for (const PythonOperator* op : ListPythonOperators()) names.insert(op->def.name);
   }
   std::vector<const OpDef*> defs;

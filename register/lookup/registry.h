@@ -15,6 +15,7 @@ const OpDef& RegisterOp(OpDef def);
 // Of several libraries' definitions, that of the best LibraryRank, and else a Python
 // operator's. Null if there is none.
 const OpDef* FindOp(OpSet set, std::string_view name);
+Result<const OpDef*> DefOf(OpSet set, std::string_view op, const Attributes& attrs);
 Result<const OpDef*> DefOf(const Node& node);
 
 // The definitions that FindOp gives, sorted by name.

@@ -27,10 +27,18 @@ Value* Builder::Op(std::string_view op, ArrayRef<Value*> inputs, Attributes attr
 }
 
 std::vector<Value*> Builder::MultiOp(std::string_view op, ArrayRef<Value*> inputs, int num_outputs,
-                                     Attributes attrs, std::vector<Subgraph> subgraphs, OpSet set) {
+                                     Attributes attrs, std::vector<Subgraph> subgraphs) {
+  const Result<const OpDef*> def = DefOf(OpSet::kBuiltin, op, attrs);
+  if (!def.ok()) return std::vector<Value*>(num_outputs, Fail(def.status()));
+  return Apply(**def, inputs, num_outputs, std::move(attrs), std::move(subgraphs));
+}
+
+std::vector<Value*> Builder::Apply(const OpDef& def, ArrayRef<Value*> inputs, int num_outputs,
+                                   Attributes attrs, std::vector<Subgraph> subgraphs) {
   if (!status_.ok()) return std::vector<Value*>(num_outputs, Fail(status_));
   while (!inputs.empty() && inputs.back() == nullptr) inputs = inputs.drop_back();
-  Node* node = graph_.AddNode(set, op, inputs, num_outputs, before_);
+  Node* node = graph_.AddNode(def.set, def.name, inputs, num_outputs, before_);
+  node->def = &def;
   node->name = name_;
   node->origin = origin_;
   node->attrs = std::move(attrs);
@@ -48,7 +56,7 @@ std::vector<Value*> Builder::MultiOp(std::string_view op, ArrayRef<Value*> input
 
 // Returns the node's outputs, or the values that stand in for them.
 Result<std::vector<Value*>> Builder::Complete(Node& node) {
-  ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
+  const OpDef* def = node.def;
   RETURN_IF_ERROR(Conform(*def, node));
   const SmallVector<Operand, 6> operands = OperandsOf(node);
   InferContext context(node, operands);
@@ -72,8 +80,8 @@ Result<std::vector<Value*>> Builder::ComputeInFloat(Node& node, ArrayRef<Type> r
   std::vector<Value*> inputs;
   for (Value* input : node.inputs())
     inputs.push_back(IsHalf(input) ? Cast(input, DType::kF32) : input);
-  std::vector<Value*> results = MultiOp(node.op(), inputs, node.num_outputs(), node.attrs,
-                                        std::move(node.subgraphs), node.set());
+  std::vector<Value*> results =
+      Apply(*node.def, inputs, node.num_outputs(), node.attrs, std::move(node.subgraphs));
   for (size_t i = 0; i < results.size(); ++i) {
     if (kHalfTypes.Has(result_types[i].dtype)) results[i] = Cast(results[i], result_types[i].dtype);
   }

@@ -29,8 +29,10 @@ class Builder {
   // A null input is an optional one left out.
   Value* Op(std::string_view op, ArrayRef<Value*> inputs, Attributes attrs = {});
   std::vector<Value*> MultiOp(std::string_view op, ArrayRef<Value*> inputs, int num_outputs,
-                              Attributes attrs = {}, std::vector<Subgraph> subgraphs = {},
-                              OpSet set = OpSet::kBuiltin);
+                              Attributes attrs = {}, std::vector<Subgraph> subgraphs = {});
+  // The same for any operator, where the two above name a built-in.
+  std::vector<Value*> Apply(const OpDef& def, ArrayRef<Value*> inputs, int num_outputs,
+                            Attributes attrs = {}, std::vector<Subgraph> subgraphs = {});
 
   Value* Constant(Tensor tensor);
   Value* Ints(DimsRef values);  // i64, rank 1

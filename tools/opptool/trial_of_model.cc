@@ -20,7 +20,7 @@ Result<std::vector<size_t>> ChooseNodes(const Graph& graph, const std::string& n
   bool is_known = name.empty();
   for (const auto& entry : llvm::enumerate(graph.nodes())) {
     const Node& node = entry.value();
-    if (node.set() != OpSet::kGe) continue;
+    if (node.set() != OpSet::kCustom) continue;
     names.push_back(node.name);
     if (!name.empty() && node.name != name && node.op() != name) continue;
     is_known = true;
