@@ -15,9 +15,9 @@
 #include "graph/ir/verify.h"
 #include "graph/text/text.h"
 #include "passes/pass.h"
-#include "passes/pass_table.h"
 #include "passes/placement.h"
 #include "passes/provenance.h"
+#include "passes/survey.h"
 #include "plugin/python/forms.h"
 #include "register/lookup/registry.h"
 

@@ -31,14 +31,14 @@ Match FoldUnlessQuantised(Node& node, Rewriter& rw) {
   return Fold(node, rw);
 }
 
-const PatternPass kPass("fold-constants", {{"", FoldUnlessQuantised}});
+const PassRegistration kPass("fold-constants", Patterns({{"", FoldUnlessQuantised}}));
 
 // Weights that no narrow kernel has taken would be dequantised, and then packed, in every run.
 Match FoldQuantisedToo(Node& node, Rewriter& rw) {
   return node.Is("DequantizeLinear") ? FoldWithin(SIZE_MAX, node, rw) : Fold(node, rw);
 }
 
-const PatternPass kLatePass("fold-dequantized", {{"", FoldQuantisedToo}});
+const PassRegistration kLatePass("fold-dequantized", Patterns({{"", FoldQuantisedToo}}));
 
 }  // namespace
 }  // namespace openatc

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "passes/pass_table.h"
 #include "passes/provenance.h"
+#include "passes/survey.h"
 #include "register/lookup/registry.h"
 #include "register/nodes/evaluate.h"
 
@@ -104,7 +104,7 @@ Result<bool> MergeCommon(Graph& graph, const GraphSurvey& survey, const PassOpti
   return has_merged;
 }
 
-[[maybe_unused]] const bool kPass = RegisterPass("merge-common", MergeCommon);
+const PassRegistration kPass("merge-common", MergeCommon);
 
 }  // namespace
 }  // namespace openatc

@@ -8,16 +8,16 @@
 #include "base/quote.h"
 #include "graph/ir/fetch_ahead.h"
 #include "graph/ir/verify.h"
-#include "passes/pass_table.h"
 #include "passes/provenance.h"
+#include "passes/survey.h"
 #include "register/definition/infer.h"
 
 namespace openatc {
 namespace {
 
 // Filled while the library loads, and only read afterwards.
-std::map<std::string, ReportingPass, std::less<>>& Passes() {
-  static auto& passes = *new std::map<std::string, ReportingPass, std::less<>>;
+std::map<std::string, PassFunction, std::less<>>& Passes() {
+  static auto& passes = *new std::map<std::string, PassFunction, std::less<>>;
   return passes;
 }
 
@@ -25,17 +25,11 @@ std::map<std::string, ReportingPass, std::less<>>& Passes() {
 Status CleanUp(Graph& graph, GraphSurvey& survey) {
   const GraphSurvey before = std::exchange(survey, {});
   llvm::StringSet<> kept_history;
-  for (auto next = graph.nodes().rbegin(); next != graph.nodes().rend();) {
-    FetchAhead(next, graph.nodes().rend());
-    Node& node = *next++;
+  EraseDeadNodes(graph, [&](const Node& node) {
     TraceSourceThroughTranspose(node);
-    if (IsDead(node)) {
-      graph.Erase(&node);
-      continue;
-    }
-    if (!before.history().empty() && !node.fused_from.empty()) kept_history.insert(node.name);
-  }
-  graph.Compact();
+    if (before.history().empty() || node.fused_from.empty() || IsDead(node)) return;
+    kept_history.insert(node.name);
+  });
   for (auto node = graph.nodes().begin(); node != graph.nodes().end(); ++node) {
     FetchAhead(node, graph.nodes().end());
     if (node->fused_from.empty()) {
@@ -49,7 +43,7 @@ Status CleanUp(Graph& graph, GraphSurvey& survey) {
 }
 
 // Returns whether the graph, or one within it, has changed.
-Result<bool> RunOn(const ReportingPass& run, Graph& graph, GraphSurvey& survey,
+Result<bool> RunOn(const PassFunction& run, Graph& graph, GraphSurvey& survey,
                    const PassOptions& options) {
   bool has_changed_inside = false;
   for (const Node* node : survey.parents()) {
@@ -74,28 +68,13 @@ bool PassOptions::IsPinned(const Node& node) const {
   return is_listed(node.name) || llvm::any_of(node.fused_from, is_listed);
 }
 
-bool RegisterPass(std::string_view name, ReportingPass run) {
-  CHECK_THAT(Passes().emplace(name, std::move(run)).second);
-  return true;
-}
-
 PassRegistration::PassRegistration(std::string_view name, PassFunction run) {
-  RegisterPass(name,
-               [run = std::move(run)](Graph& graph, const GraphSurvey&,
-                                      const PassOptions& options) -> Result<bool> {
-                 RETURN_IF_ERROR(run(graph, options));
-                 return true;
-               });
+  CHECK_THAT(Passes().emplace(name, std::move(run)).second);
 }
 
 Status CleanUpGraph(Graph& graph, GraphSurvey& survey) {
   const auto changed = [](Graph&, const GraphSurvey&, const PassOptions&) { return true; };
   return RunOn(changed, graph, survey, {}).status();
-}
-
-Status RunPass(std::string_view name, Graph& graph, const PassOptions& options) {
-  GraphSurvey survey(graph);
-  return RunPass(name, graph, survey, options);
 }
 
 Status RunPass(std::string_view name, Graph& graph, GraphSurvey& survey,
@@ -118,9 +97,11 @@ bool IsDead(const Node& node) {
   return llvm::all_of(node.outputs(), [](const Value* output) { return output->IsUnused(); });
 }
 
-void EraseDeadNodes(Graph& graph) {
+void EraseDeadNodes(Graph& graph, llvm::function_ref<void(const Node&)> visit) {
   for (auto next = graph.nodes().rbegin(); next != graph.nodes().rend();) {
+    FetchAhead(next, graph.nodes().rend());
     Node& node = *next++;
+    if (visit) visit(node);
     if (IsDead(node)) graph.Erase(&node);
   }
   graph.Compact();

@@ -8,8 +8,8 @@
 #include <numeric>
 #include <utility>
 
-#include "passes/pass_table.h"
 #include "passes/provenance.h"
+#include "passes/survey.h"
 #include "register/definition/infer.h"
 
 namespace openatc {
@@ -170,15 +170,11 @@ Match Rewriter::ReplaceValue(Value* old_value, Value* new_value) {
   return Match::kRewritten;
 }
 
-Status ApplyPatterns(ArrayRef<Pattern> patterns, Graph& graph, const PassOptions& options) {
-  return PatternDriver(patterns, graph, options).Run(GraphSurvey(graph)).status();
-}
-
-PatternPass::PatternPass(std::string_view name, std::initializer_list<Pattern> patterns) {
-  RegisterPass(name, [list = std::vector<Pattern>(patterns)](
-                         Graph& graph, const GraphSurvey& survey, const PassOptions& options) {
+PassFunction Patterns(std::initializer_list<Pattern> patterns) {
+  return [list = std::vector<Pattern>(patterns)](Graph& graph, const GraphSurvey& survey,
+                                                 const PassOptions& options) {
     return PatternDriver(list, graph, options).Run(survey);
-  });
+  };
 }
 
 std::optional<double> ScalarConstant(const Value* value) {

@@ -5,7 +5,7 @@
 //     if (inner == nullptr) return rw.Skip("input is not a Neg");
 //     return rw.Replace(neg, inner->input(0));
 //   }
-//   const PatternPass kPass("drop-double-neg", {{"Neg", DropDoubleNeg}});
+//   const PassRegistration kPass("drop-double-neg", Patterns({{"Neg", DropDoubleNeg}}));
 #pragma once
 
 #include <cstdint>
@@ -57,11 +57,7 @@ struct Pattern {
 };
 
 // Nodes are first visited in order, and a node's patterns are tried in the order given.
-Status ApplyPatterns(ArrayRef<Pattern> patterns, Graph& graph, const PassOptions& options);
-
-struct PatternPass {
-  PatternPass(std::string_view name, std::initializer_list<Pattern> patterns);
-};
+PassFunction Patterns(std::initializer_list<Pattern> patterns);
 
 // The number in a constant of one element, of any rank. `value` may be null.
 std::optional<double> ScalarConstant(const Value* value);

@@ -35,7 +35,7 @@ Match InlineIf(Node& choice, Rewriter& rw) {
   return rw.Replace(choice, copies_of(branch.outputs()));
 }
 
-const PatternPass kPass("inline-if", {{"If", InlineIf}});
+const PassRegistration kPass("inline-if", Patterns({{"If", InlineIf}}));
 
 }  // namespace
 }  // namespace openatc

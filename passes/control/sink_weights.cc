@@ -4,8 +4,8 @@
 #include <iterator>
 #include <vector>
 
-#include "passes/pass_table.h"
 #include "passes/quantize/byte_tensors.h"
+#include "passes/survey.h"
 #include "register/definition/infer.h"
 
 namespace openatc {
@@ -37,13 +37,14 @@ Result<Value*> CopyInto(Graph& inner, const Value& weight, const std::string& na
   return copy->output();
 }
 
-Status SinkCapture(Graph& graph, Node& node, int from_end) {
+// Returns whether the capture was a weight.
+Result<bool> SinkCapture(Graph& graph, Node& node, int from_end) {
   const int index = node.num_inputs() - from_end;
   const Value* weight = node.input(index);
   const Node* dequantize = DequantizerOfConstants(weight);
   const Tensor* stored = (dequantize != nullptr ? dequantize->input(0) : weight)->constant();
   // A small constant may decide shapes, and make a branch that is never taken fail to compile.
-  if (stored == nullptr || stored->size() <= kMaxTrackedElements) return OkStatus();
+  if (stored == nullptr || stored->size() <= kMaxTrackedElements) return false;
 
   // The input stays, but holds next to nothing.
   const Tensor stand_in = Tensor::Scalar(DType::kBool, 0);
@@ -55,29 +56,25 @@ Status SinkCapture(Graph& graph, Node& node, int from_end) {
     input->type = Type::Of(stand_in);
   }
   node.SetInput(index, graph.AddConstant(stand_in));
-  return OkStatus();
-}
-
-Status SinkWeights(Graph& graph, const PassOptions& options) {
-  for (Node& node : graph.nodes()) {
-    for (int from_end = 1; from_end <= NumCaptures(node); ++from_end) {
-      RETURN_IF_ERROR(SinkCapture(graph, node, from_end));
-    }
-    // The driver has been through these already, before they had the weights.
-    for (const Subgraph& subgraph : node.subgraphs) {
-      RETURN_IF_ERROR(SinkWeights(*subgraph.graph, options));
-    }
-  }
-  return OkStatus();
-}
-
-Result<bool> Run(Graph& graph, const GraphSurvey& survey, const PassOptions& options) {
-  if (survey.parents().empty()) return false;
-  RETURN_IF_ERROR(SinkWeights(graph, options));
   return true;
 }
 
-[[maybe_unused]] const bool kPass = RegisterPass("sink-weights", Run);
+Result<bool> SinkWeights(Graph& graph, const GraphSurvey& survey, const PassOptions& options) {
+  bool has_sunk = false;
+  for (Node* node : survey.parents()) {
+    for (int from_end = 1; from_end <= NumCaptures(*node); ++from_end) {
+      ASSIGN_OR_RETURN(const bool is_weight, SinkCapture(graph, *node, from_end));
+      has_sunk |= is_weight;
+    }
+    // The driver has been through these already, before they had the weights.
+    for (const Subgraph& subgraph : node->subgraphs) {
+      RETURN_IF_ERROR(SinkWeights(*subgraph.graph, GraphSurvey(*subgraph.graph), options).status());
+    }
+  }
+  return has_sunk;
+}
+
+const PassRegistration kPass("sink-weights", SinkWeights);
 
 }  // namespace
 }  // namespace openatc

@@ -54,7 +54,7 @@ class LayoutSweep {
  public:
   LayoutSweep(Graph& graph, const PassOptions& options) : b_(graph), options_(options) {}
 
-  Status Run() {
+  Result<bool> Run() {
     FindFeeders();
     for (Node& node : llvm::make_early_inc_range(b_.graph().nodes())) {
       b_.SetPlace(node.name, node.origin, &node);
@@ -66,7 +66,7 @@ class LayoutSweep {
         options_.trace(fmt::format("{}: {}", node.Describe(), verdict_));
       }
     }
-    return OkStatus();
+    return has_replaced_;
   }
 
  private:
@@ -80,6 +80,7 @@ class LayoutSweep {
 
   void Replace(Node& node, const Results& results) {
     verdict_ = "rewritten";
+    has_replaced_ = true;
     for (size_t i = 0; i < results.size(); ++i) {
       if (results[i]->name.empty()) results[i]->name = node.outputs()[i]->name;
       b_.graph().ReplaceAllUses(node.outputs()[i], results[i]);
@@ -371,13 +372,15 @@ class LayoutSweep {
   Builder b_;
   const PassOptions& options_;
   std::string_view verdict_;
+  bool has_replaced_ = false;
   // The nodes whose results reach a convolution or a pool through convertible ones.
   llvm::DenseSet<const Node*> feeders_;
   llvm::DenseSet<const Value*> closed_;  // the results of the closing Transposes
   llvm::DenseMap<std::pair<const Value*, int>, Value*> transposed_;
 };
 
-Status RunChannelsLast(Graph& graph, const PassOptions& options) {
+Result<bool> RunChannelsLast(Graph& graph, const GraphSurvey& /*survey*/,
+                             const PassOptions& options) {
   return LayoutSweep(graph, options).Run();
 }
 

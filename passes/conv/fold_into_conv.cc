@@ -168,14 +168,14 @@ Match FoldPad(Node& conv, Rewriter& rw) {
   return rw.Replace(conv, rw.Op("Conv", {pad->input(0), conv.input(1), conv.input(2)}, attrs));
 }
 
-const PatternPass kPass("fold-into-conv", {
-                                              {"Conv", FoldPad},
-                                              {"BatchNormalization", FoldBatchNorm},
-                                              {"Add", FoldArithmetic},
-                                              {"Sub", FoldArithmetic},
-                                              {"Mul", FoldArithmetic},
-                                              {"Div", FoldArithmetic},
-                                          });
+const PassRegistration kPass("fold-into-conv", Patterns({
+                                                   {"Conv", FoldPad},
+                                                   {"BatchNormalization", FoldBatchNorm},
+                                                   {"Add", FoldArithmetic},
+                                                   {"Sub", FoldArithmetic},
+                                                   {"Mul", FoldArithmetic},
+                                                   {"Div", FoldArithmetic},
+                                               }));
 
 }  // namespace
 }  // namespace openatc

@@ -70,11 +70,11 @@ Match FuseResidual(Node& add, Rewriter& rw) {
   return ReplaceByConv(add, *conv, residual, conv->attrs, rw);
 }
 
-const PatternPass kEpilogue("fuse-conv-epilogue", {
-                                                      {"Add", FuseResidual<0>},
-                                                      {"Add", FuseResidual<1>},
-                                                      {"", FuseActivation},
-                                                  });
+const PassRegistration kEpilogue("fuse-conv-epilogue", Patterns({
+                                                           {"Add", FuseResidual<0>},
+                                                           {"Add", FuseResidual<1>},
+                                                           {"", FuseActivation},
+                                                       }));
 
 // The layer of a direct convolution in one group.
 std::optional<ConvLayer> DenseLayerOf(const Node* node) {
@@ -119,7 +119,7 @@ Match FuseBlock(Node& depthwise, Rewriter& rw) {
   return rw.Replace(last, rw.Op("PackedConvBlock", inputs, attrs));
 }
 
-const PatternPass kBlocks("fuse-conv-blocks", {{"PackedConv", FuseBlock}});
+const PassRegistration kBlocks("fuse-conv-blocks", Patterns({{"PackedConv", FuseBlock}}));
 
 }  // namespace
 }  // namespace openatc

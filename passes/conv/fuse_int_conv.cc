@@ -191,24 +191,24 @@ Match FuseClampingTable(Node& map, Rewriter& rw) {
   return conv->Replace(map, rw);
 }
 
-const PatternPass kPass("fuse-int-conv-epilogue", {
-                                                      {"Cast", FuseCast},
-                                                      {"Add", FuseArithmetic<0>},
-                                                      {"Add", FuseArithmetic<1>},
-                                                      {"Sub", FuseArithmetic<0>},
-                                                      {"Mul", FuseArithmetic<0>},
-                                                      {"Mul", FuseArithmetic<1>},
-                                                      {"Div", FuseArithmetic<0>},
-                                                      {"Relu", FuseBounds},
-                                                      {"Clip", FuseBounds},
-                                                      {"QuantizeLinear", FuseQuantize},
-                                                      {"QuantizeLinear", FuseActivation},
-                                                      {"QuantizeLinear", FuseFloatAdd<0>},
-                                                      {"QuantizeLinear", FuseFloatAdd<1>},
-                                                      {"QuantizedAdd", FuseQuantizedAdd<0>},
-                                                      {"QuantizedAdd", FuseQuantizedAdd<1>},
-                                                      {"MapBytes", FuseClampingTable},
-                                                  });
+const PassRegistration kPass("fuse-int-conv-epilogue", Patterns({
+                                                           {"Cast", FuseCast},
+                                                           {"Add", FuseArithmetic<0>},
+                                                           {"Add", FuseArithmetic<1>},
+                                                           {"Sub", FuseArithmetic<0>},
+                                                           {"Mul", FuseArithmetic<0>},
+                                                           {"Mul", FuseArithmetic<1>},
+                                                           {"Div", FuseArithmetic<0>},
+                                                           {"Relu", FuseBounds},
+                                                           {"Clip", FuseBounds},
+                                                           {"QuantizeLinear", FuseQuantize},
+                                                           {"QuantizeLinear", FuseActivation},
+                                                           {"QuantizeLinear", FuseFloatAdd<0>},
+                                                           {"QuantizeLinear", FuseFloatAdd<1>},
+                                                           {"QuantizedAdd", FuseQuantizedAdd<0>},
+                                                           {"QuantizedAdd", FuseQuantizedAdd<1>},
+                                                           {"MapBytes", FuseClampingTable},
+                                                       }));
 
 }  // namespace
 }  // namespace openatc

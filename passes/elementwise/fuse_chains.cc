@@ -109,7 +109,7 @@ Match FuseProducer(Node& node, Rewriter& rw) {
   return rw.Skip(refusal);
 }
 
-const PatternPass kPass("fuse-elementwise", {{"", FuseProducer}});
+const PassRegistration kPass("fuse-elementwise", Patterns({{"", FuseProducer}}));
 
 }  // namespace
 }  // namespace openatc

@@ -88,12 +88,12 @@ Match QuantizeWide(Node& node, Rewriter& rw) {
   return rw.Replace(node, rw.Op(node.op(), {wide, WideScale(node, rw), node.input(2)}, node.attrs));
 }
 
-const PatternPass kPass("keep-halves-wide", {
-                                                {"Cast", DropRoundTrip},
-                                                {"DequantizeLinear", DequantizeWide},
-                                                {"QuantizeLinear", QuantizeWide},
-                                                {"", MoveBeforeRounding},
-                                            });
+const PassRegistration kPass("keep-halves-wide", Patterns({
+                                                     {"Cast", DropRoundTrip},
+                                                     {"DequantizeLinear", DequantizeWide},
+                                                     {"QuantizeLinear", QuantizeWide},
+                                                     {"", MoveBeforeRounding},
+                                                 }));
 
 }  // namespace
 }  // namespace openatc

@@ -74,9 +74,9 @@ Match DropRepeat(Node& node, Rewriter& rw) {
   return rw.Replace(node, inner->input(0));
 }
 
-const PatternPass kPass(
+const PassRegistration kPass(
     "simplify-elementwise",
-    {
+    Patterns({
         {"Add", [](Node& node, Rewriter& rw) { return DropNeutral(node, rw, -0.0, true); }},
         {"Sub", [](Node& node, Rewriter& rw) { return DropNeutral(node, rw, 0, false); }},
         {"Mul", [](Node& node, Rewriter& rw) { return DropNeutral(node, rw, 1, true); }},
@@ -87,7 +87,7 @@ const PatternPass kPass(
         {"Neg", DropRepeat},
         {"Not", DropRepeat},
         {"Cast", SimplifyCast},
-    });
+    }));
 
 }  // namespace
 }  // namespace openatc

@@ -13,13 +13,14 @@ class ShapeHoister {
  public:
   explicit ShapeHoister(Graph& graph) : graph_(graph), builder_(graph) {}
 
-  Status Run() {
+  Result<bool> Run() {
     for (Value* input : graph_.inputs()) Record(input);
     for (Node& node : graph_.nodes()) {
       if (node.Is("Shape")) Hoist(node);
       for (Value* output : node.outputs()) Record(output);
     }
-    return builder_.status();
+    RETURN_IF_ERROR(builder_.status());
+    return has_hoisted_;
   }
 
  private:
@@ -60,6 +61,7 @@ class ShapeHoister {
     for (const Dim size : *sizes) {
       if (!size.is_constant() && !sources_.contains(size.ToString())) return;
     }
+    has_hoisted_ = true;
     builder_.SetPlace(shape.name, shape.origin, &shape);
     std::vector<Value*> parts;
     for (const Dim size : *sizes) parts.push_back(Measure(size));
@@ -78,11 +80,15 @@ class ShapeHoister {
   Graph& graph_;
   Builder builder_;
   std::map<std::string, Source> sources_;
+  bool has_hoisted_ = false;
 };
 
-const PassRegistration kPass("hoist-shapes", [](Graph& graph, const PassOptions& /*options*/) {
+Result<bool> HoistShapes(Graph& graph, const GraphSurvey& /*survey*/,
+                         const PassOptions& /*options*/) {
   return ShapeHoister(graph).Run();
-});
+}
+
+const PassRegistration kPass("hoist-shapes", HoistShapes);
 
 }  // namespace
 }  // namespace openatc

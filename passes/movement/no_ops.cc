@@ -60,19 +60,19 @@ Match DropEmptyParts(Node& concat, Rewriter& rw) {
   return rw.Replace(concat, rw.Op("Concat", parts, concat.attrs));
 }
 
-const PatternPass kPass("drop-no-ops", {
-                                           {"Identity", Forward},
-                                           {"Reshape", DropIfSameShape},
-                                           {"Flatten", DropIfSameShape},
-                                           {"Squeeze", DropIfSameShape},
-                                           {"Unsqueeze", DropIfSameShape},
-                                           {"Expand", DropIdleExpand},
-                                           {"Tile", DropIfSameShape},
-                                           {"Slice", DropWholeSlice},
-                                           {"Pad", DropZeroPad},
-                                           {"Split", DropSingleSplit},
-                                           {"Concat", DropEmptyParts},
-                                       });
+const PassRegistration kPass("drop-no-ops", Patterns({
+                                                {"Identity", Forward},
+                                                {"Reshape", DropIfSameShape},
+                                                {"Flatten", DropIfSameShape},
+                                                {"Squeeze", DropIfSameShape},
+                                                {"Unsqueeze", DropIfSameShape},
+                                                {"Expand", DropIdleExpand},
+                                                {"Tile", DropIfSameShape},
+                                                {"Slice", DropWholeSlice},
+                                                {"Pad", DropZeroPad},
+                                                {"Split", DropSingleSplit},
+                                                {"Concat", DropEmptyParts},
+                                            }));
 
 }  // namespace
 }  // namespace openatc

@@ -68,13 +68,13 @@ Match CancelViews(Node& view, Rewriter& rw) {
   return rw.Replace(view, source);
 }
 
-const PatternPass kPass("simplify-reshapes", {
-                                                 {"Reshape", MakeTargetConstant},
-                                                 {"Reshape", SkipInnerView},
-                                                 {"Flatten", CancelViews},
-                                                 {"Squeeze", CancelViews},
-                                                 {"Unsqueeze", CancelViews},
-                                             });
+const PassRegistration kPass("simplify-reshapes", Patterns({
+                                                      {"Reshape", MakeTargetConstant},
+                                                      {"Reshape", SkipInnerView},
+                                                      {"Flatten", CancelViews},
+                                                      {"Squeeze", CancelViews},
+                                                      {"Unsqueeze", CancelViews},
+                                                  }));
 
 }  // namespace
 }  // namespace openatc

@@ -24,8 +24,8 @@ Match MergeTransposes(Node& outer, Rewriter& rw) {
   return rw.Replace(outer, rw.Op("Transpose", {inner->input(0)}, {{"perm", *perm}}));
 }
 
-const PatternPass kMerge("merge-transposes",
-                         {{"Transpose", MergeTransposes}, {"Transpose", DropIdentityTranspose}});
+const PassRegistration kMerge("merge-transposes", Patterns({{"Transpose", MergeTransposes},
+                                                            {"Transpose", DropIdentityTranspose}}));
 
 // Where only axes of size 1 move, the elements keep their order.
 Match TransposeToView(Node& transpose, Rewriter& rw) {
@@ -45,7 +45,7 @@ Match TransposeToView(Node& transpose, Rewriter& rw) {
   return rw.Replace(transpose, rw.Op("Unsqueeze", {squeezed, rw.Ints(new_units)}));
 }
 
-const PatternPass kToView("transpose-to-view", {{"Transpose", TransposeToView}});
+const PassRegistration kToView("transpose-to-view", Patterns({{"Transpose", TransposeToView}}));
 
 }  // namespace
 }  // namespace openatc

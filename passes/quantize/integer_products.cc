@@ -74,10 +74,10 @@ Match FoldBias(Node& user, Rewriter& rw) {
   return rw.Skip("it adds no quantised bias to a product");
 }
 
-const PatternPass kPass("recognize-integer-products", {{"Mul", FromScaledSums<0>},
-                                                       {"Mul", FromScaledSums<1>},
-                                                       {"Gemm", FoldBias},
-                                                       {"Add", FoldBias}});
+const PassRegistration kPass("recognize-integer-products", Patterns({{"Mul", FromScaledSums<0>},
+                                                                     {"Mul", FromScaledSums<1>},
+                                                                     {"Gemm", FoldBias},
+                                                                     {"Add", FoldBias}}));
 
 }  // namespace
 }  // namespace openatc

@@ -76,10 +76,10 @@ Match UnsignInput(Node& conv, Rewriter& rw) {
                   conv.attrs));
 }
 
-const PatternPass kPass("lower-quantized-conv", {
-                                                    {"Conv", LowerConv},
-                                                    {"ConvInteger", UnsignInput},
-                                                });
+const PassRegistration kPass("lower-quantized-conv", Patterns({
+                                                         {"Conv", LowerConv},
+                                                         {"ConvInteger", UnsignInput},
+                                                     }));
 
 }  // namespace
 }  // namespace openatc

@@ -96,11 +96,11 @@ Match LowerArithmetic(Node& quantize, Rewriter& rw) {
                     rw.Op("Quantized" + node->op(), {a->Unsigned(rw), b->Unsigned(rw)}, attrs));
 }
 
-const PatternPass kPass("lower-quantized-elementwise", {
-                                                           {"QuantizeLinear", Tabulate},
-                                                           {"QuantizeLinear", LowerArithmetic},
-                                                           {"MapBytes", Tabulate},
-                                                       });
+const PassRegistration kPass("lower-quantized-elementwise", Patterns({
+                                                                {"QuantizeLinear", Tabulate},
+                                                                {"QuantizeLinear", LowerArithmetic},
+                                                                {"MapBytes", Tabulate},
+                                                            }));
 
 }  // namespace
 }  // namespace openatc

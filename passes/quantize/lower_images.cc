@@ -74,11 +74,11 @@ Match RestoreSign(Node& flip, Rewriter& rw) {
   return rw.Replace(flip, AddQuantize(rw, quantize->input(0), *levels, flip.output()->dtype()));
 }
 
-const PatternPass kPass("lower-quantized-images", {
-                                                      {"QuantizeLinear", LowerAverage},
-                                                      {"Transpose", QuantizeWhileTransposing},
-                                                      {"MapBytes", RestoreSign},
-                                                  });
+const PassRegistration kPass("lower-quantized-images", Patterns({
+                                                           {"QuantizeLinear", LowerAverage},
+                                                           {"Transpose", QuantizeWhileTransposing},
+                                                           {"MapBytes", RestoreSign},
+                                                       }));
 
 }  // namespace
 }  // namespace openatc

@@ -105,8 +105,8 @@ Match QuantizeByRows(Node& linear, Rewriter& rw) {
   return ToIntLinear(linear, bytes.value_or(IntInput{x}), *matrix, rw);
 }
 
-const PatternPass kPass("lower-quantized-linear",
-                        {{"Linear", LowerQuantized}, {"Linear", QuantizeByRows}});
+const PassRegistration kPass("lower-quantized-linear",
+                             Patterns({{"Linear", LowerQuantized}, {"Linear", QuantizeByRows}}));
 
 }  // namespace
 }  // namespace openatc

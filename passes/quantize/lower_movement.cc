@@ -140,14 +140,14 @@ Match HoistQuantize(Node& quantize, Rewriter& rw) {
   return rw.Replace(quantize, rw.Op(move->op(), inputs, move->attrs));
 }
 
-const PatternPass kPass("move-quantization", {
-                                                 {"QuantizeLinear", UnsignQuantize},
-                                                 {"QuantizeLinear", HoistQuantize},
-                                                 {"DequantizeLinear", UnsignDequantize},
-                                                 {"Gather", GatherLevels},
-                                                 {"", SinkDequantize},
-                                                 {"", SinkSignFlip},
-                                             });
+const PassRegistration kPass("move-quantization", Patterns({
+                                                      {"QuantizeLinear", UnsignQuantize},
+                                                      {"QuantizeLinear", HoistQuantize},
+                                                      {"DequantizeLinear", UnsignDequantize},
+                                                      {"Gather", GatherLevels},
+                                                      {"", SinkDequantize},
+                                                      {"", SinkSignFlip},
+                                                  }));
 
 }  // namespace
 }  // namespace openatc

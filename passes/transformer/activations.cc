@@ -123,8 +123,8 @@ Match RecognizeGated(Node& root, Rewriter& rw) {
   return rw.Skip("the formula is not that of an activation");
 }
 
-const PatternPass kPass("recognize-activations",
-                        {{"Mul", RecognizeGated}, {"Div", RecognizeGated}});
+const PassRegistration kPass("recognize-activations",
+                             Patterns({{"Mul", RecognizeGated}, {"Div", RecognizeGated}}));
 
 }  // namespace
 }  // namespace openatc

@@ -226,7 +226,7 @@ Match FuseAttention(Node& root, Rewriter& rw) {
   return rw.Replace(root, y);
 }
 
-const PatternPass kPass("fuse-attention", {{"MatMul", FuseAttention}});
+const PassRegistration kPass("fuse-attention", Patterns({{"MatMul", FuseAttention}}));
 
 }  // namespace
 }  // namespace openatc

@@ -200,14 +200,14 @@ Match WriteTransposed(Node& transpose, Rewriter& rw) {
   return rw.Replace(transpose, rw.Op("FusedAttention", attention->inputs(), attrs));
 }
 
-const PatternPass kPass("attend-in-place",
-                        {
-                            {"FusedAttention", RelocateOperand<ThroughTranspose>},
-                            {"FusedAttention", RelocateOperand<ThroughColumns>},
-                            {"FusedAttention", RelocateOperand<ThroughStack>},
-                            {"FusedAttention", ShareKeyHeads},
-                            {"Transpose", WriteTransposed},
-                        });
+const PassRegistration kPass("attend-in-place",
+                             Patterns({
+                                 {"FusedAttention", RelocateOperand<ThroughTranspose>},
+                                 {"FusedAttention", RelocateOperand<ThroughColumns>},
+                                 {"FusedAttention", RelocateOperand<ThroughStack>},
+                                 {"FusedAttention", ShareKeyHeads},
+                                 {"Transpose", WriteTransposed},
+                             }));
 
 }  // namespace
 }  // namespace openatc

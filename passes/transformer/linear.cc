@@ -58,8 +58,9 @@ Match AbsorbTranspose(Node& matmul, Rewriter& rw) {
   return rw.Replace(matmul, rw.Op("MatMulTransposed", {matmul.input(0), transpose->input(0)}));
 }
 
-const PatternPass kMake("make-linear",
-                        {{"MatMul", FromMatMul}, {"Gemm", FromGemm}, {"MatMul", AbsorbTranspose}});
+const PassRegistration kMake("make-linear", Patterns({{"MatMul", FromMatMul},
+                                                      {"Gemm", FromGemm},
+                                                      {"MatMul", AbsorbTranspose}}));
 
 // A copy of a Linear to edit, with the Reshape that may follow it.
 struct Draft {
@@ -159,13 +160,13 @@ Match AbsorbActivation(Node& root, Rewriter& rw) {
   return draft->Replace(root, rw);
 }
 
-const PatternPass kFuse("fuse-linear", {
-                                           {"Add", AbsorbAddend},
-                                           {"Mul", AbsorbScaleAfter},
-                                           {"Div", AbsorbScaleAfter},
-                                           {"Linear", AbsorbScaleBefore},
-                                           {"", AbsorbActivation},
-                                       });
+const PassRegistration kFuse("fuse-linear", Patterns({
+                                                {"Add", AbsorbAddend},
+                                                {"Mul", AbsorbScaleAfter},
+                                                {"Div", AbsorbScaleAfter},
+                                                {"Linear", AbsorbScaleBefore},
+                                                {"", AbsorbActivation},
+                                            }));
 
 Result<Tensor> PackMatrix(const StridedMatrix& matrix, float scale, bool is_bf16) {
   const int64_t count = CeilDiv(matrix.n, kPanelColumns).value();
@@ -179,7 +180,7 @@ Result<Tensor> PackMatrix(const StridedMatrix& matrix, float scale, bool is_bf16
 }
 
 // Weights that several nodes share are packed once, and each is freed as soon as it is packed.
-Status PackWeights(Graph& graph, const PassOptions& options) {
+Result<bool> PackWeights(Graph& graph, const GraphSurvey& /*survey*/, const PassOptions& options) {
   std::map<std::tuple<const Value*, std::string, uint32_t, bool>, Value*> packed;
   for (Node& node : graph.nodes()) {
     if (!node.Is("Linear")) continue;
@@ -204,7 +205,7 @@ Status PackWeights(Graph& graph, const PassOptions& options) {
     node.attrs.Set("scale", 1.0);
     Graph::ReleaseIfUnused(weights);
   }
-  return OkStatus();
+  return llvm::any_of(packed, [](const auto& entry) { return entry.second != nullptr; });
 }
 
 const PassRegistration kPack("pack-linear", PackWeights);

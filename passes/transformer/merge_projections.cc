@@ -96,7 +96,7 @@ Match MergeProjections(Node& attention, Rewriter& rw) {
   return Merge(linears, rw);
 }
 
-const PatternPass kPass("merge-projections", {{"FusedAttention", MergeProjections}});
+const PassRegistration kPass("merge-projections", Patterns({{"FusedAttention", MergeProjections}}));
 
 }  // namespace
 }  // namespace openatc

@@ -101,13 +101,13 @@ Match AbsorbParameter(Node& root, Rewriter& rw) {
   return rw.Replace(root, rw.Op(norm->op(), inputs, norm->attrs));
 }
 
-const PatternPass kRecognize("recognize-norms", {
-                                                    {"Div", RecognizeRms},
-                                                    {"Mul", RecognizeRms},
-                                                    {"RMSNormalization", AbsorbCentering},
-                                                    {"Mul", AbsorbParameter},
-                                                    {"Add", AbsorbParameter},
-                                                });
+const PassRegistration kRecognize("recognize-norms", Patterns({
+                                                         {"Div", RecognizeRms},
+                                                         {"Mul", RecognizeRms},
+                                                         {"RMSNormalization", AbsorbCentering},
+                                                         {"Mul", AbsorbParameter},
+                                                         {"Add", AbsorbParameter},
+                                                     }));
 
 // LayerNormalization(x + residual) in one sweep.
 Match AbsorbResidual(Node& norm, Rewriter& rw) {
@@ -126,7 +126,8 @@ Match AbsorbResidual(Node& norm, Rewriter& rw) {
             {add->input(0), norm.input(kScale), norm.input(kBias), add->input(1)}, norm.attrs));
 }
 
-const PatternPass kResidual("fuse-residual-norm", {{"LayerNormalization", AbsorbResidual}});
+const PassRegistration kResidual("fuse-residual-norm",
+                                 Patterns({{"LayerNormalization", AbsorbResidual}}));
 
 }  // namespace
 }  // namespace openatc

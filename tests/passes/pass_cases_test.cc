@@ -22,6 +22,7 @@
 #include "graph/data/scalar.h"
 #include "graph/text/text.h"
 #include "passes/pass.h"
+#include "passes/survey.h"
 #include "register/definition/infer.h"
 #include "runtime/loaded_model.h"
 #include "tests/support/status_matchers.h"
@@ -99,9 +100,10 @@ class PassCase : public testing::Test {
     ASSERT_EQ(Arguments("RUN").size(), 1);
     const SmallVector<StringRef> passes = Split(Arguments("RUN")[0], ",");
     options.strict_math = llvm::is_contained(passes, "strict_math");
+    GraphSurvey survey(*after);
     for (const StringRef pass : passes) {
       if (pass == "strict_math") continue;
-      ASSERT_OK(RunPass(pass, *after, options));
+      ASSERT_OK(RunPass(pass, *after, survey, options));
     }
     const std::string result = PrintGraph(*after, /*max_elements=*/16);
     SCOPED_TRACE("the result:\n" + result + "the patterns:\n" + trace);
