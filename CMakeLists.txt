@@ -12,7 +12,7 @@ include(cmake/python_worker.cmake)
 include(cmake/view_page.cmake)
 
 # Code that runs during inference is optimised harder than code that runs once.
-openatc_folder(base OPTIONS -O2 EXCLUDE "/llvm_bad_alloc\\.cc$")
+openatc_folder(base OPTIONS -O2 EXCLUDE "/(llvm_bad_alloc|program_log)\\.cc$")
 openatc_folder(graph OPTIONS -O2)
 openatc_folder(kernels OPTIONS -O3 -ffp-contract=fast)
 openatc_folder(device OPTIONS -O1)

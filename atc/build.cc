@@ -13,7 +13,6 @@
 #include "atc/summary.h"
 #include "base/log.h"
 #include "base/progress.h"
-#include "base/verbose.h"
 #include "graph/ir/compile_budget.h"
 #include "graph/ir/verify.h"
 #include "parser/caffe/parser.h"

@@ -1,6 +1,5 @@
 // The atc command.
 #include <gflags/gflags.h>
-#include <glog/logging.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 #include <malloc.h>
@@ -135,8 +134,6 @@ int main(int argc, char** argv) try {
   mallopt(M_MXFAST, 0);
   openatc::ReportCrashes();
   (void)std::signal(SIGXFSZ, SIG_IGN);  // so that a limit on file size is an error
-  google::InitGoogleLogging(argv[0]);
-  FLAGS_logtostderr = true;
   return openatc::Main({argv, argv + argc});
 } catch (const std::bad_alloc&) {
   openatc::PrintOutOfMemory();

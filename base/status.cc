@@ -1,9 +1,6 @@
 #include "base/status.h"
 
 #include <fmt/format.h>
-#include <glog/logging.h>
-
-#include <cstdlib>
 
 #include "base/printable.h"
 
@@ -64,11 +61,6 @@ Status FormatError(Code code, fmt::string_view format, fmt::format_args args) {
 fmt::format_context::iterator ToStringFormatter::Write(std::string_view text,
                                                        fmt::format_context& context) {
   return fmt::format_to(context.out(), "{}", text);
-}
-
-void CheckFailed(const char* condition, const char* file, int line) {
-  google::LogMessageFatal(file, line).stream() << "bug in OpenATC: expected " << condition;
-  std::abort();
 }
 
 }  // namespace openatc

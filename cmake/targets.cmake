@@ -64,6 +64,9 @@ function(openatc_library name)
   set_property(GLOBAL APPEND PROPERTY OPENATC_LIBRARIES ${name})
 endfunction()
 
+add_library(program_log OBJECT base/program_log.cc)
+target_link_libraries(program_log PRIVATE project_options common_dependencies)
+
 # A program from FOLDER and any further sources. It loads only the libraries that it calls.
 function(openatc_program name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cc" ${ARGN})
@@ -73,6 +76,7 @@ function(openatc_program name folder)
   add_executable(${name} ${sources} $<TARGET_OBJECTS:llvm_bad_alloc>)
   openatc_add_protos(${name} ${folder})
   target_compile_options(${name} PRIVATE -O1)
-  target_link_libraries(${name} PRIVATE project_options openatc_compiler openatc runtime_dependencies)
+  target_link_libraries(${name} PRIVATE
+    project_options program_log openatc_compiler openatc runtime_dependencies)
   set_property(GLOBAL APPEND PROPERTY OPENATC_PROGRAMS ${name})
 endfunction()

@@ -4,8 +4,8 @@
 #include <mutex>
 #include <utility>
 
+#include "base/log.h"
 #include "base/quote.h"
-#include "base/verbose.h"
 #include "device/back_ends.h"
 #include "openatc/fork_safe.h"
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/cancellation.h"
-#include "base/verbose.h"
+#include "base/log.h"
 #include "register/nodes/evaluate.h"
 #include "runtime/arena_access.h"
 

@@ -3,7 +3,6 @@
 #include <exception>
 
 #include "base/log.h"
-#include "base/verbose.h"
 #include "plugin/api/context.h"
 
 namespace openatc {
@@ -116,7 +115,11 @@ int openatc_verbosity(void) { return openatc::Verbosity(); }
 void openatc_set_verbosity(int level) { openatc::SetVerbosity(level); }
 
 void openatc_log(int level, const char* text) {
-  if (text != nullptr && level <= openatc::Verbosity()) openatc::LogLine(text);
+  try {
+    if (text != nullptr && level <= openatc::Verbosity()) openatc::LogLine(text);
+  } catch (const std::exception&) {
+    return;  // without memory, the line is lost
+  }
 }
 
 void openatc_warn(const char* text) {

@@ -8,7 +8,6 @@
 
 #include "base/log.h"
 #include "base/thread_pool.h"
-#include "base/verbose.h"
 #include "device/device.h"
 #include "openatc/fork_safe.h"
 #include "plugin/ge/custom_op_def.h"

@@ -3,7 +3,7 @@
 #include <map>
 #include <utility>
 
-#include "base/verbose.h"
+#include "base/log.h"
 #include "device/device.h"
 #include "plugin/api/attr_views.h"
 #include "plugin/api/kernel_adapter.h"

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/cancellation.h"
-#include "base/verbose.h"
+#include "base/log.h"
 #include "tools/cli/command_line.h"
 #include "tools/omtool/commands.h"
 #include "tools/omtool/stopwatch.h"
