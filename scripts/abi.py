@@ -1,8 +1,9 @@
 """Compares the binary interface of the build with the recorded one, or records it.
 
-The interface is a set of facts, one a line: the public symbols, the types of C functions, and the
-sizes, members, virtual functions and enumerators of the types in the installed headers. A recorded
-fact that no longer holds is a break. A new fact is not.
+The interface is what a program or plugin that is already built relies on. It is a set of facts, one
+a line: the public symbols, the types of C functions, and the layouts, virtual functions and
+enumerators of the types that it shares with the library. A recorded fact that no longer holds is a
+break, which is allowed only if CHANGELOG.md names it. A new fact is no break.
 """
 
 import argparse
@@ -10,16 +11,18 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from scripts import changelog
 from scripts.sources import BUILD, ROOT
 
 BASELINE = ROOT / "cmake/abi_baseline.txt"
 
+# Not openatc::, whose classes are inline over the C interface and never reach the library.
 _PUBLIC_NAME = re.compile(
-    r"(ge|gert|domi|aicpu|openatc)::|acl|ACL_|hb[A-Z]|HB_|openatc_|OPENATC_|OpenAtc|TF_"
+    r"(ge|gert|domi|aicpu)::|acl|ACL_|hb[A-Z]|HB_|openatc_|OPENATC_|OpenAtc|TF_"
 )
 _FUNCTION_PREFIX = "type_of_"
 _ENTRY = re.compile(r" <(\d+)><(\w+)>: Abbrev Number: \d+ \(DW_TAG_(\w+)\)")
@@ -93,13 +96,19 @@ class DebugInfo:
     def _record_facts(self, record: Entry) -> Iterator[str]:
         name = record.full_name
         virtuals = [f for f in record.tagged("subprogram") if "virtuality" in f.attributes]
-        size = record.attributes["byte_size"]
-        # Plugins derive from these classes, so even one more virtual function is a break.
-        yield f"type {name}: {size} bytes, {len(virtuals)} virtual functions"
-        for member in record.tagged("member", "inheritance"):
+        members = record.tagged("member", "inheritance")
+        # Callers state the size of some structures, and see a port only through our pointer.
+        if name != "openatc_port" and not any(member.name == "struct_size" for member in members):
+            size = record.attributes["byte_size"]
+            # Plugins derive from these classes, so even one more virtual function is a break.
+            yield f"type {name}: {size} bytes, {len(virtuals)} virtual functions"
+        for member in members:
             if offset := member.attributes.get("data_member_location"):
-                label = member.name or "(base)"
-                yield f"member {name}::{label}: {self.type_of(member)} at {offset}"
+                label, kind = member.name or "(base)", self.type_of(member)
+                # A private member's name may change, and so may that of an internal type.
+                if label.endswith("_"):
+                    label, kind = f"(private {offset})", re.sub(r"^openatc::.*\*", "void*", kind)
+                yield f"member {name}::{label}: {kind} at {offset}"
         for function in virtuals:
             slot = re.search(r"constu: (\d+)", function.attributes.get("vtable_elem_location", ""))
             place = f" in slot {slot[1]}" if slot else ""
@@ -160,12 +169,21 @@ def describe(prefix: Path) -> set[str]:
     return facts.union(_header_facts(prefix / "include", set().union(*exports.values())))
 
 
-def breaks(recorded: set[str], current: set[str]) -> list[str]:
-    """One message for each recorded fact that no longer holds."""
+def _is_named(fact: str, names: Set[str]) -> bool:
+    """A class's name also stands for its members, and a function's for all its overloads."""
+    subject = fact.split(": ")[0].split(" ", 1)[1]
+    if subject.startswith("_Z"):
+        subject = re.sub(r"^.* (for|to) ", "", _output("c++filt", "--no-params", subject).strip())
+    return any(f"{subject}::".startswith(f"{name}::") for name in names)
+
+
+def breaks(recorded: set[str], current: set[str], allowed: Set[str] = frozenset()) -> list[str]:
+    """One message for each recorded fact that no longer holds, but for the `allowed` names."""
     new = dict(fact.split(": ", 1) for fact in current - recorded)
     return [
         f"{fact}, but now {new.get(fact.split(': ')[0], 'gone')}"
         for fact in sorted(recorded - current)
+        if not _is_named(fact, allowed)
     ]
 
 
@@ -175,14 +193,14 @@ def read_baseline() -> set[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./build.sh python -m scripts.abi", description=__doc__)
-    parser.add_argument("--record", action="store_true", help="add the new facts to the baseline")
-    parser.add_argument("--allow-breaks", action="store_true", help="record in spite of breaks")
+    parser.add_argument("--record", action="store_true", help="make this build the baseline")
     args = parser.parse_args()
     current = describe(BUILD)
-    messages = breaks(read_baseline(), current)
+    messages = breaks(read_baseline(), current, changelog.broken_names())
     for message in messages:
         print(message)
-    if messages and not args.allow_breaks:
+    if messages:
+        print("Undo each break, or give its upgrade step in CHANGELOG.md: see CONTRIBUTING.md.")
         return 1
     if args.record:
         BASELINE.write_text("".join(f"{fact}\n" for fact in sorted(current)))

@@ -1,6 +1,8 @@
 import pytest
 from frozen_interface import RELEASES, FrozenInterface
 
+from scripts import changelog
+
 
 @pytest.fixture(scope="session", params=RELEASES, ids=lambda path: path.name)
 def release(request):
@@ -10,7 +12,8 @@ def release(request):
 
 @pytest.fixture(scope="session")
 def interface(release, tmp_path_factory):
-    return FrozenInterface(release / "headers.tar.xz", tmp_path_factory.mktemp("interface"))
+    folder = tmp_path_factory.mktemp("interface")
+    return FrozenInterface(release / "headers.tar.xz", folder, changelog.broken_names(release.name))
 
 
 @pytest.fixture(scope="session")

@@ -4,10 +4,12 @@ import subprocess
 
 import numpy as np
 import pytest
+from frozen_interface import FrozenInterface
 from onnx import TensorProto
 
 import openatc
 from onnx_helpers import assert_close, load, node_model, random
+from scripts.sources import ROOT
 
 X = random(2, 3)
 
@@ -46,3 +48,9 @@ def test_a_program(interface, source, install_prefix, tmp_path):
     path = openatc.compile(model, tmp_path / "net")
     printed = subprocess.check_output([interface.program(source, install_prefix), path], text=True)
     assert printed == "x0[3] -1 -2 -3\n"
+
+
+def test_a_declared_break_frees_only_the_sources_that_use_it(release, tmp_path):
+    interface = FrozenInterface(release / "headers.tar.xz", tmp_path, {"aclmdlExecute"})
+    assert interface.headers_for("acl.c") == ROOT / "include"
+    assert tmp_path / interface.headers_for("model_api.c") == tmp_path / "include"

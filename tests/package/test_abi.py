@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from scripts import abi
+from scripts import abi, changelog
 from scripts.sources import ROOT
 
 LIBRARY = """
@@ -17,7 +17,10 @@ struct Op { virtual int Prepare(); virtual int Run(); };
 int Op::Prepare() { return 0; }
 int Op::Run() { return 0; }
 int Count(int) { return 0; }
+class Box { int first_; char second_; };
 }
+typedef struct { unsigned long struct_size; int threads; } openatc_options;
+namespace openatc { inline namespace model_v1 { struct Wrapper { int handle; }; } }
 """
 
 
@@ -41,7 +44,7 @@ def test_the_install_keeps_the_recorded_interface(install_prefix):
     baseline = abi.read_baseline()
     kinds = {fact.split()[0] for fact in baseline}
     assert kinds == {"symbol", "function", "type", "member", "virtual", "value"}
-    messages = abi.breaks(baseline, abi.describe(install_prefix))
+    messages = abi.breaks(baseline, abi.describe(install_prefix), changelog.broken_names())
     assert not messages, "\n".join(messages)
 
 
@@ -56,11 +59,37 @@ def test_the_install_keeps_the_recorded_interface(install_prefix):
         ("[8];", "[8]; int more;", "type aclGrid: 16 bytes"),
         ("Prepare(); virtual int Run()", "Run(); virtual int Prepare()", "Run: int(ge::Op*) in"),
         ("Run(); }", "Run(); virtual void End() {} }", "but now 8 bytes, 3 virtual functions"),
+        ("int first_", "float first_", "ge::Box::(private 0): int at 0, but now float at 0"),
+        ("int threads", "int more; int threads", "options::threads: int at 8, but now int at 12"),
     ],
 )
 def test_a_break_is_caught(recorded, tmp_path, old, new, message):
     current = describe(LIBRARY.replace(old, new), tmp_path)
     assert message in "\n".join(abi.breaks(recorded, current))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "name"),
+    [
+        ("Count(int)", "Count(long)", "ge::Count"),
+        ("int count", "long count", "aclPaint"),
+        ("rows; int columns", "columns; int rows", "aclGrid"),
+        ("Op", "Operation", "ge::Op"),
+    ],
+)
+def test_a_break_passes_only_under_its_own_name(recorded, tmp_path, old, new, name):
+    current = describe(LIBRARY.replace(old, new), tmp_path)
+    assert abi.breaks(recorded, current, {name}) == []
+    assert abi.breaks(recorded, current, {name[:-1], name + "s", "aclColour"}) != []
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("first_", "renamed_"), ("threads;", "threads; long more;"), ("int handle", "long handle")],
+)
+def test_what_no_binary_relies_on_may_change(recorded, tmp_path, old, new):
+    assert old in LIBRARY
+    assert abi.breaks(recorded, describe(LIBRARY.replace(old, new), tmp_path)) == []
 
 
 def test_additions_pass(recorded, tmp_path):
