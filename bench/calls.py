@@ -19,8 +19,7 @@ from bench.worker import Hosted, Worker
 
 LEGEND = (
     "Times are microseconds a call, from a dict of NumPy arrays to a list of them. Each output is "
-    "the negation of an input of 16 floats. In brackets is the peer's time over OpenATC's, as the "
-    "median of paired rounds: above 1, OpenATC is faster."
+    "the negation of an input of 16 floats. In brackets is the peer's time over OpenATC's."
 )
 
 

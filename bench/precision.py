@@ -109,9 +109,9 @@ def precision_report(command: str, cases: Sequence[ReducedCase], engines: Sequen
         mean = ratio_text(statistics.geometric_mean(ratios))
         rows.append(["Geometric mean", *[""] * (len(engines) + 1), f"**{mean}**", ""])
     legend = (
-        "Times are milliseconds a run. In brackets is the peer's time over OpenATC's, as the "
-        "median of paired rounds, and speed-up is against the faster peer. Cosines are of each "
-        "engine's worst output with float32's, in the order of the columns. "
+        "Times are milliseconds a run. In brackets is the peer's time over OpenATC's, and "
+        "speed-up is against the faster peer. Cosines are of each engine's worst output with "
+        "float32's, in the order of the columns. "
     )
     if command == "int8":
         legend += (

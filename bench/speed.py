@@ -123,8 +123,7 @@ def speed_report(cases: Sequence[Case], engines: Sequence[str]) -> Report:
         rows.append(["Geometric mean", *[""] * (len(engines) + 1), f"**{mean}**"])
     general = [ENGINES[peer].title for peer in GENERAL_PEERS if peer in engines]
     legend = (
-        "Times are milliseconds a run, in float32. In brackets is the peer's time over OpenATC's, "
-        "as the median of paired rounds: above 1, OpenATC is faster."
+        "Times are milliseconds a run, in float32. In brackets is the peer's time over OpenATC's."
     )
     if len(general) > 1:
         legend += f" Speed-up is against the faster of {' and '.join(general)}."
