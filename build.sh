@@ -22,7 +22,7 @@ usage: ./build.sh COMMAND
                    install only omtool, libopenatc.so and the libraries that they need
   wheel [FOLDER]   build the Python wheel, with its libraries, into FOLDER or dist/
   build [TARGETS]  build the product, or these Ninja targets, in build/
-  lint [FILES]     check format, lint, types and includes
+  lint [FILES]     check format, lint, types, includes and links
   format [FILES]   rewrite files in the project's format
   python ARGS      run Python with the test packages and the built openatc package
 

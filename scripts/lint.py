@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from scripts import layers, tidy
+from scripts import layers, links, tidy
 from scripts.sources import CPP_SUFFIXES, ROOT, all_files
 
 CLANG_FORMAT = "clang-format-19"
@@ -17,8 +17,7 @@ def _run(command: list[str], files: list[Path]) -> bool:
     return not files or subprocess.run(command + names, cwd=ROOT).returncode == 0
 
 
-def _check_layers(files: list[Path]) -> bool:
-    messages = layers.violations(files)
+def _report(messages: list[str]) -> bool:
     for message in messages:
         print(message)
     return not messages
@@ -43,11 +42,13 @@ def fix(files: list[Path]) -> bool:
 
 def check(files: list[Path]) -> bool:
     cpp, python = _split(files)
+    pages = [file for file in files if file.suffix == ".md"]
     typed = [file for file in python if not file.is_relative_to(ROOT / "tests")]
     mypy = ["mypy", "--no-error-summary", f"--cache-dir={tidy.CACHE / 'mypy'}"]
     results = {
         "clang-format": _run([CLANG_FORMAT, "--dry-run", "--Werror", "--ferror-limit=1"], cpp),
-        "includes": _check_layers(cpp),
+        "includes": _report(layers.violations(cpp)),
+        "links": _report(links.violations(pages, ROOT)),
         "ruff": _run(["ruff", "check", "--quiet", "--output-format=concise"], python),
         "ruff format": _run(["ruff", "format", "--quiet", "--check"], python),
         "mypy": _run(mypy, typed),
@@ -55,7 +56,7 @@ def check(files: list[Path]) -> bool:
     }
     failed = [name for name, passed in results.items() if not passed]
     summary = f"failed in {', '.join(failed)}" if failed else "clean"
-    print(f"lint of {len(cpp) + len(python)} files: {summary}", flush=True)
+    print(f"lint of {len(cpp) + len(python) + len(pages)} files: {summary}", flush=True)
     return not failed
 
 
