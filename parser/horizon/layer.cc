@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/log.h"
 #include "base/quote.h"
 #include "parser/horizon/trial.h"
 #include "plugin/python/calls.h"
@@ -158,8 +157,9 @@ class OutputSettler {
                      "op_register_files"));
     } else if (python_ == nullptr && axis == 0 && declared[0] == 1 && first[0] != 1 &&
                declared.DropFront(1) == first.DropFront(1)) {
-      Warn(fmt::format("{}: {}; if it should have that batch, declare the dim as -1", layer_.kind,
-                       cause));
+      Doubt(Invalid("{}", cause)
+                .Fix("declare the batch as -1. If the layer does reduce the batch to 1, have the "
+                     "Python form show that, by listing its file in op_register_files"));
     }
   }
 

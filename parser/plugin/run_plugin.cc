@@ -4,7 +4,6 @@
 
 #include <numeric>
 
-#include "base/log.h"
 #include "parser/plugin/graph_to_ir.h"
 #include "parser/plugin/ir_to_graph.h"
 #include "parser/plugin/message_view.h"
@@ -33,7 +32,7 @@ class PluginImport {
     const PluginActivity activity(c_.name, origin_);
     RETURN_IF_ERROR(CreateOperator());
     RETURN_IF_ERROR(ParseParams());
-    WarnOfLostAttributes();
+    RETURN_IF_ERROR(CheckNoAttributeIsLost());
     RETURN_IF_ERROR(ArrangeInputs());
     if (const auto* schema = FindGePieces(plugin_.ge_type).schema) {
       RETURN_IF_ERROR(FitCountedPorts(*schema->value, GeSide::kInput, inputs_.size(), handle_));
@@ -115,17 +114,23 @@ class PluginImport {
   }
 
   // A default that takes the place of the node's value would give a wrong answer in silence.
-  void WarnOfLostAttributes() {
+  Status CheckNoAttributeIsLost() {
     for (const GePrototype::Attr& attr : op().prototype.attrs) {
-      if (!attr.default_value || op().attrs.contains(attr.name) || !c_.attrs.Find(attr.name)) {
-        continue;
-      }
-      Warn(fmt::format(
-          "node \"{}\" has the attribute \"{}\", but the callback in {} does not set it, so {} "
-          "gets the default: call SetAttr there (AutoMappingByOpFn does not unpack ONNX "
-          "attributes), or register no callback",
-          c_.name, attr.name, plugin_.library, op().type));
+      const Attribute* given = c_.attrs.Find(attr.name);
+      if (!attr.default_value || op().attrs.contains(attr.name) || given == nullptr) continue;
+      Result<Attribute> wanted = RenumberDTypesForGe(*given, attr.type);
+      if (wanted.ok()) wanted = ConvertAttribute(*wanted, KindOf(attr.type));
+      const Result<Attribute> fallback = FromGe(*attr.default_value);
+      if (wanted.ok() && fallback.ok() && wanted->SameAs(*fallback)) continue;
+      return Error(Code::kPlugin,
+                   "the node has the attribute \"{}\", but the callback in {} does not set it, so "
+                   "{} would get its default instead",
+                   attr.name, plugin_.library, op().type)
+          .Fix(
+              "call SetAttr there (AutoMappingByOpFn does not unpack ONNX attributes), or register "
+              "no callback");
     }
+    return OkStatus();
   }
 
   bool IsDropped(int input) const {

@@ -148,7 +148,7 @@ class ApiKernel final : public Kernel {
 
 void AttachApiKernel(const std::shared_ptr<const CustomOp>& op, OpDef& def) {
   def.compile = [op](Node& node) -> Status {
-    WarnOfUndeclaredTypes(*op, node);
+    RETURN_IF_ERROR(CheckDeclaredTypes(*op, node));
     if (op->pieces.custom_op->value.kernel->compile == nullptr) return OkStatus();
     ASSIGN_OR_RETURN(AttrViews attrs, AttrViews::OfNode(node, op->prototype));
     ASSIGN_OR_RETURN(const Tensor stored, NodeInstance(*op, node, std::move(attrs)).Compile());

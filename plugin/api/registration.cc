@@ -28,6 +28,7 @@ int Attempt(std::string_view what, const char* name, FunctionRef<Status()> body)
     const bool has_name = name != nullptr && *name != '\0';
     const Status status = has_name ? body() : Invalid("it has no name, or no struct_size");
     if (status.ok()) return 0;
+    if (has_name) RegisterRefusal(name);
     const std::string library = LoadingLibrary();
     Warn(fmt::format("the {} of {}, in {}, is refused: {}", what, has_name ? name : "an operator",
                      library.empty() ? "the application" : library, status.cause()));

@@ -1,5 +1,6 @@
 #include "plugin/ge/catalog.h"
 
+#include <climits>
 #include <cstring>
 #include <filesystem>
 #include <list>
@@ -34,6 +35,7 @@ struct Entry {
   Candidates<gert::OpImplRegister::InferDataTypeKernelFunc> infer_type;
   Candidates<std::vector<int32_t>> value_inputs;
   Candidates<std::shared_ptr<const ApiSchema>> schema;
+  std::vector<std::string> refused;  // the libraries of which a registration was refused
   GePieces published;
 };
 
@@ -113,10 +115,32 @@ std::vector<const Registered<Implementation>*> ChooseKernels(const Entry& entry,
   return kernels;
 }
 
-GePieces Choose(const Entry& entry, Ranking rank_of = kSearchPath) {
-  std::vector<const Registered<Implementation>*> kernels = ChooseKernels(entry, rank_of);
+std::string PackageOf(std::string_view name) {
+  for (const LibraryInUse& library : LibrariesInUse()) {
+    if (library.name == name) return library.package;
+  }
+  return "";
+}
+
+GePieces Choose(const Entry& entry, Ranking given_rank = kSearchPath) {
+  // No later package stands in for what was refused: it might compute something else.
+  const auto visible_rank = [&](std::string_view library) -> std::optional<int> {
+    const std::optional<int> rank = given_rank(library);
+    for (const std::string& other : entry.refused) {
+      const std::optional<int> ahead = given_rank(other);
+      if (ahead && ahead < rank && PackageOf(other) != PackageOf(library)) return std::nullopt;
+    }
+    return rank;
+  };
+  std::vector<const Registered<Implementation>*> kernels = ChooseKernels(entry, visible_rank);
   const auto* custom_op = kernels.empty() ? nullptr : kernels[0];
   const std::string* home = custom_op == nullptr ? nullptr : &custom_op->library;
+  // A kernel reads its attributes as its own package declares them.
+  const auto rank_of = [&](std::string_view library) {
+    std::optional<int> rank = visible_rank(library);
+    if (rank && home != nullptr && PackageOf(library) == PackageOf(*home)) *rank += INT_MIN;
+    return rank;
+  };
   const auto* creator = Best(entry.creator, home, rank_of);
   const auto* schema =
       creator == nullptr ? nullptr : Best(entry.schema, &creator->library, rank_of);
@@ -192,6 +216,11 @@ GePieces FindGePiecesIn(std::string_view type, ArrayRef<std::string> libraries) 
   const std::lock_guard lock(TheCatalog().mutex);
   const auto entry = TheCatalog().entries.find(type);
   return entry == TheCatalog().entries.end() ? GePieces() : Choose(entry->second, rank_of);
+}
+
+void RegisterRefusal(const std::string& type) {
+  const std::lock_guard lock(TheCatalog().mutex);
+  TheCatalog().entries[type].refused.push_back(LoadingLibrary());
 }
 
 void RegisterApiKernel(const std::string& type, const Implementation& kernel) {
@@ -297,6 +326,7 @@ CustomOpCreatorRegister::CustomOpCreatorRegister(NameRef type, NameRef device,
   if (known.ok()) {
     openatc::RegisterImplementation(type, {.make_class = creator, .device = device.c_str()});
   } else {
+    openatc::RegisterRefusal(type.c_str());
     openatc::Warn(fmt::format("a class for {} is refused: {}", type.c_str(), known.cause()));
   }
 }

@@ -60,6 +60,8 @@ GePieces FindGePieces(std::string_view type);
 // The same choice among only these libraries, best first, and then the application.
 GePieces FindGePiecesIn(std::string_view type, ArrayRef<std::string> libraries);
 
+// Keeps later packages from standing in for what this library failed to register.
+void RegisterRefusal(const std::string& type);
 void RegisterApiKernel(const std::string& type, const Implementation& kernel);
 void RegisterApiSchema(const std::string& type, const std::shared_ptr<const ApiSchema>& schema,
                        const ge::OpCreator& creator);

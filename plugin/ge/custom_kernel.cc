@@ -140,7 +140,7 @@ class CustomKernel final : public Kernel {
 }  // namespace
 
 Status CompileCustomNode(const CustomOp& op, Node& node) {
-  WarnOfUndeclaredTypes(op, node);
+  RETURN_IF_ERROR(CheckDeclaredTypes(op, node));
   ASSIGN_OR_RETURN(const std::shared_ptr<Instance> instance, Instance::Of(op, node));
   RETURN_IF_ERROR(Compile(op, *instance, node));
   if (instance->portable == nullptr) return OkStatus();

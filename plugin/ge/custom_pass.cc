@@ -22,9 +22,8 @@ PassRegistry& ThePasses() {
 }
 
 void Register(CustomPass pass) {
-  if (pass.priority < 0 || !pass.run) {
-    Warn(fmt::format("ignoring the custom pass \"{}\", which has {}", pass.name,
-                     pass.run ? "a negative priority" : "no CustomPassFn"));
+  if (!pass.run) {
+    Warn(fmt::format("ignoring the custom pass \"{}\", which has no CustomPassFn", pass.name));
     return;
   }
   const std::lock_guard lock(ThePasses().mutex);

@@ -18,13 +18,13 @@ const std::map<std::string, TypeList>& Vocabulary() {
 #define SET(name) {#name, ge::TensorType::name().types()}
   // clang-format off
   static const auto* const words = new std::map<std::string, TypeList>{
-      {"ge", {}}, {"TensorType", {}},
+      {"ge", {}}, {"TensorType", {}}, {"ListTensorType", {}}, {"DataType", {}},
       ONE(DT_FLOAT), ONE(DT_FLOAT16), ONE(DT_BF16), ONE(DT_DOUBLE), ONE(DT_BOOL), ONE(DT_STRING),
       ONE(DT_INT8), ONE(DT_INT16), ONE(DT_INT32), ONE(DT_INT64), ONE(DT_COMPLEX64),
       ONE(DT_UINT8), ONE(DT_UINT16), ONE(DT_UINT32), ONE(DT_UINT64), ONE(DT_COMPLEX128),
       SET(IndexNumberType), SET(SignedDataType), SET(UnsignedDataType), SET(IntegerDataType),
       SET(FLOAT), SET(FloatingDataType), SET(RealNumberType), SET(ComplexDataType),
-      SET(UnaryDataType), SET(NumberType), SET(BasicType)};
+      SET(UnaryDataType), SET(NumberType), SET(BasicType), SET(OrdinaryType), SET(QuantifiedType)};
   // clang-format on
   return *words;
 }
@@ -38,12 +38,17 @@ TypeList ListOf(const GePrototype& prototype, const GePrototype::Port& port) {
   const auto symbol = prototype.symbols.find(SymbolOf(port));
   if (symbol != prototype.symbols.end()) return symbol->second;
   SmallVector<llvm::StringRef> words;
-  llvm::SplitString(port.types, words, " (){},:");
+  llvm::SplitString(port.types, words, " (){},:\"");
   TypeList list;
   for (const llvm::StringRef word : words) {
     const auto meaning = Vocabulary().find(word.str());
-    if (meaning == Vocabulary().end()) return {};
-    llvm::append_range(list, meaning->second);
+    if (meaning != Vocabulary().end()) {
+      llvm::append_range(list, meaning->second);
+    } else if (word.startswith("DT_")) {
+      list.push_back(ge::DT_UNDEFINED);  // a type that has no tensors here
+    } else {
+      return {};
+    }
   }
   return list;
 }
@@ -81,10 +86,29 @@ DType ImpliedType(const GePrototype& prototype, const GePrototype::Port& output,
   return only.ok() ? *only : DType::kUndefined;
 }
 
-bool IsExcluded(const GePrototype& prototype, const TypedInput& input) {
-  const TypeList list = ListOf(prototype, *input.port);
-  const Result<ge::DataType> type = ToGe(input.dtype);
-  return !list.empty() && type.ok() && !llvm::is_contained(list, *type);
+Status CheckInputTypes(const GePrototype& prototype, ArrayRef<TypedInput> inputs) {
+  constexpr std::string_view kFix =
+      "put a Cast ahead of the node or, if the kernel handles this type, say so in the REG_OP";
+  std::map<std::string, TypedInput> first_of_symbol;
+  for (const TypedInput& input : inputs) {
+    const GePrototype::Port& port = *input.port;
+    const TypeList list = ListOf(prototype, port);
+    const Result<ge::DataType> type = ToGe(input.dtype);
+    if (!list.empty() && type.ok() && !llvm::is_contained(list, *type)) {
+      return Invalid("input {} is {}, which its REG_OP does not list: {}", port.name, input.dtype,
+                     port.types)
+          .Fix(kFix);
+    }
+    // The instances of a dynamic port may differ.
+    const bool is_symbol = port.types.starts_with('"') || prototype.symbols.contains(port.types);
+    if (!is_symbol || port.arity == Arity::kDynamic) continue;
+    const TypedInput& first = first_of_symbol.emplace(SymbolOf(port), input).first->second;
+    if (first.dtype == input.dtype) continue;
+    return Invalid("input {} is {} and input {} is {}, where its REG_OP gives both the type {}",
+                   first.port->name, first.dtype, port.name, input.dtype, port.types)
+        .Fix(kFix);
+  }
+  return OkStatus();
 }
 
 }  // namespace openatc

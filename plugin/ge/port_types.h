@@ -18,7 +18,7 @@ struct TypedInput {
 DType ImpliedType(const GePrototype& prototype, const GePrototype::Port& output,
                   ArrayRef<TypedInput> inputs);
 
-// Whether the port's list can be understood, and leaves the type out.
-bool IsExcluded(const GePrototype& prototype, const TypedInput& input);
+// Refuses a type that its port's list leaves out, or that differs from another of its symbol.
+Status CheckInputTypes(const GePrototype& prototype, ArrayRef<TypedInput> inputs);
 
 }  // namespace openatc

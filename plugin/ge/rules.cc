@@ -1,6 +1,5 @@
 #include "plugin/ge/rules.h"
 
-#include "base/log.h"
 #include "plugin/ge/call.h"
 #include "plugin/ge/convert.h"
 #include "plugin/ge/node_form.h"
@@ -242,13 +241,10 @@ Result<std::vector<Dims>> MaxOutputDims(const CustomOp& op, InferContext& c) {
   return result;
 }
 
-void WarnOfUndeclaredTypes(const CustomOp& op, const Node& node) {
-  const auto inputs = TypedInputs(op, node, [&](int slot) { return node.input(slot)->dtype(); });
-  for (const TypedInput& input : inputs.ok() ? *inputs : std::vector<TypedInput>()) {
-    if (!IsExcluded(op.prototype, input)) continue;
-    Warn(fmt::format("{}: input {} is {}, which the REG_OP of {} does not list: {}",
-                     node.Describe(), input.port->name, input.dtype, op.type, input.port->types));
-  }
+Status CheckDeclaredTypes(const CustomOp& op, const Node& node) {
+  ASSIGN_OR_RETURN(const auto inputs,
+                   TypedInputs(op, node, [&](int slot) { return node.input(slot)->dtype(); }));
+  return CheckInputTypes(op.prototype, inputs);
 }
 
 }  // namespace openatc

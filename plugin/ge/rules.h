@@ -13,7 +13,7 @@ Status InferCustomShapes(const CustomOp& op, InferContext& c);
 // ranges. Empty where that is not known.
 Result<std::vector<Dims>> MaxOutputDims(const CustomOp& op, InferContext& c);
 
-// Warns of each input whose type the prototype leaves out.
-void WarnOfUndeclaredTypes(const CustomOp& op, const Node& node);
+// Refuses an input whose type the prototype leaves out.
+Status CheckDeclaredTypes(const CustomOp& op, const Node& node);
 
 }  // namespace openatc

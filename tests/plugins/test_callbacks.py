@@ -16,6 +16,7 @@ from plugin_helpers import (
 )
 
 import openatc
+from error_helpers import refused
 from onnx_helpers import check, load, random, run
 
 pytestmark = pytest.mark.usefixtures("with_package")
@@ -210,9 +211,15 @@ def test_a_broken_contract_is_an_error(fault, words):
         run(model, {"x": floats(1, 2)}, threads=2)
 
 
-def test_a_type_that_the_prototype_leaves_out_gets_a_warning():
-    with pytest.warns(openatc.ModelWarning, match="input x is i32"):
+def test_a_type_that_the_prototype_leaves_out_is_refused():
+    with refused("input x is i32", "does not list", "DT_FLOAT", "Cast"):
         load(probe(dtype="int32"))
+
+
+def test_inputs_of_one_symbol_must_have_one_type():
+    text = "g (float[2] x) => (float[2] y) { y = test.Recompiled(x, w) }"
+    with refused("input x is f32 and input w is i32"):
+        load(custom_model(text, w=np.array([4], np.int32)))
 
 
 def test_strings_are_refused():

@@ -135,8 +135,8 @@ def test_python_confirms_an_output_that_does_not_follow_the_batch(convert, run):
     assert run(random(4, 3)).shape == (1, 3)
 
 
-def test_a_batch_that_looks_forgotten_gets_a_warning(convert):
-    with pytest.warns(openatc.ModelWarning, match=r"declared \[1,3\], but the input is \[4,3\]"):
+def test_a_batch_that_looks_forgotten_is_refused(convert):
+    with refused("declared [1,3], but the input is [4,3]", "-1"):
         convert(py_op_model(), input_shape="x:4,3")
 
 

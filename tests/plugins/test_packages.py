@@ -42,6 +42,21 @@ def compile_and_run(folder, model=ANSWER, **environment):
     return output(folder).item(), said
 
 
+def test_no_later_package_stands_in_for_a_refused_class(answer, tmp_path):
+    packages = [answer("one", "-DREFUSED_CLASS"), answer("two", "-DANSWER=2")]
+    said = failed(atc(ANSWER, tmp_path, packages=packages))
+    assert '"tpu" is not a device' in said and "no library implements" in said
+
+
+def test_a_kernel_gets_the_prototype_of_its_own_package(answer, tmp_path):
+    one = answer("one", "-DNO_CLASS", "-DEXTRA_INPUT")
+    answer("two", "-DNO_CLASS", folder="op_proto")
+    two = answer("two", "-DNO_PROTOTYPE")
+    succeeded(atc(ANSWER, tmp_path, packages=[one, two]))
+    succeeded(omtool_run(tmp_path, X, packages=[two]))
+    assert output(tmp_path).item() == 1
+
+
 def test_the_earlier_package_wins_and_the_clash_is_reported(answer, tmp_path):
     one, two = answer("one"), answer("two", "-DANSWER=2")
     value, said = compile_and_run(tmp_path, packages=[one, "", tmp_path / "absent", two])

@@ -62,10 +62,11 @@ def test_the_attribute_json():
 
 
 @pytest.mark.filterwarnings("error")
-def test_an_attribute_that_the_callback_loses_gets_a_warning():
+def test_an_attribute_that_the_callback_loses_is_refused():
     load(node_model("AutoMapped", [X], domain="test")[0])
     load(node_model("LeakyRelu", [X], domain="ge", negative_slope=0.5)[0])
-    with pytest.warns(openatc.ModelWarning, match='"negative_slope".*LeakyRelu gets the default'):
+    load(node_model("AutoMapped", [X], domain="test", negative_slope=0.0)[0])
+    with pytest.raises(openatc.PluginError, match='"negative_slope".*LeakyRelu would get its def'):
         load(node_model("AutoMapped", [X], domain="test", negative_slope=0.5)[0])
 
 

@@ -1,11 +1,13 @@
 // A whole package in one library, whose operator gives ANSWER. It takes over ONNX's Neg at opset
 // 13. With EXTRA_INPUT its prototype is another, and with MISSING_SYMBOL it cannot load.
+// NO_CLASS and NO_PROTOTYPE leave those out, and REFUSED_CLASS is for a device that does not exist.
 #include "graph/custom_op.h"
 #include "graph/operator_reg.h"
 #include "register/register.h"
 
 // clang-format off
 namespace ge {
+#ifndef NO_PROTOTYPE
 REG_OP(Answer)
     .INPUT(x, "T")
 #ifdef EXTRA_INPUT
@@ -13,6 +15,7 @@ REG_OP(Answer)
 #endif
     .OUTPUT(y, "T")
     .OP_END_FACTORY_REG(Answer)
+#endif
 }  // namespace ge
 // clang-format on
 
@@ -32,7 +35,11 @@ struct Answer : ge::EagerExecuteOp {
     return ge::GRAPH_SUCCESS;
   }
 };
+#ifdef REFUSED_CLASS
+REG_DEVICE_OP(Answer, "tpu", Answer);
+#elif !defined(NO_CLASS)
 REG_AUTO_MAPPING_OP(Answer);
+#endif
 
 REGISTER_CUSTOM_OP("Answer")
     .FrameworkType(domi::ONNX)

@@ -13,7 +13,7 @@
 
 // clang-format off
 namespace ge {
-REG_OP(Probe).INPUT(x, TensorType({DT_FLOAT})).OUTPUT(y, "T").REQUIRED_ATTR(alpha, Float)
+REG_OP(Probe).INPUT(x, TensorType({DT_FLOAT, DT_QINT8})).OUTPUT(y, "T").REQUIRED_ATTR(alpha, Float)
     .ATTR(fail_in, String, "").ATTR(throw_in, String, "").ATTR(padding, Int, 0)
     .OP_END_FACTORY_REG(Probe)
 REG_OP(Recompiled).INPUT(x, "T").INPUT(w, "T").OUTPUT(y, "T").OP_END_FACTORY_REG(Recompiled)
