@@ -25,7 +25,7 @@ struct Maximum {
     // All bits set is a NaN too.
     poison = hn::Or(poison, hn::VecFromMask(FloatTag(), hn::IsNaN(x)));
   }
-  HWY_INLINE Floats Result(float /*scale*/) const { return hn::Or(value, poison); }
+  HWY_INLINE Floats Result(float /*divisor*/) const { return hn::Or(value, poison); }
 
   Floats value;
   Floats poison;
@@ -34,14 +34,14 @@ struct Maximum {
 struct Sum {
   HWY_INLINE Sum() : value(Splat(0)) {}
   HWY_INLINE void Add(Floats x) { value += x; }
-  HWY_INLINE Floats Result(float scale) const { return value * Splat(scale); }
+  HWY_INLINE Floats Result(float divisor) const { return value / Splat(divisor); }
 
   Floats value;
 };
 
 template <typename Reduction>
 [[gnu::flatten]] void Reduce(const float* const* pixels, int64_t count, int64_t channels,
-                             float scale, float* y) {
+                             float divisor, float* y) {
   constexpr int kVectors = 4;
   int64_t first = 0;
   for (; first + (kVectors * kLanes) <= channels; first += kVectors * kLanes) {
@@ -51,21 +51,21 @@ template <typename Reduction>
       for (int v = 0; v < kVectors; ++v) parts[v].Add(LoadFloats(x + (v * kLanes)));
     }
     for (int v = 0; v < kVectors; ++v)
-      StoreFloats(parts[v].Result(scale), y + first + (v * kLanes));
+      StoreFloats(parts[v].Result(divisor), y + first + (v * kLanes));
   }
   ForEachVector(first, channels, [&](int64_t c, auto access) HWY_ATTR {
     Reduction part;
     for (int64_t i = 0; i < count; ++i) part.Add(access.Load(pixels[i] + c));
-    access.Store(part.Result(scale), y + c);
+    access.Store(part.Result(divisor), y + c);
   });
 }
 
 }  // namespace
 
 void ReducePixels(bool takes_max, const float* const* pixels, int64_t count, int64_t channels,
-                  float scale, float* y) {
-  if (takes_max) return Reduce<Maximum>(pixels, count, channels, scale, y);
-  Reduce<Sum>(pixels, count, channels, scale, y);
+                  float divisor, float* y) {
+  if (takes_max) return Reduce<Maximum>(pixels, count, channels, divisor, y);
+  Reduce<Sum>(pixels, count, channels, divisor, y);
 }
 
 }  // namespace openatc::HWY_NAMESPACE
@@ -100,7 +100,7 @@ class WindowReducer {
         y[c] = static_cast<float>(totals_[c] / static_cast<double>(divisor));
       }
     } else {
-      reduce_(takes_max_, pixels_.data(), count_, channels_, 1 / static_cast<float>(divisor), y);
+      reduce_(takes_max_, pixels_.data(), count_, channels_, static_cast<float>(divisor), y);
     }
     count_ = 0;
     has_totals_ = false;
