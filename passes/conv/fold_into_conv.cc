@@ -3,15 +3,16 @@
 #include <cmath>
 #include <vector>
 
+#include "passes/exact_sums.h"
 #include "passes/rewriter.h"
 
 namespace openatc {
 namespace {
 
-// y = x * scale + shift, with an entry for each channel.
+// A convolution's new bias, and the factor of its weights, for each output channel.
 struct ChannelMap {
   std::vector<double> scale;
-  std::vector<double> shift;
+  std::vector<float> bias;
 };
 
 bool IsFloatConstant(const Value* value) {
@@ -31,47 +32,60 @@ Node* ConstantConvOf(const Value* value) {
 
 int64_t OutputChannels(const Node& conv) { return conv.output()->shape()[1].value(); }
 
-// Nothing if the products are not all finite.
-std::optional<Tensor> ScaledWeights(const Node& conv, const std::vector<double>& scale) {
+float BiasOf(const Node& conv, int64_t channel) {
+  return conv.input(2) != nullptr ? conv.input(2)->constant()->data<float>()[channel] : 0;
+}
+
+// Calls `visit(output channel, first, count)` for each run of weights that belong to one channel.
+template <typename Visit>
+void ForEachRun(const Node& conv, const Visit& visit) {
   const Tensor& weights = *conv.input(1)->constant();
-  Tensor scaled = Tensor::Copy(DType::kF32, weights.dims(), weights.raw());
   const int64_t taps = Product(weights.dims().drop_front(2));
   const int64_t columns = weights.dim(1);
   const int64_t group_rows = weights.dim(0) / conv.attrs.Int("group");
   const bool is_forward = conv.Is("Conv");
-  // The weights that belong to one output channel and lie side by side.
   const int64_t run = is_forward ? columns * taps : taps;
+  for (int64_t i = 0; i < weights.size() / run; ++i) {
+    visit(is_forward ? i : (i / columns / group_rows * columns) + (i % columns), i * run, run);
+  }
+}
+
+bool HasCoarseFilter(const Node& conv) {
+  std::vector<WeightGrid> grids(OutputChannels(conv));
+  ForEachRun(conv, [&](int64_t channel, int64_t first, int64_t count) {
+    grids[channel].Add(conv.input(1)->constant()->data<float>() + first, count);
+  });
+  return llvm::any_of(grids, [](const WeightGrid& grid) { return grid.is_coarse(); });
+}
+
+// Nothing if the products are not all finite.
+std::optional<Tensor> ScaledWeights(const Node& conv, const std::vector<double>& scale) {
+  const Tensor& weights = *conv.input(1)->constant();
+  Tensor scaled = Tensor::Copy(DType::kF32, weights.dims(), weights.raw());
   float* values = scaled.data<float>();
   bool is_finite = true;
-  for (int64_t i = 0; i < weights.size() / run; ++i, values += run) {
-    const double factor =
-        scale[is_forward ? i : (i / columns / group_rows * columns) + (i % columns)];
-    for (int64_t j = 0; j < run; ++j) {
-      values[j] = static_cast<float>(values[j] * factor);
-      is_finite &= std::isfinite(values[j]);
+  ForEachRun(conv, [&](int64_t channel, int64_t first, int64_t count) {
+    const double factor = scale[channel];
+    for (int64_t i = first; i < first + count; ++i) {
+      values[i] = static_cast<float>(values[i] * factor);
+      is_finite &= std::isfinite(values[i]);
     }
-  }
+  });
   if (!is_finite) return std::nullopt;
   return scaled;
 }
 
 Match FoldChannelMap(Node& root, Node& conv, const ChannelMap& map, Rewriter& rw) {
   if (!conv.output()->HasOneUse()) return rw.Skip("the convolution's result is shared");
-  std::vector<float> bias(map.shift.size());
-  for (size_t i = 0; i < bias.size(); ++i) {
-    const double old_bias =
-        conv.input(2) != nullptr ? conv.input(2)->constant()->data<float>()[i] : 0;
-    bias[i] = static_cast<float>((old_bias * map.scale[i]) + map.shift[i]);
-  }
   Value* weights = conv.input(1);
   if (llvm::any_of(map.scale, [](double factor) { return factor != 1; })) {
     const std::optional<Tensor> scaled = ScaledWeights(conv, map.scale);
     if (!scaled) return rw.Skip("the scaled weights are not finite");
     weights = rw.Constant(*scaled);
   }
-  Value* new_bias = rw.Constant(Tensor::Of<float>({OutputChannels(conv)}, bias));
+  Value* bias = rw.Constant(Tensor::Of<float>({OutputChannels(conv)}, map.bias));
   rw.SetPlace(conv.name, conv.origin, &root);
-  return rw.Replace(root, rw.Op(conv.op(), {conv.input(0), weights, new_bias}, conv.attrs));
+  return rw.Replace(root, rw.Op(conv.op(), {conv.input(0), weights, bias}, conv.attrs));
 }
 
 Match FoldBatchNorm(Node& norm, Rewriter& rw) {
@@ -81,13 +95,15 @@ Match FoldBatchNorm(Node& norm, Rewriter& rw) {
   if (!llvm::all_of(norm.inputs().drop_front(), IsFloatConstant)) {
     return rw.Skip("the statistics are not constant");
   }
+  if (HasCoarseFilter(*conv)) return rw.Skip(kExactSums);
   const auto parameter = [&](int input, int64_t i) {
     return norm.input(input)->constant()->DoubleAt(i);
   };
   ChannelMap map;
   for (int64_t i = 0; i < OutputChannels(*conv); ++i) {
     map.scale.push_back(parameter(1, i) / std::sqrt(parameter(4, i) + norm.attrs.Float("epsilon")));
-    map.shift.push_back(parameter(2, i) - (parameter(3, i) * map.scale.back()));
+    const double centred = BiasOf(*conv, i) - parameter(3, i);
+    map.bias.push_back(static_cast<float>((centred * map.scale.back()) + parameter(2, i)));
   }
   return FoldChannelMap(norm, *conv, map, rw);
 }
@@ -101,6 +117,8 @@ bool IsPerChannel(const Tensor& operand, const Node& conv) {
                                  operand.dim(channel_axis) == operand.size());
 }
 
+bool UnderflowsWeights(double scale) { return scale != 0 && std::fabs(scale) < 0x1p-64; }
+
 Match FoldArithmetic(Node& node, Rewriter& rw) {
   const bool commutes = node.Is("Add") || node.Is("Mul");
   Node* conv = ConstantConvOf(node.input(0));
@@ -110,14 +128,22 @@ Match FoldArithmetic(Node& node, Rewriter& rw) {
   if (operand == nullptr || !IsPerChannel(*operand, *conv)) {
     return rw.Skip("the other input is not a constant for each channel");
   }
+  const bool scales = node.Is("Mul") || node.Is("Div");
+  if (!(scales && ArePowersOfTwo(*operand)) && HasCoarseFilter(*conv)) return rw.Skip(kExactSums);
+  // The bias takes the model's own step, so that a window of zeros gives the model's own result.
   ChannelMap map;
   for (int64_t i = 0; i < OutputChannels(*conv); ++i) {
-    const double value = operand->DoubleAt(i % operand->size());
-    const double inverse = node.Is("Div") ? 1 / value : -value;
-    const bool scales = node.Is("Mul") || node.Is("Div");
-    const double applied = commutes ? value : inverse;
-    map.scale.push_back(scales ? applied : 1);
-    map.shift.push_back(scales ? 0 : applied);
+    const float bias = BiasOf(*conv, i);
+    const float value = operand->data<float>()[i % operand->size()];
+    if (scales) {
+      map.scale.push_back(commutes ? value : 1.0 / value);
+      map.bias.push_back(commutes ? bias * value : bias / value);
+      if (UnderflowsWeights(map.scale.back())) return rw.Skip("the scaled weights could vanish");
+    } else {
+      map.scale.push_back(1);
+      map.bias.push_back(commutes ? bias + value : bias - value);
+      if (UndoesOffset(bias, map.bias.back())) return rw.Skip(kUndoesOffset);
+    }
   }
   return FoldChannelMap(node, *conv, map, rw);
 }

@@ -6,6 +6,7 @@
 #include "opp/quantize/level_attrs.h"
 #include "opp/quantize/packed_int_conv.h"
 #include "passes/activation_match.h"
+#include "passes/exact_sums.h"
 #include "passes/quantize/byte_tensors.h"
 #include "passes/rewriter.h"
 
@@ -33,6 +34,30 @@ struct Growing {
   // Whether it ends by quantising to `epilogue.sum.y`.
   bool is_full() const {
     return inputs[In::kResidual] != nullptr || epilogue.kind == Kind::kActivated;
+  }
+
+  bool HasBias() const {
+    const Tensor* bias = inputs[In::kBias]->constant();
+    return bias == nullptr || llvm::any_of(bias->values<float>(), [](float b) { return b != 0; });
+  }
+
+  bool UndoesBias(std::string_view op, const Tensor* addend) const {
+    const Tensor* bias = inputs[In::kBias]->constant();
+    for (int64_t i = 0; bias != nullptr && addend != nullptr && i < bias->size(); ++i) {
+      const double value = addend->DoubleAt(i % addend->size());
+      if (UndoesOffset(bias->DoubleAt(i), bias->DoubleAt(i) + (op == "Add" ? value : -value)))
+        return true;
+    }
+    return false;
+  }
+
+  // Whether `sums * scales + bias` can take in this step and stay as exact as the model is.
+  bool StaysExact(std::string_view op, const Tensor* operand) const {
+    const Tensor* scales = inputs[In::kScales]->constant();
+    if (scales != nullptr && !AreCoarseScales(*scales)) return true;
+    if (op == "Add" || op == "Sub") return !HasBias();
+    if (operand != nullptr && ArePowersOfTwo(*operand)) return true;
+    return op == "Mul" && !HasBias() && scales != nullptr && ArePowersOfTwo(*scales);
   }
 
   void Apply(Rewriter& rw, std::string_view op, int input, Value* operand) {
@@ -89,9 +114,15 @@ Match FuseArithmetic(Node& node, Rewriter& rw) {
   if (!IsPerChannel(node.input(1 - kSide)->shape(), *conv)) {
     return rw.Skip("the other input is not one number for each channel");
   }
+  const bool is_integer = epilogue.kind == Kind::kSums;
+  const Tensor* known = node.input(1 - kSide)->constant();
+  if (!is_integer && !conv->StaysExact(node.op(), known)) return rw.Skip(kExactSums);
+  if (!is_integer && !scales && conv->UndoesBias(node.op(), known)) return rw.Skip(kUndoesOffset);
   Value* operand = rw.Op("Reshape", {node.input(1 - kSide), rw.Ints({-1})});
   if (scales) conv->Apply(rw, node.op(), In::kScales, operand);
-  conv->Apply(rw, node.op(), epilogue.kind == Kind::kSums ? In::kOffsets : In::kBias, operand);
+  if (!scales || conv->HasBias()) {
+    conv->Apply(rw, node.op(), is_integer ? In::kOffsets : In::kBias, operand);
+  }
   return conv->Replace(node, rw);
 }
 
@@ -111,6 +142,9 @@ Match FuseQuantize(Node& quantize, Rewriter& rw) {
   if (!y) return rw.Skip("there is no single constant scale to unsigned bytes");
   std::optional<Growing> conv = Growing::Of(y->real);
   if (!conv) return rw.Skip(kNoConv);
+  const Tensor* scale = quantize.input(1)->constant();
+  // A tie is exact only if the divisor is coarse too.
+  if (AreCoarseScales(*scale) && !conv->StaysExact("Div", scale)) return rw.Skip(kExactSums);
   for (const int input : {In::kScales, In::kBias}) {
     conv->Apply(rw, "Div", input, rw.Scalar(DType::kF32, y->levels.scale));
   }

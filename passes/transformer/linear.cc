@@ -8,6 +8,7 @@
 #include "graph/ir/compile_budget.h"
 #include "opp/fused_activation.h"
 #include "passes/activation_match.h"
+#include "passes/exact_sums.h"
 #include "passes/movement/sources.h"
 #include "passes/rewriter.h"
 #include "passes/transformer/matching.h"
@@ -18,7 +19,7 @@ namespace {
 constexpr std::string_view kNotWeights = "the right side is not a constant float32 matrix";
 
 // Reading through a Transpose spares a copy of the weights.
-Value* MakeLinear(Value* x, Value* weights, bool transposed, float scale, Rewriter& rw) {
+Value* MakeLinear(Value* x, Value* weights, bool transposed, Rewriter& rw) {
   for (int i = 0; i < kMaxLookBack && SwapsLastAxes(weights->producer()); ++i) {
     weights = weights->producer()->input(0);
     transposed = !transposed;
@@ -30,20 +31,20 @@ Value* MakeLinear(Value* x, Value* weights, bool transposed, float scale, Rewrit
       matrix->dim(transposed ? 0 : 1) < 2) {
     return nullptr;
   }
-  return rw.Op("Linear", {x, weights},
-               {{"layout", transposed ? kColumnsLayout : kRowsLayout}, {"scale", scale}});
+  return rw.Op("Linear", {x, weights}, {{"layout", transposed ? kColumnsLayout : kRowsLayout}});
 }
 
 Match FromMatMul(Node& matmul, Rewriter& rw) {
-  Value* y = MakeLinear(matmul.input(0), matmul.input(1), false, 1, rw);
+  Value* y = MakeLinear(matmul.input(0), matmul.input(1), false, rw);
   return y != nullptr ? rw.Replace(matmul, y) : rw.Skip(kNotWeights);
 }
 
 Match FromGemm(Node& gemm, Rewriter& rw) {
   if (gemm.attrs.Bool("transA")) return rw.Skip("the left side is transposed");
-  Value* y = MakeLinear(gemm.input(0), gemm.input(1), gemm.attrs.Bool("transB"),
-                        gemm.attrs.Float("alpha"), rw);
+  Value* y = MakeLinear(gemm.input(0), gemm.input(1), gemm.attrs.Bool("transB"), rw);
   if (y == nullptr) return rw.Skip(kNotWeights);
+  const float alpha = gemm.attrs.Float("alpha");
+  if (alpha != 1) y = rw.Op("Mul", {y, rw.Scalar(DType::kF32, alpha)});
   const float beta = gemm.attrs.Float("beta");
   if (Value* addend = gemm.input(2); addend != nullptr && beta != 0) {
     if (beta != 1) addend = rw.Op("Mul", {addend, rw.Scalar(DType::kF32, beta)});
@@ -61,6 +62,16 @@ Match AbsorbTranspose(Node& matmul, Rewriter& rw) {
 const PassRegistration kMake("make-linear", Patterns({{"MatMul", FromMatMul},
                                                       {"Gemm", FromGemm},
                                                       {"MatMul", AbsorbTranspose}}));
+
+bool MayBeExact(const Node& linear) {
+  const Value* weights = linear.input(kLinearWeights);
+  if (weights->constant() != nullptr) {
+    return HasCoarseColumn(WeightMatrix(*weights->constant(), linear.attrs));
+  }
+  const Node* dequantize = weights->ProducerIf("DequantizeLinear");
+  const Tensor* scales = dequantize != nullptr ? dequantize->input(1)->constant() : nullptr;
+  return scales == nullptr || AreCoarseScales(*scales);
+}
 
 // A copy of a Linear to edit, with the Reshape that may follow it.
 struct Draft {
@@ -109,6 +120,19 @@ struct Draft {
   Attributes attrs;
 };
 
+// Empty if the addend may join the bias.
+std::string_view WhyNoBias(const Draft& draft, const Tensor& addend) {
+  // The float kernel starts from the bias. The integer one ends with it, as the model does.
+  const bool keeps_order = draft.linear->input(kLinearWeights)->constant() == nullptr &&
+                           draft.bias == nullptr && draft.residual == nullptr;
+  if (!keeps_order && MayBeExact(*draft.linear)) return kExactSums;
+  for (int64_t i = 0; draft.bias != nullptr && i < draft.columns().value(); ++i) {
+    const double bias = draft.bias->constant()->DoubleAt(i);
+    if (UndoesOffset(bias, bias + addend.DoubleAt(i % addend.size()))) return kUndoesOffset;
+  }
+  return {};
+}
+
 constexpr std::string_view kNotOpen = "it follows no Linear that is unshared and unfinished";
 
 Match AbsorbAddend(Node& add, Rewriter& rw) {
@@ -118,6 +142,8 @@ Match AbsorbAddend(Node& add, Rewriter& rw) {
     if (!draft) continue;
     Value* addend = OtherInput(add, product);
     if (IsConstantAlongRows(addend, product) && product->shape()[-1] == draft->columns()) {
+      refusal = WhyNoBias(*draft, *addend->constant());
+      if (!refusal.empty()) continue;
       draft->ChangeBias(1, addend->constant(), rw);
     } else if (draft->residual == nullptr && addend->shape() == product->shape()) {
       draft->residual = addend;
@@ -136,6 +162,7 @@ Match AbsorbScaleAfter(Node& root, Rewriter& rw) {
   std::optional<Draft> draft = Draft::Of(scaled->value);
   if (!draft || !draft->columns().is_constant()) return rw.Skip(kNotOpen);
   if (draft->residual != nullptr) return rw.Skip("the residual would need scaling too");
+  if (!IsPowerOfTwo(scaled->factor) && MayBeExact(*draft->linear)) return rw.Skip(kExactSums);
   draft->attrs.Set("scale", draft->attrs.Float("scale") * scaled->factor);
   if (draft->bias != nullptr) draft->ChangeBias(scaled->factor, nullptr, rw);
   return draft->Replace(root, rw);
@@ -144,6 +171,7 @@ Match AbsorbScaleAfter(Node& root, Rewriter& rw) {
 Match AbsorbScaleBefore(Node& linear, Rewriter& rw) {
   const std::optional<Scaled> scaled = ScalingBy(linear.input(kLinearInput)->producer());
   if (!scaled || !Draft::IsEditable(linear)) return rw.Skip("there is no scale to take in");
+  if (!IsPowerOfTwo(scaled->factor) && MayBeExact(linear)) return rw.Skip(kExactSums);
   std::vector<Value*> inputs = linear.inputs().vec();
   inputs[kLinearInput] = scaled->value;
   Attributes attrs = linear.attrs;

@@ -306,7 +306,7 @@ def test_one_file_runs_on_every_instruction_set(make, precision, tmp_path):
         assert_close(np.load(tmp_path / isa / "output_0.npy"), openatc.Model(path).run(feeds)[0])
 
 
-HALF_LAYERS = """g (float16[n,4,8] x) => (float16[n,32] y) {
+HALF_LAYERS = """g (float16[n,4,64] x) => (float16[n,32] y) {
   p = MatMul(x, w)
   biased = Add(p, b)
   r = Relu(biased)
@@ -317,14 +317,14 @@ HALF_LAYERS = """g (float16[n,4,8] x) => (float16[n,32] y) {
 
 
 def test_float16_layers_fuse_and_round_once():
-    weights = {"w": random(8, 8), "b": random(8), "v": random(32, 32)}
+    weights = {"w": random(64, 8), "b": random(8), "v": random(32, 32)}
     w, b, v = (value.astype(np.float16).astype(np.float64) for value in weights.values())
     halves = {name: value.astype(np.float16) for name, value in weights.items()}
     model = parse(HALF_LAYERS, initializers=halves)
     text = compiled_text(model)
     assert text.count("= Cast(") == 2 and 'activation="relu"' in text
     assert compiled_text(model, strict_math=True).count("= Cast(") > 2
-    x = random(5, 4, 8, dtype=np.float16)
+    x = random(5, 4, 64, dtype=np.float16)
     expected = np.maximum(x @ w + b, 0).transpose(0, 2, 1).reshape(5, 32) @ v
     check(model, {"x": x}, [expected.astype(np.float16)], rtol=2**-10)
 
