@@ -50,7 +50,7 @@ double EstimateCycles(ConvAlgorithm algorithm, const ConvShape& shape) {
                                 : CountWinogradWork(algorithm, shape);
   const double arithmetic = work.multiply_adds / (kMultiplyAddsPerCycle * (is_bf16 ? 2 : 1));
   const double fetching =
-      static_cast<double>(PackedConvSize(algorithm, shape)) * sizeof(float) / kWeightBytesPerCycle;
+      static_cast<double>(ConvReadSize(algorithm, shape)) * sizeof(float) / kWeightBytesPerCycle;
   return std::max(arithmetic, fetching) + (kUnhiddenShare * std::min(arithmetic, fetching)) +
          (work.transformed_values * kCyclesPerTransformedValue);
 }
@@ -102,6 +102,10 @@ double ConvMultiplyAdds(ConvAlgorithm algorithm, const ConvShape& shape) {
 
 int64_t PackedConvSize(ConvAlgorithm algorithm, const ConvShape& shape) {
   return MethodOf(algorithm).PackedSize(shape);
+}
+
+int64_t ConvReadSize(ConvAlgorithm algorithm, const ConvShape& shape) {
+  return MethodOf(algorithm).ReadSize(shape);
 }
 
 void PackConvWeights(ConvAlgorithm algorithm, const ConvShape& shape, const float* weights,

@@ -57,6 +57,8 @@ double ConvMultiplyAdds(ConvAlgorithm algorithm, const ConvShape& shape);
 
 // In floats.
 int64_t PackedConvSize(ConvAlgorithm algorithm, const ConvShape& shape);
+// The part that every run reads. Winograd's weights go on with those of the direct convolution.
+int64_t ConvReadSize(ConvAlgorithm algorithm, const ConvShape& shape);
 // `weights` are as in ONNX: [outputs][group inputs][taps], or for kTransposed
 // [inputs][group outputs][taps].
 void PackConvWeights(ConvAlgorithm algorithm, const ConvShape& shape, const float* weights,
@@ -71,6 +73,8 @@ struct ConvData {
   Activation activation = {};
   float* y = nullptr;
   std::byte* scratch = nullptr;  // aligned to 64 bytes
+  // False if the weights end at ConvReadSize. Winograd then takes every tile, whatever it holds.
+  bool has_direct_weights = true;
 };
 
 // `threads` is the size of the pool that will be passed.

@@ -14,6 +14,7 @@ class ConvMethod {
  public:
   virtual bool Supports(const ConvShape& shape) const = 0;
   virtual int64_t PackedSize(const ConvShape& shape) const = 0;
+  virtual int64_t ReadSize(const ConvShape& shape) const { return PackedSize(shape); }
   virtual void Pack(const ConvShape& shape, const float* weights, float* packed) const = 0;
   virtual size_t ScratchBytes(const ConvShape& shape, int threads) const = 0;
   virtual void Run(const ConvShape& shape, const ConvData& data, ThreadPool* pool) const = 0;

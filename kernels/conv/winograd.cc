@@ -1,85 +1,28 @@
 // Winograd convolution. A tile of input turns into points; each point has its own matrix product
-// over the channels; and the products turn back into a tile of output. A longer kernel is cut into
-// pieces of three taps, which then count as further channels. With dilation, a tile's pixels are
-// that far apart.
+// over the channels; and the products turn back into a tile of output.
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 
 #include "kernels/conv/conv_methods.h"
-#include "kernels/conv/winograd_transform.h"
+#include "kernels/conv/winograd_guard.h"
+#include "kernels/conv/winograd_tiling.h"
 
 namespace openatc {
 namespace {
 
-constexpr int64_t kPieceTaps = 3;
 // The transforms work across channels, so fewer would leave their vectors half empty.
 constexpr int64_t kMinChannels = 8;
-// A block's points, before and after the products, should stay in L2. But each block reads all the
-// weights, so it has enough tiles to hide that.
-constexpr int64_t kBlockBytes = 384 << 10;
-constexpr int64_t kMinBlockTiles = 5 * kTileRows;
-constexpr int64_t kMaxBlockTiles = 16 * kTileRows;
-// The output channels whose products are held at once.
-constexpr int64_t kChunkColumns = 64;
 
-struct TiledAxis {
-  TiledAxis(const WindowAxis& window_axis, int tile_outputs)
-      : axis(window_axis),
-        outputs(tile_outputs),
-        pieces(tile_outputs == 1 ? 1 : DivideUp(axis.kernel, kPieceTaps)) {
-    const int64_t period = outputs * axis.dilation;
-    tiles = (axis.output / period * axis.dilation) + std::min(axis.dilation, axis.output % period);
-  }
-
-  int64_t FirstOutput(int64_t tile) const {
-    if (axis.dilation == 1) return tile * outputs;
-    return (tile / axis.dilation * outputs * axis.dilation) + (tile % axis.dilation);
-  }
-  int64_t OutputsInside(int64_t first) const {
-    return StepsInside(first, axis.dilation, outputs, axis.output).end;
-  }
-
-  WindowAxis axis;
-  int outputs;  // of one tile
-  int64_t pieces;
-  int64_t tiles;
-};
-
-// The sizes of one convolution. One with a single axis has images of one row.
-struct Tiling {
-  Tiling(const ConvShape& shape, WinogradTile tile_size)
-      : tile(tile_size),
-        rows(shape.window.axes.size() == 2 ? shape.window.axes[0] : WindowAxis(), tile.height),
-        columns(shape.window.last(), tile.width),
-        inputs(shape.input_channels),
-        outputs(shape.output_channels),
-        depth(rows.pieces * columns.pieces * inputs),
-        tiles(shape.window.batch * rows.tiles * columns.tiles),
-        chunk(std::min(kChunkColumns, RoundUpTo(outputs, kPanelColumns))),
-        // The transform of the last piece needs room for a whole vector.
-        tile_stride(RoundUpTo(depth - inputs + RoundUpTo(inputs, kPanelColumns), kPanelColumns)) {
-    const int64_t tile_bytes = tile.points() * (depth + chunk) * int64_t{sizeof(float)};
-    block_tiles = std::clamp(kBlockBytes / tile_bytes / kTileRows * kTileRows, kMinBlockTiles,
-                             kMaxBlockTiles);
-  }
-
-  int64_t point_weights() const { return PackedSize(depth, outputs); }
-  double multiply_adds() const {
-    return static_cast<double>(tiles * tile.points()) * static_cast<double>(depth * outputs);
-  }
-
-  WinogradTile tile;
-  TiledAxis rows;
-  TiledAxis columns;
-  int64_t inputs;
-  int64_t outputs;
-  int64_t depth;  // of the products
-  int64_t tiles;
-  int64_t chunk;
-  int64_t tile_stride;
-  int64_t block_tiles;
-};
+// The tiles that a task takes. Their points, before and after the products, should stay in L2. But
+// each block reads all the weights, so it has enough tiles to hide that.
+int64_t BlockTiles(const Tiling& t) {
+  constexpr int64_t kBlockBytes = 384 << 10;
+  const int64_t tile_bytes = t.tile.points() * (t.depth + t.chunk) * int64_t{sizeof(float)};
+  return std::clamp(kBlockBytes / tile_bytes / kTileRows * kTileRows, 5 * kTileRows,
+                    16 * kTileRows);
+}
 
 // An odd number of cache lines, so that a tile's points fall into different sets of the cache.
 int64_t PointStride(int64_t floats) {
@@ -91,51 +34,62 @@ class Worker {
  public:
   Worker(ScratchCursor& scratch, const Tiling& tiling)
       : t_(tiling),
-        input_stride_(PointStride(std::min(t_.block_tiles, t_.tiles) * t_.tile_stride)),
-        product_stride_(PointStride(std::min(t_.block_tiles, t_.tiles) * t_.chunk)),
-        held_block_(scratch.Take<int64_t>(1)),
+        most_tiles_(std::min(BlockTiles(t_), t_.tiles)),
+        // The transform of the last piece needs room for a whole vector.
+        tile_stride_(
+            RoundUpTo(t_.depth - t_.inputs + RoundUpTo(t_.inputs, kPanelColumns), kPanelColumns)),
+        input_stride_(PointStride(most_tiles_ * tile_stride_)),
+        product_stride_(PointStride(most_tiles_ * t_.chunk)),
+        held_(scratch.Take<HeldBlock>(1)),
+        places_(scratch.Take<TilePlace>(most_tiles_)),
         zeros_(scratch.Take<float>(t_.inputs)),
         inputs_(scratch.Take<float>(t_.tile.points() * input_stride_)),
-        products_(scratch.Take<float>(t_.tile.points() * product_stride_)) {}
+        products_(scratch.Take<float>(t_.tile.points() * product_stride_)),
+        guard_(scratch, t_, zeros_) {}
 
-  void Reset() { *held_block_ = -1; }
+  void Reset() { held_->first_tile = -1; }
 
   // `next_column` is where the task after this one starts.
   void Run(const ConvData& data, IndexRange tiles, IndexRange chunk, int64_t next_column) {
-    if (*held_block_ != tiles.begin) {
-      std::fill_n(zeros_, t_.inputs, 0.0F);
-      for (int64_t i = 0; i < tiles.size(); ++i) {
-        TransformInput(data.x, PlaceOf(tiles.begin + i), inputs_ + (i * t_.tile_stride));
-      }
-      *held_block_ = tiles.begin;
-    }
+    if (held_->first_tile != tiles.begin) TransformBlock(data, tiles);
+    const int64_t admitted = held_->admitted;
     const SplitActivation activation(data.activation);
-    Multiply(data.packed_weights, tiles.size(), chunk, next_column);
-    for (int64_t i = 0; i < tiles.size(); ++i) {
-      TransformWinogradOutput(t_.tile, OutputOf(data, PlaceOf(tiles.begin + i), i, chunk),
-                              activation);
+    if (admitted > 0) Multiply(data.packed_weights, admitted, chunk, next_column);
+    for (int64_t i = 0; i < admitted; ++i) {
+      TransformWinogradOutput(t_.tile, OutputOf(data, i, chunk), activation);
     }
+    guard_.ConvolveDirectly(data, {places_ + admitted, places_ + tiles.size()}, chunk);
   }
 
  private:
-  // Of a tile's first output pixel.
-  struct Place {
-    int64_t image;
-    int64_t row;
-    int64_t column;
+  // What `inputs_` holds. In `places_`, the tiles that the guard admitted come first.
+  struct HeldBlock {
+    int64_t first_tile;
+    int64_t admitted;
   };
 
-  Place PlaceOf(int64_t tile) const {
-    const int64_t line = tile / t_.columns.tiles;
-    return {line / t_.rows.tiles, t_.rows.FirstOutput(line % t_.rows.tiles),
-            t_.columns.FirstOutput(tile % t_.columns.tiles)};
+  void TransformBlock(const ConvData& data, IndexRange tiles) {
+    std::fill_n(zeros_, t_.inputs, 0.0F);
+    int64_t admitted = 0;
+    int64_t refused = tiles.size();
+    for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+      const TilePlace place = t_.PlaceOf(tile);
+      const float peak = TransformInput(data, place, inputs_ + (admitted * tile_stride_));
+      const bool is_admitted = !data.has_direct_weights || guard_.Admits(data, place, peak);
+      places_[is_admitted ? admitted++ : --refused] = place;
+    }
+    *held_ = {tiles.begin, admitted};
   }
 
-  void TransformInput(const float* x, Place place, float* points) const {
+  // Returns the tile's peak.
+  float TransformInput(const ConvData& data, TilePlace place, float* points) const {
     const WindowAxis& rows = t_.rows.axis;
     const WindowAxis& columns = t_.columns.axis;
-    const float* image = x + (place.image * rows.input * columns.input * t_.inputs);
+    const float* image = data.x + (place.image * rows.input * columns.input * t_.inputs);
+    const float* channel_weights =
+        data.has_direct_weights ? data.packed_weights + t_.channel_weights_offset() : zeros_;
     std::array<const float*, kMaxTilePoints> pixels;
+    float peak = 0;
     for (int64_t row_piece = 0; row_piece < t_.rows.pieces; ++row_piece) {
       for (int64_t piece = 0; piece < t_.columns.pieces; ++piece, points += t_.inputs) {
         const float** pixel = pixels.data();
@@ -149,16 +103,19 @@ class Worker {
                            : zeros_;
           }
         }
-        TransformWinogradInput(t_.tile, pixels.data(), t_.inputs, points, input_stride_);
+        const float own = TransformWinogradInput(t_.tile, pixels.data(), channel_weights, t_.inputs,
+                                                 points, input_stride_);
+        if (own > peak || std::isnan(own)) peak = own;
       }
     }
+    return peak;
   }
 
   void Multiply(const float* weights, int64_t tiles, IndexRange chunk, int64_t next_column) const {
     GemmArgs product{.m = tiles,
                      .n = RoundUpTo(chunk.size(), kPanelColumns),
                      .k = t_.depth,
-                     .a_stride = t_.tile_stride,
+                     .a_stride = tile_stride_,
                      .c_stride = t_.chunk,
                      .next_packed_b = weights + (chunk.begin * t_.depth)};
     for (int point = 0; point < t_.tile.points(); ++point) {
@@ -171,100 +128,32 @@ class Worker {
     }
   }
 
-  WinogradOutput OutputOf(const ConvData& data, Place place, int64_t index,
-                          IndexRange chunk) const {
-    const WindowAxis& rows = t_.rows.axis;
-    const WindowAxis& columns = t_.columns.axis;
-    const int64_t pixel =
-        (((place.image * rows.output) + place.row) * columns.output) + place.column;
-    const int64_t at = (pixel * t_.outputs) + chunk.begin;
+  WinogradOutput OutputOf(const ConvData& data, int64_t index, IndexRange chunk) const {
+    const TilePlace place = places_[index];
+    const int64_t at = t_.OutputAt(place, 0, 0) + chunk.begin;
     return {.points = products_ + (index * t_.chunk),
             .point_stride = product_stride_,
             .channels = chunk.size(),
             .height = t_.rows.OutputsInside(place.row),
             .width = t_.columns.OutputsInside(place.column),
-            .row_stride = rows.dilation * columns.output * t_.outputs,
-            .pixel_stride = columns.dilation * t_.outputs,
+            .row_stride = t_.rows.axis.dilation * t_.columns.axis.output * t_.outputs,
+            .pixel_stride = t_.columns.axis.dilation * t_.outputs,
             .bias = data.bias != nullptr ? data.bias + chunk.begin : nullptr,
             .residual = data.residual != nullptr ? data.residual + at : nullptr,
             .y = data.y + at};
   }
 
   const Tiling& t_;
+  int64_t most_tiles_;
+  int64_t tile_stride_;
   int64_t input_stride_;
   int64_t product_stride_;
-  int64_t* held_block_;  // the first tile of the block in `inputs_`
+  HeldBlock* held_;
+  TilePlace* places_;
   float* zeros_;
   float* inputs_;
   float* products_;
-};
-
-// What tap `tap` of a piece adds to point `point`: Lagrange's weight times a power of the point.
-float TapFactor(int outputs, int point, int tap) {
-  if (point == TilePoints(outputs) - 1) return outputs == 1 || tap == kPieceTaps - 1 ? 1 : 0;
-  constexpr std::array<double, 5> kSmall = {0, 1, -1};
-  constexpr std::array<double, 5> kLarge = {0, kInnerPoint, -kInnerPoint, kOuterPoint,
-                                            -kOuterPoint};
-  const std::array<double, 5>& points = outputs == 2 ? kSmall : kLarge;
-  double factor = 1;
-  for (int i = 0; i < tap; ++i) factor *= points[point];
-  for (int other = 0; other <= outputs; ++other) {
-    if (other != point) factor /= points[point] - points[other];
-  }
-  return static_cast<float>(factor);
-}
-
-// Transforms the weights of one input channel and one piece, for a panel of output channels.
-class WeightTransform {
- public:
-  explicit WeightTransform(const Tiling& tiling) : t_(tiling) {
-    for (int tap = 0; tap < kPieceTaps; ++tap) {
-      for (int i = 0; i < TilePoints(t_.tile.height); ++i)
-        rows_[i][tap] = TapFactor(t_.tile.height, i, tap);
-      for (int j = 0; j < TilePoints(t_.tile.width); ++j)
-        columns_[j][tap] = TapFactor(t_.tile.width, j, tap);
-    }
-  }
-
-  void Run(const float* filter, int64_t outputs, int64_t piece, float* packed) const {
-    const int64_t height = t_.rows.axis.kernel;
-    const int64_t width = t_.columns.axis.kernel;
-    const int64_t top = piece / t_.columns.pieces * kPieceTaps;
-    const int64_t left = piece % t_.columns.pieces * kPieceTaps;
-    std::array<Taps, kPieceTaps> by_column{};
-    for (int64_t j = 0; j < std::min(kPieceTaps, width - left); ++j) {
-      for (int64_t i = 0; i < std::min(kPieceTaps, height - top); ++i) {
-        const float* tap = filter + ((top + i) * width) + left + j;
-        for (int64_t n = 0; n < outputs; ++n)
-          by_column[j][i][n] = tap[n * t_.inputs * height * width];
-      }
-    }
-    for (int i = 0; i < TilePoints(t_.tile.height); ++i) {
-      const Taps row = {Combine(rows_[i], by_column[0]), Combine(rows_[i], by_column[1]),
-                        Combine(rows_[i], by_column[2])};
-      for (int j = 0; j < TilePoints(t_.tile.width); ++j, packed += t_.point_weights()) {
-        const Panel point = Combine(columns_[j], row);
-        std::copy(point.begin(), point.end(), packed);
-      }
-    }
-  }
-
- private:
-  using Panel = std::array<float, kPanelColumns>;
-  using Taps = std::array<Panel, kPieceTaps>;
-  using Factors = std::array<float, kPieceTaps>;
-
-  static Panel Combine(const Factors& factors, const Taps& taps) {
-    Panel sum;
-    for (int n = 0; n < kPanelColumns; ++n) {
-      sum[n] = (factors[0] * taps[0][n]) + (factors[1] * taps[1][n]) + (factors[2] * taps[2][n]);
-    }
-    return sum;
-  }
-
-  const Tiling& t_;
-  std::array<Factors, TilePoints(4)> rows_{};
-  std::array<Factors, TilePoints(4)> columns_{};
+  WinogradGuard guard_;
 };
 
 class Winograd final : public ConvMethod {
@@ -285,18 +174,15 @@ class Winograd final : public ConvMethod {
   }
 
   int64_t PackedSize(const ConvShape& shape) const override {
-    return tile_.points() * Tiling(shape, tile_).point_weights();
+    return Tiling(shape, tile_).packed_size();
+  }
+
+  int64_t ReadSize(const ConvShape& shape) const override {
+    return Tiling(shape, tile_).direct_offset();
   }
 
   void Pack(const ConvShape& shape, const float* weights, float* packed) const override {
-    const Tiling t(shape, tile_);
-    const WeightTransform transform(t);
-    for (int64_t column = 0; column < t.outputs; column += kPanelColumns) {
-      for (int64_t k = 0; k < t.depth; ++k, packed += kPanelColumns) {
-        transform.Run(weights + (((column * t.inputs) + (k % t.inputs)) * shape.window.taps()),
-                      std::min(kPanelColumns, t.outputs - column), k / t.inputs, packed);
-      }
-    }
+    PackWinogradWeights(shape, tile_, weights, packed);
   }
 
   size_t ScratchBytes(const ConvShape& shape, int threads) const override {
@@ -307,7 +193,7 @@ class Winograd final : public ConvMethod {
     const Tiling t(shape, tile_);
     const int threads = ThreadsWorthUsing(pool, t.multiply_adds());
     const int64_t chunks = DivideUp(t.outputs, t.chunk);
-    int64_t blocks = DivideUp(t.tiles, t.block_tiles);
+    int64_t blocks = DivideUp(t.tiles, BlockTiles(t));
     // Threads share out the weights where blocks are few, and each transforms the input for itself.
     if (blocks > threads || blocks * chunks % threads != 0) {
       blocks = std::max(blocks, std::min(RoundUpTo(blocks, threads), t.tiles / kTileRows));

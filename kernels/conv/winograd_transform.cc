@@ -1,5 +1,6 @@
 #include "kernels/conv/winograd_transform.h"
 
+#include <algorithm>
 #include <cstdint>
 
 #include "kernels/simd/simd.h"
@@ -75,19 +76,31 @@ HWY_INLINE void PointsToOutputs(const Read& read, const Write& write) {
   }
 }
 
+// As integers, magnitudes keep their order, and NaN is the largest.
+HWY_INLINE Ints MagnitudeBits(Floats value) { return hn::BitCast(IntTag(), hn::Abs(value)); }
+
 template <int kHeight, int kWidth>
-[[gnu::flatten]] HWY_NOINLINE void TransformInput(const float* const* pixels, int64_t channels,
-                                                  float* points, int64_t point_stride) {
+[[gnu::flatten]] HWY_NOINLINE float TransformInput(const float* const* pixels,
+                                                   const float* channel_weights, int64_t channels,
+                                                   float* points, int64_t point_stride) {
   constexpr int kRows = TilePoints(kHeight);
   constexpr int kColumns = TilePoints(kWidth);
-  ForEachVector(0, channels, [=](int64_t c, auto access) HWY_ATTR {
+  Ints peak = hn::Zero(IntTag());
+  ForEachVector(0, channels, [=, &peak](int64_t c, auto access) HWY_ATTR {
     Floats half[kRows][kColumns];
+    // Two, because one chain of maxima would be slower than the transform.
+    Ints largest[2] = {hn::Zero(IntTag()), hn::Zero(IntTag())};
 #pragma GCC unroll 1
     for (int j = 0; j < kColumns; ++j) {
-      InputsToPoints<kHeight>([&](int i)
-                                  HWY_ATTR { return access.Load(pixels[(i * kColumns) + j] + c); },
-                              [&](int i, Floats value) HWY_ATTR { half[i][j] = value; });
+      const auto read = [&](int i) HWY_ATTR {
+        const Floats value = access.Load(pixels[(i * kColumns) + j] + c);
+        largest[i % 2] = hn::Max(largest[i % 2], MagnitudeBits(value));
+        return value;
+      };
+      InputsToPoints<kHeight>(read, [&](int i, Floats value) HWY_ATTR { half[i][j] = value; });
     }
+    const Floats magnitudes = hn::BitCast(FloatTag(), hn::Max(largest[0], largest[1]));
+    peak = hn::Max(peak, MagnitudeBits(magnitudes * access.Load(channel_weights + c)));
     float* to = points + c;
 #pragma GCC unroll 1
     for (int i = 0; i < kRows; ++i, to += kColumns * point_stride) {
@@ -96,6 +109,7 @@ template <int kHeight, int kWidth>
                                  HWY_ATTR { StoreFloats(value, to + (j * point_stride)); });
     }
   });
+  return hn::GetLane(hn::BitCast(FloatTag(), hn::MaxOfLanes(IntTag(), peak)));
 }
 
 template <int kHeight, int kWidth>
@@ -129,11 +143,26 @@ template <int kHeight, int kWidth>
 
 }  // namespace
 
-void WinogradInput(WinogradTile tile, const float* const* pixels, int64_t channels, float* points,
-                   int64_t point_stride) {
-  if (tile.height == 4) return TransformInput<4, 4>(pixels, channels, points, point_stride);
-  if (tile.height == 2) return TransformInput<2, 2>(pixels, channels, points, point_stride);
-  TransformInput<1, 4>(pixels, channels, points, point_stride);
+float WinogradInput(WinogradTile tile, const float* const* pixels, const float* channel_weights,
+                    int64_t channels, float* points, int64_t point_stride) {
+  auto* const transform = tile.height == 4   ? TransformInput<4, 4>
+                          : tile.height == 2 ? TransformInput<2, 2>
+                                             : TransformInput<1, 4>;
+  return transform(pixels, channel_weights, channels, points, point_stride);
+}
+
+bool Reaches(const float* pixel, const float* channel_weights, int64_t channels, float floor) {
+  // Without a branch for each vector, whose outcome no predictor could learn.
+  Floats peak = Splat(0);
+  for (int64_t first = 0; first < channels; first += kColumnStep) {
+    ForEachVector(
+        first, std::min(channels, first + kColumnStep), [&](int64_t c, auto access) HWY_ATTR {
+          const Floats weighted = access.Load(pixel + c) * access.Load(channel_weights + c);
+          peak = hn::Max(peak, hn::Abs(weighted));
+        });
+    if (!hn::AllFalse(FloatTag(), hn::Ge(peak, Splat(floor)))) return true;
+  }
+  return false;
 }
 
 void WinogradResult(WinogradTile tile, const WinogradOutput& out,
@@ -158,9 +187,15 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace openatc {
 
-void TransformWinogradInput(WinogradTile tile, const float* const* pixels, int64_t channels,
-                            float* points, int64_t point_stride) {
-  SIMD_DISPATCH(WinogradInput)(tile, pixels, channels, points, point_stride);
+float TransformWinogradInput(WinogradTile tile, const float* const* pixels,
+                             const float* channel_weights, int64_t channels, float* points,
+                             int64_t point_stride) {
+  return SIMD_DISPATCH(WinogradInput)(tile, pixels, channel_weights, channels, points,
+                                      point_stride);
+}
+
+bool PixelReaches(const float* pixel, const float* channel_weights, int64_t channels, float floor) {
+  return SIMD_DISPATCH(Reaches)(pixel, channel_weights, channels, floor);
 }
 
 void TransformWinogradOutput(WinogradTile tile, const WinogradOutput& output,

@@ -27,8 +27,13 @@ struct WinogradTile {
 
 // Reads `channels` floats from each of the tile's `pixels`, and writes as many for each point,
 // `point_stride` floats apart. Past the last channel it may write up to a vector more.
-void TransformWinogradInput(WinogradTile tile, const float* const* pixels, int64_t channels,
-                            float* points, int64_t point_stride);
+// Returns the peak: the largest magnitude of a value times its channel's weight, or NaN.
+float TransformWinogradInput(WinogradTile tile, const float* const* pixels,
+                             const float* channel_weights, int64_t channels, float* points,
+                             int64_t point_stride);
+
+// Whether the peak of one pixel is at least `floor`.
+bool PixelReaches(const float* pixel, const float* channel_weights, int64_t channels, float floor);
 
 struct WinogradOutput {
   const float* points;  // readable up to a multiple of 16 channels

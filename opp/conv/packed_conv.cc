@@ -33,6 +33,7 @@ class PackedConvKernel final : public Kernel {
     shape_ = packed.Place(c.shape(0));
     algorithm_ = packed.algorithm;
     activation_ = packed.activation;
+    has_direct_weights_ = c.dims(1)[0] == PackedConvSize(algorithm_, shape_);
     c.RequestScratch(ConvScratchBytes(algorithm_, shape_, c.threads()));
     c.ReportWork(ConvMultiplyAdds(algorithm_, shape_));
     return OkStatus();
@@ -46,7 +47,8 @@ class PackedConvKernel final : public Kernel {
               .residual = c.input<float>(3),
               .activation = activation_,
               .y = c.output<float>(0),
-              .scratch = c.scratch()},
+              .scratch = c.scratch(),
+              .has_direct_weights = has_direct_weights_},
              &c.pool());
     return OkStatus();
   }
@@ -55,11 +57,13 @@ class PackedConvKernel final : public Kernel {
   ConvShape shape_;
   ConvAlgorithm algorithm_ = ConvAlgorithm::kDirect;
   Activation activation_;
+  bool has_direct_weights_ = true;
 };
 
 // y = activation(convolution + bias + residual).
 REG_OP(PackedConv)
     .Doc("Channels-last convolution on packed weights, with bias, residual and activation.")
+    .Version(2)  // In version 1, Winograd's weights lack those of the direct convolution.
     .INPUT(x, "f32")
     .INPUT(weights, "f32")
     .OPTIONAL_INPUT(bias, "f32")

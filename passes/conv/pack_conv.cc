@@ -6,15 +6,57 @@
 
 #include "graph/ir/compile_budget.h"
 #include "opp/conv/conv_layer.h"
+#include "passes/exact_sums.h"
 
 namespace openatc {
 namespace {
 
-// Integer weights count or mask, so their results have to be exact. And one that is not finite
-// would spread over its whole tile.
-bool ToleratesWinograd(ArrayRef<float> weights) {
-  return llvm::any_of(weights, [](float w) { return w != std::trunc(w); }) &&
-         llvm::all_of(weights, [](float w) { return std::isfinite(w); });
+// Winograd's sums are right only to within the rounding of a whole window's largest terms. That is
+// all one can ask of a trained filter, but a designed one promises more: with one sign it keeps the
+// sign, with zeros it ignores those inputs, and with coarse weights it is exact.
+bool SuitsWinograd(ArrayRef<float> filter, ArrayRef<bool> is_input_read) {
+  // Larger weights could overflow with inputs that the run admits.
+  constexpr float kMaxWeight = 0x1p20F;
+  const int64_t taps = std::ssize(filter) / std::ssize(is_input_read);
+  int64_t zeros = 0;
+  int64_t positives = 0;
+  int64_t negatives = 0;
+  bool skips_input = false;
+  bool is_moderate = true;
+  for (size_t input = 0; input < is_input_read.size(); ++input) {
+    if (!is_input_read[input]) continue;
+    const int64_t earlier_zeros = zeros;
+    for (const float weight : filter.slice(input * taps, taps)) {
+      zeros += weight == 0;
+      positives += weight > 0;
+      negatives += weight < 0;
+      is_moderate &= std::fabs(weight) <= kMaxWeight;
+    }
+    skips_input |= zeros - earlier_zeros == taps;
+  }
+  if (!is_moderate) return false;
+  if (positives + negatives == 0) return true;
+  const bool may_skip_tap = 2 * taps * zeros >= zeros + positives + negatives;
+  return positives > 0 && negatives > 0 && !skips_input && !may_skip_tap;
+}
+
+bool SuitsWinograd(const Tensor& weights) {
+  const ArrayRef<float> values = weights.values<float>();
+  const int64_t outputs = weights.dim(0);
+  const int64_t inputs = weights.dim(1);
+  const int64_t size = weights.size() / outputs;
+  const int64_t taps = size / inputs;
+  if (HasCoarseColumn({values.data(), size, outputs, 1, size})) return false;
+  // The run disregards a channel that no filter reads.
+  SmallVector<bool> is_input_read(inputs);
+  for (int64_t i = 0; i < outputs * inputs; ++i) {
+    bool& is_read = is_input_read[i % inputs];
+    is_read = is_read || llvm::any_of(values.slice(i * taps, taps), [](float w) { return w != 0; });
+  }
+  for (int64_t i = 0; i < outputs; ++i) {
+    if (!SuitsWinograd(values.slice(i * size, size), is_input_read)) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -34,7 +76,7 @@ Result<PackedWeights> PackConv(const Node& conv, const PassOptions& options) {
     const bool is_bf16 = options.PrecisionOf(conv) == Precision::kBf16;
     algorithm = ChooseConvAlgorithm(typical, /*allow_winograd=*/false, is_bf16);
     const ConvAlgorithm fastest = ChooseConvAlgorithm(typical, !options.strict_math, is_bf16);
-    if (fastest != algorithm && ToleratesWinograd(weights.values<float>())) algorithm = fastest;
+    if (fastest != algorithm && SuitsWinograd(weights)) algorithm = fastest;
   }
 
   const ConvShape filter = layer.PlaceFilter();

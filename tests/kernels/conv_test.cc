@@ -168,6 +168,46 @@ class Windows : public testing::Test {
     });
   }
 
+  // Puts `odd` into about one pixel in twenty of `x`, and judges each output by its own terms.
+  void CheckIsolation(ConvAlgorithm algorithm, const ConvShape& shape, float odd, float scale) {
+    SCOPED_TRACE(testing::Message() << ConvAlgorithmName(algorithm) << " with " << odd);
+    const SlidingWindow& window = shape.window;
+    auto x = Values(window.batch * window.input_pixels() * shape.input_channels);
+    for (float& value : x) value *= scale;
+    for (int64_t i = 0; i <= window.batch * window.input_pixels() / 20; ++i) {
+      x[Between(0, std::ssize(x) - 1)] = odd;
+    }
+    const auto weights = Values(shape.output_channels * shape.input_channels * window.taps());
+    const auto residual = Values(window.batch * window.output_pixels() * shape.output_channels);
+    std::vector<float> expected = residual;
+    AddConvolution(shape, false, x.data(), weights.data(), expected.data());
+    std::vector<float> bounds(residual.size());
+    const std::vector<float> ones(weights.size(), 1);
+    std::vector<float> magnitudes = x;
+    for (float& value : magnitudes) value = std::abs(value);
+    AddConvolution(shape, false, magnitudes.data(), ones.data(), bounds.data());
+
+    std::vector<float> packed(PackedConvSize(algorithm, shape), kNaN);
+    PackConvWeights(algorithm, shape, weights.data(), packed.data());
+    ForEachTarget([&] {
+      WithScratch(ConvScratchBytes(algorithm, shape, pool_.size()), [&](std::byte* scratch) {
+        std::vector<float> y = residual;
+        Convolve(algorithm, shape,
+                 {.x = x.data(),
+                  .packed_weights = packed.data(),
+                  .residual = y.data(),
+                  .y = y.data(),
+                  .scratch = scratch},
+                 &pool_);
+        for (size_t i = 0; i < y.size(); ++i) {
+          if (y[i] == expected[i] || (std::isnan(y[i]) && std::isnan(expected[i]))) continue;
+          ASSERT_TRUE(std::isfinite(expected[i])) << i << ": " << y[i] << " for " << expected[i];
+          ASSERT_NEAR(y[i], expected[i], 2e-5F * bounds[i]) << "element " << i;
+        }
+      });
+    });
+  }
+
   void CheckPool(PoolKind kind, const SlidingWindow& window, int64_t channels) {
     SCOPED_TRACE(testing::Message() << "case " << cases_++);
     auto x = Values(window.batch * window.input_pixels() * channels);
@@ -264,6 +304,22 @@ TEST_F(Windows, WinogradMatchesPlainLoops) {
   Check(kWinograd4x4, {Square(45, 3), 8, 16, 1});
   Check(kWinograd4x4, {Square(7, 3), 33, 200, 1});
   Check(kWinograd2x2, {Square(21, 3), 8, 70, 1});
+}
+
+TEST_F(Windows, WinogradKeepsAValueFromOutputsThatDoNotReadIt) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  constexpr std::array<std::pair<float, float>, 5> kOddAndScale = {
+      {{kNaN, 1}, {-kInfinity, 1}, {-1e7F, 1}, {3e37F, 1}, {100, 0}}};
+  for (int i = 0; i < 45; ++i) {
+    const ConvAlgorithm algorithm = std::array{kWinograd2x2, kWinograd4x4, kWinograd1x4}[i % 3];
+    const auto axis = [&] { return Axis(14, i < 15 ? 3 : Between(2, 5), 1, Between(1, 2)); };
+    SlidingWindow window = AnyWindow(0, 0);
+    if (algorithm != kWinograd1x4) window.axes.push_back(axis());
+    window.axes.push_back(axis());
+    const auto [odd, scale] = kOddAndScale[i % 5];
+    CheckIsolation(algorithm, {window, Between(8, 20), Between(8, 20), 1}, odd, scale);
+  }
+  CheckIsolation(kWinograd4x4, {Square(41, 3), 8, 70, 1}, kNaN, 1);
 }
 
 TEST_F(Windows, PoolsMatchPlainLoops) {
