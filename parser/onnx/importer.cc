@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "parser/onnx/signatures.h"
+
 namespace openatc {
 namespace {
 
@@ -72,6 +74,7 @@ OnnxImporters::OnnxImporters(std::initializer_list<OnnxImporter> rows, std::stri
     RegisterOrigin(
         {.key = {Framework::kOnnx, std::string(domain), row.since, std::string(row.type)},
          .importer = row.import});
+    if (!row.signature.empty()) RegisterOnnxSignature(domain, row);
   }
 }
 

@@ -108,6 +108,16 @@ struct OnnxImporter {
   std::string_view type;
   int64_t since;
   Status (*import)(ImportContext&);
+  // What `opptool doc` and Python's `ops` show, where the built-in operator of this name differs
+  // or is missing. It stands on the newest row, and tests compare it with ONNX's definitions.
+  //
+  //   "(X:T B:T? rest:T* -> Y:T) axis=-1 seed:Float shape:ListInt!"
+  //
+  // ? marks an optional port, * a dynamic one and ! a required attribute. Graph attributes are
+  // left out. A built-in operator's name in front lends its attributes, and its ports if none are
+  // given: "ScatterElements() -reduction" is that operator without one attribute.
+  std::string_view signature;
+  std::string_view doc;  // empty where the built-in operator of this name has the text
 };
 
 struct OnnxImporters {

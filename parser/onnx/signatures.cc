@@ -2,13 +2,22 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include <map>
 #include <string>
 #include <vector>
 
-#include "parser/onnx/signature_table.h"
+#include "parser/onnx/importer.h"
+#include "register/definition/op_def.h"
+#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {
+
+// Only static initialisers write to it.
+auto& Rows() {
+  static std::map<std::pair<std::string_view, std::string_view>, OnnxImporter> by_name;
+  return by_name;
+}
 
 SmallVector<llvm::StringRef> Words(llvm::StringRef text, llvm::StringRef separators = " ") {
   SmallVector<llvm::StringRef> words;
@@ -58,17 +67,29 @@ AttrDef ReadAttribute(llvm::StringRef word) {
 
 }  // namespace
 
+void RegisterOnnxSignature(std::string_view domain, const OnnxImporter& row) {
+  Rows()[{domain, row.type}] = row;
+}
+
 bool ApplyOnnxSignature(std::string_view domain, OpDef& def) {
-  for (const OnnxSignature& row : OnnxSignatures(domain)) {
-    if (row.name != def.name) continue;
-    if (!row.doc.empty()) def.doc = row.doc;
-    def.inputs = ReadPorts(row.inputs);
-    def.outputs = ReadPorts(row.outputs);
-    def.attrs.clear();
-    for (const llvm::StringRef word : Words(row.attrs)) def.attrs.push_back(ReadAttribute(word));
-    return true;
+  const auto found = Rows().find({domain, def.name});
+  if (found == Rows().end()) return false;
+  const OnnxImporter& row = found->second;
+  if (!row.doc.empty()) def.doc = row.doc;
+  const auto [built_in, rest] = llvm::StringRef(row.signature).split('(');
+  const auto [ports, attrs] = rest.split(')');
+  const auto [inputs, outputs] = ports.split("->");
+  const OpDef base = built_in.empty() ? OpDef() : *FindOp(OpSet::kBuiltin, built_in);
+  def.inputs = ports.empty() ? base.inputs : ReadPorts(inputs);
+  def.outputs = ports.empty() ? base.outputs : ReadPorts(outputs);
+  def.attrs = base.attrs;
+  for (llvm::StringRef word : Words(attrs)) {
+    const bool is_dropped = word.consume_front("-");
+    std::erase_if(def.attrs,
+                  [&](const AttrDef& attr) { return attr.name == Words(word, ":=")[0]; });
+    if (!is_dropped) def.attrs.push_back(ReadAttribute(word));
   }
-  return false;
+  return true;
 }
 
 }  // namespace openatc

@@ -1,14 +1,16 @@
-// The ports and attributes of the ONNX operators that no built-in operator of their name shows.
+// The ports and attributes that an importer's row states, as an OpDef.
 #pragma once
 
 #include <string_view>
 
-#include "register/definition/op_def.h"
-
 namespace openatc {
 
-// Gives `def` those of the newest opset, if the operator of its name is an expansion, or has other
-// ports or attributes than ours. Otherwise returns false.
+struct OnnxImporter;
+struct OpDef;
+
+void RegisterOnnxSignature(std::string_view domain, const OnnxImporter& row);
+
+// Gives `def` the text and the signature of the row of its name. Returns false if there are none.
 bool ApplyOnnxSignature(std::string_view domain, OpDef& def);
 
 }  // namespace openatc

@@ -132,11 +132,19 @@ Status FlexAttention(ImportContext& c) {
 }
 
 const OnnxImporters kRows({
-    {"Attention", 23, Attention},
+    {"Attention", 23, Attention,
+     "(Q:T1 K:T1 V:T2 attn_mask:U? past_key:T1? past_value:T2? nonpad_kv_seqlen:i64? -> Y:T1 "
+     "present_key:T1? present_value:T2? qk_matmul_output:T1?) is_causal=0 kv_num_heads:Int "
+     "q_num_heads:Int qk_matmul_output_mode=0 scale:Float softcap=0.0 softmax_precision:Int",
+     "Scaled dot-product attention over several heads, with masks and a cache."},
     {"RotaryEmbedding", 23, Direct},
 });
 
-const OnnxImporters kPreviewRows({{"FlexAttention", 1, FlexAttention}}, "ai.onnx.preview");
+const OnnxImporters kPreviewRows(
+    {{"FlexAttention", 1, FlexAttention,
+      "(Q:T1 K:T1 V:T1 -> Y:T1) scale:Float softmax_precision:Int",
+      "Attention whose scores and probabilities subgraphs may change."}},
+    "ai.onnx.preview");
 
 }  // namespace
 }  // namespace openatc

@@ -52,7 +52,11 @@ Status ImportConstant(ImportContext& c) {
   return c.Return(values);
 }
 
-const OnnxImporters kRows({{"Constant", /*since=*/1, ImportConstant}});
+const OnnxImporters kRows(
+    {{"Constant", /*since=*/1, ImportConstant,
+      "(-> output:T) value:Tensor value_float:Float value_floats:ListFloat value_int:Int "
+      "value_ints:ListInt value_string:String value_strings:ListString",
+      "The value that its one attribute holds."}});
 
 }  // namespace
 }  // namespace openatc

@@ -256,11 +256,16 @@ Status ImportSequenceMap(ImportContext& c) {
 }
 
 const OnnxImporters kRows({
-    {"If", /*since=*/1, ImportIf},
-    {"Loop", /*since=*/1, ImportLoop},
+    {"If", /*since=*/1, ImportIf, "(cond:bool -> outputs*)"},
+    {"Loop", /*since=*/1, ImportLoop,
+     "(M:i64? cond:bool? v_initial* -> v_final_and_scan_outputs*)"},
     {"Scan", /*since=*/8, ImportBatchedScan},
-    {"Scan", /*since=*/9, ImportScan},
-    {"SequenceMap", /*since=*/17, ImportSequenceMap},
+    {"Scan", /*since=*/9, ImportScan,
+     "(initial_state_and_scan_inputs:V* -> final_state_and_scan_outputs:V*) num_scan_inputs:Int! "
+     "scan_input_axes:ListInt scan_input_directions:ListInt scan_output_axes:ListInt "
+     "scan_output_directions:ListInt"},
+    {"SequenceMap", /*since=*/17, ImportSequenceMap,
+     "(input_sequence additional_inputs* -> out_sequence*)"},
 });
 
 }  // namespace

@@ -59,8 +59,12 @@ Status SoftmaxCrossEntropyLoss(ImportContext& c) {
 }
 
 const OnnxImporters kRows({
-    {"NegativeLogLikelihoodLoss", 12, NegativeLogLikelihoodLoss},
-    {"SoftmaxCrossEntropyLoss", 12, SoftmaxCrossEntropyLoss},
+    {"NegativeLogLikelihoodLoss", 12, NegativeLogLikelihoodLoss,
+     "(input:T target:Tind weight:T? -> loss:T) ignore_index:Int reduction='mean'",
+     "Minus the input at each target class, weighted and reduced."},
+    {"SoftmaxCrossEntropyLoss", 12, SoftmaxCrossEntropyLoss,
+     "(scores:T labels:Tind weights:T? -> output:T log_prob:T?) ignore_index:Int reduction='mean'",
+     "NegativeLogLikelihoodLoss of the scores' LogSoftmax."},
 });
 
 }  // namespace

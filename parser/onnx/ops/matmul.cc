@@ -268,7 +268,8 @@ Status Gemm(ImportContext& c) {
 
 const OnnxImporters kRows({
     {"Det", 11, Direct},
-    {"Einsum", 12, Einsum},
+    {"Einsum", 12, Einsum, "(Inputs:T* -> Output:T) equation:String!",
+     "A sum of products over the axes that an equation names."},
     {"Gemm", 1, Gemm},
     {"MatMul", 1, Direct},
 });

@@ -296,10 +296,32 @@ Status RotaryEmbedding(ImportContext& c) {
 
 const OnnxImporters kRows(
     {
-        {"Attention", 1, Attention},
-        {"GroupQueryAttention", 1, GroupQueryAttention},
-        {"MultiHeadAttention", 1, MultiHeadAttention},
-        {"RotaryEmbedding", 1, RotaryEmbedding},
+        {"Attention", 1, Attention,
+         "(input:T weights:T bias:T? mask_index:i32? past:T? attention_bias:T? "
+         "past_sequence_length:i32? -> output:T present:T?) do_rotary:Int mask_filter_value:Float "
+         "num_heads:Int! past_present_share_buffer:Int qkv_hidden_sizes:ListInt "
+         "rotary_embedding_dim:Int scale:Float unidirectional=0",
+         "Self-attention over several heads, with the projection of its input."},
+        {"GroupQueryAttention", 1, GroupQueryAttention,
+         "(query:T key:T? value:T? past_key:T_CACHE? past_value:T_CACHE? seqlens_k:i32 "
+         "total_sequence_length:i32 cos_cache:T? sin_cache:T? position_ids:i64? attention_bias:T? "
+         "head_sink:T? k_scale:f32? v_scale:f32? q_norm_weight:T? k_norm_weight:T? "
+         "query_seqlens:i32? -> output:T present_key:T_CACHE? present_value:T_CACHE? output_qk:T?) "
+         "causal=1 do_rotary:Int k_norm_epsilon:Float k_quant_type='NONE' kv_cache_bit_width:Int "
+         "kv_num_heads:Int! local_window_size=-1 num_heads:Int! q_norm_epsilon:Float "
+         "qk_norm_epsilon=1.0e-06 qk_output=0 rotary_interleaved:Int scale:Float "
+         "sliding_window_cache=0 smooth_softmax=-1 softcap:Float v_quant_type='NONE'",
+         "Causal attention in which heads share keys and values, with a cache."},
+        {"MultiHeadAttention", 1, MultiHeadAttention,
+         "(query:T key:T? value:T? bias:T? key_padding_mask:i32? attention_bias:T? past_key:T? "
+         "past_value:T? past_sequence_length:i32? cache_indirection:i32? -> output:T "
+         "present_key:T? present_value:T? qk:QK?) mask_filter_value:Float num_heads:Int! "
+         "scale:Float unidirectional=0",
+         "Attention over several heads of projected queries, keys and values."},
+        {"RotaryEmbedding", 1, RotaryEmbedding,
+         "(input:T position_ids:i64 cos_cache:T sin_cache:T -> output:T) interleaved:Int "
+         "is_packed_batching:Int num_heads:Int rotary_embedding_dim:Int scale:Float",
+         "Rotates pairs of features by angles that depend on the position."},
     },
     "com.microsoft");
 

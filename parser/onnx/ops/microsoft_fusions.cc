@@ -196,23 +196,43 @@ Status FusedConv(ImportContext& c) {
 }
 
 // ONNX Runtime puts this one into ONNX's own domain.
-const OnnxImporters kOnnxDomainRows({
-    {"SimplifiedLayerNormalization", 1, SimplifiedLayerNormalization},
-});
+constexpr OnnxImporter kSimplified = {"SimplifiedLayerNormalization", 1,
+                                      SimplifiedLayerNormalization,
+                                      "RMSNormalization(X:T scale:V -> Y:V inv_std_var:U?)",
+                                      "ONNX Runtime's name for RMSNormalization."};
+const OnnxImporters kOnnxDomainRows({kSimplified});
 
 const OnnxImporters kRows(
     {
-        {"BiasGelu", 1, BiasGelu},
-        {"EmbedLayerNormalization", 1, EmbedLayerNormalization},
-        {"FastGelu", 1, FastGelu},
-        {"FusedConv", 1, FusedConv},
-        {"FusedGemm", 1, FusedGemm},
-        {"FusedMatMul", 1, FusedMatMul},
-        {"Gelu", 1, Gelu},
-        {"QuickGelu", 1, QuickGelu},
-        {"SimplifiedLayerNormalization", 1, SimplifiedLayerNormalization},
-        {"SkipLayerNormalization", 1, SkipNormalization<Centered>},
-        {"SkipSimplifiedLayerNormalization", 1, SkipNormalization<Simplified>},
+        {"BiasGelu", 1, BiasGelu, "(A:T B:T -> C:T)", "The exact Gelu of the input plus a bias."},
+        {"EmbedLayerNormalization", 1, EmbedLayerNormalization,
+         "(input_ids:i32 segment_ids:i32? word_embedding:T position_embedding:T "
+         "segment_embedding:T? gamma:T beta:T mask:i32? position_ids:i32? -> output:T "
+         "mask_index:i32? embedding_sum:T?) epsilon=1.0e-12 mask_index_type:Int",
+         "LayerNormalization of summed word, position and segment embeddings."},
+        {"FastGelu", 1, FastGelu, "(X:T bias:T? -> Y:T)",
+         "Gelu by tanh, of the input plus an optional bias."},
+        {"FusedConv", 1, FusedConv,
+         "Conv(X:T W:T B:T? Z:T? -> Y:T) activation:String activation_params:ListFloat",
+         "Conv, an optional sum, and an activation."},
+        {"FusedGemm", 1, FusedGemm,
+         "Gemm() activation:String activation_alpha:Float activation_beta:Float "
+         "activation_gamma:Float",
+         "Gemm and an activation."},
+        {"FusedMatMul", 1, FusedMatMul,
+         "(A:T B:T -> Y:T) alpha=1.0 transA=0 transB=0 transBatchA=0 transBatchB=0",
+         "A scaled MatMul whose operands may be transposed first."},
+        {"Gelu", 1, Gelu, "(X:T -> Y:T)", "The exact Gelu."},
+        {"QuickGelu", 1, QuickGelu, "(X:T -> Y:T) alpha=1.702", "x * sigmoid(alpha * x)."},
+        kSimplified,
+        {"SkipLayerNormalization", 1, SkipNormalization<Centered>,
+         "(input:T skip:T gamma:T beta:T? bias:T? -> output:T mean:f32? inv_std_var:f32? "
+         "input_skip_bias_sum:T?) epsilon=1.0e-12",
+         "LayerNormalization of the input plus a skip and a bias."},
+        {"SkipSimplifiedLayerNormalization", 1, SkipNormalization<Simplified>,
+         "(input:T skip:T gamma:T bias:T? -> output:T mean:f32? inv_std_var:f32? "
+         "input_skip_bias_sum:T?) epsilon=1.0e-12",
+         "RMSNormalization of the input plus a skip and a bias."},
     },
     "com.microsoft");
 

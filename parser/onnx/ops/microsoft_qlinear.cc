@@ -76,19 +76,43 @@ Status QLinearWhere(ImportContext& c) {
   return ReturnLevels(c, c.Op("Where", {c.input(0), Real(c, 1), Real(c, 4)}), 7, /*like=*/1);
 }
 
+constexpr std::string_view kBinarySignature =
+    "(A:T A_scale:f32 A_zero_point:T? B:T B_scale:f32 B_zero_point:T? C_scale:f32 C_zero_point:T? "
+    "-> C:T)";
+
 const OnnxImporters kRows(
     {
-        {"DequantizeLinear", 1, Direct},
-        {"QLinearAdd", 1, [](ImportContext& c) { return Binary(c, "Add"); }},
-        {"QLinearAveragePool", 1, [](ImportContext& c) { return Average(c, false); }},
-        {"QLinearConcat", 1, QLinearConcat},
-        {"QLinearGlobalAveragePool", 1, [](ImportContext& c) { return Average(c, true); }},
-        {"QLinearLeakyRelu", 1, [](ImportContext& c) { return Unary(c, "LeakyRelu"); }},
-        {"QLinearMul", 1, [](ImportContext& c) { return Binary(c, "Mul"); }},
-        {"QLinearSigmoid", 1, [](ImportContext& c) { return Unary(c, "Sigmoid"); }},
-        {"QLinearSoftmax", 1, QLinearSoftmax},
-        {"QLinearWhere", 1, QLinearWhere},
-        {"QuantizeLinear", 1, Direct},
+        {"DequantizeLinear", 1, Direct, "(x:T1 x_scale:T2 x_zero_point:T1? -> y:T2) axis:Int",
+         "(x - zero_point) * scale."},
+        {"QLinearAdd", 1, [](ImportContext& c) { return Binary(c, "Add"); }, kBinarySignature,
+         "Add, from quantised tensors to a quantised one."},
+        {"QLinearAveragePool", 1, [](ImportContext& c) { return Average(c, false); },
+         "AveragePool(X:T x_scale:f32 x_zero_point:T? y_scale:f32 y_zero_point:T? -> Y:T) "
+         "-dilations kernel_shape:ListInt!",
+         "AveragePool, from a quantised tensor to a quantised one."},
+        {"QLinearConcat", 1, QLinearConcat,
+         "(Y_scale:f32 Y_zero_point:T8 inputs:TV* -> Y:T8) axis:Int!",
+         "Concat of quantised tensors, each followed by its scale and zero point."},
+        {"QLinearGlobalAveragePool", 1, [](ImportContext& c) { return Average(c, true); },
+         "(X:T x_scale:f32 x_zero_point:T y_scale:f32 y_zero_point:T -> Y:T) channels_last=0",
+         "GlobalAveragePool, from a quantised tensor to a quantised one."},
+        {"QLinearLeakyRelu", 1, [](ImportContext& c) { return Unary(c, "LeakyRelu"); },
+         "(X:T X_scale:f32 X_zero_point:T? Y_scale:f32 Y_zero_point:T? -> Y:T) alpha=0.01",
+         "LeakyRelu, from a quantised tensor to a quantised one."},
+        {"QLinearMul", 1, [](ImportContext& c) { return Binary(c, "Mul"); }, kBinarySignature,
+         "Mul, from quantised tensors to a quantised one."},
+        {"QLinearSigmoid", 1, [](ImportContext& c) { return Unary(c, "Sigmoid"); },
+         "(X:T X_scale:f32 X_zero_point:T? Y_scale:f32 Y_zero_point:T? -> Y:T)",
+         "Sigmoid, from a quantised tensor to a quantised one."},
+        {"QLinearSoftmax", 1, QLinearSoftmax,
+         "(X:T X_scale:f32 x_zero_point:T? y_scale:f32 y_zero_point:T -> Y:T) axis=-1 opset:Int!",
+         "Softmax, from a quantised tensor to a quantised one."},
+        {"QLinearWhere", 1, QLinearWhere,
+         "(condition:bool X:T x_scale:f32 x_zero_point:T Y:T y_scale:f32 y_zero_point:T "
+         "z_scale:f32 z_zero_point:T -> Z:T)",
+         "Where, from quantised tensors to a quantised one."},
+        {"QuantizeLinear", 1, Direct, "(x:T1 y_scale:T1 y_zero_point:T2? -> y:T2) axis:Int",
+         "round(x / scale) + zero_point, saturated to a narrow type."},
     },
     "com.microsoft");
 

@@ -170,11 +170,24 @@ Status MatMulNBits(ImportContext& c) {
 
 const OnnxImporters kRows(
     {
-        {"DynamicQuantizeMatMul", 1, DynamicQuantizeMatMul},
-        {"GatherBlockQuantized", 1, GatherBlockQuantized},
-        {"MatMulIntegerToFloat", 1, MatMulIntegerToFloat},
-        {"MatMulNBits", 1, MatMulNBits},
-        {"QGemm", 1, QGemm},
+        {"DynamicQuantizeMatMul", 1, DynamicQuantizeMatMul,
+         "(A:T1 B:T2 b_scale:T1 b_zero_point:T2? bias:T1? -> Y:T1)",
+         "A product with quantised weights, whose input is quantised by its own range."},
+        {"GatherBlockQuantized", 1, GatherBlockQuantized,
+         "(data:T1 indices:Tind scales:T2 zero_points:T1? -> output:T2) bits=4 block_size=128 "
+         "gather_axis=0 quantize_axis=1",
+         "Gather from a table that has a scale for each block."},
+        {"MatMulIntegerToFloat", 1, MatMulIntegerToFloat,
+         "(A:T1 B:T2 a_scale:T3 b_scale:T3 a_zero_point:T1? b_zero_point:T2? bias:T3? -> Y:T3)",
+         "Matrix product from quantised tensors to floats."},
+        {"MatMulNBits", 1, MatMulNBits,
+         "(A:T1 B:u8 scales:T1 zero_points:T3? g_idx:i32? bias:T1? -> Y:T1) K:Int! N:Int! "
+         "accuracy_level=0 bits=4 block_size:Int! weight_prepacked=0",
+         "A product with weights of 2, 4 or 8 bits, which have a scale for each block."},
+        {"QGemm", 1, QGemm,
+         "Gemm(A:TA a_scale:f32 a_zero_point:TA B:TB b_scale:f32 b_zero_point:TB C:i32? "
+         "y_scale:f32? y_zero_point:TYZ? -> Y:TY) -beta",
+         "Gemm of quantised tensors, to floats or, given y_scale, to a quantised one."},
     },
     "com.microsoft");
 

@@ -192,19 +192,41 @@ Status Scaler(ImportContext& c) {
 
 const OnnxImporters kRows(
     {
-        {"ArrayFeatureExtractor", 1, ArrayFeatureExtractor},
-        {"Binarizer", 1, Binarizer},
-        {"CastMap", 1, CastMap},
-        {"CategoryMapper", 1, CategoryMapper},
-        {"DictVectorizer", 1, DictVectorizer},
-        {"FeatureVectorizer", 1, FeatureVectorizer},
-        {"Imputer", 1, Imputer},
+        {"ArrayFeatureExtractor", 1, ArrayFeatureExtractor, "(X:T Y:i64 -> Z:T)",
+         "Takes elements of the last axis, by index."},
+        {"Binarizer", 1, Binarizer, "(X:T -> Y:T) threshold=0.0",
+         "1 above the threshold, and 0 elsewhere."},
+        {"CastMap", 1, CastMap, "(X -> Y:T2) cast_to='TO_FLOAT' map_form='DENSE' max_map=1",
+         "A map's values as a row, in the order of their keys."},
+        {"CategoryMapper", 1, CategoryMapper,
+         "(X:T1 -> Y:T2) cats_int64s:ListInt cats_strings:ListString default_int64=-1 "
+         "default_string='_Unused'",
+         "Turns strings into numbers, or numbers into strings, by two lists."},
+        {"DictVectorizer", 1, DictVectorizer,
+         "(X -> Y:T2) int64_vocabulary:ListInt string_vocabulary:ListString",
+         "A map as a row, with a column for each word of a vocabulary."},
+        {"FeatureVectorizer", 1, FeatureVectorizer, "(X:T1* -> Y:f32) inputdimensions:ListInt",
+         "Joins the inputs' features side by side."},
+        {"Imputer", 1, Imputer,
+         "(X:T -> Y:T) imputed_value_floats:ListFloat imputed_value_int64s:ListInt "
+         "replaced_value_float=0.0 replaced_value_int64=0",
+         "Replaces a marker of missing values."},
         {"LabelEncoder", 1, LabelEncoderOfClasses},
-        {"LabelEncoder", 2, LabelEncoder},
-        {"Normalizer", 1, Normalizer},
-        {"OneHotEncoder", 1, OneHotEncoder},
-        {"Scaler", 1, Scaler},
-        {"ZipMap", 1, ZipMap},
+        {"LabelEncoder", 2, LabelEncoder,
+         "(X:T1 -> Y:T2) default_float=-0.0 default_int64=-1 default_string='_Unused' "
+         "default_tensor:Tensor keys_floats:ListFloat keys_int64s:ListInt keys_strings:ListString "
+         "keys_tensor:Tensor values_floats:ListFloat values_int64s:ListInt "
+         "values_strings:ListString values_tensor:Tensor",
+         "Looks each element up among keys, and gives the value there or a default."},
+        {"Normalizer", 1, Normalizer, "(X:T -> Y:f32) norm='MAX'",
+         "Divides each row by its maximum, its 1-norm or its 2-norm."},
+        {"OneHotEncoder", 1, OneHotEncoder,
+         "(X:T -> Y:f32) cats_int64s:ListInt cats_strings:ListString zeros=1",
+         "Adds an axis with a 1 at each element's category."},
+        {"Scaler", 1, Scaler, "(X:T -> Y:f32) offset:ListFloat scale:ListFloat",
+         "(x - offset) * scale."},
+        {"ZipMap", 1, ZipMap,
+         "(X:f32 -> Z) classlabels_int64s:ListInt classlabels_strings:ListString"},
     },
     kMlDomain);
 

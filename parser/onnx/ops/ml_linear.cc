@@ -182,10 +182,24 @@ Status SvmClassifier(ImportContext& c) {
 
 const OnnxImporters kRows(
     {
-        {"LinearClassifier", 1, LinearClassifier},
-        {"LinearRegressor", 1, LinearRegressor},
-        {"SVMClassifier", 1, SvmClassifier},
-        {"SVMRegressor", 1, SvmRegressor},
+        {"LinearClassifier", 1, LinearClassifier,
+         "(X:T1 -> Y:T2 Z:f32) classlabels_ints:ListInt classlabels_strings:ListString "
+         "coefficients:ListFloat! intercepts:ListFloat multi_class=0 post_transform='NONE'",
+         "The best class, and all scores, of a linear model."},
+        {"LinearRegressor", 1, LinearRegressor,
+         "(X:T -> Y:f32) coefficients:ListFloat intercepts:ListFloat post_transform='NONE' "
+         "targets=1",
+         "The predictions of a linear model."},
+        {"SVMClassifier", 1, SvmClassifier,
+         "(X:T1 -> Y:T2 Z:f32) classlabels_ints:ListInt classlabels_strings:ListString "
+         "coefficients:ListFloat kernel_params:ListFloat kernel_type='LINEAR' "
+         "post_transform='NONE' prob_a:ListFloat prob_b:ListFloat rho:ListFloat "
+         "support_vectors:ListFloat vectors_per_class:ListInt",
+         "The best class, and all scores, of a support vector machine."},
+        {"SVMRegressor", 1, SvmRegressor,
+         "(X:T -> Y:f32) coefficients:ListFloat kernel_params:ListFloat kernel_type='LINEAR' "
+         "n_supports=0 one_class=0 post_transform='NONE' rho:ListFloat support_vectors:ListFloat",
+         "The predictions of a support vector machine."},
     },
     kMlDomain);
 

@@ -265,9 +265,33 @@ Status TreeEnsembleClassifier(ImportContext& c) {
 
 const OnnxImporters kRows(
     {
-        {"TreeEnsemble", 5, TreeEnsemble},
-        {"TreeEnsembleClassifier", 1, TreeEnsembleClassifier},
-        {"TreeEnsembleRegressor", 1, TreeEnsembleRegressor},
+        {"TreeEnsemble", 5, TreeEnsemble,
+         "(X:T -> Y:T) aggregate_function=1 leaf_targetids:ListInt! leaf_weights:Tensor! "
+         "membership_values:Tensor n_targets:Int nodes_falseleafs:ListInt! "
+         "nodes_falsenodeids:ListInt! nodes_featureids:ListInt! nodes_hitrates:Tensor "
+         "nodes_missing_value_tracks_true:ListInt nodes_modes:Tensor! nodes_splits:Tensor! "
+         "nodes_trueleafs:ListInt! nodes_truenodeids:ListInt! post_transform=0 tree_roots:ListInt!",
+         "The combined leaf values of decision trees."},
+        {"TreeEnsembleClassifier", 1, TreeEnsembleClassifier,
+         "(X:T1 -> Y:T2 Z:f32) base_values:ListFloat base_values_as_tensor:Tensor "
+         "class_ids:ListInt class_nodeids:ListInt class_treeids:ListInt class_weights:ListFloat "
+         "class_weights_as_tensor:Tensor classlabels_int64s:ListInt classlabels_strings:ListString "
+         "nodes_falsenodeids:ListInt nodes_featureids:ListInt nodes_hitrates:ListFloat "
+         "nodes_hitrates_as_tensor:Tensor nodes_missing_value_tracks_true:ListInt "
+         "nodes_modes:ListString nodes_nodeids:ListInt nodes_treeids:ListInt "
+         "nodes_truenodeids:ListInt nodes_values:ListFloat nodes_values_as_tensor:Tensor "
+         "post_transform='NONE'",
+         "The best class, and all scores, of decision trees."},
+        {"TreeEnsembleRegressor", 1, TreeEnsembleRegressor,
+         "(X:T -> Y:f32) aggregate_function='SUM' base_values:ListFloat "
+         "base_values_as_tensor:Tensor n_targets:Int nodes_falsenodeids:ListInt "
+         "nodes_featureids:ListInt nodes_hitrates:ListFloat nodes_hitrates_as_tensor:Tensor "
+         "nodes_missing_value_tracks_true:ListInt nodes_modes:ListString nodes_nodeids:ListInt "
+         "nodes_treeids:ListInt nodes_truenodeids:ListInt nodes_values:ListFloat "
+         "nodes_values_as_tensor:Tensor post_transform='NONE' target_ids:ListInt "
+         "target_nodeids:ListInt target_treeids:ListInt target_weights:ListFloat "
+         "target_weights_as_tensor:Tensor",
+         "The predictions of decision trees."},
     },
     kMlDomain);
 

@@ -115,20 +115,25 @@ Status LpNormalization(ImportContext& c) {
 
 const OnnxImporters kRows({
     {"BatchNormalization", 1, OldBatchNormalization},
-    {"BatchNormalization", 14, BatchNormalization},
+    {"BatchNormalization", 14, BatchNormalization,
+     "BatchNormalization(X:T scale:T1 B:T1 input_mean:T2 input_var:T2 -> Y:T running_mean:T2? "
+     "running_var:T2?)"},
     {"GroupNormalization", 18, GroupNormalizationByGroup},
     {"GroupNormalization", 21, Direct},
     {"Hardmax", 1, SoftmaxOfFlattened},
     {"Hardmax", 13, Direct},
     {"InstanceNormalization", 1, InstanceNormalization},
     // ONNX Runtime's optimiser writes it into models of any opset.
-    {"LayerNormalization", 1, LayerNormalization},
+    {"LayerNormalization", 1, LayerNormalization,
+     "LayerNormalization(X:T Scale:T B:T? -> Y:T Mean:U? InvStdDev:U?)"},
     {"LogSoftmax", 1, SoftmaxOfFlattened},
     {"LogSoftmax", 13, Direct},
-    {"LpNormalization", 1, LpNormalization},
+    {"LpNormalization", 1, LpNormalization, "(input:T -> output:T) axis=-1 p=2",
+     "Divides by the 1-norm or the 2-norm along an axis."},
     {"LRN", 1, Direct},
-    {"MeanVarianceNormalization", 9, MeanVarianceNormalization},
-    {"RMSNormalization", 23, RmsNormalization},
+    {"MeanVarianceNormalization", 9, MeanVarianceNormalization, "(X:T -> Y:T) axes=[0,2,3]",
+     "Subtracts the mean over some axes, and divides by the deviation."},
+    {"RMSNormalization", 23, RmsNormalization, "RMSNormalization(X:T scale:V -> Y:V)"},
     {"Softmax", 1, SoftmaxOfFlattened},
     {"Softmax", 13, Direct},
 });

@@ -31,13 +31,14 @@ Status GlobalLpPool(ImportContext& c) {
 }
 
 const OnnxImporters kRows({
-    {"AveragePool", /*since=*/1, Direct},
-    {"GlobalAveragePool", /*since=*/1, GlobalAveragePool},
-    {"GlobalLpPool", /*since=*/1, GlobalLpPool},
-    {"GlobalMaxPool", /*since=*/1, GlobalMaxPool},
-    {"LpPool", /*since=*/1, Direct},
-    {"MaxPool", /*since=*/1, Direct},
-    {"MaxUnpool", /*since=*/9, Direct},
+    {"AveragePool", /*since=*/1, Direct, "AveragePool() -channels_last kernel_shape:ListInt!"},
+    {"GlobalAveragePool", /*since=*/1, GlobalAveragePool, "(X:T -> Y:T)",
+     "The mean of each channel."},
+    {"GlobalLpPool", /*since=*/1, GlobalLpPool, "(X:T -> Y:T) p=2", "The p-norm of each channel."},
+    {"GlobalMaxPool", /*since=*/1, GlobalMaxPool, "(X:T -> Y:T)", "The maximum of each channel."},
+    {"LpPool", /*since=*/1, Direct, "LpPool() kernel_shape:ListInt! p=2"},
+    {"MaxPool", /*since=*/1, Direct, "MaxPool() -channels_last kernel_shape:ListInt!"},
+    {"MaxUnpool", /*since=*/9, Direct, "MaxUnpool() -auto_pad -dilations kernel_shape:ListInt!"},
 });
 
 }  // namespace

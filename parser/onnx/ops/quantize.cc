@@ -93,10 +93,16 @@ Status QLinearConv(ImportContext& c) {
 const OnnxImporters kRows({
     {"ConvInteger", 10, Direct},
     {"DequantizeLinear", 10, Direct},
-    {"DynamicQuantizeLinear", 11, Direct},
+    {"DynamicQuantizeLinear", 11, Direct, "(x:f32 -> y:u8 y_scale:f32 y_zero_point:u8)"},
     {"MatMulInteger", 10, Direct},
-    {"QLinearConv", 10, QLinearConv},
-    {"QLinearMatMul", 10, QLinearMatMul},
+    {"QLinearConv", 10, QLinearConv,
+     "Conv(x:T1 x_scale:f32 x_zero_point:T1 w:T2 w_scale:f32 w_zero_point:T2 y_scale:f32 "
+     "y_zero_point:T3 B:i32? -> y:T3)",
+     "Convolution from quantised tensors to a quantised one."},
+    {"QLinearMatMul", 10, QLinearMatMul,
+     "(a:T1 a_scale:TS a_zero_point:T1 b:T2 b_scale:TS b_zero_point:T2 y_scale:TS y_zero_point:T3 "
+     "-> y:T3)",
+     "Matrix product from quantised tensors to a quantised one."},
     {"QuantizeLinear", 10, Direct},
 });
 

@@ -46,14 +46,15 @@ Status Dropout(ImportContext& c) {
 }
 
 const OnnxImporters kRows({
-    {"Bernoulli", 15, Bernoulli},
+    {"Bernoulli", 15, Bernoulli, "(input:T1 -> output:T2) dtype:Int seed:Float",
+     "Draws 1 with each element's probability, and otherwise 0."},
     {"Dropout", 1, DropoutUnlessTest},
     {"Dropout", 7, InferenceDropout},
     {"Dropout", 12, Dropout},
     {"Multinomial", 7, Direct},
-    {"RandomNormal", 1, Direct},
+    {"RandomNormal", 1, Direct, "RandomNormal() dtype=1"},
     {"RandomNormalLike", 1, Direct},
-    {"RandomUniform", 1, Direct},
+    {"RandomUniform", 1, Direct, "RandomUniform() dtype=1"},
     {"RandomUniformLike", 1, Direct},
 });
 

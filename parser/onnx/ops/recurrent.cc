@@ -24,7 +24,7 @@ const OnnxImporters kRows({
     {"GRU", 7, Direct},
     {"LSTM", 1, FirstLayer},
     {"LSTM", 7, Direct},
-    {"LinearAttention", 27, LinearAttention},
+    {"LinearAttention", 27, LinearAttention, "LinearAttention() chunk_size=64"},
     {"RNN", 1, FirstLayer},
     {"RNN", 7, Direct},
 });

@@ -93,8 +93,10 @@ Status DeformConv(ImportContext& c) {
 
 const OnnxImporters kRows({
     {"AffineGrid", 20, Direct},
-    {"Col2Im", 18, Direct},
-    {"DeformConv", 19, DeformConv},
+    {"Col2Im", 18, Direct, "Col2Im() -auto_pad -kernel_shape"},
+    {"DeformConv", 19, DeformConv,
+     "Conv(X:T W:T offset:T B:T? mask:T? -> Y:T) -auto_pad offset_group=1",
+     "Convolution whose sampling points are moved by offsets."},
     {"GridSample", 16, GridSample},
     {"ImageDecoder", 20, Direct},
     {"MaxRoiPool", 1, Direct},
@@ -104,7 +106,8 @@ const OnnxImporters kRows({
     {"RoiAlign", 10, RoiAlignWithoutShift},
     {"RoiAlign", 16, Direct},
     {"Upsample", 1, UpsampleFromAttributes},
-    {"Upsample", 9, UpsampleFromInput},
+    {"Upsample", 9, UpsampleFromInput, "(X:T scales:f32 -> Y:T) mode='nearest'",
+     "The older form of Resize."},
 });
 
 }  // namespace

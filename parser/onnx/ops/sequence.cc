@@ -120,7 +120,7 @@ Status ImportGetElement(ImportContext& c) {
 
 const OnnxImporters kRows({
     {"ConcatFromSequence", /*since=*/11, ImportConcat},
-    {"Optional", /*since=*/15, ImportOptional},
+    {"Optional", /*since=*/15, ImportOptional, "(input? -> output)"},
     {"OptionalGetElement", /*since=*/15, ImportGetElement},
     {"OptionalHasElement", /*since=*/15, ImportHasElement},
     {"SequenceAt", /*since=*/11, ImportAt},

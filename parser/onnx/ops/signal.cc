@@ -50,14 +50,20 @@ Status CosineWindow(ImportContext& c, double a0, double a1, double a2) {
   return c.Return(c.Cast(window, dtype));
 }
 
+constexpr std::string_view kWindowSignature = "(size:T1 -> output:T2) output_datatype=1 periodic=1";
+
 const OnnxImporters kRows({
     {"DFT", 17, DftWithAxisAttribute},
     {"DFT", 20, Direct},
-    {"STFT", 17, Stft},
-    {"HannWindow", 17, [](ImportContext& c) { return CosineWindow(c, 0.5, 0.5, 0); }},
-    {"HammingWindow", 17,
-     [](ImportContext& c) { return CosineWindow(c, 25.0 / 46, 21.0 / 46, 0); }},
-    {"BlackmanWindow", 17, [](ImportContext& c) { return CosineWindow(c, 0.42, 0.5, 0.08); }},
+    {"STFT", 17, Stft,
+     "(signal:T1 frame_step:T2 window:T1? frame_length:T2? -> output:T1) onesided=1",
+     "The Fourier transform of each overlapping frame of a signal."},
+    {"HannWindow", 17, [](ImportContext& c) { return CosineWindow(c, 0.5, 0.5, 0); },
+     kWindowSignature, "A Hann window of the given size."},
+    {"HammingWindow", 17, [](ImportContext& c) { return CosineWindow(c, 25.0 / 46, 21.0 / 46, 0); },
+     kWindowSignature, "A Hamming window of the given size."},
+    {"BlackmanWindow", 17, [](ImportContext& c) { return CosineWindow(c, 0.42, 0.5, 0.08); },
+     kWindowSignature, "A Blackman window of the given size."},
     {"MelWeightMatrix", 17, Direct},
 });
 

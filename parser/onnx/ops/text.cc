@@ -45,11 +45,15 @@ Status TfIdfVectorizer(ImportContext& c) {
 }
 
 const OnnxImporters kRows({
-    {"RegexFullMatch", 20, Direct},
+    {"RegexFullMatch", 20, Direct, "RegexFullMatch() pattern:String"},
     {"StringConcat", 20, StringConcat},
     {"StringNormalizer", 10, Direct},
     {"StringSplit", 20, Direct},
-    {"TfIdfVectorizer", 9, TfIdfVectorizer},
+    {"TfIdfVectorizer", 9, TfIdfVectorizer,
+     "(X:T -> Y:f32) max_gram_length:Int! max_skip_count:Int! min_gram_length:Int! mode:String! "
+     "ngram_counts:ListInt! ngram_indexes:ListInt! pool_int64s:ListInt pool_strings:ListString "
+     "weights:ListFloat",
+     "Counts the listed n-grams among the tokens, and weights the counts."},
 });
 
 }  // namespace
