@@ -1,64 +1,19 @@
-#include <algorithm>
 #include <climits>
 #include <utility>
 #include <vector>
 
 #include "io/formats.h"
 #include "io/onnx_data.pb.h"
+#include "io/tensor_proto.h"
 
 namespace openatc {
 namespace {
-
-// The low `size` bytes of each number.
-template <typename T>
-std::string LowBytes(const google::protobuf::RepeatedField<T>& numbers, size_t size = sizeof(T)) {
-  std::string bytes;
-  for (const T& number : numbers) {
-    bytes.append(reinterpret_cast<const char*>(&number), std::min(size, sizeof(T)));
-  }
-  return bytes;
-}
-
-// What raw_data would hold. Only one of the fields is filled.
-std::string BytesOf(const onnx_data::Tensor& in, DType dtype) {
-  return in.raw_data() + LowBytes(in.float_data()) + LowBytes(in.double_data()) +
-         LowBytes(in.int64_data()) + LowBytes(in.int32_data(), SizeOf(dtype)) +
-         LowBytes(in.uint64_data(), SizeOf(dtype));
-}
-
-// ONNX packs sub-byte elements, the first into the lowest bits.
-std::string Unpack(std::string_view packed, int bits, size_t count) {
-  const size_t per_byte = CHAR_BIT / bits;
-  if (packed.size() != (count + per_byte - 1) / per_byte) return {};
-  std::string bytes(count, '\0');
-  for (size_t i = 0; i < count; ++i) {
-    bytes[i] = static_cast<char>(packed[i / per_byte] >> (i % per_byte * bits));
-  }
-  return bytes;
-}
-
-Result<Tensor> StringsOf(DimsRef dims, const google::protobuf::RepeatedPtrField<std::string>& in) {
-  if (Product(dims) != in.size()) {
-    return Invalid("there are {} strings for the shape {}", in.size(), ToString(dims));
-  }
-  return Tensor::OfStrings(dims, std::vector<std::string>(in.begin(), in.end()));
-}
-
-Result<Tensor> Decode(const onnx_data::Tensor& in) {
-  ASSIGN_OR_RETURN(const DType dtype, DTypeNumbered(in.data_type()));
-  const DimsRef dims(in.dims().data(), in.dims().size());
-  ASSIGN_OR_RETURN(const size_t size, ByteSize(dtype, dims));
-  if (dtype == DType::kString) return StringsOf(dims, in.string_data());
-  std::string bytes = BytesOf(in, dtype);
-  if (dtype != DType::kBool && BitsOf(dtype) < CHAR_BIT) bytes = Unpack(bytes, BitsOf(dtype), size);
-  return TensorFromBytes(dtype, dims, bytes);
-}
 
 // ONNX keeps each value of a map as a tensor of its own.
 Result<Tensor> JoinValues(const onnx_data::Sequence& in, DType dtype) {
   ASSIGN_OR_RETURN(Tensor values, Tensor::Allocate(dtype, {in.tensor_values_size()}));
   for (int i = 0; i < in.tensor_values_size(); ++i) {
-    ASSIGN_OR_RETURN(const Tensor value, Decode(in.tensor_values(i)));
+    ASSIGN_OR_RETURN(const Tensor value, DecodeTensorProto(in.tensor_values(i)));
     if (value.dtype() != dtype || value.size() != 1) {
       return Invalid("a value of the map is {}, not one {}", value.TypeText(), dtype);
     }
@@ -73,12 +28,13 @@ Result<Tensor> JoinValues(const onnx_data::Sequence& in, DType dtype) {
 
 Result<Tensor> KeysOf(const onnx_data::Map& in) {
   ASSIGN_OR_RETURN(const DType dtype, DTypeNumbered(in.key_type()));
-  if (dtype == DType::kString) return StringsOf({in.string_keys_size()}, in.string_keys());
-  return TensorFromBytes(dtype, {in.keys_size()}, LowBytes(in.keys(), SizeOf(dtype)));
+  if (dtype == DType::kString) return DecodeStrings(in.string_keys(), {in.string_keys_size()});
+  if (!kIntegerTypes.Has(dtype)) return Invalid("the keys of a map cannot be of {}", dtype);
+  return TensorOverRawData(LowBytesOf(in.keys(), SizeOf(dtype)), dtype, {in.keys_size()});
 }
 
 Result<Datum> Decode(const onnx_data::Tensor& in, const Type& /*type*/) {
-  ASSIGN_OR_RETURN(Tensor tensor, Decode(in));
+  ASSIGN_OR_RETURN(Tensor tensor, DecodeTensorProto(in));
   return Datum(std::move(tensor));
 }
 
@@ -129,7 +85,7 @@ Result<Datum> ParseAs(std::string_view file, const Type& type, std::string_view 
 // The other messages would skip a tensor's fields and come out empty, which is a valid value.
 bool IsTensorProto(std::string_view file) {
   onnx_data::Tensor tensor;
-  return ParseInto(tensor, file) && Decode(tensor).ok();
+  return ParseInto(tensor, file) && DecodeTensorProto(tensor).ok();
 }
 
 }  // namespace

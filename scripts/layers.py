@@ -15,7 +15,7 @@ USES: dict[str, tuple[str, ...]] = {
     "register": ("graph", "device"),
     "plugin": ("register",),
     "opp": ("register", "kernels"),
-    "parser": ("plugin", "opp"),
+    "parser": ("plugin", "opp", "io"),
     "io": ("graph",),
     "om": ("graph",),
     "runtime": ("om", "plugin"),

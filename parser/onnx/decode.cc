@@ -5,7 +5,6 @@
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -15,49 +14,7 @@
 namespace openatc {
 namespace {
 
-static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
-
 constexpr std::string_view kExportAgain = "the model is damaged; export it again";
-
-bool IsPacked(DType dtype) { return dtype != DType::kBool && BitsOf(dtype) < 8; }
-
-template <typename Field>
-SharedBytes BytesOf(const Field& field, Payload payload) {
-  std::shared_ptr<Field> owner;
-  if (payload == Payload::kTake) {
-    owner = std::make_shared<Field>(std::move(const_cast<Field&>(field)));
-  }
-  const Field& held = owner ? *owner : field;
-  return {{reinterpret_cast<const char*>(held.data()), held.size() * sizeof(*held.data())}, owner};
-}
-
-// A narrow element sits in the low bytes of a wider integer.
-template <typename Field>
-SharedBytes LowBytesOf(const Field& field, size_t width) {
-  auto bytes = std::make_shared<std::string>(field.size() * width, '\0');
-  for (int i = 0; i < field.size(); ++i) std::memcpy(bytes->data() + i * width, &field[i], width);
-  return {*bytes, bytes};
-}
-
-// The elements, laid out as in raw_data.
-SharedBytes InlineBytes(const onnx::TensorProto& proto, DType dtype, Payload payload) {
-  if (!proto.raw_data().empty()) return BytesOf(proto.raw_data(), payload);
-  switch (dtype) {
-    case DType::kF32:
-    case DType::kC64:
-      return BytesOf(proto.float_data(), payload);
-    case DType::kF64:
-    case DType::kC128:
-      return BytesOf(proto.double_data(), payload);
-    case DType::kI64:
-      return BytesOf(proto.int64_data(), payload);
-    case DType::kU32:
-    case DType::kU64:
-      return LowBytesOf(proto.uint64_data(), SizeOf(dtype));
-    default:
-      return LowBytesOf(proto.int32_data(), SizeOf(dtype));
-  }
-}
 
 ExternalRange RangeOf(const onnx::TensorProto& proto) {
   ExternalRange range;
@@ -69,65 +26,20 @@ ExternalRange RangeOf(const onnx::TensorProto& proto) {
   return range;
 }
 
-// The first element of a byte is in its low bits.
-void Unpack(std::string_view packed, Tensor& tensor) {
-  const int bits = BitsOf(tensor.dtype());
-  const bool is_signed = tensor.dtype() == DType::kI4 || tensor.dtype() == DType::kI2;
-  const int sign = is_signed ? 1 << (bits - 1) : 0;
-  auto* elements = tensor.raw<uint8_t>();
-  for (int64_t i = 0; i < tensor.size(); ++i) {
-    const int field = (static_cast<uint8_t>(packed[i * bits / 8]) >> (i * bits % 8)) % (1 << bits);
-    elements[i] = static_cast<uint8_t>((field ^ sign) - sign);
-  }
-}
-
-Result<Tensor> TensorOver(const SharedBytes& data, DType dtype, DimsRef dims) {
-  const std::string_view bytes = data.bytes;
-  const bool is_aligned = reinterpret_cast<uintptr_t>(bytes.data()) % SizeOf(dtype) == 0;
-  if (data.owner && is_aligned && !bytes.empty() && dtype != DType::kBool && !IsPacked(dtype)) {
-    return Tensor::View(dtype, dims, bytes.data(), data.owner);
-  }
-  ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(dtype, dims));
-  if (IsPacked(dtype)) {
-    Unpack(bytes, tensor);
-  } else if (dtype == DType::kBool) {
-    llvm::transform(bytes, tensor.data<bool>(), [](char byte) { return byte != 0; });
-  } else {
-    llvm::copy(bytes, tensor.raw<char>());
-  }
-  return tensor;
-}
-
-Result<Tensor> DecodeStrings(const onnx::TensorProto& proto, DimsRef dims) {
-  if (proto.string_data_size() != Product(dims)) {
-    return Invalid("a tensor of shape {} has {} strings", ToString(dims), proto.string_data_size());
-  }
-  ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(DType::kString, dims));
-  for (int i = 0; i < proto.string_data_size(); ++i) tensor.SetString(i, proto.string_data(i));
-  return tensor;
-}
-
 Result<Tensor> DecodeDense(const onnx::TensorProto& proto, Payload payload,
                            ExternalData& external) {
   if (proto.has_segment()) {
     return Unsupported("the tensor is stored in segments").Fix("save it as external data");
   }
+  if (proto.data_location() != onnx::TensorProto::EXTERNAL ||
+      proto.data_type() == onnx::TensorProto::STRING) {
+    return DecodeTensorProto(proto, payload);
+  }
   ASSIGN_OR_RETURN(const DType dtype, DTypeNumbered(proto.data_type()));
   const Dims dims(proto.dims().begin(), proto.dims().end());
-  ASSIGN_OR_RETURN(size_t size, ByteSize(dtype, dims));
-  if (dtype == DType::kString) return DecodeStrings(proto, dims);
-  if (IsPacked(dtype)) size = (size * BitsOf(dtype) + 7) / 8;
-
-  if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
-    ASSIGN_OR_RETURN(const SharedBytes mapped, external.Map(RangeOf(proto), size));
-    return TensorOver(mapped, dtype, dims);
-  }
-  const SharedBytes data = InlineBytes(proto, dtype, payload);
-  if (data.bytes.size() != size) {
-    return Invalid("{}{} needs {} bytes of data, but has {}", dtype, ToString(dims), size,
-                   data.bytes.size());
-  }
-  return TensorOver(data, dtype, dims);
+  ASSIGN_OR_RETURN(const size_t size, RawDataSize(dtype, dims));
+  ASSIGN_OR_RETURN(const SharedBytes mapped, external.Map(RangeOf(proto), size));
+  return TensorOverRawData(mapped, dtype, dims);
 }
 
 // `indices` has, for each value, a position in the flattened tensor or a row of coordinates.

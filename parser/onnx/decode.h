@@ -11,6 +11,7 @@
 #include "graph/data/dense_tensor.h"
 #include "graph/ir/attribute.h"
 #include "graph/shapes/type.h"
+#include "io/tensor_proto.h"
 #include "parser/onnx/external_data.h"
 #include "parser/onnx/parser.h"
 
@@ -23,9 +24,6 @@ class TypeProto;
 }  // namespace onnx
 
 namespace openatc {
-
-// Whether decoding may empty a message, which saves a copy of the weights.
-enum class Payload : bool { kKeep, kTake };
 
 // Decodes each message once, however often its graph is imported. The messages outlive it.
 class TensorDecoder {

@@ -10,13 +10,9 @@
 
 #include "base/file.h"
 #include "base/status.h"
+#include "io/tensor_proto.h"
 
 namespace openatc {
-
-struct SharedBytes {
-  std::string_view bytes;
-  std::shared_ptr<const void> owner;  // null where they are only borrowed
-};
 
 // As the model writes it. Offset and length may be empty.
 struct ExternalRange {
