@@ -10,6 +10,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 include(cmake/python_worker.cmake)
 include(cmake/view_page.cmake)
+include(cmake/scaffold_templates.cmake)
 
 # Code that runs during inference is optimised harder than code that runs once.
 openatc_folder(base OPTIONS -O2 EXCLUDE "/(llvm_bad_alloc|program_log)\\.cc$")

@@ -152,10 +152,9 @@ Status MergeAttributes(OperatorSpec& op) {
       return CannotServe(op, attribute + " is a list of tensors, or has a zero byte in its name",
                          "make the tensors inputs, or rename it");
     }
-    Attr& attr = op.attrs.emplace_back(entry.first, namer.VariableName(entry.first),
-                                       static_cast<AttrType>(widest->kind()),
+    Attr& attr = op.attrs.emplace_back(entry.first, namer.VariableName(entry.first), widest->kind(),
                                        values.size() == op.nodes.size());
-    if (attr.type == AttrType::kInt && IsFlag(attr, values)) attr.type = AttrType::kBool;
+    attr.is_bool = attr.kind == AttrKind::kInt && IsFlag(attr, values);
   }
   return OkStatus();
 }

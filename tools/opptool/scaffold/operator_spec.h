@@ -36,20 +36,17 @@ struct Port {
   std::string remark;  // on how the rules were guessed
 };
 
-// All but the last are numbered as AttrKind.
-enum class AttrType : uint8_t { kInt, kFloat, kString, kTensor, kInts, kFloats, kStrings, kBool };
-
 struct Attr {
   std::string model_name;
   std::string name;
-  AttrType type = AttrType::kInt;
+  AttrKind kind = AttrKind::kInt;
   bool is_required = true;
+  bool is_bool = false;  // an Int that is a flag
 };
 
 struct OperatorSpec {
   const OriginKey& key() const { return nodes[0].key; }
   std::string Title() const;  // "com.example::Snake", for a comment
-  bool is_variadic() const { return !inputs.empty() && inputs.back().arity == Arity::kDynamic; }
   // Whether a node leaves out an input, but not the next.
   bool HasGaps() const;
 

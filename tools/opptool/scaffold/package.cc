@@ -1,127 +1,113 @@
-// The table of styles, and the files that every package has.
+// The table of styles, what each cannot serve, and which templates make a package.
 #include <algorithm>
+#include <set>
 
 #include "base/quote.h"
+#include "base/shell_quote.h"
 #include "base/suggest.h"
+#include "tools/opptool/scaffold/facts.h"
 #include "tools/opptool/scaffold/style.h"
 
 namespace openatc::scaffold {
 namespace {
 
-constexpr Style kStyles[] = {
-    {"ge", GeFiles, "GE custom operators"},
-    {"aicpu", AiCpuFiles, "AI CPU kernels"},
-    {"horizon", HorizonFiles, "Horizon layers, each in C++ and in Python"},
-    {"dali", DaliFiles, "DALI operators"},
-    {"itex", ItexFiles, "ITEX operators"},
-    {"python", PythonStyleFiles, "Python operators"},
-    {"expansion", ExpansionFiles, "expansions into built-in operators"},
-};
+constexpr std::string_view kUseGe = "use another style, such as --style=ge";
 
-struct Target {
-  Library library;
-  std::string_view name;
-  std::string_view folder;
-};
-
-constexpr Target kTargets[] = {
-    {Library::kPrototypes, "custom_prototypes", "op_proto"},
-    {Library::kKernels, "custom_kernels", "op_graph/lib/linux/${CMAKE_SYSTEM_PROCESSOR}"},
-    {Library::kAiCpuKernels, "custom_kernels", "op_impl/cpu/aicpu_kernel/impl"},
-    {Library::kParsers, "custom_parsers", "framework/onnx"},
-};
-
-constexpr std::string_view kCMake = R"text(
-# `cmake --install` lays out the package.
-cmake_minimum_required(VERSION 3.16)
-project(CustomOperators LANGUAGES @LANGUAGES@)
-@TARGETS@
-)text";
-
-constexpr std::string_view kCppSetUp = R"text(
-find_package(OpenATC REQUIRED)
-link_libraries(OpenATC::openatc)
-set(CMAKE_CXX_STANDARD 17)
-if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release)
-endif())text";
-
-constexpr std::string_view kReadme = R"text(
-# Custom operators
-
-A package of @DESCRIPTION@, for:
-
-@OPERATORS@
-
-## What is left to write
-
-| File | Function |
-|---|---|
-@UNWRITTEN@
-
-Ports, attributes and shapes are read from the model's nodes. Comments say what is a guess.
-
-## Build, test and use
-
-In this folder, with OpenATC's `set_env.sh` sourced:
-
-```sh
-cmake -S . -B build && cmake --build build && cmake --install build --prefix package
-./test.sh
-export ASCEND_CUSTOM_OPP_PATH=$PWD/package
-atc --model=MODEL.onnx --framework=5 --output=model@FLAGS@
-```
-
-@RUNNING@
-)text";
-
-Lines NamesIn(const Files& files, Library library) {
-  Lines names;
-  for (const File& file : files) {
-    if (file.library == library) names.push_back(file.name);
-  }
-  return names;
-}
-
-File CMakeFile(const Files& files) {
-  Lines parts;
-  for (const Target& target : kTargets) {
-    const Lines sources = NamesIn(files, target.library);
-    if (sources.empty()) continue;
-    parts.push_back(
-        fmt::format("\nadd_library({0} SHARED\n  {1})\ninstall(TARGETS {0} DESTINATION {2})",
-                    target.name, Join(sources, "\n  "), target.folder));
-  }
-  const bool has_cpp = !parts.empty();
-  if (has_cpp) parts.insert(parts.begin(), Fill(kCppSetUp, {}));
-  for (const std::string& name : NamesIn(files, Library::kPython)) {
-    parts.push_back(fmt::format("\ninstall(FILES {} DESTINATION python)", name));
-  }
-  return {"CMakeLists.txt",
-          Fill(kCMake, {{"LANGUAGES", has_cpp ? "CXX" : "NONE"}, {"TARGETS", Join(parts)}})};
-}
-
-File Readme(const Style& style, Operators ops, const Files& files) {
-  Lines operators;
-  for (const OperatorSpec& op : ops) operators.push_back(fmt::format("- `{}`", op.Title()));
-  Lines unwritten;
-  for (const File& file : files) {
-    for (const std::string& function : file.unwritten) {
-      unwritten.push_back(fmt::format("| `{}` | `{}` |", file.name, function));
+Status CheckSpellings(const OperatorSpec& op, std::string_view column) {
+  for (const Port& port : llvm::concat<const Port>(op.inputs, op.outputs)) {
+    for (const DType dtype : port.dtypes) {
+      if (Spelling(NameOf(dtype)).contains(column)) continue;
+      return CannotServe(op, fmt::format("this style has no tensors of {}", dtype), kUseGe);
     }
   }
-  std::string running = "The model needs the package on `ASCEND_CUSTOM_OPP_PATH` wherever it runs.";
-  if (style.write == ExpansionFiles) running = "The model then runs without the package.";
-  if (style.write == PythonStyleFiles) {
-    running = "The model runs in Python, after `openatc.load_operators(\"operators.py\")`.";
+  const auto attr = std::ranges::find(op.attrs, AttrKind::kTensor, &Attr::kind);
+  if (attr == op.attrs.end()) return OkStatus();
+  return CannotServe(op, "this style cannot read the tensor attribute " + Quote(attr->model_name),
+                     "use --style=ge, or make the tensor an input");
+}
+
+Status CheckPython(const OperatorSpec& op) {
+  if (IsUtf8(op.key().type) && std::ranges::all_of(op.attrs, IsUtf8, &Attr::model_name)) return {};
+  return CannotServe(op, "its type or the name of an attribute is not UTF-8, as Python needs",
+                     kUseGe);
+}
+
+Status CheckHorizon(const OperatorSpec& op) {
+  RETURN_IF_ERROR(CheckSpellings(op, "horizon"));
+  const auto has_all = [&](auto& node) { return node.outputs.size() == op.outputs.size(); };
+  if (llvm::all_of(op.nodes, has_all)) return CheckPython(op);
+  return CannotServe(op, "its nodes differ in their number of outputs, and a layer has one",
+                     "use --style=ge, or name all outputs in the model");
+}
+
+Status CheckDali(const OperatorSpec& op) {
+  RETURN_IF_ERROR(CheckSpellings(op, "dali"));
+  for (const MissingNode& node : op.nodes) {
+    std::vector<Type> types = node.outputs;
+    for (const MissingNode::Input& input : node.inputs) types.push_back(input.type);
+    const Dim batch = node.inputs.empty() ? Dim(1) : node.inputs[0].type.shape[0];
+    const auto lacks_it = [&](auto& t) {
+      return t.shape.rank() == 0 || ProvablyDiffer(t.shape[0], batch);
+    };
+    if (llvm::none_of(types, lacks_it) && !op.HasGaps()) continue;
+    return CannotServe(
+        op, "DALI needs inputs without gaps, and the batch as the first axis of every tensor",
+        kUseGe);
   }
-  const bool has_python = !NamesIn(files, Library::kPython).empty();
-  return {"README.md",
-          Fill(kReadme, {{"DESCRIPTION", std::string(style.description)},
-                         {"OPERATORS", Join(operators)},
-                         {"UNWRITTEN", Join(unwritten)},
-                         {"FLAGS", has_python ? " --op_register_files=operators.py" : ""},
-                         {"RUNNING", running}})};
+  return OkStatus();
+}
+
+Status CheckItex(const OperatorSpec& op) {
+  if (!op.HasGaps()) return CheckSpellings(op, "itex");
+  return CannotServe(
+      op, "a node leaves out an input but has a later one, which ITEX cannot express", kUseGe);
+}
+
+const Style kStyles[] = {
+    {"ge", "GE custom operators", "{}::Execute{}", {"ge/kernel.cc", "proto.cc", "parser.cc"}},
+    {"aicpu",
+     "AI CPU kernels",
+     "{}Kernel::Compute{}",
+     {"aicpu/kernel.cc", "proto.cc", "parser.cc"}},
+    {"horizon",
+     "Horizon layers, each in C++ and in Python",
+     "{}Layer::Forward{}",
+     {"horizon/layer.cc"},
+     CheckHorizon},
+    {"dali", "DALI operators", "{}Op::RunImpl{}", {"dali/op.cc", "parser.cc"}, CheckDali},
+    {"itex",
+     "ITEX operators",
+     "{}Op::Compute{}",
+     {"itex/kernel.cc", "itex/definition.cc", "parser.cc"},
+     CheckItex},
+    {"python", "Python operators", "", {}, CheckPython},
+    {"expansion", "expansions into built-in operators", "Expand", {"expansion/expansion.cc"}},
+};
+
+// A node reaches a schema by itself if all the names are the model's. It never reaches a REG_OP so.
+bool NeedsParser(const Style& style, const OperatorSpec& op) {
+  return llvm::is_contained(style.sources, "proto.cc") || op.name != op.key().type ||
+         op.key().domain.starts_with(kOnnxDomain) ||
+         llvm::any_of(op.attrs, [](const Attr& attr) { return attr.name != attr.model_name; });
+}
+
+// Lists each file in `package` too, under the library that it becomes part of.
+void AddSources(const Style& style, const OperatorSpec& op, Facts facts, Facts& package,
+                Files& files) {
+  const std::string function =
+      fmt::format(fmt::runtime(style.function), op.name, op.t_input ? "As" : "");
+  for (const std::string_view source : style.sources) {
+    if (source == "parser.cc" && !NeedsParser(style, op)) continue;
+    const std::string name = fmt::format("{}_{}", op.stem, source.substr(source.find('/') + 1));
+    facts.update({{"file", name}, {"function", function}});
+    files.push_back(
+        {name, Render(source, facts), source == style.sources[0] ? Lines{function} : Lines{}});
+    const bool is_parser = source == "parser.cc" || style.name == "expansion";
+    package[is_parser              ? "parsers"
+            : source == "proto.cc" ? "prototypes"
+                                   : "kernels"]
+        .push_back({{"file", name}});
+  }
 }
 
 }  // namespace
@@ -136,13 +122,49 @@ Result<const Style*> FindStyle(std::string_view name) {
       .Fix(Suggest(name, names, "styles"));
 }
 
-Result<Files> PackageFiles(const Style& style, Operators ops) {
-  ASSIGN_OR_RETURN(Files files, style.write(ops));
-  if (!NamesIn(files, Library::kParsers).empty()) files.push_back(AttributesHeader(ops));
-  ASSIGN_OR_RETURN(const Files test, TestFiles(style, ops));
-  llvm::append_range(files, test);
-  files.push_back(CMakeFile(files));
-  files.push_back(Readme(style, ops, files));
+Result<Files> PackageFiles(const Style& style, ArrayRef<OperatorSpec> ops) {
+  const bool has_python = style.name == "python" || style.name == "horizon";
+  const bool is_expansion = style.name == "expansion";
+  Facts package = {{fmt::format("is_{}", style.name), true},
+                   {"description", style.description},
+                   {"has_python", has_python}};
+  Files files;
+  Lines methods;
+  std::set<std::string> types;
+  for (const OperatorSpec& op : ops) {
+    if (style.check != nullptr) RETURN_IF_ERROR(style.check(op));
+    if (has_python && !types.insert(op.key().type).second) {
+      return CannotServe(
+          op, "another domain has this type too, and a Python class serves all domains", kUseGe);
+    }
+    Facts facts = FactsOf(op);
+    AddSources(style, op, facts, package, files);
+    const std::string name = is_expansion ? op.key().domain + "::" + op.key().type
+                             : has_python ? op.key().type
+                                          : op.name;
+    ASSIGN_OR_RETURN(facts["test_arguments"],
+                     TestArguments(op, name, has_python || is_expansion, files));
+    // Horizon's own kind of rule sees no attributes.
+    if (style.name == "horizon" && !IsInRule(op, DimRule::Kind::kAttribute)) {
+      package["has_shape_functions"] = facts["has_shape_function"] = true;
+    }
+    for (const Attr& attr : op.attrs) {
+      if (attr.kind == AttrKind::kTensor) package["has_tensor_attrs"] = true;
+      if (attr.kind >= AttrKind::kListInt) package["has_list_attrs"] = true;
+    }
+    package["ops"].push_back(facts);
+    methods.push_back(op.name + ".compute");
+  }
+  if (has_python) files.push_back({"operators.py", Render("operators.py", package), methods});
+  for (const File& file : files) {
+    for (const std::string& function : file.unwritten) {
+      package["unwritten"].push_back({{"file", file.name}, {"function", function}});
+    }
+  }
+  if (package.contains("parsers"))
+    files.push_back({"attribute_copier.h", Render("attribute_copier.h", package)});
+  for (const char* name : {"test.sh", "CMakeLists.txt", "README.md"})
+    files.push_back({name, Render(name, package)});
   return files;
 }
 

@@ -85,7 +85,8 @@ class ShapeGuess {
       const auto gives_it = [&](const MissingNode& node) {
         return Declared(node)[axis] == node.attrs.Int(attr.model_name);
       };
-      if (attr.type == AttrType::kInt && attr.is_required && HoldsForAll(gives_it)) {
+      if (attr.kind == AttrKind::kInt && !attr.is_bool && attr.is_required &&
+          HoldsForAll(gives_it)) {
         return {DimRule::Kind::kAttribute, i};
       }
     }

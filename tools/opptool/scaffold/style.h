@@ -1,4 +1,4 @@
-// A way to write operators. Each has a file, and a row in package.cc.
+// The ways to write operators, and the files of a package in each.
 #pragma once
 
 #include <string>
@@ -9,52 +9,33 @@
 
 namespace openatc::scaffold {
 
-enum class Library : uint8_t { kNone, kPrototypes, kKernels, kAiCpuKernels, kParsers, kPython };
-
 struct File {
   std::string name;
   std::string text;
-  Library library = Library::kNone;  // that it becomes part of
-  Lines unwritten;                   // the functions whose arithmetic is left
+  Lines unwritten;  // the functions whose arithmetic is left
 };
 
 using Files = std::vector<File>;
-using Operators = ArrayRef<OperatorSpec>;
-
-Result<Files> GeFiles(Operators ops);
-Result<Files> AiCpuFiles(Operators ops);
-Result<Files> HorizonFiles(Operators ops);
-Result<Files> DaliFiles(Operators ops);
-Result<Files> ItexFiles(Operators ops);
-Result<Files> PythonStyleFiles(Operators ops);
-Result<Files> ExpansionFiles(Operators ops);
-
-// What several styles share.
-
-// REG_OP, and the rules.
-File PrototypeFile(const OperatorSpec& op);
-File ParserFile(const OperatorSpec& op);
-// For a schema, which a node reaches by itself if all the names are the model's.
-bool NeedsParser(const OperatorSpec& op);
-// The statements of a ParseParamsFn, and the argument of OriginOpType.
-std::string CopyAttributes(const OperatorSpec& op);
-std::string OriginList(const OperatorSpec& op);
-// The header that they need.
-File AttributesHeader(Operators ops);
-
-inline constexpr std::string_view kPythonFile = "operators.py";
-Result<File> PythonFile(Operators ops, bool for_horizon);
 
 struct Style {
   std::string_view name;
-  Result<Files> (*write)(Operators);
   std::string_view description;
+  // Each operator's function for the arithmetic, as a format for its name and for the suffix that
+  // a template over element types has.
+  std::string_view function;
+  // The templates that make a file for each operator. The first one has that function.
+  std::vector<std::string_view> sources;
+  Status (*check)(const OperatorSpec&) = nullptr;
 };
 
 Result<const Style*> FindStyle(std::string_view name);
 // The style's files, with a CMake file, a test and a README.
-Result<Files> PackageFiles(const Style& style, Operators ops);
-// The script, and the data that it reads.
-Result<Files> TestFiles(const Style& style, Operators ops);
+Result<Files> PackageFiles(const Style& style, ArrayRef<OperatorSpec> ops);
+
+// What follows the operator's stem in its line of test.sh. Adds the tensors that it names to
+// `files`. `uses_model_names` holds where no parser plugin stands between the node and the
+// operator.
+Result<std::string> TestArguments(const OperatorSpec& op, const std::string& name,
+                                  bool uses_model_names, Files& files);
 
 }  // namespace openatc::scaffold

@@ -13,7 +13,6 @@ namespace {
 
 using llvm::StringRef;
 
-constexpr size_t kColumns = 100;
 constexpr size_t kMaxNameLength = 48;
 
 constexpr std::string_view kPythonWords =
@@ -44,14 +43,8 @@ constexpr std::string_view kReservedTypes =
     "Operator PortKind Self SetAttr SetInput Target Text UpdateDynamicInputDesc UpdateInputDesc "
     "UpdateOutputDesc AllocateOutput Any Shape T";
 
-llvm::SmallVector<StringRef> Split(StringRef text, char separator) {
-  llvm::SmallVector<StringRef> parts;
-  text.split(parts, separator);
-  return parts;
-}
-
 bool IsAmong(std::string_view words, StringRef word) {
-  return llvm::is_contained(Split(words, ' '), word);
+  return llvm::is_contained(llvm::split(words, ' '), word);
 }
 
 // The runs of letters and digits. "RoIAlign_v2" has Ro, I, Align and v2.
@@ -72,69 +65,10 @@ Lines WordsOf(StringRef text) {
   return words;
 }
 
-std::string FillLine(StringRef line, const Fields& fields) {
-  std::string filled;
-  while (line.contains('@')) {
-    const auto [before, rest] = line.split('@');
-    const auto [key, after] = rest.split('@');
-    const auto field = std::ranges::find(fields, std::string_view(key), &Fields::value_type::first);
-    filled += before.str() + (field == fields.end() ? "@" : field->second);
-    line = field == fields.end() ? rest : after;
-  }
-  return filled + line.str();
-}
-
 }  // namespace
-
-std::string Fill(std::string_view text, const Fields& fields) {
-  if (text.starts_with('\n')) text.remove_prefix(1);
-  Lines lines;
-  for (const StringRef line : Split(text, '\n')) {
-    const StringRef content = line.ltrim(' ');
-    if (content.count('@') != 2 || content.front() != '@' || content.back() != '@') {
-      lines.push_back(FillLine(line, fields));
-      continue;
-    }
-    const std::string value = FillLine(content, fields);
-    if (value.empty()) continue;
-    for (const StringRef part : Split(value, '\n')) {
-      lines.push_back(part.empty() ? "" : line.drop_back(content.size()).str() + part.str());
-    }
-  }
-  return Join(lines);
-}
 
 std::string Join(const Lines& items, std::string_view separator) {
   return llvm::join(items, separator);
-}
-
-std::string Wrap(std::string_view prefix, std::string_view text, size_t width) {
-  Lines lines;
-  for (const StringRef word : Split(text, ' ')) {
-    if (word.empty()) continue;
-    if (lines.empty() || lines.back().size() + 1 + word.size() > width) {
-      lines.push_back(std::string(prefix) + word.str());
-    } else {
-      lines.back() += " " + word.str();
-    }
-  }
-  return Join(lines);
-}
-
-std::string BreakLongLines(std::string_view source) {
-  Lines lines;
-  for (const StringRef line : Split(source, '\n')) {
-    const StringRef code = line.take_front(std::min(line.find('"'), line.find("//")));
-    const size_t place = code.contains(" = ") ? code.find(" = ") + 1 : code.find('(');
-    if (line.size() <= kColumns || place == StringRef::npos) {
-      lines.push_back(line.str());
-      continue;
-    }
-    lines.push_back(line.take_front(place + 1).str());
-    lines.push_back(std::string(line.find_first_not_of(' ') + 4, ' ') +
-                    line.drop_front(place + 1).ltrim().str());
-  }
-  return Join(lines);
 }
 
 std::string CppLiteral(std::string_view text) {

@@ -1,26 +1,17 @@
-// Fills templates, and turns a model's words into names, literals and comments. No byte of a model
-// may reach a generated file by another way.
+// Turns a model's words into names, literals and comments. No byte of a model may reach
+// a generated file by another way.
 #pragma once
 
 #include <set>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
 
 namespace openatc::scaffold {
 
 using Lines = std::vector<std::string>;
-using Fields = std::vector<std::pair<std::string_view, std::string>>;
 
-// Replaces each @KEY@, in one pass, and drops the newline that a raw string starts with. A key that
-// has a line to itself indents each line of its value, and takes the line away if that is empty.
-std::string Fill(std::string_view text, const Fields& fields);
-std::string Join(const Lines& items, std::string_view separator = "\n");
-// Lines of at most `width` columns, each of which starts with `prefix`.
-std::string Wrap(std::string_view prefix, std::string_view text, size_t width = 96);
-// Continues each line that is too long on the next, where it has a place for that.
-std::string BreakLongLines(std::string_view source);
+std::string Join(const Lines& items, std::string_view separator);
 
 // In ASCII. Python's is exact for UTF-8 only.
 std::string CppLiteral(std::string_view text);

@@ -1,4 +1,4 @@
-// test.sh, which has opptool test try each operator on inputs like those of its first node.
+// The words with which test.sh has opptool try an operator, on inputs like those of its first node.
 #include <algorithm>
 
 #include "base/quote.h"
@@ -9,30 +9,6 @@
 
 namespace openatc::scaffold {
 namespace {
-
-constexpr std::string_view kScript = R"text(
-#!/usr/bin/env bash
-# Checks each operator's memory accesses, shapes and saved form, on inputs like the model's. Its
-# values are checked too once there is a file NAME_reference.py, with a function
-# reference(*inputs, **attributes).
-#
-# usage: test.sh [PACKAGE]
-set -u
-here=$(cd "$(dirname "$0")" && pwd)
-package=$(realpath -m "${1:-$here/package}")
-cd "$here" || exit
-status=0
-
-check() {
-  local flags=(@FLAGS@)
-  @COMPARE@
-  [[ -f $1_reference.py ]] && flags+=("--reference=$1_reference.py")
-  opptool test "${flags[@]}" "${@:2}" || status=1
-}
-
-@CHECKS@
-exit $status
-)text";
 
 // For a free dim. It is the same for all, since two of them may have to agree.
 constexpr int64_t kStandInSize = 3;
@@ -85,15 +61,16 @@ std::string ValueText(const Attribute& value) {
   }
 }
 
-// `uses_model_names` holds where no parser plugin stands between the node and the operator.
-Result<std::string> Check(const OperatorSpec& op, const std::string& name, bool uses_model_names,
-                          Files& files) {
+}  // namespace
+
+Result<std::string> TestArguments(const OperatorSpec& op, const std::string& name,
+                                  bool uses_model_names, Files& files) {
   const MissingNode& node = op.nodes[0];
-  Lines words = {"check", op.stem};
+  Lines words;
   for (const Attr& attr : op.attrs) {
     const Attribute* value = node.attrs.Find(attr.model_name);
     // REG_OP does not declare a tensor that may be missing, so only a parser plugin can pass it.
-    const bool is_declared = attr.is_required || attr.type != AttrType::kTensor || uses_model_names;
+    const bool is_declared = attr.is_required || attr.kind != AttrKind::kTensor || uses_model_names;
     if (value == nullptr || !is_declared) continue;
     std::string text;
     if (value->kind() == AttrKind::kTensor) {
@@ -114,32 +91,6 @@ Result<std::string> Check(const OperatorSpec& op, const std::string& name, bool 
         ShellQuote(InputWord(node.inputs[i], op.inputs[std::min(i, op.inputs.size() - 1)])));
   }
   return Join(words, " ");
-}
-
-}  // namespace
-
-Result<Files> TestFiles(const Style& style, Operators ops) {
-  const bool is_horizon = style.write == HorizonFiles;
-  const bool is_python = style.write == PythonStyleFiles;
-  const bool is_expansion = style.write == ExpansionFiles;
-  Files files;
-  Lines checks;
-  for (const OperatorSpec& op : ops) {
-    std::string name = is_python || is_horizon ? op.key().type : op.name;
-    if (is_expansion) name = op.key().domain + "::" + op.key().type;
-    ASSIGN_OR_RETURN(checks.emplace_back(),
-                     Check(op, name, is_python || is_horizon || is_expansion, files));
-  }
-  Lines flags;
-  if (!is_python) flags.emplace_back(R"("--package=$package")");
-  if (is_python || is_horizon) flags.push_back(fmt::format("--op_register_files={}", kPythonFile));
-  files.push_back(
-      {"test.sh",
-       Fill(kScript,
-            {{"FLAGS", Join(flags, " ")},
-             {"COMPARE", is_horizon ? R"(opptool compare "${flags[@]}" "${@:2}" || status=1)" : ""},
-             {"CHECKS", Join(checks)}})});
-  return files;
 }
 
 }  // namespace openatc::scaffold

@@ -1,0 +1,11 @@
+# opptool carries the templates of `opptool new`, as the entries of a map from path to text.
+set(folder "${PROJECT_SOURCE_DIR}/tools/opptool/scaffold/templates")
+file(GLOB_RECURSE paths CONFIGURE_DEPENDS RELATIVE "${folder}" "${folder}/*")
+set(entries "")
+foreach(path IN LISTS paths)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${folder}/${path}")
+  file(READ "${folder}/${path}" text)
+  string(REGEX REPLACE "\\.mustache$" "" name "${path}")
+  string(APPEND entries "{\"${name}\", R\"template(${text})template\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT "${OPENATC_GENERATED_DIR}/tools/opptool/templates.inc" CONTENT "@entries@" @ONLY)
