@@ -36,8 +36,9 @@ endif()
 openatc_library(openatc FOLDERS base graph kernels device register plugin opp io om runtime compat)
 target_link_libraries(openatc PRIVATE runtime_dependencies)
 # See runtime/static_guards.cc.
-target_link_options(openatc PRIVATE
+set(static_guard_options
   LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort)
+target_link_options(openatc PRIVATE ${static_guard_options})
 
 openatc_library(openatc_compiler FOLDERS parser passes atc)
 target_link_libraries(openatc_compiler PRIVATE openatc compiler_dependencies)

@@ -29,7 +29,9 @@ ${runtime_folder}/libclang_rt.${initial}san-${CMAKE_SYSTEM_PROCESSOR}.so,--pop-s
 function(openatc_sanitized_options folder result)
   set(options -O1)
   if(folder STREQUAL "kernels")
-    list(APPEND options -ffp-contract=fast)
+    # On each access of an unrolled tile, these checks take longer to compile than all the rest.
+    # ASan still sees every access that they lead to.
+    list(APPEND options -ffp-contract=fast -fno-sanitize=null,object-size,pointer-overflow)
   elseif(OPENATC_SANITIZE STREQUAL "address" AND folder STREQUAL "opp")
     # Tracing each comparison would slow its inner loops too much.
     list(APPEND options -fsanitize-coverage=inline-8bit-counters,pc-table)

@@ -18,8 +18,11 @@ from scripts.sources import BUILD, ROOT, SANITIZER
 TESTS = ROOT / "tests"
 _GOOGLETEST = re.compile(r"^(?:TYPED_)?TEST(?:_[FP])?\(\s*(\w+),\s*(\w+)\)", re.MULTILINE)
 _PYTEST_FOUND_NOTHING = 5
-# What every full run also runs under a sanitizer. These need only the lowest folders built again.
-_QUICK = {"address": ["base_test", "graph_test", "om_test"], "thread": ["base_test"]}
+# What every full run also runs under a sanitizer. These need only a few folders built again.
+_QUICK = {
+    "address": ["base_test", "graph_test", "om_test", "kernels_test", "quick_runtime_test"],
+    "thread": ["base_test"],
+}
 
 
 def _build_sh(command: str, *arguments: str, sanitizer: str = SANITIZER) -> bool:
@@ -118,7 +121,9 @@ def main() -> int:
 
     filters = googletest_filters(name)
     if args.quick or (SANITIZER == "thread" and not name):
-        filters = {program: filters[program] for program in _QUICK[SANITIZER]}
+        filters = {program: ["*"] for program in _QUICK[SANITIZER]}
+    if "quick_runtime_test" in filters and not _build_sh("build", "unchecked_folders", sanitizer=""):
+        return 1
     selection = [] if args.quick else pytest_arguments(name, bool(filters))
     if not _build(list(filters), for_pytest=bool(selection)):
         return 1

@@ -35,6 +35,25 @@ foreach(folder IN LISTS folders)
   target_link_libraries(${folder}_test PRIVATE test_support ${product})
 endforeach()
 
+# The runtime's tests call the whole product, and CI has no time to compile all of it twice. So
+# quick_runtime_test has ASan in these folders, and takes the others from the plain build.
+set(checked base_objects graph_objects kernels_objects om_objects runtime_objects)
+if(NOT OPENATC_SANITIZE)
+  get_property(others DIRECTORY "${PROJECT_SOURCE_DIR}" PROPERTY BUILDSYSTEM_TARGETS)
+  list(FILTER others INCLUDE REGEX "_objects$")
+  list(REMOVE_ITEM others ${checked})
+  list(TRANSFORM others REPLACE "(.+)" "$<TARGET_OBJECTS:\\1>")
+  add_library(unchecked_folders STATIC EXCLUDE_FROM_ALL ${others})
+  set_target_properties(unchecked_folders PROPERTIES LINKER_LANGUAGE CXX)
+elseif(OPENATC_SANITIZE STREQUAL "address")
+  get_target_property(sources runtime_test SOURCES)
+  add_executable(quick_runtime_test EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(quick_runtime_test PRIVATE test_support ${checked} llvm_bad_alloc
+    "$<LINK_LIBRARY:WHOLE_ARCHIVE,${PROJECT_BINARY_DIR}/../tests/libunchecked_folders.a>"
+    runtime_dependencies compiler_dependencies)
+  target_link_options(quick_runtime_test PRIVATE ${static_guard_options})
+endif()
+
 add_subdirectory(fuzz)
 if(OPENATC_SANITIZE)
   set_source_files_properties(runtime/allocation_test.cc faults/out_of_memory_test.cc
