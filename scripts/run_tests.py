@@ -122,7 +122,9 @@ def main() -> int:
     filters = googletest_filters(name)
     if args.quick or (SANITIZER == "thread" and not name):
         filters = {program: ["*"] for program in _QUICK[SANITIZER]}
-    if "quick_runtime_test" in filters and not _build_sh("build", "unchecked_folders", sanitizer=""):
+    if "quick_runtime_test" in filters and not _build_sh(
+        "build", "unchecked_folders", sanitizer=""
+    ):
         return 1
     selection = [] if args.quick else pytest_arguments(name, bool(filters))
     if not _build(list(filters), for_pytest=bool(selection)):

@@ -62,6 +62,7 @@ def test_opencl_gives_the_answer_of_the_cpu_with_one_copy_each_way(axpy, tmp_pat
     x = random(3)
     on_cpu, log = run_logged(compile_for("cpu", AXPY, axpy, tmp_path), x, axpy)
     assert_close(on_cpu, expected_axpy(x))
+    assert set(re.findall(r"execute \w+ on (\w+)", log)) == {"cpu"}
     assert "open opencl" not in log
 
     model = compile_for("opencl", AXPY, axpy, tmp_path)

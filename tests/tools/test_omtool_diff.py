@@ -157,7 +157,27 @@ def test_a_calibrated_model_is_compared_with_the_float_one():
     np.save("samples/x.npy", FEEDS["x"])
     openatc.compile(model, "int8", precision="int8", calibration_data="samples")
     dump(model, FEEDS, "reference")
-    assert omtool("diff", "int8.om", "reference", "--rtol=0.2", "--all").count("agrees") > 20
+    omtool("run", "int8.om", "samples/x.npy", "--dump=ours")
+    ours, theirs = read_dump("ours"), read_dump("reference")
+    errors, excess = {}, {}
+    for entry in json.loads(Path("ours/index.json").read_text())["tensors"]:
+        if (name := entry["name"]) in theirs:
+            gap, largest = np.abs(ours[name] - theirs[name]).max(), np.abs(theirs[name]).max()
+            # A quantised tensor may be one level off.
+            errors[name], excess[name] = gap / largest, (gap - entry.get("step", 0)) / largest
+    assert len(errors) > 20 and 1e-3 < max(errors.values()) < 0.2
+
+    middle = np.mean(sorted(set(excess.values()))[len(excess) // 2 :][:2])
+    for rtol, status in [(0.2, 0), (middle, 1)]:
+        flags = [f"--rtol={rtol}", "--atol=0", "--all"]
+        report = omtool("diff", "int8.om", "reference", *flags, status=status)
+        rows = re.findall(r'^ *(\S+)  (agrees|DIVERGES) +"(\w+)"', report, re.MULTILINE)
+        # The report has three digits.
+        assert {name: float(error) for error, _, name in rows} == pytest.approx(errors, rel=0.01)
+        diverging = [name for _, verdict, name in rows if verdict == "DIVERGES"]
+        assert set(diverging) == {name for name in excess if excess[name] > rtol}
+    made = [node.output[0] for node in model.graph.node]
+    assert f'"{min(diverging, key=made.index)}" is the first tensor to diverge' in report
     assert "first tensor to diverge" in omtool("diff", "int8.om", "reference", status=1)
 
 
