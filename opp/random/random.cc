@@ -1,9 +1,12 @@
 // Operators that draw random numbers. Each node has its own stream in each session, which goes on
-// from run to run. With a seed, every session gets the same stream.
+// from run to run. With a seed, every session gets the same stream; without one, no two processes do.
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 #include <cmath>
 #include <numbers>
+#include <optional>
 #include <random>
 
 #include "graph/data/scalar.h"
@@ -16,7 +19,15 @@ namespace {
 // Uniform numbers are those of NumPy's RandomState, which ONNX's reference uses.
 class Stream {
  public:
+  Stream() : seeded_in_(0) {}
   explicit Stream(uint32_t seed) : engine_(seed) {}
+
+  // A forked child inherits the state, and would repeat the numbers of its parent and siblings.
+  static Stream& ForRun(RunContext& c) {
+    Stream& stream = c.state<Stream>();
+    if (stream.seeded_in_ && stream.seeded_in_ != getpid()) stream.SeedAtRandom();
+    return stream;
+  }
 
   // In [0, 1).
   double Uniform() {
@@ -31,7 +42,15 @@ class Stream {
   }
 
  private:
+  void SeedAtRandom() {
+    std::random_device device;
+    std::seed_seq seeds = {device(), device(), device(), device()};
+    engine_.seed(seeds);
+    seeded_in_ = getpid();
+  }
+
   std::mt19937 engine_;
+  std::optional<pid_t> seeded_in_;  // only where the model gives no seed
 };
 
 uint32_t SeedOf(const Attribute& seed) {
@@ -43,8 +62,7 @@ uint32_t SeedOf(const Attribute& seed) {
 
 Result<std::shared_ptr<void>> MakeStream(const Node& node) {
   const Attribute* seed = node.attrs.Find("seed");
-  return std::shared_ptr<void>(
-      std::make_shared<Stream>(seed != nullptr ? SeedOf(*seed) : std::random_device()()));
+  return seed != nullptr ? std::make_shared<Stream>(SeedOf(*seed)) : std::make_shared<Stream>();
 }
 
 Status SetTypeFromAttribute(InferContext& c, TypeSet allowed) {
@@ -69,9 +87,10 @@ Status InferShapeFromAttribute(InferContext& c) {
 Status RunNormal(RunContext& c) {
   const double mean = c.attrs().Float("mean");
   const double scale = c.attrs().Float("scale");
+  Stream& stream = Stream::ForRun(c);
   Tensor& y = c.output(0);
   for (int64_t i = 0; i < y.size(); ++i) {
-    WriteDouble(y.dtype(), y.raw(), i, mean + scale * c.state<Stream>().Normal());
+    WriteDouble(y.dtype(), y.raw(), i, mean + scale * stream.Normal());
   }
   return OkStatus();
 }
@@ -81,10 +100,11 @@ Status RunUniform(RunContext& c) {
   constexpr int kMaxDraws = 16;
   const double low = c.attrs().Float("low");
   const double high = c.attrs().Float("high");
+  Stream& stream = Stream::ForRun(c);
   Tensor& y = c.output(0);
   for (int64_t i = 0; i < y.size(); ++i) {
     for (int draw = 0; draw < kMaxDraws; ++draw) {
-      WriteDouble(y.dtype(), y.raw(), i, low + (high - low) * c.state<Stream>().Uniform());
+      WriteDouble(y.dtype(), y.raw(), i, low + (high - low) * stream.Uniform());
       if (y.DoubleAt(i) != high) break;
     }
   }
@@ -146,10 +166,11 @@ class MultinomialKernel final : public Kernel {
     if (y.size() == 0) return OkStatus();
     const int64_t classes = c.input(0).dim(1);
     auto* totals = c.scratch<double>();
+    Stream& stream = Stream::ForRun(c);
     for (int64_t row = 0; row < y.dim(0); ++row) {
       RETURN_IF_ERROR(SumOdds(c.input(0), row, totals));
       for (int64_t sample = 0; sample < y.dim(1); ++sample) {
-        const double point = c.state<Stream>().Uniform() * totals[classes - 1];
+        const double point = stream.Uniform() * totals[classes - 1];
         const int64_t drawn = std::upper_bound(totals, totals + classes - 1, point) - totals;
         WriteInt(y.dtype(), y.raw(), row * y.dim(1) + sample, drawn);
       }
@@ -211,8 +232,9 @@ Status RunDropout(RunContext& c) {
   }
   const Tensor& x = c.input(0);
   bool* mask = c.output<bool>(1);
+  Stream& stream = Stream::ForRun(c);
   for (int64_t i = 0; i < x.size(); ++i) {
-    const bool keeps = ratio == 0 || c.state<Stream>().Uniform() >= ratio;
+    const bool keeps = ratio == 0 || stream.Uniform() >= ratio;
     WriteDouble(x.dtype(), c.output(0).raw(), i, x.DoubleAt(i) * (keeps ? 1 / (1 - ratio) : 0),
                 /*saturate=*/false);
     if (mask != nullptr) mask[i] = keeps;

@@ -1,5 +1,7 @@
 """Random operators: distributions, seeds and streams. The bounds are about five standard errors."""
 
+import os
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -91,3 +93,40 @@ def test_dropout_in_inference():
 def test_errors(op, inputs, options, message):
     with pytest.raises(openatc.Error, match=message):
         run_node(op, inputs, **options)
+
+
+def draws_of_forked_children(model, inputs, count=3):
+    draws = []
+    for _ in range(count):
+        reader, writer = os.pipe()
+        if (child := os.fork()) == 0:
+            try:
+                os.write(writer, model.run(inputs)[0].tobytes())
+            finally:
+                os._exit(0)
+        os.close(writer)
+        with open(reader, "rb") as pipe:
+            draws.append(pipe.read())
+        os.waitpid(child, 0)
+    return draws
+
+
+@pytest.mark.parametrize("seeded", [False, True])
+@pytest.mark.parametrize(
+    ("op", "inputs", "options"),
+    [
+        ("RandomNormalLike", [random(64)], {}),
+        ("RandomUniform", [], {"shape": [64]}),
+        ("Bernoulli", [np.full(64, 0.5, np.float32)], {}),
+        ("Multinomial", [random(1, 9)], {"sample_size": 64}),
+        ("Dropout", [random(64), np.float32(0.5), np.True_], {}),
+    ],
+)
+def test_forked_workers_draw_alike_only_with_a_seed(op, inputs, options, seeded):
+    seed = {"seed": 3 if op == "Dropout" else 3.0} if seeded else {}
+    source, feeds = node_model(op, inputs, **options, **seed)
+    model = load(source)
+    model.run(feeds)
+    draws = [*draws_of_forked_children(model, feeds), model.run(feeds)[0].tobytes()]
+    assert [len(draw) for draw in draws] == [256] * 4
+    assert len(set(draws)) == (1 if seeded else 4)
