@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <new>
 
 #include "kernels/int/int_gemm_tile.h"
 #include "kernels/simd/isa.h"
@@ -25,6 +26,21 @@ int64_t LoweredStride(int64_t k) {
   return bytes % 512 == 0 ? bytes + 64 : bytes;
 }
 
+// For the rows of one block, or 0 if they are not worth lowering.
+int64_t LoweredBytes(int64_t m, int64_t k) {
+  if (m < kMinLoweredRows || k > kSliceSteps * kIntStep) return 0;
+  return (std::min(m, GemmPartition::kMaxRows) * LoweredStride(k)) + kGroupBytes;
+}
+
+// Starts a worker's scratch, and the lowered rows follow. It is filled as far as it is read.
+struct BoundTables {
+  std::array<uint8_t, kSliceSteps * kIntStep> most;
+  std::array<uint8_t, kSliceSteps * kIntStep> half_floor;
+  std::array<uint8_t, kSliceSteps / kGroupSteps * kTreeNodes> row_trees;
+  std::array<StepRuns, kPanelsPerSums> runs;
+};
+constexpr int64_t kLoweredAt = RoundUpTo(sizeof(BoundTables), 64);
+
 IntTiles SelectTiles() {
 #ifdef __x86_64__
   if (ActiveIsa() >= Isa::kAvx2 && !HasVnni()) return Avx2Tiles();
@@ -35,7 +51,7 @@ IntTiles SelectTiles() {
 // For each four panels, sweeps over all rows, and meanwhile prefetches the next four.
 class BlockProduct {
  public:
-  // The arrays are large, and are filled as far as they are read.
+  // The sums are written before they are read.
   // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
   BlockProduct(const IntGemmArgs& args, const GemmBlock& block)
       : args_(args),
@@ -43,10 +59,11 @@ class BlockProduct {
         layout_(args.k, args.n),
         tiles_(SelectTiles()),
         strips_(DivideUp(block.rows, kTileRows)),
+        tables_(*new(args.scratch) BoundTables),
         a_(args.a) {
     strip_.a_stride = args.a_stride;
     strip_.panel_bytes = layout_.PanelAt(1);
-    strip_.runs = runs_.data();
+    strip_.runs = tables_.runs.data();
     // A lone strip is bound by its own loads already.
     strip_.prefetch_step = strips_ > 1 ? DivideUp(2 * kStepBytes, strips_) : 0;
   }
@@ -98,30 +115,31 @@ class BlockProduct {
   void BoundRows(int64_t step) {
     const IntBounds& bounds = *tiles_.bounds;
     const ByteRows rows{args_.a + (step * kIntStep), args_.a_stride, block_.rows, strip_.steps};
-    if (bounds.measure(rows, most_.data(), half_floor_.data()) && args_.scratch != nullptr &&
-        IntGemmScratchBytes(block_.rows, args_.k) > 0 && block_.columns >= kMinLoweredColumns) {
-      auto* copy = reinterpret_cast<uint8_t*>(args_.scratch);
+    if (bounds.measure(rows, tables_.most.data(), tables_.half_floor.data()) &&
+        LoweredBytes(block_.rows, args_.k) > 0 && block_.columns >= kMinLoweredColumns) {
+      auto* copy = reinterpret_cast<uint8_t*>(args_.scratch + kLoweredAt);
       strip_.a_stride = LoweredStride(args_.k);
-      bounds.lower(rows, half_floor_.data(), most_.data(), copy, strip_.a_stride);
+      bounds.lower(rows, tables_.half_floor.data(), tables_.most.data(), copy, strip_.a_stride);
       a_ = copy;
     }
-    if (!finds_longest_runs_) bounds.grow_trees(most_.data(), strip_.steps, row_trees_.data());
+    if (!finds_longest_runs_)
+      bounds.grow_trees(tables_.most.data(), strip_.steps, tables_.row_trees.data());
   }
 
   void FindRuns(int64_t panel, int64_t step) {
     if (step == known_step_ && panel == known_panel_) return;
     if (step != known_step_) BoundRows(step);
     const IntBounds& bounds = *tiles_.bounds;
-    if (a_ != args_.a) bounds.multiply_floor(half_floor_.data(), strip_, floor_sums_.data());
+    if (a_ != args_.a) bounds.multiply_floor(tables_.half_floor.data(), strip_, floor_sums_.data());
     const auto* trees =
         reinterpret_cast<const uint8_t*>(args_.packed_b) + (step / kGroupSteps * kTreeNodes);
     for (int64_t i = 0; i < strip_.panels; ++i) {
       if (finds_longest_runs_) {
-        bounds.find_longest_runs(most_.data(), strip_.b + (i * strip_.panel_bytes), strip_.steps,
-                                 runs_[i]);
+        bounds.find_longest_runs(tables_.most.data(), strip_.b + (i * strip_.panel_bytes),
+                                 strip_.steps, tables_.runs[i]);
       } else {
-        bounds.find_runs(row_trees_.data(), trees + layout_.TreesAt(panel + i), strip_.steps,
-                         runs_[i]);
+        bounds.find_runs(tables_.row_trees.data(), trees + layout_.TreesAt(panel + i), strip_.steps,
+                         tables_.runs[i]);
       }
     }
     known_step_ = step;
@@ -137,23 +155,19 @@ class BlockProduct {
   const int64_t long_strips_ = block_.rows % strips_;
   const bool finds_longest_runs_ =
       block_.rows >= kMinRowsForLongestRuns && layout_.steps <= kSliceSteps;
+  BoundTables& tables_;
   const uint8_t* a_;  // or its lowered copy
   IntStrip strip_;
   int64_t known_step_ = -1;
   int64_t known_panel_ = -1;
   alignas(64) std::array<int32_t, IntSums::kMaxRows * IntSums::kStride> sums_;
   alignas(64) std::array<int32_t, IntSums::kStride> floor_sums_{};
-  std::array<uint8_t, kSliceSteps * kIntStep> most_;
-  std::array<uint8_t, kSliceSteps * kIntStep> half_floor_;
-  std::array<uint8_t, kSliceSteps / kGroupSteps * kTreeNodes> row_trees_;
-  std::array<StepRuns, kPanelsPerSums> runs_;
 };
 
 }  // namespace
 
 int64_t IntGemmScratchBytes(int64_t m, int64_t k) {
-  if (m < kMinLoweredRows || k > kSliceSteps * kIntStep) return 0;
-  return RoundUpTo((std::min(m, GemmPartition::kMaxRows) * LoweredStride(k)) + kGroupBytes, 64);
+  return kLoweredAt + RoundUpTo(LoweredBytes(m, k), 64);
 }
 
 void IntGemmPart(const IntGemmArgs& args, const GemmBlock& block, IntEpilogue epilogue) {
@@ -171,7 +185,7 @@ void IntGemm(const IntGemmArgs& args, IntEpilogue epilogue, ThreadPool* pool) {
     const GemmBlock block = partition.Block(task);
     IntGemmArgs part = args;
     part.a += block.row * args.a_stride;
-    if (args.scratch != nullptr) part.scratch += worker * IntGemmScratchBytes(args.m, args.k);
+    part.scratch += worker * IntGemmScratchBytes(args.m, args.k);
     IntGemmPart(part, block, epilogue);
   });
 }

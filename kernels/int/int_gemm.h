@@ -37,8 +37,7 @@ struct IntGemmArgs {
   const uint8_t* a = nullptr;
   int64_t a_stride = 0;
   const int8_t* packed_b = nullptr;
-  // IntGemmScratchBytes for each worker. Without it, some products are slower.
-  std::byte* scratch = nullptr;
+  std::byte* scratch = nullptr;  // IntGemmScratchBytes for each worker
 };
 
 // A multiple of 64.

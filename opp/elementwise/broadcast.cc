@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace openatc {
 namespace {
@@ -10,6 +11,9 @@ namespace {
 constexpr int64_t kShortRow = 32;
 // Threads share out long rows in units of this many elements, so that they share no cache line.
 constexpr int64_t kShareUnit = 64;
+
+// On the stack, for the operands that are copied into spans. If there are more, spans get shorter.
+constexpr int64_t kBufferBytes = 3 * kSpanBytes;
 
 // A block of `rows` by `columns` elements. The strides of its source are in bytes.
 struct Block {
@@ -123,6 +127,8 @@ class BroadcastLoop::Walker {
     return static_cast<const std::byte*>(data_[operand]) + offsets_[operand];
   }
 
+  std::byte* BufferOf(size_t operand) { return buffers_ + loop_.layouts_[operand].buffer_at; }
+
   void Move(size_t axis, int64_t steps) {
     index_[axis] += steps;
     for (size_t i = 0; i < data_.size(); ++i)
@@ -145,7 +151,7 @@ class BroadcastLoop::Walker {
       if (layout.access == Access::kDirect) {
         span_.data[i] = RowOf(i) + column * layout.element_size;
       } else {
-        span_.data[i] = layout.access == Access::kFlagged ? RowOf(i) : buffers_[i];
+        span_.data[i] = layout.access == Access::kFlagged ? RowOf(i) : BufferOf(i);
       }
     }
   }
@@ -155,8 +161,8 @@ class BroadcastLoop::Walker {
       const Layout& layout = loop_.layouts_[i];
       if (layout.access != Access::kSteady) continue;
       const int64_t period = (layout.moves_along_row ? columns : 1) * layout.element_size;
-      std::memcpy(buffers_[i], RowOf(i), period);
-      Replicate(buffers_[i], period, rows * columns * layout.element_size);
+      std::memcpy(BufferOf(i), RowOf(i), period);
+      Replicate(BufferOf(i), period, rows * columns * layout.element_size);
     }
   }
 
@@ -167,7 +173,7 @@ class BroadcastLoop::Walker {
       const int64_t size = layout.element_size;
       // A long row that is gathered holds one value, which memcpy spreads faster.
       const int64_t copied = loop_.joins_rows_ ? columns : std::min(columns, kShortRow);
-      std::byte* to = buffers_[i] + position * size;
+      std::byte* to = BufferOf(i) + position * size;
       ExpandBlock(RowOf(i), size, {rows, copied, layout.strides.back(), layout.moves_along_row},
                   to);
       Replicate(to, copied * size, columns * size);
@@ -179,14 +185,16 @@ class BroadcastLoop::Walker {
   Dims index_;
   std::array<int64_t, kMaxBroadcastOperands> offsets_ = {};
   BroadcastSpan span_;
-  alignas(64) std::byte buffers_[kMaxBroadcastOperands][kSpanBytes];
+  alignas(64) std::byte buffers_[kBufferBytes];
 };
 
-BroadcastLoop::BroadcastLoop(DimsRef output_dims, ArrayRef<Operand> operands, Repeats repeats) {
+BroadcastLoop::BroadcastLoop(DimsRef output_dims, ArrayRef<Operand> operands, Repeats repeats,
+                             int64_t max_span) {
   CHECK_THAT(operands.size() <= kMaxBroadcastOperands);
   if (Product(output_dims) == 0) return;
   MergeAxes(output_dims, operands);
-  ChooseAccess(repeats);
+  ChooseAccess(repeats, max_span);
+  ShareBuffers();
 }
 
 void BroadcastLoop::MergeAxes(DimsRef output_dims, ArrayRef<Operand> operands) {
@@ -231,14 +239,14 @@ void BroadcastLoop::MergeAxes(DimsRef output_dims, ArrayRef<Operand> operands) {
   }
 }
 
-void BroadcastLoop::ChooseAccess(Repeats repeats) {
+void BroadcastLoop::ChooseAccess(Repeats repeats, int64_t max_span) {
   int64_t widest = sizeof(float);
   bool joining_is_free = true;
   for (const Layout& layout : layouts_) {
     widest = std::max(widest, layout.element_size);
     joining_is_free &= layout.is_dense || !layout.moves_between_rows;
   }
-  span_size_ = kSpanBytes / widest;
+  span_size_ = std::min(kSpanBytes / widest, max_span);
   joins_rows_ = rows_ > 1 && row_size_ < (joining_is_free ? span_size_ / 4 : kShortRow);
 
   for (Layout& layout : layouts_) {
@@ -250,6 +258,24 @@ void BroadcastLoop::ChooseAccess(Repeats repeats) {
     } else {
       layout.access = layout.moves_between_rows ? Access::kGathered : Access::kSteady;
     }
+  }
+}
+
+void BroadcastLoop::ShareBuffers() {
+  const auto is_copied = [](const Layout& layout) {
+    return layout.access == Access::kSteady || layout.access == Access::kGathered;
+  };
+  int64_t bytes_for_each = 0;
+  for (const Layout& layout : layouts_)
+    bytes_for_each += is_copied(layout) ? layout.element_size : 0;
+  if (bytes_for_each * span_size_ > kBufferBytes) {
+    span_size_ = kBufferBytes / bytes_for_each / kShortRow * kShortRow;
+  }
+  CHECK_THAT(!joins_rows_ || row_size_ <= span_size_);
+  int64_t used = 0;
+  for (Layout& layout : layouts_) {
+    if (is_copied(layout))
+      layout.buffer_at = std::exchange(used, used + layout.element_size * span_size_);
   }
 }
 

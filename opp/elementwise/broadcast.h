@@ -47,8 +47,9 @@ class BroadcastLoop {
   using Visitor = FunctionRef<void(const BroadcastSpan&)>;
 
   BroadcastLoop() = default;
+  // `max_span`, a multiple of 32, is for a visitor that has room for only so many elements.
   BroadcastLoop(DimsRef output_dims, ArrayRef<Operand> operands,
-                Repeats repeats = Repeats::kExpanded);
+                Repeats repeats = Repeats::kExpanded, int64_t max_span = kSpanBytes);
 
   // Covers the output with spans. `cost` is roughly the scalar operations for one element.
   void Run(ArrayRef<const void*> data, ThreadPool& pool, int64_t cost, Visitor visit) const;
@@ -69,10 +70,12 @@ class BroadcastLoop {
     bool moves_between_rows = false;
     bool is_dense = false;  // it has as many elements as the output
     Access access = Access::kDirect;
+    int64_t buffer_at = 0;
   };
 
   void MergeAxes(DimsRef output_dims, ArrayRef<Operand> operands);
-  void ChooseAccess(Repeats repeats);
+  void ChooseAccess(Repeats repeats, int64_t max_span);
+  void ShareBuffers();
 
   Dims outer_dims_;  // at least one
   int64_t rows_ = 0;

@@ -29,7 +29,8 @@ class FusedKernel final : public Kernel {
     AssignBuffers();
     SmallVector<BroadcastLoop::Operand, kMaxBroadcastOperands> operands;
     for (int i = 0; i < c.num_inputs(); ++i) operands.push_back({c.dims(i), sizeof(float)});
-    loop_ = BroadcastLoop(c.output_dims(0), operands, BroadcastLoop::Repeats::kFlagged);
+    loop_ =
+        BroadcastLoop(c.output_dims(0), operands, BroadcastLoop::Repeats::kFlagged, span_floats_);
     return OkStatus();
   }
 
@@ -42,7 +43,10 @@ class FusedKernel final : public Kernel {
   }
 
  private:
-  static constexpr int64_t kSpanFloats = kSpanBytes / sizeof(float);
+  // The first buffers take repeated operands that a step needs spread out.
+  static constexpr int kSpreadBuffers = 2;
+  // On the stack, and in L1. A chain that needs more than four buffers gets shorter spans.
+  static constexpr int64_t kBufferFloats = 4 * kSpanBytes / sizeof(float);
 
   struct Step {
     SpanCode code;
@@ -53,40 +57,44 @@ class FusedKernel final : public Kernel {
 
   // A result takes the first buffer whose contents no later step reads.
   void AssignBuffers() {
-    for (size_t i = 0; i < steps_.size(); ++i) {
-      uint32_t needed = 0;
+    int count = kSpreadBuffers;
+    for (size_t i = 0; i + 1 < steps_.size(); ++i) {
+      uint32_t needed = (1U << kSpreadBuffers) - 1;
       for (size_t later = i + 1; later < steps_.size(); ++later) {
         for (const int64_t operand : steps_[later].operands) {
           if (operand < 0 && -1 - operand < i) needed |= 1U << steps_[-1 - operand].buffer;
         }
       }
       steps_[i].buffer = std::countr_one(needed);
+      count = std::max(count, steps_[i].buffer + 1);
     }
+    span_floats_ = kBufferFloats / count / 32 * 32;
   }
 
   // Only the last step writes to the output, which may be one of the inputs.
   void RunSpan(const BroadcastSpan& inputs, float* y) const {
-    alignas(64) float buffers[kMaxFusedSteps][kSpanFloats];
-    alignas(64) float spread[2][kSpanFloats];
+    alignas(64) float buffers[kBufferFloats];
+    const auto buffer = [&](size_t index) { return buffers + (index * span_floats_); };
     BroadcastSpan span = {.size = inputs.size};
     for (const Step& step : steps_) {
       bool may_repeat = step.code.takes_repeats;
       for (size_t i = 0; i < step.operands.size(); ++i) {
         const int64_t operand = step.operands[i];
-        span.data[i] = operand < 0 ? buffers[steps_[-1 - operand].buffer] : inputs.data[operand];
+        span.data[i] = operand < 0 ? buffer(steps_[-1 - operand].buffer) : inputs.data[operand];
         span.repeats[i] = operand >= 0 && inputs.repeats[operand];
         if (!span.repeats[i] || std::exchange(may_repeat, false)) continue;
-        std::fill_n(spread[i], span.size, *span.operand<float>(static_cast<int>(i)));
-        span.data[i] = spread[i];
+        std::fill_n(buffer(i), span.size, *span.operand<float>(static_cast<int>(i)));
+        span.data[i] = buffer(i);
         span.repeats[i] = false;
       }
-      float* result = &step == &steps_.back() ? y + inputs.offset : buffers[step.buffer];
+      float* result = &step == &steps_.back() ? y + inputs.offset : buffer(step.buffer);
       step.code.run(span, result, step.coefficients);
     }
   }
 
   std::vector<Step> steps_;
   int64_t cost_ = 0;
+  int64_t span_floats_ = 0;
   BroadcastLoop loop_;
 };
 

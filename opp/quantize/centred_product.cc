@@ -21,7 +21,8 @@ struct RowTerms {
 CentredProduct::CentredProduct(int64_t rows, int64_t k, int threads)
     : rows_(rows),
       k_(k),
-      worker_bytes_(RoundUpTo(PackedIntSize(k, kColumnStep), kTensorAlignment)),
+      packed_bytes_(RoundUpTo(PackedIntSize(k, kColumnStep), kTensorAlignment)),
+      worker_bytes_(packed_bytes_ + IntGemmScratchBytes(rows, k)),
       terms_at_(threads * worker_bytes_),
       bytes_at_(terms_at_ + (rows * static_cast<int64_t>(sizeof(RowTerms)))),
       stride_(RoundUpTo(k, kIntStep)) {}
@@ -50,7 +51,8 @@ void CentredProduct::RunTile(const Tile& tile, int worker, uint8_t* scratch) con
 
   const RowTerms* terms = reinterpret_cast<RowTerms*>(scratch + terms_at_) + tile.first_row;
   const uint8_t* a = scratch + bytes_at_ + (tile.first_row * stride_);
-  IntGemm({tile.rows, columns, k_, a, stride_, packed}, [&](const IntSums& sums) {
+  auto* own = reinterpret_cast<std::byte*>(packed + packed_bytes_);
+  IntGemm({tile.rows, columns, k_, a, stride_, packed, own}, [&](const IntSums& sums) {
     for (int64_t i = 0; i < sums.block.rows; ++i) {
       const RowTerms row = terms[sums.block.row + i];
       const int32_t* from = sums.data + (i * IntSums::kStride);

@@ -34,8 +34,9 @@ class CentredProduct {
  private:
   int64_t rows_ = 0;
   int64_t k_ = 0;
-  // The scratch holds each worker's packed columns, then two terms for each row of A, then A as
-  // unsigned bytes.
+  // The scratch holds each worker's packed columns and what IntGemm needs, then two terms for
+  // each row of A, then A as unsigned bytes.
+  int64_t packed_bytes_ = 0;
   int64_t worker_bytes_ = 0;
   int64_t terms_at_ = 0;
   int64_t bytes_at_ = 0;
