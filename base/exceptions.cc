@@ -6,9 +6,9 @@
 
 namespace openatc {
 
-Status CatchingExceptions(FunctionRef<Status()> body) {
+Status CatchingExceptions(FunctionRef<Status()> body, size_t stack_bytes) {
   try {
-    return body();
+    return WithStackRoom(stack_bytes, body);
   } catch (const std::bad_alloc&) {
     return Error(Code::kOutOfMemory, "the work needs more memory than there is")
         .Fix("give the process more memory, or use a smaller model or smaller inputs");

@@ -8,6 +8,7 @@
 #include <string>
 #include <utility>
 
+#include "base/stack_room.h"
 #include "base/status.h"
 #include "base/thread_pool.h"
 
@@ -35,6 +36,6 @@ T ValueOrRaise(Result<T> result) {
 }
 
 // Afterwards, turns the work's warnings and notes into Python's, and raises its error.
-void RunWithoutGil(FunctionRef<Status()> work);
+void RunWithoutGil(FunctionRef<Status()> work, size_t stack_bytes = kStackForAnything);
 
 }  // namespace openatc::python

@@ -145,7 +145,7 @@ class Model {
     std::optional<CancelScope> scope;
     if (cancel != nullptr) scope.emplace(is_cancelled);
     SmallVector<Datum, 8> outputs(model_->graph().outputs().size());
-    RunWithoutGil([&] { return model_->RunInto(inputs, outputs); });
+    RunWithoutGil([&] { return model_->RunInto(inputs, outputs); }, /*stack_bytes=*/0);
     nb::list results;
     for (const Datum& output : outputs) results.append(ToPython(output));
     return results;

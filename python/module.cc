@@ -63,7 +63,7 @@ void RaiseIfError(const Status& status) {
 }
 
 // Messages wait until the work is done, because reporting one can raise an exception.
-void RunWithoutGil(FunctionRef<Status()> work) {
+void RunWithoutGil(FunctionRef<Status()> work, size_t stack_bytes) {
   std::vector<std::pair<Severity, std::string>> messages;
   Status status;
   SignalWatch signals;
@@ -73,7 +73,7 @@ void RunWithoutGil(FunctionRef<Status()> work) {
     const MessageCapture capture(
         [&](Severity severity, std::string_view text) { messages.emplace_back(severity, text); });
     const CancelScope cancel(is_interrupted);
-    status = CatchingExceptions(work);
+    status = CatchingExceptions(work, stack_bytes);
   }
   signals.Reraise();
   for (const auto& [severity, text] : messages) {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/cancellation.h"
+#include "base/stack_room.h"
 #include "runtime/model_info.h"
 #include "runtime/model_loader.h"
 
@@ -161,24 +162,26 @@ extern "C" {
 
 openatc_error* openatc_model_load(const char* path, const openatc_load_options* options,
                                   openatc_model** model) {
-  return AtBoundary([&]() -> Status {
+  const auto body = [&]() -> Status {
     RETURN_IF_ERROR(RequirePointers(path && model, "openatc_model_load"));
     ASSIGN_OR_RETURN(const openatc_load_options complete, CompleteOptions(options));
     return Publish(LoadModel(path, ToReadOptions(complete)), model);
-  });
+  };
+  return AtBoundary(body, kStackForAnything);
 }
 
 openatc_error* openatc_model_load_memory(const void* data, size_t size,
                                          const openatc_load_options* options,
                                          openatc_model** model) {
-  return AtBoundary([&]() -> Status {
+  const auto body = [&]() -> Status {
     RETURN_IF_ERROR(RequirePointers(data && model, "openatc_model_load_memory"));
     ASSIGN_OR_RETURN(const openatc_load_options complete, CompleteOptions(options));
     std::shared_ptr<const void> callers_memory;
     if (complete.borrow != 0) callers_memory.reset(data, [](const void*) {});
     const std::string_view bytes(static_cast<const char*>(data), size);
     return Publish(LoadModelFromMemory(bytes, ToReadOptions(complete), callers_memory), model);
-  });
+  };
+  return AtBoundary(body, kStackForAnything);
 }
 
 void openatc_model_free(openatc_model* model) { delete model; }
@@ -266,7 +269,7 @@ openatc_error* openatc_model_run_with(const openatc_model* model, const char* co
 
 openatc_error* openatc_model_output_shapes(const openatc_model* model, const openatc_tensor* inputs,
                                            size_t num_inputs, openatc_value** shapes) {
-  return AtBoundary([&]() -> Status {
+  const auto body = [&]() -> Status {
     RETURN_IF_ERROR(RequirePointers(model && (inputs || num_inputs == 0) && shapes,
                                     "openatc_model_output_shapes"));
     std::vector<Datum> outlines(std::max(num_inputs, model->inputs.size()));
@@ -283,7 +286,8 @@ openatc_error* openatc_model_output_shapes(const openatc_model* model, const ope
     }
     HandOver(std::move(results), shapes);
     return OkStatus();
-  });
+  };
+  return AtBoundary(body, kStackForAnything);
 }
 
 }  // extern "C"

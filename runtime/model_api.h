@@ -18,7 +18,7 @@ struct openatc_value {
 namespace openatc {
 
 // Runs the body of a C function. Its failure, or an exception, becomes the error to return.
-openatc_error* AtBoundary(FunctionRef<Status()> body) noexcept;
+openatc_error* AtBoundary(FunctionRef<Status()> body, size_t stack_bytes = 0) noexcept;
 
 // An error unless all the pointers that a function requires are there.
 Status RequirePointers(bool are_present, std::string_view function);

@@ -49,9 +49,9 @@ Result<Tensor> TensorOf(const openatc_tensor& view, bool copy) {
 
 }  // namespace
 
-openatc_error* AtBoundary(FunctionRef<Status()> body) noexcept {
+openatc_error* AtBoundary(FunctionRef<Status()> body, size_t stack_bytes) noexcept {
   try {
-    const Status status = CatchingExceptions(body);
+    const Status status = CatchingExceptions(body, stack_bytes);
     if (status.ok()) return nullptr;
     return new openatc_error{std::string(CodeName(status.code())), status.ToString()};
   } catch (...) {

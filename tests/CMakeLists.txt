@@ -56,8 +56,8 @@ endif()
 
 add_subdirectory(fuzz)
 if(OPENATC_SANITIZE)
-  set_source_files_properties(runtime/allocation_test.cc faults/out_of_memory_test.cc
-    PROPERTIES COMPILE_DEFINITIONS IS_SANITIZED)
+  set_source_files_properties(runtime/allocation_test.cc runtime/small_stack_test.cc
+    faults/out_of_memory_test.cc PROPERTIES COMPILE_DEFINITIONS IS_SANITIZED)
   add_subdirectory(sanitizers)
 endif()
 
