@@ -73,9 +73,12 @@ std::function<void()> Fill(void* to, size_t room, int32_t value, size_t count) {
 void* Allocate(size_t size) {
   // Programs count on the padding that CANN adds to a block.
   const size_t padded = (size / kAlignment + 2) * kAlignment;
-  void* address = padded > size ? std::aligned_alloc(kAlignment, padded) : nullptr;
+  size_t room = padded + kAlignment;
+  // Zeroed, since the heap holds earlier requests. calloc leaves a large block's pages untouched.
+  void* address = room > size ? std::calloc(room, 1) : nullptr;
   if (address == nullptr) throw std::bad_alloc();
   Block block = {std::shared_ptr<void>(address, std::free), size};
+  std::align(kAlignment, padded, address, room);
   Heap& heap = TheHeap();
   const std::lock_guard lock(heap.mutex);
   heap.blocks.emplace(reinterpret_cast<uintptr_t>(address), std::move(block));

@@ -234,6 +234,12 @@ void Model::Run(const std::vector<Argument>& inputs, const std::vector<Argument>
     throw TooSmall(is_op ? ACL_ERROR_OP_OUTPUT_NOT_MATCH : ACL_ERROR_MODEL_OUTPUT_NOT_MATCH,
                    descs[i], outputs[i].room);
   }
+  // The rest of a buffer would show an earlier, longer result.
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const size_t bytes = results.tensor(i).bytes;
+    if (bytes >= outputs[i].room || WantsMemory(outputs[i])) continue;
+    std::memset(static_cast<char*>(outputs[i].data.get()) + bytes, 0, outputs[i].room - bytes);
+  }
   for (size_t i = 0; i < outputs.size(); ++i) Deliver(results.tensor(i), outputs[i], descs[i]);
   signature_->SetCurrentOutputDims(std::move(dims));
 }

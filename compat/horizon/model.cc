@@ -79,8 +79,14 @@ void Infer(const openatc::Model& model, const hbDNNTensor* inputs, hbDNNTensor* 
   }
   for (size_t i = 0; i < results.size(); ++i) {
     outputs[i].properties = properties[i];
-    if (results[i].bytes() == 0) continue;
-    std::memcpy(outputs[i].sysMem[0].virAddr, results[i].raw_data(), results[i].bytes());
+    const hbSysMem& memory = outputs[i].sysMem[0];
+    char* const end = std::copy_n(static_cast<const char*>(results[i].raw_data()),
+                                  results[i].bytes(), static_cast<char*>(memory.virAddr));
+    // Where the size varies, the rest would show an earlier, longer result.
+    const openatc_port port = model.outputs()[i];
+    if (port.rank < 0 || std::count(port.dims, port.dims + port.rank, -1) > 0) {
+      std::memset(end, 0, memory.memSize - results[i].bytes());
+    }
   }
 }
 

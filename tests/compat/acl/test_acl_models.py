@@ -114,8 +114,9 @@ def test_free_shapes(compiled, stream):
         return acl.aclrtSynchronizeStream(stream)
 
     assert [run(9), run(5)] == [b.INPUT_NOT_MATCH, b.OUTPUT_NOT_MATCH] and not y.any()
-    for rows in (2, 4):
+    for rows in (2, 4, 1):
         ok(run(rows))
+        assert not y[rows:].any()
         assert b.dims_of(acl.aclmdlGetDatasetTensorDesc(outputs, 0)) == [rows, 3]
         np.testing.assert_array_equal(y[:rows], a[:rows] - step)
 
@@ -129,6 +130,14 @@ def test_an_output_that_depends_on_data_gets_memory(compiled):
     address = acl.aclGetDataBufferAddr(result)
     assert c.string_at(address, acl.aclGetDataBufferSizeV2(result)) == np.int64([1, 3]).tobytes()
     ok(acl.aclrtFree(address))
+
+
+def test_new_memory_shows_no_earlier_request():
+    for _ in range(3):
+        address = out(c.c_void_p, acl.aclrtMalloc, ..., 1000, 0)
+        assert address % 64 == 0 and c.string_at(address, 1024) == bytes(1024)
+        c.memset(address, 7, 1024)
+        ok(acl.aclrtFree(address))
 
 
 def set_dims(model, inputs, index, *dims):

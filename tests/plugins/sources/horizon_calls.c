@@ -53,6 +53,10 @@ static void Run(hbDNNHandle_t model) {
   EXPECT(hbDNNInfer(&task, &outputs, &input, model, NULL) == 0 && hbDNNWaitTaskDone(task, 0) == 0);
   EXPECT(hbSysReadMem((char*)results, output.sysMem, 24) == 0);
   EXPECT(results[0] == -1 && results[5] == -6 && output.properties.alignedByteSize == 24);
+  dims[0] = 1;
+  EXPECT(hbDNNInfer(&task, &outputs, &input, model, NULL) == 0);
+  EXPECT(hbSysReadMem((char*)results, output.sysMem, 24) == 0);
+  EXPECT(results[2] == -3 && results[3] == 0 && results[5] == 0);
   EXPECT(hbDNNReleaseTask(task) == 0);
   EXPECT(hbDNNReleaseTask(task) == HB_DNN_INVALID_TASK_HANDLE);
 }
