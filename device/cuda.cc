@@ -65,6 +65,11 @@ class CudaDevice final : public Device {
     return kind == OPENATC_DEVICE_TO_DEVICE ? OkStatus() : Wait(queue);
   }
 
+  Status Clear(void* queue, void* memory, size_t bytes) override {
+    return Call("cuMemsetD8Async",
+                [&] { return driver_.cuMemsetD8Async(OnDevice({memory}), 0, bytes, queue); });
+  }
+
   Status Wait(void* queue) override {
     return Call("cuStreamSynchronize", [&] { return driver_.cuStreamSynchronize(queue); });
   }

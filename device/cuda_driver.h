@@ -28,6 +28,7 @@ inline constexpr unsigned kBlockingStream = 0;
   X(cuStreamCreate, void**, unsigned)                          \
   X(cuStreamDestroy_v2, void*)                                 \
   X(cuStreamSynchronize, void*)                                \
+  X(cuMemsetD8Async, Pointer, unsigned char, size_t, void*)    \
   X(cuMemcpyHtoDAsync_v2, Pointer, const void*, size_t, void*) \
   X(cuMemcpyDtoHAsync_v2, void*, Pointer, size_t, void*)       \
   X(cuMemcpyDtoDAsync_v2, Pointer, Pointer, size_t, void*)

@@ -91,7 +91,10 @@ Result<std::unique_ptr<DeviceStream>> DeviceStream::Open(Device& device) {
 
 DeviceStream::DeviceStream(Device& device, std::shared_ptr<void> queue)
     : device_(device),
-      buffers_([&device](size_t bytes) { return device.Allocate(bytes); }),
+      buffers_([&device](size_t bytes) { return device.Allocate(bytes); },
+               [this](void* memory, size_t bytes) {
+                 return device_.Clear(queue_.get(), memory, bytes);
+               }),
       queue_(std::move(queue)) {}
 
 Status DeviceStream::Copy(openatc_copy_kind kind, Address to, Address from, size_t bytes) {

@@ -31,13 +31,15 @@ class Device {
   virtual ~Device() = default;
 
   virtual const openatc_device& info() const = 0;
-  // `bytes` is not 0, here and in Copy. Memory may be let go of while queued work still uses it.
+  // `bytes` is not 0, here and below. Memory may be let go of while queued work still uses it.
   virtual Result<std::shared_ptr<void>> Allocate(size_t bytes) = 0;
   // An in-order queue.
   virtual Result<std::shared_ptr<void>> MakeQueue() = 0;
   // Waits if either side is the host's.
   virtual Status Copy(void* queue, openatc_copy_kind kind, Address to, Address from,
                       size_t bytes) = 0;
+  // Queues the zeroing of the first bytes of an allocation.
+  virtual Status Clear(void* queue, void* memory, size_t bytes) = 0;
   virtual Status Wait(void* queue) = 0;
   // Around a kernel's code, for a driver that has a current device. Leave follows only a true.
   virtual bool Enter() { return false; }

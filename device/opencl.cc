@@ -127,6 +127,13 @@ class OpenClDevice final : public Device {
                                              bytes, 0, nullptr, nullptr));
   }
 
+  Status Clear(void* queue, void* memory, size_t bytes) override {
+    const uint8_t zero = 0;
+    return Check("clEnqueueFillBuffer",
+                 driver_.clEnqueueFillBuffer(queue, memory, &zero, sizeof(zero), 0, bytes, 0,
+                                             nullptr, nullptr));
+  }
+
   Status Wait(void* queue) override { return Check("clFinish", driver_.clFinish(queue)); }
 
  private:

@@ -36,6 +36,8 @@ inline constexpr intptr_t kContextPlatform = 0x1084;
     void* const*, void**)                                                                      \
   X(clEnqueueCopyBuffer, Code, void*, void*, void*, size_t, size_t, size_t, uint32_t,          \
     void* const*, void**)                                                                      \
+  X(clEnqueueFillBuffer, Code, void*, void*, const void*, size_t, size_t, size_t, uint32_t,    \
+    void* const*, void**)                                                                      \
   X(clFinish, Code, void*)
 
 struct Driver {

@@ -30,6 +30,7 @@ class DeviceStreams {
     for (const auto& [device, stream] : streams_) {
       const Status waited = stream->has_work() ? stream->Wait() : OkStatus();
       if (status.ok()) status = waited;
+      stream->buffers().EndRun();
     }
     return status;
   }

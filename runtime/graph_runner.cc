@@ -1,5 +1,7 @@
 #include "runtime/graph_runner.h"
 
+#include <llvm/ADT/ScopeExit.h>
+
 #include <algorithm>
 #include <chrono>
 #include <utility>
@@ -83,12 +85,20 @@ Status RunWatched(const Step& step, RunContext& context, DeviceStream* stream,
 Status GraphRunner::Block::Reserve(size_t needed) {
   if (memory != nullptr && needed <= bytes) return OkStatus();
   memory = nullptr;
-  ASSIGN_OR_RETURN(memory, AllocateBytes(needed));
+  ASSIGN_OR_RETURN(memory, pool.BorrowSole(needed));
   bytes = needed;
   return OkStatus();
 }
 
 Status GraphRunner::Open(DeviceStreams& streams) {
+  const auto is_plain = [](const ScheduledNode& scheduled) {
+    return scheduled.node->set() == OpSet::kBuiltin && scheduled.node->subgraphs.empty();
+  };
+  if (!llvm::all_of(schedule_.nodes, is_plain)) stack_bytes_ = kStackForAnything;
+  return WithStackRoom(stack_bytes_, [&] { return MakeStates(streams); });
+}
+
+Status GraphRunner::MakeStates(DeviceStreams& streams) {
   for (const ScheduledNode& scheduled : schedule_.nodes) {
     ASSIGN_OR_RETURN(streams_.emplace_back(), streams.On(scheduled.device));
     std::shared_ptr<void>& state = states_.emplace_back();
@@ -103,8 +113,14 @@ Status GraphRunner::Open(DeviceStreams& streams) {
 
 Status GraphRunner::Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results,
                         RunObserver* observer) {
+  return WithStackRoom(stack_bytes_, [&] { return PlanAndRun(inputs, results, observer); });
+}
+
+Status GraphRunner::PlanAndRun(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results,
+                               RunObserver* observer) {
   RETURN_IF_ERROR(CheckKinds(*schedule_.graph, inputs));
   ASSIGN_OR_RETURN(Plan * plan, PlanFor(inputs));
+  const auto give_back = llvm::make_scope_exit([&] { arena_.memory = scratch_.memory = nullptr; });
   RETURN_IF_ERROR(BindArena(*plan));
   std::copy(inputs.begin(), inputs.end(), plan->values.begin());
   if (const Status status = RunSteps(*plan, observer); !status.ok()) {
@@ -178,6 +194,7 @@ Status GraphRunner::RunStep(const Plan& plan, Step& step, RunObserver* observer,
                                            : host_.Allocate(type.dtype, dims));
   }
   if (step.kernel == nullptr) return OkStatus();
+  ClearPluginOutputs(*scheduled.node, step.outputs, scheduled.residence);
 
   RETURN_IF_ERROR(scratch_.Reserve(step.scratch_bytes));
   UseOnlyFirst(step.scratch_bytes, scratch_.memory.get());

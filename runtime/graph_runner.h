@@ -5,7 +5,9 @@
 #include <memory>
 #include <vector>
 
+#include "base/stack_room.h"
 #include "base/status.h"
+#include "graph/data/buffer_pool.h"
 #include "runtime/device_streams.h"
 #include "runtime/observer.h"
 #include "runtime/plan.h"
@@ -23,13 +25,17 @@ class GraphRunner {
   Status Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunObserver* observer);
 
  private:
-  // Grows, and never shrinks. Growing loses the contents.
+  // Memory that is borrowed for a run. In between it is idle, and goes if memory runs out.
   struct Block {
-    Status Reserve(size_t needed);
+    Status Reserve(size_t needed);  // growing loses the contents
+
+    BufferPool pool;
     std::shared_ptr<void> memory;
     size_t bytes = 0;
   };
 
+  Status MakeStates(DeviceStreams& streams);
+  Status PlanAndRun(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunObserver* observer);
   Result<Plan*> PlanFor(ArrayRef<Datum> inputs);
   Status BindArena(Plan& plan);
   Status RunSteps(Plan& plan, RunObserver* observer);
@@ -38,6 +44,7 @@ class GraphRunner {
   const Schedule& schedule_;
   ThreadPool& pool_;
   KernelHost& host_;
+  size_t stack_bytes_ = kStackForKernels;
   std::vector<DeviceStream*> streams_;         // by node; null on the CPU
   std::vector<std::shared_ptr<void>> states_;  // by node
   std::vector<std::unique_ptr<Plan>> plans_;   // the last used first

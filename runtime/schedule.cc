@@ -27,7 +27,8 @@ class Uploads {
     std::shared_ptr<void>& memory = copies_[{device, constant.raw(), constant.bytes()}];
     if (memory == nullptr) {
       ASSIGN_OR_RETURN(DeviceStream * stream, streams_.On(device));
-      ASSIGN_OR_RETURN(memory, device->Allocate(std::max<size_t>(constant.bytes(), 1)));
+      const auto allocate = [&] { return device->Allocate(std::max<size_t>(constant.bytes(), 1)); };
+      ASSIGN_OR_RETURN(memory, BufferPool::EvenIfIdleMustGo(allocate));
       RETURN_IF_ERROR(stream->Copy(OPENATC_HOST_TO_DEVICE, {memory.get()}, {AddressOf(constant)},
                                    constant.bytes()));
     }

@@ -1,18 +1,25 @@
 #include "runtime/session.h"
 
-#include <llvm/ADT/DenseSet.h>
+#include <utility>
 
 namespace openatc {
 namespace {
 
-// One value may be several outputs, and the caller may write to each.
-Status SeparateResults(MutableArrayRef<Datum> results) {
-  llvm::SmallDenseSet<const void*, 64> seen;
-  for (Datum& result : results) {
-    Tensor& tensor = result.tensor();
-    if (!tensor.defined() || results.size() == 1 || seen.insert(tensor.raw()).second) continue;
-    ASSIGN_OR_RETURN(tensor, tensor.Clone());
+// The caller may write to any tensor of a result. So one whose memory has another holder, be it a
+// result, an input or an operator, is copied.
+Status Separate(Datum& result, const BufferPool& pool) {
+  if (result.is_none()) return OkStatus();
+  if (result.is_tensor()) {
+    if (pool.IsOnlyHolder(result.tensor().owner())) return OkStatus();
+    ASSIGN_OR_RETURN(result, result.tensor().Clone());
+    return OkStatus();
   }
+  const bool is_map = result.is_map();
+  // If the list itself is shared, its tensors now have a second holder.
+  std::vector<Datum> items = std::exchange(result, {}).items();
+  for (Datum& item : items) RETURN_IF_ERROR(Separate(item, pool));
+  result =
+      is_map ? Datum::Map(items[0].tensor(), items[1].tensor()) : Datum::Sequence(std::move(items));
   return OkStatus();
 }
 
@@ -41,10 +48,12 @@ Status Session::Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunO
   }
   const Status status = runners_.at(main_).Run(borrowed_inputs_, results, observer);
   borrowed_inputs_.clear();
+  buffers_.EndRun();
   const Status finished = streams_.Finish();
   RETURN_IF_ERROR(status);
   RETURN_IF_ERROR(finished);
-  return SeparateResults(results);
+  for (Datum& result : results) RETURN_IF_ERROR(Separate(result, buffers_));
+  return OkStatus();
 }
 
 Result<Tensor> Session::Allocate(DType dtype, DimsRef dims) {

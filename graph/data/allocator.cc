@@ -1,5 +1,6 @@
 #include "graph/data/allocator.h"
 
+#include <cstring>
 #include <utility>
 
 namespace openatc {
@@ -14,5 +15,9 @@ ScopedAllocator::ScopedAllocator() : outer_(std::exchange(current, this)) {}
 ScopedAllocator::~ScopedAllocator() { current = outer_; }
 
 ScopedAllocator* ScopedAllocator::Current() { return current; }
+
+void ClearForPlugin(void* memory, size_t bytes) {
+  if (current == nullptr && bytes > 0) std::memset(memory, 0, bytes);
+}
 
 }  // namespace openatc

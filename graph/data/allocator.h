@@ -25,4 +25,8 @@ class ScopedAllocator {
   ScopedAllocator* outer_;
 };
 
+// For host memory that a plugin is about to get, so that what it leaves unwritten shows no earlier
+// caller's data. What a ScopedAllocator has filled stays, since that is how a tool finds such gaps.
+void ClearForPlugin(void* memory, size_t bytes);
+
 }  // namespace openatc

@@ -8,6 +8,7 @@
 #include "base/memory_limit.h"
 #include "base/red_zones.h"
 #include "graph/data/allocator.h"
+#include "graph/data/buffer_pool.h"
 #include "graph/data/scalar.h"
 #include "graph/ir/compile_budget.h"
 #include "graph/ir/limits.h"
@@ -28,6 +29,23 @@ Tensor AllocateOrThrow(DType dtype, DimsRef dims) {
 void CopyElements(const void* data, Tensor& target) {
   if (target.size() > 0) std::memcpy(target.raw(), data, target.bytes());
   target.OwnStrings();
+}
+
+// `held` is kept for as long as the memory.
+Result<std::shared_ptr<void>> AllocateFromHeap(size_t bytes, const std::shared_ptr<void>& held) {
+  MemoryReservation reserved;
+  if (bytes >= kMinCountedBytes) {
+    ASSIGN_OR_RETURN(reserved, MemoryReservation::Make(bytes));
+  }
+  const size_t padded = (bytes / kTensorAlignment + 1) * kTensorAlignment;
+  void* memory = padded > bytes ? std::aligned_alloc(kTensorAlignment, padded) : nullptr;
+  if (memory == nullptr) {
+    return Error(Code::kOutOfMemory, "cannot allocate {} bytes", bytes)
+        .Fix("use smaller inputs, or give the process more memory");
+  }
+  UseOnlyFirst(bytes, memory);
+  return std::shared_ptr<void>(
+      memory, [held, reserved = std::move(reserved)](void* block) { std::free(block); });
 }
 
 }  // namespace
@@ -62,20 +80,10 @@ Result<size_t> ByteSize(DType dtype, DimsRef dims) {
 Result<std::shared_ptr<void>> AllocateBytes(size_t bytes) {
   if (ScopedAllocator* allocator = ScopedAllocator::Current()) return allocator->Allocate(bytes);
   std::shared_ptr<void> held;
-  MemoryReservation reserved;
   if (bytes >= kMinCountedBytes) {
     ASSIGN_OR_RETURN(held, CompileBudget::Hold(bytes));
-    ASSIGN_OR_RETURN(reserved, MemoryReservation::Make(bytes));
   }
-  const size_t padded = (bytes / kTensorAlignment + 1) * kTensorAlignment;
-  void* memory = padded > bytes ? std::aligned_alloc(kTensorAlignment, padded) : nullptr;
-  if (memory == nullptr) {
-    return Error(Code::kOutOfMemory, "cannot allocate {} bytes", bytes)
-        .Fix("use smaller inputs, or give the process more memory");
-  }
-  UseOnlyFirst(bytes, memory);
-  return std::shared_ptr<void>(
-      memory, [held, reserved = std::move(reserved)](void* block) { std::free(block); });
+  return BufferPool::EvenIfIdleMustGo([&] { return AllocateFromHeap(bytes, held); });
 }
 
 Result<Tensor> Tensor::Allocate(DType dtype, DimsRef dims) {
@@ -162,7 +170,7 @@ void Tensor::OwnStrings() {
   size_t length = 0;
   for (const std::string_view view : views) length += view.size();
   if (length >= kMinCountedBytes) {
-    Result<MemoryReservation> reserved = MemoryReservation::Make(length);
+    auto reserved = BufferPool::EvenIfIdleMustGo([&] { return MemoryReservation::Make(length); });
     if (!reserved.ok()) throw std::bad_alloc();
     strings_->reserved = *std::move(reserved);
   }

@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include "graph/data/allocator.h"
 #include "plugin/api/schema.h"
 #include "plugin/ge/catalog.h"
 #include "plugin/ge/convert.h"
@@ -167,6 +168,7 @@ Result<void*> openatc_context::Scratch(size_t bytes) {
     block.bytes = bytes;
   }
   ++scratch_in_use_;
+  openatc::ClearForPlugin(block.memory.get(), bytes);
   return block.memory.get();
 }
 

@@ -4,6 +4,7 @@
 
 #include "acl/acl_rtc.h"
 #include "exe_graph/runtime/eager_op_execution_context.h"
+#include "graph/data/allocator.h"
 #include "plugin/ge/convert.h"
 #include "register/definition/plugin_address.h"
 
@@ -25,7 +26,10 @@ void Execution::Begin(RunContext& run) {
 }
 
 Result<std::shared_ptr<void>> Execution::Allocate(size_t bytes) {
-  return stream_ == nullptr ? AllocateBytes(bytes) : stream_->buffers().Borrow(bytes);
+  if (stream_ != nullptr) return stream_->buffers().Borrow(bytes);
+  ASSIGN_OR_RETURN(std::shared_ptr<void> memory, AllocateBytes(bytes));
+  ClearForPlugin(memory.get(), bytes);
+  return memory;
 }
 
 Result<gert::Tensor*> Execution::MallocOutput(size_t index, const gert::Shape& shape,

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "graph/data/allocator.h"
+
 namespace openatc {
 namespace {
 
@@ -20,6 +22,7 @@ Result<Tensor*> RunContext::AllocateOutput(int index, DimsRef dims) {
   Tensor& tensor = output(index);
   if (!tensor.defined() || tensor.dims() != dims) {
     ASSIGN_OR_RETURN(tensor, frame_.host->Allocate(type.dtype, dims));
+    if (node().set() == OpSet::kCustom) ClearForPlugin(tensor.raw(), tensor.bytes());
   }
   return &tensor;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "graph/data/allocator.h"
 #include "graph/ir/compile_budget.h"
 #include "register/lookup/registry.h"
 #include "register/nodes/fold_cost.h"
@@ -66,6 +67,7 @@ Status RunKernel(size_t max_bytes, const OpDef& def, const Node& node, ArrayRef<
   HeapHost host(max_bytes);
   RunContext run(
       {&node, input_pointers, output_pointers, types, scratch.get(), state.get(), &pool, &host});
+  ClearPluginOutputs(node, output_pointers);
   RETURN_IF_ERROR(kernel->Run(run));
   return FinishOutputs(output_pointers, types);
 }
@@ -124,6 +126,14 @@ Result<Datum> ViewAs(const Datum& input, const Type& type) {
   if (tensor.dtype() == type.dtype) return tensor.Reshaped(dims);
   CHECK_THAT(SizeOf(tensor.dtype()) == SizeOf(type.dtype));
   return Tensor::View(type.dtype, dims, tensor.raw(), tensor.owner());
+}
+
+void ClearPluginOutputs(const Node& node, ArrayRef<Datum*> outputs, const Residence& residence) {
+  for (int i = 0; node.set() == OpSet::kCustom && i < outputs.size(); ++i) {
+    Tensor& output = outputs[i]->tensor();
+    if (output.defined() && !residence.IsOutputOnDevice(i))
+      ClearForPlugin(output.raw(), output.bytes());
+  }
 }
 
 Status FinishOutputs(ArrayRef<Datum*> outputs, ArrayRef<Type> types) {

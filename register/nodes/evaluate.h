@@ -5,6 +5,7 @@
 
 #include "base/status.h"
 #include "register/definition/op_def.h"
+#include "register/nodes/residence.h"
 
 namespace openatc {
 
@@ -23,6 +24,11 @@ Status CheckOutputsSized(const OpDef& def, ArrayRef<Type> outputs);
 
 // The output of a view operator.
 Result<Datum> ViewAs(const Datum& input, const Type& type);
+
+// Before a kernel runs: zeroes the outputs of a custom operator that exist and are on the host. A
+// device's pool zeroes all that it lends.
+void ClearPluginOutputs(const Node& node, ArrayRef<Datum*> outputs,
+                        const Residence& residence = {});
 
 // After a kernel has run: every output exists, has its type, and holds its own strings.
 Status FinishOutputs(ArrayRef<Datum*> outputs, ArrayRef<Type> types);

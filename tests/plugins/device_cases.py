@@ -1,4 +1,4 @@
-"""What must hold on every device, with the operators of sources/device_kernels.cc.
+"""What must hold on every device, with the operators of sources/.
 
 A driver stays in its process, so those that need another run this file: device_cases.py DEVICE.
 """
@@ -150,6 +150,23 @@ def case_threads_share_a_model(device):
 
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(check, range(40)))
+
+
+def check_unwritten_memory(op, device):
+    # The first writes to the arena, and the second to an output of the model.
+    text = f"""g (float[N] x, bool writes) => (float[M] y, float[K] z) {{
+        inner = test.{op}(x, writes)
+        y = Abs(inner)
+        z = test.{op}(x, writes) }}"""
+    model = load(custom_model(text), device=device)
+    for secret in (random(300), random(299)):
+        assert_close(model.run([secret, np.array(True)]), [abs(secret), secret])
+        assert_close(model.run([secret, np.array(False)]), [0 * secret] * 2, rtol=0, atol=0)
+
+
+def case_unwritten_memory_shows_no_earlier_run(device):
+    for op in ("Lazy", "LazyUnsized", "LazyScratch"):
+        check_unwritten_memory(op, device)
 
 
 def count(name):

@@ -34,6 +34,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*is refused"),
 ]
 
+AICPU_KERNELS = "op_impl/cpu/aicpu_kernel/impl"  # any folder with kernels would do
 STRAY = "g (float[4] x) => (float[4] y) { [good] a = test.Rotate(x) [bad] y = test.Stray(a) }"
 
 
@@ -41,7 +42,11 @@ STRAY = "g (float[4] x) => (float[4] y) { [good] a = test.Rotate(x) [bad] y = te
 def root(toolchain, tmp_path_factory):
     kernels = toolchain.build("device_kernels.cc", "-std=c++11")
     classes = toolchain.build("device_classes.cc", libraries=["-lOpenCL"])
-    libraries = {OPERATORS: kernels, "op_proto": classes}
+    libraries = {
+        OPERATORS: kernels,
+        "op_proto": classes,
+        AICPU_KERNELS: toolchain.build("unwritten.cc"),
+    }
     return make_package(tmp_path_factory.mktemp("devices"), libraries)
 
 
@@ -70,6 +75,12 @@ def run_cases(*arguments, **environment):
 @pytest.mark.parametrize("case", device_cases.named("case_"))
 def test_on_opencl(case):
     case("opencl")
+
+
+def test_unwritten_memory_on_the_cpu():
+    device_cases.case_unwritten_memory_shows_no_earlier_run("cpu")
+    for way in range(3):
+        device_cases.check_unwritten_memory(f"LazyClass<way = {way}>", "cpu")
 
 
 def test_on_a_mock_of_the_cuda_driver(on_mock):

@@ -178,6 +178,12 @@ Code cuStreamSynchronize(void* stream) {
   return InContext("wait", [&](Gpu& gpu) { return Drain(gpu.streams.at(stream)); });
 }
 
+Code cuMemsetD8Async(uint64_t to, unsigned char value, size_t bytes, void* stream) {
+  return Queue("fill", stream, [=] {
+    return Move(TheGpu().Resolve(to, bytes), std::vector(bytes, value).data(), bytes);
+  });
+}
+
 Code cuMemcpyHtoDAsync_v2(uint64_t to, const void* from, size_t bytes, void* stream) {
   return Queue("upload", stream, [=] { return Move(TheGpu().Resolve(to, bytes), from, bytes); });
 }
