@@ -9,6 +9,7 @@
 #include "atc/options/config/config.h"
 #include "atc/options/flags.h"
 #include "atc/summary.h"
+#include "base/command_files.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/progress.h"
@@ -39,10 +40,26 @@ Status Report(const CompileOptions& options, const std::string& path, const Stat
   return outcome.ok() ? written : outcome;
 }
 
+// Most are read later, and some never, if the job fails first or has no use for them.
+void AddNamedInputs(const CompileOptions& options) {
+  for (const std::string& path :
+       {options.model, options.weight, options.om, options.config, options.singleop,
+        options.insert_op_conf, options.keep_dtype, options.calibration_data}) {
+    CommandFiles::AddInput(path);
+  }
+}
+
 Result<std::string> CompileModel(const CompileOptions& options) {
   RETURN_IF_ERROR(Require(options.output, "output file", "--output=net"));
   const std::string path = OfflineModelPath(options.output);
   if (!options.working_dir.empty()) RETURN_IF_ERROR(MakeDirectories(options.working_dir));
+  const std::string original_path = path.substr(0, path.rfind('.')) + "_original.om";
+  RETURN_IF_ERROR(CommandFiles::PlanOutput(path, kModelOutput));
+  if (options.save_original_model) {
+    RETURN_IF_ERROR(CommandFiles::PlanOutput(original_path, kModelOutput));
+  }
+  RETURN_IF_ERROR(CommandFiles::PlanOutput(options.check_report, kJsonOutput));
+  RETURN_IF_ERROR(CommandFiles::PlanOutput(options.accuracy_report, kJsonOutput));
   size_t num_imported = 0;
   const Result<Program> program = BuildProgram(options, &num_imported);
   RETURN_IF_ERROR(options.check_report.empty()
@@ -51,7 +68,7 @@ Result<std::string> CompileModel(const CompileOptions& options) {
   if (options.save_original_model) {
     const MessageCapture given_already([](Severity, std::string_view) {});
     ASSIGN_OR_RETURN(const Program original, BuildUnoptimized(options));
-    RETURN_IF_ERROR(WriteProgram(original, path.substr(0, path.rfind('.')) + "_original.om"));
+    RETURN_IF_ERROR(WriteProgram(original, original_path));
   }
   const ProgressBar progress("Writing", options.shows_progress ? 1 : 0);
   RETURN_IF_ERROR(WriteProgram(*program, path));
@@ -61,6 +78,7 @@ Result<std::string> CompileModel(const CompileOptions& options) {
 Result<std::string> CheckModel(const CompileOptions& options) {
   const std::string path =
       options.check_report.empty() ? "check_result.json" : options.check_report;
+  RETURN_IF_ERROR(CommandFiles::PlanOutput(path, kJsonOutput));
   RETURN_IF_ERROR(Report(options, path, ImportProgram(options).status()));
   return fmt::format("Wrote {}\n", path);
 }
@@ -82,6 +100,7 @@ Result<std::string> RunJob(const CompileOptions& options) {
   if (options.mode == Mode::kInfo)
     return Summarize(program, {.path = options.om, .shape_hint = options.shape_hint});
   RETURN_IF_ERROR(Require(options.json, "JSON file", "--json=net.json"));
+  RETURN_IF_ERROR(CommandFiles::PlanOutput(options.json, kJsonOutput));
   RETURN_IF_ERROR(WriteFile(options.json, ProgramJson(program)));
   return fmt::format("Wrote {}\n", options.json);
 }
@@ -94,6 +113,8 @@ std::string OfflineModelPath(const std::string& output) {
 
 Status Compile(const CompileOptions& options, std::string* summary) {
   NoteIgnoredFlags(options);
+  const CommandFiles files;
+  AddNamedInputs(options);
   Result<std::string> text = RunJob(options);
   if (!text.ok()) return WithConfigPlace(text.status(), options);
   if (summary != nullptr) *summary = *std::move(text);

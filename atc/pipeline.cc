@@ -7,10 +7,10 @@
 #include "atc/embed.h"
 #include "atc/ports/shape_hint.h"
 #include "atc/summary.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/quote.h"
+#include "base/result_folder.h"
 #include "graph/ir/compile_budget.h"
 #include "graph/ir/verify.h"
 #include "graph/text/text.h"
@@ -109,9 +109,9 @@ class PassDumper {
 
   Status Dump(std::string_view pass, const Graph& graph) {
     if (folder_.empty()) return OkStatus();
-    RETURN_IF_ERROR(MakeDirectories(folder_));
-    return WriteFile(fmt::format("{}/{:02}-{}.txt", folder_, count_++, pass),
-                     PrintGraph(graph, kMaxDumpedElements) + std::exchange(trace_, ""));
+    if (count_ == 0) RETURN_IF_ERROR(StartResults(folder_, "[0-9][0-9]-+([-_a-z0-9]).txt"));
+    return WriteResult(fmt::format("{}/{:02}-{}.txt", folder_, count_++, pass),
+                       PrintGraph(graph, kMaxDumpedElements) + std::exchange(trace_, ""));
   }
 
  private:

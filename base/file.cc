@@ -1,8 +1,10 @@
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,13 +12,16 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
 #include <utility>
+
+#include "base/command_files.h"
+#include "base/steady_mapping.h"
 
 namespace openatc {
 namespace {
 
-constexpr mode_t kFileMode = 0666;
-constexpr mode_t kFolderMode = 0777;
+namespace fs = std::filesystem;
 
 std::string_view Remedy(int error) {
   switch (error) {
@@ -35,6 +40,8 @@ std::string_view Remedy(int error) {
       return "free some disk space, or write elsewhere";
     case ENOMEM:
       return "give the process more memory";
+    case EBUSY:
+      return "wait until the program that writes it has finished";
     default:
       return "check the path and the device that it is on";
   }
@@ -67,10 +74,12 @@ class InputFile {
     if (descriptor_ < 0 || fstat(descriptor_, &info_) != 0) {
       return SystemError("open the file", path);
     }
+    CommandFiles::AddInput(path);
     return S_ISDIR(info_.st_mode) ? SystemError("open the file", path, EISDIR) : OkStatus();
   }
 
   int descriptor() const { return descriptor_; }
+  const struct stat& info() const { return info_; }
   size_t size() const { return info_.st_size; }
   bool is_regular() const { return S_ISREG(info_.st_mode); }
 
@@ -80,25 +89,35 @@ class InputFile {
 };
 
 // In the same folder, because a rename cannot cross file systems.
-std::string TemporaryPathBeside(const std::string& path) {
+std::string TemporaryPathBeside(fs::path file) {
   static std::atomic<int> count = 0;
-  const std::string folder = path.substr(0, path.rfind('/') + 1);
-  return fmt::format("{}.openatc-{}-{}.tmp", folder, getpid(), count++);
+  return file.replace_filename(fmt::format(".openatc-{}-{}.tmp", getpid(), count++));
 }
 
 std::string PathOfDescriptor(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
 
 // A file without a name leaves nothing behind if the process is killed. -1 where the file system
 // has no such files, or where there is no /proc to name one through.
-int CreateUnnamedBeside(const std::string& path) {
+int CreateUnnamedBeside(const fs::path& file, mode_t mode) {
   if (access("/proc/self/fd", X_OK) != 0) return -1;
-  const std::string folder = path.substr(0, path.rfind('/') + 1) + ".";
-  return open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, kFileMode);
+  return open(file.parent_path().c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, mode);
 }
 
-bool IsDeviceOrPipe(int descriptor) {
-  struct stat info = {};
-  return fstat(descriptor, &info) == 0 && !S_ISREG(info.st_mode);
+// Nobody gains access: where the group cannot be kept, the new one gets what all others have.
+void InheritPermissions(int descriptor, const std::string& file, const struct stat& earlier) {
+  constexpr char kAcl[] = "system.posix_acl_access";
+  std::string acl(std::max<ssize_t>(getxattr(file.c_str(), kAcl, nullptr, 0), 0), '\0');
+  if (getxattr(file.c_str(), kAcl, acl.data(), acl.size()) > 0) {
+    fsetxattr(descriptor, kAcl, acl.data(), acl.size(), 0);
+  } else {
+    fremovexattr(descriptor, kAcl);  // which the folder may have handed down
+  }
+  mode_t mode = earlier.st_mode & ACCESSPERMS;
+  if (fchown(descriptor, earlier.st_uid, earlier.st_gid) != 0 &&
+      fchown(descriptor, -1, earlier.st_gid) != 0) {
+    mode = (mode & ~S_IRWXG) | ((mode & S_IRWXO) << 3);
+  }
+  fchmod(descriptor, mode);
 }
 
 // Fails if the name is taken.
@@ -134,21 +153,29 @@ Status WriteFile(const std::string& path, std::string_view content) {
 
 Status MakeDirectories(const std::string& path) {
   RETURN_IF_ERROR(CheckPath(path));
-  size_t end = 0;
-  do {
-    end = path.find('/', end + 1);
-    const std::string folder = path.substr(0, end);
-    if (mkdir(folder.c_str(), kFolderMode) == 0) continue;
-    const int error = errno;
-    struct stat info = {};
-    if (stat(folder.c_str(), &info) != 0 || !S_ISDIR(info.st_mode)) {
-      return SystemError("create the folder", folder, error == EEXIST ? ENOTDIR : error);
-    }
-  } while (end != std::string::npos);
-  return OkStatus();
+  std::error_code error;
+  fs::create_directories(path, error);
+  return error ? SystemError("create the folder", path, error.value()) : OkStatus();
 }
 
-Result<MappedFile> MappedFile::Open(const std::string& path) {
+std::string ReplacedFile(const std::string& path) {
+  std::error_code error;
+  // It is of no type where the links form a loop, or the system forbids following one.
+  const fs::file_type type = fs::status(path, error).type();
+  if (type != fs::file_type::regular && type != fs::file_type::not_found) return "";
+  // By hand, because the last link may lead to no file yet, or stand for a descriptor.
+  fs::path file = fs::absolute(path, error);
+  while (fs::is_symlink(file, error)) {
+    struct statfs system = {};
+    statfs(file.parent_path().c_str(), &system);
+    if (system.f_type == PROC_SUPER_MAGIC) return "";
+    file = file.parent_path() / fs::read_symlink(file, error);
+  }
+  const fs::path folder = fs::canonical(file.parent_path(), error);
+  return error ? file : folder / file.filename();
+}
+
+Result<MappedFile> MappedFile::Open(const std::string& path, bool copy) {
   InputFile file;
   // Without O_NONBLOCK, opening a pipe would wait for a writer.
   RETURN_IF_ERROR(file.Open(path, O_NONBLOCK));
@@ -159,9 +186,9 @@ Result<MappedFile> MappedFile::Open(const std::string& path) {
   }
   MappedFile mapped;
   if (file.size() == 0) return mapped;
-  const void* address = mmap(nullptr, file.size(), PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
-  if (address == MAP_FAILED) return SystemError("map the file", path);
-  mapped.bytes_ = {static_cast<const char*>(address), file.size()};
+  const char* address = MapSteadily(file.descriptor(), file.info(), copy);
+  if (address == nullptr) return SystemError("read the file", path);
+  mapped.bytes_ = {address, file.size()};
   return mapped;
 }
 
@@ -173,34 +200,41 @@ MappedFile& MappedFile::operator=(MappedFile&& other) noexcept {
 }
 
 MappedFile::~MappedFile() {
-  if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+  if (!bytes_.empty()) UnmapSteady(bytes_);
 }
 
 Result<AtomicWriter> AtomicWriter::Create(const std::string& path) {
   RETURN_IF_ERROR(CheckPath(path));
-  AtomicWriter writer(path, "", -1);
-  // A rename would replace a device or pipe instead of writing to it.
-  if (struct stat info = {}; stat(path.c_str(), &info) == 0 && !S_ISREG(info.st_mode)) {
-    writer.descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+  RETURN_IF_ERROR(CommandFiles::AddOutput(path));
+  AtomicWriter writer(path);
+  const std::string& file = writer.file_ = ReplacedFile(path);
+  if (file.empty()) {
+    // Standard output may be a file, in which this has to follow what was printed.
+    std::error_code error;
+    const bool is_stdout = fs::equivalent(path, PathOfDescriptor(STDOUT_FILENO), error);
+    if (is_stdout) (void)std::fflush(stdout);
+    writer.descriptor_ = is_stdout ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                   : open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC);
     if (writer.descriptor_ < 0) return SystemError("write the file", path);
     return writer;
   }
-  writer.descriptor_ = CreateUnnamedBeside(path);
+  struct stat earlier = {};
+  const bool replaces = stat(file.c_str(), &earlier) == 0;
+  const mode_t mode = replaces ? S_IRUSR | S_IWUSR : DEFFILEMODE;
+  writer.descriptor_ = CreateUnnamedBeside(file, mode);
   while (writer.descriptor_ < 0) {
-    std::string temporary = TemporaryPathBeside(path);
-    writer.descriptor_ =
-        open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, kFileMode);
+    std::string temporary = TemporaryPathBeside(file);
+    writer.descriptor_ = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (writer.descriptor_ < 0 && errno != EEXIST) return SystemError("create the file", path);
     if (writer.descriptor_ >= 0) writer.temporary_path_ = std::move(temporary);
   }
+  if (replaces) InheritPermissions(writer.descriptor_, file, earlier);
   return writer;
 }
 
-AtomicWriter::AtomicWriter(std::string path, std::string temporary_path, int descriptor)
-    : path_(std::move(path)), temporary_path_(std::move(temporary_path)), descriptor_(descriptor) {}
-
 AtomicWriter::AtomicWriter(AtomicWriter&& other) noexcept
     : path_(std::move(other.path_)),
+      file_(std::move(other.file_)),
       temporary_path_(std::exchange(other.temporary_path_, {})),
       descriptor_(std::exchange(other.descriptor_, -1)) {}
 
@@ -219,11 +253,11 @@ Status AtomicWriter::Append(std::string_view bytes) {
 }
 
 Status AtomicWriter::Commit() {
-  if (IsDeviceOrPipe(descriptor_)) return OkStatus();
+  if (file_.empty()) return OkStatus();
   if (fsync(descriptor_) != 0) return SystemError("write the file", path_);
   // No call puts an unnamed file in the place of another, so it has a name for a moment.
   while (temporary_path_.empty()) {
-    std::string temporary = TemporaryPathBeside(path_);
+    std::string temporary = TemporaryPathBeside(file_);
     if (GiveName(descriptor_, temporary)) {
       temporary_path_ = std::move(temporary);
     } else if (errno != EEXIST) {
@@ -231,7 +265,7 @@ Status AtomicWriter::Commit() {
     }
   }
   if (close(std::exchange(descriptor_, -1)) != 0) return SystemError("write the file", path_);
-  if (std::rename(temporary_path_.c_str(), path_.c_str()) != 0) {
+  if (std::rename(temporary_path_.c_str(), file_.c_str()) != 0) {
     return SystemError("replace the file", path_);
   }
   temporary_path_.clear();

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "base/status.h"
 
@@ -19,11 +20,16 @@ Status WriteFile(const std::string& path, std::string_view content);
 // Creates a folder and its missing parents.
 Status MakeDirectories(const std::string& path);
 
-// A regular file, mapped read-only at a page boundary. Moving it keeps the address. The file may be
-// deleted or replaced by a rename while it is mapped, but not rewritten in place.
+// The real path of the regular file that writing to `path` would replace or create. Empty for a
+// device, a pipe or a descriptor such as /dev/stdout, which are written directly.
+std::string ReplacedFile(const std::string& path);
+
+// A regular file, mapped read-only at a page boundary. Moving it keeps the address. The bytes stay
+// as they are, even if the file is overwritten (base/steady_mapping.h).
 class MappedFile {
  public:
-  static Result<MappedFile> Open(const std::string& path);
+  // With `copy`, the bytes are never shared with the file.
+  static Result<MappedFile> Open(const std::string& path, bool copy = false);
 
   MappedFile() = default;
   MappedFile(MappedFile&& other) noexcept;
@@ -39,7 +45,8 @@ class MappedFile {
 };
 
 // Writes a temporary file that takes the place of `path` on Commit. Until then, and after any
-// failure, an earlier file of that name stays as it was.
+// failure, an earlier file of that name stays as it was. The new file has the earlier one's
+// permissions, and a link stays a link.
 class AtomicWriter {
  public:
   static Result<AtomicWriter> Create(const std::string& path);
@@ -54,10 +61,11 @@ class AtomicWriter {
   Status Commit();
 
  private:
-  AtomicWriter(std::string path, std::string temporary_path, int descriptor);
+  explicit AtomicWriter(std::string path) : path_(std::move(path)) {}
 
   std::string path_;
-  std::string temporary_path_;  // empty for a device or pipe, which is written directly
+  std::string file_;  // ReplacedFile(path_)
+  std::string temporary_path_;
   int descriptor_ = -1;
 };
 

@@ -48,8 +48,11 @@ void InChild() {
   if (--depth > 0) pthread_rwlock_tryrdlock(&gate);  // which cannot fail on a new lock
 }
 
-// As the library loads: a fork that has begun ignores later handlers.
-[[maybe_unused]] const int kRegistered = pthread_atfork(BeforeFork, openatc_allow_fork, InChild);
+// As the library loads, since a fork that has begun ignores later handlers, and before its other
+// handlers, so that in a child they can take locks.
+[[gnu::constructor(101)]] void Register() {
+  pthread_atfork(BeforeFork, openatc_allow_fork, InChild);
+}
 
 }  // namespace
 }  // namespace openatc

@@ -18,7 +18,7 @@ Result<std::string> SerializeProgram(const Program& program);
 struct ReadOptions {
   // The header and the program are always verified; this is about the weights.
   bool verify_checksums = true;
-  // Keeps a private copy, so that the file or memory may then be overwritten.
+  // Keeps a private copy from the start, instead of sharing the file or the caller's memory.
   bool copy = false;
   int threads = 0;  // for checksums; 0 is the default
   // For LoadModel, which may then run the file's libraries. Reading never does.

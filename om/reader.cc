@@ -290,9 +290,11 @@ Result<Program> ReadProgramFromMemory(std::string_view bytes, const ReadOptions&
 }
 
 Result<Program> ReadProgram(const std::string& path, const ReadOptions& options) {
-  ASSIGN_OR_RETURN(MappedFile mapped, MappedFile::Open(path));
+  ASSIGN_OR_RETURN(MappedFile mapped, MappedFile::Open(path, options.copy));
   const auto file = std::make_shared<MappedFile>(std::move(mapped));
-  Result<Program> program = ReadProgramFromMemory(file->bytes(), options, file);
+  ReadOptions in_place = options;
+  in_place.copy = false;
+  Result<Program> program = ReadProgramFromMemory(file->bytes(), in_place, file);
   if (!program.ok()) return program.status().At(path);
   return program;
 }

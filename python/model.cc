@@ -42,8 +42,8 @@ nb::tuple DescribePort(std::string_view name, const Type& type) {
 // The bytes of an offline model. They stay for as long as the model does, so that it can be pickled
 // whatever has become of its file.
 struct ModelFile {
-  static Result<ModelFile> Map(const std::string& path) {
-    ASSIGN_OR_RETURN(MappedFile mapped, MappedFile::Open(path));
+  static Result<ModelFile> Map(const std::string& path, bool copy) {
+    ASSIGN_OR_RETURN(MappedFile mapped, MappedFile::Open(path, copy));
     const auto file = std::make_shared<MappedFile>(std::move(mapped));
     return ModelFile{file->bytes(), file};
   }
@@ -72,9 +72,9 @@ class Model {
     const auto borrower = std::make_shared<Borrower>();
     const std::string_view given = borrower->BorrowBytes(source);
     RunWithoutGil([&]() -> Status {
-      ASSIGN_OR_RETURN(file_, is_path ? ModelFile::Map(std::string(given))
+      ASSIGN_OR_RETURN(file_, is_path ? ModelFile::Map(std::string(given), copy)
                                       : Result<ModelFile>(ModelFile{given, borrower}));
-      if (copy || !file_.is_aligned()) {
+      if ((copy && !is_path) || !file_.is_aligned()) {
         ASSIGN_OR_RETURN(file_, file_.Copy());
       }
       auto model = LoadModelFromMemory(file_.bytes, options, file_.owner);

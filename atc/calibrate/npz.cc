@@ -5,6 +5,7 @@
 
 #include <memory>
 
+#include "base/command_files.h"
 #include "base/file.h"
 #include "base/file_kind.h"
 
@@ -21,6 +22,7 @@ Status Damaged() {
 }  // namespace
 
 Result<std::vector<NpzArray>> ReadNpz(const std::string& path) {
+  CommandFiles::AddInput(path);
   const std::unique_ptr<void, int (*)(unzFile)> archive(unzOpen64(path.c_str()), unzClose);
   unz_global_info64 info;
   if (archive == nullptr || unzGetGlobalInfo64(archive.get(), &info) != UNZ_OK) {

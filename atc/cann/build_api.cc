@@ -7,6 +7,7 @@
 #include "atc/compile.h"
 #include "atc/operators/python_files.h"
 #include "atc/options/flags.h"
+#include "base/command_files.h"
 #include "base/exceptions.h"
 #include "base/file.h"
 #include "base/thread_pool.h"
@@ -24,6 +25,7 @@ namespace {
 using OptionMap = std::map<ge::AscendString, ge::AscendString>;
 
 ge::graphStatus Answer(std::string_view function, FunctionRef<Status()> body) try {
+  const CommandFiles files;
   const Status status = CatchingExceptions(body);
   if (status.ok()) return ge::GRAPH_SUCCESS;
   PrintError(status.At(function));
@@ -102,6 +104,7 @@ Status Save(const std::string& output, const ge::ModelBufferData& model) {
   if (output.empty() || model.data == nullptr || model.length == 0) {
     return Invalid("the file name or the model is empty").Fix("pass what aclgrphBuildModel made");
   }
+  RETURN_IF_ERROR(CommandFiles::PlanOutput(OfflineModelPath(output), kModelOutput));
   return WriteFile(OfflineModelPath(output),
                    {reinterpret_cast<const char*>(model.data.get()), model.length});
 }

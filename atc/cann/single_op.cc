@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "atc/summary.h"
+#include "base/command_files.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/quote.h"
@@ -147,7 +148,11 @@ Result<std::string> CompileSingleOps(const CompileOptions& options) {
   ASSIGN_OR_RETURN(const auto requests, ReadSingleOpFile(options.singleop));
   std::vector<Program> programs;
   for (const SingleOpRequest& request : requests) {
-    Result<Program> program = Build(request, options);
+    CompileOptions own = options;
+    if (!own.dump_passes.empty() && requests.size() > 1) {
+      own.dump_passes += fmt::format("/{}", programs.size());
+    }
+    Result<Program> program = Build(request, own);
     RETURN_IF_ERROR(
         program.status().At(fmt::format("operator {}", programs.size())).At(options.singleop));
     programs.push_back(*std::move(program));
@@ -156,6 +161,7 @@ Result<std::string> CompileSingleOps(const CompileOptions& options) {
   std::string summary;
   for (size_t i = 0; i < programs.size(); ++i) {
     const std::string path = options.output + "/" + FileName(i, requests[i]);
+    RETURN_IF_ERROR(CommandFiles::PlanOutput(path, kModelOutput));
     RETURN_IF_ERROR(WriteProgram(programs[i], path));
     summary += "Wrote " + Summarize(programs[i], {path});
   }

@@ -192,7 +192,7 @@ class CancelToken {
 // Immutable: any number of threads may run it at once, and copies share it.
 class Model {
  public:
-  // Maps the file. It may be deleted or replaced by a rename while loaded, but not overwritten.
+  // Maps the file. It may be deleted, replaced or overwritten while loaded.
   static Model Load(const std::string& path, const LoadOptions& options = LoadOptions()) {
     openatc_model* handle = nullptr;
     ModelError::ThrowIf(openatc_model_load(path.c_str(), &options, &handle));

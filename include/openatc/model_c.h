@@ -108,7 +108,7 @@ typedef struct openatc_load_options {
   size_t struct_size;
   int threads;        /* counting the caller; 0 for all the cores that the process may use */
   int skip_checksums; /* of the weights */
-  int copy;           /* read the file instead of mapping it, so that it may be overwritten */
+  int copy;           /* read the file at once instead of mapping it */
   int borrow;         /* use the caller's memory, which outlives the model, instead of a copy */
   /* Run the operator libraries that `atc --embed_opp` put in the file. They are native code, with
    * all the rights of the process. */

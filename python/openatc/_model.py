@@ -30,9 +30,9 @@ def _ports(rows: Iterable["_core._Port"]) -> tuple[Port, ...]:
 class Model:
     """An offline model, from a path or from bytes. Any number of threads may run it at once.
 
-    `threads` counts the caller; 0 takes all the cores that the process may use. A file is mapped:
-    it may be deleted or replaced by a rename while loaded, but overwritten only with `copy=True`.
-    The same goes for read-only memory, which may be used in place.
+    `threads` counts the caller; 0 takes all the cores that the process may use. A file is mapped,
+    and may be deleted, replaced or overwritten while loaded. Read-only memory must not change
+    unless `copy=True`, since it may be used in place.
 
     `trust_embedded_code=True` runs the operator libraries that `embed_opp` put in the file. They
     are native code, with all the rights of this process.

@@ -7,6 +7,7 @@ It needs the packages onnx and onnxruntime.
 """
 
 import argparse
+import io
 import json
 import os
 import re
@@ -16,6 +17,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
+from openatc import Error, _core
 
 __all__ = ["dump"]
 
@@ -33,7 +36,8 @@ def dump(
 
     `libraries` hold ONNX Runtime's custom operators.
     """
-    return _save_run(_open(model, libraries), inputs, Path(folder))
+    sources = [model] if isinstance(model, str | os.PathLike) else []
+    return _save_run(_open(model, libraries), inputs, Path(folder), sources)
 
 
 def _open(model: Any, libraries: Iterable[str]) -> Any:
@@ -72,14 +76,18 @@ def _tensors(values: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
             yield name, value
 
 
-def _save(values: Iterable[tuple[str, Any]], folder: Path, prefix: str) -> list[dict[str, str]]:
-    entries = []
-    for number, (name, value) in enumerate(_tensors(values)):
-        file = f"{prefix}{number:04}_{re.sub('[^0-9A-Za-z]', '_', name[-80:])}.npy"
-        array = np.asarray(value)
-        np.save(folder / file, array.astype(str) if array.dtype == object else array)
-        entries.append({"name": name, "file": file})
-    return entries
+def _files(groups: Mapping[str, Iterable[tuple[str, Any]]]) -> Iterator[tuple[bytes, bytes]]:
+    """The name and content of each file, with the index last."""
+    index: dict[str, list[dict[str, str]]] = {group: [] for group in groups}
+    for group, tensors in groups.items():
+        prefix = "input_" if group == "inputs" else ""
+        for number, (name, value) in enumerate(tensors):
+            file = f"{prefix}{number:04}_{re.sub('[^0-9A-Za-z]', '_', name[-80:])}.npy"
+            array, content = np.asarray(value), io.BytesIO()
+            np.save(content, array.astype(str) if array.dtype == object else array)
+            index[group].append({"name": name, "file": file})
+            yield file.encode(), content.getvalue()
+    yield b"index.json", f"{json.dumps(index, indent=1)}\n".encode()
 
 
 def _in_native_order(value: Any) -> Any:
@@ -91,17 +99,14 @@ def _in_native_order(value: Any) -> Any:
     return value
 
 
-def _save_run(session: Any, inputs: Mapping[str, Any], folder: Path) -> int:
+def _save_run(session: Any, inputs: Mapping[str, Any], folder: Path, sources: Iterable[Any]) -> int:
     names = [output.name for output in session.get_outputs() if _READABLE.fullmatch(output.type)]
     feeds = {name: _in_native_order(value) for name, value in inputs.items()}
     results = session.run(names, feeds) if names else []
-    folder.mkdir(parents=True, exist_ok=True)
-    index = {
-        "inputs": _save(inputs.items(), folder, "input_"),
-        "tensors": _save(zip(names, results, strict=True), folder, ""),
-    }
-    (folder / "index.json").write_text(json.dumps(index, indent=1) + "\n")
-    return len(index["tensors"])
+    tensors = list(_tensors(zip(names, results, strict=True)))
+    files = _files({"inputs": _tensors(inputs.items()), "tensors": tensors})
+    _core.write_dump(os.fsencode(folder), [os.fsencode(path) for path in sources], files)
+    return len(tensors)
 
 
 def _read_value(path: str, onnx_type: str) -> Any:
@@ -117,12 +122,17 @@ def _read_value(path: str, onnx_type: str) -> Any:
     return onnx.numpy_helper.to_array(onnx.TensorProto.FromString(content))
 
 
-def _read_inputs(arguments: Sequence[str], types: Mapping[str, str]) -> dict[str, Any]:
+def _read_inputs(
+    arguments: Sequence[str], types: Mapping[str, str]
+) -> tuple[dict[str, Any], list[str]]:
+    """The values by name, and the files that they came from."""
     inputs: dict[str, Any] = {}
+    paths = []
     unnamed = []
     for argument in arguments:
         name = max((n for n in types if argument.startswith(f"{n}=")), key=len, default=None)
         path = argument if name is None else argument[len(name) + 1 :]
+        paths.append(path)
         if path.endswith(".npz"):
             inputs.update(np.load(path))
         elif name is None:
@@ -134,7 +144,7 @@ def _read_inputs(arguments: Sequence[str], types: Mapping[str, str]) -> dict[str
         raise ValueError(f"give one file for each input, in order or by name: {', '.join(types)}")
     for name, path in zip(missing, unnamed, strict=True):
         inputs[name] = _read_value(path, types[name])
-    return inputs
+    return inputs, paths
 
 
 def main() -> None:
@@ -155,10 +165,12 @@ def main() -> None:
     try:
         session = _open(arguments.model, arguments.library)
         types = {port.name: port.type for port in session.get_inputs()}
-        inputs = _read_inputs(arguments.inputs, types)
-        count = _save_run(session, inputs, Path(arguments.output))
+        inputs, paths = _read_inputs(arguments.inputs, types)
+        count = _save_run(session, inputs, Path(arguments.output), [arguments.model, *paths])
     except ModuleNotFoundError as error:
         sys.exit(f"error: {error}\n  fix:   pip install onnx onnxruntime")
+    except Error as error:
+        sys.exit(str(error))
     except Exception as error:  # ONNX Runtime's have no base class of their own
         sys.exit(f"error: {arguments.model}\n  cause: {error}")
     print(f"{count} tensors -> {arguments.output}")

@@ -63,6 +63,16 @@ TEST_F(FileTest, MappingSurvivesReplacement) {
   EXPECT_EQ(mapped->bytes(), "old");
 }
 
+TEST_F(FileTest, MappingKeepsItsAddressAndBytesWhenTheFileIsCut) {
+  for (const size_t size : {100, (4 << 20) + 1}) {
+    const std::string content(size, 'x');
+    ASSERT_TRUE(WriteFile(PathOf("a"), content).ok());
+    const Result<MappedFile> mapped = MappedFile::Open(PathOf("a"));
+    ASSERT_EQ(truncate(PathOf("a").c_str(), 1), 0);
+    EXPECT_TRUE(mapped->bytes() == content);
+  }
+}
+
 TEST_F(FileTest, ErrorsNameTheFileAndTheReason) {
   const Status missing = ReadFile(PathOf("missing")).status();
   EXPECT_EQ(missing.code(), Code::kNotFound);

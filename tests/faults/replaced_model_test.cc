@@ -1,4 +1,4 @@
-// A loaded model outlives a rename over its file and, if it was copied, an overwrite too.
+// A loaded model outlives a rename over its file, and an overwrite too.
 #include <gtest/gtest.h>
 #include <unistd.h>
 
@@ -47,6 +47,12 @@ class ReplacedModel : public testing::TestWithParam<Interface> {
 TEST_P(ReplacedModel, ByARename) {
   ASSERT_EQ(caller_->Load(path_.c_str(), /*copy=*/false), Outcome::kOk);
   ASSERT_OK(WriteFile(path_, ModelAdding(7)));
+  ExpectTheFirstModel();
+}
+
+TEST_P(ReplacedModel, InPlace) {
+  ASSERT_EQ(caller_->Load(path_.c_str(), /*copy=*/false), Outcome::kOk);
+  std::ofstream(path_, std::ios::binary) << ModelAdding(7);
   ExpectTheFirstModel();
 }
 

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdio>
 
+#include "base/command_files.h"
 #include "base/exceptions.h"
 #include "base/quote.h"
 #include "base/suggest.h"
@@ -156,6 +157,7 @@ Status Arguments::Refuse(const std::vector<std::string_view>& unused, std::strin
 int Main(std::string_view program, const std::vector<Command>& commands,
          const std::vector<std::string>& words) try {
   ReportCrashes();
+  const CommandFiles files;
   (void)std::signal(SIGXFSZ, SIG_IGN);  // so that a limit on file size is an error
   Status status = CatchingExceptions([&] { return Dispatch(program, commands, words); });
   if (std::fflush(stdout) != 0 && status.ok()) {

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/quote.h"
+#include "base/result_folder.h"
 #include "base/shell_quote.h"
 #include "graph/data/scalar.h"
 #include "io/formats.h"
@@ -44,7 +45,7 @@ Result<Tensor> Narrowed(const Tensor& tensor, DType dtype) {
 }  // namespace
 
 Result<DumpFolder> DumpFolder::Create(const std::string& path) {
-  RETURN_IF_ERROR(MakeDirectories(path));
+  RETURN_IF_ERROR(StartTensorDump(path));
   DumpFolder folder;
   folder.path_ = path;
   return folder;
@@ -82,7 +83,7 @@ Status DumpFolder::Save(const TracedTensor& traced, std::string_view prefix,
   if (entries.contains(KeyOf(traced.name))) return OkStatus();
   const std::string file = FileName(prefix, entries.size(), traced.name);
   ASSIGN_OR_RETURN(const std::string bytes, FormatNpy(traced.tensor));
-  RETURN_IF_ERROR(WriteFile(path_ + "/" + file, bytes));
+  RETURN_IF_ERROR(WriteResult(path_ + "/" + file, bytes));
   entries[KeyOf(traced.name)] = {file, traced.step};
   return OkStatus();
 }
@@ -108,8 +109,8 @@ Status DumpFolder::WriteIndex() const {
     return items;
   };
   const Json index = {{"inputs", list(inputs_)}, {"tensors", list(tensors_)}};
-  return WriteFile(path_ + kIndex,
-                   index.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
+  return WriteResult(path_ + kIndex,
+                     index.dump(1, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
 Result<Tensor> DumpFolder::Load(const Entry& entry, DType expected) const {

@@ -22,8 +22,7 @@ constexpr Flag kJson = {"json", "", "print JSON"};
 constexpr Flag kVerbose = {"verbose", "", "log each registration, kernel choice and execution"};
 constexpr Flag kSkipChecksums = {"skip_checksums", "",
                                  "load faster, without verifying the weights"};
-constexpr Flag kCopy = {"copy", "",
-                        "read the model instead of mapping it, so it may be overwritten"};
+constexpr Flag kCopy = {"copy", "", "read the model instead of mapping it"};
 constexpr Flag kTimeout = {"timeout", "SECONDS", "after this time, fail before the next node"};
 constexpr Flag kTrust = {"trust_embedded_code", "",
                          "run the libraries in the file, with all your rights"};

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/command_files.h"
 #include "base/file.h"
 #include "base/printable.h"
 #include "kernels/simd/machine_limits.h"
@@ -185,6 +186,7 @@ std::string ChromeTrace(const Profiler& profiler, const Graph& graph) {
 Status Profile(const Request& request) {
   ASSIGN_OR_RETURN(const auto model, LoadModel(request.model, request.read));
   ASSIGN_OR_RETURN(std::vector<Datum> inputs, ReadInputs(*model, request.inputs));
+  RETURN_IF_ERROR(CommandFiles::PlanOutput(request.trace, kJsonOutput).At("--trace"));
   RETURN_IF_ERROR(GenerateMissingInputs(model->program(), inputs));
   ThreadPool pool(model->threads());
   const MachineLimits limits = MeasureLimits(pool);

@@ -1,6 +1,5 @@
-#include "base/file.h"
 #include "base/printable.h"
-#include "io/formats.h"
+#include "io/output_files.h"
 #include "runtime/model_loader.h"
 #include "tools/omtool/commands.h"
 #include "tools/omtool/dump_folder.h"
@@ -9,26 +8,29 @@
 namespace openatc::omtool {
 namespace {
 
-// A sequence or a map becomes several files, whose names start with `stem`.
-Status Save(const Datum& value, const std::string& stem, const std::string& name) {
-  if (value.is_none()) {
-    fmt::print("{}: none, so no file\n", name);
-  } else if (value.is_map()) {
-    RETURN_IF_ERROR(Save(value.keys(), stem + "_keys", name + " keys"));
-    RETURN_IF_ERROR(Save(value.values(), stem + "_values", name + " values"));
-  } else if (value.is_sequence()) {
-    if (value.items().empty()) fmt::print("{}: an empty sequence, so no file\n", name);
-    for (size_t i = 0; i < value.items().size(); ++i) {
-      RETURN_IF_ERROR(
-          Save(value.items()[i], fmt::format("{}_{}", stem, i), fmt::format("{}[{}]", name, i)));
+struct OutputListing {
+  // A sequence or a map becomes several files.
+  void Add(const Datum& value, const std::string& id, const std::string& name) {
+    if (value.is_none()) {
+      text += fmt::format("{}: none, so no file\n", name);
+    } else if (value.is_map()) {
+      Add(value.keys(), id + "_keys", name + " keys");
+      Add(value.values(), id + "_values", name + " values");
+    } else if (value.is_sequence()) {
+      if (value.items().empty()) text += fmt::format("{}: an empty sequence, so no file\n", name);
+      for (size_t i = 0; i < value.items().size(); ++i) {
+        Add(value.items()[i], fmt::format("{}_{}", id, i), fmt::format("{}[{}]", name, i));
+      }
+    } else {
+      files.push_back({id, value.tensor()});
+      text += fmt::format("{}: {} -> {}\n", name, value.TypeText(), OutputPath(folder, id));
     }
-  } else {
-    ASSIGN_OR_RETURN(const std::string file, FormatNpy(value.tensor()));
-    RETURN_IF_ERROR(WriteFile(stem + ".npy", file));
-    fmt::print("{}: {} -> {}.npy\n", name, value.TypeText(), stem);
   }
-  return OkStatus();
-}
+
+  std::string folder;
+  std::vector<OutputFile> files;
+  std::string text;
+};
 
 Result<std::vector<Datum>> RunAsAsked(const Request& request, const LoadedModel& model,
                                       ArrayRef<Datum> inputs) {
@@ -57,12 +59,12 @@ Status Run(const Request& request) {
   const Result<std::vector<Datum>> outputs = RunAsAsked(request, *model, inputs);
   RETURN_IF_ERROR(outputs.status().At(request.model));
   if (request.output.empty()) return OkStatus();
-  RETURN_IF_ERROR(MakeDirectories(request.output));
-  const std::string_view separator = request.output.ends_with('/') ? "" : "/";
+  OutputListing listing{request.output};
   for (size_t i = 0; i < outputs->size(); ++i) {
-    const std::string stem = fmt::format("{}{}output_{}", request.output, separator, i);
-    RETURN_IF_ERROR(Save((*outputs)[i], stem, Printable(model->graph().output_name(i))));
+    listing.Add((*outputs)[i], std::to_string(i), Printable(model->graph().output_name(i)));
   }
+  RETURN_IF_ERROR(SaveOutputs(request.output, listing.files));
+  fmt::print("{}", listing.text);
   return OkStatus();
 }
 

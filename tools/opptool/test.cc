@@ -1,10 +1,9 @@
 // opptool test: checks one operator's memory accesses, shapes, saved form and values.
 #include <algorithm>
-#include <filesystem>
 #include <utility>
 
-#include "base/file.h"
-#include "io/formats.h"
+#include "base/command_files.h"
+#include "io/output_files.h"
 #include "om/model_file.h"
 #include "plugin/ge/node_form.h"
 #include "register/lookup/registry.h"
@@ -95,13 +94,12 @@ class Tester {
 
   Status Save() const {
     if (!arguments_.Has("output")) return OkStatus();
-    RETURN_IF_ERROR(MakeDirectories(arguments_.Get("output")));
-    for (size_t i = 0; i < run_.outputs.size(); ++i) {
-      ASSIGN_OR_RETURN(const std::string file, FormatNpy(run_.outputs[i]));
-      RETURN_IF_ERROR(
-          WriteFile(fmt::format("{}/output_{}.npy", arguments_.Get("output"), i), file));
-    }
-    return OkStatus();
+    for (const std::string& path : arguments_.All("expect")) CommandFiles::AddInput(path);
+    std::vector<OutputFile> files;
+    files.reserve(run_.outputs.size());
+    for (const Tensor& output : run_.outputs)
+      files.push_back({std::to_string(files.size()), output});
+    return SaveOutputs(arguments_.Get("output"), files);
   }
 
   Result<std::string> CheckMemory() {

@@ -7,6 +7,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/command_files.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/quote.h"
@@ -289,6 +290,7 @@ Status WritePage(const Request& request, const Graph& graph, const RunPlan* plan
   std::filesystem::path path = request.model;
   (*data)["title"] = path.filename().string();
   path = request.output.empty() ? path.concat(".html") : std::filesystem::path(request.output);
+  RETURN_IF_ERROR(CommandFiles::PlanOutput(path, kPageOutput));
   std::string page(kPage);
   RETURN_IF_ERROR(
       WriteFile(path, page.replace(page.find(kDataMark), kDataMark.size(), ScriptText(*data))));
