@@ -44,8 +44,14 @@ openatc_library(openatc_compiler FOLDERS parser passes atc)
 target_link_libraries(openatc_compiler PRIVATE openatc compiler_dependencies)
 
 openatc_program(atc atc/cli atc/main.cc)
-openatc_program(omtool tools/omtool tools/cli/*.cc)
-openatc_program(opptool tools/opptool tools/cli/*.cc tools/omtool/inputs.cc)
+openatc_program(omtool tools/omtool)
+openatc_program(opptool tools/opptool tools/omtool/inputs.cc)
+# Once for both, and unoptimised, since CLI11 is slow to compile.
+file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.cc)
+add_library(cli_objects OBJECT ${cli_sources})
+target_link_libraries(cli_objects PRIVATE project_options common_dependencies)
+target_link_libraries(omtool PRIVATE cli_objects)
+target_link_libraries(opptool PRIVATE cli_objects)
 
 if(OPENATC_PYTHON)
   add_subdirectory(python)

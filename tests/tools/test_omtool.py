@@ -54,11 +54,13 @@ def tensor_through(file, dtype):
         "b=b.npy a=a.npy --output out/deep/",
         "--threads 2 b.npy a=a.npy --skip-checksums --output=out/deep",
         "a.bin b.pb --output=out/deep",
+        "info [b] --output out/deep",
         "--output=out/deep -- -x=1.npy b=b.npy",
     ],
 )
 def test_run(arguments):
-    A.tofile("a.bin")
+    for name, value in (("a.bin", A), ("info", A), ("[b]", B)):
+        value.tofile(name)
     np.save("-x=1.npy", A)
     write("b.pb", numpy_helper.from_array(B).SerializeToString())
     assert "y: f32[2,3] -> out/deep/output_0.npy" in omtool("run", "net.om", *arguments.split())
@@ -138,6 +140,11 @@ def test_sequences_maps_and_optionals():
         ("bench net.om --runs=-1", "not a value for --runs"),
         ("bench net.om --runs=many", "not a value for --runs"),
         ("bench net.om --runs", "--runs has no value"),
+        ("bench net.om --runs= 3", "--runs has no value"),
+        ("run net.om a.npy b.npy --output --verbose", "--output has no value"),
+        ("bench net.om --runs=1 --runs=2", "--runs is given twice"),
+        ("bench net.om --json=false", "json"),
+        ("bench net.om --thread=2", "did you mean --threads?"),
         ("run net.om a.npy b.npy", "--output=DIR"),
         ("run net.om a.npy --output=out", 'input "b"'),
         ("run net.om a.npy c=b.npy --output=out", '"b": f32[3]'),

@@ -3,6 +3,9 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
 #include <algorithm>
 #include <cmath>
 #include <csignal>
@@ -17,107 +20,129 @@
 namespace openatc::cli {
 namespace {
 
-Result<const Flag*> FindFlag(const Command& command, std::string spelled) {
-  std::replace(spelled.begin() + std::min<size_t>(2, spelled.size()), spelled.end(), '-', '_');
-  std::vector<std::string> known;
-  for (const Flag& flag : command.flags) {
-    if (known.emplace_back(fmt::format("--{}", flag.name)) == spelled) return &flag;
+// CLI11 would take the next word for the value of "--output=", as an unset variable leaves it.
+Status CheckNoValueIsEmpty(const std::vector<std::string>& words) {
+  for (const llvm::StringRef word : words) {
+    const auto [flag, value] = word.split('=');
+    if (!flag.startswith("--") || flag == word || !value.empty()) continue;
+    return Invalid("{} has no value", flag.str()).Fix("give it one, or leave it out");
   }
-  return Invalid("there is no flag {}", spelled).Fix(Suggest(spelled, known, "flags"));
+  return OkStatus();
 }
 
-Result<Arguments> ParseArguments(const Command& command, const std::vector<std::string>& words) {
-  Arguments arguments;
-  for (auto word = words.begin(); word != words.end(); ++word) {
-    if (*word == "--") {
-      arguments.words.insert(arguments.words.end(), word + 1, words.end());
-      break;
+// With the command's own forms, and one spelling of each flag.
+class HelpLayout final : public CLI::Formatter {
+ public:
+  explicit HelpLayout(std::string usage) : usage_(std::move(usage)) {}
+
+ private:
+  std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
+    return usage_;
+  }
+  std::string make_option_name(const CLI::Option* option, bool /*is_positional*/) const override {
+    return option->get_name();
+  }
+
+  std::string usage_;
+};
+
+void AddCommand(CLI::App& program, const Command& command) {
+  CLI::App& app = *program.add_subcommand(std::string(command.name), std::string(command.summary));
+  const auto lines = [&](const std::vector<std::string_view>& rests) {
+    std::string text;
+    for (const std::string_view rest : rests) {
+      text += fmt::format("  {} {} {}\n", program.get_name(), command.name, rest);
     }
-    if (!word->starts_with('-')) {
-      arguments.words.push_back(*word);
-      continue;
+    return text;
+  };
+  app.formatter(std::make_shared<HelpLayout>(
+      fmt::format("\nusage:\n{}{}", lines(command.usages), command.details)));
+  app.footer("examples:\n" + lines(command.examples));
+  program.footer(program.get_footer() + lines({command.examples[0]}));
+  for (const Flag& flag : command.flags) {
+    std::string names = fmt::format("--{}", flag.name);
+    if (llvm::is_contained(names, '_')) {
+      names += "," + names;
+      std::replace(names.begin() + std::ssize(names) / 2, names.end(), '_', '-');
     }
-    const size_t equals = word->find('=');
-    ASSIGN_OR_RETURN(const Flag* flag, FindFlag(command, word->substr(0, equals)));
-    std::string value = equals == std::string::npos ? "" : word->substr(equals + 1);
-    const bool has_next = word + 1 != words.end() && !word[1].starts_with("--");
-    if (equals == std::string::npos && !flag->value.empty() && has_next) value = *++word;
-    if (value.empty() != flag->value.empty()) {
-      return Invalid("--{} {} value", flag->name, value.empty() ? "has no" : "takes no")
-          .Fix(fmt::format("write --{}{}{}", flag->name, value.empty() ? "=" : "", flag->value));
+    const std::string help(flag.help);
+    if (flag.value.empty()) {
+      app.add_flag(names, help)->disable_flag_override();
+    } else {
+      app.add_option(names, CLI::callback_t(), help)
+          ->type_name(std::string(flag.value))
+          ->take_all();
     }
-    if (arguments.Has(flag->name) && !flag->repeats) {
-      return Invalid("--{} is given twice", flag->name).Fix("keep one");
+  }
+}
+
+// What CLI11 has left over is the command's words, or a flag that it lacks.
+Result<Arguments> Collect(const CLI::App& app, const Command& command) {
+  Arguments arguments{.words = app.remaining()};
+  std::vector<std::string> known;
+  for (const Flag& flag : command.flags) {
+    const CLI::Option& option = *app.get_option(known.emplace_back(fmt::format("--{}", flag.name)));
+    if (option.empty()) continue;
+    if (option.count() > 1 && !flag.repeats) {
+      return Invalid("--{} is given twice", flag.name).Fix("keep one");
     }
-    arguments.flags[std::string(flag->name)].push_back(value);
+    for (const std::string& value : option.results()) {
+      if (!value.empty() && !value.starts_with("--")) continue;
+      return Invalid("--{} has no value", flag.name)
+          .Fix(fmt::format("write --{}={}", flag.name, flag.value));
+    }
+    arguments.flags[std::string(flag.name)] = option.results();
+  }
+  for (const std::string& word : arguments.words) {
+    if (!word.starts_with('-')) continue;
+    const std::string flag = word.substr(0, word.find('='));
+    return Invalid("there is no flag {}", flag).Fix(Suggest(flag, known, "flags"));
   }
   return arguments;
 }
 
-std::string HelpText(std::string_view program, const Command& command) {
-  std::string text;
-  for (const std::string_view usage : command.usages) {
-    text +=
-        fmt::format("{:<6} {} {} {}\n", text.empty() ? "usage:" : "", program, command.name, usage);
-  }
-  text += fmt::format("\n{}\n{}\n", command.summary, command.details);
-  for (const Flag& flag : command.flags) {
-    const std::string spelled =
-        fmt::format("--{}{}{}", flag.name, flag.value.empty() ? "" : "=", flag.value);
-    text += fmt::format("  {:<27} {}\n", spelled, flag.help);
-  }
-  text += "\nexamples:\n";
-  for (const std::string_view example : command.examples) {
-    text += fmt::format("  {} {} {}\n", program, command.name, example);
-  }
-  return text;
-}
-
-bool IsHelp(const std::string& word) { return word == "--help" || word == "-h"; }
-
-void PrintOverview(std::string_view program, const std::vector<Command>& commands) {
-  fmt::print("usage: {} COMMAND ...\n\n", program);
-  for (const Command& command : commands) fmt::print("  {:<9}{}\n", command.name, command.summary);
-  fmt::print("\n{} COMMAND --help gives its flags. Examples:\n", program);
-  for (const Command& command : commands) {
-    fmt::print("  {} {} {}\n", program, command.name, command.examples[0]);
-  }
-}
-
-Status Run(std::string_view program, const Command& command,
-           const std::vector<std::string>& words) {
-  if (llvm::any_of(words, IsHelp)) {
-    fmt::print("{}", HelpText(program, command));
-    return OkStatus();
-  }
-  const std::string place = fmt::format("{} {}", program, command.name);
-  Result<Arguments> arguments = ParseArguments(command, words);
-  RETURN_IF_ERROR(arguments.status().At(place));
-  arguments->place = place;
-  return command.run(*arguments);
-}
-
-Status Dispatch(std::string_view program, const std::vector<Command>& commands,
+Status Dispatch(const std::string& name, const std::vector<Command>& commands,
                 const std::vector<std::string>& words) {
-  if (words.empty()) {
-    return Invalid("there is no command").At(program).Fix(fmt::format("see {} --help", program));
-  }
-  if (words[0] == "--version") {
-    fmt::print("{} (OpenATC) {}\n", program, OPENATC_VERSION);
-    return OkStatus();
-  }
-  if (IsHelp(words[0]) || words[0] == "help") {
-    PrintOverview(program, commands);
-    return OkStatus();
-  }
+  CLI::App program("", name);
+  program.allow_extras()->require_subcommand(0, 1);
+  program.set_version_flag("--version", fmt::format("{} (OpenATC) {}", name, OPENATC_VERSION));
+  program.footer(fmt::format("{} COMMAND --help gives its flags. Examples:\n", name));
   std::vector<std::string> names;
   for (const Command& command : commands) {
-    if (command.name == words[0]) return Run(program, command, {words.begin() + 1, words.end()});
+    AddCommand(program, command);
     names.emplace_back(command.name);
   }
-  return Invalid("there is no command {}", Quote(words[0]))
-      .At(program)
-      .Fix(Suggest(words[0], names, "commands"));
+  // A subcommand would hand what follows "--" back to the program.
+  const auto end_of_flags = llvm::find(words, "--");
+  std::vector<std::string> reversed(std::make_reverse_iterator(end_of_flags), words.rend());
+  RETURN_IF_ERROR(CheckNoValueIsEmpty(reversed).At(name));
+  try {
+    // The last flag then has a value to take, if only to be refused.
+    reversed.insert(reversed.begin(), "--");
+    program.parse(reversed);
+  } catch (const CLI::Success& request) {
+    program.exit(request);
+    return OkStatus();
+  } catch (const CLI::ParseError& error) {
+    return Invalid("{}", error.what()).At(name).Fix(fmt::format("see {} COMMAND --help", name));
+  }
+  const auto command = llvm::find_if(commands, [&](const Command& one) {
+    return !words.empty() && one.name == words[0];
+  });
+  if (command == commands.end()) {
+    const std::string given = words.empty() ? "" : words[0];
+    return Invalid("there is no command{}", words.empty() ? "" : " " + Quote(given))
+        .At(name)
+        .Fix(Suggest(given, names, "commands"));
+  }
+  const std::string place = fmt::format("{} {}", name, command->name);
+  Result<Arguments> arguments = Collect(*program.get_subcommand(words[0]), *command);
+  RETURN_IF_ERROR(arguments.status().At(place));
+  arguments->place = place;
+  if (end_of_flags != words.end()) {
+    arguments->words.insert(arguments->words.end(), end_of_flags + 1, words.end());
+  }
+  return command->run(*arguments);
 }
 
 }  // namespace
@@ -154,7 +179,7 @@ Status Arguments::Refuse(const std::vector<std::string_view>& unused, std::strin
   return OkStatus();
 }
 
-int Main(std::string_view program, const std::vector<Command>& commands,
+int Main(const std::string& program, const std::vector<Command>& commands,
          const std::vector<std::string>& words) try {
   ReportCrashes();
   const CommandFiles files;

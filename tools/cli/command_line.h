@@ -1,4 +1,5 @@
-// The command line of a program with subcommands, such as omtool and opptool.
+// The command line of a program with subcommands, such as omtool and opptool. The commands are
+// tables, so that only one file has to compile CLI11.
 #pragma once
 
 #include <cstdint>
@@ -46,7 +47,7 @@ struct Command {
 
 // Runs the subcommand that `words` start with, or prints help, and gives the exit status. Takes
 // --flag=value and --flag value. A flag may have - for _.
-int Main(std::string_view program, const std::vector<Command>& commands,
+int Main(const std::string& program, const std::vector<Command>& commands,
          const std::vector<std::string>& words);
 
 }  // namespace openatc::cli
