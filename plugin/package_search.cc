@@ -81,7 +81,7 @@ Result<std::vector<std::string>> ReadVendorNames(const fs::path& config) {
     }
     std::vector<std::string> names;
     for (const llvm::StringRef name : Split(value, ',')) {
-      if (const Status odd = RefuseLookAlike(name); !odd.ok())
+      if (const Status odd = RefuseCurlyQuote(name); !odd.ok())
         return Invalid("the name {}: {}", name.str(), odd.cause());
       if (const llvm::StringRef bare = name.trim("\"' \t"); !bare.empty())
         names.push_back(bare.str());

@@ -31,17 +31,13 @@ void AddMeanings(const Graph& graph, const NodeNames& enclosing, Meanings& meani
   for (const Node& node : graph.nodes()) {
     NodeNames lines = enclosing;
     lines.insert({node.name, std::string(kTypePrefix) + SourceType(node)});
-    for (const std::string& line : lines) {
-      // As it would be read from a file.
-      const Result<std::string> plain = PlainText(line);
-      meanings[plain.ok() ? *plain : line].insert(node.name);
-    }
+    for (const std::string& line : lines) meanings[line].insert(node.name);
     for (const Subgraph& subgraph : node.subgraphs) AddMeanings(*subgraph.graph, lines, meanings);
   }
 }
 
 Status Unknown(StringRef line, const Meanings& meanings) {
-  RETURN_IF_ERROR(RefuseLookAlike(line));
+  RETURN_IF_ERROR(RefuseCurlyQuote(line));
   const Status error = Invalid("{} names no node that the model runs", Quote(line));
   std::vector<std::string> lines;
   for (const auto& entry : meanings) lines.push_back(entry.first);

@@ -161,7 +161,7 @@ Result<Json> Parse(const std::string& text) try {
   return Invalid("it is not a list of operators").Fix("write [{\"op\": \"Add\", ...}]");
 } catch (const Json::parse_error& error) {
   const size_t breaks = llvm::StringRef(text).take_front(error.byte - 1).count('\n');
-  return MentionLookAlike(Malformed(error), text, static_cast<int>(breaks + 1));
+  return MentionNonAscii(Malformed(error), text, static_cast<int>(breaks + 1));
 } catch (const Json::exception& error) {
   return Malformed(error);
 }

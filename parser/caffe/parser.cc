@@ -30,6 +30,9 @@ Result<Net> ReadSource(const OnnxSource& source) {
   if (text.ok() && !bytes.empty() && !path.ends_with(".caffemodel")) return ReadNet(*text, path);
   constexpr std::string_view kWanted = "the text of a Caffe network";
   const std::optional<FileKind> kind = RecognizeFile(bytes);
+  if (!text.ok() && kind && kind->format == FileFormat::kText) {
+    return text.status().At(path);
+  }
   return (kind ? kind->InsteadOf(kWanted).Fix(kind->remedy) : Invalid("this is not {}", kWanted))
       .At(path)
       .Fix("pass --model=net.prototxt, in UTF-8, and --weight=net.caffemodel");

@@ -95,7 +95,7 @@ Result<Field> ParsePrototxt(std::string_view text, const std::string& path) {
   Field net{.name = "the network", .line = 1};
   const Status status = parser.ReadFields(net, /*closer=*/"", /*depth=*/0);
   if (status.ok()) return net;
-  return MentionLookAlike(status, text, parser.line())
+  return MentionNonAscii(status, text, parser.line())
       .At(fmt::format("{}:{}", path, parser.line()))
       .Fix(R"(write fields as in: layer { name: "conv1" convolution_param { pad: 1 } })");
 }

@@ -68,7 +68,7 @@ compiler_parameters:
   compile_mode: 'latency'
   debug: False
 """
-    for encoding, end in (("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")):
+    for encoding, end in (("utf-8", "\n"), ("utf-8-sig", "\r\n")):
         (folder / "convert.yaml").write_bytes(text.replace("\n", end).encode(encoding))
         result = atc(f"--config={folder}/convert.yaml")
         assert result.returncode == 0, result.stderr

@@ -1,5 +1,7 @@
 """A file of another kind is called what it is, wherever it is given."""
 
+import gzip
+import pickle
 import subprocess
 
 import numpy as np
@@ -9,10 +11,9 @@ import pytest
 import caffe_helpers
 import openatc
 from error_helpers import refused
-from file_samples import LESS_CERTAIN_FILES, OTHER_FILES, PLACEHOLDERS
+from file_samples import OTHER_FILES, PLACEHOLDERS
 from onnx_helpers import assert_close, load, parse, random
 
-ALL_FILES = {**OTHER_FILES, **LESS_CERTAIN_FILES}
 CAFFE_NET = caffe_helpers.inputs(x=(1, 4)) + caffe_helpers.layer("ReLU")
 NET = parse("g (float[n] x) => (y) { y = Neg(x) }")
 
@@ -45,21 +46,21 @@ def calibrate(path):
 
 # The name under which the file is given, the call, and the files that it must know.
 READERS = {
-    "onnx": ("given", lambda path: openatc.compile(path, "net", framework=5), ALL_FILES),
-    "prototxt": ("given", lambda path: openatc.compile(path, "net", framework=0), ALL_FILES),
+    "onnx": ("given", lambda path: openatc.compile(path, "net", framework=5), OTHER_FILES),
+    "prototxt": ("given", lambda path: openatc.compile(path, "net", framework=0), OTHER_FILES),
     "weight": (
         "given",
         lambda path: openatc.compile("net.prototxt", "net", weight=path),
-        ALL_FILES,
+        OTHER_FILES,
     ),
     "external-data": ("given", lambda path: load(save_with_external_data(path)), OTHER_FILES),
-    "offline-model": ("given", openatc.Model, ALL_FILES),
-    "yaml": ("given", compile_with("config"), ALL_FILES),
-    "aipp": ("given", compile_with("insert_op_conf"), ALL_FILES),
-    "singleop": ("given", lambda path: openatc.compile(None, "ops", singleop=path), ALL_FILES),
-    "npy": ("given.npy", calibrate, ALL_FILES),
+    "offline-model": ("given", openatc.Model, OTHER_FILES),
+    "yaml": ("given", compile_with("config"), OTHER_FILES),
+    "aipp": ("given", compile_with("insert_op_conf"), OTHER_FILES),
+    "singleop": ("given", lambda path: openatc.compile(None, "ops", singleop=path), OTHER_FILES),
+    "npy": ("given.npy", calibrate, OTHER_FILES),
     "npz": ("given.npz", calibrate, PLACEHOLDERS),
-    "pb": ("given.pb", calibrate, ALL_FILES),
+    "pb": ("given.pb", calibrate, OTHER_FILES),
     "raw": ("given.bin", calibrate, OTHER_FILES),
     "image": ("given.png", calibrate, PLACEHOLDERS),
 }
@@ -73,6 +74,20 @@ def test_each_reader_names_each_file(folder, reader):
         with pytest.raises(openatc.Error, match=f"this is {words}") as caught:
             read(name)
         assert name in str(caught.value) and caught.value.fix, words
+
+
+@pytest.mark.parametrize("reader", sorted(READERS.keys() - {"external-data", "raw"}))
+def test_a_file_of_an_unknown_kind_is_refused(folder, reader):
+    name, read, _ = READERS[reader]
+    for content in (
+        pickle.dumps({"weight": 1}, 4),
+        gzip.compress(b"net", mtime=0),
+        b"GGUF\3\0\0\0",
+    ):
+        (folder / name).write_bytes(content)
+        with pytest.raises(openatc.Error, match=name) as caught:
+            read(name)
+        assert caught.value.fix
 
 
 @pytest.mark.parametrize("reader", ["onnx", "prototxt", "weight", "external-data", "offline-model"])

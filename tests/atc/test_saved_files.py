@@ -74,33 +74,39 @@ def test_each_way_to_save_gives_the_same_model(flag):
         assert compile_with(flag, text.replace("\n  ", "\n\t").encode()) == clean
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
 @pytest.mark.parametrize("flag", TEXTS)
-def test_curly_quotes_are_named(flag, encoding):
+def test_curly_quotes_are_named(flag):
     text = TEXTS[flag][0].replace('"', "“", 1).replace('"', "”", 1)
     line = text[: text.index("“")].count("\n") + 1
     place = f"at line {line}" if flag == "singleop" else f"typed:{line}"
-    with refused("a typographic quote", 'type a plain "', place):
-        compile_with(flag, text.encode(encoding))
+    sign = "a typographic quote" if flag in ("config", "keep_dtype") else '"“" (U+201C)'
+    with refused(sign, "type a plain", place):
+        compile_with(flag, text.encode())
+    with refused(f"line {line} is not UTF-8", "typed"):
+        compile_with(flag, text.encode("cp1252"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("flag", TEXTS)
-def test_utf16_without_its_mark_is_named(flag):
+def test_utf16_is_refused(flag, encoding):
     with refused("UTF-8"):
-        compile_with(flag, TEXTS[flag][0].encode("utf-16-le"))
+        compile_with(flag, TEXTS[flag][0].encode(encoding))
 
 
 @pytest.mark.parametrize(
     ("flag", "plain", "typed", "phrase"),
     [
-        ("config", "output_type: ", "output_type\uff1a", "a full-width colon"),
+        ("config", "output_type: ", "output_type\uff1a", "U+FF1A"),
         ("config", "\n  ", "\n\t", "a tab"),
-        ("insert_op_conf", ": 7", "\uff1a7", "a full-width colon"),
-        ("model", "-2", "\u22122", "a typographic minus"),
-        ("singleop", ",", "\uff0c", "a full-width comma"),
+        ("insert_op_conf", ": 7", "\uff1a7", "U+FF1A"),
+        ("model", "-2", "\u22122", "U+2212"),
+        ("singleop", ",", "\uff0c", "U+FF0C"),
+        ("config", "\n  ", "\n\xa0\xa0", "U+00A0"),
+        ("insert_op_conf", ": 7", ":\xa07", "U+00A0"),
+        ("model", "layer {", "\u200blayer {", "U+200B"),
     ],
 )
-def test_look_alikes_are_named(flag, plain, typed, phrase):
+def test_characters_that_look_right_are_named(flag, plain, typed, phrase):
     with refused(phrase):
         compile_with(flag, TEXTS[flag][0].replace(plain, typed).encode())
 

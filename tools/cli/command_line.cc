@@ -126,9 +126,8 @@ Status Dispatch(const std::string& name, const std::vector<Command>& commands,
   } catch (const CLI::ParseError& error) {
     return Invalid("{}", error.what()).At(name).Fix(fmt::format("see {} COMMAND --help", name));
   }
-  const auto command = llvm::find_if(commands, [&](const Command& one) {
-    return !words.empty() && one.name == words[0];
-  });
+  const auto command = llvm::find_if(
+      commands, [&](const Command& one) { return !words.empty() && one.name == words[0]; });
   if (command == commands.end()) {
     const std::string given = words.empty() ? "" : words[0];
     return Invalid("there is no command{}", words.empty() ? "" : " " + Quote(given))

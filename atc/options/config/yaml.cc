@@ -71,9 +71,7 @@ class YamlReader {
   }
 
   Status SyntaxError(std::string_view cause, const YAML::Mark& mark) const {
-    return MentionLookAlike(Invalid("{}", cause), text_, mark.line + 1)
-        .At(Place(mark))
-        .Fix(kSyntax);
+    return MentionNonAscii(Invalid("{}", cause), text_, mark.line + 1).At(Place(mark)).Fix(kSyntax);
   }
 
   // The library's own message names another cause.
@@ -109,7 +107,7 @@ class YamlReader {
       RETURN_IF_ERROR(ReadValue(pair.second, entry).At(entry.place));
       // To YAML, a curly quote is part of the value.
       for (const std::string& item : entry.items)
-        RETURN_IF_ERROR(RefuseLookAlike(item).At(entry.place));
+        RETURN_IF_ERROR(RefuseCurlyQuote(item).At(entry.place));
       entries_.push_back(std::move(entry));
     }
     return OkStatus();

@@ -90,7 +90,7 @@ Result<std::vector<Aipp>> ReadAippFile(const std::string& path) {
   parser.WriteLocationsTo(&locations);
   aipp::Config config;
   if (!parser.ParseFromString(text, &config)) {
-    return MentionLookAlike(Invalid("{}", error.text), text, error.line_number)
+    return MentionNonAscii(Invalid("{}", error.text), text, error.line_number)
         .At(fmt::format("{}:{}", path, error.line_number))
         .Fix("write aipp_op { name: value ... }, with the fields that docs/atc.md lists");
   }

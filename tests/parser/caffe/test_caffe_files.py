@@ -51,9 +51,7 @@ def test_other_spellings(tmp_path):
     assert_close(load(tmp_path, NET, {"fc": [W.astype(float), B.astype(float)]}).run([X]), [RELU])
 
 
-@pytest.mark.parametrize(
-    ("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("gbk", "\r")]
-)
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8-sig", "\r\n"), ("utf-8", "\r")])
 def test_files_as_editors_save_them(tmp_path, encoding, end):
     files = write(tmp_path, NET, WEIGHTS)
     files["model"].write_bytes(NET.replace("größer", "全连接").replace("\n", end).encode(encoding))
@@ -158,7 +156,7 @@ def test_a_field_of_another_fork_gets_a_warning(tmp_path):
         ('bottom: "x"', 'bottom: "x" bottom: "x"', 2, "2 bottoms"),
         ('bottom: "y"', 'bottom: "x"', 9, "made twice"),
         ('"fc"', "fc", 3, "in quotes"),
-        ('"fc"', "“fc”", 3, "typographic quote"),
+        ('"fc"', "“fc”", 3, "U+201C"),
         ('"xavier"', '"xavier', 6, "line boundaries"),
         ("  }\n}", "  }\n", 2, "never closed"),
         ("  }\n}", "  }\n}}", 8, "closes nothing"),
