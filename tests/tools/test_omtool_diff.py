@@ -196,6 +196,13 @@ def test_kinds_of_difference(ours, message):
     assert message in omtool("diff", "net.om", "reference", status=1)
 
 
+def test_agreement_without_an_output_is_no_success():
+    text = "g (float[3] x) => (float[3] %s) { a = Sin(x)  %s = %s(a) }"
+    dump(parse(text % ("y", "y", "Exp")), {"x": random(3)}, "reference")
+    openatc.compile(parse(text % ("z", "z", "Cos")), "net", optimize=False)
+    assert "no output is among them" in omtool("diff", "net.om", "reference", status=1)
+
+
 def test_names_do_not_become_paths(tmp_path):
     model = parse("g (float[3] x) => (float[3] y) { a = Sin(x)  b = Cos(a)  y = Exp(b) }")
     names = ["../escaped", "/\\ é\n" * 100]

@@ -123,10 +123,13 @@ Status Report(const Request& request, const Graph& graph, const std::vector<Find
     return Invalid("none of its tensors has a name that {} has", request.reference)
         .Fix("make both from the same source model");
   }
+  bool has_output = false;
   for (int i = 0; i < std::ssize(graph.outputs()); ++i) {
     const auto is_of_output = [&](const Finding& one) { return one.value == graph.outputs()[i]; };
-    if (llvm::any_of(findings, is_of_output)) continue;
-    Warn(fmt::format("the output {} was not compared", Quote(graph.output_name(i))));
+    const bool is_compared = llvm::any_of(findings, is_of_output);
+    has_output |= is_compared;
+    if (!is_compared)
+      Warn(fmt::format("the output {} was not compared", Quote(graph.output_name(i))));
   }
   if (request.all) PrintTable(findings);
   const auto diverges = [](const Finding& one) { return !one.agreement.mismatch.empty(); };
@@ -134,6 +137,10 @@ Status Report(const Request& request, const Graph& graph, const std::vector<Find
   if (first != findings.end()) {
     fmt::print("{} of {} tensors diverge\n", llvm::count_if(findings, diverges), findings.size());
     return Blame(*first, findings);
+  }
+  if (!has_output) {
+    return Invalid("{} tensors agree, but no output is among them", findings.size())
+        .Fix("make both from the same source model, with the same --out_nodes");
   }
   const auto worst = std::max_element(
       findings.begin(), findings.end(),
