@@ -156,6 +156,7 @@ REG_OP(RotaryEmbedding)
     .DATATYPE(T, TypeSet{kHalfTypes, DType::kF32})
     .ViaFloat()
     .Infer(InferRotaryEmbedding)
+    .Continuous()
     .Kernel<RotaryEmbeddingKernel>();
 
 }  // namespace

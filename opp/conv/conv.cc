@@ -143,11 +143,13 @@ void Convolution(OpDeclaration& op) {
 REG_OP(Conv)
     .Doc("Convolution over any number of spatial axes, with groups and an optional bias.")
     .With(Convolution<Direction::kForward>)
-    .With(WindowAttributes);
+    .With(WindowAttributes)
+    .Continuous();
 REG_OP(ConvTranspose)
     .Doc("Transposed convolution, which spreads each element over a window.")
     .With(Convolution<Direction::kTransposed>)
-    .With(TransposedWindowAttributes);
+    .With(TransposedWindowAttributes)
+    .Continuous();
 
 }  // namespace
 }  // namespace openatc

@@ -76,6 +76,7 @@ REG_OP(PackedConv)
     .With(FusedActivationAttrs)
     .InPlace({3})
     .Infer(InferPackedConv)
+    .Continuous()
     .Kernel<PackedConvKernel>();
 
 constexpr int kBlockResidual = 7;
@@ -180,6 +181,7 @@ REG_OP(PackedConvBlock)
     .With(StageAttributes)
     .InPlace({kBlockResidual})
     .Infer(InferBlock)
+    .Continuous()
     .Kernel<BlockKernel>();
 
 }  // namespace

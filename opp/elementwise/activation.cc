@@ -37,24 +37,32 @@ REG_OP(Relu)
     .Doc("max(x, 0).")
     .With(UnaryPorts)
     .DATATYPE(T, TypeSet{kFloatTypes, kSignedTypes})
+    .Continuous()
     .With(Computes<SelectRelu>);
 
 constexpr auto kLeakyRelu = [](double x, Coefficients k) { return x < 0 ? k.alpha * x : x; };
 REG_OP(LeakyRelu)
     .Doc("x, or alpha * x below 0.")
     .ATTR(alpha, Float, 0.01)
+    .Continuous()
     .With(kTuned<Kind::kLeakyRelu, kLeakyRelu, Alpha>);
 
 REG_OP(Sigmoid)
     .Doc("1 / (1 + exp(-x)).")
+    .Continuous()
     .With(kTuned<Kind::kSigmoid, [](double x) { return Sigmoid(x); }>);
 REG_OP(Tanh)
     .Doc("The hyperbolic tangent.")
+    .Continuous()
     .With(kTuned<Kind::kTanh, [](double x) { return std::tanh(x); }>);
 REG_OP(Softplus)
     .Doc("log(1 + exp(x)).")
+    .Continuous()
     .With(kTuned<UnaryOp::kSoftplus, [](double x) { return Softplus(x); }>);
-REG_OP(Softsign).Doc("x / (1 + |x|).").With(kPlain<[](auto x) { return x / (1 + std::fabs(x)); }>);
+REG_OP(Softsign)
+    .Doc("x / (1 + |x|).")
+    .Continuous()
+    .With(kPlain<[](auto x) { return x / (1 + std::fabs(x)); }>);
 
 constexpr auto kHardSigmoid = [](double x, Coefficients k) {
   return ClipToUnit(k.alpha * x + k.beta);
@@ -66,10 +74,14 @@ REG_OP(HardSigmoid)
     .Doc("alpha * x + beta, clipped to [0, 1].")
     .ATTR(alpha, Float, 0.2)
     .ATTR(beta, Float, 0.5)
+    .Continuous()
     .With(kTuned<Kind::kHardSigmoid, kHardSigmoid, AlphaAndBeta>);
 
 constexpr auto kHardSwish = [](double x) { return x * ClipToUnit(x / 6 + 0.5); };
-REG_OP(HardSwish).Doc("x * clip(x / 6 + 0.5, 0, 1).").With(kTuned<Kind::kHardSwish, kHardSwish>);
+REG_OP(HardSwish)
+    .Doc("x * clip(x / 6 + 0.5, 0, 1).")
+    .Continuous()
+    .With(kTuned<Kind::kHardSwish, kHardSwish>);
 
 // Beta is 1 for the approximation.
 Coefficients GeluForm(const Attributes& attrs) {
@@ -97,6 +109,7 @@ REG_OP(Gelu)
     .Doc("x times the standard normal CDF of x: exact, or approximated by tanh.")
     .ATTR(approximate, String, "none")
     .InferType(CheckGeluForm)
+    .Continuous()
     .With(RealFunction<SelectGelu, GeluForm>);
 
 // y = combine(x, inner(x)) on floats, where `inner` is a tuned kernel that fills an array.
@@ -126,6 +139,7 @@ SpanCode SelectSwish(DType dtype, Coefficients coefficients) {
 REG_OP(Swish)
     .Doc("x * sigmoid(alpha * x).")
     .ATTR(alpha, Float, 1.0)
+    .Continuous()
     .With(RealFunction<SelectSwish, Alpha>);
 
 bool MishOfFloats(const BroadcastSpan& span, void* y, Coefficients /*coefficients*/) {
@@ -140,7 +154,7 @@ SpanCode SelectMish(DType dtype, Coefficients /*coefficients*/) {
   if (dtype == DType::kF32) return {MishOfFloats, 2 * kVectorFunctionCost};
   return CodeFor<[](double x) { return x * std::tanh(Softplus(x)); }, double>(dtype, kLibraryCost);
 }
-REG_OP(Mish).Doc("x * tanh(softplus(x)).").With(RealFunction<SelectMish>);
+REG_OP(Mish).Doc("x * tanh(softplus(x)).").Continuous().With(RealFunction<SelectMish>);
 
 // beta * (x above zero, and alpha * (e^x - 1) below).
 bool SeluOfFloats(const BroadcastSpan& span, void* y, Coefficients k) {
@@ -170,12 +184,14 @@ REG_OP(Selu)
     .Doc("gamma * x, or gamma * alpha * (exp(x) - 1) below 0.")
     .ATTR(alpha, Float, 1.67326319217681884765625)
     .ATTR(gamma, Float, 1.05070102214813232421875)
+    .Continuous()
     .With(RealFunction<SelectSelu, AlphaAndGamma>);
 
 Coefficients AlphaAndOne(const Attributes& attrs) { return {attrs.Float("alpha"), 1}; }
 REG_OP(Elu)
     .Doc("x, or alpha * (exp(x) - 1) below 0.")
     .ATTR(alpha, Float, 1.0)
+    .Continuous()
     .With(RealFunction<SelectSelu, AlphaAndOne>);
 
 constexpr auto kCelu = [](auto x, Coefficients k) {
@@ -184,6 +200,7 @@ constexpr auto kCelu = [](auto x, Coefficients k) {
 REG_OP(Celu)
     .Doc("max(x, 0) + min(alpha * (exp(x / alpha) - 1), 0).")
     .ATTR(alpha, Float, 1.0)
+    .Continuous()
     .With(kPlain<kCelu, Alpha>);
 
 constexpr auto kThreshold = [](auto x, Coefficients k) { return x > k.alpha ? x : 0; };

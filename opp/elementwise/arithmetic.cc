@@ -49,12 +49,15 @@ constexpr auto kSmaller = []<typename T>(T a, T b) { return Smaller(a, b); };
 
 REG_OP(Add)
     .Doc("a + b, with broadcasting.")
+    .Continuous()
     .With(Arithmetic<SelectWrapping<BinaryOp::kAdd, kAdd>, operator+ >);
 REG_OP(Sub)
     .Doc("a - b, with broadcasting.")
+    .Continuous()
     .With(Arithmetic<SelectWrapping<BinaryOp::kSub, kSubtract>, operator- >);
 REG_OP(Mul)
     .Doc("a * b, with broadcasting.")
+    .Continuous()
     .With(Arithmetic<SelectWrapping<BinaryOp::kMul, kMultiply>, operator*>);
 // The importer chains these two for more than two inputs.
 REG_OP(Max)
@@ -81,6 +84,7 @@ constexpr auto kDivide = []<typename T>(T a, T b) {
 
 REG_OP(Div)
     .Doc("a / b, with broadcasting. Integers round toward zero.")
+    .Continuous()
     .With(Arithmetic<SelectByType<BinaryOp::kDiv, kDivide, kLibraryCost>, TruncatedDiv>);
 
 // With the sign of the dividend, as in C.
@@ -145,6 +149,7 @@ REG_OP(Pow)
     .Doc("x to the power y, with broadcasting.")
     .With(BinaryPorts)
     .DATATYPE(T, TypeSet{kFloatTypes, kIndexTypes})
+    .Continuous()
     .With(Computes<SelectPow>);
 
 constexpr auto kPRelu = []<typename T>(T x, T slope) {
@@ -163,6 +168,7 @@ REG_OP(PRelu)
     .With(BinaryPorts)
     .DATATYPE(T, kNumberTypes)
     .Infer(InferPRelu)
+    .Continuous()
     .With(Computes<SelectByType<BinaryOp::kPRelu, kPRelu>>);
 
 }  // namespace

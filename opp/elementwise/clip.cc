@@ -52,6 +52,7 @@ REG_OP(Clip)
     .ViaFloat()
     .Elementwise()
     .InPlace({0})
+    .Continuous()
     .Kernel(RunClip);
 
 }  // namespace

@@ -120,6 +120,7 @@ REG_OP(Where)
     .DATATYPE(T, kAllTypes)
     .Infer(Following<WhereElement>)
     .InPlace({1, 2})
+    .MovesData()
     .With(Computes<SelectWhere>);
 
 }  // namespace

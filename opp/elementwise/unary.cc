@@ -14,21 +14,46 @@ REG_OP(Ceil).Doc("Rounds up.").With(kTuned<kCeil, [](double x) { return std::cei
 REG_OP(Round)
     .Doc("Rounds to the nearest integer, and halves to the even one.")
     .With(kTuned<kRound, [](double x) { return std::nearbyint(x); }>);
-REG_OP(Reciprocal).Doc("1 / x.").With(kTuned<kReciprocal, [](double x) { return 1 / x; }>);
-REG_OP(Sqrt).Doc("The square root.").With(kTuned<kSqrt, [](double x) { return std::sqrt(x); }>);
-REG_OP(Exp).Doc("e to the power x.").With(kTuned<kExp, [](double x) { return std::exp(x); }>);
+REG_OP(Reciprocal)
+    .Doc("1 / x.")
+    .Continuous()
+    .With(kTuned<kReciprocal, [](double x) { return 1 / x; }>);
+REG_OP(Sqrt)
+    .Doc("The square root.")
+    .Continuous()
+    .With(kTuned<kSqrt, [](double x) { return std::sqrt(x); }>);
+REG_OP(Exp)
+    .Doc("e to the power x.")
+    .Continuous()
+    .With(kTuned<kExp, [](double x) { return std::exp(x); }>);
 REG_OP(Log).Doc("The natural logarithm.").With(kTuned<kLog, [](double x) { return std::log(x); }>);
-REG_OP(Erf).Doc("The error function.").With(kTuned<kErf, [](double x) { return std::erf(x); }>);
-REG_OP(Sin).Doc("The sine.").With(kTuned<kSin, [](double x) { return std::sin(x); }>);
-REG_OP(Cos).Doc("The cosine.").With(kTuned<kCos, [](double x) { return std::cos(x); }>);
+REG_OP(Erf)
+    .Doc("The error function.")
+    .Continuous()
+    .With(kTuned<kErf, [](double x) { return std::erf(x); }>);
+REG_OP(Sin).Doc("The sine.").Continuous().With(kTuned<kSin, [](double x) { return std::sin(x); }>);
+REG_OP(Cos)
+    .Doc("The cosine.")
+    .Continuous()
+    .With(kTuned<kCos, [](double x) { return std::cos(x); }>);
 REG_OP(Tan).Doc("The tangent.").With(kPlain<[](auto x) { return std::tan(x); }>);
 REG_OP(Asin).Doc("The inverse sine.").With(kPlain<[](auto x) { return std::asin(x); }>);
 REG_OP(Acos).Doc("The inverse cosine.").With(kPlain<[](auto x) { return std::acos(x); }>);
-REG_OP(Atan).Doc("The inverse tangent.").With(kPlain<[](auto x) { return std::atan(x); }>);
-REG_OP(Sinh).Doc("The hyperbolic sine.").With(kPlain<[](auto x) { return std::sinh(x); }>);
-REG_OP(Cosh).Doc("The hyperbolic cosine.").With(kPlain<[](auto x) { return std::cosh(x); }>);
+REG_OP(Atan)
+    .Doc("The inverse tangent.")
+    .Continuous()
+    .With(kPlain<[](auto x) { return std::atan(x); }>);
+REG_OP(Sinh)
+    .Doc("The hyperbolic sine.")
+    .Continuous()
+    .With(kPlain<[](auto x) { return std::sinh(x); }>);
+REG_OP(Cosh)
+    .Doc("The hyperbolic cosine.")
+    .Continuous()
+    .With(kPlain<[](auto x) { return std::cosh(x); }>);
 REG_OP(Asinh)
     .Doc("The inverse hyperbolic sine.")
+    .Continuous()
     .With(kPlain<[](auto x) { return std::asinh(x); }>);
 REG_OP(Acosh)
     .Doc("The inverse hyperbolic cosine.")
@@ -50,6 +75,7 @@ REG_OP(Neg)
     .With(UnaryPorts)
     .DATATYPE(T, TypeSet{kFloatTypes, kSignedTypes})
     .Infer(Following<NegElement>)
+    .Continuous()
     .With(Computes<SelectNeg>);
 
 SpanCode SelectAbs(DType dtype, Coefficients /*coefficients*/) {
@@ -68,6 +94,7 @@ REG_OP(Abs)
     .With(UnaryPorts)
     .DATATYPE(T, kNumberTypes)
     .Infer(Following<AbsElement>)
+    .Continuous()
     .With(Computes<SelectAbs>);
 
 SpanCode SelectSign(DType dtype, Coefficients /*coefficients*/) {

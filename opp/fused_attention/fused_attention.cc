@@ -148,6 +148,7 @@ REG_OP(FusedAttention)
     .ATTR(fill, Float, 0.0)
     .ATTR(zeroes_nan, Int, 0)
     .Infer(InferAttention)
+    .Continuous()
     .Kernel<AttentionKernel>();
 
 }  // namespace

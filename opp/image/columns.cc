@@ -112,6 +112,8 @@ REG_OP(Col2Im)
     .DATATYPE(T, TypeSet{kNumberTypes, DType::kBool})
     .ViaFloat()
     .Infer(InferCol2Im)
+    .UnboundedWork()
+    .Continuous()
     .Kernel<Col2ImKernel>();
 
 Status CheckDeformation(const InferContext& c, const Shape& block, const Shape& positions) {
@@ -203,6 +205,7 @@ REG_OP(DeformColumns)
     .DATATYPE(T, kFloatTypes)
     .ViaFloat()
     .Infer(InferDeformColumns)
+    .UnboundedWork()
     .Kernel(RunDeformColumns);
 
 }  // namespace

@@ -77,6 +77,7 @@ REG_OP(ImageDecoder)
     .ATTR(pixel_format, String, "RGB")
     .SizesOutputs()
     .Infer(InferImage)
+    .UnboundedWork()
     .Kernel(RunImage);
 
 }  // namespace

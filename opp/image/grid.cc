@@ -79,6 +79,7 @@ REG_OP(GridSample)
     .DATATYPE(T, kFloatTypes)
     .ViaFloat()
     .Infer(InferGridSample)
+    .UnboundedWork()
     .Kernel(RunGridSample);
 
 Status InferAffineGrid(InferContext& c) {
@@ -139,6 +140,7 @@ REG_OP(AffineGrid)
     .DATATYPE(T, kFloatTypes)
     .ViaFloat()
     .Infer(InferAffineGrid)
+    .Continuous()
     .Kernel(RunAffineGrid);
 
 }  // namespace

@@ -263,6 +263,7 @@ REG_OP(Resize)
     .DATATYPE(T2, kFloatTypes)
     .ViaFloat()
     .Infer(InferResize)
+    .Continuous()
     .Kernel<ResizeKernel>();
 
 }  // namespace

@@ -171,6 +171,7 @@ REG_OP(RoiAlign)
     .DATATYPE(Tind, kIndexTypes)
     .ViaFloat()
     .Infer(InferRoiAlign)
+    .UnboundedWork()
     .Kernel(RunRoiAlign);
 
 // The pixels [begin, end) of each bin along one axis. The region includes its last pixel.
@@ -227,6 +228,7 @@ REG_OP(MaxRoiPool)
     .DATATYPE(T, kFloatTypes)
     .ViaFloat()
     .Infer([](InferContext& c) { return InferRegions(c, 5, c.attrs().Ints("pooled_shape")); })
+    .UnboundedWork()
     .Kernel(RunMaxRoiPool);
 
 }  // namespace

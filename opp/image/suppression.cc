@@ -127,6 +127,7 @@ REG_OP(NonMaxSuppression)
     .AcceptsUnranked()
     .SizesOutputs()
     .Infer(InferNonMaxSuppression)
+    .UnboundedWork()
     .Kernel(RunNonMaxSuppression);
 
 }  // namespace

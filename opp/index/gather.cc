@@ -84,6 +84,8 @@ REG_OP(Gather)
     .With(GatherPorts)
     .ATTR(axis, Int, 0)
     .Infer(InferGather)
+    .PicksFromInput()
+    .MovesData()
     .Kernel<GatherKernel>();
 
 Status InferGatherElements(InferContext& c) {
@@ -104,6 +106,8 @@ REG_OP(GatherElements)
     .With(GatherPorts)
     .ATTR(axis, Int, 0)
     .Infer(InferGatherElements)
+    .PicksFromInput()
+    .MovesData()
     .Kernel<GatherElementsKernel>();
 
 Status InferGatherND(InferContext& c) {
@@ -126,6 +130,8 @@ REG_OP(GatherND)
     .With(GatherPorts)
     .ATTR(batch_dims, Int, 0)
     .Infer(InferGatherND)
+    .PicksFromInput()
+    .MovesData()
     .Kernel<GatherNDKernel>();
 
 }  // namespace

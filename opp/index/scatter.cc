@@ -194,6 +194,7 @@ REG_OP(TensorScatter)
     .DATATYPE(T, kAllTypes)
     .InPlace({0})
     .Infer(InferTensorScatter)
+    .MovesData()
     .Kernel(RunTensorScatter);
 
 Status InferOneHot(InferContext& c) {

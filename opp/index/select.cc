@@ -125,6 +125,7 @@ REG_OP(Compress)
     .AcceptsUnranked()
     .SizesOutputs()
     .Infer(InferCompress)
+    .MovesData()
     .Kernel(RunCompress);
 
 // Integers in the order of the elements, two for a complex one. As in NumPy, both zeros are one

@@ -67,6 +67,7 @@ REG_OP(BlockLinear)
     .REQUIRED_ATTR(block_size, Int)
     .ATTR(may_round_rows, Int, 0)
     .Infer(InferBlockLinear)
+    .Continuous()
     .Kernel<BlockLinearKernel>();
 
 }  // namespace

@@ -54,6 +54,7 @@ REG_OP(Det)
     .OUTPUT(Y, "T")
     .DATATYPE(T, kFloatTypes)
     .Infer(InferDet)
+    .UnboundedWork()
     .Kernel(RunDet);
 
 }  // namespace

@@ -67,6 +67,7 @@ REG_OP(Linear)
     .OPTIONAL_ATTR(may_round_rows, Int)  // present where the model lets a BlockLinear do so
     .ATTR(scale, Float, 1.0)
     .Infer(InferLinear)
+    .Continuous()
     .Kernel<LinearKernel>();
 
 }  // namespace

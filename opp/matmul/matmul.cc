@@ -69,10 +69,12 @@ void MatrixProduct(OpDeclaration& op) {
 
 REG_OP(MatMul)
     .Doc("Matrix product, with broadcasting over the leading axes.")
-    .With(MatrixProduct<false>);
+    .With(MatrixProduct<false>)
+    .Continuous();
 REG_OP(MatMulTransposed)
     .Doc("MatMul with the last two axes of B swapped.")
-    .With(MatrixProduct<true>);
+    .With(MatrixProduct<true>)
+    .Continuous();
 
 Status InferGemm(InferContext& c) {
   const Shape& a = c.shape(0);
@@ -182,6 +184,7 @@ REG_OP(Gemm)
     .DATATYPE(T, kProductTypes)
     .ViaFloat()
     .Infer(InferGemm)
+    .Continuous()
     .Kernel<GemmKernel>();
 
 }  // namespace

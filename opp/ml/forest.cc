@@ -213,6 +213,7 @@ REG_OP(Forest)
     .DATATYPE(T, {DType::kF32, DType::kF64})
     .Infer(InferForest)
     .State(MakeForest)
+    .UnboundedWork()
     .Kernel(RunForest);
 
 }  // namespace

@@ -104,6 +104,7 @@ REG_OP(CouplePairs)
     .OUTPUT(probabilities, "f32")
     .REQUIRED_ATTR(classes, Int)
     .Infer(InferCoupling)
+    .UnboundedWork()
     .Kernel(RunCoupling);
 
 }  // namespace

@@ -70,6 +70,7 @@ REG_OP(Concat)
     .DATATYPE(T, kAllTypes)
     .AcceptsUnranked()
     .Infer(InferConcat)
+    .MovesData()
     .Kernel<ConcatKernel>();
 
 Result<std::vector<Dim>> ListedParts(InferContext& c, Dim size) {
@@ -146,6 +147,7 @@ REG_OP(Split)
     .OPTIONAL_ATTR(num_outputs, Int)
     .DATATYPE(T, kAllTypes)
     .Infer(InferSplit)
+    .MovesData()
     .Kernel<SplitKernel>();
 
 }  // namespace

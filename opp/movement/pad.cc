@@ -144,6 +144,7 @@ REG_OP(Pad)
     .DATATYPE(T, kAllTypes)
     .DATATYPE(Tind, kIndexTypes)
     .Infer(InferPad)
+    .MovesData()
     .Kernel<PadKernel>();
 
 Status InferCenterCropPad(InferContext& c) {
@@ -179,6 +180,7 @@ REG_OP(CenterCropPad)
     .DATATYPE(T, kAllTypes)
     .DATATYPE(Tind, kIndexTypes)
     .Infer(InferCenterCropPad)
+    .MovesData()
     .Kernel<CenterCropPadKernel>();
 
 }  // namespace

@@ -41,6 +41,7 @@ REG_OP(Expand)
     .OUTPUT(output, "T")
     .DATATYPE(T, kAllTypes)
     .Infer(InferExpand)
+    .MovesData()
     .Kernel<ExpandKernel>();
 
 Status InferTile(InferContext& c) {
@@ -79,6 +80,7 @@ REG_OP(Tile)
     .OUTPUT(output, "T")
     .DATATYPE(T, kAllTypes)
     .Infer(InferTile)
+    .MovesData()
     .Kernel<TileKernel>();
 
 }  // namespace

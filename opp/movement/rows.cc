@@ -41,6 +41,7 @@ REG_OP(Trilu)
     .ATTR(upper, Int, 1)
     .DATATYPE(T, kAllTypes)
     .Infer(InferTrilu)
+    .MovesData()
     .Kernel(RunTrilu);
 
 Status InferReverseSequence(InferContext& c) {
@@ -90,6 +91,7 @@ REG_OP(ReverseSequence)
     .ATTR(time_axis, Int, 0)
     .DATATYPE(T, kAllTypes)
     .Infer(InferReverseSequence)
+    .MovesData()
     .Kernel(RunReverseSequence);
 
 }  // namespace

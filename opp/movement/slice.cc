@@ -127,6 +127,8 @@ REG_OP(Slice)
     .DATATYPE(Taxes, kIndexTypes)
     .DATATYPE(Tsteps, kIndexTypes)
     .Infer(InferSlice)
+    .PicksFromInput()
+    .MovesData()
     .Kernel<SliceKernel>();
 
 }  // namespace

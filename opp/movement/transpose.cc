@@ -57,6 +57,7 @@ REG_OP(Transpose)
     .DATATYPE(T, kAllTypes)
     .AcceptsUnranked()
     .Infer(InferTranspose)
+    .MovesData()
     .Kernel<TransposeKernel>();
 
 Result<int64_t> BlockSizeOf(const OperandContext& c) {
@@ -107,6 +108,7 @@ REG_OP(DepthToSpace)
     .ATTR(mode, String, "DCR")
     .DATATYPE(T, kAllTypes)
     .Infer(InferDepthToSpace)
+    .MovesData()
     .Kernel<DepthToSpaceKernel>();
 
 Status InferSpaceToDepth(InferContext& c) {
@@ -136,6 +138,7 @@ REG_OP(SpaceToDepth)
     .REQUIRED_ATTR(blocksize, Int)
     .DATATYPE(T, kAllTypes)
     .Infer(InferSpaceToDepth)
+    .MovesData()
     .Kernel<SpaceToDepthKernel>();
 
 }  // namespace

@@ -114,6 +114,7 @@ REG_OP(BatchNormalization)
     .ATTR(momentum, Float, 0.9)
     .ATTR(training_mode, Int, 0)
     .Infer(InferBatchNorm)
+    .Continuous()
     .Kernel<BatchNormKernel>();
 
 Status InferGroupNorm(InferContext& c) {
@@ -179,6 +180,7 @@ REG_OP(InstanceNormalization)
     .Doc("Normalises each channel of each sample, then scales and shifts it.")
     .With(PerChannel)
     .Infer(InferGroupNorm)
+    .Continuous()
     .Kernel<GroupNormKernel>();
 
 REG_OP(GroupNormalization)
@@ -187,6 +189,7 @@ REG_OP(GroupNormalization)
     .REQUIRED_ATTR(num_groups, Int)
     .ATTR(stash_type, Int, 1)
     .Infer(InferGroupNorm)
+    .Continuous()
     .Kernel<GroupNormKernel>();
 
 }  // namespace

@@ -126,11 +126,13 @@ REG_OP(LayerNormalization)
     .OPTIONAL_INPUT(B, "T")
     .OPTIONAL_OUTPUT(Mean, "f32")
     .OPTIONAL_OUTPUT(InvStdDev, "f32")
+    .Continuous()
     .Kernel<LayerNormKernel<true>>();
 
 REG_OP(RMSNormalization)
     .Doc("Divides by the root mean square over the axes from `axis` on, then scales.")
     .With(OverTrailingAxes)
+    .Continuous()
     .Kernel<LayerNormKernel<false>>();
 
 // LayerNormalization of X + residual, which have one shape. Neither may also be the scale or bias.
@@ -139,6 +141,7 @@ REG_OP(AddLayerNormalization)
     .With(OverTrailingAxes)
     .OPTIONAL_INPUT(B, "T")
     .INPUT(residual, "T")
+    .Continuous()
     .Kernel<LayerNormKernel<true>>();
 
 }  // namespace

@@ -85,6 +85,8 @@ REG_OP(LRN)
     .DATATYPE(T, kFloatTypes)
     .ViaFloat()
     .Infer(InferLrn)
+    .UnboundedWork()
+    .Continuous()
     .Kernel<LrnKernel>();
 
 }  // namespace

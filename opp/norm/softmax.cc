@@ -71,10 +71,12 @@ void AlongOneAxis(OpDeclaration& op) {
 REG_OP(Softmax)
     .Doc("exp(x), divided by its sum along an axis.")
     .With(AlongOneAxis)
+    .Continuous()
     .Kernel<SoftmaxKernel<Form::kSoft>>();
 REG_OP(LogSoftmax)
     .Doc("The logarithm of Softmax.")
     .With(AlongOneAxis)
+    .Continuous()
     .Kernel<SoftmaxKernel<Form::kLog>>();
 REG_OP(Hardmax)
     .Doc("1 at the first maximum along an axis, and 0 elsewhere.")

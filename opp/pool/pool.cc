@@ -177,6 +177,7 @@ REG_OP(MaxPool)
     .ATTR(storage_order, Int, 0)
     .ATTR(channels_last, Int, 0)
     .DATATYPE(T, TypeSet{kFloatTypes, DType::kI8, DType::kU8})
+    .UnboundedWork()
     .Kernel<MaxPoolKernel>();
 
 REG_OP(AveragePool)
@@ -185,6 +186,8 @@ REG_OP(AveragePool)
     .ATTR(count_include_pad, Int, 0)
     .ATTR(channels_last, Int, 0)
     .DATATYPE(T, kFloatTypes)
+    .UnboundedWork()
+    .Continuous()
     .Kernel<AveragePoolKernel>();
 
 REG_OP(LpPool)
@@ -192,6 +195,8 @@ REG_OP(LpPool)
     .With(Pool)
     .ATTR(p, Float, 2.0)
     .DATATYPE(T, kFloatTypes)
+    .UnboundedWork()
+    .Continuous()
     .Kernel<LpPoolKernel>();
 
 }  // namespace

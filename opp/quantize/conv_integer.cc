@@ -119,6 +119,7 @@ REG_OP(ConvInteger)
     .DATATYPE(T1, kByteTypes)
     .DATATYPE(T2, kByteTypes)
     .Infer(InferConvInteger)
+    .UnboundedWork()
     .Kernel<ConvIntegerKernel>();
 
 }  // namespace

@@ -141,6 +141,7 @@ REG_OP(MatMulInteger)
     .DATATYPE(T1, kByteTypes)
     .DATATYPE(T2, kByteTypes)
     .Infer(InferMatMulInteger)
+    .UnboundedWork()
     .Kernel<MatMulIntegerKernel>();
 
 }  // namespace

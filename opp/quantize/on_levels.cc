@@ -200,6 +200,7 @@ REG_OP(QuantizedAveragePool)
     .With([](OpDeclaration& op) { InputLevelAttrs(op, "x"); })
     .With(OutputLevelAttrs)
     .Infer(InferAveragePool)
+    .UnboundedWork()
     .Kernel<AveragePoolKernel>();
 
 }  // namespace

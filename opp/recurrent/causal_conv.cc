@@ -102,6 +102,8 @@ REG_OP(CausalConvWithState)
     .DATATYPE(T, TypeSet{kHalfTypes, DType::kF32})
     .ViaFloat()
     .Infer(InferCausalConv)
+    .UnboundedWork()
+    .Continuous()
     .Kernel(RunCausalConv);
 
 }  // namespace

@@ -361,12 +361,18 @@ void RecurrentLayer(OpDeclaration& op) {
       .Kernel<LayerKernel>();
 }
 
-REG_OP(RNN).Doc("A plain recurrent layer, in one or both directions.").With(RecurrentLayer);
+REG_OP(RNN)
+    .Doc("A plain recurrent layer, in one or both directions.")
+    .With(RecurrentLayer)
+    .UnboundedWork()
+    .Continuous();
 
 REG_OP(GRU)
     .Doc("A layer of gated recurrent units, in one or both directions.")
     .With(RecurrentLayer)
-    .ATTR(linear_before_reset, Int, 0);
+    .ATTR(linear_before_reset, Int, 0)
+    .UnboundedWork()
+    .Continuous();
 
 REG_OP(LSTM)
     .Doc("A long short-term memory layer, in one or both directions.")
@@ -374,7 +380,9 @@ REG_OP(LSTM)
     .OPTIONAL_INPUT(initial_c, "T")
     .OPTIONAL_INPUT(P, "T")
     .OPTIONAL_OUTPUT(Y_c, "T")
-    .ATTR(input_forget, Int, 0);
+    .ATTR(input_forget, Int, 0)
+    .UnboundedWork()
+    .Continuous();
 
 }  // namespace
 }  // namespace openatc

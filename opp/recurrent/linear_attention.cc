@@ -186,6 +186,8 @@ REG_OP(LinearAttention)
     .ViaFloat()
     .InferType(InferStateType)
     .Infer(InferLinearAttention)
+    .UnboundedWork()
+    .Continuous()
     .Kernel<LinearAttentionKernel>();
 
 }  // namespace

@@ -52,8 +52,16 @@ void Cumulative(OpDeclaration& op) {
   op.Infer(InferCumulative).ViaFloat().InPlace({0});
 }
 
-REG_OP(CumSum).Doc("Running sums along an axis.").With(Cumulative).Kernel(RunCumulative<false>);
-REG_OP(CumProd).Doc("Running products along an axis.").With(Cumulative).Kernel(RunCumulative<true>);
+REG_OP(CumSum)
+    .Doc("Running sums along an axis.")
+    .With(Cumulative)
+    .Continuous()
+    .Kernel(RunCumulative<false>);
+REG_OP(CumProd)
+    .Doc("Running products along an axis.")
+    .With(Cumulative)
+    .Continuous()
+    .Kernel(RunCumulative<true>);
 
 }  // namespace
 }  // namespace openatc

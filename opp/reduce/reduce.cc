@@ -193,12 +193,14 @@ REG_OP(ReduceSum)
     .Doc("The sum over the given axes; by default, over all.")
     .With(Reduction)
     .DATATYPE(T, kAccumulatedTypes)
+    .Continuous()
     .Kernel<ReduceKernel<Fold::kSum>>();
 
 REG_OP(ReduceMean)
     .Doc("The mean over the given axes; by default, over all.")
     .With(Reduction)
     .DATATYPE(T, kAccumulatedTypes)
+    .Continuous()
     .Kernel<ReduceKernel<Fold::kMean>>();
 
 REG_OP(ReduceProd)
@@ -206,6 +208,7 @@ REG_OP(ReduceProd)
     .With(Reduction)
     .DATATYPE(T, kAccumulatedTypes)
     .Infer(InferProduct)
+    .Continuous()
     .Kernel<ReduceKernel<Fold::kProduct>>();
 
 REG_OP(ReduceMax)

@@ -39,6 +39,7 @@ REG_OP(Shape)
     .DATATYPE(T, kAllTypes)
     .AcceptsUnranked()
     .Infer(InferShapeOp)
+    .Continuous()
     .Kernel(RunShape);
 
 Status InferSize(InferContext& c) {
@@ -59,6 +60,7 @@ REG_OP(Size)
     .DATATYPE(T, kAllTypes)
     .AcceptsUnranked()
     .Infer(InferSize)
+    .Continuous()
     .Kernel(RunSize);
 
 }  // namespace

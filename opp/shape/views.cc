@@ -32,6 +32,7 @@ REG_OP(Identity)
     .SizesOutputs()
     .InferType(InferIdentity)
     .Infer(InferIdentity)
+    .MovesData()
     .Kernel(RunIdentity);
 
 // The size that -1 stands for. Dims that stay in place cancel out, so they may be unknown or zero.
@@ -103,6 +104,7 @@ REG_OP(Reshape)
     .OPTIONAL_ATTR(checked_axes, ListInt)
     .DATATYPE(T, kAllTypes)
     .AcceptsUnranked()
+    .MovesData()
     .View()
     .Infer(InferReshape);
 
@@ -123,6 +125,7 @@ REG_OP(Flatten)
     .ATTR(axis, Int, 1)
     .DATATYPE(T, kAllTypes)
     .AcceptsUnranked()
+    .MovesData()
     .View()
     .Infer(InferFlatten);
 
@@ -169,6 +172,7 @@ REG_OP(Squeeze)
     .OPTIONAL_INPUT(axes, "i64")
     .OUTPUT(squeezed, "T")
     .DATATYPE(T, kAllTypes)
+    .MovesData()
     .View()
     .Infer(InferSqueeze);
 
@@ -190,6 +194,7 @@ REG_OP(Unsqueeze)
     .INPUT(axes, "i64")
     .OUTPUT(expanded, "T")
     .DATATYPE(T, kAllTypes)
+    .MovesData()
     .View()
     .Infer(InferUnsqueeze);
 

@@ -124,6 +124,7 @@ REG_OP(DFT)
     .DATATYPE(L, kIndexTypes)
     .ViaFloat()
     .Infer(InferDft)
+    .Continuous()
     .Kernel<DftKernel>();
 
 }  // namespace

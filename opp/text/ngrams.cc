@@ -99,6 +99,7 @@ REG_OP(NgramCounts)
     .REQUIRED_ATTR(max_skip_count, Int)
     .Infer(InferCounts)
     .State(BuildTrie)
+    .UnboundedWork()
     .Kernel(RunCounts);
 
 }  // namespace

@@ -118,6 +118,7 @@ REG_OP(RegexFullMatch)
     .REQUIRED_ATTR(pattern, String)
     .Infer(InferMatch)
     .State(CompilePattern)
+    .UnboundedWork()
     .Kernel(RunMatch);
 
 // Unicode's simple case mapping, the same whatever locales the machine has.

@@ -1,7 +1,5 @@
 #include "register/nodes/fold_cost.h"
 
-#include <llvm/ADT/STLExtras.h>
-
 #include <algorithm>
 #include <string_view>
 
@@ -13,40 +11,6 @@ namespace {
 
 // Shape arithmetic goes on when the budget is spent, since importers and rules depend on it.
 constexpr size_t kFreeSteps = 4096;
-
-// Their work grows faster than their data, or with an attribute, and their kernels do not report
-// it.
-constexpr std::string_view kUnboundedOps[] = {"AveragePool",
-                                              "CausalConvWithState",
-                                              "Col2Im",
-                                              "ConvInteger",
-                                              "CouplePairs",
-                                              "DeformColumns",
-                                              "Det",
-                                              "Forest",
-                                              "GRU",
-                                              "GridSample",
-                                              "ImageDecoder",
-                                              "LRN",
-                                              "LSTM",
-                                              "LinearAttention",
-                                              "LpPool",
-                                              "MatMulInteger",
-                                              "MaxPool",
-                                              "MaxRoiPool",
-                                              "NgramCounts",
-                                              "NonMaxSuppression",
-                                              "QuantizedAveragePool",
-                                              "RNN",
-                                              "RegexFullMatch",
-                                              "RoiAlign"};
-
-// They read no more of their first input than they write.
-constexpr std::string_view kPickingOps[] = {"Gather", "GatherElements", "GatherND", "Slice"};
-
-bool IsAmong(const OpDef& def, ArrayRef<std::string_view> names) {
-  return def.set == OpSet::kBuiltin && llvm::is_contained(names, def.name);
-}
 
 // A string result has its own text, which may join one element of each input.
 size_t LongestText(ArrayRef<Operand> operands) {
@@ -79,9 +43,9 @@ std::optional<size_t> ResultBytes(const OpDef& def, ArrayRef<Operand> operands,
 
 bool AffordsFold(const OpDef& def, ArrayRef<Operand> operands, size_t result_bytes) {
   if (def.is_view || !CompileBudget::IsActive()) return true;
-  if (IsAmong(def, kUnboundedOps)) return false;
+  if (def.has_unbounded_work) return false;
   size_t steps = result_bytes;
-  for (const Operand& operand : operands.drop_front(IsAmong(def, kPickingOps) ? 1 : 0)) {
+  for (const Operand& operand : operands.drop_front(def.picks_from_input ? 1 : 0)) {
     if (operand.data != nullptr) steps += operand.data->bytes();
   }
   return steps <= kFreeSteps || (CompileBudget::HasRoomToSpare(result_bytes) &&
