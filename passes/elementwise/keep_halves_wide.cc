@@ -1,99 +1,124 @@
 // An operator on half floats computes in float32 and rounds its result. This drops that rounding
-// where the next operator would only widen it again, so that the two can fuse. A Cast that the
-// model itself holds still rounds.
-#include "passes/rewriter.h"
+// where every reader is continuous arithmetic that would only widen it again, so that they can
+// fuse. If one reader can tell the difference, as Floor, a comparison or the model's own Cast can,
+// all of them get the rounded value.
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/STLExtras.h>
+
+#include "passes/pass.h"
+#include "passes/survey.h"
 #include "register/lookup/registry.h"
+#include "register/nodes/builder.h"
 
 namespace openatc {
 namespace {
 
-bool IsHalf(const Value* value) { return value != nullptr && kHalfTypes.Has(value->dtype()); }
-
-// What `value` was before the rounding that ends a source node's work, or null.
-Value* BeforeRounding(const Value* value) {
-  const Node* cast = IsHalf(value) ? value->ProducerIf("Cast") : nullptr;
-  if (cast == nullptr || cast->input(0)->dtype() != DType::kF32) return nullptr;
-  const Node* work = cast->input(0)->producer();
-  const bool is_one_node = work != nullptr && !work->Is("Cast") && work->name == cast->name &&
-                           work->origin == cast->origin && !(cast->name + cast->origin).empty();
-  return is_one_node ? cast->input(0) : nullptr;
+bool IsHalf(const Value* value) {
+  return value != nullptr && value->type.is_tensor() && kHalfTypes.Has(value->dtype());
 }
 
-Match DropRoundTrip(Node& cast, Rewriter& rw) {
-  if (rw.options().strict_math) return rw.Skip("strict math rounds each result");
-  Value* wide = BeforeRounding(cast.input(0));
-  if (wide == nullptr || cast.output()->dtype() != DType::kF32) {
-    return rw.Skip("it does not widen a result that was just rounded");
-  }
-  const auto compares = [](const Use& use) {
-    return use.node->num_outputs() == 1 && use.node->output()->dtype() == DType::kBool;
-  };
-  if (llvm::any_of(cast.output()->uses(), compares)) return rw.Skip("a comparison reads it");
-  return rw.Replace(cast, wide);
+// Whether both do part of the work of one source node.
+bool AreOneNode(const Node& a, const Node& b) {
+  return a.name == b.name && a.origin == b.origin && !(a.name.empty() && a.origin.empty());
 }
 
-// An operator that takes even strings does no arithmetic of its own. One that looks at the values
-// must see them rounded, or Unique, say, would repeat itself.
-bool OnlyMovesData(const Node& node) {
-  if (node.set() != OpSet::kBuiltin || !node.subgraphs.empty()) return false;
-  for (const std::string_view op : {"BitCast", "Cast", "Equal", "NonZero", "OneHot", "Unique"}) {
-    if (node.Is(op)) return false;
+// The Cast that ends a source node's work.
+bool IsRounding(const Node& node) {
+  if (!node.Is("Cast") || !IsHalf(node.output()) || node.input(0)->dtype() != DType::kF32) {
+    return false;
   }
-  const auto is_tensor = [](const Value* v) { return v == nullptr || v->type.is_tensor(); };
-  return llvm::all_of(node.inputs(), is_tensor) && llvm::all_of(node.outputs(), is_tensor) &&
-         llvm::any_of(FindOp(node.set(), node.op())->symbols,
-                      [](const auto& symbol) { return symbol.second.Has(DType::kString); });
+  const Node* work = node.input(0)->producer();
+  return work != nullptr && !work->Is("Cast") && AreOneNode(*work, node);
 }
 
-Match MoveBeforeRounding(Node& node, Rewriter& rw) {
-  const auto may_widen = [](const Value* v) {
-    return !IsHalf(v) || v->constant() != nullptr || BeforeRounding(v) != nullptr;
-  };
-  if (rw.options().strict_math || llvm::none_of(node.inputs(), BeforeRounding) ||
-      !llvm::all_of(node.inputs(), may_widen) || !OnlyMovesData(node)) {
-    return rw.Skip("it does not just move results that were rounded");
-  }
-  std::vector<Value*> inputs = node.inputs().vec();
-  for (Value*& input : inputs) {
-    if (!IsHalf(input)) continue;
-    input = input->constant() != nullptr ? rw.Cast(input, DType::kF32) : BeforeRounding(input);
-  }
-  std::vector<Value*> results = rw.MultiOp(node.op(), inputs, node.num_outputs(), node.attrs);
-  for (int i = 0; i < node.num_outputs(); ++i) {
-    results[i] = rw.Cast(results[i], node.output(i)->dtype());
-  }
-  return rw.Replace(node, results);
+// The Cast that begins a source node's work.
+bool IsWidening(const Node& node) {
+  return node.Is("Cast") && IsHalf(node.input(0)) && node.output()->dtype() == DType::kF32 &&
+         llvm::all_of(node.output()->uses(),
+                      [&](const Use& use) { return AreOneNode(*use.node, node); });
 }
 
-Value* WideScale(const Node& node, Rewriter& rw) {
-  return IsHalf(node.input(1)) ? rw.Cast(node.input(1), DType::kF32) : node.input(1);
+// An input of another type than the first, such as a Resize's region, says where to read.
+bool IsOperand(const OpDef& def, int input) {
+  return def.inputs[std::min<size_t>(input, def.inputs.size() - 1)].type == def.inputs[0].type;
 }
 
-// These two take half floats themselves, but the integer kernels stand for their float32 forms.
-Match DequantizeWide(Node& node, Rewriter& rw) {
-  if (rw.options().strict_math || !IsHalf(node.output())) {
-    return rw.Skip("it rounds to no half float, or has to");
+class Widener {
+ public:
+  explicit Widener(Graph& graph) : graph_(graph), b_(graph) {}
+
+  Result<bool> Run() {
+    seen_exactly_.insert(graph_.outputs().begin(), graph_.outputs().end());
+    for (const Node& node : llvm::reverse(graph_.nodes())) {
+      ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
+      NoteWhatItSees(node, *def);
+    }
+    for (Node& node : graph_.nodes()) {
+      ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
+      if (!HasExactResult(node)) Widen(node, *def);
+    }
+    RETURN_IF_ERROR(b_.status());
+    return !wide_.empty();
   }
-  Attributes attrs = node.attrs;
-  attrs.Set("output_dtype", DType::kF32);
-  Value* wide = rw.Op(node.op(), {node.input(0), WideScale(node, rw), node.input(2)}, attrs);
-  return rw.Replace(node, rw.Cast(wide, node.output()->dtype()));
-}
 
-Match QuantizeWide(Node& node, Rewriter& rw) {
-  Value* wide = BeforeRounding(node.input(0));
-  if (rw.options().strict_math || wide == nullptr || node.attrs.Int("precision") != 0) {
-    return rw.Skip("it quantises no result that was just rounded, or names its precision");
+ private:
+  bool HasExactResult(const Node& node) const {
+    return llvm::any_of(node.outputs(), [&](const Value* v) { return seen_exactly_.contains(v); });
   }
-  return rw.Replace(node, rw.Op(node.op(), {wide, WideScale(node, rw), node.input(2)}, node.attrs));
+
+  void NoteWhatItSees(const Node& node, const OpDef& def) {
+    if ((def.moves_data || IsWidening(node)) && !HasExactResult(node)) return;
+    for (int i = 0; i < node.num_inputs(); ++i) {
+      if (!def.is_continuous || !IsOperand(def, i)) seen_exactly_.insert(node.input(i));
+    }
+  }
+
+  void Widen(Node& node, const OpDef& def) {
+    const auto is_wide = [&](const Value* v) { return wide_.count(v) != 0; };
+    if (IsRounding(node)) {
+      wide_[node.output()] = node.input(0);
+    } else if (IsWidening(node) && is_wide(node.input(0))) {
+      graph_.ReplaceAllUses(node.output(), wide_.lookup(node.input(0)));
+    } else if (def.moves_data && llvm::any_of(node.inputs(), is_wide)) {
+      RepeatInFloat(node, node.attrs);
+    } else if (node.Is("DequantizeLinear") && IsHalf(node.output())) {
+      // It makes half floats itself, but the integer kernels stand for its float32 form.
+      Attributes attrs = node.attrs;
+      attrs.Set("output_dtype", DType::kF32);
+      RepeatInFloat(node, std::move(attrs));
+    }
+  }
+
+  void RepeatInFloat(Node& node, Attributes attrs) {
+    b_.SetPlace(node.name, node.origin, &node);
+    std::vector<Value*> inputs = node.inputs().vec();
+    for (Value*& input : inputs) {
+      if (!IsHalf(input)) continue;
+      input = wide_.count(input) != 0 ? wide_.lookup(input) : b_.Cast(input, DType::kF32);
+    }
+    const std::vector<Value*> results =
+        b_.MultiOp(node.op(), inputs, node.num_outputs(), std::move(attrs));
+    for (int i = 0; i < node.num_outputs(); ++i) {
+      Value* rounded = b_.Cast(results[i], node.output(i)->dtype());
+      wide_[rounded] = results[i];
+      graph_.ReplaceAllUses(node.output(i), rounded);
+    }
+  }
+
+  Graph& graph_;
+  Builder b_;
+  llvm::DenseSet<const Value*> seen_exactly_;  // by some reader, perhaps after being moved
+  llvm::DenseMap<const Value*, Value*> wide_;  // what a half value was before it was rounded
+};
+
+Result<bool> KeepHalvesWide(Graph& graph, const GraphSurvey& survey, const PassOptions& options) {
+  const auto makes_halves = [](const Node* node) { return llvm::any_of(node->outputs(), IsHalf); };
+  if (options.strict_math || llvm::none_of(survey.nodes(), makes_halves)) return false;
+  return Widener(graph).Run();
 }
 
-const PassRegistration kPass("keep-halves-wide", Patterns({
-                                                     {"Cast", DropRoundTrip},
-                                                     {"DequantizeLinear", DequantizeWide},
-                                                     {"QuantizeLinear", QuantizeWide},
-                                                     {"", MoveBeforeRounding},
-                                                 }));
+const PassRegistration kPass("keep-halves-wide", KeepHalvesWide);
 
 }  // namespace
 }  // namespace openatc
