@@ -3,7 +3,6 @@
 #include <new>
 #include <utility>
 
-#include "base/cpu.h"
 #include "base/fork_safe_mutex.h"
 #include "base/quote.h"
 #include "graph/ir/verify.h"
@@ -133,7 +132,6 @@ Status LoadedModel::RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outpu
     const PinScope scope(embedded_operators_);
     RETURN_IF_ERROR(CheckInputs(program_, inputs));
     ASSIGN_OR_RETURN(std::unique_ptr<Session> session, BorrowSession());
-    const FlushDenormals flush(!program_.strict_math);
     Status status = session->Run(inputs, outputs, observer);
     const std::lock_guard lock(ForkSafeMutex<LoadedModel>());
     idle_sessions_.push_back(std::move(session));

@@ -32,12 +32,19 @@ HWY_INLINE Floats PowerOfTwo(Floats biased) {
   return hn::BitCast(FloatTag(), hn::ShiftLeft<23>(hn::BitCast(IntTag(), biased)));
 }
 
-// e^(x - n ln 2), for the integer n nearest to x / ln 2.
-HWY_INLINE Floats ExpOfRemainder(Floats x, Floats n) {
+// A power of two that is raised by 2^kLift is a normal float even where the result is a denormal.
+// The polynomial beside it is lowered as much, which costs nothing.
+inline constexpr float kLift = 32;
+inline constexpr float kLowering = 0x1p-32F;
+// The lifted power of this exponent has no bit set, so the result is 0 without a slow underflow.
+inline constexpr float kExponentOfZero = -127 - kLift;
+
+// k e^(x - n ln 2), for the integer n nearest to x / ln 2.
+HWY_INLINE Floats ExpOfRemainder(Floats x, Floats n, float k) {
   // The first part of ln 2 has so few bits that its product with n is exact.
   const Floats r = hn::MulAdd(n, Splat(2.12194440e-4F), hn::MulAdd(n, Splat(-0.693359375F), x));
-  return Polynomial(r, 0.00138146081F, 0.00836871006F, 0.041668389F, 0.166665211F, 0.49999994F,
-                    1.0F, 1.0F);
+  return Polynomial(r, k * 0.00138146081F, k * 0.00836871006F, k * 0.041668389F, k * 0.166665211F,
+                    k * 0.49999994F, k, k);
 }
 
 HWY_INLINE Floats Exp(Floats x) {
@@ -46,23 +53,25 @@ HWY_INLINE Floats Exp(Floats x) {
   const Floats n = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), shift) - shift;
   // Two steps of scaling reach the denormals and infinity.
   const Floats half = hn::MulAdd(n, Splat(0.5F), shift);
-  return ExpOfRemainder(x, n) * PowerOfTwo(half) * PowerOfTwo(n - (half - shift) + shift);
+  return ExpOfRemainder(x, n, 1) * PowerOfTwo(half) * PowerOfTwo(n - (half - shift) + shift);
 }
 
-// A cheaper Exp for x <= 0. Results under 1.7e-38 are zero.
+// A cheaper Exp for x <= 0.
 HWY_INLINE Floats ExpOfNegative(Floats x) {
-  const auto underflows = hn::Lt(x, Splat(-87.0F));
-  const Floats shift = Splat(kRoundingShift + 127);
+  x = AtLeast(x, Splat(kExponentOfZero * std::numbers::ln2_v<float>));
+  const Floats shift = Splat(kRoundingShift + 127 + kLift);
   const Floats biased = hn::MulAdd(x, Splat(std::numbers::log2e_v<float>), shift);
-  return hn::IfThenZeroElse(underflows, ExpOfRemainder(x, biased - shift) * PowerOfTwo(biased));
+  return ExpOfRemainder(x, biased - shift, kLowering) * PowerOfTwo(biased);
 }
 
-// 2^x for x in [-126, 127]. Elsewhere the result means nothing.
+// 2^x for x in [kExponentOfZero, 95]. Elsewhere the result means nothing.
 HWY_INLINE Floats Exp2InRange(Floats x) {
-  const Floats shift = Splat(kRoundingShift + 127);
+  const Floats shift = Splat(kRoundingShift + 127 + kLift);
   const Floats biased = x + shift;
-  return PowerOfTwo(biased) * Polynomial(x - (biased - shift), 0.00132647203F, 0.00967151299F,
-                                         0.0555073395F, 0.240222424F, 0.693147004F, 1.0F);
+  return PowerOfTwo(biased) * Polynomial(x - (biased - shift), kLowering * 0.00132647203F,
+                                         kLowering * 0.00967151299F, kLowering * 0.0555073395F,
+                                         kLowering * 0.240222424F, kLowering * 0.693147004F,
+                                         kLowering);
 }
 
 HWY_INLINE Floats Log(Floats x) {

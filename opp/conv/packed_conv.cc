@@ -1,8 +1,10 @@
 // The convolutions that the compiler makes: channels-last, with packed weights and an epilogue.
 #include <string>
 
+#include "base/cpu.h"
 #include "kernels/conv/conv_block.h"
 #include "opp/conv/packed_layer.h"
+#include "opp/denormals.h"
 #include "opp/fused_activation.h"
 #include "register/definition/reg_op.h"
 #include "register/lookup/registry.h"
@@ -34,12 +36,14 @@ class PackedConvKernel final : public Kernel {
     algorithm_ = packed.algorithm;
     activation_ = packed.activation;
     has_direct_weights_ = c.dims(1)[0] == PackedConvSize(algorithm_, shape_);
+    may_flush_ = MayFlushDenormals(c.constant(2), activation_);
     c.RequestScratch(ConvScratchBytes(algorithm_, shape_, c.threads()));
     c.ReportWork(ConvMultiplyAdds(algorithm_, shape_));
     return OkStatus();
   }
 
   Status Run(RunContext& c) override {
+    const FlushDenormals flush(may_flush_);
     Convolve(algorithm_, shape_,
              {.x = c.input<float>(0),
               .packed_weights = c.input<float>(1),
@@ -58,6 +62,7 @@ class PackedConvKernel final : public Kernel {
   ConvAlgorithm algorithm_ = ConvAlgorithm::kDirect;
   Activation activation_;
   bool has_direct_weights_ = true;
+  bool may_flush_ = false;
 };
 
 // y = activation(convolution + bias + residual).
@@ -127,6 +132,7 @@ class BlockKernel final : public Kernel {
       if (stage == 1) shape_.depthwise = packed.Place(shape);
       if (stage == 2) shape_.project = packed.Place(shape);
       activations_[stage] = packed.activation;
+      may_flush_ &= MayFlushDenormals(c.constant(StageWeights(stage) + 1), packed.activation);
       ASSIGN_OR_RETURN(shape, packed.layer.Infer(shape, ImageLayout::kChannelsLast));
     }
     c.RequestScratch(ConvBlockScratchBytes(shape_, c.threads()));
@@ -140,6 +146,7 @@ class BlockKernel final : public Kernel {
       return ConvStage{c.input<float>(StageWeights(i)), c.input<float>(StageWeights(i) + 1),
                        activations_[i]};
     };
+    const FlushDenormals flush(may_flush_);
     ConvolveBlock(shape_,
                   {.x = c.input<float>(0),
                    .expand = stage(0),
@@ -154,6 +161,7 @@ class BlockKernel final : public Kernel {
 
  private:
   ConvBlockShape shape_;
+  bool may_flush_ = true;
   std::array<Activation, kBlockStages.size()> activations_;
 };
 

@@ -1,5 +1,7 @@
 #include "opp/matmul/linear.h"
 
+#include "base/cpu.h"
+#include "opp/denormals.h"
 #include "opp/fused_activation.h"
 #include "register/definition/reg_op.h"
 
@@ -35,6 +37,7 @@ class LinearKernel final : public Kernel {
     ASSIGN_OR_RETURN(args_, PrepareLinear(c));
     args_.is_bf16 = c.attrs().String("layout") == kBf16PanelsLayout;
     is_packed_ = IsPacked(c.attrs());
+    may_flush_ = MayFlushDenormals(c.constant(kLinearBias), args_.activation);
     if (!is_packed_) c.RequestScratch(PackedSize(args_.k, args_.n) * sizeof(float));
     return OkStatus();
   }
@@ -47,6 +50,7 @@ class LinearKernel final : public Kernel {
     args_.a = c.input<float>(0);
     args_.packed_b = is_packed_ ? c.input<float>(1) : c.scratch<float>();
     BindEpilogue(c, args_);
+    const FlushDenormals flush(may_flush_);
     Gemm(args_, &c.pool());
     return OkStatus();
   }
@@ -54,6 +58,7 @@ class LinearKernel final : public Kernel {
  private:
   GemmArgs args_;
   bool is_packed_ = false;
+  bool may_flush_ = false;
 };
 
 REG_OP(Linear)
