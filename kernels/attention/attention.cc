@@ -30,10 +30,15 @@ HWY_INLINE hn::Mask<FloatTag> KeptLanes(const bool* keep, SomeLanes lanes) {
   return KeptLanes(padded, AllLanes());
 }
 
-// Turns one row of products into weights, and returns the factor that they still lack.
-float WeighRow(const AttentionArgs& args, const bool* keep, const float* mask, float* scores) {
+// A long row may slope down through the denormals, which would make its product slow on some CPUs.
+// So there, weights that are this far below the largest count as 0.
+constexpr int64_t kLongRow = 64;
+constexpr float kLeastPowerInLongRow = -100;
+
+// Turns one row of products, which still lack `scale`, into weights.
+void WeighRow(const AttentionArgs& args, float scale, const bool* keep, const float* mask,
+              float* scores) {
   const int64_t count = args.keys;
-  float scale = args.scale;
   if (keep != nullptr && args.keep.column_stride != 0) {
     ForVectors(count, [=, fill = args.fill](int64_t i, auto lanes) HWY_ATTR {
       const Floats score = lanes.Load(scores + i) * Splat(scale);
@@ -56,16 +61,22 @@ float WeighRow(const AttentionArgs& args, const bool* keep, const float* mask, f
       mask != nullptr && args.mask.column_stride != 0
           ? largest_with([=](int64_t i, auto lanes) HWY_ATTR { return lanes.Load(mask + i); })
           : largest_with([=](int64_t, auto) HWY_ATTR { return Splat(uniform); });
-  const float sum = SumOfExponentials<true>(scores, scores, count, largest);
+  const float sum = SumOfExponentials<true>(
+      scores, scores, count, largest, count >= kLongRow ? kLeastPowerInLongRow : kExponentOfZero);
   if (args.zeroes_nan && std::isnan(sum)) {
     std::fill_n(scores, count, 0.0F);
-    return 1;
+  } else {
+    // Dividing the results instead would let the sum of large values overflow.
+    ScaleRow(scores, count, 1 / sum);
   }
-  return 1 / sum;
 }
 
-void ScaleRows(float* y, int64_t stride, int64_t rows, int64_t columns, const float* factors) {
-  for (int64_t row = 0; row < rows; ++row) ScaleRow(y + (row * stride), columns, factors[row]);
+void CopyScaledRows(const float* x, int64_t stride, int64_t rows, int64_t columns, float factor,
+                    float* y) {
+  for (int64_t row = 0; row < rows; ++row, x += stride, y += columns) {
+    ForVectors(columns, [&](int64_t i, auto lanes)
+                            HWY_ATTR { lanes.Store(lanes.Load(x + i) * Splat(factor), y + i); });
+  }
 }
 
 }  // namespace
@@ -86,6 +97,12 @@ bool HasUnitStride(const HeadArray<const float>& array) {
   return array.row_stride == 1 || array.column_stride == 1;
 }
 
+// Models shrink queries and keys ahead of their product, so that it does not overflow. This is the
+// part of the scale that does so here: a power of two, which changes no rounding.
+float ScaleOfQueries(float scale) {
+  return std::isnormal(scale) && std::fabs(scale) < 1 ? std::ldexp(1.0F, std::ilogb(scale)) : 1;
+}
+
 // How the queries are cut, and where things lie in one worker's scratch, in floats.
 struct Plan {
   explicit Plan(const AttentionArgs& args)
@@ -98,7 +115,9 @@ struct Plan {
     blocks = DivideUp(args.queries, block_rows);
     values = keys + (packs ? PackedSize(args.depth, args.keys) : 0);
     scores = values + (packs ? PackedSize(args.keys, args.value_depth) : 0);
-    size = scores + (std::min(block_rows, args.queries) * score_stride);
+    queries = scores + (std::min(block_rows, args.queries) * score_stride);
+    size = queries + (std::min(block_rows, args.queries) * DivideUp(args.depth, kPanelColumns) *
+                      kPanelColumns);
   }
 
   bool packs;
@@ -109,6 +128,7 @@ struct Plan {
   int64_t keys = kPanelColumns;
   int64_t values = 0;
   int64_t scores = 0;
+  int64_t queries = 0;
   int64_t size = 0;
 };
 
@@ -143,33 +163,32 @@ void AttendBlock(const AttentionArgs& args, const Plan& plan, int64_t task, floa
                              args.v.row_stride, args.v.column_stride};
   if (plan.packs) PackHead(plan, (batch * args.key_heads) + key_head, keys, values, scratch);
 
+  const float early_scale = ScaleOfQueries(args.scale);
+  SIMD_DISPATCH(CopyScaledRows)(args.q.Row(batch, head, first), args.q.row_stride, rows, args.depth,
+                                early_scale, scratch + plan.queries);
   float* scores = scratch + plan.scores;
   Multiply({.m = rows,
-            .a = args.q.Row(batch, head, first),
-            .a_stride = args.q.row_stride,
+            .a = scratch + plan.queries,
+            .a_stride = args.depth,
             .packed_b = scratch + plan.keys,
             .c = scores,
             .c_stride = plan.score_stride},
            keys, plan.packs);
   const auto weigh_row = SIMD_DISPATCH(WeighRow);
-  float factors[kMaxBlockRows] = {};
   for (int64_t row = 0; row < rows && args.keys > 0; ++row) {
     const auto row_of = [&](const auto& array) {
       return array.data != nullptr ? array.Row(batch, head, first + row) : nullptr;
     };
-    factors[row] =
-        weigh_row(args, row_of(args.keep), row_of(args.mask), scores + (row * plan.score_stride));
+    weigh_row(args, args.scale / early_scale, row_of(args.keep), row_of(args.mask),
+              scores + (row * plan.score_stride));
   }
-  float* y = args.y.Row(batch, head, first);
   Multiply({.m = rows,
             .a = scores,
             .a_stride = plan.score_stride,
             .packed_b = scratch + plan.values,
-            .c = y,
+            .c = args.y.Row(batch, head, first),
             .c_stride = args.y.row_stride},
            values, plan.packs);
-  // The results are fewer than the weights, so they take the division.
-  SIMD_DISPATCH(ScaleRows)(y, args.y.row_stride, rows, args.value_depth, factors);
 }
 
 }  // namespace

@@ -73,13 +73,19 @@ struct Matrices {
   double factor = 1;
 };
 
+using Operands = std::array<Matrices, 3>;
+
 // Goes back through scales, transposes and regroupings to the earliest value that `accepts` allows.
-Matrices Peel(Matrices at, FunctionRef<bool(const Shape&, bool regrouped)> accepts) {
+// The values keep their scale: weights that pick one of them must give it exactly.
+Matrices Peel(const Operands& operands, int index,
+              FunctionRef<bool(const Shape&, bool regrouped)> accepts) {
+  Matrices at = operands[index];
   Matrices best = at;
   bool regrouped = false;
   for (int i = 0; i < kMaxLookBack && at.value->producer() != nullptr; ++i) {
     const Node* node = at.value->producer();
-    if (const std::optional<Scaled> scaled = ScalingBy(node)) {
+    const std::optional<Scaled> scaled = index != kValue ? ScalingBy(node) : std::nullopt;
+    if (scaled && IsModerate(at.factor * scaled->factor)) {
       at = {scaled->value, at.transposed, at.factor * scaled->factor};
     } else if (SwapsLastAxes(node) || KeepsMatrices(node)) {
       at = {node->input(0), at.transposed != node->Is("Transpose"), at.factor};
@@ -93,13 +99,11 @@ Matrices Peel(Matrices at, FunctionRef<bool(const Shape&, bool regrouped)> accep
   return best;
 }
 
-using Operands = std::array<Matrices, 3>;
-
 // Where the products run on [batch * head, ...], the operands from before that was merged.
 std::optional<Operands> Unmerge(const Operands& operands, ArrayRef<Step> steps) {
   const auto has_heads = [](const Shape& shape, bool) { return shape.rank() == 4; };
   Operands sources = operands;
-  for (Matrices& source : sources) source = Peel(source, has_heads);
+  for (const int index : {kQuery, kKey, kValue}) sources[index] = Peel(operands, index, has_heads);
   const Shape leading = sources[kQuery].value->shape().DropBack(2);
   const auto fits = [&](const Value* value) { return value->shape().DropBack(2) == leading; };
   if (leading.rank() != 2 || !fits(sources[kKey].value) || !fits(sources[kValue].value)) {
@@ -160,9 +164,7 @@ Value* BuildAttention(const Operands& operands, ArrayRef<Step> steps, bool zeroe
     inputs.push_back(value);
   }
   inputs.insert(inputs.end(), {masking.mask, masking.keep});
-  Value* y = rw.Op("FusedAttention", inputs, attrs);
-  const double factor = operands[kValue].factor;
-  return factor == 1 ? y : rw.Op("Mul", {y, rw.Scalar(DType::kF32, factor)});
+  return rw.Op("FusedAttention", inputs, attrs);
 }
 
 // [batch, head, ...] -> [batch * head, ...].
@@ -215,9 +217,9 @@ Match FuseAttention(Node& root, Rewriter& rw) {
     return rw.Replace(root, MergeLeadingAxes(BuildAttention(*sources, steps, zeroes_nan, rw), rw));
   }
   if (count("Reshape") > 0) return rw.Skip("the scores are regrouped, and the operands are not");
-  for (Matrices& operand : operands) {
-    const Shape leading = operand.value->shape().DropBack(2);
-    operand = Peel(operand, [&](const Shape& shape, bool regrouped) {
+  for (const int index : {kQuery, kKey, kValue}) {
+    const Shape leading = operands[index].value->shape().DropBack(2);
+    operands[index] = Peel(operands, index, [&](const Shape& shape, bool regrouped) {
       return !regrouped || shape.DropBack(2) == leading;
     });
   }

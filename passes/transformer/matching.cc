@@ -17,16 +17,16 @@ std::optional<double> ScalarBeside(const Value* constant, const Value* other) {
   return ScalarConstant(constant);
 }
 
-std::optional<Scaled> ScalingBy(const Node* node) {
-  // Farther from 1, a factor could overflow or vanish in its new place.
+bool IsModerate(double factor) {
   constexpr double kLargest = 1e6;
+  return std::fabs(factor) <= kLargest && std::fabs(factor) >= 1 / kLargest;
+}
+
+std::optional<Scaled> ScalingBy(const Node* node) {
   if (node == nullptr || !(node->Is("Mul") || node->Is("Div"))) return std::nullopt;
   Value* value = node->input(node->Is("Mul") && node->input(0)->constant() != nullptr ? 1 : 0);
   const std::optional<double> number = ScalarBeside(OtherInput(*node, value), value);
-  if (!number || value->dtype() != DType::kF32 ||
-      !(std::fabs(*number) <= kLargest && std::fabs(*number) >= 1 / kLargest)) {
-    return std::nullopt;
-  }
+  if (!number || value->dtype() != DType::kF32 || !IsModerate(*number)) return std::nullopt;
   return Scaled{value, node->Is("Mul") ? *number : 1 / *number};
 }
 

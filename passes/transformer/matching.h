@@ -14,6 +14,9 @@ Node* SoleProducer(const Value* value, std::string_view op);
 // The number in `constant`, if it has one element and does not add axes to `other`.
 std::optional<double> ScalarBeside(const Value* constant, const Value* other);
 
+// Farther from 1, a factor could overflow or vanish when it is applied elsewhere.
+bool IsModerate(double factor);
+
 struct Scaled {
   Value* value;
   double factor;

@@ -22,6 +22,8 @@ Node* ProjectionOf(const Node& attention, int input) {
       HasFusedActivation(linear->attrs) || IsPacked(linear->attrs)) {
     return nullptr;
   }
+  // A scale goes into the merged weights, whose rounding only the softmax may see.
+  if (input == kValue && linear->attrs.Float("scale") != 1) return nullptr;
   // Merging would copy weights that other nodes share.
   const Value* weights = linear->input(kLinearWeights);
   const Value* bias = linear->input(kLinearBias);

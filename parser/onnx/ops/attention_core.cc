@@ -1,5 +1,7 @@
 #include "parser/onnx/ops/attention_core.h"
 
+#include <cmath>
+
 #include "parser/onnx/ops/expansion.h"
 
 namespace openatc {
@@ -159,7 +161,11 @@ AttentionStages Attend(Builder& b, const Heads& heads, const AttentionOptions& o
       b.Op("Transpose", {k}, {{"perm", Dims{kBatch, kHead, kFeature, kPosition}}});
 
   AttentionStages stages;
-  stages.scaled = b.Op("Mul", {b.Op("MatMul", {q, k_transposed}), ScaleOf(b, q, options)});
+  // The scale comes at the point where it keeps the values small, so that nothing overflows.
+  Value* scale = ScaleOf(b, q, options);
+  stages.scaled = std::fabs(options.scale.value_or(0)) < 1
+                      ? b.Op("MatMul", {b.Op("Mul", {q, scale}), k_transposed})
+                      : b.Op("Mul", {b.Op("MatMul", {q, k_transposed}), scale});
   stages.capped = SoftCap(b, stages.scaled, options.softcap);
   CheckMask(b, options.mask, stages.capped->shape());
   stages.masked = AddIfAny(b, stages.capped, CastIfAny(b, options.mask, options.dtype));
