@@ -19,11 +19,11 @@ namespace {
 struct Moments {
   float center = 0;
   float rest = 0;
-  float inverse_deviation = 0;
+  float deviation = 0;
 };
 
-HWY_INLINE float InverseRoot(double variance, float epsilon) {
-  return 1 / std::sqrt(static_cast<float>(variance) + epsilon);
+HWY_INLINE float Deviation(double variance, float epsilon) {
+  return std::sqrt(static_cast<float>(variance) + epsilon);
 }
 
 HWY_INLINE double SumOfRow(const float* x, int64_t count) {
@@ -42,7 +42,7 @@ HWY_INLINE Moments CentralMoments(const float* x, int64_t count, double sum, flo
   });
   const double rest = SumLanes(differences) * share;
   const double variance = (squares * share) - (rest * rest);
-  return {center, static_cast<float>(rest), InverseRoot(variance < 0 ? 0 : variance, epsilon)};
+  return {center, static_cast<float>(rest), Deviation(variance < 0 ? 0 : variance, epsilon)};
 }
 
 HWY_INLINE Moments RawMoments(const float* x, int64_t count, float epsilon) {
@@ -50,7 +50,7 @@ HWY_INLINE Moments RawMoments(const float* x, int64_t count, float epsilon) {
     const Floats value = lanes.Load(x + i);
     return value * value;
   });
-  return {.inverse_deviation = InverseRoot(squares / static_cast<double>(count), epsilon)};
+  return {.deviation = Deviation(squares / static_cast<double>(count), epsilon)};
 }
 
 void LayerNormOfRow(const LayerNormArgs& args, int64_t row) {
@@ -72,12 +72,12 @@ void LayerNormOfRow(const LayerNormArgs& args, int64_t row) {
   const Moments m = args.centers ? CentralMoments(x, count, sum, args.epsilon)
                                  : RawMoments(x, count, args.epsilon);
   if (args.mean != nullptr) args.mean[row] = m.center + m.rest;
-  if (args.inverse_deviation != nullptr) args.inverse_deviation[row] = m.inverse_deviation;
+  if (args.inverse_deviation != nullptr) args.inverse_deviation[row] = 1 / m.deviation;
   const float* scale = args.scale;
   const float* bias = args.bias;
   ForVectors(count, [=](int64_t i, auto lanes) HWY_ATTR {
-    Floats value = hn::MulAdd(lanes.Load(x + i) - Splat(m.center), Splat(m.inverse_deviation),
-                              Splat(-m.rest * m.inverse_deviation));
+    // A product with the reciprocal would miss quotients that are exact.
+    Floats value = ((lanes.Load(x + i) - Splat(m.center)) - Splat(m.rest)) / Splat(m.deviation);
     if (scale != nullptr) value *= lanes.Load(scale + i);
     if (bias != nullptr) value += lanes.Load(bias + i);
     lanes.Store(value, y + i);
@@ -98,7 +98,7 @@ void NormalizeGroup(const GroupNormArgs& args, int64_t group) {
   const Moments m = CentralMoments(x, count, SumOfRow(x, count), args.epsilon);
   for (int64_t i = 0; i < args.channels_per_group; ++i) {
     const int64_t channel = (group % args.groups * args.channels_per_group) + i;
-    const float factor = m.inverse_deviation * args.scale[channel];
+    const float factor = args.scale[channel] / m.deviation;
     AffineRow(x + (i * args.area), y + (i * args.area), args.area, m.center, factor,
               args.bias[channel] - (m.rest * factor));
   }

@@ -28,7 +28,7 @@ bool IsFilledWith(const Tensor& constant, double number, bool checks_sign) {
 // `neutral` is on the right, or on either side if the operator commutes.
 Match DropNeutral(Node& node, Rewriter& rw, double neutral, bool commutes) {
   // -0 + 0 is +0, which a later division would show.
-  const bool checks_sign = rw.options().strict_math && kFloatTypes.Has(node.output()->dtype());
+  const bool checks_sign = kFloatTypes.Has(node.output()->dtype());
   for (int side = commutes ? 0 : 1; side < 2; ++side) {
     const Tensor* constant = node.input(side)->constant();
     if (constant == nullptr || !IsFilledWith(*constant, neutral, checks_sign)) continue;

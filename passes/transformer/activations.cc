@@ -46,10 +46,12 @@ std::optional<Cubic> CubicIn(const Value* x, const Value* value, int depth = kMa
   return a;
 }
 
-// Exporters write constants to five or more digits.
+// Exporters write irrational constants to six or more digits. Halves and ones they write exactly.
+constexpr double kSixDigits = 3e-6;
+
 bool IsNear(const std::optional<Cubic>& actual, const Cubic& wanted) {
   for (size_t i = 0; actual && i < wanted.size(); ++i) {
-    if (!(std::fabs((*actual)[i] - wanted[i]) <= 1e-5 * wanted[i])) return false;
+    if (!(std::fabs((*actual)[i] - wanted[i]) <= kSixDigits * wanted[i])) return false;
   }
   return actual.has_value();
 }
@@ -93,18 +95,17 @@ Value* AsActivation(Value* x, const Value* gate, double coefficient, Rewriter& r
   const std::optional<Cubic> around = Times(*outer, {coefficient});
   const std::optional<Cubic> inside = CubicIn(x, curve->input(0));
   const double root = std::sqrt(2 / std::numbers::pi);
-  if (IsNear(around, {0.5, 0.5})) {
+  if (around == Cubic{0.5, 0.5}) {
     if (curve->Is("Erf") && IsNear(inside, {0, 1 / std::numbers::sqrt2})) return rw.Op("Gelu", {x});
     if (curve->Is("Tanh") && IsNear(inside, {0, root, 0, root * 0.044715})) {
       return rw.Op("Gelu", {x}, {{"approximate", "tanh"}});
     }
   }
-  if (!IsNear(around, {0, 1}) || !inside || *inside != Cubic{0, (*inside)[1]}) return nullptr;
+  if (around != Cubic{0, 1} || !inside || *inside != Cubic{0, (*inside)[1]}) return nullptr;
   const double slope = (*inside)[1];
-  if (curve->Is("Sigmoid")) return rw.Op("Swish", {x}, {{"alpha", slope}});
-  if (curve->Is("HardSigmoid") &&
-      IsNear(Cubic{curve->attrs.Float("beta"), slope * curve->attrs.Float("alpha")},
-             {0.5, 1.0 / 6})) {
+  if (curve->Is("Sigmoid") && IsModerate(slope)) return rw.Op("Swish", {x}, {{"alpha", slope}});
+  if (curve->Is("HardSigmoid") && curve->attrs.Float("beta") == 0.5F &&
+      IsNear(Cubic{slope * curve->attrs.Float("alpha")}, {1.0 / 6})) {
     return rw.Op("HardSwish", {x});
   }
   return nullptr;
