@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <map>
 #include <mutex>
 #include <numeric>
@@ -15,6 +16,7 @@
 #include "base/quote.h"
 #include "graph/shapes/dim_hints.h"
 #include "graph/shapes/dim_names.h"
+#include "graph/shapes/dim_range.h"
 
 namespace openatc {
 namespace {
@@ -229,6 +231,27 @@ Dim Call(AtomKind function, Dim a, Dim b) {
   return function == AtomKind::kMin ? Min(a, b) : Max(a, b);
 }
 
+// A bound on the magnitude of a known dim.
+double Reach(Dim dim) {
+  constexpr double kMostElements = 0x1p40;
+  double sum = 0;
+  for (const auto& [monomial, coefficient] : Expand(dim)) {
+    double product = std::fabs(static_cast<double>(coefficient));
+    std::set<std::string> names;
+    for (const Atom* atom : monomial) {
+      const bool is_first = names.empty();
+      std::set<std::string> own = NamesIn(Term({atom}, 1));
+      names.merge(own);  // which leaves those that come twice
+      const double reach = atom->kind == AtomKind::kName
+                               ? kMostElements
+                               : std::max(Reach(atom->left), Reach(atom->right));
+      product *= is_first || !own.empty() ? reach : reach / kMostElements;
+    }
+    sum += product;
+  }
+  return sum;
+}
+
 class DimParser {
  public:
   explicit DimParser(std::string_view& text) : text_(text) {}
@@ -309,6 +332,10 @@ std::set<std::string> NamesIn(Dim dim) {
     }
   }
   return names;
+}
+
+Dim UnlessItWraps(Dim dim) {
+  return dim.is_constant() || dim.is_unknown() || Reach(dim) < 0x1p63 ? dim : Dim::Unknown();
 }
 
 bool IsZeroWhenever(Dim dim, Dim cause) {

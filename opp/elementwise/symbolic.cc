@@ -2,15 +2,16 @@
 
 #include <utility>
 
+#include "graph/shapes/dim_range.h"
 #include "opp/elementwise/broadcast.h"
 
 namespace openatc {
 namespace {
 
-// Dims do not wrap as 32-bit elements do. The size of an axis is taken to fit; an expression may
-// not.
+// Dims do not wrap as elements do. The size of an axis is taken to fit 32 bits, so that it can
+// become a size again; an expression may not.
 Dim AsElementOf(DType dtype, Dim value) {
-  if (dtype != DType::kI32) return value;
+  if (dtype != DType::kI32) return UnlessItWraps(value);
   if (value.is_constant()) return static_cast<int32_t>(value.value());
   return value.name().empty() ? Dim::Unknown() : value;
 }
@@ -34,6 +35,10 @@ Status BroadcastElements(InferContext& c, ElementRule rule) {
   for (int64_t index = 0; index < Product(dims); ++index) {
     for (int i = 0; i < c.num_inputs(); ++i) {
       x[i] = inputs[i][BroadcastSource(index, dims, c.shape(i).ToDims())];
+      // A size in 32 bits may have wrapped, so it settles no comparison.
+      if (c.dtype(i) == DType::kI32 && output.dtype == DType::kBool && !x[i].is_constant()) {
+        x[i] = Dim::Unknown();
+      }
     }
     results[index] = AsElementOf(output.dtype, rule(x, c));
   }

@@ -22,10 +22,8 @@ struct Cut {
 // Counts a negative `bound` from the end, and clamps it to [low, high]. On an empty axis `high`
 // may be the lower one, and wins.
 Dim Position(Dim bound, Dim size, int64_t low, Dim high) {
-  // Exporters write the limit of a 32- or 64-bit integer for the end of a free axis.
-  const int64_t far = size.is_constant() ? kFar : INT32_MAX;
-  if (ProvablyAtLeast(bound, far)) return high;
-  if (ProvablyAtLeast(-far, bound)) return Min(low, high);
+  if (ProvablyAtLeast(bound, kFar)) return high;
+  if (ProvablyAtLeast(-kFar, bound)) return Min(low, high);
   // The sign of these two depends on whether the axis is empty, but then all bounds are alike.
   if (bound + size == 0) bound = 0;
   if (bound == size - 1 && !bound.is_constant()) bound = -1;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "graph/shapes/dim_range.h"
 #include "opp/elementwise/map_elements.h"
 #include "opp/reduce/axis.h"
 #include "register/definition/reg_op.h"
@@ -56,7 +57,7 @@ Status InferProduct(InferContext& c) {
   const std::optional<std::vector<Dim>> factors = c.elements(0);
   if (factors && c.dtype(0) == DType::kI64 && c.output(0).shape.NumElements() == 1) {
     c.SetElements(0, {std::accumulate(factors->begin(), factors->end(), Dim(1),
-                                      [](Dim a, Dim b) { return a * b; })});
+                                      [](Dim a, Dim b) { return UnlessItWraps(a * b); })});
   }
   return OkStatus();
 }
@@ -135,6 +136,8 @@ class ReduceKernelBase : public Kernel {
   }
 
  protected:
+  bool is_one_pass() const { return passes_.size() == 1; }
+
   template <Fold kFold, typename T>
   void RunPasses(RunContext& c) const {
     const T* x = c.input<T>(0);
@@ -169,13 +172,17 @@ class ReduceKernel final : public ReduceKernelBase {
  public:
   Status Run(RunContext& c) override {
     const auto run = [&]<typename T>(T) {
-      if constexpr (kFold == Fold::kMean && !std::is_same_v<T, float>) {
-        RunPasses<Fold::kSum, T>(c);
-        return DivideSums<T>(c);
+      if constexpr (kFold == Fold::kMean) {
+        // A mean of means would round where the plain mean is exact.
+        if (!std::is_same_v<T, float> || !is_one_pass()) {
+          RunPasses<Fold::kSum, T>(c);
+          return DivideSums<T>(c);
+        }
+        RunPasses<kFold, float>(c);
       } else {
         RunPasses<kFold, T>(c);
-        return OkStatus();
       }
+      return OkStatus();
     };
     return Dispatch<float, double, int32_t, int64_t, uint32_t, uint64_t, OtherTypes...>(
         c.input(0).dtype(), run);
