@@ -66,7 +66,7 @@ double ResizeAxis::Coordinate(int64_t output) const {
     case Transform::kPytorchHalfPixel:
       return output_size > 1 ? unscaled(x + 0.5) - 0.5 : 0;
     case Transform::kAlignCorners:
-      return output_size > 1 ? x * (in - 1) / (fractional_out - 1) : 0;
+      return output_size > 1 ? x * (in - 1) / (out - 1) : 0;
     case Transform::kAsymmetric:
       return unscaled(x);
     case Transform::kHalfPixelForNearest:

@@ -8,7 +8,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 
-from onnx_helpers import assert_close, load
+from onnx_helpers import assert_close, load, run_onnxruntime
 
 DATA = Path(onnx.__file__).parent / "backend/test/data"
 SETS = ("node", "simple", "pytorch-converted", "pytorch-operator")
@@ -29,6 +29,9 @@ KNOWN_MISSES = {
     for case in cases
 }
 PASSING = [name for name in CASES if name not in KNOWN_MISSES]
+# These align the corners to the size before it is rounded down, which later releases of ONNX correct.
+# ONNX Runtime gives their expected values.
+OUTDATED = [CASES[f"node/resize_downsample_scales_{m}_align_corners"] for m in ("linear", "cubic")]
 
 
 def parameters(cases):
@@ -63,9 +66,18 @@ def fed_inputs(graph):
     return [info for info in graph.input if info.name not in weights]
 
 
+def expected_outputs(graph, data):
+    if data.parent not in OUTDATED:
+        return read_values(data, "output", graph.output)
+    model = onnx.load(data.parent / "model.onnx")
+    names = [info.name for info in model.graph.input]
+    values = read_values(data, "input", model.graph.input)
+    return run_onnxruntime(model, dict(zip(names, values, strict=True)))
+
+
 def check_data(model, graph, data):
     actual = model.run(read_values(data, "input", fed_inputs(graph)))
-    assert_close(actual, read_values(data, "output", graph.output), **tolerances(data.parent))
+    assert_close(actual, expected_outputs(graph, data), **tolerances(data.parent))
 
 
 @pytest.mark.parametrize("folder", list(parameters(CASES)))
@@ -98,7 +110,7 @@ def test_case_with_constant_inputs(name):
             model.graph.initializer.append(numpy_helper.from_array(value, info.name))
         else:
             feeds.append(value)
-    expected = read_values(data, "output", model.graph.output)
+    expected = expected_outputs(model.graph, data)
     assert_close(load(model).run(feeds), expected, **tolerances(CASES[name]))
 
 

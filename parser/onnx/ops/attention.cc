@@ -64,6 +64,13 @@ Value* GivenMask(ImportContext& c, const Heads& heads, DType dtype) {
   return AddIfAny(c, mask, MaskOf(c, KeysWithin(c, heads, lengths), dtype, kHidden));
 }
 
+// A cache that lives outside the operator ends with the queries' own keys, ahead of its padding.
+Value* KeysAheadOfQueries(ImportContext& c, const Heads& heads, Value* past_length) {
+  Value* lengths = c.optional_input(6);
+  if (lengths == nullptr || c.optional_input(4) != nullptr) return past_length;
+  return c.Op("Sub", {c.Cast(lengths, DType::kI64), SizeAlong(c, heads.q, 2)});
+}
+
 // A query that may see no key has the softmax 0 / 0. It gives zeros, as in PyTorch and ONNX
 // Runtime, since a NaN in a padding token would spread to all others in the next layer.
 void ZeroBlindQueries(Builder& b, Value* mask, AttentionStages& stages) {
@@ -86,7 +93,8 @@ Status Attention(ImportContext& c) {
   options.mask = GivenMask(c, heads, options.dtype);
   const bool may_be_blind = options.mask != nullptr;
   if (c.TakeInt("is_causal", 0) != 0) {
-    Value* causal = MaskOf(c, CausalKeys(c, heads, past_length), options.dtype, kHidden);
+    Value* causal = MaskOf(c, CausalKeys(c, heads, KeysAheadOfQueries(c, heads, past_length)),
+                           options.dtype, kHidden);
     options.mask = AddIfAny(c, options.mask, causal);
   }
   const int64_t mode = c.TakeInt("qk_matmul_output_mode", 0);

@@ -110,14 +110,12 @@ class Contraction {
     const auto is_summed = [&](int64_t label) {
       return Has(y.labels, label) && !Has(needed, label);
     };
-    // Where one side has size 1 it broadcasts, and each side can be summed alone.
-    const Labels apart = Those(x.labels, [&](int64_t label) {
-      return is_summed(label) && (x.SizeOf(label) == 1 || y.SizeOf(label) == 1);
-    });
-    x = SumOver(x, apart);
-    y = SumOver(y, apart);
     const Labels inner = Those(x.labels, is_summed);
-    for (const int64_t label : inner) ExpectEqual(x.SizeOf(label), y.SizeOf(label));
+    for (const int64_t label : inner) {
+      x = Stretch(x, label, y);
+      y = Stretch(y, label, x);
+      ExpectEqual(x.SizeOf(label), y.SizeOf(label));
+    }
     const Labels batch =
         Those(x.labels, [&](int64_t label) { return Has(y.labels, label) && Has(needed, label); });
     const Labels rows = Those(x.labels, [&](int64_t label) { return !Has(y.labels, label); });
@@ -160,6 +158,17 @@ class Contraction {
 
   Value* Product(Value* x, Value* y, bool is_outer) {
     return b_.Op(is_outer ? "Mul" : "MatMul", {x, y});
+  }
+
+  // A size of 1 broadcasts to the other term's, and a free size may turn out to be 1.
+  Term Stretch(const Term& term, int64_t label, const Term& other) {
+    const Dim size = term.SizeOf(label);
+    if (size == other.SizeOf(label) || other.SizeOf(label) == 1 || ProvablyDiffer(size, 1)) {
+      return term;
+    }
+    Value* ones = b_.Ints(Dims(term.labels.size() - term.Axis(label) - 1, 1));
+    Value* target = b_.Op("Concat", {Size(other.value, other.Axis(label)), ones}, {{"axis", 0}});
+    return {b_.Op("Expand", {term.value, target}), term.labels};
   }
 
   Term SumOver(const Term& term, const Labels& labels) {
