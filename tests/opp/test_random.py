@@ -1,13 +1,12 @@
 """Random operators: distributions, seeds and streams. The bounds are about five standard errors."""
 
-import os
-
 import ml_dtypes
 import numpy as np
 import pytest
 from onnx import TensorProto
 
 import openatc
+from fork_helpers import first_outputs_in_forks
 from onnx_helpers import Const, check_node, load, node_model, parse, random, run_node
 
 COUNT = 40_000
@@ -95,22 +94,6 @@ def test_errors(op, inputs, options, message):
         run_node(op, inputs, **options)
 
 
-def draws_of_forked_children(model, inputs, count=3):
-    draws = []
-    for _ in range(count):
-        reader, writer = os.pipe()
-        if (child := os.fork()) == 0:
-            try:
-                os.write(writer, model.run(inputs)[0].tobytes())
-            finally:
-                os._exit(0)
-        os.close(writer)
-        with open(reader, "rb") as pipe:
-            draws.append(pipe.read())
-        os.waitpid(child, 0)
-    return draws
-
-
 @pytest.mark.parametrize("seeded", [False, True])
 @pytest.mark.parametrize(
     ("op", "inputs", "options"),
@@ -127,6 +110,6 @@ def test_forked_workers_draw_alike_only_with_a_seed(op, inputs, options, seeded)
     source, feeds = node_model(op, inputs, **options, **seed)
     model = load(source)
     model.run(feeds)
-    draws = [*draws_of_forked_children(model, feeds), model.run(feeds)[0].tobytes()]
+    draws = [*first_outputs_in_forks(model, feeds), model.run(feeds)[0].tobytes()]
     assert [len(draw) for draw in draws] == [256] * 4
     assert len(set(draws)) == (1 if seeded else 4)

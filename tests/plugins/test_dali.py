@@ -18,6 +18,7 @@ from plugin_helpers import (
 
 import openatc
 from error_helpers import refused
+from fork_helpers import first_outputs_in_forks
 from onnx_helpers import assert_close, check, load, node_model, random, run
 
 STRICT = ("-std=c++11", "-Wpedantic", "-D_GLIBCXX_USE_CXX11_ABI=0")
@@ -190,6 +191,20 @@ def test_an_operators_mistakes_are_named_and_leave_the_model_usable():
         with refused(phrase, code=FAULT):
             model.run([floats([0], [mistake])])
         assert model.run([floats([0], [-1])])[0].tolist() == [[0], [-1]]
+
+
+def test_an_output_that_is_only_resized_shows_no_earlier_run():
+    model = load(node_model("Blunder", [random(2, 1)], domain="test")[0])
+    assert model.run([floats([-7], [-8])])[0].tolist() == [[-7], [-8]]
+    assert model.run([floats([10], [10])])[0].tolist() == [[0], [0]]
+
+
+@pytest.mark.parametrize(("options", "count"), [({}, 4), ({"seed": 5}, 1)])
+def test_forked_workers_get_seeds_of_their_own(options, count):
+    model = load(node_model("Seed", [], domain="test", **options)[0])
+    seed = model.run([])[0].tobytes()
+    assert len({seed, *first_outputs_in_forks(model, [])}) == count
+    assert model.run([])[0].tobytes() == seed
 
 
 def test_gpu_operators_on_a_mock_of_cuda(toolchain, tmp_path):

@@ -1,6 +1,8 @@
 // A DALI operator as a kernel and a shape rule of openatc/kernel.h.
 #pragma once
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <memory>
 #include <random>
@@ -20,14 +22,15 @@ inline size_t CountInputs(const openatc::OpContext& c) {
   return count;
 }
 
-// With the arguments that DALI's pipeline would add.
+// With the arguments that DALI's pipeline would add. If it draws a seed, `drawn_in` is set.
 inline OpSpec SpecOf(const SchemaDef& schema, const openatc::OpContext& c, int samples,
-                     const char* device) {
+                     const char* device, pid_t* drawn_in = nullptr) {
   OpSpec spec(schema, static_cast<int>(CountInputs(c)), static_cast<int>(c.num_outputs()));
   size_t count = 0;
   const openatc_attr* attrs = openatc_context_attrs(c.handle(), &count);
   for (size_t i = 0; i < count; ++i) spec.SetArg(attrs[i].name, Argument(attrs[i]));
   if (spec.GetArgument<int64_t>("seed") == -1) {
+    if (drawn_in != nullptr) *drawn_in = getpid();
     spec.SetArg("seed", Argument::Of(std::random_device()() >> 1));
   }
   if (samples > 0) spec.SetArg("batch_size", Argument::Of(samples));
@@ -78,12 +81,13 @@ class Kernel final : public openatc::OpKernel {
   void Prepare(const openatc::OpContext& c) override {
     samples_ = CountSamples(schema_, c);
     if (samples_ == 0 || (op_ && made_for_ == samples_)) return;
-    op_ = create_(SpecOf(schema_, c, samples_, DeviceName<Backend>()));
-    made_for_ = samples_;
+    MakeOperator(c);
   }
 
   void Run(const openatc::OpContext& c) override {
     if (samples_ == 0) return MakeEmptyOutputs(c);
+    // A forked child would repeat the random numbers of its parent and siblings.
+    if (seed_drawn_in_ != 0 && seed_drawn_in_ != getpid()) MakeOperator(c);
     std::vector<DenseBatch> inputs;
     for (size_t i = 0; i < CountInputs(c); ++i) inputs.emplace_back(c.input(i));
     Binding<Backend>::Begin(c, ws_, schema_, inputs, samples_);
@@ -99,6 +103,13 @@ class Kernel final : public openatc::OpKernel {
   }
 
  private:
+  void MakeOperator(const openatc::OpContext& c) {
+    pid_t drawn_in = 0;
+    op_ = create_(SpecOf(schema_, c, samples_, DeviceName<Backend>(), &drawn_in));
+    seed_drawn_in_ = drawn_in;
+    made_for_ = samples_;
+  }
+
   // DALI has no empty batch, so no operator expects one.
   static void MakeEmptyOutputs(const openatc::OpContext& c) {
     for (size_t i = 0; i < c.num_outputs(); ++i) {
@@ -115,6 +126,7 @@ class Kernel final : public openatc::OpKernel {
   std::unique_ptr<Operator<Backend>> op_;
   int samples_ = 0;
   int made_for_ = 0;
+  pid_t seed_drawn_in_ = 0;
 };
 
 inline void CheckCounts(const OpSpec& spec, const SchemaDef& schema) {

@@ -207,6 +207,7 @@ class Blunder : public Uninferred {
       case 7: spec_.GetArgument<int>("size"); break;
       case 8: out.Resize({2, -1}); break;
       case 9: ws.Input<GPUBackend>(0); break;
+      case 10: out.Resize(in.shape(), in.type()); return;
       default: break;
     }
     // clang-format on
@@ -214,7 +215,20 @@ class Blunder : public Uninferred {
   }
 };
 
+class Seed : public Uninferred {
+ public:
+  using Uninferred::RunImpl;
+  using Uninferred::Uninferred;
+
+  void RunImpl(SampleWorkspace& ws) override {
+    ws.Output<CPUBackend>(0).Copy(vector<int64_t>{spec_.GetArgument<int64_t>("seed")}, nullptr);
+  }
+};
+
 }  // namespace
+
+DALI_REGISTER_OPERATOR(Seed, Seed, CPU);
+DALI_SCHEMA(Seed).NumInput(0).NumOutput(1).OutputDType(0, DALI_INT64);
 
 DALI_SCHEMA(Echo).DocStr("Gives its input back.").NumInput(1).NumOutput(1);
 DALI_REGISTER_OPERATOR(Echo, Echo<CPUBackend>, CPU);

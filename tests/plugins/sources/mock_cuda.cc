@@ -179,9 +179,12 @@ Code cuStreamSynchronize(void* stream) {
 }
 
 Code cuMemsetD8Async(uint64_t to, unsigned char value, size_t bytes, void* stream) {
-  return Queue("fill", stream, [=] {
+  const auto fill = [=] {
     return Move(TheGpu().Resolve(to, bytes), std::vector(bytes, value).data(), bytes);
-  });
+  };
+  if (stream != nullptr) return Queue("fill", stream, fill);
+  cuCtxSynchronize();  // the null stream comes after all others
+  return InContext("fill", [&](Gpu&) { return fill(); });
 }
 
 Code cuMemcpyHtoDAsync_v2(uint64_t to, const void* from, size_t bytes, void* stream) {

@@ -34,6 +34,10 @@ struct Memory {
       cudaFree(freed);
     });
   }
+  // Work on the legacy stream keeps its order with that on the node's.
+  static void Clear(void* memory, size_t bytes) {
+    CUDA_CALL(cudaMemsetAsync(memory, 0, bytes, cudaStreamLegacy));
+  }
   static void Copy(void* to, const void* from, size_t bytes, cudaStream_t stream) {
     if (bytes > 0) CUDA_CALL(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));
   }
@@ -49,6 +53,7 @@ struct Memory<CPUBackend> {
     if (posix_memalign(&memory, 64, bytes) != 0) throw std::bad_alloc();
     return std::shared_ptr<void>(memory, std::free);
   }
+  static void Clear(void* memory, size_t bytes) { std::memset(memory, 0, bytes); }
   static void Copy(void* to, const void* from, size_t bytes, cudaStream_t /*stream*/) {
     if (bytes > 0) std::memmove(to, from, bytes);
   }

@@ -97,6 +97,8 @@ class Buffer {
       own_ = detail::Memory<Backend>::Allocate(nbytes());
       own_bytes_ = nbytes();
     }
+    // What the operator leaves unwritten must not show an earlier run.
+    detail::Memory<Backend>::Clear(own_.get(), own_bytes_);
     data_ = own_.get();
     capacity_ = own_bytes_;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <new>
 #include <utility>
@@ -18,6 +19,7 @@ class Tensor {
   Tensor(DataType type, const TensorShape& shape) : type_(type), shape_(shape) {
     if (posix_memalign(&data_, 64, TotalBytes() + 1) != 0) throw std::bad_alloc();
     owner_.reset(data_, std::free);
+    std::memset(data_, 0, TotalBytes());  // the heap holds earlier runs
   }
   // Over memory that it does not own. ITEX has no such constructor.
   Tensor(DataType type, TensorShape shape, void* data, bool is_on_host)

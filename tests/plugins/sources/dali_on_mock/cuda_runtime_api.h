@@ -7,11 +7,14 @@
 using cudaStream_t = struct CUstream_st*;
 enum cudaError_t : int { cudaSuccess };
 enum cudaMemcpyKind : int { cudaMemcpyDefault };
+constexpr cudaStream_t cudaStreamLegacy = nullptr;
 
 extern "C" {
 cudaError_t cudaMalloc(void** memory, size_t bytes) __asm__("cuMemAlloc_v2");
 cudaError_t cudaFree(void* memory) __asm__("cuMemFree_v2");
 cudaError_t cudaDeviceSynchronize() __asm__("cuCtxSynchronize");
+cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes,
+                            cudaStream_t stream) __asm__("cuMemsetD8Async");
 cudaError_t cuMemcpyDtoDAsync_v2(void* to, const void* from, size_t bytes, cudaStream_t stream);
 }
 
