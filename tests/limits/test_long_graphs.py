@@ -9,8 +9,9 @@ from caffe_helpers import inputs, layer, write
 from onnx_helpers import assert_close, parse, random, run_onnxruntime
 
 pytestmark = pytest.mark.unsanitized("its stack frames are larger")
-CAPS = {"memory": None, "stack": 256 << 10}
-LENGTH = 3000
+# With less, the programs would move to a spare stack, which is larger.
+CAPS = {"memory": None, "stack": 900 << 10}
+LENGTH = 10_000
 
 
 def outputs(folder, count=1):
@@ -19,7 +20,7 @@ def outputs(folder, count=1):
 
 @pytest.mark.parametrize("name", GRAPHS)
 def test_the_benchmark_s_graphs(tmp_path, name):
-    model, x = GRAPHS[name](LENGTH if name == "Chain" else 600), random(*SHAPE)
+    model, x = GRAPHS[name](LENGTH if name == "Chain" else 2000), random(*SHAPE)
     succeeds(atc(model, tmp_path, **CAPS))
     succeeds(omtool_run(tmp_path, x, **CAPS))
     expected = run_onnxruntime(model, {"x": x})

@@ -63,7 +63,7 @@ def test_a_deeply_nested_regular_expression():
     assert_close(run_on_small_stack(model, [texts]), [np.array([True, False])])
 
 
-@pytest.mark.parametrize("kind", ["PNG", "BMP", "PPM", "JPEG"])
+@pytest.mark.parametrize("kind", ["PNG", "BMP", "PPM", "JPEG", "GIF"])
 def test_image_decoding(kind):
     pixels, file = np.full((16, 16, 3), 128, np.uint8), io.BytesIO()
     Image.fromarray(pixels).save(file, kind)
