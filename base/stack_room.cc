@@ -4,11 +4,13 @@
 #include <sys/mman.h>
 #include <ucontext.h>
 
+#include <cerrno>
 #include <cstdint>
 #include <exception>
 #include <memory>
 #include <new>
 #include <optional>
+#include <tuple>
 #include <utility>
 
 namespace openatc {
@@ -24,7 +26,9 @@ thread_local std::optional<Bounds> bounds;
 
 Bounds BoundsOfOwnStack() {
   pthread_attr_t attributes;
-  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  const int error = pthread_getattr_np(pthread_self(), &attributes);
+  if (error == ENOMEM) throw std::bad_alloc();
+  if (error != 0) return {};
   void* low = nullptr;
   size_t bytes = 0;
   pthread_attr_getstack(&attributes, &low, &bytes);
@@ -91,19 +95,32 @@ class SpareStack {
   std::exception_ptr thrown_;
 };
 
-// Apart, so that only a thread that needs a spare stack has a destructor to register.
-Status OnSpareStack(FunctionRef<Status()> work) {
-  thread_local std::unique_ptr<SpareStack> idle;
-  std::unique_ptr<SpareStack> stack = idle ? std::move(idle) : std::make_unique<SpareStack>();
-  Status status = stack->Run(work);
-  idle = std::move(stack);
-  return status;
+// A thread's idle spare stack. Not a thread_local: the C library ends the process if it has no
+// memory to note the destructor of one.
+const std::optional<pthread_key_t> kIdleStack = []() -> std::optional<pthread_key_t> {
+  pthread_key_t key = 0;
+  const auto destroy = [](void* stack) { delete static_cast<SpareStack*>(stack); };
+  return pthread_key_create(&key, destroy) == 0 ? std::optional(key) : std::nullopt;
+}();
+
+// Puts `stack` in the place of the idle one. Returns that, or `stack` itself if it cannot be kept.
+std::unique_ptr<SpareStack> ExchangeIdle(std::unique_ptr<SpareStack> stack) {
+  if (!kIdleStack) return stack;
+  auto* const idle = static_cast<SpareStack*>(pthread_getspecific(*kIdleStack));
+  if (pthread_setspecific(*kIdleStack, stack.get()) != 0) return stack;
+  std::ignore = stack.release();
+  return std::unique_ptr<SpareStack>(idle);
 }
 
 }  // namespace
 
 Status WithStackRoom(size_t bytes, FunctionRef<Status()> work) {
-  return bytes == 0 || RoomLeft() >= bytes ? work() : OnSpareStack(work);
+  if (bytes == 0 || RoomLeft() >= bytes) return work();
+  std::unique_ptr<SpareStack> stack = ExchangeIdle(nullptr);
+  if (stack == nullptr) stack = std::make_unique<SpareStack>();
+  Status status = stack->Run(work);
+  ExchangeIdle(std::move(stack));
+  return status;
 }
 
 }  // namespace openatc
