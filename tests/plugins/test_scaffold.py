@@ -121,8 +121,9 @@ def test_the_parser_refuses_what_it_cannot_convert(install_prefix, tmp_path):
         ("width = 2", "width = 2.0", '"width" must be an INT'),
         ("<gain = 1.5>", "", '"gain" is missing'),
         ("gain = 1.5", "gain = 1.5, shift = 1", '"shift" is not known'),
-        ("double[N,4] d", "int64[N,4] d", "no kernel takes the element type of input 0"),
-        ("(x, t, a)", "(x, t, d)", "no kernel takes the element type of input 0"),
+        ("double[N,4] d", "int64[N,4] d", "input x0 is i64, which its REG_OP does not list"),
+        ("(x, t, a)", "(x, t, d)", "input xs is f64, which its REG_OP does not list"),
+        ("(t, x)", "(t, d)", "input 1 must have the type of input 0"),
     ]:
         onnx.save(custom_model(NETWORK.replace(old, new)), tmp_path / "net.onnx")
         assert message in failed(package.compile())

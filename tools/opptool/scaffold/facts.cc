@@ -35,7 +35,6 @@ Facts InputFacts(const OperatorSpec& op, int index) {
                 {"dynamic", is_dynamic},
                 // For the languages in which no required input can follow an optional one.
                 {"may_be_missing", std::any_of(&op.inputs[0], &port + 1, is_optional)},
-                {"has_own_types", !port.follows_t || index == op.t_input},
                 {"must_match_t", port.follows_t && (index != op.t_input || is_dynamic)},
                 {"in_rule", IsInRule(op, Kind::kInput, index)}});
   return facts;
