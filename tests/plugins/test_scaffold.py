@@ -254,6 +254,15 @@ def test_the_test_script_passes_lists_as_the_model_has_them(install_prefix, tmp_
     assert "ok    reference" in result.stdout
 
 
+def test_attributes_that_dali_has_too(install_prefix, tmp_path):
+    model = custom_model("g () => (float[1,2] y) { y = test.Draw<seed = 5, batch_size = 7>() }")
+    package = Scaffold(model, "dali", tmp_path, install_prefix)
+    package.fill_in("draw_op.cc", "y_data[0] = seed_value_; y_data[1] = batch_size_value_;")
+    package.build()
+    succeeded(package.run())
+    assert output(tmp_path).tolist() == [[5, 7]]
+
+
 def test_types_that_are_macros_or_taken(install_prefix, tmp_path):
     model = custom_model("""g (float[2] x) => (float[2] y) {
         a = test.EOF(x)

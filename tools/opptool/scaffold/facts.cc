@@ -92,6 +92,9 @@ Facts FactsOf(const OperatorSpec& op) {
       return llvm::any_of(port.dtypes, [&](DType dtype) { return types.Has(dtype); });
     });
   };
+  const auto has_attr = [&](std::string_view name) {
+    return std::ranges::count(op.attrs, name, &Attr::model_name) > 0;
+  };
   const size_t num_optional = std::ranges::count(op.inputs, Arity::kOptional, &Port::arity);
   const size_t num_keywords = std::ranges::count_if(op.attrs, IsPythonName, &Attr::model_name);
   Facts facts = {{"op", op.name},
@@ -107,6 +110,8 @@ Facts FactsOf(const OperatorSpec& op) {
                  {"has_halves", has_type({DType::kF16, DType::kBF16})},
                  {"has_complex", has_type(kComplexTypes)},
                  {"has_defaults", !std::ranges::all_of(op.attrs, &Attr::is_required)},
+                 {"has_seed", has_attr("seed")},
+                 {"has_batch_size", has_attr("batch_size")},
                  {"has_keywords", num_keywords > 0},
                  {"has_odd_names", num_keywords < op.attrs.size()}};
   for (const auto& text : op.origins) facts["origins"].push_back({{"origin", CppLiteral(text)}});

@@ -99,7 +99,8 @@ void AddSources(const Style& style, const OperatorSpec& op, Facts facts, Facts& 
   for (const std::string_view source : style.sources) {
     if (source == "parser.cc" && !NeedsParser(style, op)) continue;
     const std::string name = fmt::format("{}_{}", op.stem, source.substr(source.find('/') + 1));
-    facts.update({{"file", name}, {"function", function}});
+    facts.update(
+        {{"file", name}, {"function", function}, {fmt::format("is_{}", style.name), true}});
     files.push_back(
         {name, Render(source, facts), source == style.sources[0] ? Lines{function} : Lines{}});
     const bool is_parser = source == "parser.cc" || style.name == "expansion";
