@@ -14,11 +14,9 @@ from onnx import helper, numpy_helper
 import openatc
 from tests.random_graphs.draft import prune
 from tests.random_graphs.generate import generate
+from tests.random_graphs.judge import Judge
 from tests.random_graphs.oracle import expected_outputs
 from tests.support.onnx_helpers import load
-
-# Relative to an output's largest element. Half floats round to 5e-4 at every node.
-TOLERANCE = {"float32": 1e-4, "float16": 2e-2}
 
 # Causes of errors that are right by the specification, where ONNX Runtime makes up a result.
 RIGHT_REFUSALS = (
@@ -29,54 +27,10 @@ RIGHT_REFUSALS = (
 )
 
 
-def difference(actual, expected, share=1.0):
-    """What differs by more than this share of the tolerance, or None."""
-    for i, (got, wanted) in enumerate(zip(actual, expected, strict=True)):
-        if (got.dtype, got.shape) != (wanted.dtype, wanted.shape):
-            return f"output {i} is {got.dtype}{got.shape}, not {wanted.dtype}{wanted.shape}"
-        got, wanted, tolerance = (
-            got.astype(float),
-            wanted.astype(float),
-            TOLERANCE.get(got.dtype.name, 0),
-        )
-        largest = np.abs(wanted[np.isfinite(wanted)]).max(initial=0)
-        close = np.isclose(got, wanted, rtol=0, atol=share * tolerance * largest, equal_nan=True)
-        if not close.all():
-            return (
-                f"output {i} has {got[~close][0]} for {wanted[~close][0]}; its largest is {largest}"
-            )
-    return None
-
-
-def is_well_conditioned(model, feeds, expected):
-    """Whether noise of a few roundings in inputs and weights stays well within the tolerance."""
-    numbers = np.random.default_rng(0)
-
-    def noisy(x):
-        # Whole numbers may be exponents or scales of sizes.
-        if x.dtype.kind != "f" or (x == np.round(x)).all():
-            return x
-        return np.asarray(
-            x * (1 + numbers.uniform(-2, 2, x.shape) * np.finfo(x.dtype).eps), x.dtype
-        )
-
-    model = copy.deepcopy(model)
-    for tensor in model.graph.initializer:
-        tensor.CopyFrom(numpy_helper.from_array(noisy(numpy_helper.to_array(tensor)), tensor.name))
-    moved = expected_outputs(model, {name: noisy(x) for name, x in feeds.items()})
-    return moved is not None and difference(moved, expected, share=0.25) is None
-
-
 def runs_of(case):
-    """Each run's feeds, with the expected outputs, or None where there are none."""
-    runs = []
-    for all_feeds in case.runs:
-        feeds = {info.name: all_feeds[info.name] for info in case.model.graph.input}
-        expected = expected_outputs(case.model, feeds)
-        # The passes promise nothing about NaN.
-        has_nan = any(np.isnan(output).any() for output in expected or ())
-        runs.append((feeds, None if has_nan else expected))
-    return runs
+    """A judge for each run."""
+    names = [info.name for info in case.model.graph.input]
+    return [Judge(case.model, {name: feeds[name] for name in names}) for feeds in case.runs]
 
 
 def find_fault(case, runs, tally, **flags):
@@ -115,24 +69,22 @@ def faults(case, runs, tally, **flags):
     try:
         model = load(case.model, case.threads, **flags)
     except openatc.Error as error:
-        yield from ((f"compiling fails: {error}", feeds) for feeds, known in runs if known)
+        yield from ((f"compiling fails: {error}", run.feeds) for run in runs if run.expected)
         return
-    for feeds, expected in runs:
-        if expected is None:
+    for run in runs:
+        feeds = run.feeds
+        if run.expected is None:
             # Sizes that do not fit must not crash, nor spoil the runs that follow.
             with contextlib.suppress(openatc.Error):
                 model.run(feeds)
             tally["runs without an answer"] += 1
             continue
         try:
-            fault = difference(model.run(feeds), expected)
+            fault = run.difference(model.run(feeds))
         except openatc.Error as error:
             fault = f"running fails: {error}"
         else:
-            if fault and not is_well_conditioned(case.model, feeds, expected):
-                tally["ill-conditioned runs"] += 1
-                continue
-            tally["runs"] += 1
+            run.count(tally)
         if fault:
             yield fault, feeds
 
@@ -208,10 +160,11 @@ def check_seed(seed, tally, **optimised_flags):
     """A report of the fault, or None. `tally` counts the runs that were compared."""
     case = generate(seed)
     runs = runs_of(case)
+    assert runs[0].expected, f"seed {seed}: each node has run on these inputs, but the twin fails"
     for optimize, flags in ((False, {}), (True, optimised_flags)):
         if not find_fault(case, runs, tally, optimize=optimize, **flags):
             continue
-        alone = [run[0] for run in runs if find_fault(case, [run], Counter(), optimize=optimize)]
+        alone = [run.feeds for run in runs if find_fault(case, [run], Counter(), optimize=optimize)]
         case = shrink(dataclasses.replace(case, runs=alone[:1] or case.runs), optimize=optimize)
         runs = runs_of(case)
         fault = find_fault(case, runs, Counter(), optimize=optimize)

@@ -6,9 +6,11 @@ import numpy as np
 import onnx
 from onnx import helper
 
+from tests.random_graphs import exact_steps as exact
 from tests.random_graphs import general_steps as general
 from tests.random_graphs import image_steps as image
 from tests.random_graphs import sequence_steps as sequence
+from tests.random_graphs import unusual_inputs as unusual
 from tests.random_graphs.draft import Draft, Rejected, describe, sample
 
 ALL_STEPS = [*image.IMAGE, *sequence.SEQUENCE]
@@ -117,6 +119,11 @@ def control_flow(g):
     return general.grow(g, any_tensor(g), [branch, loop, general.anything], g.pick(2, 3, 4))
 
 
+def counts(g):
+    dims = g.pick([2, g.pick(1, 3, 16), 9, 14], [1, 32, 23, 23], [50, g.pick(9, 41, 100)])
+    return g.pick(exact.count, exact.count, exact.mean)(g, g.input(dims))
+
+
 def feeds_at(g, model, sizes):
     feeds = {}
     for info in model.graph.input:
@@ -129,7 +136,14 @@ def feeds_at(g, model, sizes):
 def generate(seed):
     g = Draft(seed)
     family = g.pick(*[images, sequences, tensors] * 3, large_images, large_sequences, control_flow)
-    g.leak(g.Identity(family(g)), 1)
+    y = family(g)
+    g.leak(g.Identity(y), 1)
+    if g.chance(0.3):
+        y = counts(g)
+        g.leak(g.Identity(y), 0.5)
+        g.leak(exact.discontinuous(g, y if y.rank else g.reshape(y, 1)), 1)
+    elif y.rank and g.chance(0.4):
+        g.leak(exact.discontinuous(g, y), 1)
     model = g.finish()
     runs = [{info.name: g.feeds[info.name] for info in model.graph.input}]
     for _ in range(4 if g.sizes else 0):
@@ -137,4 +151,6 @@ def generate(seed):
         runs.append(feeds_at(g, model, sizes))
     # The first plan again, with other data.
     runs.append(feeds_at(g, model, g.sizes))
+    for change in (unusual.with_no_data, unusual.sparse, unusual.whole_numbers):
+        runs.append(unusual.feeds_like(g, runs[0], change))
     return Case(model, runs, threads=g.pick(1, 2))

@@ -7,6 +7,7 @@ import pytest
 
 from tests.random_graphs import compare
 from tests.random_graphs.generate import Case
+from tests.random_graphs.judge import Judge
 from tests.support.onnx_helpers import parse, random
 
 SEEDS = range(300)
@@ -48,9 +49,10 @@ def test_random_graphs_agree_and_reach_every_fusion(tmp_path):
         if verdict not in verdicts[name]
     ]
     assert not missing
-    # Each graph runs twice or more, both with and without the passes.
-    assert tally["runs"] > 4 * len(SEEDS), tally
-    assert tally["ill-conditioned runs"] + tally["undefined runs"] < tally["runs"] / 50, tally
+    # Each graph runs five times or more, both with and without the passes.
+    assert tally["runs"] > 10 * len(SEEDS), tally
+    assert tally["undefined runs"] < tally["runs"] / 50, tally
+    assert tally["elements without a limit"] < tally["elements"] / 50, tally
 
 
 @pytest.mark.parametrize(
@@ -58,7 +60,49 @@ def test_random_graphs_agree_and_reach_every_fusion(tmp_path):
 )
 def test_a_difference_is_seen(wrong):
     wrong = wrong if isinstance(wrong, np.ndarray) else np.float32(wrong)
-    assert compare.difference([wrong], [np.float32([1, 10])])
+    judge = Judge(
+        parse("g (float[2] x) => (float[2] y) { y = Abs(x) }"), {"x": np.float32([1, 10])}
+    )
+    assert judge.difference([wrong])
+
+
+WINDOWS = parse("""g (float[1,1,9] x) => (float[1,1,3] y) <float[1,1,3] w = {1, 1, 1}, float n = {3}> {
+  sum = Conv<strides=[3]>(x, w)
+  y = Div(sum, n)
+}""")
+
+
+@pytest.mark.parametrize(
+    ("window", "right", "wrong"),
+    [
+        ([0.1, 0.2, 0.3], 0.2000001, 0.2001),
+        ([0.1, 0.2, 0.3], 0.2, np.nan),
+        ([0.1, 0.2, -0.3], 1e-7, 1e-3),
+        ([0, 0, 0], 0, 1e-30),
+        ([1, 2, 6], 3, 2.9999998),
+        ([1e-40, 1e-40, 1e-40], 1e-40, 0),
+    ],
+)
+@pytest.mark.parametrize("no_data", [-9999, np.inf, np.nan])
+def test_an_element_is_judged_by_its_own_inputs(window, right, wrong, no_data):
+    judge = Judge(WINDOWS, {"x": np.float32([[[*window, 900, 900, 900, *[no_data] * 3]]])})
+    assert judge.difference([np.float32([[[right, 900, no_data]]])]) is None
+    assert judge.difference([np.float32([[[wrong, 900, no_data]]])])
+
+
+def test_a_step_may_fall_either_way_only_next_to_its_edge():
+    model = parse("g (float[2] x) => (float[2] y) { t = Mul(x, x) y = Floor(t) }")
+    judge = Judge(model, {"x": np.float32([2**0.5, 1.42])})
+    assert not any(judge.difference([np.float32([y, 2])]) for y in (1, 2))
+    assert judge.difference([np.float32([2, 1])])
+
+
+def test_float16_is_judged_as_rounded_for_all_readers():
+    model = parse(
+        "g (float16[1] x) => (float16[1] y) { t = Mul(x, c) f = Floor(t) y = Sub(t, f) }",
+        initializers={"c": np.float16(0.1)},
+    )
+    assert Judge(model, {"x": np.float16([10])}).expected == [0]
 
 
 def test_a_planted_fault_is_shrunk_and_traced_to_its_pass(monkeypatch):

@@ -103,7 +103,7 @@ def run_node(op, inputs, **node_options):
     return run(*node_model(op, inputs, **node_options))
 
 
-def run_onnxruntime(model, feeds):
+def onnxruntime_session(model):
     """Without its optimiser, which changes the meaning of a few graphs."""
     import onnxruntime
 
@@ -111,10 +111,13 @@ def run_onnxruntime(model, feeds):
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.intra_op_num_threads = 1
     options.log_severity_level = 4  # its errors arrive as exceptions
-    session = onnxruntime.InferenceSession(
+    return onnxruntime.InferenceSession(
         model.SerializeToString(), options, providers=["CPUExecutionProvider"]
     )
-    return session.run(None, feeds)
+
+
+def run_onnxruntime(model, feeds):
+    return onnxruntime_session(model).run(None, feeds)
 
 
 def run_reference(model, feeds):
