@@ -1,7 +1,10 @@
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
+#include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
+#include <set>
 #include <utility>
 
 #include "atc/cann/single_op.h"
@@ -148,16 +151,40 @@ Result<SingleOpRequest> ReadRequest(const Json& json) try {
   return Malformed(error);
 }
 
+// Sees each part as it is parsed, for what the library would accept without a word.
+class ParseCheck {
+ public:
+  bool operator()(int depth, Json::parse_event_t event, const Json& part) {
+    // Copying and printing recurse, so a file must not nest without limit.
+    constexpr int kMaxDepth = 16;
+    if (depth > kMaxDepth) {
+      status_ = Invalid("it is not a list of operators").Fix("nest it less deeply");
+    } else if (event == Json::parse_event_t::object_start) {
+      keys_[depth + 1].clear();
+    } else if (event == Json::parse_event_t::key &&
+               !keys_[depth].insert(part.get<std::string>()).second) {
+      status_ = Invalid("an object has the key {} twice", part.dump()).Fix("keep one");
+    } else if (part.is_string() && llvm::is_contained(part.get<std::string>(), '\0')) {
+      status_ = Invalid("{} has a NUL character", part.dump()).Fix("remove it");
+    } else if ((part.is_number_unsigned() && part.get<uint64_t>() > INT64_MAX) ||
+               (part.is_number_float() && std::isinf(part.get<float>()))) {
+      status_ = Invalid("{} is too large", part.dump()).Fix("write what int64 or float32 can hold");
+    }
+    return status_.ok();
+  }
+
+  const Status& status() const { return status_; }
+
+ private:
+  std::map<int, std::set<std::string>> keys_;  // of the open object at each depth
+  Status status_;
+};
+
 Result<Json> Parse(const std::string& text) try {
-  // Copying and printing recurse, so a file must not nest without limit.
-  constexpr int kMaxDepth = 16;
-  bool is_too_deep = false;
-  const auto watch_depth = [&](int depth, Json::parse_event_t, Json&) {
-    is_too_deep |= depth > kMaxDepth;
-    return !is_too_deep;
-  };
-  Json json = Json::parse(text, watch_depth, true, /*ignore_comments=*/true);
-  if (!is_too_deep && json.is_array() && !json.empty()) return json;
+  ParseCheck check;
+  Json json = Json::parse(text, std::ref(check), true, /*ignore_comments=*/true);
+  RETURN_IF_ERROR(check.status());
+  if (json.is_array() && !json.empty()) return json;
   return Invalid("it is not a list of operators").Fix("write [{\"op\": \"Add\", ...}]");
 } catch (const Json::parse_error& error) {
   const size_t breaks = llvm::StringRef(text).take_front(error.byte - 1).count('\n');

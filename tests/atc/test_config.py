@@ -199,6 +199,7 @@ def test_gray_is_the_luma_at_full_range(folder, convert):
         ("input_shape: 1*3*4*6", 3, "not a size"),
         ("input_shape: 'z:1'", 3, 'no input "z"'),
         ("mean_value: 1 2", 3, "2 numbers"),
+        ("mean_value: 103,94 116", 3, "decimal"),
         ("mean_value: 1; 2", 3, "2 values"),
         ("scale_value: 1/255", 3, "not a number"),
         ("norm_type: data_mean", 3, "needs a mean_value"),

@@ -124,6 +124,21 @@ def test_a_misspelt_word_of_a_single_operator_is_named(folder, more, phrase):
     assert phrase in subprocess.run(command, capture_output=True, text=True).stderr
 
 
+@pytest.mark.parametrize(
+    ("plain", "typed", "phrase"),
+    [
+        ('"op"', '"op": "Adds", "op"', 'the key "op" twice'),
+        ('"name"', '"value": 2, "name"', 'the key "value" twice'),
+        ('"Muls"', '"Muls\\u0000"', "a NUL character"),
+        ("0.5", "1e99", "too large"),
+        ("2", str(2**64 - 1), "too large"),
+    ],
+)
+def test_a_single_operator_is_not_misread(plain, typed, phrase):
+    with refused(phrase, "typed"):
+        compile_with("singleop", TEXTS["singleop"][0].replace(plain, typed).encode())
+
+
 def npy_spellings(array):
     for order, endian, version in itertools.product("CF", "<>", [(1, 0), (2, 0), (3, 0)]):
         spelt = array.astype(array.dtype.newbyteorder(endian), order=order)

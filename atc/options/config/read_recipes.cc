@@ -67,6 +67,12 @@ Result<Dims> ReadSizes(const Field& field) {
 Result<std::vector<float>> ReadNumbers(const Field& field) {
   SmallVector<StringRef> words;
   llvm::SplitString(field.text, words, ", ");
+  const size_t commas = StringRef(field.text).count(',');
+  if (commas > 0 && words.size() > commas + 1) {
+    return Invalid("it has both commas and spaces between numbers, so a comma may be a decimal one")
+        .At(field.place)
+        .Fix("write decimals with a point, as in 103.9 116.8 123.7");
+  }
   std::vector<float> numbers(words.size());
   for (size_t i = 0; i < words.size(); ++i) {
     if (llvm::to_float(words[i], numbers[i]) && std::isfinite(numbers[i])) continue;

@@ -182,7 +182,7 @@ def test_the_report_names_the_worst_file_and_counts_equal_labels(calibrate, data
         (b"project", {"project"}),
         (b"norm\n", {"stem"}),  # which the convolution has taken in
         (b'\xef\xbb\xbf# notes\r\n\r\n\t"head" \r\nstem\rexcite', {"head", "stem", "excite"}),
-        ("stem\r\nhead".encode(), {"stem", "head"}),
+        (b"stem\r\nhead", {"stem", "head"}),
         (b"OpType::Conv", CONVOLUTIONS),
     ],
 )
