@@ -11,6 +11,7 @@
 #include "atc/ports/input_shape.h"
 #include "atc/ports/port_types.h"
 #include "atc/summary.h"
+#include "base/error_number.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "graph/ir/compile_budget.h"
@@ -128,7 +129,7 @@ uint64_t SourceBytes(const CompileOptions& options) {
 
 Result<Program> ImportProgram(const CompileOptions& options) {
   if (options.model.empty() && !options.model_bytes && options.graph == nullptr) {
-    return Invalid("E10004: no model is given")
+    return Numbered(ErrorNumber::kEmptyFlag, Invalid("no model is given"))
         .At("--model")
         .Fix("name the file, as in --model=net.onnx");
   }

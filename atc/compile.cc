@@ -10,6 +10,7 @@
 #include "atc/options/flags.h"
 #include "atc/summary.h"
 #include "base/command_files.h"
+#include "base/error_number.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/progress.h"
@@ -20,7 +21,7 @@ namespace {
 
 Status Require(const std::string& value, std::string_view what, std::string_view example) {
   if (!value.empty() && !value.ends_with('/')) return OkStatus();
-  return Invalid("E10004: no {} is given", what)
+  return Numbered(ErrorNumber::kEmptyFlag, Invalid("no {} is given", what))
       .At(example.substr(0, example.find('=')))
       .Fix(fmt::format("name it, as in {}", example));
 }

@@ -16,6 +16,7 @@
 #include "atc/cli/help.h"
 #include "atc/compile.h"
 #include "atc/options/flags.h"
+#include "base/error_number.h"
 #include "base/exceptions.h"
 #include "base/printable.h"
 #include "plugin/crash_report.h"
@@ -39,7 +40,7 @@ Status CheckArguments(ArrayRef<char*> arguments) {
     const size_t equals = argument.find('=');
     ASSIGN_OR_RETURN(const Flag* flag, FindFlag(argument.substr(0, equals)));
     if (equals == std::string_view::npos && ++i == arguments.size()) {
-      return Invalid("E10004: --{} has no value", flag->name)
+      return Numbered(ErrorNumber::kEmptyFlag, Invalid("--{} has no value", flag->name))
           .Fix(fmt::format("write it as in --{}={}", flag->name, flag->example));
     }
   }
@@ -94,14 +95,15 @@ Status Run(ArrayRef<char*> command) {
   return OkStatus();
 }
 
-// "E10001: cause", which scripts look for. A cause that has a code of its own begins with it.
-std::string CodedLine(const Status& status) {
-  const llvm::StringRef cause = llvm::StringRef(status.cause()).split('\n').first;
-  if (cause.startswith("E1") && cause.substr(6).startswith(": ")) return cause.str();
+// "E10001: cause", which scripts look for.
+std::string NumberedLine(const Status& status) {
   const bool is_internal = status.code() == Code::kInternal ||
                            status.code() == Code::kOutOfMemory || status.code() == Code::kPlugin;
-  return fmt::format("{}: {}{}{}", is_internal ? "E19999" : "E10001", status.place(),
-                     status.place().empty() ? "" : ": ", cause.str());
+  const std::optional<ErrorNumber> own = NumberOf(status);
+  const auto number = own.value_or(is_internal ? ErrorNumber::kInternal : ErrorNumber::kBadInput);
+  const std::string_view place = own ? "" : status.place();
+  return fmt::format("E{}: {}{}{}", static_cast<int>(number), place, place.empty() ? "" : ": ",
+                     status.cause().substr(0, status.cause().find('\n')));
 }
 
 int Main(ArrayRef<char*> command) {
@@ -119,7 +121,7 @@ int Main(ArrayRef<char*> command) {
   if (const Status status = CatchingExceptions([&] { return Run(command); }); !status.ok()) {
     PrintError(status);
     fmt::print("ATC run failed, see the error on standard error. atc --help lists the flags.\n");
-    fmt::print("{}\n", Printable(CodedLine(status)));
+    fmt::print("{}\n", Printable(NumberedLine(status)));
     return 1;
   }
   fmt::print("ATC run success, welcome to the next use.\n");

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/error_number.h"
 #include "base/printable.h"
 
 namespace openatc {
@@ -11,7 +12,23 @@ struct Status::Rep {
   std::string place;
   std::string cause;
   std::string fix;
+  std::optional<ErrorNumber> number;
+
+  // Only a member may look into a Status, so the functions of error_number.h come through here.
+  static Rep& Of(const Status& error) { return const_cast<Rep&>(*error.rep_); }
+  friend std::optional<ErrorNumber>& NumberIn(const Status& error) { return Of(error).number; }
 };
+
+std::optional<ErrorNumber>& NumberIn(const Status& error);
+
+Status Numbered(ErrorNumber number, Status error) {
+  if (!error.ok()) NumberIn(error) = number;
+  return error;
+}
+
+std::optional<ErrorNumber> NumberOf(const Status& status) {
+  return status.ok() ? std::nullopt : NumberIn(status);
+}
 
 std::string_view CodeName(Code code) {
   constexpr std::string_view kNames[] = {
@@ -42,14 +59,18 @@ Status Status::At(std::string_view place) const {
 Status Status::Fix(std::string_view remedy) const {
   if (ok() || !rep_->fix.empty()) return *this;
   Status fixed;
-  fixed.rep_.reset(new Rep{rep_->code, rep_->place, rep_->cause, std::string(remedy)});
+  fixed.rep_.reset(
+      new Rep{rep_->code, rep_->place, rep_->cause, std::string(remedy), rep_->number});
   return fixed;
 }
 
 std::string Status::ToString() const {
   if (ok()) return "ok";
-  std::string text = fmt::format("error: {}{}[{}]\n  cause: {}", rep_->place,
-                                 rep_->place.empty() ? "" : " ", CodeName(code()), rep_->cause);
+  const std::string number =
+      rep_->number ? fmt::format("E{}: ", static_cast<int>(*rep_->number)) : "";
+  std::string text =
+      fmt::format("error: {}{}[{}]\n  cause: {}{}", rep_->place, rep_->place.empty() ? "" : " ",
+                  CodeName(code()), number, rep_->cause);
   if (!rep_->fix.empty()) text += "\n  fix:   " + rep_->fix;
   return PrintableLines(text);
 }

@@ -4,6 +4,7 @@
 
 #include "atc/summary.h"
 #include "base/command_files.h"
+#include "base/error_number.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/quote.h"
@@ -142,7 +143,9 @@ Result<std::string> CompileSingleOps(const CompileOptions& options) {
     return Invalid("a model is given too").At("--singleop").Fix("drop --model or --singleop");
   }
   if (options.output.empty()) {
-    return Invalid("E10004: no output folder is given").At("--output").Fix("add --output=FOLDER");
+    return Numbered(ErrorNumber::kEmptyFlag, Invalid("no output folder is given"))
+        .At("--output")
+        .Fix("add --output=FOLDER");
   }
   RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
   ASSIGN_OR_RETURN(const auto requests, ReadSingleOpFile(options.singleop));

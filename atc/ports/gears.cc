@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "atc/options/flag_text.h"
+#include "base/error_number.h"
 
 namespace openatc {
 namespace {
@@ -85,12 +86,14 @@ Result<Gears> ParseGears(Gears::Kind kind, std::string_view text) {
           .Fix("separate choices by semicolons, and their sizes by commas");
     }
     if (gears.choices.size() > kMaxChoices) {
-      return Invalid("E10036: there are more than {} choices", kMaxChoices)
+      return Numbered(ErrorNumber::kTooManyGears,
+                      Invalid("there are more than {} choices", kMaxChoices))
           .Fix("drop the flag: dims of -1 then take any size");
     }
   }
   if (gears.choices.size() >= kMinChoices) return gears;
-  return Invalid("E10035: there are fewer than {} choices", kMinChoices)
+  return Numbered(ErrorNumber::kTooFewGears,
+                  Invalid("there are fewer than {} choices", kMinChoices))
       .Fix("add a choice, or give the one size in --input_shape");
 }
 

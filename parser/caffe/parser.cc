@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "base/error_number.h"
 #include "base/file.h"
 #include "base/file_kind.h"
 #include "base/log.h"
@@ -95,7 +96,7 @@ class NetImporter {
 
   Status AddOutputs() {
     if (net_.outputs.empty()) {
-      return Invalid("E16001: the network has no outputs")
+      return Numbered(ErrorNumber::kNoOutputs, Invalid("the network has no outputs"))
           .At(net_.path)
           .Fix("give its last layer a top, or choose blobs with --out_nodes");
     }

@@ -3,6 +3,7 @@
 #include <climits>
 #include <utility>
 
+#include "base/error_number.h"
 #include "base/file.h"
 #include "base/file_kind.h"
 #include "base/log.h"
@@ -47,7 +48,7 @@ void GiveNotes(const ImportState& state) {
 Status ImportModel(const onnx::ModelProto& model, const OnnxSource& source, Graph& graph) {
   const onnx::GraphProto& proto = model.graph();
   if (proto.output().empty()) {
-    return Invalid("E16001: the graph has no outputs")
+    return Numbered(ErrorNumber::kNoOutputs, Invalid("the graph has no outputs"))
         .Fix("declare the values that the model returns");
   }
   ASSIGN_OR_RETURN(const OperatorTable operators, OperatorTable::Create(model));

@@ -8,6 +8,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/error_number.h"
 #include "base/quote.h"
 #include "graph/ir/compile_budget.h"
 #include "graph/ir/limits.h"
@@ -324,7 +325,8 @@ Status Scope::ImportNodes(const NodeList& nodes) {
 
 Status Scope::ImportNode(const onnx::NodeProto& node, const Callee& callee) {
   if (callee.key.domain == kOnnxDomain && !opsets_.contains(callee.key.domain)) {
-    return Invalid("E16005: the model does not say which opset of ONNX it uses")
+    return Numbered(ErrorNumber::kNoOpset,
+                    Invalid("the model does not say which opset of ONNX it uses"))
         .Fix("add the default domain to the model's opset_import");
   }
   if (callee.function == nullptr && callee.mapping == nullptr && !state_.import_unknown) {

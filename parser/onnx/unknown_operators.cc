@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <map>
 
+#include "base/error_number.h"
 #include "base/printable.h"
 #include "base/quote.h"
 #include "base/shell_quote.h"
@@ -123,9 +124,10 @@ Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown,
     list += UnmappedKernels(op.key, mappings);
     if (!is_caffe) list += NearSchemas(op.key);
   }
-  return Invalid("E19010: {} operator{} neither built in nor registered by a plugin:\n{}{}",
-                 unknown.size(), unknown.size() == 1 ? " is" : "s are", list,
-                 DescribePackageSearch())
+  return Numbered(ErrorNumber::kUnknownOperator,
+                  Invalid("{} operator{} neither built in nor registered by a plugin:\n{}{}",
+                          unknown.size(), unknown.size() == 1 ? " is" : "s are", list,
+                          DescribePackageSearch()))
       .Fix(is_caffe
                ? "put a package whose parser plugin has FrameworkType(domi::CAFFE) and this "
                  "OriginOpType on ASCEND_CUSTOM_OPP_PATH, make it a Custom layer, or end the model "

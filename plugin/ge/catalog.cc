@@ -7,6 +7,7 @@
 #include <mutex>
 #include <set>
 
+#include "base/error_number.h"
 #include "base/log.h"
 #include "base/thread_pool.h"
 #include "device/device.h"
@@ -262,12 +263,14 @@ Result<ge::Operator> CreateGeOperator(const std::string& name, const std::string
   const auto built_in = BuiltInGeCreators().find(type);
   if (built_in != BuiltInGeCreators().end()) return built_in->second(ge::AscendString(name));
   if (const auto* kernel = FindGePieces(type).custom_op) {
-    return Error(Code::kNotFound, "E10501: {} has a kernel in {}, but no REG_OP prototype\n{}",
-                 type, kernel->library, DescribePackageSearch())
+    return Numbered(ErrorNumber::kNoPrototype,
+                    Error(Code::kNotFound, "{} has a kernel in {}, but no REG_OP prototype\n{}",
+                          type, kernel->library, DescribePackageSearch()))
         .Fix("put a library with its REG_OP and infer function in the package's op_proto/ folder");
   }
-  return Error(Code::kNotFound, "E10501: no library declares the GE operator {} with REG_OP\n{}",
-               type, DescribePackageSearch())
+  return Numbered(ErrorNumber::kNoPrototype,
+                  Error(Code::kNotFound, "no library declares the GE operator {} with REG_OP\n{}",
+                        type, DescribePackageSearch()))
       .Fix(
           "put the operator's library in a package on ASCEND_CUSTOM_OPP_PATH, under "
           "op_graph/lib/<os>/<arch>/");
