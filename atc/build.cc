@@ -5,7 +5,6 @@
 
 #include "atc/cann/custom_passes.h"
 #include "atc/compile.h"
-#include "atc/options/flag_text.h"
 #include "atc/ports/aipp/aipp.h"
 #include "atc/ports/gears.h"
 #include "atc/ports/input_shape.h"
@@ -51,8 +50,7 @@ class Importer {
  private:
   Result<std::unique_ptr<Graph>> ReadGraph() {
     const auto edit_inputs = [this](std::vector<ModelInput>& inputs) { return EditInputs(inputs); };
-    std::vector<std::string> outputs;
-    for (const auto name : SplitList(options_.out_nodes, ';')) outputs.push_back(name.str());
+    const std::vector<std::string>& outputs = options_.out_nodes;
     if (options_.graph == nullptr) {
       const OnnxSource source{options_.model, options_.model_bytes, edit_inputs, outputs,
                               &aliases_};
@@ -66,8 +64,9 @@ class Importer {
 
   Status EditInputs(std::vector<ModelInput>& inputs) {
     RETURN_IF_ERROR(ApplyRecipeShapes(options_.input_recipes, inputs));
-    const std::string text = options_.input_shape + ";" + options_.input_shape_range;
-    const Result<ShapeEdits> edits = ApplyInputShapes(text, inputs);
+    std::vector<InputShape> shapes = options_.input_shape;
+    llvm::append_range(shapes, options_.input_shape_range);
+    const Result<ShapeEdits> edits = ApplyInputShapes(shapes, inputs);
     RETURN_IF_ERROR(edits.status().At(options_.input_shape_range.empty() ? "--input_shape"
                                                                          : "--input_shape_range"));
     program_.dim_bounds = edits->bounds;

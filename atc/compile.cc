@@ -43,11 +43,11 @@ Status Report(const CompileOptions& options, const std::string& path, const Stat
 
 // Most are read later, and some never, if the job fails first or has no use for them.
 void AddNamedInputs(const CompileOptions& options) {
-  for (const std::string& path :
-       {options.model, options.weight, options.om, options.config, options.singleop,
-        options.insert_op_conf, options.keep_dtype, options.calibration_data}) {
+  for (const std::string& path : {options.model, options.weight, options.om, options.config,
+                                  options.singleop, options.insert_op_conf, options.keep_dtype}) {
     CommandFiles::AddInput(path);
   }
+  for (const std::string& path : options.calibration_data) CommandFiles::AddInput(path);
 }
 
 Result<std::string> CompileModel(const CompileOptions& options) {

@@ -41,7 +41,7 @@ Status CheckArguments(ArrayRef<char*> arguments) {
     ASSIGN_OR_RETURN(const Flag* flag, FindFlag(argument.substr(0, equals)));
     if (equals == std::string_view::npos && ++i == arguments.size()) {
       return Numbered(ErrorNumber::kEmptyFlag, Invalid("--{} has no value", flag->name))
-          .Fix(fmt::format("write it as in --{}={}", flag->name, flag->example));
+          .Fix(fmt::format("write it as --{}=VALUE", flag->name));
     }
   }
   return OkStatus();
@@ -55,7 +55,7 @@ std::vector<char*> WithSwitchValues(ArrayRef<char*> arguments) {
     complete.push_back(arguments[i]);
     const Result<const Flag*> flag = FindFlag(llvm::StringRef(arguments[i]).ltrim('-'));
     const bool has_value = i + 1 < arguments.size() && arguments[i + 1][0] != '-';
-    if (arguments[i][0] == '-' && flag.ok() && (*flag)->is_switch() && !has_value) {
+    if (arguments[i][0] == '-' && flag.ok() && (*flag)->type == Flag::Type::kSwitch && !has_value) {
       complete.push_back(true_text);
     }
   }

@@ -212,7 +212,7 @@ Status RunPipeline(Program& program, const CompileOptions& options) {
 
   PassDumper dumper(options.dump_passes);
   RETURN_IF_ERROR(dumper.Dump("import", graph));
-  const Result<DimHints> hints = ReadShapeHint(options.shape_hint, graph);
+  const Result<DimHints> hints = ResolveShapeHint(options.shape_hint, graph);
   RETURN_IF_ERROR(hints.status().At("--shape_hint"));
   pass_options.hints = *hints;
   pass_options.trace = dumper.Trace();

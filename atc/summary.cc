@@ -135,9 +135,9 @@ std::optional<double> PeakBytes(const Graph& graph, const DimHints& hints) {
   return peak;
 }
 
-std::string MemoryLine(const Graph& graph, const std::string& shape_hint) {
+std::string MemoryLine(const Graph& graph, ArrayRef<InputShape> shape_hint) {
   SeenWeights seen;
-  const Result<DimHints> hints = ReadShapeHint(shape_hint, graph);
+  const Result<DimHints> hints = ResolveShapeHint(shape_hint, graph);
   const std::optional<double> peak = PeakBytes(graph, hints.ok() ? *hints : DimHints());
   return Line("memory",
               fmt::format("{} of weights, and {}", SizeText(WeightBytes(graph, seen)),

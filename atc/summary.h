@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "atc/options/options.h"
 #include "om/program.h"
 
 namespace openatc {
@@ -14,7 +15,7 @@ size_t CountNodes(const Graph& graph);
 struct SummaryFacts {
   std::string path;
   std::optional<size_t> num_imported_nodes;
-  std::string shape_hint;  // as the flag gives it
+  ArrayRef<InputShape> shape_hint;
 };
 
 // The file's size, the inputs, outputs, gears, nodes, plugins and memory.

@@ -60,10 +60,10 @@ Result<Tensor> ToBytes(const Tensor& pixels) {
 
 }  // namespace
 
-Result<CalibrationData> CalibrationData::Open(const std::string& location, const Program& program,
-                                              const ImageRule& images) {
-  CalibrationData data(program, images);
-  ASSIGN_OR_RETURN(data.groups_, FindDataFiles(location, *program.graph));
+Result<CalibrationData> CalibrationData::Open(const Program& program,
+                                              const CompileOptions& options) {
+  CalibrationData data(program, options);
+  ASSIGN_OR_RETURN(data.groups_, FindDataFiles(options.calibration_data, *program.graph));
   data.NoteImageFlags();
   ProgressBar progress("Checking the data", std::ssize(data.groups_));
   for (const FileGroup& group : data.groups_) {
@@ -89,9 +89,11 @@ void CalibrationData::NoteImageFlags() const {
       has_float_images |= kFloatTypes.Has(program_->graph->inputs()[i]->dtype());
     }
   }
-  if (images_.is_given && !has_images) {
+  const bool is_scaled =
+      !options_->calibration_mean.empty() || !options_->calibration_scale.empty();
+  if ((is_scaled || options_->calibration_resize || options_->calibration_is_bgr) && !has_images) {
     Warn("--calibration_mean, _scale, _color and _resize apply to image files, and there are none");
-  } else if (has_float_images && images_.mean.empty() && images_.scale.empty()) {
+  } else if (has_float_images && !is_scaled) {
     Note(
         "pixels enter the model as 0 to 255; if it expects others, give --calibration_mean and "
         "--calibration_scale");
@@ -108,7 +110,7 @@ Result<Datum> CalibrationData::ReadArray(const std::string& path, size_t input) 
   if (IsImageName(path)) {
     const std::vector<int>& formats = program_->input_formats;
     const bool is_channels_last = input < formats.size() && formats[input] == ge::FORMAT_NHWC;
-    const Result<Tensor> pixels = ParseImage(file->bytes(), type, is_channels_last, images_);
+    const Result<Tensor> pixels = ParseImage(file->bytes(), type, is_channels_last, *options_);
     RETURN_IF_ERROR(pixels.status().At(path));
     ASSIGN_OR_RETURN(Tensor image, type.dtype == DType::kU8 ? ToBytes(*pixels) : pixels);
     return Datum(std::move(image));

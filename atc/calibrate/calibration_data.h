@@ -5,12 +5,11 @@
 
 #include <cstdint>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "atc/calibrate/batches.h"
 #include "atc/calibrate/data_files.h"
-#include "atc/calibrate/settings.h"
+#include "atc/options/options.h"
 
 namespace openatc {
 
@@ -19,9 +18,8 @@ class CalibrationData {
  public:
   using Visitor = llvm::function_ref<Status(ArrayRef<Datum> inputs, const std::string& file)>;
 
-  // Checks every file, so that a bad one fails before any long work. `program` must outlive this.
-  static Result<CalibrationData> Open(const std::string& location, const Program& program,
-                                      const ImageRule& images);
+  // Checks every file, so that a bad one fails before any long work. Both must outlive this.
+  static Result<CalibrationData> Open(const Program& program, const CompileOptions& options);
 
   int64_t samples() const { return samples_; }
   int64_t runs() const { return runs_; }
@@ -30,15 +28,15 @@ class CalibrationData {
   Status ForEach(const std::string& label, int64_t limit, Visitor visit) const;
 
  private:
-  CalibrationData(const Program& program, ImageRule images)
-      : program_(&program), images_(std::move(images)) {}
+  CalibrationData(const Program& program, const CompileOptions& options)
+      : program_(&program), options_(&options) {}
 
   Result<Batches> Read(const FileGroup& group) const;
   Result<Datum> ReadArray(const std::string& path, size_t input) const;
   void NoteImageFlags() const;
 
   const Program* program_;
-  ImageRule images_;
+  const CompileOptions* options_;
   std::vector<FileGroup> groups_;
   std::vector<int64_t> runs_of_group_;
   int64_t samples_ = 0;

@@ -8,7 +8,6 @@
 #include <optional>
 #include <system_error>
 
-#include "atc/options/flag_text.h"
 #include "base/log.h"
 #include "runtime/input_check.h"
 
@@ -100,16 +99,16 @@ Result<std::vector<FileGroup>> PairFiles(ArrayRef<std::string> places) {
 
 bool IsArchiveName(const std::string& path) { return StringRef(path).endswith_insensitive(".npz"); }
 
-Result<std::vector<FileGroup>> FindDataFiles(const std::string& location, const Graph& graph) {
+Result<std::vector<FileGroup>> FindDataFiles(ArrayRef<std::string> locations, const Graph& graph) {
   const ArrayRef<Value*> inputs = graph.inputs();
-  std::vector<std::string> places;
-  if (!Exists(location) && StringRef(location).contains(';')) {
-    for (const StringRef place : SplitList(location, ';')) places.push_back(place.str());
-    if (places.size() == inputs.size() && !places.empty()) return PairFiles(places);
-    return Invalid("{} folders are given, for {} inputs", places.size(), inputs.size())
+  if (locations.size() > 1) {
+    if (locations.size() == inputs.size()) return PairFiles(locations);
+    return Invalid("{} folders are given, for {} inputs", locations.size(), inputs.size())
         .At("--calibration_data")
         .Fix("give one for each of these: " + DescribeInputs(graph));
   }
+  const std::string& location = locations[0];
+  std::vector<std::string> places;
   for (const Value* input : inputs) {
     if (const auto place = PlaceOfInput(location, *input)) places.push_back(*place);
   }

@@ -12,8 +12,8 @@ namespace openatc {
 // One .npz archive for all the inputs, or a file for each input in their order.
 using FileGroup = std::vector<std::string>;
 
-// `location` is as docs/precision.md describes. There is at least one group.
-Result<std::vector<FileGroup>> FindDataFiles(const std::string& location, const Graph& graph);
+// `locations` are as docs/precision.md describes. There is at least one group.
+Result<std::vector<FileGroup>> FindDataFiles(ArrayRef<std::string> locations, const Graph& graph);
 
 bool IsArchiveName(const std::string& path);
 

@@ -52,7 +52,7 @@ Result<ImageShape> ImageShapeOf(const Type& input, bool is_channels_last) {
 }
 
 // The height and width to which an image is scaled, before its middle is cut out.
-Dims ScaledSize(const Tensor& image, const ImageShape& shape, const ImageRule& rule) {
+Dims ScaledSize(const Tensor& image, const ImageShape& shape, const ImageFit& rule) {
   const Dim wanted[] = {shape.height, shape.width};
   double factor = static_cast<double>(rule.shorter_side) /
                   static_cast<double>(std::min(image.dim(0), image.dim(1)));
@@ -90,20 +90,21 @@ bool IsImageName(std::string_view path) {
 }
 
 Result<Tensor> ParseImage(std::string_view file, const Type& input, bool is_channels_last,
-                          const ImageRule& rule) {
+                          const CompileOptions& options) {
   if (const std::optional<FileKind> kind = RecognizeFile(file); kind && kind->is_placeholder()) {
     return kind->InsteadOf("an image");
   }
   ASSIGN_OR_RETURN(const ImageShape shape, ImageShapeOf(input, is_channels_last));
   const int64_t channels = shape.channels;
-  ASSIGN_OR_RETURN(const auto mean, ForEachChannel(rule.mean, channels, 0, "--calibration_mean"));
+  ASSIGN_OR_RETURN(const auto mean,
+                   ForEachChannel(options.calibration_mean, channels, 0, "--calibration_mean"));
   ASSIGN_OR_RETURN(const auto scale,
-                   ForEachChannel(rule.scale, channels, 1, "--calibration_scale"));
-  const char* color = rule.is_bgr ? "BGR" : "RGB";
+                   ForEachChannel(options.calibration_scale, channels, 1, "--calibration_scale"));
+  const char* color = options.calibration_is_bgr.value_or(false) ? "BGR" : "RGB";
   ASSIGN_OR_RETURN(Tensor image, Apply("ImageDecoder",
                                        {Tensor::View(DType::kU8, {std::ssize(file)}, file.data())},
                                        {{"pixel_format", channels == 1 ? "Grayscale" : color}}));
-  const Dims size = ScaledSize(image, shape, rule);
+  const Dims size = ScaledSize(image, shape, options.calibration_resize.value_or(ImageFit()));
   ASSIGN_OR_RETURN(image, Apply("Cast", {image}, {{"to", DType::kF32}}));
   ASSIGN_OR_RETURN(
       image,

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "atc/calibrate/settings.h"
+#include "atc/options/options.h"
 #include "base/status.h"
 #include "graph/shapes/type.h"
 
@@ -15,6 +15,6 @@ bool IsImageName(std::string_view path);
 // A float32 batch of one image, in the layout and size of an input of this type. The place of the
 // channels follows from the shape, unless `is_channels_last` says it.
 Result<Tensor> ParseImage(std::string_view file, const Type& input, bool is_channels_last,
-                          const ImageRule& rule);
+                          const CompileOptions& options);
 
 }  // namespace openatc

@@ -13,6 +13,7 @@
 namespace openatc {
 namespace {
 
+constexpr double kDefaultPercentile = 99.999;
 // Below this, a classifier changes its mind about more than a few inputs.
 constexpr double kDoubtfulCosine = 0.99;
 
@@ -64,7 +65,6 @@ Status ChoosePrecision(const CompileOptions& options, const Graph& graph, PassOp
       Warn("--optimize=false keeps float32, whatever --precision says");
     return OkStatus();
   }
-  RETURN_IF_ERROR(ReadPrecisionSettings(options).status());
   if (precision == Precision::kF32) {
     if (!options.calibration_data.empty()) {
       Warn("--calibration_data is not used in float32; add --precision=int8 or --precision=bf16");
@@ -90,25 +90,24 @@ Status ReducePrecision(Program& program, const CompileOptions& options, const Pi
     }
     return OkStatus();
   }
-  ASSIGN_OR_RETURN(const PrecisionSettings settings, ReadPrecisionSettings(options));
-  ASSIGN_OR_RETURN(const CalibrationData data,
-                   CalibrationData::Open(options.calibration_data, program, settings.images));
+  ASSIGN_OR_RETURN(const CalibrationData data, CalibrationData::Open(program, options));
   Trials trials(program, data, steps);
   RETURN_IF_ERROR(trials.LoadReference());
   Calibration calibration;
   if (is_int8) {
-    ASSIGN_OR_RETURN(calibration, trials.Calibrate(settings.ranges, passes));
+    const double percentile = options.calibration_percentile.value_or(kDefaultPercentile);
+    ASSIGN_OR_RETURN(calibration, trials.Calibrate(options.calibration_method, percentile, passes));
   }
 
   AccuracyReport report{.precision = passes.precision, .samples = data.samples()};
   ASSIGN_OR_RETURN(report.outputs, trials.MeasureOutputs(passes));
-  const double floor = settings.floor.value_or(-1);
+  const double floor = options.accuracy_floor.value_or(-1);
   const bool is_too_low = FirstBelow(floor, report.outputs) != nullptr;
   ASSIGN_OR_RETURN(report.nodes, trials.MeasureNodes(passes, /*weighs_effects=*/is_too_low));
   if (is_too_low) RETURN_IF_ERROR(HoldFloor(floor, trials, passes, report));
   Note(report.Text());
   const OutputAccuracy* poor = FirstBelow(kDoubtfulCosine, report.outputs);
-  if (poor != nullptr && !settings.floor) {
+  if (poor != nullptr && !options.accuracy_floor) {
     Warn(fmt::format("output {} is far from float32's, at {:.4f}; try --accuracy_floor",
                      Quote(poor->name), poor->similarity.Cosine()));
   }

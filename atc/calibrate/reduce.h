@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "atc/compile.h"
+#include "atc/options/options.h"
 #include "base/status.h"
 #include "passes/pass.h"
 

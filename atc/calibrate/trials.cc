@@ -63,12 +63,10 @@ class TensorRecord {
 
   bool is_seen() const { return is_seen_; }
 
-  TensorStatistics Statistics(const RangeRule& rule) const {
+  TensorStatistics Statistics(RangeMethod method, double percentile) const {
     TensorStatistics statistics{histogram_.Extremes(), channel_sums_};
-    if (rule.method == RangeRule::Method::kKl) statistics.range = histogram_.LeastDivergence();
-    if (rule.method == RangeRule::Method::kPercentile) {
-      statistics.range = histogram_.Percentile(rule.percentile);
-    }
+    if (method == RangeMethod::kKl) statistics.range = histogram_.LeastDivergence();
+    if (method == RangeMethod::kPercentile) statistics.range = histogram_.Percentile(percentile);
     for (double& mean : statistics.channel_means) mean /= static_cast<double>(pixels_);
     return statistics;
   }
@@ -112,7 +110,8 @@ Status Trials::LoadReference() {
   return OkStatus();
 }
 
-Result<Calibration> Trials::Calibrate(const RangeRule& rule, const PassOptions& options) {
+Result<Calibration> Trials::Calibrate(RangeMethod method, double percentile,
+                                      const PassOptions& options) {
   const std::vector<const Value*> values = ValuesToCalibrate(*program_.graph, options);
   if (values.empty()) return Calibration();
   std::vector<TensorRecord> records(values.size());
@@ -144,7 +143,7 @@ Result<Calibration> Trials::Calibrate(const RangeRule& rule, const PassOptions& 
   for (size_t i = 0; i < values.size(); ++i) {
     if (!records[i].is_seen()) continue;
     calibration[values[i]] = calibration_[in_reference_.lookup(values[i])] =
-        records[i].Statistics(rule);
+        records[i].Statistics(method, percentile);
   }
   return calibration;
 }

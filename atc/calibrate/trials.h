@@ -41,7 +41,7 @@ class Trials {
   Status LoadReference();
 
   // Returns the statistics by the program's own values, and keeps them for the trials below.
-  Result<Calibration> Calibrate(const RangeRule& rule, const PassOptions& options);
+  Result<Calibration> Calibrate(RangeMethod method, double percentile, const PassOptions& options);
 
   Result<std::vector<OutputAccuracy>> MeasureOutputs(const PassOptions& options) const;
 

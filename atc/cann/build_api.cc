@@ -7,6 +7,7 @@
 #include "atc/compile.h"
 #include "atc/operators/python_files.h"
 #include "atc/options/flags.h"
+#include "atc/options/values.h"
 #include "base/command_files.h"
 #include "base/exceptions.h"
 #include "base/file.h"
@@ -139,7 +140,7 @@ graphStatus aclgrphParseCaffe(const char* model_file, const char* weights_file,
 
 graphStatus aclgrphParseTensorFlow(const char* /*model_file*/, const OptionMap& /*options*/,
                                    Graph& /*graph*/) {
-  return Answer(__func__, [] { return openatc::FrameworkNumbered("3").status(); });
+  return Answer(__func__, [] { return openatc::ParseFramework("3").status(); });
 }
 
 graphStatus aclgrphBuildInitialize(const OptionMap& options) {

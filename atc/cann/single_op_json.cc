@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "atc/cann/single_op.h"
-#include "atc/options/flags.h"
+#include "atc/options/values.h"
 #include "base/log.h"
 #include "base/quote.h"
 #include "base/text_file.h"
@@ -68,7 +68,7 @@ Result<SingleOpRequest::Port> ReadPort(const Json& json) {
   if (json.contains("const_value")) {
     return Unsupported("const_value is not available").Fix("pass the value as an ordinary input");
   }
-  ASSIGN_OR_RETURN(const int format, FormatNamed(json.value("format", "ND")));
+  ASSIGN_OR_RETURN(const int format, ParseFormat(json.value("format", "ND")));
   port.format = static_cast<ge::Format>(format);
   ASSIGN_OR_RETURN(port.dims, ReadInts(json.at("shape")));
   for (const Json& range : json.value("shape_range", Json::array())) {

@@ -61,10 +61,10 @@ std::string HelpText() {
     text += fmt::format("\n{}:\n", group.title);
     std::string bare_names;
     for (const Flag& flag : group.flags) {
-      if (flag.help != nullptr) {
-        text += Entry(flag);
-      } else {
+      if (flag.is_ignored) {
         bare_names += fmt::format(" --{}", flag.name);
+      } else {
+        text += Entry(flag);
       }
     }
     if (!bare_names.empty()) text += Wrapped("  ", bare_names, 2);

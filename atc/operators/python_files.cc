@@ -6,7 +6,6 @@
 
 #include "atc/compile.h"
 #include "atc/operators/python_worker.h"
-#include "atc/options/flag_text.h"
 #include "base/file.h"
 #include "plugin/python/calls.h"
 
@@ -20,12 +19,12 @@ std::string Interpreter(const PythonOptions& options) {
 }
 
 // Absolute, since the worker changes its directory.
-Result<std::vector<std::string>> ReadablePaths(const std::string& list) {
+Result<std::vector<std::string>> ReadablePaths(const std::vector<std::string>& files) {
   std::vector<std::string> paths;
-  for (const llvm::StringRef file : SplitList(list, ';')) {
-    RETURN_IF_ERROR(ReadFile(file.str()).status());
+  for (const std::string& file : files) {
+    RETURN_IF_ERROR(ReadFile(file).status());
     std::error_code error;
-    paths.push_back(std::filesystem::absolute(file.str(), error));
+    paths.push_back(std::filesystem::absolute(file, error));
   }
   return paths;
 }

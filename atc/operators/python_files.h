@@ -15,7 +15,7 @@ class PythonWorker;
 struct CompileOptions;
 
 struct PythonOptions {
-  std::string files;        // separated by ";"
+  std::vector<std::string> files;
   std::string python;       // if empty, $OPENATC_PYTHON or "python3"
   std::string working_dir;  // made if it is missing; the present one if empty
   bool try_layers = true;   // on made-up inputs, as they are imported

@@ -1,24 +1,43 @@
-// The options of a compile by name: one table behind SetFlag and the command line.
+// The options of a compile by name: one table behind the command line, config files, Python's
+// keywords and the aclgrph functions.
 #pragma once
 
+#include <filesystem>
+#include <string>
 #include <string_view>
+#include <vector>
 
-#include "atc/compile.h"
+#include "atc/options/options.h"
 #include "base/status.h"
 
 namespace openatc {
 
 struct Flag {
-  // A config file gives paths relative to itself. A program is a path only if it has a slash.
-  enum class Kind : uint8_t { kText, kPath, kPaths, kProgram };
+  enum class Type : uint8_t {
+    kSwitch,     // true or false; on its own, true
+    kWord,       // any single value
+    kPath,       // in a config file, relative to that file
+    kProgram,    // a path if it has a slash, and otherwise a name on PATH
+    kPaths,      // with semicolons between
+    kList,       // with semicolons between, since an item may hold commas
+    kCommaList,  // with commas or spaces between
+  };
 
-  bool is_switch() const { return example == "true" || example == "false"; }
+  // The text of a list from Python or YAML, as the command line would have it.
+  Result<std::string> Join(ArrayRef<std::string> items) const;
+  // The items of a text: none if it is empty. Paths are taken as relative to `folder`.
+  std::vector<std::string> Split(std::string_view text,
+                                 const std::filesystem::path& folder = {}) const;
+  // Without items it leaves the option as it is.
+  Status Set(CompileOptions& options, ArrayRef<std::string> items) const;
 
   const char* name;
-  std::string_view example;  // a value
-  const char* help;          // null for a flag that only concerns an NPU
-  Status (*set)(CompileOptions& options, std::string_view value);
-  Kind kind = Kind::kText;
+  Type type;
+  Status (*store)(CompileOptions& options, ArrayRef<std::string> items);
+  // For --help alone.
+  const char* example = nullptr;
+  const char* help = nullptr;
+  bool is_ignored = false;  // it only concerns an NPU
 };
 
 struct FlagGroup {
@@ -33,11 +52,5 @@ Result<const Flag*> FindFlag(std::string_view name);
 
 // One note for all the flags that were accepted without effect.
 void NoteIgnoredFlags(const CompileOptions& options);
-
-// The error for another framework than Caffe and ONNX gives the way to ONNX.
-Result<Framework> FrameworkNumbered(std::string_view number);
-
-// The ge::Format of "NCHW" and the other plain layouts.
-Result<int> FormatNamed(std::string_view name);
 
 }  // namespace openatc

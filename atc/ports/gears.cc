@@ -4,25 +4,8 @@
 
 #include <utility>
 
-#include "atc/options/flag_text.h"
-#include "base/error_number.h"
-
 namespace openatc {
 namespace {
-
-constexpr size_t kMinChoices = 2;
-constexpr size_t kMaxChoices = 100;
-
-Result<std::vector<int64_t>> ParseChoice(llvm::StringRef text) {
-  std::vector<int64_t> sizes;
-  for (const llvm::StringRef field : SplitList(text, ',')) {
-    if (field.getAsInteger(10, sizes.emplace_back()) || sizes.back() <= 0) {
-      return Invalid("\"{}\" is not a positive size", field.str())
-          .Fix("write batches as 1,2,4, and other gears as \"416,416;832,832\"");
-    }
-  }
-  return sizes;
-}
 
 Dim DimAt(const std::vector<ModelInput>& inputs, InputAxis place) {
   return inputs[place.input].type.shape[place.axis];
@@ -70,31 +53,6 @@ size_t FirstEqualColumn(const Gears& gears, size_t column) {
 std::string_view FlagOf(Gears::Kind kind) {
   if (kind == Gears::Kind::kBatch) return "--dynamic_batch_size";
   return kind == Gears::Kind::kImageSize ? "--dynamic_image_size" : "--dynamic_dims";
-}
-
-Result<Gears> ParseGears(Gears::Kind kind, std::string_view text) {
-  Gears gears{.kind = kind};
-  for (const llvm::StringRef entry : SplitList(text, kind == Gears::Kind::kBatch ? ',' : ';')) {
-    ASSIGN_OR_RETURN(const std::vector<int64_t> choice, ParseChoice(entry));
-    if (llvm::is_contained(gears.choices, choice)) {
-      return Invalid("the choice {} is given twice", entry.str()).Fix("keep one of the two");
-    }
-    gears.choices.push_back(choice);
-    const size_t width = kind == Gears::Kind::kImageSize ? 2 : gears.choices[0].size();
-    if (choice.size() != width) {
-      return Invalid("the choice \"{}\" has {} sizes, not {}", entry.str(), choice.size(), width)
-          .Fix("separate choices by semicolons, and their sizes by commas");
-    }
-    if (gears.choices.size() > kMaxChoices) {
-      return Numbered(ErrorNumber::kTooManyGears,
-                      Invalid("there are more than {} choices", kMaxChoices))
-          .Fix("drop the flag: dims of -1 then take any size");
-    }
-  }
-  if (gears.choices.size() >= kMinChoices) return gears;
-  return Numbered(ErrorNumber::kTooFewGears,
-                  Invalid("there are fewer than {} choices", kMinChoices))
-      .Fix("add a choice, or give the one size in --input_shape");
 }
 
 Result<GearColumns> AssignGearColumns(const Gears& gears, std::vector<InputAxis> freed,

@@ -12,9 +12,6 @@
 
 namespace openatc {
 
-// The kind and the choices.
-Result<Gears> ParseGears(Gears::Kind kind, std::string_view text);
-
 std::string_view FlagOf(Gears::Kind kind);
 
 using GearColumns = std::map<std::string, size_t, std::less<>>;  // by the name of a dim

@@ -2,7 +2,6 @@
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
-#include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -11,52 +10,24 @@
 #include <string>
 #include <utility>
 
-#include "atc/options/flag_text.h"
-
 namespace openatc {
 namespace {
-
-using llvm::StringRef;
-
-constexpr std::string_view kSyntax =
-    "write it as in --input_shape=\"image:1,3,224,224;ids:1~8,-1\"";
-
-bool IsIdentifier(StringRef text) {
-  return !text.empty() && llvm::isAlpha(text[0]) &&
-         llvm::all_of(text, [](char c) { return llvm::isAlnum(c) || c == '_'; });
-}
-
-Result<int64_t> ReadSize(StringRef text) {
-  int64_t size = 0;
-  if (text.trim().getAsInteger(10, size) || size < 0) {
-    return Invalid("\"{}\" is not a size, a range, a name or -1", text.str()).Fix(kSyntax);
-  }
-  return size;
-}
 
 class ShapeEditor {
  public:
   explicit ShapeEditor(std::vector<ModelInput>& inputs) : inputs_(inputs) {}
 
-  // "NAME:DIMS", in which the name may have colons of its own.
-  Status Apply(StringRef entry) {
-    if (!entry.contains(':')) return Invalid("\"{}\" has no colon", entry.str()).Fix(kSyntax);
-    auto [name, sizes] = entry.rsplit(':');
-    sizes = sizes.trim();
-    if (sizes.startswith("[") && sizes.endswith("]")) sizes = sizes.drop_front().drop_back();
-    ASSIGN_OR_RETURN(ModelInput * input, Find(name.trim()));
-    SmallVector<StringRef> fields;
-    if (!sizes.trim().empty()) sizes.split(fields, ',');
-
+  Status Apply(const InputShape& entry) {
+    ASSIGN_OR_RETURN(ModelInput * input, Find(entry.input));
     Shape& shape = input->type.shape;
-    const int rank = static_cast<int>(fields.size());
+    const int rank = static_cast<int>(entry.axes.size());
     if (shape.has_rank() && shape.rank() != rank) {
       return Invalid("input \"{}\" is {}, but {} dims are given", input->name, input->type, rank)
           .Fix(fmt::format("give it {} dims", shape.rank()));
     }
     if (!shape.has_rank()) shape = Shape::OfRank(rank);
     for (int axis = 0; axis < rank; ++axis) {
-      ASSIGN_OR_RETURN(const Dim dim, ReadDim(fields[axis].trim(), *input, axis));
+      ASSIGN_OR_RETURN(const Dim dim, DimFor(entry.axes[axis], *input, axis));
       shape.Set(axis, dim);
     }
     return OkStatus();
@@ -87,7 +58,7 @@ class ShapeEditor {
   }
 
  private:
-  Result<ModelInput*> Find(StringRef name) {
+  Result<ModelInput*> Find(const std::string& name) {
     std::vector<std::string> known;
     for (ModelInput& input : inputs_) {
       known.push_back(fmt::format("\"{}\" {}", input.name, input.type));
@@ -100,27 +71,25 @@ class ShapeEditor {
       }
       return &input;
     }
-    return Invalid("the model has no input \"{}\"", name.str())
+    return Invalid("the model has no input \"{}\"", name)
         .Fix("choose from its inputs: " + llvm::join(known, ", "));
   }
 
-  Result<Dim> ReadDim(StringRef field, const ModelInput& input, int axis) {
+  Result<Dim> DimFor(const InputShape::Axis& asked, const ModelInput& input, int axis) {
     const Dim declared = input.type.shape[axis];
     const Dim dim = declared.name().empty() ? FreshDim(inputs_, input.name, axis) : declared;
-    if (field == "-1") {
-      freed_.push_back({static_cast<size_t>(&input - inputs_.data()), axis});
-      return dim;
+    switch (asked.kind) {
+      case InputShape::Axis::Kind::kNamed:
+        return Dim::Named(asked.name);
+      case InputShape::Axis::Kind::kSize:
+        if (!declared.name().empty()) sizes_[std::string(declared.name())].insert(asked.min);
+        return asked.min;
+      case InputShape::Axis::Kind::kFree:
+        freed_.push_back({static_cast<size_t>(&input - inputs_.data()), axis});
+        break;
+      case InputShape::Axis::Kind::kRange:
+        RETURN_IF_ERROR(Bound(std::string(dim.name()), asked.min, asked.max));
     }
-    if (IsIdentifier(field)) return Dim::Named(field);
-    if (!field.contains('~')) {
-      ASSIGN_OR_RETURN(const int64_t size, ReadSize(field));
-      if (!declared.name().empty()) sizes_[std::string(declared.name())].insert(size);
-      return size;
-    }
-    ASSIGN_OR_RETURN(const int64_t min, ReadSize(field.split('~').first));
-    const StringRef last = field.split('~').second.trim();
-    ASSIGN_OR_RETURN(const int64_t max, last == "-1" ? DimBound::kNoLimit : ReadSize(last));
-    RETURN_IF_ERROR(Bound(std::string(dim.name()), min, max));
     return dim;
   }
 
@@ -143,9 +112,9 @@ class ShapeEditor {
 
 }  // namespace
 
-Result<ShapeEdits> ApplyInputShapes(std::string_view text, std::vector<ModelInput>& inputs) {
+Result<ShapeEdits> ApplyInputShapes(ArrayRef<InputShape> shapes, std::vector<ModelInput>& inputs) {
   ShapeEditor editor(inputs);
-  for (const StringRef entry : SplitList(text, ';')) RETURN_IF_ERROR(editor.Apply(entry));
+  for (const InputShape& entry : shapes) RETURN_IF_ERROR(editor.Apply(entry));
   RETURN_IF_ERROR(editor.FixOtherInputs());
   return editor.Edits();
 }

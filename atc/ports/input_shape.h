@@ -1,9 +1,9 @@
 // The --input_shape flag: "image:1,3,224,224;ids:1~8,-1".
 #pragma once
 
-#include <string_view>
 #include <vector>
 
+#include "atc/options/options.h"
 #include "base/status.h"
 #include "om/program.h"
 #include "parser/onnx/parser.h"
@@ -19,11 +19,11 @@ struct InputAxis {
 
 struct ShapeEdits {
   std::vector<DimBound> bounds;  // of the dims that were given a range
-  std::vector<InputAxis> freed;  // the dims given as -1, in the order of the text
+  std::vector<InputAxis> freed;  // the dims given as -1, in the order of the flag
 };
 
 // Changes the shapes of `inputs`. What it says of a named dim also holds in the inputs that it does
-// not mention. Dims may be in brackets, as in --input_shape_range.
-Result<ShapeEdits> ApplyInputShapes(std::string_view text, std::vector<ModelInput>& inputs);
+// not mention.
+Result<ShapeEdits> ApplyInputShapes(ArrayRef<InputShape> shapes, std::vector<ModelInput>& inputs);
 
 }  // namespace openatc

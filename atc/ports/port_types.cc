@@ -1,30 +1,12 @@
 #include "atc/ports/port_types.h"
 
-#include <utility>
-
-#include "atc/options/flag_text.h"
 #include "runtime/input_check.h"
 
 namespace openatc {
 namespace {
 
-using llvm::StringRef;
-
-Result<DType> OutputTypeNamed(StringRef name) {
-  constexpr std::pair<const char*, DType> kTypes[] = {{"FP32", DType::kF32},
-                                                      {"FP16", DType::kF16},
-                                                      {"UINT8", DType::kU8},
-                                                      {"INT8", DType::kI8},
-                                                      {"INT32", DType::kI32}};
-  for (const auto& [known, dtype] : kTypes) {
-    if (name.equals_insensitive(known)) return dtype;
-  }
-  return Invalid("\"{}\" is not an output type", name.str())
-      .Fix("use FP32, FP16, UINT8, INT8 or INT32, alone or as in \"node:0:FP16\"");
-}
-
 // All of them for the empty name.
-Result<std::vector<int>> OutputsNamed(StringRef name, ArrayRef<std::string> aliases,
+Result<std::vector<int>> OutputsNamed(const std::string& name, ArrayRef<std::string> aliases,
                                       const Graph& graph) {
   std::vector<int> found;
   std::string known;
@@ -35,7 +17,7 @@ Result<std::vector<int>> OutputsNamed(StringRef name, ArrayRef<std::string> alia
     known += fmt::format(" \"{}\"", alias);
   }
   if (!found.empty()) return found;
-  return Invalid("\"{}\" is not an output", name.str())
+  return Invalid("\"{}\" is not an output", name)
       .Fix("add it to --out_nodes, or choose from" + known);
 }
 
@@ -62,8 +44,8 @@ Status AdaptInput(Graph& graph, Value* input, const Type& type, std::string_view
   return builder.status();
 }
 
-Status ApplyFp16Inputs(std::string_view text, Graph& graph) {
-  for (const StringRef name : SplitList(text, ';')) {
+Status ApplyFp16Inputs(ArrayRef<std::string> names, Graph& graph) {
+  for (const std::string& name : names) {
     ASSIGN_OR_RETURN(Value * input, FindInput(graph, name));
     const DType dtype = input->dtype();
     if (!input->type.is_tensor() || !kFloatTypes.Has(dtype)) {
@@ -77,14 +59,11 @@ Status ApplyFp16Inputs(std::string_view text, Graph& graph) {
   return OkStatus();
 }
 
-Status ApplyOutputTypes(std::string_view text, ArrayRef<std::string> aliases, Graph& graph) {
+Status ApplyOutputTypes(ArrayRef<OutputType> types, ArrayRef<std::string> aliases, Graph& graph) {
   const std::vector<Value*> originals = graph.outputs();
   Builder builder(graph);
-  for (const StringRef entry : SplitList(text, ';')) {
-    const auto [name, type] =
-        entry.contains(':') ? entry.rsplit(':') : std::pair(StringRef(), entry);
-    ASSIGN_OR_RETURN(const DType dtype, OutputTypeNamed(type.trim()));
-    ASSIGN_OR_RETURN(const std::vector<int> outputs, OutputsNamed(name.trim(), aliases, graph));
+  for (const auto& [name, dtype] : types) {
+    ASSIGN_OR_RETURN(const std::vector<int> outputs, OutputsNamed(name, aliases, graph));
     for (const int i : outputs) {
       builder.SetPlace(graph.output_name(i), "--output_type");
       graph.SetOutput(i, builder.Cast(originals[i], dtype));

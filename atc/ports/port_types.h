@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "atc/options/options.h"
 #include "base/status.h"
 #include "base/thread_pool.h"
 #include "graph/ir/ir.h"
@@ -18,11 +19,9 @@ Result<Value*> FindInput(const Graph& graph, std::string_view name);
 Status AdaptInput(Graph& graph, Value* input, const Type& type, std::string_view origin,
                   FunctionRef<Value*(Builder&)> convert);
 
-// --input_fp16_nodes: "a;b".
-Status ApplyFp16Inputs(std::string_view text, Graph& graph);
+Status ApplyFp16Inputs(ArrayRef<std::string> names, Graph& graph);
 
-// --output_type: "FP16" or "node:0:FP16;tensor:FP32". `aliases` has "node:index" for each output,
-// where the source model has such names.
-Status ApplyOutputTypes(std::string_view text, ArrayRef<std::string> aliases, Graph& graph);
+// `aliases` has "node:index" for each output, where the source model has such names.
+Status ApplyOutputTypes(ArrayRef<OutputType> types, ArrayRef<std::string> aliases, Graph& graph);
 
 }  // namespace openatc

@@ -7,10 +7,10 @@
 
 namespace openatc {
 
-Result<DimHints> ReadShapeHint(std::string_view text, const Graph& graph) {
+Result<DimHints> ResolveShapeHint(ArrayRef<InputShape> shapes, const Graph& graph) {
   std::vector<ModelInput> hinted;
   for (const Value* input : graph.inputs()) hinted.push_back({input->name, input->type});
-  RETURN_IF_ERROR(ApplyInputShapes(text, hinted).status());
+  RETURN_IF_ERROR(ApplyInputShapes(shapes, hinted).status());
   DimHints hints;
   for (size_t i = 0; i < hinted.size(); ++i) {
     const Shape& free = graph.inputs()[i]->shape();

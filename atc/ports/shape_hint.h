@@ -1,15 +1,13 @@
 // --shape_hint: the input shapes that a model with free dims is tuned for.
 #pragma once
 
-#include <string_view>
-
+#include "atc/options/options.h"
 #include "base/status.h"
 #include "graph/ir/ir.h"
 #include "graph/shapes/dim_hints.h"
 
 namespace openatc {
 
-// `text` has the syntax of --input_shape.
-Result<DimHints> ReadShapeHint(std::string_view text, const Graph& graph);
+Result<DimHints> ResolveShapeHint(ArrayRef<InputShape> shapes, const Graph& graph);
 
 }  // namespace openatc

@@ -13,20 +13,19 @@ class Serializable(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
-_LISTS_OF_NAMES = ("out_nodes", "input_fp16_nodes", "op_register_files")
+def _text(item: object) -> str:
+    """One item as it is written on the command line."""
+    if isinstance(item, list | tuple):
+        return ",".join(map(_text, item))
+    if isinstance(item, bytes | os.PathLike):
+        return os.fsdecode(item)
+    return "-1" if item is None else str(item)
 
 
-def _flag_text(value: object, flag: str = "") -> str:
-    """A value as it is written on the command line."""
-    if isinstance(value, bool):
-        return str(value).lower()
+def _items(value: object) -> list[str]:
     if isinstance(value, Mapping):
-        return ";".join(f"{name}:{_flag_text(item)}" for name, item in value.items())
-    if isinstance(value, list | tuple):
-        is_nested = any(isinstance(item, list | tuple) for item in value)
-        separator = ";" if is_nested or flag in _LISTS_OF_NAMES else ","
-        return separator.join("-1" if item is None else _flag_text(item) for item in value)
-    return os.fsdecode(value) if isinstance(value, bytes | os.PathLike) else str(value)
+        return [f"{name}:{_text(item)}" for name, item in value.items()]
+    return list(map(_text, value if isinstance(value, list | tuple) else [value]))
 
 
 def compile(
@@ -52,7 +51,7 @@ def compile(
     elif model is not None or (flags.get("singleop") is None and flags.get("config") is None):
         raise TypeError(f"model is a {type(model).__name__}; give a path, bytes or a ModelProto")
     encoded = [
-        (name.encode(), os.fsencode(_flag_text(value, name)))
+        (name.encode(), [os.fsencode(item) for item in _items(value)])
         for name, value in flags.items()
         if value is not None
     ]

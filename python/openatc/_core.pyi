@@ -10,7 +10,7 @@ _Port = tuple[str, str, int, bool, int, int, list[int | str | None] | None]
 version: str
 
 def compile(
-    flags: list[tuple[bytes, bytes]], model_bytes: bytes | bytearray | memoryview | None
+    flags: list[tuple[bytes, list[bytes]]], model_bytes: bytes | bytearray | memoryview | None
 ) -> bytes: ...
 def write_dump(
     folder: bytes, inputs: list[bytes], files: Iterable[tuple[bytes, bytes]]

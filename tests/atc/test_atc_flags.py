@@ -70,6 +70,19 @@ def test_fp16_input_that_is_also_an_output():
     assert_close(model.run([X.astype(np.float16)]), [wide, wide * wide], 0, 0)
 
 
+def test_a_list_is_read_by_the_type_of_its_flag():
+    model = load(chain(), input_shape=["x:2,4", "b:2,1"], output_type=["y:FP16", "t:INT32"])
+    assert_close(model.run([X, B]), [np.float16(-P), np.int32(abs(Q))], 0, 0)
+    with refused("--precision", "one value, not a list of 2"):
+        load(chain(), precision=["bf16", "int8"])
+
+
+def test_a_bad_value_is_refused_before_the_model_is_read(tmp_path):
+    for flag in ("shape_hint", "output_type", "calibration_method", "accuracy_floor"):
+        with refused(f"--{flag}", '"odd"'):
+            openatc.compile(tmp_path / "absent.onnx", tmp_path / "out", **{flag: "odd"})
+
+
 def test_input_shape_range():
     model = load(chain(), input_shape_range="x:[2~-1,4];b:[1~3, 1]")
     assert_close(model.run([X, B]), [-P, abs(Q)])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import openatc
-from openatc._compile import _flag_text
+from openatc._compile import _items
 from tests.fuzz.seeds import keep
 
 FLAGS = ("input_shape", "shape_hint", "dynamic_", "input_f", "out_nodes", "output_type")
@@ -28,7 +28,8 @@ def record(model=None, output=None, **flags):
     for flag, target in FILES.items():
         keep(target, content(flags.get(flag)))
     shapes = {name: value for name, value in flags.items() if name.startswith(FLAGS)}
-    keep("flags", os.fsencode("\n".join(f"{n}={_flag_text(v, n)}" for n, v in shapes.items())))
+    lines = [f"{name}={';'.join(_items(value))}" for name, value in shapes.items()]
+    keep("flags", os.fsencode("\n".join(lines)))
     pytest.skip("recorded")
 
 

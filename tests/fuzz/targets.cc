@@ -157,11 +157,12 @@ CompileOptions WithShapesOf(const CompileOptions& given) {
   options.input_recipes = given.input_recipes;
   options.gears = given.gears;
   options.input_format = given.input_format;
-  for (const auto text : {&CompileOptions::input_shape, &CompileOptions::input_shape_range,
-                          &CompileOptions::shape_hint, &CompileOptions::input_fp16_nodes,
-                          &CompileOptions::out_nodes, &CompileOptions::output_type}) {
-    options.*text = given.*text;
-  }
+  options.input_shape = given.input_shape;
+  options.input_shape_range = given.input_shape_range;
+  options.shape_hint = given.shape_hint;
+  options.input_fp16_nodes = given.input_fp16_nodes;
+  options.out_nodes = given.out_nodes;
+  options.output_type = given.output_type;
   return options;
 }
 
@@ -179,7 +180,7 @@ Status ReadAipp(std::string_view input) {
   const MemoryFile file(input);
   CompileOptions options = SmallModel();
   options.insert_op_conf = file.path();
-  if (input.size() % 4 != 0) options.input_shape = "x:-1,3,4,6";
+  if (input.size() % 4 != 0) RETURN_IF_ERROR(SetFlag(options, "input_shape", "x:-1,3,4,6"));
   return CompileAndRun(options);
 }
 

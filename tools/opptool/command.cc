@@ -19,8 +19,8 @@ Result<Environment> LoadOperators(const Arguments& arguments, const std::string&
   Environment environment;
   const CompileOptions& options = environment.options;
   RETURN_IF_ERROR(SetFlags(environment.options, flags));
-  std::string files = options.op_register_files;
-  if (!python_file.empty()) files += (files.empty() ? "" : ";") + python_file;
+  std::vector<std::string> files = options.op_register_files;
+  if (!python_file.empty()) files.push_back(python_file);
   ASSIGN_OR_RETURN(environment.python,
                    PythonFiles::Load({files, options.python, options.working_dir}));
   return environment;

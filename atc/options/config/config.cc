@@ -10,8 +10,8 @@
 
 #include "atc/options/config/input_recipe.h"
 #include "atc/options/config/yaml.h"
-#include "atc/options/flag_text.h"
 #include "atc/options/flags.h"
+#include "atc/options/values.h"
 #include "base/suggest.h"
 
 namespace openatc {
@@ -66,13 +66,6 @@ constexpr LimitedKey kLimitedKeys[] = {
 
 constexpr std::string_view kOperatorFolderKey = "custom_op_dir";
 
-// YAML's other words for true and false.
-std::string AsTruthValue(const std::string& text) {
-  const std::string word = StringRef(text).lower();
-  if (word == "yes" || word == "on") return "true";
-  return word == "no" || word == "off" ? "false" : text;
-}
-
 Status UnknownKey(const ConfigEntry& entry) {
   std::vector<std::string> known = {std::string(kOperatorFolderKey)};
   for (const auto& [key, flag] : kAliases) known.emplace_back(key);
@@ -93,31 +86,10 @@ Status UnknownKey(const ConfigEntry& entry) {
 
 Status CheckLimit(const LimitedKey& limited, const ConfigEntry& entry) {
   const std::string text = llvm::join(entry.items, ";");
-  if (text.empty() || StringRef(AsTruthValue(text)).equals_insensitive(limited.value)) {
-    return OkStatus();
-  }
+  const Result<bool> truth = ParseTruth(text);
+  const std::string word = truth.ok() ? fmt::format("{}", *truth) : StringRef(text).lower();
+  if (word.empty() || word == limited.value) return OkStatus();
   return Unsupported("the value \"{}\" is not available", text).At(entry.place).Fix(limited.remedy);
-}
-
-// A list is written as the flag's example is.
-std::string TextOf(const ConfigEntry& entry, const Flag& flag) {
-  const StringRef example = flag.example;
-  const bool has_commas = example.contains(',') && example.find_first_of(":;") == StringRef::npos;
-  const std::string text = llvm::join(entry.items, has_commas && !entry.is_nested ? "," : ";");
-  return flag.is_switch() ? AsTruthValue(text) : text;
-}
-
-std::string Under(const fs::path& folder, StringRef path) { return (folder / path.str()).string(); }
-
-std::string Resolved(const fs::path& folder, const Flag& flag, const std::string& text) {
-  if (flag.kind == Flag::Kind::kPaths) {
-    std::vector<std::string> paths;
-    for (const StringRef path : SplitList(text, ';')) paths.push_back(Under(folder, path));
-    return llvm::join(paths, ";");
-  }
-  const bool is_path = flag.kind == Flag::Kind::kPath ||
-                       (flag.kind == Flag::Kind::kProgram && StringRef(text).contains('/'));
-  return is_path ? Under(folder, text) : text;
 }
 
 class ConfigFile {
@@ -135,9 +107,11 @@ class ConfigFile {
       const auto found = by_flag_.find(flag.name);
       if (found == by_flag_.end() || given_.contains(flag.name)) continue;
       const ConfigEntry& entry = found->second;
-      const std::string value = Resolved(FolderOf(entry), flag, TextOf(entry, flag));
-      RETURN_IF_ERROR(SetFlag(options_, flag.name, value).At(entry.place));
-      options_.config_values.push_back({flag.name, value, entry.place});
+      const Result<std::string> text = flag.Join(entry.items);
+      RETURN_IF_ERROR(text.status().At(entry.place));
+      const std::vector<std::string> items = flag.Split(*text, FolderOf(entry));
+      RETURN_IF_ERROR(flag.Set(options_, items).At(entry.place));
+      options_.config_values.push_back({flag.name, items, entry.place});
     }
     return OkStatus();
   }
@@ -193,8 +167,8 @@ class ConfigFile {
     if (const ConfigEntry* model = WrittenAs("prototxt")) Imply("framework", "0", *model);
     if (const ConfigEntry* model = WrittenAs("onnx_model")) Imply("framework", "5", *model);
     if (ConfigEntry* nodes = WrittenAs("output_nodes")) {
-      const std::string text = llvm::join(std::exchange(nodes->items, {}), ";");
-      for (const StringRef node : SplitList(text, ';')) nodes->items.push_back(node.str() + ":0");
+      nodes->items = SplitList(llvm::join(nodes->items, ";"), ";");
+      for (std::string& node : nodes->items) node += ":0";
     }
     const auto model = by_flag_.find("model");
     if (model != by_flag_.end() && model->second.key != "model" && !by_flag_.contains("output")) {
@@ -249,8 +223,7 @@ bool IsAbout(const Status& status, const CompileOptions::ConfigValue& given) {
     return StringRef(places).contains(": " + place.str() + ": ");
   };
   const bool is_about_file = status.code() == Code::kNotFound || status.code() == Code::kIo;
-  return names("--" + given.flag) ||
-         (is_about_file && llvm::any_of(SplitList(given.value, ';'), names));
+  return names("--" + given.flag) || (is_about_file && llvm::any_of(given.items, names));
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "atc/compile.h"
+#include "atc/options/options.h"
 #include "base/status.h"
 
 namespace openatc {

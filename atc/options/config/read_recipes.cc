@@ -7,6 +7,7 @@
 
 #include "atc/options/config/input_recipe.h"
 #include "atc/options/config/yaml.h"
+#include "atc/options/values.h"
 
 namespace openatc {
 namespace {
@@ -19,8 +20,12 @@ constexpr std::string_view kKeys[] = {
     "input_type_rt", "input_layout_rt", "input_layout_train", "norm_type",
     "mean_value",    "scale_value",     "std_value",          "input_space_and_range",
 };
-// In the order of Pixels.
-constexpr StringRef kPixelNames[] = {"featuremap", "rgb", "bgr", "gray", "yuv444", "nv12"};
+constexpr std::pair<StringRef, Pixels> kPixelNames[] = {{"featuremap", Pixels::kFeatureMap},
+                                                        {"rgb", Pixels::kRgb},
+                                                        {"bgr", Pixels::kBgr},
+                                                        {"gray", Pixels::kGray},
+                                                        {"yuv444", Pixels::kYuv444},
+                                                        {"nv12", Pixels::kNv12}};
 
 // One input's part of a key's value.
 struct Field {
@@ -42,13 +47,11 @@ std::vector<std::string> PartsOf(const ConfigEntry& entry) {
   return parts;
 }
 
-Result<size_t> Choose(const Field& field, ArrayRef<StringRef> choices) {
-  for (size_t i = 0; i < choices.size(); ++i) {
-    if (choices[i].equals_insensitive(field.text)) return i;
-  }
-  return Invalid("\"{}\" is not one of its values", field.text)
-      .At(field.place)
-      .Fix("use " + llvm::join(choices, ", "));
+template <typename T>
+Result<T> Choose(const Field& field, ArrayRef<std::pair<StringRef, T>> words) {
+  const Result<T> meaning = ParseWord(field.text, words);
+  RETURN_IF_ERROR(meaning.status().At(field.place));
+  return *meaning;
 }
 
 Result<Dims> ReadSizes(const Field& field) {
@@ -133,8 +136,7 @@ class RecipeReader {
 
   Result<bool> IsChannelsLast(std::string_view key, bool fallback) const {
     if (!Get(key)) return fallback;
-    ASSIGN_OR_RETURN(const size_t layout, Choose(Get(key), {"NCHW", "NHWC"}));
-    return layout == 1;
+    return Choose<bool>(Get(key), {{"NCHW", false}, {"NHWC", true}});
   }
 
   Status ReadPixels() {
@@ -145,16 +147,14 @@ class RecipeReader {
     const Field fed = Get("input_type_rt");
     recipe_.pixels_place = fed ? fed.place : Get("input_layout_rt").place;
     if (model) {
-      ASSIGN_OR_RETURN(const size_t kind, Choose(model, ArrayRef(kPixelNames).drop_back()));
-      recipe_.model_pixels = static_cast<Pixels>(kind);
+      ASSIGN_OR_RETURN(recipe_.model_pixels, Choose(model, ArrayRef(kPixelNames).drop_back()));
     }
     if (fed) {
-      ASSIGN_OR_RETURN(const size_t kind, Choose(fed, kPixelNames));
-      recipe_.fed_pixels = static_cast<Pixels>(kind);
+      ASSIGN_OR_RETURN(recipe_.fed_pixels, Choose<Pixels>(fed, kPixelNames));
     }
     if (const Field range = Get("input_space_and_range")) {
-      ASSIGN_OR_RETURN(const size_t kind, Choose(range, {"regular", "bt601_video"}));
-      recipe_.is_video_range = kind == 1;
+      ASSIGN_OR_RETURN(recipe_.is_video_range,
+                       Choose<bool>(range, {{"regular", false}, {"bt601_video", true}}));
       if (recipe_.is_video_range && recipe_.fed_pixels != Pixels::kNv12) {
         return Invalid("only nv12 has a video range").At(range.place).Fix("use regular");
       }
@@ -174,10 +174,17 @@ class RecipeReader {
       return Invalid("scale_value is given too").At(deviation.place).Fix("keep one of the two");
     }
     if (const Field type = Get("norm_type")) {
-      ASSIGN_OR_RETURN(const size_t steps, Choose(type, {"no_preprocess", "data_mean", "data_scale",
-                                                         "data_mean_and_scale"}));
-      RETURN_IF_ERROR(CheckStep(type, steps % 2 == 1, mean, "mean_value"));
-      RETURN_IF_ERROR(CheckStep(type, steps >= 2, scale, "scale_value"));
+      struct Steps {
+        bool has_mean;
+        bool has_scale;
+      };
+      ASSIGN_OR_RETURN(const Steps steps,
+                       Choose<Steps>(type, {{"no_preprocess", {false, false}},
+                                            {"data_mean", {true, false}},
+                                            {"data_scale", {false, true}},
+                                            {"data_mean_and_scale", {true, true}}}));
+      RETURN_IF_ERROR(CheckStep(type, steps.has_mean, mean, "mean_value"));
+      RETURN_IF_ERROR(CheckStep(type, steps.has_scale, scale, "scale_value"));
     }
     ASSIGN_OR_RETURN(recipe_.mean, ReadNumbers(mean));
     ASSIGN_OR_RETURN(recipe_.scale, ReadNumbers(scale));
