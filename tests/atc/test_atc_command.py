@@ -33,6 +33,7 @@ def atc(tmp_path):
         "--model=net.onnx --framework=5 --output=out --input_shape=b:2,1 --soc_version=Ascend310B1",
         "--model net.onnx --framework 5 --output out.om --input_shape b:2,1 --precision f32",
         "-model=net.onnx --strict_math -output out --input-shape=b:2,1 --optimize false",
+        "--optimize true --model=net.onnx --output=out --input_shape=b:2,1 --strict_math",
     ],
 )
 def test_spellings(atc, tmp_path, line):
@@ -51,6 +52,7 @@ def test_spellings(atc, tmp_path, line):
     [
         ("--input_shap=b:1,1", "did you mean --input_shape?"),
         ("--flagfile=x", "atc --help lists the flags"),
+        ("--v=2", "no flag --v"),
         ("--input_shape", "--input_shape has no value"),
         ("stray", '"stray" is not a flag'),
         ("--framework=3", "tf2onnx"),
@@ -75,8 +77,29 @@ def test_a_failure_is_reported_and_leaves_the_output(atc, tmp_path, extra, phras
     assert (tmp_path / "out.om").read_bytes() == b"earlier"
 
 
-def test_help_shows_only_our_flags(atc):
-    result = atc("--help")
+@pytest.mark.parametrize(
+    ("words", "is_on"),
+    [
+        ("", False),
+        ("--save_original_model", True),
+        ("--save_original_model false", False),
+        ("--save_original_model 0 --save_original_model", True),
+        ("--save_original_model=true --save-original-model False", False),
+    ],
+)
+def test_the_last_word_on_a_switch_counts(atc, tmp_path, words, is_on):
+    assert atc(*words.split(), "--model=net.onnx", "--output", "-out").returncode == 0
+    assert (tmp_path / "-out_original.om").exists() == is_on
+
+
+def test_a_word_after_a_switch_has_to_be_a_truth_value(atc):
+    result = atc("--strict_math", "net.onnx")
+    assert result.returncode == 1 and '"net.onnx" is not a truth value' in result.stderr
+
+
+@pytest.mark.parametrize("flag", ["--help", "-help", "-h"])
+def test_help_shows_only_our_flags(atc, flag):
+    result = atc(flag)
     assert result.returncode == 0
     assert "--input_shape=" in result.stdout
     assert "flagfile" not in result.stdout and "logtostderr" not in result.stdout
