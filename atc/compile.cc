@@ -1,6 +1,7 @@
 // The jobs that --mode and --singleop choose among.
 #include "atc/compile.h"
 
+#include <filesystem>
 #include <utility>
 
 #include "atc/cann/reports.h"
@@ -19,8 +20,10 @@
 namespace openatc {
 namespace {
 
+namespace fs = std::filesystem;
+
 Status Require(const std::string& value, std::string_view what, std::string_view example) {
-  if (!value.empty() && !value.ends_with('/')) return OkStatus();
+  if (fs::path(value).has_filename()) return OkStatus();
   return Numbered(ErrorNumber::kEmptyFlag, Invalid("no {} is given", what))
       .At(example.substr(0, example.find('=')))
       .Fix(fmt::format("name it, as in {}", example));
@@ -54,7 +57,7 @@ Result<std::string> CompileModel(const CompileOptions& options) {
   RETURN_IF_ERROR(Require(options.output, "output file", "--output=net"));
   const std::string path = OfflineModelPath(options.output);
   if (!options.working_dir.empty()) RETURN_IF_ERROR(MakeDirectories(options.working_dir));
-  const std::string original_path = path.substr(0, path.rfind('.')) + "_original.om";
+  const std::string original_path = fs::path(path).replace_extension().concat("_original.om");
   RETURN_IF_ERROR(CommandFiles::PlanOutput(path, kModelOutput));
   if (options.save_original_model) {
     RETURN_IF_ERROR(CommandFiles::PlanOutput(original_path, kModelOutput));
@@ -86,8 +89,8 @@ Result<std::string> CheckModel(const CompileOptions& options) {
 
 Result<Program> ReadShownModel(CompileOptions options) {
   RETURN_IF_ERROR(Require(options.om, "model", "--om=net.om"));
-  if (!options.om.ends_with(".onnx") && !options.om.ends_with(".prototxt"))
-    return ReadProgram(options.om);
+  const fs::path suffix = fs::path(options.om).extension();
+  if (suffix != ".onnx" && suffix != ".prototxt") return ReadProgram(options.om);
   options.model = options.om;
   return ImportProgram(options);
 }

@@ -1,12 +1,18 @@
-// The compiler's steps between parsing and writing, in order.
+// Every step of a compile, in order: the two lists of passes, and the three functions at the end.
+#include <filesystem>
 #include <map>
 #include <utility>
 
 #include "atc/calibrate/reduce.h"
+#include "atc/cann/custom_passes.h"
 #include "atc/compile.h"
 #include "atc/embed.h"
+#include "atc/ports/aipp/aipp.h"
+#include "atc/ports/port_types.h"
 #include "atc/ports/shape_hint.h"
+#include "atc/source_model.h"
 #include "atc/summary.h"
+#include "base/error_number.h"
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/quote.h"
@@ -18,6 +24,7 @@
 #include "passes/placement.h"
 #include "passes/provenance.h"
 #include "passes/survey.h"
+#include "plugin/packages.h"
 #include "plugin/python/forms.h"
 #include "register/lookup/registry.h"
 
@@ -100,7 +107,7 @@ Status CheckPassNames(const std::vector<std::string>& names) {
 // The text form after each pass, followed by what its patterns did and why they refused.
 class PassDumper {
  public:
-  explicit PassDumper(std::string folder) : folder_(std::move(folder)) {}
+  explicit PassDumper(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   std::function<void(std::string_view)> Trace() {
     if (folder_.empty()) return nullptr;
@@ -110,12 +117,12 @@ class PassDumper {
   Status Dump(std::string_view pass, const Graph& graph) {
     if (folder_.empty()) return OkStatus();
     if (count_ == 0) RETURN_IF_ERROR(StartResults(folder_, "[0-9][0-9]-+([-_a-z0-9]).txt"));
-    return WriteResult(fmt::format("{}/{:02}-{}.txt", folder_, count_++, pass),
+    return WriteResult(folder_ / fmt::format("{:02}-{}.txt", count_++, pass),
                        PrintGraph(graph, kMaxDumpedElements) + std::exchange(trace_, ""));
   }
 
  private:
-  std::string folder_;
+  std::filesystem::path folder_;
   std::string trace_;
   int count_ = 0;
 };
@@ -198,7 +205,55 @@ PipelineSteps StepsForTrials(const CompileOptions& options) {
   return {lower, finish};
 }
 
+// Samples have the form that the model was trained on. So the conversion from what the application
+// feeds, such as NV12, goes in only once they have been run.
+bool ConvertsPixelsLate(const CompileOptions& options) {
+  return !options.calibration_data.empty() && !options.input_recipes.empty();
+}
+
+// Returns whether it has added nodes.
+Result<bool> ConvertPixels(Program& program, const CompileOptions& options) {
+  Graph& graph = *program.graph;
+  const size_t num_nodes = graph.nodes().size();
+  const GearColumns columns = GearColumnsOf(program);
+  RETURN_IF_ERROR(InsertPixelConversion(options.input_recipes, program));
+  program.gears.dims = FindGearDims(graph, columns);
+  graph.Compact();
+  RETURN_IF_ERROR(Verify(graph));
+  return graph.nodes().size() > num_nodes;
+}
+
 }  // namespace
+
+Result<Program> ImportProgram(const CompileOptions& options) {
+  if (options.model.empty() && !options.model_bytes && options.graph == nullptr) {
+    return Numbered(ErrorNumber::kEmptyFlag, Invalid("no model is given"))
+        .At("--model")
+        .Fix("name the file, as in --model=net.onnx");
+  }
+  RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
+  if (options.is_verbose) Note("operator packages\n" + DescribePackageSearch());
+  const ProgressBar progress = ProgressOf("Reading the model", 1, options);
+  const CompileBudget budget;
+  ASSIGN_OR_RETURN(SourceModel source, ReadSourceModel(options));
+  Program& program = source.program;
+  Graph& graph = *program.graph;
+
+  // Each of these goes ahead of the nodes that are there.
+  RETURN_IF_ERROR(InsertNormalization(options.input_recipes, graph));
+  if (!ConvertsPixelsLate(options))
+    RETURN_IF_ERROR(InsertPixelConversion(options.input_recipes, program));
+  if (!options.insert_op_conf.empty())
+    RETURN_IF_ERROR(InsertAippFile(options.insert_op_conf, program));
+  RETURN_IF_ERROR(ApplyFp16Inputs(options.input_fp16_nodes, graph).At("--input_fp16_nodes"));
+
+  RETURN_IF_ERROR(
+      ApplyOutputTypes(options.output_type, source.output_aliases, graph).At("--output_type"));
+  graph.Compact();
+  RETURN_IF_ERROR(Verify(graph).At(options.model));
+  program.gears.dims = FindGearDims(graph, source.gear_columns);
+  return std::move(program);
+}
 
 Status RunPipeline(Program& program, const CompileOptions& options) {
   RETURN_IF_ERROR(CheckPassNames(options.disabled_passes));
@@ -223,12 +278,34 @@ Status RunPipeline(Program& program, const CompileOptions& options) {
     RETURN_IF_ERROR(ReducePrecision(program, options, StepsForTrials(options), pass_options));
   }
   if (!options.calibration_data.empty()) RETURN_IF_ERROR(dumper.Dump("calibrate", graph));
+  if (ConvertsPixelsLate(options)) {
+    ASSIGN_OR_RETURN(const bool has_new_nodes, ConvertPixels(program, options));
+    if (has_new_nodes) {
+      RETURN_IF_ERROR(dumper.Dump("convert-pixels", graph));
+      RETURN_IF_ERROR(
+          RunPasses("Simplifying", kSimplifyingPasses, graph, options, pass_options, dumper));
+    }
+  }
   RETURN_IF_ERROR(RunPasses("Lowering", kLoweringPasses, graph, options, pass_options, dumper,
                             &program.source_levels));
   const CompileBudget::Pause pause;  // plugins size their own work
   RETURN_IF_ERROR(PlaceNodes(graph, options.device, dumper));
   RETURN_IF_ERROR(RecordOperators("Compiling operators", program, options));
   return options.embed_opp ? EmbedOperators(program) : OkStatus();
+}
+
+Result<Program> BuildProgram(const CompileOptions& options, size_t* num_imported_nodes) {
+  const VerboseScope verbose(options.has_verbose_log);
+  const CompileBudget budget;
+  ASSIGN_OR_RETURN(Program program, ImportProgram(options));
+  const size_t num_imported = CountNodes(*program.graph);
+  if (num_imported_nodes != nullptr) *num_imported_nodes = num_imported;
+  RETURN_IF_ERROR(RunCustomPasses(program.graph).At(options.model));
+  RETURN_IF_ERROR(RunPipeline(program, options).At(options.model));
+  if (options.is_verbose) {
+    Note(fmt::format("{} imported nodes became {}", num_imported, CountNodes(*program.graph)));
+  }
+  return program;
 }
 
 }  // namespace openatc

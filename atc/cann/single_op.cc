@@ -1,5 +1,6 @@
 #include "atc/cann/single_op.h"
 
+#include <filesystem>
 #include <utility>
 
 #include "atc/summary.h"
@@ -153,7 +154,7 @@ Result<std::string> CompileSingleOps(const CompileOptions& options) {
   for (const SingleOpRequest& request : requests) {
     CompileOptions own = options;
     if (!own.dump_passes.empty() && requests.size() > 1) {
-      own.dump_passes += fmt::format("/{}", programs.size());
+      own.dump_passes = std::filesystem::path(own.dump_passes) / std::to_string(programs.size());
     }
     Result<Program> program = Build(request, own);
     RETURN_IF_ERROR(
@@ -163,7 +164,7 @@ Result<std::string> CompileSingleOps(const CompileOptions& options) {
   RETURN_IF_ERROR(MakeDirectories(options.output));
   std::string summary;
   for (size_t i = 0; i < programs.size(); ++i) {
-    const std::string path = options.output + "/" + FileName(i, requests[i]);
+    const std::string path = std::filesystem::path(options.output) / FileName(i, requests[i]);
     RETURN_IF_ERROR(CommandFiles::PlanOutput(path, kModelOutput));
     RETURN_IF_ERROR(WriteProgram(programs[i], path));
     summary += "Wrote " + Summarize(programs[i], {path});

@@ -86,6 +86,15 @@ Result<GearColumns> AssignGearColumns(const Gears& gears, std::vector<InputAxis>
   return columns;
 }
 
+GearColumns GearColumnsOf(const Program& program) {
+  GearColumns columns;
+  for (const Gears::Place& place : program.gears.dims) {
+    const Shape& shape = program.graph->inputs()[place.input]->shape();
+    columns.emplace(shape[static_cast<int>(place.axis)].name(), place.column);
+  }
+  return columns;
+}
+
 std::vector<Gears::Place> FindGearDims(const Graph& graph, const GearColumns& columns) {
   std::vector<Gears::Place> places;
   for (size_t i = 0; i < graph.inputs().size(); ++i) {

@@ -21,6 +21,8 @@ using GearColumns = std::map<std::string, size_t, std::less<>>;  // by the name 
 Result<GearColumns> AssignGearColumns(const Gears& gears, std::vector<InputAxis> freed,
                                       std::vector<ModelInput>& inputs);
 
+GearColumns GearColumnsOf(const Program& program);
+
 // Where those dims are in the finished graph, since AIPP moves them.
 std::vector<Gears::Place> FindGearDims(const Graph& graph, const GearColumns& columns);
 

@@ -1,5 +1,10 @@
 #include "atc/ports/port_types.h"
 
+#include <llvm/ADT/STLExtras.h>
+
+#include <utility>
+
+#include "graph/types.h"
 #include "runtime/input_check.h"
 
 namespace openatc {
@@ -29,6 +34,16 @@ Result<Value*> FindInput(const Graph& graph, std::string_view name) {
   }
   return Invalid("the model has no input \"{}\"", name)
       .Fix("choose from its inputs: " + DescribeInputs(graph));
+}
+
+bool LabelChannelsLast(const Value* input, Program& program) {
+  const ArrayRef<Value*> inputs = program.graph->inputs();
+  std::vector<int>& formats = program.input_formats;
+  for (const Value* other : inputs.drop_front(formats.size())) {
+    formats.push_back(other->shape().rank() == 4 ? ge::FORMAT_NCHW : ge::FORMAT_ND);
+  }
+  int& format = formats[llvm::find(inputs, input) - inputs.begin()];
+  return std::exchange(format, ge::FORMAT_NHWC) == ge::FORMAT_NHWC;
 }
 
 Status AdaptInput(Graph& graph, Value* input, const Type& type, std::string_view origin,

@@ -15,6 +15,9 @@ namespace openatc {
 // The error lists the inputs that there are.
 Result<Value*> FindInput(const Graph& graph, std::string_view name);
 
+// Labels an input as NHWC, and returns whether it was so already.
+bool LabelChannelsLast(const Value* input, Program& program);
+
 // Gives `input` another type. Its readers get what `convert` makes of it.
 Status AdaptInput(Graph& graph, Value* input, const Type& type, std::string_view origin,
                   FunctionRef<Value*(Builder&)> convert);

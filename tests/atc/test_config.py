@@ -256,3 +256,22 @@ calibration_type: """
         assert 1e-4 < abs(quantized - exact).max() / abs(exact).max() < 0.03
     original = openatc.Model(folder / "model_output/model_original.om")
     assert_close(original.run([PIXELS]), [exact], atol=1e-3)
+
+
+def test_pixel_conversion_after_calibration_is_optimised_and_keeps_the_gears(folder, convert):
+    source = "g (float[1,3,h,w] x) => (y) { y = Conv(x, k) }"
+    onnx.save(parse(source, initializers={"k": random(8, 3, 1, 1)}), folder / "net.onnx")
+    np.save(folder / "samples.npy", planar(PIXELS))
+    text = f"""{MODEL}input_type_train: rgb\ninput_type_rt: bgr\ninput_layout_rt: NHWC
+dynamic_image_size: [[4, 6], [2, 2]]\n"""
+    (exact,) = convert(text).run([PIXELS])
+    model = convert(text + "cal_data_dir: samples.npy", dump_passes=folder / "dumps")
+    assert 1e-4 < abs(model.run([PIXELS])[0] - exact).max() / abs(exact).max() < 0.03
+    with refused("gears"):
+        model.run([PIXELS[:, :2]])
+    # The conversion subtracts 0, multiplies by 1, and transposes what lowering transposes back.
+    (added,) = (folder / "dumps").glob("*-convert-pixels.txt")
+    last = max((folder / "dumps").iterdir(), key=lambda file: int(file.name.split("-")[0]))
+    steps = [re.findall(r'= (\w+)\(.* at "x"', file.read_text()) for file in (added, last)]
+    assert {"Sub", "Mul", "Transpose"} <= set(steps[0])
+    assert "Gather" in steps[1] and not {"Sub", "Mul", "Transpose"} & set(steps[1])

@@ -6,7 +6,6 @@
 #include "atc/ports/aipp/aipp.h"
 #include "atc/ports/port_types.h"
 #include "base/quote.h"
-#include "graph/types.h"
 #include "parser/onnx/parser.h"
 
 namespace openatc {
@@ -167,18 +166,14 @@ Status InsertNormalization(ArrayRef<InputRecipe> recipes, Graph& graph) {
   return OkStatus();
 }
 
-Status InsertPixelConversion(ArrayRef<InputRecipe> recipes, Graph& graph,
-                             std::vector<int>& formats) {
+Status InsertPixelConversion(ArrayRef<InputRecipe> recipes, Program& program) {
+  Graph& graph = *program.graph;
   for (const InputRecipe& recipe : recipes) {
     if (IsJustABatch(recipe)) continue;
     Value* input = InputOf(recipe, graph);
     const Result<bool> is_channels_last = ConvertPixels(recipe, input, graph);
     RETURN_IF_ERROR(is_channels_last.status().At(recipe.pixels_place));
-    if (!*is_channels_last) continue;
-    for (const Value* other : graph.inputs().drop_front(formats.size())) {
-      formats.push_back(other->shape().rank() == 4 ? ge::FORMAT_NCHW : ge::FORMAT_ND);
-    }
-    formats[llvm::find(graph.inputs(), input) - graph.inputs().begin()] = ge::FORMAT_NHWC;
+    if (*is_channels_last) LabelChannelsLast(input, program);
   }
   return OkStatus();
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/ir/ir.h"
+#include "om/program.h"
 
 namespace openatc {
 
@@ -40,8 +40,7 @@ Result<std::vector<InputRecipe>> ReadInputRecipes(ArrayRef<ConfigEntry> entries)
 Status ApplyRecipeShapes(ArrayRef<InputRecipe> recipes, std::vector<ModelInput>& inputs);
 // Puts mean and scale ahead of the inputs, which keep their types.
 Status InsertNormalization(ArrayRef<InputRecipe> recipes, Graph& graph);
-// Makes the inputs take what the application feeds. `formats` has a ge::Format for each, or none.
-Status InsertPixelConversion(ArrayRef<InputRecipe> recipes, Graph& graph,
-                             std::vector<int>& formats);
+// Makes the inputs take what the application feeds.
+Status InsertPixelConversion(ArrayRef<InputRecipe> recipes, Program& program);
 
 }  // namespace openatc

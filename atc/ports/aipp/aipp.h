@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "graph/ir/ir.h"
+#include "om/program.h"
 
 namespace openatc {
 
@@ -43,7 +43,8 @@ struct Aipp {
 
 Result<std::vector<Aipp>> ReadAippFile(const std::string& path);
 
-Result<size_t> FindAippInput(const Aipp& aipp, const Graph& graph);
+// Inserts each aipp_op of the file ahead of its input.
+Status InsertAippFile(const std::string& path, Program& program);
 
 // Makes the input take bytes in NHWC order.
 Status InsertAipp(const Aipp& aipp, Value* input, bool is_model_channels_last, Graph& graph);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 
 #include "atc/ports/aipp/aipp.h"
 #include "atc/ports/port_types.h"
@@ -132,17 +133,31 @@ class Lowering {
   Builder& b_;
 };
 
-}  // namespace
-
-Result<size_t> FindAippInput(const Aipp& aipp, const Graph& graph) {
-  if (!aipp.input_name.empty()) {
-    ASSIGN_OR_RETURN(const Value* input, FindInput(graph, aipp.input_name));
-    return llvm::find(graph.inputs(), input) - graph.inputs().begin();
-  }
-  if (aipp.input_index < graph.inputs().size()) return aipp.input_index;
+Result<Value*> InputOf(const Aipp& aipp, const Graph& graph) {
+  if (!aipp.input_name.empty()) return FindInput(graph, aipp.input_name);
+  if (aipp.input_index < graph.inputs().size()) return graph.inputs()[aipp.input_index];
   return Invalid("related_input_rank is {}, but the model has {} inputs", aipp.input_index,
                  graph.inputs().size())
       .Fix("count the inputs from 0");
+}
+
+}  // namespace
+
+Status InsertAippFile(const std::string& path, Program& program) {
+  ASSIGN_OR_RETURN(const std::vector<Aipp> list, ReadAippFile(path));
+  std::set<const Value*> done;
+  for (const Aipp& aipp : list) {
+    const Result<Value*> input = InputOf(aipp, *program.graph);
+    RETURN_IF_ERROR(input.status().At(aipp.place));
+    if (!done.insert(*input).second) {
+      return Invalid("input \"{}\" has an aipp_op already", (*input)->name)
+          .At(aipp.place)
+          .Fix("give each aipp_op its own related_input_rank");
+    }
+    const bool is_channels_last = LabelChannelsLast(*input, program);
+    RETURN_IF_ERROR(InsertAipp(aipp, *input, is_channels_last, *program.graph).At(aipp.place));
+  }
+  return OkStatus();
 }
 
 Status InsertAipp(const Aipp& aipp, Value* input, bool is_model_channels_last, Graph& graph) {
