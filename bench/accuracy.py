@@ -92,8 +92,8 @@ def minilm_rows(threads: int) -> tuple[list[list[str]], bool]:
     by_channel = derived("minilm", "per channel", partial(quantized.dynamic, per_channel=True))
     runs = {
         OUR_TITLE: our_run(NETWORKS["minilm"].model(), None, threads),
-        f"{OUR_TITLE} --full_range_weights": our_run(
-            NETWORKS["minilm"].model(), None, threads, full_range_weights=True
+        f"{OUR_TITLE} --full_range_weights=false": our_run(
+            NETWORKS["minilm"].model(), None, threads, full_range_weights=False
         ),
         **onnxruntime_runs("dynamic", QUANTIZED["minilm-dynamic"].model(), threads),
         **onnxruntime_runs("dynamic per channel", by_channel.model(), threads),

@@ -195,8 +195,8 @@ constexpr Flag kPrecisionFlags[] = {
     {"precision", kWord, SetPrecision, "int8",
      "The arithmetic of products: f32 (the default), bf16 or int8."},
     Switch<&Options::full_range_weights>(
-        "full_range_weights", "true",
-        "Gives the weights of int8 matrix products 8 bits instead of 7."),
+        "full_range_weights", "false",
+        "false gives the weights of int8 matrix products 7 bits, not 8: faster without VNNI."),
     {"keep_dtype", kPath, One<&Options::keep_dtype>, "nodes.txt",
      "These nodes, one on each line, stay in float."},
     Switch<&Options::strict_math>("strict_math", "true",

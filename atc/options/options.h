@@ -93,7 +93,7 @@ struct CompileOptions {
   std::vector<std::string> ignored_flags;  // that were given
 
   std::optional<Precision> precision;  // float32 if no flag gives one
-  bool full_range_weights = false;
+  bool full_range_weights = true;
   std::string keep_dtype;
   std::vector<std::string> calibration_data;  // one place, or one for each input
   RangeMethod calibration_method = RangeMethod::kPercentile;

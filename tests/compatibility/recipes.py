@@ -180,7 +180,7 @@ def _dynamic_int8(**flags):
 
 @recipe
 def dynamic_int8():
-    return _dynamic_int8()
+    return _dynamic_int8(full_range_weights=False)
 
 
 @recipe

@@ -219,7 +219,7 @@ def linear_model(x, weights):
 
 
 @pytest.mark.parametrize("shape", [(1, 5, 2), (13, 70, 33), (30, 400, 130)])
-@pytest.mark.parametrize(("full_range", "highest"), [(False, 63), (True, 127)])
+@pytest.mark.parametrize(("full_range", "highest"), [(False, 63), (True, 127), (None, 127)])
 def test_int8_rows_are_within_their_rounding(shape, full_range, highest):
     m, k, n = shape
     x = (random(m, k) + 1) * np.logspace(-20, 20, m, dtype=np.float32)[:, None]
