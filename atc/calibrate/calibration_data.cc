@@ -6,13 +6,11 @@
 #include <memory>
 #include <optional>
 
-#include "atc/calibrate/image_file.h"
+#include "atc/calibrate/image_sample.h"
 #include "atc/calibrate/npz.h"
 #include "base/file.h"
-#include "base/log.h"
 #include "base/progress.h"
 #include "base/quote.h"
-#include "graph/types.h"
 #include "io/formats.h"
 #include "runtime/input_check.h"
 
@@ -50,12 +48,18 @@ Result<std::vector<Datum>> ReadArchive(const std::string& path, const Graph& gra
   return inputs;
 }
 
-Result<Tensor> ToBytes(const Tensor& pixels) {
-  ASSIGN_OR_RETURN(Tensor bytes, Tensor::Allocate(DType::kU8, pixels.dims()));
-  llvm::transform(pixels.values<float>(), bytes.data<uint8_t>(), [](float pixel) {
-    return static_cast<uint8_t>(std::clamp(pixel + 0.5F, 0.0F, 255.0F));
-  });
-  return bytes;
+// Arrays of raw pixels would reach the model as they are, whatever these flags say.
+Status CheckImageFlags(ArrayRef<FileGroup> groups, const CompileOptions& options) {
+  const bool has_flags = !options.calibration_mean.empty() || !options.calibration_scale.empty() ||
+                         options.calibration_resize || options.calibration_is_bgr;
+  for (const FileGroup& group : groups) {
+    if (!has_flags || llvm::any_of(group, IsImageName)) return OkStatus();
+  }
+  return Invalid(
+             "--calibration_mean, _scale, _color and _resize apply to image files, and there are "
+             "none")
+      .At("--calibration_data")
+      .Fix("save the arrays as the model takes them, and drop those flags");
 }
 
 }  // namespace
@@ -64,7 +68,7 @@ Result<CalibrationData> CalibrationData::Open(const Program& program,
                                               const CompileOptions& options) {
   CalibrationData data(program, options);
   ASSIGN_OR_RETURN(data.groups_, FindDataFiles(options.calibration_data, *program.graph));
-  data.NoteImageFlags();
+  RETURN_IF_ERROR(CheckImageFlags(data.groups_, options));
   ProgressBar progress("Checking the data", std::ssize(data.groups_));
   for (const FileGroup& group : data.groups_) {
     ASSIGN_OR_RETURN(const Batches batches, data.Read(group));
@@ -79,27 +83,6 @@ Result<CalibrationData> CalibrationData::Open(const Program& program,
   return data;
 }
 
-void CalibrationData::NoteImageFlags() const {
-  bool has_images = false;
-  bool has_float_images = false;
-  for (const FileGroup& group : groups_) {
-    for (size_t i = 0; i < group.size(); ++i) {
-      if (!IsImageName(group[i])) continue;
-      has_images = true;
-      has_float_images |= kFloatTypes.Has(program_->graph->inputs()[i]->dtype());
-    }
-  }
-  const bool is_scaled =
-      !options_->calibration_mean.empty() || !options_->calibration_scale.empty();
-  if ((is_scaled || options_->calibration_resize || options_->calibration_is_bgr) && !has_images) {
-    Warn("--calibration_mean, _scale, _color and _resize apply to image files, and there are none");
-  } else if (has_float_images && !is_scaled) {
-    Note(
-        "pixels enter the model as 0 to 255; if it expects others, give --calibration_mean and "
-        "--calibration_scale");
-  }
-}
-
 Result<Datum> CalibrationData::ReadArray(const std::string& path, size_t input) const {
   const Type& type = program_->graph->inputs()[input]->type;
   ASSIGN_OR_RETURN(MappedFile mapped, MappedFile::Open(path));
@@ -108,12 +91,9 @@ Result<Datum> CalibrationData::ReadArray(const std::string& path, size_t input) 
     return Invalid("the file is empty").At(path).Fix("remove the file, or fill it");
   }
   if (IsImageName(path)) {
-    const std::vector<int>& formats = program_->input_formats;
-    const bool is_channels_last = input < formats.size() && formats[input] == ge::FORMAT_NHWC;
-    const Result<Tensor> pixels = ParseImage(file->bytes(), type, is_channels_last, *options_);
-    RETURN_IF_ERROR(pixels.status().At(path));
-    ASSIGN_OR_RETURN(Tensor image, type.dtype == DType::kU8 ? ToBytes(*pixels) : pixels);
-    return Datum(std::move(image));
+    const Result<Tensor> image = ImageAsSample(file->bytes(), input, *program_, *options_);
+    RETURN_IF_ERROR(image.status().At(path));
+    return Datum(*image);
   }
   // One file may hold all the samples, and be larger than the memory.
   if (std::optional<Tensor> view = ViewNpy(file->bytes(), file)) return Datum(*std::move(view));

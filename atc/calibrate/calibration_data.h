@@ -33,7 +33,6 @@ class CalibrationData {
 
   Result<Batches> Read(const FileGroup& group) const;
   Result<Datum> ReadArray(const std::string& path, size_t input) const;
-  void NoteImageFlags() const;
 
   const Program* program_;
   const CompileOptions* options_;

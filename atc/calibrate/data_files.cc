@@ -17,6 +17,14 @@ namespace {
 namespace fs = std::filesystem;
 using llvm::StringRef;
 
+// The decoder refuses those of the last line by name, where skipping them would thin the data out.
+constexpr std::string_view kImageSuffixes[] = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png",
+                                               ".bmp",                                            //
+                                               ".gif", ".webp", ".pbm", ".pgm",  ".ppm", ".pnm",  //
+                                               ".tif", ".tiff", ".jp2", ".heic", ".avif"};
+
+std::string SuffixOf(const fs::path& file) { return StringRef(file.extension().native()).lower(); }
+
 bool Exists(const fs::path& path) {
   std::error_code ignored;
   return fs::exists(path, ignored);
@@ -97,7 +105,11 @@ Result<std::vector<FileGroup>> PairFiles(ArrayRef<std::string> places) {
 
 }  // namespace
 
-bool IsArchiveName(const std::string& path) { return StringRef(path).endswith_insensitive(".npz"); }
+bool IsArchiveName(const std::string& path) { return SuffixOf(path) == ".npz"; }
+
+bool IsImageName(const std::string& path) {
+  return llvm::is_contained(kImageSuffixes, SuffixOf(path));
+}
 
 Result<std::vector<FileGroup>> FindDataFiles(ArrayRef<std::string> locations, const Graph& graph) {
   const ArrayRef<Value*> inputs = graph.inputs();

@@ -16,5 +16,6 @@ using FileGroup = std::vector<std::string>;
 Result<std::vector<FileGroup>> FindDataFiles(ArrayRef<std::string> locations, const Graph& graph);
 
 bool IsArchiveName(const std::string& path);
+bool IsImageName(const std::string& path);
 
 }  // namespace openatc

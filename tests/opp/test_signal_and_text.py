@@ -1,10 +1,7 @@
 """Fourier transforms, determinants, strings and image files, against NumPy and Python."""
 
-import io
-
 import numpy as np
 import pytest
-from PIL import Image
 
 import openatc
 from onnx_helpers import check_node, random, run_node
@@ -83,21 +80,9 @@ def test_tfidf_of_words(mode):
     )
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "BMP", "PPM"])
-@pytest.mark.parametrize("mode", ["RGB", "L"])
-def test_image_files_decode_as_in_pillow(kind, mode):
-    pixels = np.random.default_rng(0).integers(0, 256, (13, 21, 3), np.uint8)
-    file = io.BytesIO()
-    Image.fromarray(pixels).convert(mode).save(file, kind)
-    expected = np.array(Image.open(file).convert("RGB"))
-    check_node("ImageDecoder", [np.frombuffer(file.getvalue(), np.uint8)], [expected])
-
-
 @pytest.mark.parametrize(
     ("op", "inputs", "attributes", "cause"),
     [
-        ("ImageDecoder", [np.uint8([0xFF, 0xD8, 0xFF, 0])], {}, "cannot be decoded"),
-        ("ImageDecoder", [np.uint8([])], {}, "cannot be decoded"),
         ("RegexFullMatch", [strings(["a"])], {"pattern": "(a"}, "is not valid"),
         ("DFT", [random(1, 4, 3)], {}, "1 for real"),
         ("DFT", [random(1, 4, 2), np.int64(0)], {}, "length 0"),

@@ -43,6 +43,8 @@ struct Aipp {
 
 Result<std::vector<Aipp>> ReadAippFile(const std::string& path);
 
+Result<Value*> FindAippInput(const Aipp& aipp, const Graph& graph);
+
 // Inserts each aipp_op of the file ahead of its input.
 Status InsertAippFile(const std::string& path, Program& program);
 

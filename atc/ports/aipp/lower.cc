@@ -133,7 +133,9 @@ class Lowering {
   Builder& b_;
 };
 
-Result<Value*> InputOf(const Aipp& aipp, const Graph& graph) {
+}  // namespace
+
+Result<Value*> FindAippInput(const Aipp& aipp, const Graph& graph) {
   if (!aipp.input_name.empty()) return FindInput(graph, aipp.input_name);
   if (aipp.input_index < graph.inputs().size()) return graph.inputs()[aipp.input_index];
   return Invalid("related_input_rank is {}, but the model has {} inputs", aipp.input_index,
@@ -141,13 +143,11 @@ Result<Value*> InputOf(const Aipp& aipp, const Graph& graph) {
       .Fix("count the inputs from 0");
 }
 
-}  // namespace
-
 Status InsertAippFile(const std::string& path, Program& program) {
   ASSIGN_OR_RETURN(const std::vector<Aipp> list, ReadAippFile(path));
   std::set<const Value*> done;
   for (const Aipp& aipp : list) {
-    const Result<Value*> input = InputOf(aipp, *program.graph);
+    const Result<Value*> input = FindAippInput(aipp, *program.graph);
     RETURN_IF_ERROR(input.status().At(aipp.place));
     if (!done.insert(*input).second) {
       return Invalid("input \"{}\" has an aipp_op already", (*input)->name)

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 
 import openatc
 from error_helpers import refused
@@ -122,7 +122,7 @@ def resized(image, width, height):
     return np.float32(image.resize((width, height), Image.Resampling.BILINEAR))
 
 
-@pytest.mark.parametrize("suffix", ["png", "JPG", "bmp"])
+@pytest.mark.parametrize("suffix", ["png", "JPG", "bmp", "jfif", "webp", "ppm"])
 @pytest.mark.parametrize(
     ("declared", "flags", "prepare"),
     [
@@ -145,9 +145,60 @@ def resized(image, width, height):
 def test_images_arrive_as_pillow_prepares_them(seen, data, suffix, declared, flags, prepare):
     pixels = np.random.default_rng(0).integers(0, 256, (20, 30, 3), np.uint8)
     Image.fromarray(pixels).save(data / f"a.{suffix}")
-    ((actual,), _) = seen(f"{declared} x", **flags)
+    ((actual,), _) = seen(f"{declared} x", **{"calibration_scale": 1, **flags})
     # Pillow rounds between its two passes.
     np.testing.assert_allclose(actual, prepare(Image.open(data / f"a.{suffix}"))[None], atol=1)
+
+
+PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "webp"])
+@pytest.mark.parametrize("endian", "<>")
+def test_photographs_are_turned_upright(seen, data, suffix, endian):
+    expected = []
+    for orientation in range(10):
+        exif = Image.Exif()
+        exif.endian, exif[0x0112] = endian, orientation
+        path = data / f"{orientation}.{suffix}"
+        Image.fromarray(np.roll(PIXELS, orientation)).save(path, exif=exif)
+        expected.append(np.asarray(ImageOps.exif_transpose(Image.open(path)))[None])
+    assert expected[6].shape == (1, 8, 6, 3)
+    assert_same(seen("uint8[1, h, w, 3] x")[0], expected)
+
+
+@pytest.mark.parametrize("flags", [{}, {"calibration_resize": "crop", "calibration_color": "bgr"}])
+def test_images_for_floats_need_a_mean_or_a_scale(seen, data, flags):
+    Image.fromarray(PIXELS).save(data / "a.png")
+    with refused(
+        "a.png", "--calibration_scale=1/255", "123.675", "0 to 255  --calibration_scale=1"
+    ):
+        seen("float[1, 6, 8, 3] x", **flags)
+
+
+def test_a_config_file_says_what_images_become(seen, data, tmp_path):
+    Image.fromarray(PIXELS).save(data / "a.png")
+    config = tmp_path / "convert.yaml"
+    config.write_text("input_type_train: bgr\ninput_layout_train: NHWC\nscale_value: 0.5")
+    assert_same(
+        seen("float[1, 6, 8, 3] x", config=config)[0], [np.float32(PIXELS[None, ..., ::-1] / 2)]
+    )
+    config.write_text("input_type_train: yuv444\ninput_layout_train: NHWC\nscale_value: 0.5")
+    with refused("a.png", "takes YUV"):
+        seen("float[1, 6, 8, 3] x", config=config)
+
+
+def test_an_image_is_not_taken_for_the_planes_of_yuv(seen, data, tmp_path):
+    Image.fromarray(PIXELS).save(data / "a.png")
+    (tmp_path / "aipp").write_text("aipp_op { aipp_mode: static input_format: YUV420SP_U8 }")
+    with refused("a.png", "takes YUV"):
+        seen("float[1, 3, 6, 8] x", insert_op_conf=tmp_path / "aipp")
+
+
+def test_flags_for_images_are_refused_for_arrays(seen, data):
+    np.save(data / "a.npy", np.float32(PIXELS))
+    with refused("apply to image files"):
+        seen("float[1, 6, 8, 3] x", calibration_scale="1/255")
 
 
 def spoiled(value, dtype=np.float32):
