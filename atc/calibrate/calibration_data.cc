@@ -97,7 +97,7 @@ Result<Datum> CalibrationData::ReadArray(const std::string& path, size_t input) 
   }
   // One file may hold all the samples, and be larger than the memory.
   if (std::optional<Tensor> view = ViewNpy(file->bytes(), file)) return Datum(*std::move(view));
-  Result<Datum> datum = ParseDataFile(path, file->bytes(), type);
+  Result<Datum> datum = ParseDataFile(llvm::StringRef(path).lower(), file->bytes(), type);
   RETURN_IF_ERROR(datum.status().At(path));
   return datum;
 }

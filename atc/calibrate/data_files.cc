@@ -1,10 +1,12 @@
 #include "atc/calibrate/data_files.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <system_error>
 
@@ -23,6 +25,14 @@ constexpr std::string_view kImageSuffixes[] = {".jpg", ".jpeg", ".jpe", ".jfif",
                                                ".gif", ".webp", ".pbm", ".pgm",  ".ppm", ".pnm",  //
                                                ".tif", ".tiff", ".jp2", ".heic", ".avif"};
 
+// Any bytes pass for bare elements, so only a suffix can say that a file holds them.
+constexpr std::string_view kArraySuffixes[] = {".npy", ".npz",  ".pb",   ".bin",  ".raw",
+                                               ".rgb", ".bgr",  ".rgbp", ".bgrp", ".gray",
+                                               ".yuv", ".nv12", ".f32"};
+constexpr std::string_view kKindsOfData =
+    "give .npy, .npz, .pb or image files, or bare elements in .bin or .raw files";
+constexpr size_t kMaxNamedFiles = 10;
+
 std::string SuffixOf(const fs::path& file) { return StringRef(file.extension().native()).lower(); }
 
 bool Exists(const fs::path& path) {
@@ -36,19 +46,30 @@ bool IsLitter(const std::string& name) {
          name == "desktop.ini";
 }
 
-// Labels, notes and scripts.
-bool IsText(const fs::path& file) {
-  constexpr std::string_view kSuffixes[] = {".txt", ".md",   ".csv", ".json", ".xml",
-                                            ".yml", ".yaml", ".py",  ".sh",   ".log"};
-  return llvm::is_contained(kSuffixes, StringRef(file.extension().native()).lower());
+bool IsSample(const std::string& file) {
+  return IsImageName(file) || llvm::is_contained(kArraySuffixes, SuffixOf(file));
+}
+
+// The first by name, and the rest counted by suffix.
+std::string Enumerate(ArrayRef<std::string> files) {
+  std::string text = llvm::join(files.take_front(kMaxNamedFiles), ", ");
+  std::map<std::string, int> counts;
+  for (size_t i = kMaxNamedFiles; i < files.size(); ++i) ++counts[SuffixOf(files[i])];
+  for (const auto& [suffix, count] : counts) {
+    text += fmt::format(", {} more {}", count, suffix.empty() ? "without a suffix" : "*" + suffix);
+  }
+  return text;
 }
 
 // The file itself, or those in the folder and below it, by name.
 Result<std::vector<std::string>> ListFiles(const std::string& location) {
   std::error_code error;
-  if (fs::is_regular_file(location, error)) return std::vector{location};
+  if (fs::is_regular_file(location, error)) {
+    if (IsSample(location)) return std::vector{location};
+    return Invalid("its suffix does not say what the file holds").At(location).Fix(kKindsOfData);
+  }
   std::vector<std::string> files;
-  std::vector<std::string> texts;
+  std::vector<std::string> others;
   for (fs::recursive_directory_iterator entry(
            location, fs::directory_options::follow_directory_symlink, error);
        !error && entry != fs::end(entry); entry.increment(error)) {
@@ -56,7 +77,7 @@ Result<std::vector<std::string>> ListFiles(const std::string& location) {
     if (IsLitter(entry->path().filename())) {
       entry.disable_recursion_pending();
     } else if (!entry->is_directory(unreadable)) {
-      (IsText(entry->path()) ? texts : files).push_back(entry->path());
+      (IsSample(entry->path()) ? files : others).push_back(entry->path());
     }
   }
   if (error) {
@@ -65,15 +86,15 @@ Result<std::vector<std::string>> ListFiles(const std::string& location) {
         .Fix("name a folder of sample inputs");
   }
   llvm::sort(files);
-  llvm::sort(texts);
-  if (!texts.empty()) {
-    Note(fmt::format("text files are not calibration data: skipping {}{}", texts[0],
-                     texts.size() > 1 ? fmt::format(" and {} more", texts.size() - 1) : ""));
+  llvm::sort(others);
+  if (files.empty()) {
+    return Invalid("the folder is empty of calibration data{}",
+                   others.empty() ? "" : ": it has only " + Enumerate(others))
+        .At(location)
+        .Fix(kKindsOfData);
   }
-  if (!files.empty()) return files;
-  return Invalid("the folder is empty of calibration data")
-      .At(location)
-      .Fix("put sample inputs there, as .npy, .npz, raw or image files");
+  if (!others.empty()) Note("skipping what is no sample by its suffix: " + Enumerate(others));
+  return files;
 }
 
 // The folder or the .npy file in `folder` that has the input's name.

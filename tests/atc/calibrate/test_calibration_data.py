@@ -68,6 +68,23 @@ def test_each_format_in_the_order_of_names(seen, data):
     assert count == 6
 
 
+def test_only_a_suffix_makes_a_file_a_sample(seen, data, caplog):
+    np.save(data / "a.npy", X.ravel())
+    onnx.save_tensor(onnx.numpy_helper.from_array(X[0, 0]), data / "b.PB", "protobuf")
+    strays = ["README", "a.npy:Zone.Identifier", "labels.tsv", *(f"n{i}.lab" for i in range(9))]
+    for name in strays:
+        (data / name).write_text("12345678")
+    with caplog.at_level("INFO", "openatc"):
+        assert_same(seen("float[n] x")[0], [X.ravel(), X[0, 0]])
+    assert all(name in caplog.text for name in [*strays[:10], "2 more *.lab"])
+    with refused("labels.tsv", "suffix", ".bin"):
+        seen("float[n] x", calibration_data=data / "labels.tsv")
+    for name in ("a.npy", "b.PB"):
+        (data / name).unlink()
+    with refused("only", "README", ".bin"):
+        seen("float[n] x")
+
+
 @pytest.mark.parametrize(
     ("shape", "saved", "flags", "expected"),
     [
