@@ -17,6 +17,7 @@ class Batches {
 
   int64_t size() const { return (rows_ + step_ - 1) / step_; }
   int64_t samples() const { return rows_; }
+  int64_t samples_per_run() const { return step_; }
   // In the model's element types. Fails on a value that is not finite.
   Result<std::vector<Datum>> Take(int64_t index) const;
 

@@ -130,7 +130,9 @@ Status CalibrationData::ForEach(const std::string& label, int64_t limit, Visitor
     ASSIGN_OR_RETURN(const Batches batches, Read(groups_[i]));
     for (; next() < runs_of_group_[i]; ++visited) {
       const Result<std::vector<Datum>> inputs = batches.Take(next());
-      RETURN_IF_ERROR((inputs.ok() ? visit(*inputs, place) : inputs.status()).At(place));
+      RETURN_IF_ERROR(
+          (inputs.ok() ? visit({*inputs, batches.samples_per_run(), place}) : inputs.status())
+              .At(place));
       progress.Advance();
     }
   }

@@ -16,7 +16,12 @@ namespace openatc {
 // Holds one file at a time, and reads the files again for each pass over them.
 class CalibrationData {
  public:
-  using Visitor = llvm::function_ref<Status(ArrayRef<Datum> inputs, const std::string& file)>;
+  struct Run {
+    ArrayRef<Datum> inputs;
+    int64_t samples;  // along the inputs' first axis
+    std::string_view file;
+  };
+  using Visitor = llvm::function_ref<Status(const Run&)>;
 
   // Checks every file, so that a bad one fails before any long work. Both must outlive this.
   static Result<CalibrationData> Open(const Program& program, const CompileOptions& options);

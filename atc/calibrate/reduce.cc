@@ -19,10 +19,27 @@ constexpr double kDoubtfulCosine = 0.99;
 
 using Outputs = std::vector<OutputAccuracy>;
 
+// A sum alone would let one large sample hide all the others.
+double LeastCosine(const OutputAccuracy& output) {
+  return std::min(output.worst_cosine, output.similarity.Cosine());
+}
+
 const OutputAccuracy* FirstBelow(double floor, const Outputs& outputs) {
   const auto found = llvm::find_if(
-      outputs, [&](const OutputAccuracy& output) { return output.similarity.Cosine() < floor; });
+      outputs, [&](const OutputAccuracy& output) { return LeastCosine(output) < floor; });
   return found != outputs.end() ? &*found : nullptr;
+}
+
+void WarnIfPoor(const Outputs& outputs) {
+  for (const OutputAccuracy& output : outputs) {
+    // A label of one sample is either equal or not, which says little.
+    const Similarity& all = output.similarity;
+    const double cosine = all.has_floats() ? LeastCosine(output) : all.Cosine();
+    if (cosine >= kDoubtfulCosine) continue;
+    Warn(fmt::format("output {} is far from float32's, at {:.4f}; try --accuracy_floor",
+                     Quote(output.name), cosine));
+    return;
+  }
 }
 
 // Pins the nodes that harm the outputs most, and as few of them as a bisection finds.
@@ -44,8 +61,9 @@ Status HoldFloor(double floor, const Trials& trials, PassOptions& passes, Accura
     if (count == enough || enough > all) report.outputs = std::move(outputs);
   }
   if (const OutputAccuracy* failed = FirstBelow(floor, report.outputs)) {
-    return Invalid("output {} reaches only {:.9f}, with every node that loses accuracy in float",
-                   Quote(failed->name), failed->similarity.Cosine())
+    return Invalid(
+               "output {} reaches only {:.9f} for {}, with every node that loses accuracy in float",
+               Quote(failed->name), LeastCosine(*failed), failed->worst_file)
         .At("--accuracy_floor")
         .Fix("lower the floor; or, if the output is random, leave it out with --out_nodes");
   }
@@ -106,11 +124,7 @@ Status ReducePrecision(Program& program, const CompileOptions& options, const Pi
   ASSIGN_OR_RETURN(report.nodes, trials.MeasureNodes(passes, /*weighs_effects=*/is_too_low));
   if (is_too_low) RETURN_IF_ERROR(HoldFloor(floor, trials, passes, report));
   Note(report.Text());
-  const OutputAccuracy* poor = FirstBelow(kDoubtfulCosine, report.outputs);
-  if (poor != nullptr && !options.accuracy_floor) {
-    Warn(fmt::format("output {} is far from float32's, at {:.4f}; try --accuracy_floor",
-                     Quote(poor->name), poor->similarity.Cosine()));
-  }
+  if (!options.accuracy_floor) WarnIfPoor(report.outputs);
   if (!options.accuracy_report.empty()) {
     RETURN_IF_ERROR(WriteFile(options.accuracy_report, report.Json()));
   }

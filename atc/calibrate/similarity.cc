@@ -1,5 +1,7 @@
 #include "atc/calibrate/similarity.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -15,6 +17,10 @@ int64_t CountElements(const Datum& datum) {
   return count;
 }
 
+bool AreAlike(const Datum& a, const Datum& b) {
+  return a.is_tensor() && b.is_tensor() && a.tensor().dims() == b.tensor().dims();
+}
+
 bool ElementsEqual(const Tensor& a, const Tensor& b, int64_t index) {
   if (a.dtype() == DType::kString) {
     return a.values<std::string_view>()[index] == b.values<std::string_view>()[index];
@@ -25,11 +31,26 @@ bool ElementsEqual(const Tensor& a, const Tensor& b, int64_t index) {
 
 }  // namespace
 
+std::vector<Similarity> Similarity::BySample(const Datum& actual, const Datum& expected,
+                                             int64_t samples) {
+  const DimsRef dims = AreAlike(actual, expected) ? actual.tensor().dims() : DimsRef();
+  const auto* axis = llvm::find(dims, samples);
+  std::vector<Similarity> each(axis != dims.end() ? samples : 1);
+  if (each.size() == 1) {
+    each[0].Add(actual, expected);
+    return each;
+  }
+  const int64_t stride = Product(DimsRef(axis + 1, dims.end()));
+  for (int64_t first = 0; first < actual.tensor().size(); first += stride) {
+    each[first / stride % samples].AddElements(actual.tensor(), expected.tensor(), first, stride);
+  }
+  return each;
+}
+
 void Similarity::Add(const Datum& actual, const Datum& expected) {
   const auto has_items = [](const Datum& datum) { return !datum.is_tensor() && !datum.is_none(); };
-  if (actual.is_tensor() && expected.is_tensor() &&
-      actual.tensor().dims() == expected.tensor().dims()) {
-    AddTensors(actual.tensor(), expected.tensor());
+  if (AreAlike(actual, expected)) {
+    AddElements(actual.tensor(), expected.tensor(), 0, actual.tensor().size());
   } else if (has_items(actual) && has_items(expected) &&
              actual.items().size() == expected.items().size()) {
     // The keys of a map always agree, which says nothing.
@@ -43,12 +64,13 @@ void Similarity::Add(const Datum& actual, const Datum& expected) {
   }
 }
 
-void Similarity::AddTensors(const Tensor& actual, const Tensor& expected) {
+void Similarity::AddElements(const Tensor& actual, const Tensor& expected, int64_t first,
+                             int64_t count) {
   Similarity sums;
-  sums.elements_ = actual.size();
+  sums.elements_ = count;
   const bool is_single = actual.dtype() == DType::kF32;
   const bool is_float = kFloatTypes.Has(actual.dtype());
-  for (int64_t i = 0; i < actual.size(); ++i) {
+  for (int64_t i = first; i < first + count; ++i) {
     if (!is_float) {
       sums.mismatches_ += ElementsEqual(actual, expected, i) ? 0 : 1;
       continue;

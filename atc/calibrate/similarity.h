@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "graph/data/datum.h"
 
@@ -10,6 +11,11 @@ namespace openatc {
 // Sums over any number of pairs of results.
 class Similarity {
  public:
+  // One for each of a run's samples, along the first axis that has their number. Where the results
+  // have no such axis, one for the run.
+  static std::vector<Similarity> BySample(const Datum& actual, const Datum& expected,
+                                          int64_t samples);
+
   void Add(const Datum& actual, const Datum& expected);
   void Add(const Similarity& other);
 
@@ -21,7 +27,7 @@ class Similarity {
   bool has_floats() const { return floats_ > 0; }
 
  private:
-  void AddTensors(const Tensor& actual, const Tensor& expected);
+  void AddElements(const Tensor& actual, const Tensor& expected, int64_t first, int64_t count);
 
   double product_ = 0;
   double actual_squares_ = 0;

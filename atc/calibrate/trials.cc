@@ -19,6 +19,7 @@ constexpr double kNegligibleError = 2e-5;
 constexpr std::string_view kProducts[] = {"Conv",   "ConvTranspose",    "Linear",        "Gemm",
                                           "MatMul", "MatMulTransposed", "FusedAttention"};
 
+using Run = CalibrationData::Run;
 using NodeVisitor = llvm::function_ref<Status(const Node&, ArrayRef<const Datum*> inputs,
                                               ArrayRef<Datum*> outputs)>;
 
@@ -135,8 +136,8 @@ Result<Calibration> Trials::Calibrate(RangeMethod method, double percentile,
     }
     return OkStatus();
   };
-  RETURN_IF_ERROR(data_.ForEach("Calibrating", data_.runs(), [&](auto inputs, auto& /*file*/) {
-    return Status(RunWatched(*reference_, inputs, record).status());
+  RETURN_IF_ERROR(data_.ForEach("Calibrating", data_.runs(), [&](const Run& run) {
+    return Status(RunWatched(*reference_, run.inputs, record).status());
   }));
 
   Calibration calibration;
@@ -176,16 +177,16 @@ Result<std::vector<OutputAccuracy>> Trials::MeasureOutputs(const PassOptions& op
   for (int i = 0; i < std::ssize(program_.graph->outputs()); ++i) {
     outputs.push_back({.name = program_.graph->output_name(i)});
   }
-  const auto compare = [&](ArrayRef<Datum> inputs, const std::string& file) -> Status {
-    ASSIGN_OR_RETURN(const std::vector<Datum> expected, reference_->Run(inputs));
-    ASSIGN_OR_RETURN(const std::vector<Datum> actual, reduced->Run(inputs));
+  const auto compare = [&](const Run& run) -> Status {
+    ASSIGN_OR_RETURN(const std::vector<Datum> expected, reference_->Run(run.inputs));
+    ASSIGN_OR_RETURN(const std::vector<Datum> actual, reduced->Run(run.inputs));
     for (size_t i = 0; i < outputs.size(); ++i) {
-      Similarity run;
-      run.Add(actual[i], expected[i]);
-      outputs[i].similarity.Add(run);
-      if (outputs[i].worst_file.empty() || run.Cosine() < outputs[i].worst_cosine) {
-        outputs[i].worst_cosine = run.Cosine();
-        outputs[i].worst_file = file;
+      for (const Similarity& sample : Similarity::BySample(actual[i], expected[i], run.samples)) {
+        outputs[i].similarity.Add(sample);
+        if (outputs[i].worst_file.empty() || sample.Cosine() < outputs[i].worst_cosine) {
+          outputs[i].worst_cosine = sample.Cosine();
+          outputs[i].worst_file = run.file;
+        }
       }
     }
     return OkStatus();
@@ -224,8 +225,8 @@ Status Trials::AddProbes(const Graph& graph, const PassOptions& options,
 }
 
 Status Trials::WeighEffects(MutableArrayRef<Probe> probes) const {
-  const auto weigh = [&](ArrayRef<Datum> inputs, const std::string& /*file*/) -> Status {
-    ASSIGN_OR_RETURN(const std::vector<Datum> expected, reference_->Run(inputs));
+  const auto weigh = [&](const Run& run) -> Status {
+    ASSIGN_OR_RETURN(const std::vector<Datum> expected, reference_->Run(run.inputs));
     for (Probe& probe : probes) {
       const auto swap_in = [&](const Node& node, ArrayRef<const Datum*> operands,
                                ArrayRef<Datum*> results) -> Status {
@@ -234,11 +235,12 @@ Status Trials::WeighEffects(MutableArrayRef<Probe> probes) const {
         std::memcpy(results[0]->tensor().raw(), rough.tensor().raw(), rough.tensor().bytes());
         return OkStatus();
       };
-      ASSIGN_OR_RETURN(const std::vector<Datum> actual, RunWatched(*reference_, inputs, swap_in));
+      ASSIGN_OR_RETURN(const std::vector<Datum> actual,
+                       RunWatched(*reference_, run.inputs, swap_in));
       for (size_t i = 0; i < actual.size(); ++i) {
-        Similarity similarity;
-        similarity.Add(actual[i], expected[i]);
-        probe.loss.effect += 1 - similarity.Cosine();
+        for (const Similarity& sample : Similarity::BySample(actual[i], expected[i], run.samples)) {
+          probe.loss.effect += 1 - sample.Cosine();
+        }
       }
     }
     return OkStatus();
@@ -260,8 +262,8 @@ Result<std::vector<NodeLoss>> Trials::MeasureNodes(const PassOptions& options,
     probe->loss.own.Add(rough, *results[0]);
     return OkStatus();
   };
-  RETURN_IF_ERROR(data_.ForEach("Comparing the nodes", kRunsForLosses, [&](auto inputs, auto&) {
-    return Status(RunWatched(*reference_, inputs, compare).status());
+  RETURN_IF_ERROR(data_.ForEach("Comparing the nodes", kRunsForLosses, [&](const Run& run) {
+    return Status(RunWatched(*reference_, run.inputs, compare).status());
   }));
   std::erase_if(probes, [](const Probe& probe) {
     return probe.loss.own.RelativeError() < kNegligibleError &&

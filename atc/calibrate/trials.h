@@ -17,8 +17,8 @@ namespace openatc {
 
 struct OutputAccuracy {
   std::string name;
-  Similarity similarity;  // over all the data
-  double worst_cosine = 1;
+  Similarity similarity;    // over all the data
+  double worst_cosine = 1;  // of a single sample
   std::string worst_file;
 };
 

@@ -223,7 +223,7 @@ constexpr Flag kCalibrationFlags[] = {
     {"calibration_scale", kCommaList, Each<&Options::calibration_scale, ParseNumber>,
      "1/58.4,1/57.1,1/57.4", "Then multiplies them."},
     {"accuracy_floor", kWord, One<&Options::accuracy_floor, ParseCosine>, "0.999",
-     "Keeps nodes in float until each output has this cosine."},
+     "Keeps nodes in float until each output has this cosine, for every sample."},
     {"accuracy_report", kPath, One<&Options::accuracy_report>, "accuracy.json",
      "Also writes the whole accuracy report, as JSON."},
 };

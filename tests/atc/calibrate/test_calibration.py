@@ -241,6 +241,26 @@ def test_the_floor_pins_only_the_node_that_harms_the_output(calibrate):
     assert cosine(held.run([samples])[0], expected) >= 0.999
 
 
+@pytest.mark.parametrize("layout", ["files", "rows", "fixed batch", "batch second"])
+def test_a_loud_sample_does_not_hide_the_others_from_the_floor(calibrate, data, layout):
+    batch = 6 if layout == "fixed batch" else "n"
+    order = [1, 0, 2, 3] if layout == "batch second" else [0, 1, 2, 3]
+    text = f"""g (float[{batch}, 4, 3, 3] x) => (y) {{
+        [conv] c = Conv(x, k)  y = Transpose<perm={order}>(c) }}"""
+    source = parse(text, initializers={"k": random(5, 4, 1, 1)})
+    samples = random(6, 4, 3, 3) * np.float32([1, 1, 1000, 1, 1, 1]).reshape(6, 1, 1, 1)
+    for i, part in enumerate(np.split(samples, 6 if layout == "files" else 1)):
+        np.save(data / f"{i}.npy", part)
+    with pytest.warns(openatc.ModelWarning, match='"y" is far from float32'):
+        (loose,) = calibrate(source)[1]["outputs"]
+    assert loose["cosine"] > 0.999 and loose["worst_cosine"] < 0.9
+
+    with pytest.warns(openatc.ModelWarning, match="every node in float"):
+        model, report = calibrate(source, accuracy_floor=0.99)
+    assert report["pinned"] == ["conv"]
+    assert_close(model.run([samples]), run_onnxruntime(source, {"x": samples}))
+
+
 def test_a_floor_that_takes_every_node_is_warned_of(calibrate):
     with pytest.warns(openatc.ModelWarning, match="every node in float"):
         model, _ = calibrate(network(), SAMPLES, accuracy_floor=1 - 1e-9)
