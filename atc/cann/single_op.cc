@@ -7,7 +7,6 @@
 #include "base/command_files.h"
 #include "base/error_number.h"
 #include "base/file.h"
-#include "base/log.h"
 #include "base/quote.h"
 #include "base/suggest.h"
 #include "om/model_file.h"
@@ -44,13 +43,13 @@ Status CreatePorts(GeOperator& op, GeSide side, const std::vector<Port>& given) 
 }
 
 // A misspelt attribute would leave the default in force.
-void WarnIfUndeclared(const GeOperator& op, const std::string& attr) {
-  if (op.prototype.FindAttr(attr) != nullptr) return;
+Status CheckDeclared(const GeOperator& op, const std::string& attr) {
+  if (op.prototype.FindAttr(attr) != nullptr) return OkStatus();
   std::vector<std::string> known;
   known.reserve(op.prototype.attrs.size());
   for (const GePrototype::Attr& declared : op.prototype.attrs) known.push_back(declared.name);
-  Warn(fmt::format("--singleop: {} declares no attribute {}; {}", op.type, Quote(attr),
-                   Suggest(attr, known, "attributes")));
+  return Invalid("{} declares no attribute {}", op.type, Quote(attr))
+      .Fix(Suggest(attr, known, "attributes"));
 }
 
 Result<ge::Graph> MakeGraph(const SingleOpRequest& request, std::vector<int>& model_inputs) {
@@ -59,7 +58,7 @@ Result<ge::Graph> MakeGraph(const SingleOpRequest& request, std::vector<int>& mo
   RETURN_IF_ERROR(CreatePorts(*HandleAccess::Of(op), GeSide::kInput, request.inputs));
   RETURN_IF_ERROR(CreatePorts(*HandleAccess::Of(op), GeSide::kOutput, request.outputs));
   for (size_t i = 0; i < request.attr_values.size(); ++i) {
-    WarnIfUndeclared(*HandleAccess::Of(op), request.record.attrs[i].name);
+    RETURN_IF_ERROR(CheckDeclared(*HandleAccess::Of(op), request.record.attrs[i].name));
     op.SetAttr(request.record.attrs[i].name, request.attr_values[i]);
   }
   std::vector<ge::Operator> inputs;
@@ -142,6 +141,14 @@ std::string FileName(size_t index, const SingleOpRequest& request) {
 Result<std::string> CompileSingleOps(const CompileOptions& options) {
   if (!options.model.empty() || options.model_bytes) {
     return Invalid("a model is given too").At("--singleop").Fix("drop --model or --singleop");
+  }
+  if (!options.input_shape.empty() || !options.input_shape_range.empty() ||
+      !options.gears.choices.empty() || !options.input_fp16_nodes.empty() ||
+      !options.insert_op_conf.empty() || !options.input_recipes.empty() ||
+      !options.out_nodes.empty() || !options.output_type.empty()) {
+    return Invalid("a flag for a model's inputs or outputs is given too, and would have no effect")
+        .At("--singleop")
+        .Fix("drop it, and give the shapes and types in the JSON file");
   }
   if (options.output.empty()) {
     return Numbered(ErrorNumber::kEmptyFlag, Invalid("no output folder is given"))

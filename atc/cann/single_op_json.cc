@@ -9,8 +9,8 @@
 
 #include "atc/cann/single_op.h"
 #include "atc/options/values.h"
-#include "base/log.h"
 #include "base/quote.h"
+#include "base/suggest.h"
 #include "base/text_file.h"
 
 namespace openatc {
@@ -47,19 +47,21 @@ Result<std::vector<int64_t>> ReadInts(const Json& list) {
 }
 
 // A misspelt key would leave its default in force.
-void WarnOfOtherKeys(const Json& object, std::initializer_list<std::string_view> known) {
+Status CheckKeys(const Json& object, const std::vector<std::string>& known) {
   for (const auto& item : object.items()) {
     if (!object.is_object() || llvm::is_contained(known, item.key())) continue;
-    Warn(fmt::format("--singleop: ignoring the unknown key {}", Quote(item.key())));
+    return Invalid("it has the unknown key {}", Quote(item.key()))
+        .Fix(Suggest(item.key(), known, "keys"));
   }
+  return OkStatus();
 }
 
-Result<SingleOpRequest::Port> ReadPort(const Json& json) {
-  WarnOfOtherKeys(
-      json, {"name", "dynamic_input", "dynamic_output", "type", "format", "origin_format", "shape",
-             "origin_shape", "shape_range", "is_const", "const_value"});
+// `dynamic_key` is "dynamic_input" or "dynamic_output".
+Result<SingleOpRequest::Port> ReadPort(const Json& json, const char* dynamic_key) {
+  RETURN_IF_ERROR(CheckKeys(json, {"name", dynamic_key, "type", "format", "origin_format", "shape",
+                                   "origin_shape", "shape_range", "is_const", "const_value"}));
   SingleOpRequest::Port port{.name = json.value("name", ""),
-                             .dynamic_port = json.value("dynamic_input", "")};
+                             .dynamic_port = json.value(dynamic_key, "")};
   ASSIGN_OR_RETURN(port.type, TypeNamed(json.at("type").get<std::string>()));
   if (port.is_absent()) {
     port.format = ge::FORMAT_RESERVED;
@@ -71,6 +73,14 @@ Result<SingleOpRequest::Port> ReadPort(const Json& json) {
   ASSIGN_OR_RETURN(const int format, ParseFormat(json.value("format", "ND")));
   port.format = static_cast<ge::Format>(format);
   ASSIGN_OR_RETURN(port.dims, ReadInts(json.at("shape")));
+  ASSIGN_OR_RETURN(const int origin,
+                   ParseFormat(json.value("origin_format", json.value("format", "ND"))));
+  const bool is_relaid = origin != format && origin != ge::FORMAT_ND && format != ge::FORMAT_ND;
+  if (is_relaid || json.value("origin_shape", json.at("shape")) != json.at("shape")) {
+    return Unsupported(
+               "origin_format or origin_shape differs from the tensor's own, and no data is moved")
+        .Fix("describe and pass the tensor in its original layout");
+  }
   for (const Json& range : json.value("shape_range", Json::array())) {
     ASSIGN_OR_RETURN(port.ranges.emplace_back(), ReadInts(range));
   }
@@ -129,14 +139,15 @@ Status Malformed(const Json::exception& error) {
 }
 
 Result<SingleOpRequest> ReadRequest(const Json& json) try {
-  WarnOfOtherKeys(json, {"op", "name", "compile_flag", "input_desc", "output_desc", "attr"});
+  RETURN_IF_ERROR(
+      CheckKeys(json, {"op", "name", "compile_flag", "input_desc", "output_desc", "attr"}));
   SingleOpRequest request;
   json.at("op").get_to(request.record.type);
   for (const Json& port : json.value("input_desc", Json::array())) {
-    ASSIGN_OR_RETURN(request.inputs.emplace_back(), ReadPort(port));
+    ASSIGN_OR_RETURN(request.inputs.emplace_back(), ReadPort(port, "dynamic_input"));
   }
   for (const Json& port : json.at("output_desc")) {
-    ASSIGN_OR_RETURN(request.outputs.emplace_back(), ReadPort(port));
+    ASSIGN_OR_RETURN(request.outputs.emplace_back(), ReadPort(port, "dynamic_output"));
   }
   for (const Json& entry : json.value("attr", Json::array())) {
     SingleOp::Attr& attr = request.record.attrs.emplace_back();

@@ -115,13 +115,14 @@ def test_characters_that_look_right_are_named(flag, plain, typed, phrase):
     ("more", "phrase"),
     [
         ({"attrs": []}, 'unknown key "attrs"'),
-        ({"attr": [SCALE, {**SCALE, "name": "value "}]}, '"value "; did you mean value?'),
+        ({"attr": [SCALE, {**SCALE, "name": "value "}]}, '"value "\n  fix:   did you mean value?'),
     ],
 )
 def test_a_misspelt_word_of_a_single_operator_is_named(folder, more, phrase):
     (folder / "ops.json").write_text(json.dumps([OPERATOR | more]))
     command = ["atc", "--singleop=ops.json", "--output=out"]
     assert phrase in subprocess.run(command, capture_output=True, text=True).stderr
+    assert not list((folder / "out").iterdir())
 
 
 @pytest.mark.parametrize(

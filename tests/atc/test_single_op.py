@@ -68,6 +68,8 @@ def test_shape_range(build):
         (operator("Abs", [tensor(2.5)], [tensor(2)]), "2.5 is not an integer"),
         (operator("Abs", [tensor(2, dtype="real")], [tensor(2)]), '"real"'),
         (operator("Add", [tensor(2)], [tensor(2)]), "x2"),
+        (operator("Abs", [tensor(2, fromat="NHWC")], [tensor(2)]), "did you mean format?"),
+        (operator("Abs", [tensor(2)], [tensor(2)], fast=("bool", True)), 'no attribute "fast"'),
         (operator("Muls", [tensor(2)], [tensor(2)], value=("float", [])), "[] is no float"),
     ],
 )
@@ -75,6 +77,16 @@ def test_a_mistake_writes_nothing(build, tmp_path, entry, phrase):
     with refused("ops.json", "operator 1", phrase):
         build(operator("Abs", [tensor(2)], [tensor(2)]), entry)
     assert not (tmp_path / "out").exists()
+
+
+def test_what_would_move_or_convert_data_is_not_ignored(build, tmp_path):
+    plain = tensor(1, 2, 3, 4, origin_shape=[1, 2, 3, 4], origin_format="NCHW")
+    assert build(operator("Abs", [plain], [plain]))
+    with refused("--singleop", "no effect"):
+        openatc.compile(None, tmp_path / "out", singleop=tmp_path / "ops.json", output_type="FP16")
+    for change in ({"format": "NHWC"}, {"origin_shape": [1, 4, 2, 3]}):
+        with refused("origin_format or origin_shape", code="UNSUPPORTED"):
+            build(operator("Abs", [plain | change], [plain]))
 
 
 def test_an_unknown_operator(build):
