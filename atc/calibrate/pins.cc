@@ -7,6 +7,7 @@
 #include <optional>
 #include <vector>
 
+#include "atc/ports/aipp/aipp.h"
 #include "base/quote.h"
 #include "base/suggest.h"
 #include "base/text_file.h"
@@ -49,11 +50,19 @@ Status Unknown(StringRef line, const Meanings& meanings) {
 
 }  // namespace
 
-Result<NodeNames> ReadPins(const std::string& path, const Graph& graph) {
-  ASSIGN_OR_RETURN(const std::string text, ReadPlainText(path));
+Result<NodeNames> ReadPins(const CompileOptions& options, const Graph& graph) {
+  const std::string& path = options.keep_dtype;
+  NodeNames pins = {std::string(kColorMatrixNode)};
+  if (path.empty() && options.float_nodes.empty()) return pins;
   Meanings meanings;
   AddMeanings(graph, {}, meanings);
-  NodeNames pins;
+  for (const auto& [name, place] : options.float_nodes) {
+    const auto found = meanings.find(name);
+    if (found == meanings.end()) return Unknown(name, meanings).At(place);
+    pins.insert(found->second.begin(), found->second.end());
+  }
+  if (path.empty()) return pins;
+  ASSIGN_OR_RETURN(const std::string text, ReadPlainText(path));
   int number = 0;
   for (const StringRef written : llvm::split(text, '\n')) {
     ++number;

@@ -1,16 +1,16 @@
-// The file of --keep_dtype.
+// The nodes that stay in float.
 #pragma once
 
-#include <string>
-
+#include "atc/options/options.h"
 #include "base/status.h"
 #include "graph/ir/ir.h"
 #include "passes/pass.h"
 
 namespace openatc {
 
-// Each line names a node of the imported graph or, as in OpType::Conv, all those of one type.
-// Empty lines and those that start with # are skipped.
-Result<NodeNames> ReadPins(const std::string& path, const Graph& graph);
+// Those of the config file, and of --keep_dtype. Each line of that file names a node of the
+// imported graph or, as in OpType::Conv, all those of one type. Empty lines and those that start
+// with # are skipped.
+Result<NodeNames> ReadPins(const CompileOptions& options, const Graph& graph);
 
 }  // namespace openatc

@@ -90,11 +90,15 @@ Status ChoosePrecision(const CompileOptions& options, const Graph& graph, PassOp
     if (!options.keep_dtype.empty()) Note("ignoring --keep_dtype: every node stays in float");
     return OkStatus();
   }
+  if (!options.unread_precision_settings.empty()) {
+    return Unsupported(
+               "this setting is not read, so the nodes that it protects would lose precision")
+        .At(options.unread_precision_settings[0])
+        .Fix("remove it, and name those nodes in --keep_dtype or give --accuracy_floor");
+  }
   passes.precision = precision;
   passes.full_range_weights = options.full_range_weights;
-  if (!options.keep_dtype.empty()) {
-    ASSIGN_OR_RETURN(passes.pinned, ReadPins(options.keep_dtype, graph));
-  }
+  ASSIGN_OR_RETURN(passes.pinned, ReadPins(options, graph));
   return OkStatus();
 }
 

@@ -130,6 +130,11 @@ Status RefuseNpuLayout(Options& /*options*/, Items ports) {
   return OkStatus();
 }
 
+Status SetMixList(Options& options, Items /*items*/) {
+  options.unread_precision_settings.emplace_back("--modify_mixlist");
+  return OkStatus();
+}
+
 Status RefuseCompression(Options& /*options*/, Items /*items*/) {
   return Unsupported("AMCT's configuration files are not read")
       .Fix("quantise with --precision=int8 --calibration_data=FOLDER");
@@ -263,7 +268,7 @@ constexpr Flag kNpuFlags[] = {
     NpuOnly("op_select_implmode"),
     NpuOnly("optypelist_for_implmode"),
     NpuOnly("op_precision_mode"),
-    NpuOnly("modify_mixlist"),
+    NpuOnly("modify_mixlist", kPath, SetMixList),
     NpuOnly("auto_tune_mode"),
     NpuOnly("buffer_optimize"),
     NpuOnly("compress_weight_conf"),

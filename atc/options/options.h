@@ -49,6 +49,10 @@ struct ImageFit {
 };
 
 struct CompileOptions {
+  struct FloatNode {
+    std::string name;
+    std::string place;
+  };
   struct ConfigValue {
     std::string flag;
     std::vector<std::string> items;
@@ -95,6 +99,9 @@ struct CompileOptions {
   std::optional<Precision> precision;  // float32 if no flag gives one
   bool full_range_weights = true;
   std::string keep_dtype;
+  std::vector<FloatNode> float_nodes;  // that a config file names
+  // The places of other toolchains' settings that keep some nodes precise, and that we cannot read.
+  std::vector<std::string> unread_precision_settings;
   std::vector<std::string> calibration_data;  // one place, or one for each input
   RangeMethod calibration_method = RangeMethod::kPercentile;
   std::optional<double> calibration_percentile;

@@ -165,6 +165,13 @@ def test_yuv_is_converted_as_in_opencv(convert):
     assert_close(convert(text).run([frame[None, ..., None]]), [planar(expected[None])], atol=1)
 
 
+@pytest.mark.parametrize("keys", ["precision: int8", "precision: bf16", "cal_data_dir: x.npy"])
+def test_colours_are_converted_exactly_in_any_precision(folder, convert, keys):
+    np.save(folder / "x.npy", planar(PIXELS))
+    text = f"{MODEL}input_layout_rt: NHWC\ninput_type_rt: yuv444\ninput_type_train: rgb\n"
+    assert_close(convert(text + keys).run([PIXELS]), convert(text).run([PIXELS]), 0, 0)
+
+
 def test_gray_is_the_luma_at_full_range(folder, convert):
     onnx.save(parse("g (float[1,1,4,6] x) => (y) { y = Abs(x) }"), folder / "net.onnx")
     text = f"{MODEL}input_type_train: gray\nmean_value: -1\ninput_type_rt: "
@@ -227,6 +234,27 @@ def test_a_mistake_gives_file_line_and_cause(convert, text, line, phrase):
 def test_what_would_change_the_numbers_is_not_ignored(convert, text):
     with refused("convert.yaml:3", code="UNSUPPORTED"):
         convert(MODEL + text)
+
+
+def test_nodes_that_a_key_takes_out_of_8_bits_stay_in_float(folder, convert):
+    k = random(6, 6)
+    source = parse("g (float[n,3,4,6] x) => (y) { [last] y = MatMul(x, k) }", initializers={"k": k})
+    onnx.save(source, folder / "net.onnx")
+    text = MODEL + "precision: int8\n"
+    assert abs(convert(text).run([X])[0] - X @ k).max() > 1e-3
+    for keys in (
+        "run_on_cpu: last",
+        "node_info: 'last:int16;'",
+        "node_info: {last: {'ON': CPU}}",
+        "set_node_data_type: {last: int16}",
+    ):
+        assert_close(convert(text + keys).run([X]), [X @ k], atol=1e-5)
+    with refused("convert.yaml:4", 'did you mean "last"'):
+        convert(text + "run_on_cpu: lest")
+    for keys in ("quant_config: q.json", "optimization: set_all_nodes_int16", "modify_mixlist: m"):
+        convert(MODEL + keys)
+        with refused("convert.yaml:4", "--keep_dtype", code="UNSUPPORTED"):
+            convert(text + keys)
 
 
 def test_a_missing_file_is_traced_to_its_key(convert):

@@ -39,14 +39,18 @@ constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
 
 // They tune Horizon's chip, its compiler or its quantiser.
 constexpr std::string_view kChipKeys[] = {
-    "advice",        "balance_factor",     "cache_mode",   "cache_path",
-    "compile_mode",  "core_num",           "debug",        "debug_mode",
-    "enable_vpu",    "extra_params",       "input_source", "hbdk3_compatible_mode",
-    "jobs",          "log_level",          "march",        "max_l2m_size",
-    "node_info",     "max_time_per_fc",    "optimization", "optimize_level",
-    "per_channel",   "quant_config",       "run_on_bpu",   "run_on_cpu",
-    "separate_name", "set_node_data_type",
+    "advice",         "balance_factor",  "cache_mode",
+    "cache_path",     "compile_mode",    "core_num",
+    "debug",          "debug_mode",      "enable_vpu",
+    "extra_params",   "input_source",    "hbdk3_compatible_mode",
+    "jobs",           "log_level",       "march",
+    "max_l2m_size",   "max_time_per_fc", "optimization",
+    "optimize_level", "per_channel",     "quant_config",
+    "run_on_bpu",     "separate_name",
 };
+
+// They take nodes out of 8 bits, so here those stay in float.
+constexpr std::string_view kFloatNodeKeys[] = {"run_on_cpu", "node_info", "set_node_data_type"};
 
 // Keys of which one value alone is available, since the others would change inputs or outputs.
 struct LimitedKey {
@@ -70,7 +74,8 @@ Status UnknownKey(const ConfigEntry& entry) {
   std::vector<std::string> known = {std::string(kOperatorFolderKey)};
   for (const auto& [key, flag] : kAliases) known.emplace_back(key);
   for (const LimitedKey& limited : kLimitedKeys) known.emplace_back(limited.key);
-  for (const auto keys : {ArrayRef(kGroups), InputRecipeKeys(), ArrayRef(kChipKeys)}) {
+  for (const auto keys :
+       {ArrayRef(kGroups), InputRecipeKeys(), ArrayRef(kChipKeys), ArrayRef(kFloatNodeKeys)}) {
     known.insert(known.end(), keys.begin(), keys.end());
   }
   for (const Flag& flag : AllFlags()) known.emplace_back(flag.name);
@@ -129,13 +134,32 @@ class ConfigFile {
     if (llvm::is_contained(InputRecipeKeys(), entry.key) && !is_shape_flag) {
       if (is_set) recipe_entries_.push_back(std::move(entry));
     } else if (llvm::is_contained(kChipKeys, entry.key)) {
-      if (is_set) options_.ignored_flags.push_back(entry.key);
+      if (is_set) Ignore(entry);
+    } else if (llvm::is_contained(kFloatNodeKeys, entry.key)) {
+      AddFloatNodes(entry);
     } else if (entry.key == kOperatorFolderKey) {
       if (is_set) operator_folder_ = entry.items[0];
     } else {
       return AddFlag(entry);
     }
     return OkStatus();
+  }
+
+  void Ignore(const ConfigEntry& entry) {
+    options_.ignored_flags.push_back(entry.key);
+    const bool asks_for_16_bits = StringRef(llvm::join(entry.items, ";")).contains("int16");
+    if (entry.key == "quant_config" || (entry.key == "optimization" && asks_for_16_bits)) {
+      options_.unread_precision_settings.push_back(entry.place);
+    }
+  }
+
+  // run_on_cpu lists names. The others list "NAME:SETTINGS".
+  void AddFloatNodes(const ConfigEntry& entry) {
+    for (const std::string& item : SplitList(llvm::join(entry.items, ";"), ";")) {
+      const StringRef name =
+          entry.key == "run_on_cpu" ? StringRef(item) : StringRef(item).rsplit(':').first;
+      options_.float_nodes.push_back({name.trim().str(), entry.place});
+    }
   }
 
   Status AddFlag(const ConfigEntry& entry) {

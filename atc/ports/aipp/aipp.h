@@ -4,12 +4,16 @@
 #include <array>
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/status.h"
 #include "om/program.h"
 
 namespace openatc {
+
+// The name of the product that converts colours. No --precision applies to it.
+inline constexpr std::string_view kColorMatrixNode = "AIPP color matrix";
 
 struct Aipp {
   enum class Pixels : uint8_t { kYuv420Sp = 1, kXrgb, kRgb, kGray };

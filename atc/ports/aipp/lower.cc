@@ -125,6 +125,7 @@ class Lowering {
   Value* ConvertColors(Value* x) {
     x = b_.Op("Sub", {x, Floats(aipp_.input_bias, 3)});
     x = b_.Op("MatMul", {x, b_.Constant(Tensor::Of<float>({3, 3}, aipp_.matrix))});
+    if (x != nullptr && x->producer() != nullptr) x->producer()->name = kColorMatrixNode;
     x = b_.Op("Round", {b_.Op("Add", {x, Floats(aipp_.output_bias, 3)})});
     return b_.Op("Clip", {x, b_.Scalar(DType::kF32, 0), b_.Scalar(DType::kF32, 255)});
   }
