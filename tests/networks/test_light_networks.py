@@ -13,7 +13,7 @@ from onnx import helper, numpy_helper
 from onnx_helpers import IR_VERSION, assert_close, load, random, run_onnxruntime
 
 FOLDER = Path(onnx.__file__).parent / "backend/test/data/light"
-NAMES = "bvlc_alexnet densenet121 inception_v1 inception_v2 resnet50 shufflenet squeezenet vgg19 zfnet512"
+NAMES = [file.stem.removeprefix("light_") for file in sorted(FOLDER.glob("*.onnx"))]
 
 
 def factors_of(graph):
@@ -51,7 +51,7 @@ def with_seeded_weights(model):
     return seeded
 
 
-@pytest.mark.parametrize("name", NAMES.split())
+@pytest.mark.parametrize("name", NAMES)
 def test_agrees_with_onnxruntime(name):
     model = with_seeded_weights(onnx.load(FOLDER / f"light_{name}.onnx"))
     x = random(1, 3, 224, 224)
@@ -62,3 +62,7 @@ def test_agrees_with_onnxruntime(name):
     # This is what a wrong order of the first layer's weights would give, and it must show.
     (misordered,) = compiled.run([x[:, ::-1].copy()])
     assert np.abs(misordered - expected).max() > 10 * tolerance
+
+
+def test_all_nine_are_there():
+    assert len(NAMES) == 9

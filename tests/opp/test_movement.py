@@ -56,7 +56,9 @@ def test_random_slices():
     rng = np.random.default_rng(0)
     run = runner("Slice", [counting(1, 1, 1)] + [ints(0, 0)] * 4)
     bounds = [*range(-7, 8), MAX, -MAX - 1, 2**31 - 1, -(2**31)]
-    for _ in range(400):
+    # Nine of ten slices are empty, and only the others can show a wrong element.
+    filled = 0
+    while filled < 400:
         x = counting(*rng.integers(0, 6, 3))
         starts, ends = rng.choice(bounds, (2, 2))
         axes = rng.permutation(3)[:2] - rng.choice([0, 3], 2)
@@ -67,6 +69,7 @@ def test_random_slices():
             picked = range(x.shape[axis])[max(start, -x.shape[axis]) : end : step]
             expected = np.take(expected, np.array(picked, int), axis)
         assert_close(run(x, starts, ends, axes, steps), [expected])
+        filled += expected.size > 0
 
 
 @pytest.mark.parametrize("step", [1, 2, -1, -3])

@@ -324,5 +324,7 @@ def test_a_crop_past_a_free_edge_fails_the_run(tmp_path):
     net = inputs(x=[2, 4, -1, -1], z=[2, 4, -1, -1]) + layer(
         "Crop", "crop_param { offset: 1 }", "x z"
     )
+    model = load(tmp_path, net)
     with pytest.raises(openatc.InvalidError):
-        load(tmp_path, net).run([X, Z])
+        model.run([X, Z])
+    assert_close(model.run([X, X[:, :, 2:, 2:]]), [X[:, :, 1:-1, 1:-1]])

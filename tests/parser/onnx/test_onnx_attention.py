@@ -43,7 +43,7 @@ def test_inputs_without_a_rank():
         info.type.tensor_type.ClearField("shape")
     loaded = load(model)
     assert_close(loaded.run(feeds), run_onnxruntime(model, feeds))
-    with pytest.raises(openatc.InvalidError):
+    with pytest.raises(openatc.InvalidError, match=r"\[2,2,2,4\]"):
         loaded.run({name: random(2, 2, 2, 4) for name in feeds})
 
 
