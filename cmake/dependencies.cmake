@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 find_package(Protobuf REQUIRED)
 find_package(ONNX CONFIG REQUIRED)
 pkg_check_modules(SMALL_LIBRARIES REQUIRED IMPORTED_TARGET
-  fmt gflags libexif libglog libhwy libjpeg libwebp libxxhash nlohmann_json re2 stb)
+  fmt gflags libexif libgif libglog libhwy libjpeg libwebp libxxhash nlohmann_json re2 stb)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-cpp)
 
 # Only LLVM's containers are used. They are linked statically and stay hidden, because a plugin may

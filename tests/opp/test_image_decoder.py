@@ -111,6 +111,12 @@ def test_pnm_pixels_that_look_like_its_syntax():
     check(b"P1\n3 2\n010\n1 1 # a comment\n0")
 
 
+def test_gif_keeps_the_colour_of_transparent_pixels():
+    file = saved("GIF", "P", transparency=Image.fromarray(PIXELS).convert("P").getpixel((0, 0)))
+    check(file)
+    check(file[:6] + struct.pack("<HH", 30, 20) + file[10:])  # a screen larger than the frame
+
+
 def test_png_of_16_bits():
     Image.fromarray(GRAY * np.uint16(257)).save(file := io.BytesIO(), "PNG")
     np.testing.assert_array_equal(decode(file.getvalue(), "Grayscale")[..., 0], GRAY)
@@ -125,7 +131,7 @@ def test_png_of_16_bits():
         b"P5 2000000000 2000000000 255\n1",
         b"P5 1 1 0\n1",
         b"P2 2 1 255\n7 x",
-        *(saved(kind)[:-40] for kind in ("JPEG", "PNG", "BMP", "PPM", "WEBP")),
+        *(saved(kind)[:-40] for kind in ("JPEG", "PNG", "BMP", "PPM", "WEBP", "GIF")),
         saved("JPEG", progressive=True)[:-40],
     ],
     ids=lambda file: repr(file[:12]),

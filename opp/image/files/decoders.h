@@ -7,6 +7,7 @@
 
 namespace openatc {
 
+Result<Image> DecodeGif(std::string_view file);
 Result<Image> DecodeJpeg(std::string_view file);
 // PBM, PGM and PPM, as text or binary.
 Result<Image> DecodePnm(std::string_view file);

@@ -22,7 +22,6 @@ using llvm::support::endian::read32be;
 using llvm::support::endian::read32le;
 using namespace std::string_view_literals;
 
-// PNG, BMP and the first frame of a GIF.
 Result<Image> DecodeWithStb(StringRef file) {
   if (file.size() > INT_MAX) return UnreadImage("a file over 2 GB");
   int width = 0, height = 0, channels = 0;
@@ -89,7 +88,7 @@ Result<Image> DecodeRgb(std::string_view file) {
   if (starts("\xff\xd8")) return DecodeJpeg(file);
   if (starts("\x89PNG")) return DecodePng(file);
   if (starts("BM")) return DecodeBmp(file);
-  if (starts("GIF8")) return DecodeWithStb(file);
+  if (starts("GIF8")) return DecodeGif(file);
   if (starts("P1", "P2", "P3", "P4", "P5", "P6")) return DecodePnm(file);
   if (starts("RIFF") && StringRef(file).substr(8, 4) == "WEBP") return DecodeWebp(file);
   if (starts("II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv)) return UnreadImage("TIFF");
