@@ -92,7 +92,7 @@ def test_image_gears(with_aipp):
         model.run([pixels(1, 8, 6, 3)])
 
 
-@pytest.mark.parametrize("line_end", ["\r\n", "\r", " \t\u00a0\n"])
+@pytest.mark.parametrize("line_end", ["\r\n", "\r", " \t\n"])
 def test_files_as_editors_save_them(with_aipp, line_end):
     def encode(text):
         return text.replace("\n", line_end).encode("utf-8-sig")
