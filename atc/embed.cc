@@ -11,12 +11,12 @@
 
 #include "base/file.h"
 #include "base/log.h"
-#include "device/device.h"
 #include "plugin/config_files.h"
 #include "plugin/elf_links.h"
 #include "plugin/ge/catalog.h"
 #include "plugin/packages.h"
 #include "plugin/python/operator.h"
+#include "register/nodes/device_stream.h"
 
 namespace openatc {
 namespace {

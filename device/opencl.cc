@@ -3,7 +3,9 @@
 #include <llvm/ADT/StringRef.h>
 
 #include <cstdlib>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "base/quote.h"
 #include "device/back_ends.h"

@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "device/device.h"
+#include "register/nodes/device_stream.h"
 
 namespace openatc {
 

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "base/status.h"
-#include "device/device.h"
 #include "graph/ir/ir.h"
 #include "register/definition/op_def.h"
+#include "register/nodes/device_stream.h"
 #include "register/nodes/residence.h"
 
 namespace openatc {

@@ -11,7 +11,7 @@ USES: dict[str, tuple[str, ...]] = {
     "base": (),
     "graph": ("base",),
     "kernels": ("base",),
-    "device": ("graph",),
+    "device": ("base",),
     "register": ("graph", "device"),
     "plugin": ("register",),
     "opp": ("register", "kernels"),

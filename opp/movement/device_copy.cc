@@ -1,7 +1,7 @@
 // The nodes that the compiler puts where data crosses between the host and a device.
-#include "device/device.h"
 #include "register/definition/plugin_address.h"
 #include "register/definition/reg_op.h"
+#include "register/nodes/device_stream.h"
 
 namespace openatc {
 namespace {

@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "device/device.h"
 #include "openatc/kernel_c.h"
 #include "plugin/api/attr_views.h"
 #include "plugin/config_files.h"
 #include "plugin/ge/guard.h"
 #include "register/definition/kernel.h"
+#include "register/nodes/device_stream.h"
 #include "register/nodes/residence.h"
 
 namespace openatc {

@@ -4,10 +4,10 @@
 #include <memory>
 #include <vector>
 
-#include "device/device.h"
 #include "plugin/ge/call.h"
 #include "plugin/ge/guard.h"
 #include "register/definition/kernel.h"
+#include "register/nodes/device_stream.h"
 #include "register/nodes/residence.h"
 
 namespace openatc {

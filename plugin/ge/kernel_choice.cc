@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "base/log.h"
-#include "device/device.h"
 #include "plugin/api/attr_views.h"
 #include "plugin/api/kernel_adapter.h"
 #include "plugin/api/schema.h"
@@ -12,6 +11,7 @@
 #include "plugin/ge/node_form.h"
 #include "plugin/packages.h"
 #include "plugin/plugin_activity.h"
+#include "register/nodes/device_stream.h"
 
 namespace openatc {
 namespace {
