@@ -20,6 +20,7 @@ if(TINFO_LIBRARY)
   list(APPEND llvm_libraries "${TINFO_LIBRARY}")
 endif()
 
+find_library(ELF_LIBRARY elf REQUIRED)
 find_library(MINIZIP_LIBRARY minizip REQUIRED)
 
 add_library(common_dependencies INTERFACE)
@@ -31,7 +32,8 @@ target_link_libraries(common_dependencies INTERFACE
 
 # The runtime has to start fast, so it gets protobuf without reflection.
 add_library(runtime_dependencies INTERFACE)
-target_link_libraries(runtime_dependencies INTERFACE common_dependencies protobuf::libprotobuf-lite)
+target_link_libraries(runtime_dependencies INTERFACE
+  common_dependencies protobuf::libprotobuf-lite "${ELF_LIBRARY}")
 
 add_library(compiler_dependencies INTERFACE)
 target_link_libraries(compiler_dependencies INTERFACE

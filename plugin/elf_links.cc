@@ -1,23 +1,23 @@
 #include "plugin/elf_links.h"
 
 #include <dlfcn.h>
-#include <elf.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Support/MathExtras.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
-#include "plugin/shared_object.h"
+#include "plugin/elf_file.h"
 
 namespace openatc {
 namespace {
 
 Status Malformed() { return Error(Code::kCorruptFile, "it is not a whole shared library"); }
 
-bool IsSearchPath(const Elf64_Dyn& entry) {
+bool IsSearchPath(const GElf_Dyn& entry) {
   return entry.d_tag == DT_RUNPATH || entry.d_tag == DT_RPATH;
 }
 
@@ -27,31 +27,30 @@ std::vector<std::string> SplitSearchPath(llvm::StringRef text) {
   return {folders.begin(), folders.end()};
 }
 
+// Found through the segments, as the linker finds it: a library need not have sections.
 struct DynamicTable {
   static Result<DynamicTable> Of(std::string_view image) {
-    const auto header = ReadAt<Elf64_Ehdr>(image, 0);
-    if (!header || !image.starts_with(ELFMAG) || header->e_ident[EI_CLASS] != ELFCLASS64) {
-      return Malformed();
+    DynamicTable table{image, ElfFile(image)};
+    const auto segments = table.file.Segments();
+    if (!table.file.is_elf64() || !segments) return Malformed();
+    table.segments = *segments;
+    for (const GElf_Phdr& segment : table.segments) {
+      if (segment.p_type != PT_DYNAMIC) continue;
+      table.offset = segment.p_offset;
+      Elf_Data* entries = table.file.Chunk(segment.p_offset, segment.p_filesz, ELF_T_DYN);
+      GElf_Dyn entry;
+      for (int i = 0; gelf_getdyn(entries, i, &entry) != nullptr; ++i) {
+        if (entry.d_tag == DT_NULL) return table;
+        if (entry.d_tag == DT_STRTAB) table.strings_address = entry.d_un.d_ptr;
+        table.entries.push_back(entry);
+      }
+      break;
     }
-    DynamicTable table{image, *header};
-    for (uint64_t i = 0; i < header->e_phnum; ++i) {
-      const auto segment = ReadAt<Elf64_Phdr>(image, header->e_phoff + i * sizeof(Elf64_Phdr));
-      if (!segment) return Malformed();
-      table.segments.push_back(*segment);
-      if (segment->p_type == PT_DYNAMIC) table.offset = segment->p_offset;
-    }
-    if (table.offset == 0) return Malformed();
-    for (uint64_t at = table.offset;; at += sizeof(Elf64_Dyn)) {
-      const auto entry = ReadAt<Elf64_Dyn>(image, at);
-      if (!entry) return Malformed();
-      if (entry->d_tag == DT_NULL) return table;
-      table.entries.push_back(*entry);
-      if (entry->d_tag == DT_STRTAB) table.strings_address = entry->d_un.d_ptr;
-    }
+    return Malformed();
   }
 
   Result<uint64_t> OffsetOf(uint64_t address) const {
-    for (const Elf64_Phdr& segment : segments) {
+    for (const GElf_Phdr& segment : segments) {
       if (segment.p_type == PT_LOAD && address - segment.p_vaddr < segment.p_filesz) {
         return segment.p_offset + (address - segment.p_vaddr);
       }
@@ -67,10 +66,10 @@ struct DynamicTable {
   }
 
   std::string_view image;
-  Elf64_Ehdr header;
-  std::vector<Elf64_Phdr> segments;
+  ElfFile file;
+  std::vector<GElf_Phdr> segments;
   uint64_t offset = 0;  // of the entries
-  std::vector<Elf64_Dyn> entries;
+  std::vector<GElf_Dyn> entries;
   uint64_t strings_address = 0;
 };
 
@@ -80,7 +79,7 @@ class Relinker {
  public:
   Relinker(const DynamicTable& table, const std::map<std::string, std::string>& renamed)
       : table_(table), renamed_(renamed), image_(table.image) {
-    for (const Elf64_Phdr& segment : table.segments) {
+    for (const GElf_Phdr& segment : table.segments) {
       if (segment.p_type != PT_LOAD) continue;
       address_ = std::max(address_, llvm::alignTo(segment.p_vaddr + segment.p_memsz, page_));
     }
@@ -88,7 +87,7 @@ class Relinker {
 
   Result<std::string> Run(const std::string& path) {
     uint64_t at = table_.offset;
-    for (Elf64_Dyn entry : table_.entries) {
+    for (GElf_Dyn entry : table_.entries) {
       uint64_t& value = entry.d_un.d_val;
       if (entry.d_tag == DT_SONAME) {
         value = AddString(path);
@@ -99,15 +98,21 @@ class Relinker {
       } else if (IsSearchPath(entry)) {
         ASSIGN_OR_RETURN(value, KeepAbsoluteFolders(value));
       }
-      WriteAt(image_, at, entry);
-      at += sizeof(Elf64_Dyn);
+      Write(at, entry);
+      at += sizeof(GElf_Dyn);
     }
     AppendSegment();
     return std::move(image_);
   }
 
  private:
-  uint64_t list_bytes() const { return (table_.segments.size() + 1) * sizeof(Elf64_Phdr); }
+  uint64_t list_bytes() const { return (table_.segments.size() + 1) * sizeof(GElf_Phdr); }
+
+  // Over a record that was read from there.
+  template <typename T>
+  void Write(uint64_t offset, const T& record) {
+    std::memcpy(image_.data() + offset, &record, sizeof(record));
+  }
 
   uint64_t AddString(const std::string& text) {
     const uint64_t index = address_ + list_bytes() + strings_.size() - table_.strings_address;
@@ -131,11 +136,12 @@ class Relinker {
   // Versioned symbols name their library a second time.
   Status RenameVersionProviders(uint64_t address) {
     ASSIGN_OR_RETURN(uint64_t at, table_.OffsetOf(address));
-    while (auto need = ReadAt<Elf64_Verneed>(table_.image, at)) {
-      ASSIGN_OR_RETURN(need->vn_file, Rename(need->vn_file));
-      WriteAt(image_, at, *need);
-      if (need->vn_next == 0) return OkStatus();
-      at += need->vn_next;
+    GElf_Verneed need;
+    while (gelf_getverneed(table_.file.Chunk(at, sizeof(need), ELF_T_VNEED), 0, &need) != nullptr) {
+      ASSIGN_OR_RETURN(need.vn_file, Rename(need.vn_file));
+      Write(at, need);
+      if (need.vn_next == 0) return OkStatus();
+      at += need.vn_next;
     }
     return Malformed();
   }
@@ -143,19 +149,19 @@ class Relinker {
   void AppendSegment() {
     const uint64_t offset = llvm::alignTo(image_.size(), page_);
     const auto spanning = [&](uint32_t type, uint64_t size, uint64_t alignment) {
-      return Elf64_Phdr{type, PF_R, offset, address_, address_, size, size, alignment};
+      return GElf_Phdr{type, PF_R, offset, address_, address_, size, size, alignment};
     };
-    std::vector<Elf64_Phdr> segments = table_.segments;
-    for (Elf64_Phdr& segment : segments) {
+    std::vector<GElf_Phdr> segments = table_.segments;
+    for (GElf_Phdr& segment : segments) {
       if (segment.p_type == PT_PHDR) segment = spanning(PT_PHDR, list_bytes(), segment.p_align);
     }
     segments.push_back(spanning(PT_LOAD, list_bytes() + strings_.size(), page_));
     image_.resize(offset);
     image_.append(reinterpret_cast<const char*>(segments.data()), list_bytes()).append(strings_);
-    Elf64_Ehdr header = table_.header;
+    GElf_Ehdr header = table_.file.Header().value_or(GElf_Ehdr());
     header.e_phoff = offset;
     ++header.e_phnum;
-    WriteAt(image_, 0, header);
+    Write(0, header);
   }
 
   const DynamicTable& table_;
@@ -172,8 +178,8 @@ std::string ArchitectureOf(std::string_view image) {
   constexpr std::pair<uint16_t, const char*> kNames[] = {
       {EM_X86_64, "x86_64"}, {EM_AARCH64, "aarch64"}, {EM_RISCV, "riscv64"},
       {EM_PPC64, "ppc64le"}, {EM_386, "i686"},        {EM_ARM, "arm"}};
-  const auto header = ReadAt<Elf64_Ehdr>(image, 0);
-  if (!header || !image.starts_with(ELFMAG)) return "no known architecture";
+  const auto header = ElfFile(image).Header();
+  if (!header) return "no known architecture";
   for (const auto& [machine, name] : kNames) {
     if (machine == header->e_machine) return name;
   }
@@ -184,13 +190,13 @@ std::string OwnArchitecture() {
   static const char in_this_library = 0;
   Dl_info library{};
   CHECK_THAT(dladdr(&in_this_library, &library) != 0);
-  return ArchitectureOf({static_cast<const char*>(library.dli_fbase), sizeof(Elf64_Ehdr)});
+  return ArchitectureOf({static_cast<const char*>(library.dli_fbase), sizeof(GElf_Ehdr)});
 }
 
 Result<ElfLinks> ReadLinks(std::string_view image) {
   ASSIGN_OR_RETURN(const DynamicTable table, DynamicTable::Of(image));
   ElfLinks links;
-  for (const Elf64_Dyn& entry : table.entries) {
+  for (const GElf_Dyn& entry : table.entries) {
     if (entry.d_tag != DT_NEEDED && !IsSearchPath(entry)) continue;
     ASSIGN_OR_RETURN(std::string text, table.StringAt(entry.d_un.d_val));
     if (IsSearchPath(entry)) {

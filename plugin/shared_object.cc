@@ -2,30 +2,34 @@
 
 #include <cxxabi.h>
 #include <dlfcn.h>
-#include <elf.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
-#include <map>
 #include <memory>
 #include <optional>
 
 #include "base/file_kind.h"
 #include "openatc/fork_safe.h"
 #include "openatc/interface_version.h"
+#include "plugin/elf_file.h"
 
 namespace openatc {
 namespace {
 
-// Notes are aligned to four bytes, and ours has a fixed head, so a scan finds every one.
-uint32_t NewestVersionIn(std::string_view notes) {
+uint32_t NewestVersionIn(Elf_Data* notes) {
   uint32_t newest = 0;
-  for (uint64_t at = 0; const auto note = ReadAt<OpenAtcInterfaceNote>(notes, at); at += 4) {
-    if (std::memcmp(&*note, &kOpenAtcInterfaceNote, offsetof(OpenAtcInterfaceNote, version)) == 0) {
-      newest = std::max(newest, note->version);
+  GElf_Nhdr head;
+  size_t owner = 0;
+  size_t content = 0;
+  for (size_t at = 0, next; (next = gelf_getnote(notes, at, &head, &owner, &content)); at = next) {
+    OpenAtcInterfaceNote note;
+    if (next - at != sizeof(note)) continue;
+    std::memcpy(&note, static_cast<const char*>(notes->d_buf) + at, sizeof(note));
+    if (std::memcmp(&note, &kOpenAtcInterfaceNote, offsetof(OpenAtcInterfaceNote, version)) == 0) {
+      newest = std::max(newest, note.version);
     }
   }
   return newest;
@@ -40,27 +44,8 @@ bool IsFromCommonHeader(llvm::StringRef symbol) {
       kScopes, [&](std::string_view name) { return std::string_view(scope).starts_with(name); });
 }
 
-// Their names, by their offsets in the file.
-std::map<uint64_t, std::string> UniqueSymbols(std::string_view image) {
-  const auto header = ReadAt<Elf64_Ehdr>(image, 0);
-  const auto section = [&](uint64_t index) {
-    return ReadAt<Elf64_Shdr>(image, header->e_shoff + index * sizeof(Elf64_Shdr));
-  };
-  std::map<uint64_t, std::string> names;
-  for (uint64_t i = 0; header && i < header->e_shnum; ++i) {
-    const auto table = section(i);
-    const auto text =
-        table && table->sh_type == SHT_DYNSYM ? section(table->sh_link) : std::nullopt;
-    for (uint64_t at = 0; text && at < table->sh_size; at += sizeof(Elf64_Sym)) {
-      const auto symbol = ReadAt<Elf64_Sym>(image, table->sh_offset + at);
-      if (!symbol) break;
-      if (ELF64_ST_BIND(symbol->st_info) != STB_GNU_UNIQUE) continue;
-      const llvm::StringRef name =
-          llvm::StringRef(image).substr(text->sh_offset + symbol->st_name).split('\0').first;
-      names[table->sh_offset + at] = name.str();
-    }
-  }
-  return names;
+bool IsUnique(const ElfFile::Symbol& symbol) {
+  return GELF_ST_BIND(symbol.entry.st_info) == STB_GNU_UNIQUE;
 }
 
 }  // namespace
@@ -82,28 +67,21 @@ Result<void*> OpenSharedObject(const std::string& path) {
   return Error(Code::kPlugin, "{}", reason);
 }
 
-Result<uint32_t> ReadInterfaceVersion(std::string_view image) {
-  const auto header = ReadAt<Elf64_Ehdr>(image, 0);
+Status CheckInterfaceVersion(std::string_view image) {
   if (const std::optional<FileKind> kind = RecognizeFile(image); kind && kind->is_placeholder()) {
     return Error(Code::kCorruptFile, "it is {}; {}", kind->name, kind->remedy);
   }
+  const ElfFile file(image);
   // The linker explains what is wrong with any other kind of file.
-  if (!header || !image.starts_with(ELFMAG) || header->e_ident[EI_CLASS] != ELFCLASS64) return 0U;
-  uint32_t newest = 0;
-  for (uint64_t i = 0; i < header->e_phnum; ++i) {
-    const auto segment = ReadAt<Elf64_Phdr>(image, header->e_phoff + i * sizeof(Elf64_Phdr));
-    if (!segment || segment->p_offset > image.size() ||
-        segment->p_filesz > image.size() - segment->p_offset) {
-      return Error(Code::kCorruptFile, "the file is cut short");
-    }
-    if (segment->p_type != PT_NOTE) continue;
-    newest = std::max(newest, NewestVersionIn(image.substr(segment->p_offset, segment->p_filesz)));
+  if (!file.is_elf64()) return OkStatus();
+  const auto segments = file.Segments();
+  if (!segments) return Error(Code::kCorruptFile, "the file is cut short");
+  uint32_t version = 0;
+  for (const GElf_Phdr& segment : *segments) {
+    if (segment.p_type != PT_NOTE) continue;
+    version = std::max(version,
+                       NewestVersionIn(file.Chunk(segment.p_offset, segment.p_filesz, ELF_T_NHDR)));
   }
-  return newest;
-}
-
-Status CheckInterfaceVersion(std::string_view image) {
-  ASSIGN_OR_RETURN(const uint32_t version, ReadInterfaceVersion(image));
   if (version <= OPENATC_INTERFACE_VERSION) return OkStatus();
   return Unsupported(
       "it was built for plugin interface version {}, and this OpenATC has version {}; upgrade "
@@ -113,17 +91,17 @@ Status CheckInterfaceVersion(std::string_view image) {
 
 std::vector<std::string> ProcessWideStatics(std::string_view image) {
   std::vector<std::string> names;
-  for (auto& [offset, name] : UniqueSymbols(image)) {
-    if (!IsFromCommonHeader(name)) names.push_back(std::move(name));
+  for (const ElfFile file(image); const ElfFile::Symbol& symbol : file.DynamicSymbols()) {
+    if (IsUnique(symbol) && !IsFromCommonHeader(symbol.name)) names.emplace_back(symbol.name);
   }
   return names;
 }
 
 void MakeStaticsPrivate(std::string& image) {
-  for (const auto& [offset, name] : UniqueSymbols(image)) {
-    Elf64_Sym symbol = ReadAt<Elf64_Sym>(image, offset).value_or(Elf64_Sym());
-    symbol.st_info = ELF64_ST_INFO(STB_WEAK, ELF64_ST_TYPE(symbol.st_info));
-    WriteAt(image, offset, symbol);
+  for (const ElfFile file(image); const ElfFile::Symbol& symbol : file.DynamicSymbols()) {
+    if (!IsUnique(symbol) || !file.is_elf64()) continue;
+    image[symbol.offset + offsetof(GElf_Sym, st_info)] =
+        static_cast<char>(GELF_ST_INFO(STB_WEAK, GELF_ST_TYPE(symbol.entry.st_info)));
   }
 }
 
