@@ -164,7 +164,8 @@ class Bundle {
     }
     Entry& entry =
         Add(has_operators ? Kind::kOperators : Kind::kDependency, path, package, std::move(image));
-    for (ConfigFile& config : ConfigFilesOf(path)) {
+    ASSIGN_OR_RETURN(std::vector<ConfigFile> configs, ConfigFilesOf(path));
+    for (ConfigFile& config : configs) {
       entry.links[fs::path(config.path).filename()] = config.path;
       if (entries_.contains(config.path)) continue;
       Add(Kind::kConfig, config.path, package, std::move(config.content));

@@ -184,6 +184,7 @@ Status RecordOperators(std::string_view stage, Program& program, const CompileOp
   std::map<std::string, const OpDef*> custom_ops;
   RETURN_IF_ERROR(CompileOperators(*program.graph, custom_ops, program.op_versions, progress));
   for (const auto& [name, def] : custom_ops) {
+    RETURN_IF_ERROR(CheckNoneSkippedAbove(def->library).At("custom operator " + Quote(name)));
     program.custom_ops.push_back({name, RecordedSignature(*def), RecordedSource(*def)});
   }
   return OkStatus();

@@ -3,12 +3,11 @@
 #include <filesystem>
 #include <map>
 #include <mutex>
-#include <set>
 #include <utility>
 
 #include "base/fork_safe_mutex.h"
-#include "base/log.h"
 #include "base/text_file.h"
+#include "plugin/package_search.h"
 
 namespace openatc {
 namespace {
@@ -20,33 +19,27 @@ std::map<std::string, std::vector<ConfigFile>>& GivenFiles() {
   return *files;
 }
 
-std::vector<ConfigFile> ReadBeside(const std::string& library) {
+Result<std::vector<ConfigFile>> ReadBeside(const std::string& library) {
   const fs::path folder = fs::path(library).lexically_normal().parent_path();
-  if (!folder.string().ends_with("/aicpu_kernel/impl")) return {};
-  std::set<std::string> paths;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder.parent_path().parent_path() / "config", error), end;
-       entry != end; entry.increment(error)) {
-    const fs::path extension = entry->path().extension();
-    if ((extension == ".ini" || extension == ".json") && entry->is_regular_file(error)) {
-      paths.insert(entry->path());
-    }
-  }
+  if (!folder.string().ends_with("/aicpu_kernel/impl")) return std::vector<ConfigFile>();
+  ASSIGN_OR_RETURN(const std::vector<fs::path> paths,
+                   ListFiles(folder.parent_path().parent_path() / "config", {".ini", ".json"}));
   std::vector<ConfigFile> files;
-  for (const std::string& path : paths) {
+  for (const fs::path& path : paths) {
     Result<std::string> content = ReadPlainText(path);
-    if (content.ok()) {
-      files.push_back({path, *std::move(content)});
-    } else {
-      Warn(fmt::format("ignoring {}: {}", path, content.status().cause()));
+    if (!content.ok()) {
+      return Error(content.status().code(), "cannot read {}: {}", path.string(),
+                   content.status().cause())
+          .Fix("restore the file, or take it out of the package");
     }
+    files.push_back({path, *std::move(content)});
   }
   return files;
 }
 
 }  // namespace
 
-std::vector<ConfigFile> ConfigFilesOf(const std::string& library) {
+Result<std::vector<ConfigFile>> ConfigFilesOf(const std::string& library) {
   {
     const std::lock_guard lock(ForkSafeMutex<ConfigFile>());
     const auto given = GivenFiles().find(library);

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/status.h"
+
 namespace openatc {
 
 struct ConfigFile {
@@ -13,7 +15,7 @@ struct ConfigFile {
 
 // Those of op_impl/cpu/config for a library in op_impl/cpu/aicpu_kernel/impl, sorted by name.
 // Other libraries have none.
-std::vector<ConfigFile> ConfigFilesOf(const std::string& library);
+Result<std::vector<ConfigFile>> ConfigFilesOf(const std::string& library);
 
 // For a library that has no folder.
 void SetConfigFiles(const std::string& library, std::vector<ConfigFile> files);

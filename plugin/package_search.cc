@@ -8,7 +8,6 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "base/log.h"
 #include "base/text_file.h"
 
 namespace openatc {
@@ -37,16 +36,13 @@ std::vector<std::string> Split(llvm::StringRef text, char separator) {
   return words;
 }
 
-// In the order of their names, which a folder does not keep.
 void AddLibraries(const fs::path& folder, bool are_parser_plugins, PackageFolder& package) {
-  std::vector<std::string> paths;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
-    if (entry->path().extension() == ".so" && !IsFolder(*entry)) paths.push_back(entry->path());
+  const Result<std::vector<fs::path>> paths = ListFiles(folder, {".so"});
+  if (!paths.ok()) {
+    package.fault = paths.status().cause();
+    return;
   }
-  std::sort(paths.begin(), paths.end());
-  for (std::string& path : paths)
-    package.libraries.push_back({std::move(path), are_parser_plugins});
+  for (const fs::path& path : *paths) package.libraries.push_back({path, are_parser_plugins});
 }
 
 // `inner` is the folder that the older layout puts below each kind's own.
@@ -92,17 +88,37 @@ Result<std::vector<std::string>> ReadVendorNames(const fs::path& config) {
   return std::vector<std::string>();
 }
 
-std::vector<std::string> VendorNames(const fs::path& vendors) {
+void AddVendors(const fs::path& vendors, std::vector<PackageFolder>& packages) {
   const fs::path config = vendors / "config.ini";
   const Result<std::vector<std::string>> names = ReadVendorNames(config);
-  if (names.ok()) return *names;
-  if (names.status().code() != Code::kNotFound) {
-    Warn(fmt::format("ignoring {}: {}", config.string(), names.status().cause()));
+  if (names.ok()) {
+    for (const std::string& name : *names) packages.push_back(ReadPackage(vendors / name));
+  } else if (names.status().code() != Code::kNotFound) {
+    packages.push_back(
+        {.path = vendors,
+         .fault = fmt::format("cannot read {}: {}", config.string(), names.status().cause())});
   }
-  return {};
 }
 
 }  // namespace
+
+Result<std::vector<fs::path>> ListFiles(const fs::path& folder,
+                                        std::initializer_list<std::string_view> extensions) {
+  std::vector<fs::path> paths;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error), end; entry != end; entry.increment(error)) {
+    const fs::path& path = entry->path();
+    // An archive from macOS leaves a "._NAME" of attributes beside each file.
+    if (path.filename().native().starts_with("._") || IsFolder(path)) continue;
+    if (std::ranges::count(extensions, path.extension().native()) > 0) paths.push_back(path);
+  }
+  if (error && error != std::errc::no_such_file_or_directory &&
+      error != std::errc::not_a_directory) {
+    return Error(Code::kIo, "cannot read {}: {}", folder.string(), error.message());
+  }
+  std::ranges::sort(paths);
+  return paths;
+}
 
 std::vector<PackageFolder> FindPackages() {
   std::vector<PackageFolder> packages;
@@ -112,9 +128,7 @@ std::vector<PackageFolder> FindPackages() {
   const char* opp = std::getenv("ASCEND_OPP_PATH");
   if (opp == nullptr || *opp == '\0') return packages;
   const fs::path root = opp;
-  for (const std::string& vendor : VendorNames(root / "vendors")) {
-    packages.push_back(ReadPackage(root / "vendors" / vendor));
-  }
+  AddVendors(root / "vendors", packages);
   packages.push_back(IsFolder(root / "built-in") ? ReadPackage(root / "built-in")
                                                  : ReadPackage(root, "custom"));
   return packages;

@@ -3,6 +3,7 @@
 #include <llvm/ADT/ScopeExit.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <filesystem>
 #include <limits>
 #include <map>
@@ -14,6 +15,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "openatc/fork_safe.h"
+#include "plugin/elf_file.h"
 #include "plugin/ge/catalog.h"
 #include "plugin/ge/parser_plugin.h"
 #include "plugin/package_search.h"
@@ -32,8 +34,28 @@ struct Search {
     ranks.emplace(library, static_cast<int>(ranks.size()));
   }
 
+  void Skip(const std::string& reason, bool may_have_operators, bool may_have_parsers) {
+    description += fmt::format("      {}\n", reason);
+    const auto refusal = [&](std::string_view why) {
+      return Error(Code::kPlugin, "{}\n         {}", reason, why)
+          .Fix("repair the package, or take it off the search path (ASCEND_CUSTOM_OPP_PATH, or "
+               "vendors/config.ini under ASCEND_OPP_PATH)");
+    };
+    if (may_have_operators && first_skipped.ok()) {
+      first_skipped = refusal("it comes earlier in the search, and may hold this operator");
+      skipped_rank = static_cast<int>(ranks.size());
+    }
+    if (may_have_parsers && first_skipped_parser.ok()) {
+      first_skipped_parser =
+          refusal("it may hold a pass, or a parser plugin that replaces a built-in operator");
+    }
+  }
+
   std::map<std::string, int, std::less<>> ranks;
   std::string description;
+  Status first_skipped;  // of the libraries that may hold operators
+  int skipped_rank = 0;  // which it would have had
+  Status first_skipped_parser;
 };
 
 struct SharedSearch {
@@ -48,6 +70,19 @@ SharedSearch& Shared() {
   return *shared;
 }
 
+// A library that is whole shows by its imports what it can register.
+bool MayHaveParsers(const LibraryFile& file) {
+  if (file.is_parser_plugin) return true;
+  const Result<MappedFile> image = MappedFile::Open(file.path);
+  if (!image.ok() || !CheckInterfaceVersion(image->bytes()).ok()) return true;
+  const ElfFile library(image->bytes());
+  const std::vector<ElfFile::Symbol> symbols = library.DynamicSymbols();
+  return symbols.empty() || std::ranges::any_of(symbols, [](const ElfFile::Symbol& symbol) {
+           return symbol.name.starts_with("_ZN4domi10OpReceiver") ||
+                  symbol.name.starts_with("_ZN2ge12PassReceiver");
+         });
+}
+
 Result<void*> OpenAs(const std::string& path, const std::string& name) {
   loading_library = &name;
   const auto forget = llvm::make_scope_exit([] { loading_library = nullptr; });
@@ -60,7 +95,8 @@ Result<void*> OpenAs(const std::string& path, const std::string& name) {
 // so that a rebuilt one is loaded afresh, and one with two paths is loaded once.
 class Loader {
  public:
-  void Load(PackageUse use) {
+  // The error is that of a library that may have parser plugins.
+  Status Load(PackageUse use) {
     const std::lock_guard lock(mutex_);
     Search search;
     for (const NamedPackage& package : named_) {
@@ -70,6 +106,10 @@ class Loader {
     std::vector<std::string> warnings;
     for (const PackageFolder& package : FindPackages()) {
       search.description += fmt::format("    {}{}\n", package.path, Remark(package));
+      if (!package.fault.empty()) {
+        warnings.push_back(package.fault);
+        search.Skip(package.fault, /*may_have_operators=*/true, /*may_have_parsers=*/true);
+      }
       for (const LibraryFile& file : package.libraries) {
         if (file.is_parser_plugin && use == PackageUse::kRun && !NameOf(file)) continue;
         const Result<std::string> library = Add(package, file);
@@ -78,9 +118,10 @@ class Loader {
           continue;
         }
         warnings.push_back(fmt::format("cannot load {}: {}", file.path, library.status().cause()));
-        search.description += fmt::format("      {}\n", warnings.back());
+        search.Skip(warnings.back(), !file.is_parser_plugin, MayHaveParsers(file));
       }
     }
+    Status skipped_parser = search.first_skipped_parser;
     Install(std::move(search));
     for (std::string& clash : PublishGeOperators(use)) warnings.push_back(std::move(clash));
     if (use == PackageUse::kCompile) {
@@ -89,11 +130,15 @@ class Loader {
     for (const std::string& warning : warnings) {
       if (warned_.insert(warning).second) Warn(warning);
     }
+    return skipped_parser;
   }
 
   Status Name(const std::string& path) {
     const std::lock_guard lock(mutex_);
     const PackageFolder package = FindPackageAt(path);
+    if (!package.fault.empty()) {
+      return Error(Code::kIo, "{}", package.fault).At(path).Fix("make the folder readable");
+    }
     if (package.libraries.empty()) {
       return Error(Code::kNotFound, "{}",
                    package.exists ? "the folder has no libraries" : "no such file or folder")
@@ -124,8 +169,8 @@ class Loader {
   };
 
   static std::string Remark(const PackageFolder& package) {
+    if (!package.libraries.empty() || !package.fault.empty()) return "";
     if (!package.exists) return " (no such folder)";
-    if (!package.libraries.empty()) return "";
     return fmt::format(" (no libraries: a package has {})", DescribePackageLayout());
   }
 
@@ -220,13 +265,24 @@ Loader& TheLoader() {
 }  // namespace
 
 Status LoadPackages(PackageUse use) {
-  TheLoader().Load(use);
-  return OkStatus();
+  const Status skipped_parser = TheLoader().Load(use);
+  return use == PackageUse::kCompile ? skipped_parser : OkStatus();
+}
+
+void SurveyPackages() { (void)TheLoader().Load(PackageUse::kCompile); }
+
+Status CheckNoneSkippedAbove(std::string_view library) {
+  const std::lock_guard lock(Shared().mutex);
+  const Search& search = Shared().latest;
+  const auto rank = search.ranks.find(library);
+  const bool is_above = rank != search.ranks.end() && rank->second < search.skipped_rank;
+  return is_above ? OkStatus() : search.first_skipped;
 }
 
 Status LoadPackageAt(const std::string& path) {
   RETURN_IF_ERROR(TheLoader().Name(path));
-  return LoadPackages(PackageUse::kCompile);
+  SurveyPackages();
+  return OkStatus();
 }
 
 Status LoadUnranked(const std::string& path, const std::string& name) {

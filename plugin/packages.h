@@ -15,8 +15,16 @@ namespace openatc {
 enum class PackageUse : uint8_t { kRun, kCompile };
 
 // Loads what the environment names now, and is not loaded yet. Clashes and libraries that cannot
-// load get a warning, and come up again in DescribePackageSearch.
+// load get a warning, and come up again in DescribePackageSearch. For a compile, such a library is
+// an error if it may hold a parser plugin or a pass, since those can change any model.
 Status LoadPackages(PackageUse use);
+// As for a compile, without that error: for those who only list what there is.
+void SurveyPackages();
+
+// For each operator that a model uses, with the library that provides it: fails if one that ranks
+// higher could not load, and so may have lost the operator to it. Any name that is not on the
+// search path ranks last, as the built-in operators do.
+Status CheckNoneSkippedAbove(std::string_view library);
 
 // Loads a library or a package folder, ahead of all that were named before and of the
 // environment's. It stays in use even if its files go. Refuses a library that has changed since an

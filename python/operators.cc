@@ -143,6 +143,7 @@ nb::bytes CompileCall(const ListedOperator& op, nb::handle types, nb::handle att
     CompileOptions options;
     if (device_name != "cpu") RETURN_IF_ERROR(SetFlag(options, "device", device_name));
     RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
+    RETURN_IF_ERROR(CheckNoneSkippedAbove(op.def.library).At(op.def.name));
     ASSIGN_OR_RETURN(Program program, ImportCall(op, call));
     RETURN_IF_ERROR(RunPipeline(program, options));
     ASSIGN_OR_RETURN(bytes, SerializeProgram(program));

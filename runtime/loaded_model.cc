@@ -64,7 +64,11 @@ Status FindCustomOps(ArrayRef<CustomOpRecord> records) {
   if (!llvm::all_of(records, is_pinned)) RETURN_IF_ERROR(LoadPackages(PackageUse::kRun));
   for (const CustomOpRecord& record : records) {
     const auto check = record.is_embedded && !is_pinned(record) ? CheckWithoutTrust : CheckCustomOp;
-    RETURN_IF_ERROR(check(record).At("custom operator " + Quote(record.name)));
+    const std::string place = "custom operator " + Quote(record.name);
+    RETURN_IF_ERROR(check(record).At(place));
+    if (is_pinned(record)) continue;
+    const auto* kernel = FindGePieces(record.name).custom_op;
+    RETURN_IF_ERROR(CheckNoneSkippedAbove(kernel != nullptr ? kernel->library : "").At(place));
   }
   return OkStatus();
 }

@@ -109,7 +109,7 @@ std::string ListedOperator::SourceText() const {
 }
 
 Result<std::vector<ListedOperator>> ListAllOperators() {
-  RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
+  SurveyPackages();
   std::map<std::pair<std::string, std::string>, std::vector<const OriginMapping*>> by_name;
   for (const OriginMapping* mapping : ListOrigins(Framework::kOnnx)) {
     by_name[{mapping->key.domain, mapping->key.type}].push_back(mapping);

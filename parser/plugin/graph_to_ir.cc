@@ -252,6 +252,8 @@ Result<Values> AddGeOperator(const NodePlace& place, const GeOperator& op,
   if (!op.mistake.empty()) return Invalid("{}", op.mistake).Fix("correct the code that builds it");
   const bool is_node = op.is_ir_op || HasClass(op);
   if (!is_node && !IsBuiltInGeOperator(op)) return NoKernel(op);
+  // A package may have its own operator of that name.
+  if (!is_node) RETURN_IF_ERROR(CheckNoneSkippedAbove("").At(op.type));
 
   Values slots;
   for (const int port : SlotOrder(op, GeSide::kInput)) {

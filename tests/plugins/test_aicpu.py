@@ -182,6 +182,11 @@ def test_mistyped_op_info(root, extension, text, phrase):
         run_blocks(root, extension, text.encode())
 
 
+def test_op_info_that_cannot_be_read_is_an_error(root):
+    with refused("cannot read", "kernels.ini", code="PLUGIN_FAILED"):
+        run_blocks(root, "ini", b"\0\1\2" + BLOCKS_INI.encode())
+
+
 @pytest.mark.parametrize(
     ("op", "mode", "phrase"),
     [

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import warnings
 
 import pytest
@@ -11,6 +12,7 @@ from plugin_helpers import (
     OPERATORS,
     PARSERS,
     atc,
+    command,
     custom_model,
     failed,
     floats,
@@ -25,6 +27,7 @@ from onnx_helpers import run
 
 X = floats(5)
 ANSWER = custom_model("g (float[1] x) => (float y) { y = test.Answer(x) }")
+NEGATE = custom_model("g (float[1] x) => (float[1] y) { y = Neg(x) }", opset=13)
 
 
 @pytest.fixture
@@ -139,9 +142,10 @@ def test_a_missing_operator_library(libraries, package, tmp_path):
 
 def test_the_runtime_loads_no_parser_plugin(answer, tmp_path):
     package = answer("one")
+    succeeded(atc(ANSWER, tmp_path, packages=[package]))
     (package / PARSERS).mkdir(parents=True)
     (package / PARSERS / "libjunk.so").write_text("not a library")
-    assert "libjunk.so" in succeeded(atc(ANSWER, tmp_path, packages=[package]))
+    assert "libjunk.so" in failed(atc(ANSWER, tmp_path, packages=[package]))
     assert "libjunk.so" not in succeeded(omtool_run(tmp_path, X, packages=[package]))
 
 
@@ -156,6 +160,70 @@ def test_a_library_that_cannot_load_is_named_with_the_reason(answer, tmp_path, f
     package = answer("broken", flag)
     error = failed(atc(ANSWER, tmp_path, packages=[package])).split("error:")[1]
     assert f"cannot load {package}/{OPERATORS}/libop_graph.so" in error and reason in error
+
+
+@pytest.fixture
+def broken_kernels(answer):
+    """A package that cannot load, and that plainly has no parser plugin."""
+    return answer("broken", "-DMISSING_SYMBOL", "-DNO_PARSER")
+
+
+def test_a_lower_package_does_not_stand_in_for_one_that_cannot_load(
+    answer, broken_kernels, tmp_path
+):
+    two = answer("two", "-DANSWER=2")
+    assert compile_and_run(tmp_path, packages=[two, broken_kernels])[0] == 2
+    packages = [broken_kernels, two]
+    for result in (
+        omtool_run(tmp_path, X, packages=packages),
+        atc(ANSWER, tmp_path, packages=packages),
+    ):
+        error = failed(result).split("error:")[1]
+        assert "Answer" in error and f"cannot load {broken_kernels}/" in error
+
+
+def test_a_built_in_does_not_stand_in_for_a_plugin_that_cannot_load(answer, tmp_path):
+    error = failed(atc(NEGATE, tmp_path, packages=[answer("broken", "-DMISSING_SYMBOL")]))
+    assert "replaces a built-in operator" in error and "undefined symbol" in error
+
+
+def test_nor_does_a_built_in_function_or_ge_operator(package, broken_kernels, tmp_path):
+    model = custom_model("g (float[1] x) => (float[1] y) { y = ge.Relu(x) }")
+    assert compile_and_run(tmp_path, model, packages=[package])[0] == 5
+    error = failed(atc(model, tmp_path, packages=[package, broken_kernels])).split("error:")[1]
+    assert "Relu" in error and "may hold this operator" in error
+
+    script = "import openatc.ops; openatc.ops.Gelu([1.0])"
+    result = command(sys.executable, "-c", script, packages=[broken_kernels])
+    assert "may hold this operator" in failed(result)
+
+
+def test_kernels_that_cannot_load_do_not_stop_a_model_of_built_ins(broken_kernels, tmp_path):
+    value, said = compile_and_run(tmp_path, NEGATE, packages=[broken_kernels])
+    assert value == -5 and "warning: cannot load" in said
+
+
+def test_nothing_stands_in_for_what_cannot_be_listed(answer, tmp_path):
+    answer("opp/built-in", "-DANSWER=2")
+    opp = {"ASCEND_OPP_PATH": str(tmp_path / "opp")}
+    assert compile_and_run(tmp_path, **opp)[0] == 2
+
+    (tmp_path / "loop").mkdir()
+    (tmp_path / "loop/op_proto").symlink_to("op_proto")
+    error = failed(omtool_run(tmp_path, X, packages=[tmp_path / "loop"], **opp))
+    assert f"cannot read {tmp_path}/loop/op_proto" in error
+
+    (tmp_path / "opp/vendors").mkdir()
+    (tmp_path / "opp/vendors/config.ini").write_text("priority=one")
+    for result in (omtool_run(tmp_path, X, **opp), atc(NEGATE, tmp_path, **opp)):
+        assert "config.ini: it has no line such as" in failed(result).split("error:")[1]
+
+
+def test_the_attribute_files_of_macos_are_no_libraries(answer, tmp_path):
+    package = answer("one")
+    (package / OPERATORS / "._libop_graph.so").write_bytes(b"\0\5\26\7Mac OS X")
+    value, said = compile_and_run(tmp_path, packages=[package])
+    assert value == 1 and "cannot load" not in said
 
 
 def test_a_library_that_is_cut_short(answer, tmp_path):

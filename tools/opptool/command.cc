@@ -9,7 +9,7 @@ namespace openatc::opptool {
 Result<Environment> LoadOperators(const Arguments& arguments, const std::string& python_file) {
   const std::vector<std::string> paths = arguments.All(kPackageFlag.name);
   for (const std::string& path : llvm::reverse(paths)) RETURN_IF_ERROR(LoadPackageAt(path));
-  RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
+  SurveyPackages();
 
   std::vector<std::pair<std::string, std::string>> flags;
   for (const char* flag :

@@ -1,6 +1,7 @@
 // A whole package in one library, whose operator gives ANSWER. It takes over ONNX's Neg at opset
 // 13. With EXTRA_INPUT its prototype is another, and with MISSING_SYMBOL it cannot load.
 // NO_CLASS and NO_PROTOTYPE leave those out, and REFUSED_CLASS is for a device that does not exist.
+// NO_PARSER leaves out the parser plugin.
 #include "graph/custom_op.h"
 #include "graph/operator_reg.h"
 #include "register/register.h"
@@ -41,6 +42,8 @@ REG_DEVICE_OP(Answer, "tpu", Answer);
 REG_AUTO_MAPPING_OP(Answer);
 #endif
 
+#ifndef NO_PARSER
 REGISTER_CUSTOM_OP("Answer")
     .FrameworkType(domi::ONNX)
     .OriginOpType({"test::1::Answer", "::13::Neg"});
+#endif
