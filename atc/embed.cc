@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <llvm/ADT/STLExtras.h>
-#include <llvm/ADT/StringRef.h>
 
 #include <filesystem>
 #include <set>
@@ -24,42 +23,17 @@ namespace {
 namespace fs = std::filesystem;
 using Kind = EmbeddedFile::Kind;
 
-// Wherever the runtime is, these are too.
-bool ComesWithTheRuntime(llvm::StringRef name) {
-  constexpr std::string_view kStems[] = {"libopenatc", "libc",     "libm",      "libdl",
-                                         "librt",      "libgcc_s", "libstdc++", "libpthread"};
-  // A sanitizer's library has to be in the process from its start.
-  return name.startswith("ld-linux") || name.startswith("libclang_rt.") ||
-         llvm::is_contained(kStems, std::string_view(name.split(".so").first));
-}
-
-fs::path Resolved(const fs::path& path) {
-  std::error_code error;
-  return fs::weakly_canonical(fs::absolute(path, error), error);
-}
-
-// The file itself may be a link that leads elsewhere.
-fs::path WithResolvedFolder(const fs::path& path) {
-  return Resolved(path.parent_path()) / path.filename();
-}
-
 // The library's own search path comes first, since this process may have loaded another package's
 // file of that name. Empty if there is no such file.
 fs::path FindDependency(const std::string& name, const ElfLinks& links, const fs::path& library) {
-  for (const std::string& folder : links.search_path) {
-    llvm::StringRef rest = folder;
-    const bool is_relative = rest.consume_front("$ORIGIN") || rest.consume_front("${ORIGIN}");
-    const fs::path path =
-        fs::path((is_relative ? library.parent_path().string() : "") + rest.str());
-    std::error_code error;
-    if (fs::is_regular_file(path / name, error)) return WithResolvedFolder(path / name);
-  }
+  if (fs::path own = links.Find(name, library.parent_path()); !own.empty()) return own;
   void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
   if (handle == nullptr) return {};
   link_map* map = nullptr;
   const fs::path path = dlinfo(handle, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : "";
   dlclose(handle);
-  return WithResolvedFolder(path);
+  std::error_code error;
+  return fs::canonical(path.parent_path(), error) / path.filename();
 }
 
 void AddDevices(const Graph& graph, std::map<std::string, std::set<std::string>>& by_operator) {

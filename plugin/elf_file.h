@@ -26,6 +26,9 @@ class ElfFile {
   Elf_Data* Chunk(uint64_t offset, uint64_t size, Elf_Type type) const;
 
   struct Symbol {
+    // Whether the linker shares it between all libraries, however they are opened.
+    bool is_process_wide() const { return GELF_ST_BIND(entry.st_info) == STB_GNU_UNIQUE; }
+
     std::string_view name;
     GElf_Sym entry;
     uint64_t offset;  // of the entry in the file

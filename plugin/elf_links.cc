@@ -27,6 +27,12 @@ std::vector<std::string> SplitSearchPath(llvm::StringRef text) {
   return {folders.begin(), folders.end()};
 }
 
+std::string WithOrigin(const std::string& folder, const std::filesystem::path& origin) {
+  llvm::StringRef rest = folder;
+  const bool is_relative = rest.consume_front("$ORIGIN") || rest.consume_front("${ORIGIN}");
+  return is_relative && !origin.empty() ? origin.native() + rest.str() : folder;
+}
+
 // Found through the segments, as the linker finds it: a library need not have sections.
 struct DynamicTable {
   static Result<DynamicTable> Of(std::string_view image) {
@@ -77,8 +83,9 @@ struct DynamicTable {
 // index into the table can still reach them. The longer list of segments goes there too.
 class Relinker {
  public:
-  Relinker(const DynamicTable& table, const std::map<std::string, std::string>& renamed)
-      : table_(table), renamed_(renamed), image_(table.image) {
+  Relinker(const DynamicTable& table, const std::map<std::string, std::string>& renamed,
+           const std::filesystem::path& origin)
+      : table_(table), renamed_(renamed), origin_(origin), image_(table.image) {
     for (const GElf_Phdr& segment : table.segments) {
       if (segment.p_type != PT_LOAD) continue;
       address_ = std::max(address_, llvm::alignTo(segment.p_vaddr + segment.p_memsz, page_));
@@ -101,6 +108,7 @@ class Relinker {
       Write(at, entry);
       at += sizeof(GElf_Dyn);
     }
+    MakeStaticsPrivate();
     AppendSegment();
     return std::move(image_);
   }
@@ -129,6 +137,7 @@ class Relinker {
   Result<uint64_t> KeepAbsoluteFolders(uint64_t index) {
     ASSIGN_OR_RETURN(const std::string text, table_.StringAt(index));
     std::vector<std::string> folders = SplitSearchPath(text);
+    for (std::string& folder : folders) folder = WithOrigin(folder, origin_);
     std::erase_if(folders, [](const std::string& folder) { return !folder.starts_with('/'); });
     return AddString(llvm::join(folders, ":"));
   }
@@ -144,6 +153,15 @@ class Relinker {
       at += need.vn_next;
     }
     return Malformed();
+  }
+
+  // As -fno-gnu-unique would have done.
+  void MakeStaticsPrivate() {
+    for (ElfFile::Symbol symbol : table_.file.DynamicSymbols()) {
+      if (!symbol.is_process_wide()) continue;
+      symbol.entry.st_info = GELF_ST_INFO(STB_WEAK, GELF_ST_TYPE(symbol.entry.st_info));
+      Write(symbol.offset, symbol.entry);
+    }
   }
 
   void AppendSegment() {
@@ -166,6 +184,7 @@ class Relinker {
 
   const DynamicTable& table_;
   const std::map<std::string, std::string>& renamed_;
+  const std::filesystem::path& origin_;
   const uint64_t page_ = sysconf(_SC_PAGESIZE);
   std::string image_;
   uint64_t address_ = 0;  // of the new segment
@@ -193,6 +212,25 @@ std::string OwnArchitecture() {
   return ArchitectureOf({static_cast<const char*>(library.dli_fbase), sizeof(GElf_Ehdr)});
 }
 
+bool ComesWithTheRuntime(std::string_view name) {
+  constexpr std::string_view kStems[] = {"libopenatc", "libc",     "libm",      "libdl",
+                                         "librt",      "libgcc_s", "libstdc++", "libpthread"};
+  // A sanitizer's library has to be in the process from its start.
+  return name.starts_with("ld-linux") || name.starts_with("libclang_rt.") ||
+         llvm::is_contained(kStems, name.substr(0, name.find(".so")));
+}
+
+std::filesystem::path ElfLinks::Find(const std::string& name,
+                                     const std::filesystem::path& origin) const {
+  for (const std::string& folder : search_path) {
+    std::error_code error;
+    // Only the folder is resolved: the file itself may be a link that leads elsewhere.
+    const std::filesystem::path real = std::filesystem::canonical(WithOrigin(folder, origin), error);
+    if (!error && std::filesystem::is_regular_file(real / name, error)) return real / name;
+  }
+  return {};
+}
+
 Result<ElfLinks> ReadLinks(std::string_view image) {
   ASSIGN_OR_RETURN(const DynamicTable table, DynamicTable::Of(image));
   ElfLinks links;
@@ -209,9 +247,9 @@ Result<ElfLinks> ReadLinks(std::string_view image) {
 }
 
 Result<std::string> Relink(std::string_view image, const std::string& path,
-                           const std::map<std::string, std::string>& renamed) {
+                           const std::map<std::string, std::string>& renamed, const std::filesystem::path& origin) {
   ASSIGN_OR_RETURN(const DynamicTable table, DynamicTable::Of(image));
-  return Relinker(table, renamed).Run(path);
+  return Relinker(table, renamed, origin).Run(path);
 }
 
 }  // namespace openatc

@@ -1,6 +1,7 @@
 // What a shared library asks of the dynamic linker, and how to change it. Safe on any bytes.
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <string>
 #include <string_view>
@@ -14,16 +15,24 @@ namespace openatc {
 std::string ArchitectureOf(std::string_view image);
 std::string OwnArchitecture();
 
+// Wherever the runtime is, the libraries of these names are too.
+bool ComesWithTheRuntime(std::string_view name);
+
 struct ElfLinks {
+  // The file of that name in the search path of a library in `origin`, or else an empty path.
+  std::filesystem::path Find(const std::string& name, const std::filesystem::path& origin) const;
+
   std::vector<std::string> needed;
   std::vector<std::string> search_path;  // with $ORIGIN as it is written
 };
 
 Result<ElfLinks> ReadLinks(std::string_view image);
 
-// A copy to be loaded from `path`, far from its folder. It answers to no other name, asks for the
-// libraries in `renamed` by their new names, and searches nothing relative to itself.
+// A copy to be loaded from `path`, far from its folder. It answers to no other name, keeps its
+// statics to itself, and asks for the libraries in `renamed` by their new names. It searches
+// relative to `origin` instead of itself or, without one, only in absolute folders.
 Result<std::string> Relink(std::string_view image, const std::string& path,
-                           const std::map<std::string, std::string>& renamed);
+                           const std::map<std::string, std::string>& renamed,
+                           const std::filesystem::path& origin = {});
 
 }  // namespace openatc

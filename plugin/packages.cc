@@ -18,6 +18,7 @@
 #include "plugin/elf_file.h"
 #include "plugin/ge/catalog.h"
 #include "plugin/ge/parser_plugin.h"
+#include "plugin/isolation.h"
 #include "plugin/package_search.h"
 #include "plugin/plugin_activity.h"
 #include "plugin/shared_object.h"
@@ -111,7 +112,7 @@ class Loader {
         search.Skip(package.fault, /*may_have_operators=*/true, /*may_have_parsers=*/true);
       }
       for (const LibraryFile& file : package.libraries) {
-        if (file.is_parser_plugin && use == PackageUse::kRun && !NameOf(file)) continue;
+        if (file.is_parser_plugin && use == PackageUse::kRun && !by_stamp_.contains(FileStamp(file.path))) continue;
         const Result<std::string> library = Add(package, file);
         if (library.ok()) {
           search.Append(*library);
@@ -157,8 +158,6 @@ class Loader {
   }
 
  private:
-  using FileId = std::pair<dev_t, ino_t>;
-
   struct NamedPackage {
     std::string path;
     std::vector<std::string> libraries;
@@ -174,26 +173,19 @@ class Loader {
     return fmt::format(" (no libraries: a package has {})", DescribePackageLayout());
   }
 
-  static FileId IdOf(const LibraryFile& file) {
-    struct stat info{};
-    return stat(file.path.c_str(), &info) == 0 ? FileId(info.st_dev, info.st_ino) : FileId();
-  }
-
-  // The name that the library's registrations carry, if it is loaded.
-  std::optional<std::string> NameOf(const LibraryFile& file) const {
-    const auto known = names_.find(IdOf(file));
-    return known == names_.end() ? std::nullopt : std::optional(known->second);
-  }
-
   Result<std::string> Add(const PackageFolder& package, const LibraryFile& file) {
-    if (const std::optional<std::string> name = NameOf(file)) return *name;
-    const FileId id = IdOf(file);
-    ASSIGN_OR_RETURN(const MappedFile image, MappedFile::Open(file.path));
-    RETURN_IF_ERROR(CheckInterfaceVersion(image.bytes()));
-    ASSIGN_OR_RETURN(const std::string name, Open(file.path));
-    Record(name, package, file);
-    WarnOfSharedStatics(image.bytes(), package, file);
-    return names_[id] = name;
+    const std::string stamp = FileStamp(file.path);
+    if (const auto known = by_stamp_.find(stamp); known != by_stamp_.end()) return known->second;
+    Isolation isolation = isolation_;
+    std::vector<std::unique_ptr<CodeFile>> copies;
+    ASSIGN_OR_RETURN(const Isolation::Library library,
+                     isolation.Prepare(file.path, package.path, copies));
+    ASSIGN_OR_RETURN(void* const handle, OpenAs(library.path, library.name));
+    isolation_ = std::move(isolation);
+    // A file that was only touched has a new stamp, but the linker knows it.
+    const auto [entry, is_new] = by_handle_.emplace(handle, library.name);
+    if (is_new) Record(library.name, package, file);
+    return by_stamp_[stamp] = entry->second;
   }
 
   // The caller may hold functions and models of the first build, so a second is not loaded beside
@@ -214,31 +206,11 @@ class Loader {
     return *name;
   }
 
-  Result<std::string> Open(const std::string& path) {
-    const std::string name = RespellPath(path, loads_[path]);
-    RETURN_IF_ERROR(OpenAs(name, name).status());
-    ++loads_[path];
-    return name;
-  }
-
-  void WarnOfSharedStatics(std::string_view image, const PackageFolder& package,
-                           const LibraryFile& file) {
-    bool has_warned = false;
-    for (const std::string& symbol : ProcessWideStatics(image)) {
-      const std::string& first = statics_.emplace(symbol, package.path).first->second;
-      if (first == package.path || std::exchange(has_warned, true)) continue;
-      Warn(
-          fmt::format("{} shares the variable {} with a library in {}: build both with "
-                      "-fno-gnu-unique, or put their classes in namespaces of their own",
-                      file.path, Demangle(symbol), first));
-    }
-  }
-
   static void Record(const std::string& name, const PackageFolder& package,
                      const LibraryFile& file) {
-    const auto last = [](const std::string& path) { return path.substr(path.rfind('/') + 1); };
+    using std::filesystem::path;
     const std::lock_guard lock(Shared().mutex);
-    Shared().labels[name] = last(package.path) + "/" + last(file.path);
+    Shared().labels[name] = path(package.path).filename() / path(file.path).filename();
     Shared().files[name] = {name, file.path, package.path, FileStamp(file.path)};
   }
 
@@ -249,12 +221,13 @@ class Loader {
   }
 
   ForkSafe<std::mutex> mutex_;
-  std::map<FileId, std::string> names_;
-  std::map<std::string, uint64_t> loads_;                // by path
+  Isolation isolation_;
+  // The names that the loaded libraries' registrations carry.
+  std::map<std::string, std::string> by_stamp_;
+  std::map<void*, std::string> by_handle_;
   std::set<std::string> warned_;                         // since the search last changed
   std::vector<NamedPackage> named_;                      // best first
   std::map<std::string, NamedLibrary> named_libraries_;  // by path
-  std::map<std::string, std::string> statics_;           // the package that defined each first
 };
 
 Loader& TheLoader() {

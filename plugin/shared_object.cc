@@ -1,14 +1,10 @@
 #include "plugin/shared_object.h"
 
-#include <cxxabi.h>
 #include <dlfcn.h>
-#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
-#include <memory>
 #include <optional>
 
 #include "base/file_kind.h"
@@ -35,17 +31,12 @@ uint32_t NewestVersionIn(Elf_Data* notes) {
   return newest;
 }
 
-// Those of the standard library and of our headers are alike everywhere.
-bool IsFromCommonHeader(llvm::StringRef symbol) {
-  const llvm::StringRef scope = symbol.ltrim("_ZGVNKTH");
-  constexpr std::string_view kScopes[] = {"S",     "9__gnu_cxx", "7openatc", "2ge",   "4gert",
-                                          "4domi", "5aicpu",     "5hobot",   "4dnnl", "3fmt"};
-  return llvm::any_of(
-      kScopes, [&](std::string_view name) { return std::string_view(scope).starts_with(name); });
-}
-
-bool IsUnique(const ElfFile::Symbol& symbol) {
-  return GELF_ST_BIND(symbol.entry.st_info) == STB_GNU_UNIQUE;
+// Those of the standard library, and the empty fields of proto/message.h, are alike everywhere.
+// Plugins put their own classes into namespaces such as ge and aicpu.
+bool IsAlikeEverywhere(llvm::StringRef symbol) {
+  if (!symbol.consume_front("_Z")) return false;
+  const llvm::StringRef scope = symbol.ltrim("ZGVNKTH");
+  return scope.startswith("S") || scope.startswith("9__gnu_cxx") || scope.startswith("4domi7Message");
 }
 
 }  // namespace
@@ -92,23 +83,9 @@ Status CheckInterfaceVersion(std::string_view image) {
 std::vector<std::string> ProcessWideStatics(std::string_view image) {
   std::vector<std::string> names;
   for (const ElfFile file(image); const ElfFile::Symbol& symbol : file.DynamicSymbols()) {
-    if (IsUnique(symbol) && !IsFromCommonHeader(symbol.name)) names.emplace_back(symbol.name);
+    if (symbol.is_process_wide() && !IsAlikeEverywhere(symbol.name)) names.emplace_back(symbol.name);
   }
   return names;
-}
-
-void MakeStaticsPrivate(std::string& image) {
-  for (const ElfFile file(image); const ElfFile::Symbol& symbol : file.DynamicSymbols()) {
-    if (!IsUnique(symbol) || !file.is_elf64()) continue;
-    image[symbol.offset + offsetof(GElf_Sym, st_info)] =
-        static_cast<char>(GELF_ST_INFO(STB_WEAK, GELF_ST_TYPE(symbol.entry.st_info)));
-  }
-}
-
-std::string Demangle(const std::string& symbol) {
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr), std::free);
-  return text ? text.get() : symbol;
 }
 
 }  // namespace openatc

@@ -25,8 +25,5 @@ Status CheckInterfaceVersion(std::string_view image);
 // The mangled names of the library's own variables that the linker shares between all libraries,
 // however they are opened: statics of inline functions and templates, without -fno-gnu-unique.
 std::vector<std::string> ProcessWideStatics(std::string_view image);
-// Does to all such variables what that flag would have done.
-void MakeStaticsPrivate(std::string& image);
-std::string Demangle(const std::string& symbol);
 
 }  // namespace openatc

@@ -37,8 +37,7 @@ Status Fill(const CodeFile& target, const EmbeddedFile& file,
   for (const auto& [name, index] : file.links) {
     if (all[index] != nullptr) renamed[name] = all[index]->path();
   }
-  ASSIGN_OR_RETURN(std::string image, Relink(file.content, target.path(), renamed));
-  MakeStaticsPrivate(image);
+  ASSIGN_OR_RETURN(const std::string image, Relink(file.content, target.path(), renamed));
   return target.Append(image);
 }
 

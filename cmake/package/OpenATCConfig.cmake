@@ -11,7 +11,7 @@ set_target_properties(OpenATC::openatc PROPERTIES
   IMPORTED_SONAME libopenatc.so
   INTERFACE_INCLUDE_DIRECTORIES
     "${OpenATC_PREFIX}/include;${OpenATC_PREFIX}/include/ops;${OpenATC_PREFIX}/include/aicpu")
-# Without it, two plugins with one class name would share its statics.
+# Without it, a plugin with the class names of another is loaded as a copy, which debuggers miss.
 set_property(TARGET OpenATC::openatc PROPERTY INTERFACE_COMPILE_OPTIONS
   "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-fno-gnu-unique>"
   "$<$<AND:$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>,$<CXX_COMPILER_ID:GNU>>:-Xcompiler=-fno-gnu-unique>")

@@ -37,11 +37,7 @@ def get_lib_dir() -> str:
 
 
 def get_compile_flags() -> list[str]:
-    """Flags for g++, clang++ and nvcc alike.
-
-    Where g++ compiles in a step of its own, add -fno-gnu-unique, or two plugins with one class name
-    will share its statics. In a single step, the link flags see to that.
-    """
+    """Flags for g++, clang++ and nvcc alike."""
     return [f"-I{get_include_dir()}{folder}" for folder in ("", "/ops", "/aicpu")]
 
 

@@ -11,7 +11,7 @@ from plugin_helpers import OPERATORS, PARSERS, SOURCES, command, floats, make_pa
 
 from error_helpers import refused
 from onnx_helpers import assert_close
-from openatc import ops, plugin_manager
+from openatc import ops, plugin_manager, sysconfig
 
 X = floats(-1, 0, 2)
 PRELUDE = """
@@ -63,14 +63,51 @@ def test_packages_with_equal_names_stay_separate_and_the_last_one_wins(answers):
         assert loaded_libraries() == [second, first]"""
     warnings = python(script, *answers, packages=answers[1:])
     assert "clash: Answer is implemented by both" in warnings
-    assert "shares the variable" not in warnings
 
 
-def test_packages_that_would_share_a_variable_get_a_warning(toolchain, tmp_path):
-    library = toolchain.build("answer.cc", f"-specs={SOURCES}/gnu_unique.specs")
-    packages = [make_package(tmp_path / name, {OPERATORS: library}) for name in "ab"]
-    warnings = python("load_library(sys.argv[1]); load_library(sys.argv[2])", *packages)
-    assert "shares the variable Answer::Execute(" in warnings and "-fno-gnu-unique" in warnings
+ASK_EACH = """
+    for path, expected in zip(sys.argv[1:], [1, 2, 1, 2]):
+        load_library(path)
+        assert ops.Answer(x) == expected"""
+
+
+def test_plugins_keep_their_own_statics_however_they_were_built(tmp_path):
+    """In two steps, with the compile flags alone, and side by side in one folder."""
+    libraries = [tmp_path / "one.so", tmp_path / "two.so"]
+    unit = tmp_path / "answer.o"
+    for n, library in enumerate(libraries, 1):
+        flags = [f"-DANSWER={n}", *sysconfig.get_compile_flags()]
+        succeeded(command("g++", "-c", "-fPIC", SOURCES / "answer.cc", "-o", unit, *flags))
+        succeeded(command("g++", "-shared", unit, "-o", library, *sysconfig.get_link_flags()))
+    python(ASK_EACH, *libraries, *libraries)
+
+
+def test_a_rebuilt_library_starts_with_its_own_statics(toolchain, tmp_path):
+    unique = f"-specs={SOURCES}/gnu_unique.specs"
+    builds = [toolchain.build("answer.cc", f"-DANSWER={n}", unique) for n in (1, 2)]
+    installed = next(make_package(tmp_path, {OPERATORS: builds[0]}).rglob("*.so"))
+    script = """
+        installed, *builds = sys.argv[1:]
+        for size, (build, expected) in enumerate(zip(2 * builds, [1, 2, 1, 2]), 1):
+            os.remove(installed)
+            shutil.copy(build, installed)
+            assert ops.Answer(np.ones(size, "f4")) == expected
+            os.utime(installed, (size, size))
+            assert ops.Answer(np.ones([size, 1], "f4")) == expected"""
+    python(script, installed, *builds, packages=[tmp_path])
+
+
+def test_packages_keep_their_own_dependencies_of_one_name(toolchain, tmp_path):
+    def make(value):
+        root = tmp_path / str(value)
+        (root / "lib").mkdir(parents=True)
+        helper = toolchain.build("answer_helper.cc", f"-DVALUE={value}")
+        shutil.copy(helper, root / "lib/libhelper.so")
+        flags = [f"-include{SOURCES}/answer_helper.h", "-DANSWER=HelperValue()"]
+        link = [f"-L{root}/lib", "-lhelper", "-Wl,-rpath,$ORIGIN/../../../../lib"]
+        return make_package(root, {OPERATORS: toolchain.build("answer.cc", *flags, libraries=link)})
+
+    python(ASK_EACH, *2 * [make(1), make(2)])
 
 
 def test_a_changed_file_says_to_restart(answers):

@@ -28,7 +28,8 @@ int NotDefinedAnywhere();
 #define ANSWER 1
 #endif
 
-// Not file-local, so that two packages define the same symbols.
+// Not file-local, so that two packages define the same symbols, and in one of our own namespaces.
+namespace ge {
 struct Answer : ge::EagerExecuteOp {
   ge::graphStatus Execute(gert::EagerOpExecutionContext* context) override {
     static float answer = ANSWER;
@@ -41,6 +42,7 @@ REG_DEVICE_OP(Answer, "tpu", Answer);
 #elif !defined(NO_CLASS)
 REG_AUTO_MAPPING_OP(Answer);
 #endif
+}  // namespace ge
 
 #ifndef NO_PARSER
 REGISTER_CUSTOM_OP("Answer")
