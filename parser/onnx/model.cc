@@ -9,7 +9,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/log.h"
 #include "parser/horizon/onnx_nodes.h"
 #include "parser/plugin/schema_mapping.h"
 
@@ -130,16 +129,39 @@ Result<std::vector<const onnx::NodeProto*>> SortedNodes(const NodeList& nodes) {
   return sorted;
 }
 
+Status CheckImporterKnowsOpset(const Callee& callee) {
+  // The last opset of each domain whose changes are known, and those past kNewestOpset that did
+  // more than add operators, element types or ranks.
+  constexpr std::pair<std::string_view, int64_t> kLastKnown[] = {
+      {kOnnxDomain, 29}, {"ai.onnx.ml", 5}, {"ai.onnx.preview", 1}};
+  constexpr std::pair<std::string_view, int64_t> kRedefined[] = {
+      {"BitShift", 28}, {"Mod", 28}, {"SpaceToDepth", 28}, {"CausalConvWithState", 29},
+      {"HammingWindow", 29}, {"LinearAttention", 29},
+      {"MeanVarianceNormalization", 29}, {"ScatterElements", 29}, {"ScatterND", 29}};
+  if (callee.mapping == nullptr || callee.mapping->importer == nullptr) return OkStatus();
+  const OriginKey& key = callee.key;
+  const auto refuse = [&](std::string_view cause, int64_t last) {
+    return Unsupported("{}, and this release reads {} up to opset {} of {}", cause, key.type, last,
+                       key.domain)
+        .Fix(fmt::format("export the model with opset {} or lower, or upgrade OpenATC", last));
+  };
+  for (const auto& [type, since] : kRedefined) {
+    if (key.domain != kOnnxDomain || key.type != type) continue;
+    if (key.version < since || callee.mapping->key.version >= since) continue;
+    return refuse(fmt::format("opset {} gave the operator a new definition", since), since - 1);
+  }
+  for (const auto& [domain, last] : kLastKnown) {
+    if (key.domain != domain || key.version <= last) continue;
+    return refuse(fmt::format("opset {} may give the operator another meaning", key.version), last);
+  }
+  return OkStatus();
+}
+
 Result<OperatorTable> OperatorTable::Create(const onnx::ModelProto& model) {
   OperatorTable table;
   table.opsets_ = ReadOpsets(model.opset_import());
   // Opset imports came with version 3 of the format.
   if (model.ir_version() == 1 || model.ir_version() == 2) table.opsets_.emplace(kOnnxDomain, 1);
-  const auto standard = table.opsets_.find(std::string(kOnnxDomain));
-  if (standard != table.opsets_.end() && standard->second > kNewestOpset) {
-    Warn(fmt::format("opset {} is newer than this compiler; operators are read as in opset {}",
-                     standard->second, kNewestOpset));
-  }
   for (const onnx::FunctionProto& proto : model.functions()) {
     auto& overloads = table.functions_[{DomainNamed(proto.domain()), proto.name()}];
     LocalFunction& function = overloads[ReadStringField(proto, kFunctionOverloadField)];

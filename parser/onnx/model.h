@@ -43,9 +43,11 @@ struct Callee {
   const OriginMapping* mapping = nullptr;
 };
 
+// Fails if ONNX has, or may have, given the operator another meaning than its importer knows.
+Status CheckImporterKnowsOpset(const Callee& callee);
+
 class OperatorTable {
  public:
-  // Warns of an opset that is newer than our importers.
   static Result<OperatorTable> Create(const onnx::ModelProto& model);
 
   const Opsets& opsets() const { return opsets_; }

@@ -408,6 +408,7 @@ Result<std::vector<Value*>> Scope::Call(const LocalFunction& function, const onn
 
 Result<std::vector<Value*>> Scope::Translate(const Callee& callee, const onnx::NodeProto& node,
                                              std::vector<Value*> inputs) {
+  RETURN_IF_ERROR(CheckImporterKnowsOpset(callee));
   const OriginMapping none;
   const OriginMapping& mapping = callee.mapping != nullptr ? *callee.mapping : none;
   if (mapping.plugin != nullptr && mapping.key.version != callee.key.version) {

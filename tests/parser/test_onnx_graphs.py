@@ -87,9 +87,38 @@ def test_stale_declarations_give_way_with_one_note(caplog):
     assert '"a" is f32[N], not i8[7] (and 1 more)' in note
 
 
-def test_a_newer_opset_compiles_with_a_warning():
-    with pytest.warns(openatc.ModelWarning, match="opset 99 is newer"):
-        check(parse(CHAIN, 99), [X], CHAIN_RESULT)
+@pytest.mark.filterwarnings("error")
+def test_a_newer_opset_is_read_where_it_left_the_operators_alone():
+    check(parse(CHAIN, 29), [X], CHAIN_RESULT)
+    gemm = "g (float[2,3,3] a, float[3,3] b) => (y) { y = Gemm(a, b) }"
+    with pytest.raises(openatc.InvalidError, match="must both be matrices"):
+        load(parse(gemm, 29))
+
+
+def test_an_operator_that_a_newer_opset_redefines_is_refused():
+    window = "g (int64 n) => (float[N] y) { y = HammingWindow(n) }"
+    load(parse(window, 28))
+    with refused("HammingWindow", "opset 29 gave", "opset 28 or lower", code="UNSUPPORTED"):
+        load(parse(window, 29))
+
+
+@pytest.mark.parametrize(
+    ("opsets", "node", "function", "remedy"),
+    [
+        ('"": 99', "Abs(x)", "", "opset 29 or lower"),
+        ('"": 22, "ai.onnx.ml": 9', "ai.onnx.ml.Binarizer(x)", "", "opset 5 or lower"),
+        (
+            '"": 22, "my": 1',
+            "my.F(x)",
+            '<domain: "my", opset_import: ["": 99]> F (a) => (b) { b = Abs(a) }',
+            "opset 29 or lower",
+        ),
+    ],
+)
+def test_an_unknown_opset_is_refused(opsets, node, function, remedy):
+    graph = f"g (float[3] x) => (float[3] y) {{ y = {node} }}"
+    with refused("may give the operator another meaning", remedy, code="UNSUPPORTED"):
+        load(parse(f"<ir_version: 10, opset_import: [{opsets}]> {graph} {function}"))
 
 
 def outer_sum(rows, columns):

@@ -10,6 +10,7 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
+import caffe_helpers
 import openatc
 from onnx_helpers import assert_close, load, parse, random, run_node
 
@@ -183,9 +184,11 @@ def test_errors_have_types(tmp_path):
         openatc.Model(tmp_path / "net.om", threads=-1)
 
 
-def test_warnings_and_notes_reach_python(caplog, capfd):
-    with pytest.warns(openatc.ModelWarning, match="999"):
-        load(parse("g (float[2] x) => (float[2] y) { y = Neg(x) }", opset=999))
+def test_warnings_and_notes_reach_python(caplog, capfd, tmp_path):
+    text = "batch_norm_param { use_global_stats: false }"
+    net = caffe_helpers.inputs(x=[2, 3]) + caffe_helpers.layer("BatchNorm", text)
+    with pytest.warns(openatc.ModelWarning, match="own statistics"):
+        caffe_helpers.load(tmp_path, net, {"y": [B, B, B[:1]]})
     with caplog.at_level(logging.INFO, "openatc"):
         load(parse("g (float[2] x) => (float[7] y) { y = Neg(x) }"))
     assert "f32[7]" in caplog.text
