@@ -8,7 +8,6 @@
 #include <set>
 #include <utility>
 
-#include "base/log.h"
 #include "base/quote.h"
 #include "register/lookup/origin.h"
 
@@ -54,7 +53,6 @@ class NetReader {
           .Fix("pass the network's own file, often called deploy.prototxt");
     }
     root_.Knowing("name input input_shape input_dim force_backward state debug_info layer layers");
-    WarnOfUnknownFields(net_, findings_.unknown);
     net_.name = root_.String("name", "");
     const Message state = root_.Child("state").Knowing("phase level stage");
     level_ = state.Int("level", 0);
@@ -71,6 +69,7 @@ class NetReader {
       ReadLayer(layer, spec);
       RETURN_IF_ERROR(findings_.failure.At(net_.Place(spec, findings_.line)));
     }
+    net_.unknown_fields = findings_.unknown;
     return FindOutputs();
   }
 
@@ -150,7 +149,10 @@ class NetReader {
     const bool is_old = layer.field()->name == "layers";
     const bool has_old_type = is_old && layer.Has("type");
     spec.name = layer.String("name", "");
+    // For a misspelling only: which parameters the layer has is for its importer to say.
+    const size_t num_unknown = findings_.unknown.size();
     layer.Knowing(kLayerFields);
+    findings_.unknown.resize(num_unknown);
     spec.type = has_old_type ? NewSpelling(layer.All("type")[0]->text) : layer.String("type");
     if (!IsIncluded(layer)) return;
     if (spec.type == "Input") return ReadInputLayer(layer);
@@ -287,14 +289,20 @@ Status ChooseOutputs(ArrayRef<std::string> names, Net& net) {
   return OkStatus();
 }
 
-void WarnOfUnknownFields(const Net& net, ArrayRef<const Field*> fields) {
+Status RefuseUnknownFields(const Net& net, std::vector<const Field*> fields) {
+  if (fields.empty()) return OkStatus();
+  std::ranges::stable_sort(fields, {}, &Field::line);
   std::set<std::string> seen;
+  std::vector<std::string> firsts;
   for (const Field* field : fields) {
     if (!seen.insert(field->name).second) continue;
-    Warn(fmt::format(
-        "{}: ignoring the unknown field {}; if your Caffe computes with it, the results differ",
-        net.Place(field->line), field->name));
+    firsts.push_back(fmt::format("{} (first on line {})", field->name, field->line));
   }
+  return Unsupported("unknown fields, with which a fork of Caffe may compute other results: {}",
+                     llvm::join(firsts, ", "))
+      .At(net.Place(fields[0]->line))
+      .Fix("delete those that do not change inference; for any other, give the layer's type a "
+           "parser plugin");
 }
 
 }  // namespace openatc::caffe

@@ -54,6 +54,7 @@ struct Net {
   std::vector<Input> inputs;
   std::vector<LayerSpec> layers;  // without the Input layers
   std::vector<Output> outputs;    // what no layer reads, in the order of its making
+  std::vector<const Field*> unknown_fields;  // outside the parameters of `layers`
 };
 
 Result<Net> ReadNet(std::string_view text, const std::string& path);
@@ -61,7 +62,7 @@ Result<Net> ReadNet(std::string_view text, const std::string& path);
 // Each name is a blob's or "layer:index". Drops the layers that these do not need.
 Status ChooseOutputs(ArrayRef<std::string> names, Net& net);
 
-// Once for each name.
-void WarnOfUnknownFields(const Net& net, ArrayRef<const Field*> fields);
+// One error for them all, if there are any.
+Status RefuseUnknownFields(const Net& net, std::vector<const Field*> fields);
 
 }  // namespace openatc::caffe

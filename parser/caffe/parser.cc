@@ -85,13 +85,15 @@ class NetImporter {
   }
 
   Status AddLayers(const Weights& weights) {
-    Status status;
-    for (size_t i = 0; i < net_.layers.size() && status.ok(); ++i) {
-      status = AddLayer(net_.layers[i], weights);
+    for (const LayerSpec& layer : net_.layers) {
+      if (Status status = AddLayer(layer, weights); !status.ok()) {
+        // An earlier layer's unknown field may be the cause, as when it changes a size.
+        RETURN_IF_ERROR(RefuseUnknownFields(net_, unknown_fields_));
+        return status;
+      }
     }
-    WarnOfUnknownFields(net_, unknown_fields_);
     for (const std::string& note : notes_) Note(note);
-    return status;
+    return RefuseUnknownFields(net_, unknown_fields_);
   }
 
   Status AddOutputs() {
@@ -140,7 +142,7 @@ class NetImporter {
   const Net& net_;
   Graph& graph_;
   std::vector<Value*> values_;  // for each blob
-  std::vector<const Field*> unknown_fields_;
+  std::vector<const Field*> unknown_fields_ = net_.unknown_fields;
   std::set<std::string> notes_;
 };
 

@@ -132,10 +132,29 @@ def test_the_command(tmp_path):
     assert (report["pass"], report["fail"]) == (2, 3)
 
 
-def test_a_field_of_another_fork_gets_a_warning(tmp_path):
-    text = NET.replace("num_output: 5", "num_output: 5 normalize: false")
-    with pytest.warns(openatc.ModelWarning, match="net.prototxt:5: .* normalize"):
-        assert_close(load(tmp_path, text, WEIGHTS).run([X]), [RELU])
+@pytest.mark.parametrize(
+    ("known", "line", "extra"),
+    [
+        ("num_output: 5", 5, "normalize: false"),
+        ('type: "ReLU"', 9, "quantization_param { bits: 8 }"),
+        ('type: "ReLU"', 9, "include { phase: TEST weekday: 3 }"),
+        ('type: "ReLU"', 9, "param { weekday: 3 }"),
+        ('type: "Input"', 1, "transform_param { scale: 0.5 }"),
+        ('top: "y" }', 9, "default_forward_type: FLOAT16"),
+    ],
+)
+def test_a_field_of_another_fork_is_refused(tmp_path, known, line, extra):
+    text = NET.replace(known, f"{known} {extra}")
+    with refused(f"net.prototxt:{line}", f"(first on line {line})", code="UNSUPPORTED"):
+        load(tmp_path, text, WEIGHTS)
+
+
+def test_one_error_names_all_unknown_fields(tmp_path):
+    text = NET.replace("num_output: 5", "num_output: 5 normalize: false").replace(
+        'type: "ReLU"', 'type: "ReLU" relu_param { ceiling: 6 }'
+    )
+    with refused("normalize (first on line 5), ceiling (first on line 9)", code="UNSUPPORTED"):
+        load(tmp_path, text, WEIGHTS)
 
 
 @pytest.mark.parametrize(
