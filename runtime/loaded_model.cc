@@ -9,6 +9,7 @@
 #include "plugin/ge/catalog.h"
 #include "plugin/packages.h"
 #include "plugin/python/forms.h"
+#include "plugin/stored_code.h"
 #include "register/lookup/registry.h"
 #include "runtime/embedded_libraries.h"
 #include "runtime/input_check.h"
@@ -105,6 +106,8 @@ Result<std::unique_ptr<LoadedModel>> LoadedModel::Create(Program program, int th
   if (trust_embedded_code && !model->program_.embedded.files.empty()) {
     ASSIGN_OR_RETURN(model->embedded_operators_, LoadEmbeddedOperators(model->program_));
   }
+  model->trusts_code_ = trust_embedded_code;
+  const ModelTrustScope trust(trust_embedded_code);
   const PinScope scope(model->embedded_operators_);
   RETURN_IF_ERROR(FindCustomOps(model->program_.custom_ops));
   ASSIGN_OR_RETURN(model->schedules_, MakeSchedules(*model->program_.graph));
@@ -133,6 +136,7 @@ Status LoadedModel::RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outpu
                             RunObserver* observer) const {
   CHECK_THAT(outputs.size() == graph().outputs().size());
   try {
+    const ModelTrustScope trust(trusts_code_);
     const PinScope scope(embedded_operators_);
     RETURN_IF_ERROR(CheckInputs(program_, inputs));
     ASSIGN_OR_RETURN(std::unique_ptr<Session> session, BorrowSession());

@@ -55,6 +55,7 @@ class LoadedModel {
   Result<std::unique_ptr<Session>> BorrowSession() const;
 
   Program program_;
+  bool trusts_code_ = false;
   std::map<std::string, PinnedOperator, std::less<>> embedded_operators_;
   std::vector<Schedule> schedules_;
   mutable ThreadPool pool_;

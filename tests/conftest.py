@@ -38,6 +38,11 @@ def _no_sanitizer_report():
         pytest.fail("\n\n".join(reports), pytrace=False)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_state_in_the_real_home(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(scope="session")
 def install_prefix(tmp_path_factory):
     """An install of the build, which has been moved since."""

@@ -34,7 +34,8 @@ ACL_FUNC_VISIBILITY aclError aclrtcGetBinDataSize(aclrtcProg prog, size_t* size)
 ACL_FUNC_VISIBILITY aclError aclrtcGetBinData(aclrtcProg prog, char* data);
 ACL_FUNC_VISIBILITY aclError aclrtcDestroyProg(aclrtcProg* prog);
 
-/* Takes the bytes of aclrtcGetBinData, and refuses code that this CPU cannot run. Each load is
+/* Takes the bytes of aclrtcGetBinData, and refuses code that this CPU cannot run, or that another
+ * user or machine compiled, unless the model was loaded with trust_embedded_code. Each load is
  * separate from every other, so kernels may share a name. */
 ACL_FUNC_VISIBILITY aclError aclrtBinaryLoadFromData(const void* data, size_t length,
                                                      const aclrtBinaryLoadOptions* options,

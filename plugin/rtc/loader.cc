@@ -5,11 +5,10 @@
 #include "acl/acl_rt.h"
 #include "acl/acl_rtc.h"
 #include "openatc/fork_safe.h"
-#include "plugin/code_file.h"
 #include "plugin/ge/guard.h"
 #include "plugin/rtc/binary.h"
 #include "plugin/rtc/live_handles.h"
-#include "plugin/shared_object.h"
+#include "plugin/stored_code.h"
 
 namespace openatc {
 namespace {
@@ -23,9 +22,7 @@ LiveHandles<void>& Binaries() {
 
 Result<void*> OpenFromMemory(std::string_view bytes) {
   ASSIGN_OR_RETURN(const std::string_view library, UnpackKernelBinary(bytes));
-  ASSIGN_OR_RETURN(const auto file, CodeFile::Create());
-  RETURN_IF_ERROR(file->Append(library));
-  return OpenSharedObject(file->path());
+  return OpenStoredCode(library);
 }
 
 void Close(void* library) {

@@ -14,6 +14,7 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "plugin/rtc/binary.h"
+#include "plugin/stored_code.h"
 
 namespace openatc {
 namespace {
@@ -110,6 +111,7 @@ Result<std::string> BuildIn(const fs::path& folder, const KernelSource& source, 
     options.insert(options.end(), {"-dM", "-E", "-x", "c++", "-"});
     RETURN_IF_ERROR(RunCompiler(options, folder, macros));
   }
+  RecordOwnCode(library);
   return PackKernelBinary(library, macros);
 }
 

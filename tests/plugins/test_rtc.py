@@ -1,9 +1,11 @@
 """Kernels that are compiled from source in Compile, and loaded from memory."""
 
 import gc
+import hashlib
 import platform
 import shutil
 import struct
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -79,6 +81,68 @@ def test_the_model_is_reproducible_and_runs_without_a_compiler(package, tmp_path
     error = failed(atc(model, tmp_path, packages=[package], PATH=str(tmp_path)))
     assert "no C++ compiler was found" in error
     assert (tmp_path / "model.om").read_bytes() == builds[0]
+
+
+def announcing(mark):
+    """A kernel whose library creates the file `mark` as soon as it is loaded."""
+    return f"""#include <stdio.h>
+        static const int mark = fclose(fopen("{mark}", "w"));
+        {kernel("x + 1")}"""
+
+
+def test_code_that_another_user_compiled_needs_trust(package, tmp_path):
+    mark = tmp_path / "ran"
+    theirs = {"packages": [package], "XDG_STATE_HOME": str(tmp_path / "theirs")}
+    succeeded(atc(rtc_model(announcing(mark)), tmp_path, **theirs))
+    mark.unlink(missing_ok=True)
+
+    error = failed(omtool_run(tmp_path, X, packages=[package], OPENATC_TRUST_EMBEDDED_CODE="1"))
+    assert "did not compile the machine code" in error and "--trust_embedded_code" in error
+    assert not mark.exists()
+    trusted = openatc.Model(tmp_path / "model.om", trust_embedded_code=True)
+    mark.unlink()
+    with pytest.raises(openatc.PluginError, match="trust_embedded_code"):
+        openatc.Model(tmp_path / "model.om")
+    assert not mark.exists()
+
+    # Each concurrent caller's session loads the code again.
+    with ThreadPoolExecutor(4) as pool:
+        assert all(y == [[2, 3, 4]] for y in pool.map(answers, 200 * [trusted]))
+    succeeded(omtool_run(tmp_path, X, **theirs))
+    assert output(tmp_path).tolist() == [2, 3, 4]
+
+
+def test_the_record_is_of_the_code_and_is_private(package, tmp_path):
+    user = {"packages": [package], "XDG_STATE_HOME": "", "HOME": str(tmp_path)}
+    folders = [tmp_path / name for name in "abc"]
+
+    def build(folder):
+        folder.mkdir()
+        return succeeded(atc(rtc_model(kernel("x + 2")), folder, **user))
+
+    with ThreadPoolExecutor(3) as pool:
+        assert not any("cannot record" in said for said in pool.map(build, folders))
+    (record,) = (tmp_path / ".local/state/openatc/compiled-code").iterdir()
+    file = (folders[0] / "model.om").read_bytes()
+    start = file.index(b"OATCRTC1")
+    needs, size = struct.unpack_from("<QQ", file, start + 16)
+    body = file[start + 32 :][: needs + size]
+    assert record.name == hashlib.sha256(body[needs:]).hexdigest()
+    assert record.stat().st_mode & 0o777 == 0o600 and record.parent.stat().st_mode & 0o777 == 0o700
+    succeeded(omtool_run(folders[0], X, **user))
+
+    (folders[1] / "model.om").write_bytes(with_library_replaced(file, body, body[:-1] + b"\1"))
+    assert "trust_embedded_code" in failed(omtool_run(folders[1], X, **user))
+
+    record.parent.chmod(0o777)
+    assert "trust_embedded_code" in failed(omtool_run(folders[0], X, **user))
+
+
+def test_without_a_state_folder_only_the_compiling_process_runs_the_code(tmp_path, monkeypatch):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "file"))
+    with pytest.warns(openatc.ModelWarning, match="cannot record a compiled kernel"):
+        assert answers(load(rtc_model(kernel("x + 7")))) == [[8, 9, 10]]
 
 
 def test_the_compilers_log_reaches_the_plugin_and_the_user():
