@@ -1,4 +1,4 @@
-#include "plugin/rtc/binary.h"
+#include "compat/acl/rtc/binary.h"
 
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/StringExtras.h>
@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "base/log.h"
+#include "compat/acl/rtc/instruction_sets.h"
 #include "plugin/ge/guard.h"
-#include "plugin/rtc/instruction_sets.h"
 
 namespace openatc {
 namespace {

@@ -1,4 +1,4 @@
-#include "plugin/rtc/instruction_sets.h"
+#include "compat/acl/rtc/instruction_sets.h"
 
 #include <sys/auxv.h>
 

@@ -4,9 +4,9 @@
 #include <memory>
 
 #include "acl/acl_rtc.h"
-#include "plugin/rtc/binary.h"
-#include "plugin/rtc/live_handles.h"
-#include "plugin/rtc/system_compiler.h"
+#include "compat/acl/rtc/binary.h"
+#include "compat/acl/rtc/live_handles.h"
+#include "compat/acl/rtc/system_compiler.h"
 
 namespace openatc {
 namespace {

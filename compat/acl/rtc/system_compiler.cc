@@ -1,4 +1,4 @@
-#include "plugin/rtc/system_compiler.h"
+#include "compat/acl/rtc/system_compiler.h"
 
 #include <fcntl.h>
 #include <llvm/ADT/STLExtras.h>
@@ -13,7 +13,7 @@
 
 #include "base/file.h"
 #include "base/process.h"
-#include "plugin/rtc/binary.h"
+#include "compat/acl/rtc/binary.h"
 #include "plugin/stored_code.h"
 
 namespace openatc {

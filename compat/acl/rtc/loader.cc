@@ -4,10 +4,10 @@
 
 #include "acl/acl_rt.h"
 #include "acl/acl_rtc.h"
+#include "compat/acl/rtc/binary.h"
+#include "compat/acl/rtc/live_handles.h"
 #include "openatc/fork_safe.h"
 #include "plugin/ge/guard.h"
-#include "plugin/rtc/binary.h"
-#include "plugin/rtc/live_handles.h"
 #include "plugin/stored_code.h"
 
 namespace openatc {
