@@ -1,20 +1,13 @@
-// The objects that a program holds by opaque pointer. Such a pointer is a number that is never used
-// again, so one that is stale, made up or of another kind is refused instead of followed.
+// ACL's handles. A class names its kind for messages in kKind, whose address tells kinds apart.
 #pragma once
 
 #include <memory>
 #include <utility>
 
+#include "compat/acl/call.h"
+#include "compat/handle_table.h"
+
 namespace openatc::acl {
-namespace handles {
-
-// The address of a class's kKind, which is its name in messages, tells the kinds apart.
-void* Add(std::shared_ptr<void> object, const char* kind);
-std::shared_ptr<void> Find(const void* handle, const char* kind, bool remove);
-void Replace(const void* handle, std::shared_ptr<void> object);
-[[noreturn]] void Refuse(const void* handle, const char* kind);
-
-}  // namespace handles
 
 template <typename Handle = void, typename T>
 Handle* NewHandle(std::shared_ptr<T> object) {
@@ -30,8 +23,10 @@ std::shared_ptr<T> TryFind(const void* handle, bool remove = false) {
 template <typename T>
 std::shared_ptr<T> Find(const void* handle, bool remove = false) {
   std::shared_ptr<T> object = TryFind<T>(handle, remove);
-  if (!object) handles::Refuse(handle, T::kKind);
-  return object;
+  if (object) return object;
+  throw Refusal(ACL_ERROR_INVALID_PARAM,
+                {"the ", T::kKind, handle == nullptr ? " is null" : " was destroyed, or never created"},
+                Join({"pass a live ", T::kKind}));
 }
 
 template <typename T>

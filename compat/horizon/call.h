@@ -3,15 +3,13 @@
 
 #include <cstdint>
 #include <functional>
-#include <map>
 #include <memory>
-#include <mutex>
 #include <stdexcept>
 #include <string>
 #include <utility>
 
+#include "compat/handle_table.h"
 #include "dnn/hb_dnn_status.h"
-#include "openatc/fork_safe.h"
 
 namespace horizon {
 
@@ -39,40 +37,20 @@ template <typename T, int32_t kUnknownHandle>
 class Handles {
  public:
   static void* Add(std::shared_ptr<T> object) {
-    const std::lock_guard lock(Table().mutex);
-    void* handle = object.get();
-    Table().objects[handle] = std::move(object);
-    return handle;
+    return openatc::handles::Add(std::move(object), &kKind);
   }
-  static bool Has(void* handle) {
-    const std::lock_guard lock(Table().mutex);
-    return Table().objects.contains(handle);
+  static bool Has(const void* handle) {
+    return openatc::handles::Find(handle, &kKind, /*remove=*/false) != nullptr;
   }
-  static std::shared_ptr<T> Find(void* handle) {
-    const std::lock_guard lock(Table().mutex);
-    return Entry(handle)->second;
+  static std::shared_ptr<T> Find(const void* handle, bool remove = false) {
+    auto object = std::static_pointer_cast<T>(openatc::handles::Find(handle, &kKind, remove));
+    Require(object != nullptr, "the handle was never made, or has been released", kUnknownHandle);
+    return object;
   }
-  static std::shared_ptr<T> Remove(void* handle) {
-    const std::lock_guard lock(Table().mutex);
-    return Table().objects.extract(Entry(handle)).mapped();
-  }
+  static std::shared_ptr<T> Remove(const void* handle) { return Find(handle, /*remove=*/true); }
 
  private:
-  struct Live {
-    openatc::ForkSafe<std::mutex> mutex;
-    std::map<void*, std::shared_ptr<T>> objects;
-  };
-  // Never destroyed: an application may release its handles while the process ends.
-  static Live& Table() {
-    static auto* const live = new Live;
-    return *live;
-  }
-  static auto Entry(void* handle) {
-    const auto found = Table().objects.find(handle);
-    Require(found != Table().objects.end(), "the handle was never made, or has been released",
-            kUnknownHandle);
-    return found;
-  }
+  static constexpr char kKind = 0;
 };
 
 }  // namespace horizon

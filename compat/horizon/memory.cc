@@ -1,4 +1,5 @@
 // The functions of dnn/hb_sys.h.
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 
@@ -27,7 +28,7 @@ int32_t Allocate(const char* function, hbSysMem* mem, uint32_t size) {
     void* data = std::aligned_alloc(kAlignment, (size + kAlignment - 1) / kAlignment * kAlignment);
     Require(data != nullptr, "there is not enough memory", HB_SYS_OUT_OF_MEMORY);
     std::memset(data, 0, size);
-    *mem = {reinterpret_cast<uintptr_t>(data), Blocks::Add({data, std::free}), size};
+    *mem = {reinterpret_cast<uintptr_t>(Blocks::Add({data, std::free})), data, size};
   });
 }
 
@@ -45,7 +46,8 @@ int32_t hbSysAllocCachedMem(hbSysMem* mem, uint32_t size) {
 int32_t hbSysFreeMem(hbSysMem* mem) {
   return horizon::Call(__func__, [&] {
     horizon::Require(mem != nullptr, "mem is null", HB_SYS_INVALID_ARGUMENT);
-    horizon::Blocks::Remove(mem->virAddr);
+    // Not by virAddr, which a later block may have.
+    horizon::Blocks::Remove(std::bit_cast<void*>(mem->phyAddr));
     *mem = {};
   });
 }

@@ -11,7 +11,7 @@ extern "C" {
 #endif
 
 typedef struct {
-  uint64_t phyAddr; /* the same address as virAddr */
+  uint64_t phyAddr; /* no address here, but a number by which hbSysFreeMem knows the block */
   void* virAddr;
   uint32_t memSize;
 } hbSysMem;

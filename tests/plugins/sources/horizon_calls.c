@@ -61,6 +61,28 @@ static void Run(hbDNNHandle_t model) {
   EXPECT(hbDNNReleaseTask(task) == HB_DNN_INVALID_TASK_HANDLE);
 }
 
+/* Many rounds, so that the allocator is sure to hand out an address again. */
+static void RefuseStaleHandles(const char* path) {
+  hbPackedDNNHandle_t stale_packs[16];
+  hbDNNHandle_t stale_models[16];
+  hbSysMem stale_blocks[16];
+  for (int i = 0; i < 16; ++i) {
+    int32_t count = 0;
+    hbSysMem block;
+    stale_packs[i] = LoadFromMemory(path);
+    EXPECT(hbDNNGetModelHandle(&stale_models[i], stale_packs[i], "model_0") == 0);
+    EXPECT(hbSysAllocMem(&block, 1 << 20) == 0);
+    stale_blocks[i] = block;
+    for (int old = 0; old < i; ++old) {
+      EXPECT(hbDNNGetInputCount(&count, stale_models[old]) == HB_DNN_INVALID_DNN_HANDLE);
+      EXPECT(hbDNNRelease(stale_packs[old]) == HB_DNN_INVALID_PACKED_DNN_HANDLE);
+      EXPECT(hbSysFreeMem(&stale_blocks[old]) == HB_SYS_INVALID_ARGUMENT);
+    }
+    EXPECT(hbDNNRelease(stale_models[i]) == HB_DNN_INVALID_PACKED_DNN_HANDLE);
+    EXPECT(hbDNNRelease(stale_packs[i]) == 0 && hbSysFreeMem(&block) == 0);
+  }
+}
+
 static void PrintLayout(const char* path) {
   const hbPackedDNNHandle_t pack = LoadFromMemory(path);
   hbDNNHandle_t model = NULL;
@@ -85,6 +107,8 @@ int main(int argc, const char** argv) {
   EXPECT(hbDNNRelease(pack) == 0);
   EXPECT(hbDNNRelease(pack) == HB_DNN_INVALID_PACKED_DNN_HANDLE);
   EXPECT(hbDNNGetInputName(&name, model, 0) == HB_DNN_INVALID_DNN_HANDLE);
+
+  RefuseStaleHandles(argv[1]);
 
   pack = LoadFromMemory(argv[1]);
   EXPECT(hbDNNGetModelHandle(&model, pack, "model_0") == 0);

@@ -1,19 +1,18 @@
-#include "compat/acl/handles.h"
+#include "compat/handle_table.h"
 
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
 #include <unordered_map>
 
-#include "compat/acl/call.h"
 #include "openatc/fork_safe.h"
 
-namespace openatc::acl::handles {
+namespace openatc::handles {
 namespace {
 
 struct Entry {
   std::shared_ptr<void> object;
-  const char* kind;
+  const void* kind;
 };
 
 struct Table {
@@ -31,7 +30,7 @@ Table& TheTable() {
 
 }  // namespace
 
-void* Add(std::shared_ptr<void> object, const char* kind) {
+void* Add(std::shared_ptr<void> object, const void* kind) {
   Table& table = TheTable();
   const std::lock_guard lock(table.mutex);
   void* handle = reinterpret_cast<void*>(table.last += alignof(std::max_align_t));
@@ -39,7 +38,7 @@ void* Add(std::shared_ptr<void> object, const char* kind) {
   return handle;
 }
 
-std::shared_ptr<void> Find(const void* handle, const char* kind, bool remove) {
+std::shared_ptr<void> Find(const void* handle, const void* kind, bool remove) {
   Table& table = TheTable();
   const std::lock_guard lock(table.mutex);
   const auto found = table.entries.find(handle);
@@ -56,10 +55,4 @@ void Replace(const void* handle, std::shared_ptr<void> object) {
   if (found != table.entries.end()) found->second.object.swap(object);
 }
 
-void Refuse(const void* handle, const char* kind) {
-  throw Refusal(ACL_ERROR_INVALID_PARAM,
-                {"the ", kind, handle == nullptr ? " is null" : " was destroyed, or never created"},
-                Join({"pass a live ", kind}));
-}
-
-}  // namespace openatc::acl::handles
+}  // namespace openatc::handles
