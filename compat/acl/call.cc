@@ -1,15 +1,15 @@
 // Failures and the log.
 #include "compat/acl/call.h"
 
-#include <sys/stat.h>
-
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <exception>
+#include <filesystem>
 #include <new>
 
 #include "acl/acl.h"
+#include "openatc/launch_c.h"
 
 namespace openatc::acl {
 namespace {
@@ -19,6 +19,16 @@ thread_local std::string recent_failure;
 bool IsLogged(aclLogLevel level) {
   const char* threshold = std::getenv("ASCEND_GLOBAL_LOG_LEVEL");
   return level >= (threshold != nullptr && *threshold != '\0' ? std::atoi(threshold) : ACL_ERROR);
+}
+
+// As a part of the error of the plugin's callback that made the call, if one did.
+bool ExplainToCallback(std::string_view text) {
+  constexpr std::string_view kHead = "error: ";
+  std::string indented;
+  for (const char letter : text.substr(text.starts_with(kHead) ? kHead.size() : 0)) {
+    indented += letter == '\n' ? "\n         " : std::string(1, letter);
+  }
+  return openatc_explain_to_callback(indented.c_str()) != 0;
 }
 
 Failure Caught() {
@@ -59,8 +69,8 @@ void RequireIndex(size_t index, size_t count, const char* things) {
 }
 
 bool IsFile(const char* path) {
-  struct stat status = {};
-  return stat(path, &status) == 0 && !S_ISDIR(status.st_mode);
+  std::error_code error;
+  return std::filesystem::exists(path, error) && !std::filesystem::is_directory(path, error);
 }
 
 Failure CurrentFailure(const char* function) {
@@ -74,7 +84,7 @@ aclError ReportFailure(const char* function) noexcept {
   try {
     const Failure failure = CurrentFailure(function);
     recent_failure = failure.text;
-    if (!failure.is_routine && IsLogged(ACL_ERROR)) {
+    if (!failure.is_routine && !ExplainToCallback(failure.text) && IsLogged(ACL_ERROR)) {
       std::fprintf(stderr, "%s\n", failure.text.c_str());
     }
     return failure.code;

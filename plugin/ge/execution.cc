@@ -2,9 +2,9 @@
 
 #include <cstring>
 
-#include "acl/acl_rtc.h"
 #include "exe_graph/runtime/eager_op_execution_context.h"
 #include "graph/data/allocator.h"
+#include "openatc/launch_c.h"
 #include "plugin/ge/convert.h"
 #include "register/definition/plugin_address.h"
 
@@ -162,7 +162,7 @@ void* EagerOpExecutionContext::MallocWorkSpace(size_t size) {
 
 void* EagerOpExecutionContext::GetStream() const {
   const openatc::DeviceStream* stream = Running(call()).stream();
-  return stream == nullptr ? aclrtGetKernelStream() : stream->queue();
+  return stream == nullptr ? openatc_host_stream() : stream->queue();
 }
 
 int32_t EagerOpExecutionContext::GetThreadNum() const { return Running(call()).pool().size(); }

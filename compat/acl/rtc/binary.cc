@@ -7,11 +7,10 @@
 #include <cstring>
 #include <vector>
 
-#include "base/log.h"
+#include "compat/acl/call.h"
 #include "compat/acl/rtc/instruction_sets.h"
-#include "plugin/ge/guard.h"
 
-namespace openatc {
+namespace openatc::acl {
 namespace {
 
 constexpr char kMagic[8] = {'O', 'A', 'T', 'C', 'R', 'T', 'C', '1'};
@@ -23,18 +22,18 @@ struct Head {
   uint64_t library_size;
 };
 
-Status CheckInstructionSets(std::string_view needs) {
+void RequireInstructionSets(std::string_view needs) {
   const std::vector<InstructionSet> sets = InstructionSets();
   llvm::SmallVector<llvm::StringRef> names;
   llvm::SplitString(needs, names);
   llvm::erase_if(names, [&](std::string_view name) {
     return llvm::any_of(sets, [&](const auto& set) { return set.name == name && set.is_present; });
   });
-  if (names.empty()) return OkStatus();
-  return Unsupported(
-      "the kernel was compiled for {}, which this CPU lacks; compile the model on this kind of "
-      "machine, or have the plugin ask for no instruction set",
-      llvm::join(names, ", "));
+  if (names.empty()) return;
+  throw Refusal(
+      ACL_ERROR_INVALID_PARAM,
+      {"the kernel was compiled for ", llvm::join(names, ", "), ", which this CPU lacks"},
+      "compile the model on this kind of machine, or have the plugin ask for no instruction set");
 }
 
 }  // namespace
@@ -42,7 +41,7 @@ Status CheckInstructionSets(std::string_view needs) {
 std::string PackKernelBinary(std::string_view library, std::string_view macros) {
   std::string body;
   for (const InstructionSet& set : InstructionSets()) {
-    if (set.macro.empty() || macros.find(fmt::format("#define {} ", set.macro)) != macros.npos) {
+    if (set.macro.empty() || macros.find(Join({"#define ", std::string(set.macro), " "})) != macros.npos) {
       body.append(set.name).append(" ");
     }
   }
@@ -53,24 +52,19 @@ std::string PackKernelBinary(std::string_view library, std::string_view macros) 
   return std::string(reinterpret_cast<const char*>(&head), sizeof(head)) + body;
 }
 
-Result<std::string_view> UnpackKernelBinary(std::string_view bytes) {
+std::string_view UnpackKernelBinary(std::string_view bytes) {
   Head head{};
   if (bytes.size() >= sizeof(head)) std::memcpy(&head, bytes.data(), sizeof(head));
   if (std::memcmp(head.magic, kMagic, sizeof(kMagic)) != 0) {
-    return Invalid("the bytes did not come from aclrtcGetBinData; NPU binaries cannot be loaded");
+    throw Refusal(ACL_ERROR_INVALID_PARAM, {"the bytes did not come from aclrtcGetBinData"}, "compile the kernel for the host: NPU binaries cannot be loaded");
   }
   const std::string_view body = bytes.substr(sizeof(head));
   if (head.needs_size > body.size() || head.library_size > body.size() - head.needs_size ||
       XXH3_64bits(body.data(), head.needs_size + head.library_size) != head.checksum) {
-    return Invalid("the kernel's bytes are cut short or altered");
+    throw Refusal(ACL_ERROR_INVALID_PARAM, {"the kernel's bytes are cut short or altered"}, "pass all that aclrtcGetBinData gave");
   }
-  RETURN_IF_ERROR(CheckInstructionSets(body.substr(0, head.needs_size)));
+  RequireInstructionSets(body.substr(0, head.needs_size));
   return body.substr(head.needs_size, head.library_size);
 }
 
-aclError RefuseRtcCall(aclError code, std::string_view reason) {
-  if (!ExplainToCaller(reason)) Warn(reason);
-  return code;
-}
-
-}  // namespace openatc
+}  // namespace openatc::acl

@@ -4,19 +4,13 @@
 #include <string>
 #include <string_view>
 
-#include "acl/acl_base.h"
-#include "base/status.h"
-
-namespace openatc {
+namespace openatc::acl {
 
 // `macros` is what the compiler predefines under the kernel's options, as -dM prints it. It may be
 // empty if they ask for no instruction set.
 std::string PackKernelBinary(std::string_view library, std::string_view macros);
 
 // The shared library, if the bytes are whole and this CPU can run them.
-Result<std::string_view> UnpackKernelBinary(std::string_view bytes);
+std::string_view UnpackKernelBinary(std::string_view bytes);
 
-// Keeps the reason for the error of the running callback, or else warns, and returns `code`.
-aclError RefuseRtcCall(aclError code, std::string_view reason);
-
-}  // namespace openatc
+}  // namespace openatc::acl

@@ -8,7 +8,7 @@
 #include <cpuid.h>
 #endif
 
-namespace openatc {
+namespace openatc::acl {
 
 std::vector<InstructionSet> InstructionSets() {
 #if defined(__x86_64__)
@@ -74,4 +74,4 @@ std::vector<InstructionSet> InstructionSets() {
 #endif
 }
 
-}  // namespace openatc
+}  // namespace openatc::acl

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-namespace openatc {
+namespace openatc::acl {
 
 struct InstructionSet {
   std::string_view macro;  // which the compiler defines if it may use the set
@@ -16,4 +16,4 @@ struct InstructionSet {
 // kernels use through intrinsics.
 std::vector<InstructionSet> InstructionSets();
 
-}  // namespace openatc
+}  // namespace openatc::acl

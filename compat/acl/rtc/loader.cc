@@ -2,28 +2,22 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include "acl/acl_rt.h"
 #include "acl/acl_rtc.h"
+#include "compat/acl/context.h"
+#include "compat/acl/handles.h"
 #include "compat/acl/rtc/binary.h"
-#include "compat/acl/rtc/live_handles.h"
 #include "openatc/fork_safe.h"
-#include "plugin/ge/guard.h"
-#include "plugin/stored_code.h"
+#include "openatc/launch_c.h"
 
-namespace openatc {
+namespace openatc::acl {
 namespace {
 
 using KernelFunction = void (*)(const void* args, uint32_t block, uint32_t blocks);
 
-LiveHandles<void>& Binaries() {
-  static auto* const binaries = new LiveHandles<void>;
-  return *binaries;
-}
-
-Result<void*> OpenFromMemory(std::string_view bytes) {
-  ASSIGN_OR_RETURN(const std::string_view library, UnpackKernelBinary(bytes));
-  return OpenStoredCode(library);
-}
+struct Binary {
+  static constexpr char kKind[] = "binary";
+  std::shared_ptr<void> library;
+};
 
 void Close(void* library) {
   const ForkDelay delay;
@@ -41,63 +35,61 @@ void* OwnSymbol(void* library, const char* name) {
   return is_own ? address : nullptr;
 }
 
-aclError Refuse(std::string_view call, std::string_view reason) {
-  return RefuseRtcCall(ACL_ERROR_INVALID_PARAM, fmt::format("{}: {}", call, reason));
-}
-
 }  // namespace
-}  // namespace openatc
 
-using openatc::Binaries;
-using openatc::Refuse;
+extern "C" {
 
 aclError aclrtBinaryLoadFromData(const void* data, size_t length,
                                  const aclrtBinaryLoadOptions* /*options*/,
                                  aclrtBinHandle* binary) {
-  if (data == nullptr || binary == nullptr) return Refuse(__func__, "an argument is null");
-  const auto library = openatc::OpenFromMemory({static_cast<const char*>(data), length});
-  if (!library.ok()) return Refuse(__func__, library.status().cause());
-  *binary = Binaries().Add(std::shared_ptr<void>(*library, openatc::Close));
-  return ACL_SUCCESS;
+  return Call(__func__, [&] {
+    RequirePointer(data, "data");
+    RequirePointer(binary, "binary");
+    const std::string_view code = UnpackKernelBinary({static_cast<const char*>(data), length});
+    char reason[1024] = {};
+    void* library = openatc_open_code(code.data(), code.size(), reason, sizeof(reason));
+    if (library == nullptr) {
+      throw Refusal(ACL_ERROR_INVALID_PARAM, {reason}, "compile the model on this machine");
+    }
+    *binary = NewHandle(std::make_shared<Binary>(Binary{{library, Close}}));
+  });
 }
 
 aclError aclrtBinaryGetFunction(aclrtBinHandle binary, const char* name,
                                 aclrtFuncHandle* function) {
-  const std::shared_ptr<void> library = Binaries().Find(binary);
-  if (!library) return Refuse(__func__, "the binary is not loaded");
-  if (name == nullptr || function == nullptr) return Refuse(__func__, "an argument is null");
-  *function = openatc::OwnSymbol(library.get(), name);
-  if (*function != nullptr) return ACL_SUCCESS;
-  return Refuse(__func__, fmt::format("the binary has no extern \"C\" function \"{}\"", name));
+  return Call(__func__, [&] {
+    Required(function, "function") =
+        OwnSymbol(Find<Binary>(binary)->library.get(), &Required(name, "name"));
+    if (*function != nullptr) return;
+    throw Refusal(ACL_ERROR_INVALID_PARAM,
+                  {"the binary has no extern \"C\" function \"", name, "\""},
+                  "declare the kernel as acl/acl_rtc.h shows");
+  });
 }
 
 aclError aclrtBinaryUnLoad(aclrtBinHandle binary) {
-  return Binaries().Remove(binary) ? ACL_SUCCESS : Refuse(__func__, "the binary is not loaded");
+  return Call(__func__, [&] { Release<Binary>(binary); });
 }
 
 aclError aclrtLaunchKernel(aclrtFuncHandle function, uint32_t blocks, const void* args,
                            size_t args_size, aclrtStream stream) {
-  if (function == nullptr || (args == nullptr && args_size != 0)) {
-    return Refuse(__func__, "an argument is null");
-  }
-  if (stream != nullptr && stream != aclrtGetKernelStream()) {
+  return Call(__func__, [&] {
+    RequirePointer(function, "function");
+    if (args_size != 0) RequirePointer(args, "args");
     // The kernel runs here and now, so an application's stream has to catch up first.
-    if (const aclError error = aclrtSynchronizeStream(stream); error != ACL_SUCCESS) return error;
-  }
-  const auto kernel = reinterpret_cast<openatc::KernelFunction>(function);
-  openatc::JobGuard guard;
-  const auto run = [&](int64_t block, int /*worker*/) {
-    guard.Run([&] { kernel(args, static_cast<uint32_t>(block), blocks); });
-  };
-  if (openatc::ThreadPool* pool = openatc::CallbackPool(); pool != nullptr && blocks > 1) {
-    pool->Run(blocks, run);
-  } else {
-    for (uint32_t block = 0; block < blocks; ++block) run(block, 0);
-  }
-  return guard.Finish() ? ACL_SUCCESS : ACL_ERROR_FAILURE;
+    if (stream != nullptr && stream != aclrtGetKernelStream()) FindStream(stream)->Synchronize();
+    auto launch = [&](uint32_t block) {
+      reinterpret_cast<KernelFunction>(function)(args, block, blocks);
+    };
+    const auto job = [](void* user, uint32_t block) {
+      (*static_cast<decltype(launch)*>(user))(block);
+    };
+    if (openatc_run_blocks(blocks, job, &launch) == 0) return;
+    throw Refusal(ACL_ERROR_FAILURE, {"the kernel threw an exception"}, "correct the kernel");
+  });
 }
 
-aclrtStream aclrtGetKernelStream() {
-  static char stream;
-  return &stream;
-}
+aclrtStream aclrtGetKernelStream() { return openatc_host_stream(); }
+
+}  // extern "C"
+}  // namespace openatc::acl

@@ -1,110 +1,87 @@
 // The aclrtc calls.
-#include <algorithm>
 #include <cstring>
 #include <memory>
+#include <utility>
 
 #include "acl/acl_rtc.h"
-#include "compat/acl/rtc/binary.h"
-#include "compat/acl/rtc/live_handles.h"
+#include "compat/acl/handles.h"
 #include "compat/acl/rtc/system_compiler.h"
 
-namespace openatc {
+namespace openatc::acl {
 namespace {
 
 struct Program {
+  static constexpr char kKind[] = "program";
   KernelSource source;
   std::string log;
   std::string binary;
 };
 
-LiveHandles<Program>& Programs() {
-  static auto* const programs = new LiveHandles<Program>;
-  return *programs;
+std::vector<std::string> Texts(const char* const* texts, int count, const char* name) {
+  if (count < 0) throw Refusal(ACL_ERROR_INVALID_PARAM, {"a count is ", count}, "give 0 or more");
+  if (count > 0) RequirePointer(texts, name);
+  std::vector<std::string> copies(count);
+  for (int i = 0; i < count; ++i) copies[i] = &Required(texts[i], name);
+  return copies;
 }
 
-aclError BadArgument(std::string_view call) {
-  return RefuseRtcCall(
-      ACL_ERROR_INVALID_PARAM,
-      fmt::format("{}: an argument is null, negative or not a live program", call));
-}
-
-bool AllPresent(const char* const* texts, int count) {
-  if (count <= 0 || texts == nullptr) return count == 0;
-  return std::find(texts, texts + count, nullptr) == texts + count;
-}
-
-aclError GetBinary(std::string_view call, aclrtcProg prog, const void* out,
-                   std::shared_ptr<Program>& program) {
-  program = Programs().Find(prog);
-  if (!program || out == nullptr) return BadArgument(call);
-  if (!program->binary.empty()) return ACL_SUCCESS;
-  return RefuseRtcCall(ACL_ERROR_FAILURE, fmt::format("{}: the program is not compiled", call));
+std::shared_ptr<Program> Compiled(aclrtcProg prog) {
+  std::shared_ptr<Program> program = Find<Program>(prog);
+  if (!program->binary.empty()) return program;
+  throw Refusal(ACL_ERROR_FAILURE, {"the program is not compiled"}, "call aclrtcCompileProg first");
 }
 
 }  // namespace
-}  // namespace openatc
 
-using openatc::BadArgument;
-using openatc::Programs;
+extern "C" {
 
 aclError aclrtcCreateProg(aclrtcProg* prog, const char* src, const char* name, int num_headers,
                           const char* const* headers, const char* const* include_names) {
-  if (prog == nullptr || src == nullptr || !openatc::AllPresent(headers, num_headers) ||
-      !openatc::AllPresent(include_names, num_headers)) {
-    return BadArgument(__func__);
-  }
-  auto program = std::make_shared<openatc::Program>();
-  program->source = {name == nullptr ? "kernel" : name, src};
-  for (int i = 0; i < num_headers; ++i) {
-    program->source.headers.emplace_back(include_names[i], headers[i]);
-  }
-  *prog = Programs().Add(std::move(program));
-  return ACL_SUCCESS;
+  return Call(__func__, [&] {
+    RequirePointer(prog, "prog");
+    KernelSource source = {name == nullptr ? "kernel" : name, &Required(src, "src"),
+                           Texts(include_names, num_headers, "a header's name"),
+                           Texts(headers, num_headers, "a header")};
+    *prog = NewHandle(std::make_shared<Program>(Program{std::move(source)}));
+  });
 }
 
 aclError aclrtcCompileProg(aclrtcProg prog, int num_options, const char* const* options) {
-  const auto program = Programs().Find(prog);
-  if (!program || !openatc::AllPresent(options, num_options)) return BadArgument(__func__);
-  program->log.clear();
-  const openatc::Result<std::string> binary =
-      BuildKernel(program->source, {options, options + num_options}, program->log);
-  program->binary = binary.ok() ? *binary : "";
-  if (binary.ok()) return ACL_SUCCESS;
-  program->log = fmt::format("{}\n{}", binary.status().cause(), program->log);
-  while (program->log.ends_with('\n')) program->log.pop_back();
-  return openatc::RefuseRtcCall(ACL_ERROR_FAILURE, "aclrtcCompileProg: " + program->log);
+  return Call(__func__, [&] {
+    const auto program = Find<Program>(prog);
+    program->log.clear();
+    program->binary.clear();
+    program->binary =
+        BuildKernel(program->source, Texts(options, num_options, "an option"), program->log);
+  });
 }
 
 aclError aclrtcGetCompileLogSize(aclrtcProg prog, size_t* size) {
-  const auto program = Programs().Find(prog);
-  if (!program || size == nullptr) return BadArgument(__func__);
-  *size = program->log.size() + 1;
-  return ACL_SUCCESS;
+  return Call(__func__, [&] { Required(size, "size") = Find<Program>(prog)->log.size() + 1; });
 }
 
 aclError aclrtcGetCompileLog(aclrtcProg prog, char* log) {
-  const auto program = Programs().Find(prog);
-  if (!program || log == nullptr) return BadArgument(__func__);
-  std::memcpy(log, program->log.c_str(), program->log.size() + 1);
-  return ACL_SUCCESS;
+  return Call(__func__, [&] {
+    const auto program = Find<Program>(prog);
+    std::memcpy(&Required(log, "log"), program->log.c_str(), program->log.size() + 1);
+  });
 }
 
 aclError aclrtcGetBinDataSize(aclrtcProg prog, size_t* size) {
-  std::shared_ptr<openatc::Program> program;
-  const aclError error = GetBinary(__func__, prog, size, program);
-  if (error == ACL_SUCCESS) *size = program->binary.size();
-  return error;
+  return Call(__func__, [&] { Required(size, "size") = Compiled(prog)->binary.size(); });
 }
 
 aclError aclrtcGetBinData(aclrtcProg prog, char* data) {
-  std::shared_ptr<openatc::Program> program;
-  const aclError error = GetBinary(__func__, prog, data, program);
-  if (error == ACL_SUCCESS) program->binary.copy(data, program->binary.size());
-  return error;
+  return Call(__func__,
+              [&] { Compiled(prog)->binary.copy(&Required(data, "data"), std::string::npos); });
 }
 
 aclError aclrtcDestroyProg(aclrtcProg* prog) {
-  if (prog == nullptr || !Programs().Remove(*prog)) return BadArgument(__func__);
-  *prog = nullptr;
-  return ACL_SUCCESS;
+  return Call(__func__, [&] {
+    Release<Program>(Required(prog, "prog"));
+    *prog = nullptr;
+  });
 }
+
+}  // extern "C"
+}  // namespace openatc::acl

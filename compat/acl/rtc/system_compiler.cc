@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/ScopeExit.h>
+#include <spawn.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -10,13 +12,13 @@
 #include <cstring>
 #include <filesystem>
 #include <fstream>
+#include <iterator>
 
-#include "base/file.h"
-#include "base/process.h"
+#include "compat/acl/call.h"
 #include "compat/acl/rtc/binary.h"
-#include "plugin/stored_code.h"
+#include "openatc/launch_c.h"
 
-namespace openatc {
+namespace openatc::acl {
 namespace {
 
 namespace fs = std::filesystem;
@@ -28,51 +30,72 @@ Arguments CompilerNames() {
                                               : Arguments{"c++", "g++", "clang++"};
 }
 
-Status RunCompiler(Arguments arguments, const fs::path& folder, std::string& output) {
-  Redirections redirections;
-  redirections.Open("/dev/null", O_RDONLY, STDIN_FILENO)
-      .Open(folder / "output", O_WRONLY | O_CREAT | O_TRUNC, STDOUT_FILENO)
-      .Copy(STDOUT_FILENO, STDERR_FILENO);
-  arguments.emplace(arguments.begin());
-  for (const std::string& name : CompilerNames()) {
-    arguments[0] = name;
+struct BuildFailure {
+  std::string cause;
+  const char* fix;
+};
+
+constexpr const char* kNeedsRoom = "point TMPDIR at a writable folder with free space";
+
+std::string ReadBack(const fs::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) throw BuildFailure{"the compiler wrote no " + path.filename().string(), kNeedsRoom};
+  return {std::istreambuf_iterator<char>(file), {}};
+}
+
+void Write(const fs::path& path, std::string_view text) {
+  std::error_code error;
+  fs::create_directories(path.parent_path(), error);
+  if (std::ofstream(path, std::ios::binary) << text << std::flush) return;
+  throw BuildFailure{"cannot write " + path.string(), kNeedsRoom};
+}
+
+void RunCompiler(Arguments arguments, const fs::path& folder, std::string& output) {
+  const fs::path log = folder / "output";
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  const auto destroy = llvm::make_scope_exit([&] { posix_spawn_file_actions_destroy(&actions); });
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(),
+                                   O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  std::vector<char*> argv(arguments.size() + 2);
+  for (size_t i = 0; i < arguments.size(); ++i) argv[i + 1] = arguments[i].data();
+  constexpr const char* kNeedsCompiler = "install a C++ compiler, or name it in OPENATC_RTC_CXX";
+  for (std::string& name : CompilerNames()) {
+    argv[0] = name.data();
     pid_t child = 0;
-    const int error = Spawn(arguments, redirections, child);
+    const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
     if (error == ENOENT) continue;
-    if (error != 0) return Error(Code::kIo, "cannot run {}: {}", name, std::strerror(error));
-    const bool has_succeeded = AwaitSuccess(child);
-    ASSIGN_OR_RETURN(output, ReadFile(folder / "output"));
-    return has_succeeded ? OkStatus() : Invalid("{} could not build the kernel", name);
+    if (error != 0) {
+      throw BuildFailure{"cannot run " + name + ": " + std::strerror(error), kNeedsCompiler};
+    }
+    // An application that reaps its children itself leaves no outcome to see.
+    int outcome = 0;
+    while (waitpid(child, &outcome, 0) < 0 && errno == EINTR) continue;
+    output = ReadBack(log);
+    if (outcome == 0) return;
+    throw BuildFailure{name + " could not build the kernel", "correct its source or options"};
   }
-  return Error(Code::kNotFound,
-               "no C++ compiler was found ({} was tried first); install one, or name it in "
-               "OPENATC_RTC_CXX",
-               CompilerNames()[0]);
+  throw BuildFailure{"no C++ compiler was found (" + CompilerNames()[0] + " was tried first)",
+                     kNeedsCompiler};
 }
 
-// These files need not survive a crash, so they are spared WriteFile's flush to the disk.
-Status WriteScratchFile(const fs::path& path, std::string_view text) {
-  RETURN_IF_ERROR(MakeDirectories(path.parent_path()));
-  std::ofstream file(path, std::ios::binary);
-  file << text << std::flush;
-  return file ? OkStatus() : Error(Code::kIo, "cannot write {}", path.string());
-}
-
-Status WriteSources(const KernelSource& source, const fs::path& folder) {
-  for (const auto& [name, text] : source.headers) {
+void WriteSources(const KernelSource& source, const fs::path& folder) {
+  for (const auto& [name, text] : llvm::zip(source.header_names, source.headers)) {
     const fs::path path = fs::path(name).lexically_normal();
     if (!path.has_filename() || path.is_absolute() || *path.begin() == "..") {
-      return Invalid("the header name \"{}\" is not a relative path inside the program", name);
+      throw BuildFailure{"the header name \"" + name + "\" leads out of the program",
+                         "use a relative path without \"..\""};
     }
-    RETURN_IF_ERROR(WriteScratchFile(folder / "include" / path, text));
+    Write(folder / "include" / path, text);
   }
   std::string label = source.name;
   for (char& c : label) {
     if (c == '"' || c == '\\' || c == '?' || std::isprint(static_cast<unsigned char>(c)) == 0)
       c = '_';
   }
-  return WriteScratchFile(folder / "kernel.cc",
-                          fmt::format("#line 1 \"{}\"\n{}\n", label, source.text));
+  Write(folder / "kernel.cc", "#line 1 \"" + label + "\"\n" + source.text + "\n");
 }
 
 bool LooksLikeAscendC(const std::string& text) {
@@ -81,9 +104,15 @@ bool LooksLikeAscendC(const std::string& text) {
   return llvm::any_of(kMarks, [&](const char* mark) { return text.find(mark) != text.npos; });
 }
 
-Result<std::string> BuildIn(const fs::path& folder, const KernelSource& source, Arguments options,
-                            std::string& log) {
-  RETURN_IF_ERROR(WriteSources(source, folder));
+std::string Build(const KernelSource& source, Arguments options, std::string& log) {
+  std::error_code error;
+  std::string name = fs::temp_directory_path(error) / "openatc-rtc-XXXXXX";
+  if (error || mkdtemp(name.data()) == nullptr) {
+    throw BuildFailure{"cannot create a temporary folder", kNeedsRoom};
+  }
+  const fs::path folder = name;
+  const auto remove = llvm::make_scope_exit([&] { fs::remove_all(folder, error); });
+  WriteSources(source, folder);
   std::erase_if(options, [](const std::string& option) { return option.starts_with("--npu-"); });
   // The result holds no trace of the folder, so equal sources give equal bytes.
   Arguments command = {"-std=c++17",
@@ -102,35 +131,35 @@ Result<std::string> BuildIn(const fs::path& folder, const KernelSource& source, 
                        "-o",
                        folder / "kernel.so"};
   llvm::append_range(command, options);
-  RETURN_IF_ERROR(RunCompiler(command, folder, log));
-  ASSIGN_OR_RETURN(const std::string library, ReadFile(folder / "kernel.so"));
+  RunCompiler(command, folder, log);
+  const std::string library = ReadBack(folder / "kernel.so");
 
   std::string macros;
   std::erase_if(options, [](const std::string& option) { return !option.starts_with("-m"); });
   if (!options.empty()) {
     options.insert(options.end(), {"-dM", "-E", "-x", "c++", "-"});
-    RETURN_IF_ERROR(RunCompiler(options, folder, macros));
+    RunCompiler(options, folder, macros);
   }
-  RecordOwnCode(library);
+  openatc_record_code(library.data(), library.size());
   return PackKernelBinary(library, macros);
 }
 
 }  // namespace
 
-Result<std::string> BuildKernel(const KernelSource& source, const Arguments& options,
-                                std::string& log) {
-  std::error_code error;
-  std::string folder = fs::temp_directory_path(error) / "openatc-rtc-XXXXXX";
-  if (error || mkdtemp(folder.data()) == nullptr) {
-    return Error(Code::kIo, "cannot create a temporary folder; point TMPDIR at a writable one");
+std::string BuildKernel(const KernelSource& source, const Arguments& options, std::string& log) {
+  try {
+    return Build(source, options, log);
+  } catch (const BuildFailure& failure) {
+    if (LooksLikeAscendC(source.text)) {
+      log = "the source is Ascend C, which only an NPU runs";
+      throw Refusal(ACL_ERROR_FAILURE, {log},
+                    "write the kernel in C++ for the host, as extern \"C\" void name(const void* "
+                    "args, uint32_t block, uint32_t blocks)");
+    }
+    log = failure.cause + "\n" + log;
+    while (log.ends_with('\n')) log.pop_back();
+    throw Refusal(ACL_ERROR_FAILURE, {log}, failure.fix);
   }
-  const auto remove = llvm::make_scope_exit([&] { fs::remove_all(folder, error); });
-  Result<std::string> binary = BuildIn(folder, source, options, log);
-  if (binary.ok() || !LooksLikeAscendC(source.text)) return binary;
-  log.clear();
-  return Unsupported(
-      "the source is Ascend C, which only an NPU runs; write the kernel in C++ for the host, as "
-      "extern \"C\" void name(const void* args, uint32_t block, uint32_t blocks)");
 }
 
-}  // namespace openatc
+}  // namespace openatc::acl

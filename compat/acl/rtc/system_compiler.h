@@ -2,22 +2,20 @@
 #pragma once
 
 #include <string>
-#include <utility>
 #include <vector>
 
-#include "base/status.h"
-
-namespace openatc {
+namespace openatc::acl {
 
 struct KernelSource {
   std::string name;
   std::string text;
-  std::vector<std::pair<std::string, std::string>> headers;  // name and text
+  std::vector<std::string> header_names;
+  std::vector<std::string> headers;
 };
 
-// The packed binary. The compiler's output goes to `log`, whether it succeeds or not. No shell is
+// The packed binary. The compiler's output, and the cause of a failure, go to `log`. No shell is
 // involved: each option is one argument.
-Result<std::string> BuildKernel(const KernelSource& source, const std::vector<std::string>& options,
+std::string BuildKernel(const KernelSource& source, const std::vector<std::string>& options,
                                 std::string& log);
 
-}  // namespace openatc
+}  // namespace openatc::acl
