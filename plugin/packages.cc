@@ -28,6 +28,23 @@ namespace {
 
 thread_local const std::string* loading_library = nullptr;
 
+// A library that is whole shows by its imports what it can register.
+bool MayHaveParsers(const LibraryFile& file) {
+  if (file.is_parser_plugin) return true;
+  const Result<MappedFile> image = MappedFile::Open(file.path);
+  if (!image.ok() || !CheckInterfaceVersion(image->bytes()).ok()) return true;
+  const ElfFile library(image->bytes());
+  const std::vector<ElfFile::Symbol> symbols = library.DynamicSymbols();
+  return symbols.empty() || std::ranges::any_of(symbols, [](const ElfFile::Symbol& symbol) {
+           return symbol.name.starts_with("_ZN4domi10OpReceiver") ||
+                  symbol.name.starts_with("_ZN2ge12PassReceiver");
+         });
+}
+
+std::filesystem::path FolderOf(std::string_view library) {
+  return std::filesystem::path(library).lexically_normal().parent_path();
+}
+
 // The outcome of the latest search. Registries read it while a library loads, so it has a lock of
 // its own.
 struct Search {
@@ -35,18 +52,20 @@ struct Search {
     ranks.emplace(library, static_cast<int>(ranks.size()));
   }
 
-  void Skip(const std::string& reason, bool may_have_operators, bool may_have_parsers) {
+  // `file` is empty where the libraries could not even be listed.
+  void Skip(const std::string& reason, const LibraryFile& file) {
     description += fmt::format("      {}\n", reason);
     const auto refusal = [&](std::string_view why) {
       return Error(Code::kPlugin, "{}\n         {}", reason, why)
           .Fix("repair the package, or take it off the search path (ASCEND_CUSTOM_OPP_PATH, or "
                "vendors/config.ini under ASCEND_OPP_PATH)");
     };
-    if (may_have_operators && first_skipped.ok()) {
+    if (!file.is_parser_plugin && first_skipped.ok()) {
       first_skipped = refusal("it comes earlier in the search, and may hold this operator");
       skipped_rank = static_cast<int>(ranks.size());
+      skipped_folder = FolderOf(file.path);
     }
-    if (may_have_parsers && first_skipped_parser.ok()) {
+    if (first_skipped_parser.ok() && MayHaveParsers(file)) {
       first_skipped_parser =
           refusal("it may hold a pass, or a parser plugin that replaces a built-in operator");
     }
@@ -56,6 +75,7 @@ struct Search {
   std::string description;
   Status first_skipped;  // of the libraries that may hold operators
   int skipped_rank = 0;  // which it would have had
+  std::filesystem::path skipped_folder;
   Status first_skipped_parser;
 };
 
@@ -69,19 +89,6 @@ struct SharedSearch {
 SharedSearch& Shared() {
   static auto* const shared = new SharedSearch;
   return *shared;
-}
-
-// A library that is whole shows by its imports what it can register.
-bool MayHaveParsers(const LibraryFile& file) {
-  if (file.is_parser_plugin) return true;
-  const Result<MappedFile> image = MappedFile::Open(file.path);
-  if (!image.ok() || !CheckInterfaceVersion(image->bytes()).ok()) return true;
-  const ElfFile library(image->bytes());
-  const std::vector<ElfFile::Symbol> symbols = library.DynamicSymbols();
-  return symbols.empty() || std::ranges::any_of(symbols, [](const ElfFile::Symbol& symbol) {
-           return symbol.name.starts_with("_ZN4domi10OpReceiver") ||
-                  symbol.name.starts_with("_ZN2ge12PassReceiver");
-         });
 }
 
 Result<void*> OpenAs(const std::string& path, const std::string& name) {
@@ -109,7 +116,7 @@ class Loader {
       search.description += fmt::format("    {}{}\n", package.path, Remark(package));
       if (!package.fault.empty()) {
         warnings.push_back(package.fault);
-        search.Skip(package.fault, /*may_have_operators=*/true, /*may_have_parsers=*/true);
+        search.Skip(package.fault, {});
       }
       for (const LibraryFile& file : package.libraries) {
         if (file.is_parser_plugin && use == PackageUse::kRun && !by_stamp_.contains(FileStamp(file.path))) continue;
@@ -119,7 +126,7 @@ class Loader {
           continue;
         }
         warnings.push_back(fmt::format("cannot load {}: {}", file.path, library.status().cause()));
-        search.Skip(warnings.back(), !file.is_parser_plugin, MayHaveParsers(file));
+        search.Skip(warnings.back(), file);
       }
     }
     Status skipped_parser = search.first_skipped_parser;
@@ -248,8 +255,10 @@ Status CheckNoneSkippedAbove(std::string_view library) {
   const std::lock_guard lock(Shared().mutex);
   const Search& search = Shared().latest;
   const auto rank = search.ranks.find(library);
-  const bool is_above = rank != search.ranks.end() && rank->second < search.skipped_rank;
-  return is_above ? OkStatus() : search.first_skipped;
+  if (search.first_skipped.ok() || rank == search.ranks.end()) return search.first_skipped;
+  // The libraries of one folder share an operator's kernels by device, and rank alike.
+  const bool is_safe = rank->second < search.skipped_rank || FolderOf(library) == search.skipped_folder;
+  return is_safe ? OkStatus() : search.first_skipped;
 }
 
 Status LoadPackageAt(const std::string& path) {

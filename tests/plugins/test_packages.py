@@ -182,6 +182,13 @@ def test_a_lower_package_does_not_stand_in_for_one_that_cannot_load(
         assert "Answer" in error and f"cannot load {broken_kernels}/" in error
 
 
+def test_a_library_beside_one_that_cannot_load_still_serves(answer, broken_kernels, tmp_path):
+    """As when a package has a library for a device whose driver is missing."""
+    library = next(answer("two", "-DANSWER=2").rglob("*.so"))
+    shutil.copy(library, broken_kernels / OPERATORS / "libz.so")
+    assert compile_and_run(tmp_path, packages=[broken_kernels])[0] == 2
+
+
 def test_a_built_in_does_not_stand_in_for_a_plugin_that_cannot_load(answer, tmp_path):
     error = failed(atc(NEGATE, tmp_path, packages=[answer("broken", "-DMISSING_SYMBOL")]))
     assert "replaces a built-in operator" in error and "undefined symbol" in error
