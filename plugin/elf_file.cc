@@ -18,7 +18,7 @@ std::optional<std::vector<GElf_Phdr>> ElfFile::Segments() const {
   size_t size = 0;
   if (!header || elf_rawfile(elf_.get(), &size) == nullptr) return std::nullopt;
   std::vector<GElf_Phdr> segments(header->e_phnum);
-  for (int i = 0; GElf_Phdr& segment : segments) {
+  for (int i = 0; GElf_Phdr & segment : segments) {
     if (gelf_getphdr(elf_.get(), i++, &segment) == nullptr || segment.p_offset > size ||
         segment.p_filesz > size - segment.p_offset) {
       return std::nullopt;

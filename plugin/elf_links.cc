@@ -225,7 +225,8 @@ std::filesystem::path ElfLinks::Find(const std::string& name,
   for (const std::string& folder : search_path) {
     std::error_code error;
     // Only the folder is resolved: the file itself may be a link that leads elsewhere.
-    const std::filesystem::path real = std::filesystem::canonical(WithOrigin(folder, origin), error);
+    const std::filesystem::path real =
+        std::filesystem::canonical(WithOrigin(folder, origin), error);
     if (!error && std::filesystem::is_regular_file(real / name, error)) return real / name;
   }
   return {};
@@ -247,7 +248,8 @@ Result<ElfLinks> ReadLinks(std::string_view image) {
 }
 
 Result<std::string> Relink(std::string_view image, const std::string& path,
-                           const std::map<std::string, std::string>& renamed, const std::filesystem::path& origin) {
+                           const std::map<std::string, std::string>& renamed,
+                           const std::filesystem::path& origin) {
   ASSIGN_OR_RETURN(const DynamicTable table, DynamicTable::Of(image));
   return Relinker(table, renamed, origin).Run(path);
 }

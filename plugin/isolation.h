@@ -28,7 +28,7 @@ class Isolation {
 
  private:
   std::map<std::string, Library> by_stamp_;
-  std::map<std::string, uint64_t> builds_;       // by path
+  std::map<std::string, uint64_t> builds_;  // by path
   // The names of the libraries that were first to have each file name, and each static.
   std::map<std::string, std::string> by_name_;
   std::map<std::string, std::string> statics_;

@@ -57,8 +57,9 @@ struct Search {
     description += fmt::format("      {}\n", reason);
     const auto refusal = [&](std::string_view why) {
       return Error(Code::kPlugin, "{}\n         {}", reason, why)
-          .Fix("repair the package, or take it off the search path (ASCEND_CUSTOM_OPP_PATH, or "
-               "vendors/config.ini under ASCEND_OPP_PATH)");
+          .Fix(
+              "repair the package, or take it off the search path (ASCEND_CUSTOM_OPP_PATH, or "
+              "vendors/config.ini under ASCEND_OPP_PATH)");
     };
     if (!file.is_parser_plugin && first_skipped.ok()) {
       first_skipped = refusal("it comes earlier in the search, and may hold this operator");
@@ -119,7 +120,9 @@ class Loader {
         search.Skip(package.fault, {});
       }
       for (const LibraryFile& file : package.libraries) {
-        if (file.is_parser_plugin && use == PackageUse::kRun && !by_stamp_.contains(FileStamp(file.path))) continue;
+        if (file.is_parser_plugin && use == PackageUse::kRun &&
+            !by_stamp_.contains(FileStamp(file.path)))
+          continue;
         const Result<std::string> library = Add(package, file);
         if (library.ok()) {
           search.Append(*library);
@@ -257,7 +260,8 @@ Status CheckNoneSkippedAbove(std::string_view library) {
   const auto rank = search.ranks.find(library);
   if (search.first_skipped.ok() || rank == search.ranks.end()) return search.first_skipped;
   // The libraries of one folder share an operator's kernels by device, and rank alike.
-  const bool is_safe = rank->second < search.skipped_rank || FolderOf(library) == search.skipped_folder;
+  const bool is_safe =
+      rank->second < search.skipped_rank || FolderOf(library) == search.skipped_folder;
   return is_safe ? OkStatus() : search.first_skipped;
 }
 

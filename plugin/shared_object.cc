@@ -36,7 +36,8 @@ uint32_t NewestVersionIn(Elf_Data* notes) {
 bool IsAlikeEverywhere(llvm::StringRef symbol) {
   if (!symbol.consume_front("_Z")) return false;
   const llvm::StringRef scope = symbol.ltrim("ZGVNKTH");
-  return scope.startswith("S") || scope.startswith("9__gnu_cxx") || scope.startswith("4domi7Message");
+  return scope.startswith("S") || scope.startswith("9__gnu_cxx") ||
+         scope.startswith("4domi7Message");
 }
 
 }  // namespace
@@ -83,7 +84,8 @@ Status CheckInterfaceVersion(std::string_view image) {
 std::vector<std::string> ProcessWideStatics(std::string_view image) {
   std::vector<std::string> names;
   for (const ElfFile file(image); const ElfFile::Symbol& symbol : file.DynamicSymbols()) {
-    if (symbol.is_process_wide() && !IsAlikeEverywhere(symbol.name)) names.emplace_back(symbol.name);
+    if (symbol.is_process_wide() && !IsAlikeEverywhere(symbol.name))
+      names.emplace_back(symbol.name);
   }
   return names;
 }

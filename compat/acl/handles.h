@@ -24,9 +24,10 @@ template <typename T>
 std::shared_ptr<T> Find(const void* handle, bool remove = false) {
   std::shared_ptr<T> object = TryFind<T>(handle, remove);
   if (object) return object;
-  throw Refusal(ACL_ERROR_INVALID_PARAM,
-                {"the ", T::kKind, handle == nullptr ? " is null" : " was destroyed, or never created"},
-                Join({"pass a live ", T::kKind}));
+  throw Refusal(
+      ACL_ERROR_INVALID_PARAM,
+      {"the ", T::kKind, handle == nullptr ? " is null" : " was destroyed, or never created"},
+      Join({"pass a live ", T::kKind}));
 }
 
 template <typename T>

@@ -301,8 +301,9 @@ Status RefuseUnknownFields(const Net& net, std::vector<const Field*> fields) {
   return Unsupported("unknown fields, with which a fork of Caffe may compute other results: {}",
                      llvm::join(firsts, ", "))
       .At(net.Place(fields[0]->line))
-      .Fix("delete those that do not change inference; for any other, give the layer's type a "
-           "parser plugin");
+      .Fix(
+          "delete those that do not change inference; for any other, give the layer's type a "
+          "parser plugin");
 }
 
 }  // namespace openatc::caffe

@@ -52,8 +52,8 @@ struct Net {
   // Their names. A layer that works in place makes a new blob of the same name.
   std::vector<std::string> blobs;
   std::vector<Input> inputs;
-  std::vector<LayerSpec> layers;  // without the Input layers
-  std::vector<Output> outputs;    // what no layer reads, in the order of its making
+  std::vector<LayerSpec> layers;             // without the Input layers
+  std::vector<Output> outputs;               // what no layer reads, in the order of its making
   std::vector<const Field*> unknown_fields;  // outside the parameters of `layers`
 };
 

@@ -134,10 +134,15 @@ Status CheckImporterKnowsOpset(const Callee& callee) {
   // more than add operators, element types or ranks.
   constexpr std::pair<std::string_view, int64_t> kLastKnown[] = {
       {kOnnxDomain, 29}, {"ai.onnx.ml", 5}, {"ai.onnx.preview", 1}};
-  constexpr std::pair<std::string_view, int64_t> kRedefined[] = {
-      {"BitShift", 28}, {"Mod", 28}, {"SpaceToDepth", 28}, {"CausalConvWithState", 29},
-      {"HammingWindow", 29}, {"LinearAttention", 29},
-      {"MeanVarianceNormalization", 29}, {"ScatterElements", 29}, {"ScatterND", 29}};
+  constexpr std::pair<std::string_view, int64_t> kRedefined[] = {{"BitShift", 28},
+                                                                 {"Mod", 28},
+                                                                 {"SpaceToDepth", 28},
+                                                                 {"CausalConvWithState", 29},
+                                                                 {"HammingWindow", 29},
+                                                                 {"LinearAttention", 29},
+                                                                 {"MeanVarianceNormalization", 29},
+                                                                 {"ScatterElements", 29},
+                                                                 {"ScatterND", 29}};
   if (callee.mapping == nullptr || callee.mapping->importer == nullptr) return OkStatus();
   const OriginKey& key = callee.key;
   const auto refuse = [&](std::string_view cause, int64_t last) {

@@ -41,7 +41,8 @@ void RequireInstructionSets(std::string_view needs) {
 std::string PackKernelBinary(std::string_view library, std::string_view macros) {
   std::string body;
   for (const InstructionSet& set : InstructionSets()) {
-    if (set.macro.empty() || macros.find(Join({"#define ", std::string(set.macro), " "})) != macros.npos) {
+    if (set.macro.empty() ||
+        macros.find(Join({"#define ", std::string(set.macro), " "})) != macros.npos) {
       body.append(set.name).append(" ");
     }
   }
@@ -56,12 +57,14 @@ std::string_view UnpackKernelBinary(std::string_view bytes) {
   Head head{};
   if (bytes.size() >= sizeof(head)) std::memcpy(&head, bytes.data(), sizeof(head));
   if (std::memcmp(head.magic, kMagic, sizeof(kMagic)) != 0) {
-    throw Refusal(ACL_ERROR_INVALID_PARAM, {"the bytes did not come from aclrtcGetBinData"}, "compile the kernel for the host: NPU binaries cannot be loaded");
+    throw Refusal(ACL_ERROR_INVALID_PARAM, {"the bytes did not come from aclrtcGetBinData"},
+                  "compile the kernel for the host: NPU binaries cannot be loaded");
   }
   const std::string_view body = bytes.substr(sizeof(head));
   if (head.needs_size > body.size() || head.library_size > body.size() - head.needs_size ||
       XXH3_64bits(body.data(), head.needs_size + head.library_size) != head.checksum) {
-    throw Refusal(ACL_ERROR_INVALID_PARAM, {"the kernel's bytes are cut short or altered"}, "pass all that aclrtcGetBinData gave");
+    throw Refusal(ACL_ERROR_INVALID_PARAM, {"the kernel's bytes are cut short or altered"},
+                  "pass all that aclrtcGetBinData gave");
   }
   RequireInstructionSets(body.substr(0, head.needs_size));
   return body.substr(head.needs_size, head.library_size);

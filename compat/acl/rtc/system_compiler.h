@@ -16,6 +16,6 @@ struct KernelSource {
 // The packed binary. The compiler's output, and the cause of a failure, go to `log`. No shell is
 // involved: each option is one argument.
 std::string BuildKernel(const KernelSource& source, const std::vector<std::string>& options,
-                                std::string& log);
+                        std::string& log);
 
 }  // namespace openatc::acl
