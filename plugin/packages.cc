@@ -249,7 +249,7 @@ Loader& TheLoader() {
 
 Status LoadPackages(PackageUse use) {
   const Status skipped_parser = TheLoader().Load(use);
-  return use == PackageUse::kCompile ? skipped_parser : OkStatus();
+  return use == PackageUse::kCompile ? skipped_parser.At("operator packages") : OkStatus();
 }
 
 void SurveyPackages() { (void)TheLoader().Load(PackageUse::kCompile); }

@@ -30,7 +30,7 @@ class Toolchain:
         )
 
     def build(self, source, *flags, compiler="g++", shared=True, libraries=()):
-        key = (source, flags, compiler)
+        key = (source, flags, compiler, tuple(libraries))
         if key not in self._built:
             stem = self._folder / f"{Path(source).stem}{len(self._built)}"
             cache = ["ccache"] if shutil.which("ccache") else []
