@@ -35,6 +35,8 @@ endif()
 
 openatc_library(openatc FOLDERS base graph kernels device register plugin opp io om runtime compat)
 target_link_libraries(openatc PRIVATE runtime_dependencies)
+# A thread frees its spare stack as it ends, which may be after a dlclose.
+target_link_options(openatc PRIVATE LINKER:-z,nodelete)
 # See runtime/static_guards.cc.
 set(static_guard_options
   LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort)

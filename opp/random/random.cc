@@ -1,5 +1,6 @@
 // Operators that draw random numbers. Each node has its own stream in each session, which goes on
-// from run to run. With a seed, every session gets the same stream; without one, no two processes do.
+// from run to run. With a seed, every session gets the same stream; without one, no two processes
+// do.
 #include <unistd.h>
 
 #include <algorithm>
