@@ -15,11 +15,11 @@ namespace fs = std::filesystem;
 
 Result<Isolation::Library> Isolation::Prepare(const fs::path& file, const fs::path& package,
                                               std::vector<std::unique_ptr<CodeFile>>& copies) {
-  ASSIGN_OR_RETURN(const MappedFile image, MappedFile::Open(file));
-  RETURN_IF_ERROR(CheckInterfaceVersion(image.bytes()));
   const auto [entry, is_new] = by_stamp_.try_emplace(FileStamp(file));
   Library& library = entry->second;
   if (!is_new) return library;
+  ASSIGN_OR_RETURN(const MappedFile image, MappedFile::Open(file));
+  RETURN_IF_ERROR(CheckInterfaceVersion(image.bytes()));
   library.name = library.path = RespellPath(file.native(), builds_[file]++);
   // The linker explains what is wrong with a file that has no links.
   Result<ElfLinks> links = ReadLinks(image.bytes());

@@ -193,8 +193,8 @@ const char* openatc_context_library(const openatc_context* context) {
 const char* openatc_context_config_file(const openatc_context* context, size_t index,
                                         const char** name, size_t* size) try {
   std::call_once(context->read_configs, [&] {
-    auto files = openatc::ConfigFilesOf(context->library);
-    if (files.ok()) context->configs = *std::move(files);
+    const auto files = openatc::ConfigFilesOf(context->library);
+    if (files.ok()) context->configs = *files;
     if (!files.ok()) const_cast<openatc_context*>(context)->Fail(files.status().cause());
   });
   if (index >= context->configs.size()) return nullptr;
