@@ -75,8 +75,7 @@ std::string_view Remedy(int signal) {
   if (Callback() != nullptr)
     return "correct the plugin; run this command in a debugger to see where";
   if (signal == SIGBUS) {
-    return "if a model or a library was overwritten while in use, replace it by a rename instead, "
-           "or give omtool --copy";
+    return "if a library was overwritten while in use, replace it by a rename instead";
   }
   return "a plugin may have damaged memory, which `opptool test` checks; otherwise this is a bug "
          "in OpenATC";
