@@ -114,6 +114,7 @@ def test_pnm_pixels_that_look_like_its_syntax():
 def test_gif_keeps_the_colour_of_transparent_pixels():
     file = saved("GIF", "P", transparency=Image.fromarray(PIXELS).convert("P").getpixel((0, 0)))
     check(file)
+    check(file.removesuffix(b";"))
     check(file[:6] + struct.pack("<HH", 30, 20) + file[10:])  # a screen larger than the frame
 
 

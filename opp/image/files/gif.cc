@@ -12,6 +12,7 @@ namespace {
 
 int Read(GifFileType* gif, GifByteType* out, int wanted) {
   std::string_view& rest = *static_cast<std::string_view*>(gif->UserData);
+  if (rest.empty() && wanted == 1) rest = ";";  // the closing mark, which some writers leave out
   const size_t count = rest.copy(reinterpret_cast<char*>(out), wanted);
   rest.remove_prefix(count);
   return static_cast<int>(count);
