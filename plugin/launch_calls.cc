@@ -4,7 +4,7 @@
 #include <string>
 
 #include "openatc/launch_c.h"
-#include "plugin/ge/guard.h"
+#include "plugin/guard.h"
 #include "plugin/stored_code.h"
 
 int openatc_explain_to_callback(const char* reason) try {

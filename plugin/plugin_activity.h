@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "graph/ir/ir.h"
-#include "plugin/ge/guard.h"
+#include "plugin/guard.h"
 
 namespace openatc {
 

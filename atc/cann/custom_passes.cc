@@ -6,7 +6,7 @@
 #include "parser/plugin/ir_to_graph.h"
 #include "passes/pass.h"
 #include "plugin/ge/custom_pass.h"
-#include "plugin/ge/guard.h"
+#include "plugin/guard.h"
 
 namespace openatc {
 namespace {

@@ -12,7 +12,7 @@
 #include "plugin/ge/parser_plugin.h"
 #include "plugin/packages.h"
 #include "plugin/python/operator.h"
-#include "register/lookup/origin.h"
+#include "plugin/origin.h"
 #include "register/lookup/registry.h"
 
 namespace openatc {

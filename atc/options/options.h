@@ -10,7 +10,7 @@
 #include "atc/options/config/input_recipe.h"
 #include "om/program.h"
 #include "passes/pass.h"
-#include "register/lookup/origin.h"
+#include "plugin/origin.h"
 
 namespace ge {
 class Graph;

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/quote.h"
-#include "register/lookup/origin.h"
+#include "plugin/origin.h"
 
 namespace openatc::caffe {
 namespace {

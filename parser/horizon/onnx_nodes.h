@@ -1,7 +1,7 @@
 // The ONNX nodes that Python operators and Horizon's layers serve.
 #pragma once
 
-#include "register/lookup/origin.h"
+#include "plugin/origin.h"
 
 namespace openatc {
 

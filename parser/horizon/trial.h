@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "plugin/python/declared_outputs.h"
+#include "register/definition/declared_outputs.h"
 #include "plugin/python/operator.h"
 
 namespace openatc {

@@ -18,7 +18,7 @@
 
 #include "base/status.h"
 #include "graph/ir/ir.h"
-#include "register/lookup/origin.h"
+#include "plugin/origin.h"
 #include "register/nodes/builder.h"
 
 namespace onnx {

@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "graph/ir/attribute.h"
 #include "graph/shapes/type.h"
-#include "register/lookup/origin.h"
+#include "plugin/origin.h"
 
 namespace openatc {
 

@@ -12,7 +12,7 @@
 
 #include "base/status.h"
 #include "parser/onnx/unknown_operators.h"
-#include "register/lookup/origin.h"
+#include "plugin/origin.h"
 
 namespace openatc {
 

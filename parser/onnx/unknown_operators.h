@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "register/lookup/origin.h"
+#include "plugin/origin.h"
 
 namespace onnx {
 class NodeProto;

@@ -14,7 +14,7 @@
 #include "plugin/ge/custom_op_def.h"
 #include "plugin/ge/node_form.h"
 #include "plugin/packages.h"
-#include "plugin/python/declared_outputs.h"
+#include "register/definition/declared_outputs.h"
 #include "register/lookup/registry.h"
 
 namespace openatc {

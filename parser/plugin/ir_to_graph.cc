@@ -5,7 +5,7 @@
 #include "plugin/ge/catalog.h"
 #include "plugin/ge/convert.h"
 #include "plugin/ge/node_form.h"
-#include "plugin/python/declared_outputs.h"
+#include "register/definition/declared_outputs.h"
 
 namespace openatc {
 namespace {

@@ -11,7 +11,7 @@
 #include "plugin/api/schema.h"
 #include "plugin/ge/catalog.h"
 #include "plugin/ge/convert.h"
-#include "plugin/ge/guard.h"
+#include "plugin/guard.h"
 #include "plugin/ge/node_form.h"
 #include "plugin/plugin_activity.h"
 #include "proto/onnx/ge_onnx.pb.h"

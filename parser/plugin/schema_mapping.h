@@ -6,7 +6,7 @@
 #include "base/status.h"
 #include "graph/ir/attribute.h"
 #include "plugin/ge/handles.h"
-#include "register/lookup/origin.h"
+#include "plugin/origin.h"
 
 namespace openatc {
 

@@ -10,7 +10,7 @@
 #include "openatc/kernel_c.h"
 #include "plugin/api/attr_views.h"
 #include "plugin/config_files.h"
-#include "plugin/ge/guard.h"
+#include "plugin/guard.h"
 #include "register/definition/kernel.h"
 #include "register/nodes/device_stream.h"
 #include "register/nodes/residence.h"

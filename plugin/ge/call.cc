@@ -5,7 +5,7 @@
 #include "exe_graph/runtime/infer_datatype_context.h"
 #include "exe_graph/runtime/infer_shape_context.h"
 #include "plugin/ge/convert.h"
-#include "plugin/ge/guard.h"
+#include "plugin/guard.h"
 #include "plugin/ge/node_form.h"
 
 namespace openatc {

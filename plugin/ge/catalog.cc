@@ -13,7 +13,7 @@
 #include "device/device.h"
 #include "openatc/fork_safe.h"
 #include "plugin/ge/custom_op_def.h"
-#include "plugin/ge/guard.h"
+#include "plugin/guard.h"
 #include "plugin/ge/kernel_choice.h"
 #include "plugin/ge/pinned.h"
 #include "plugin/packages.h"

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "plugin/ge/catalog.h"
-#include "plugin/ge/guard.h"
+#include "plugin/guard.h"
 #include "register/definition/op_def.h"
 
 namespace openatc {

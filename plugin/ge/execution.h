@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "plugin/ge/call.h"
-#include "plugin/ge/guard.h"
+#include "plugin/guard.h"
 #include "register/definition/kernel.h"
 #include "register/nodes/device_stream.h"
 #include "register/nodes/residence.h"

@@ -3,10 +3,10 @@
 #include <cstring>
 
 #include "base/log.h"
-#include "plugin/ge/guard.h"
+#include "plugin/guard.h"
 #include "plugin/ge/handles.h"
 #include "plugin/packages.h"
-#include "register/lookup/origin.h"
+#include "plugin/origin.h"
 
 namespace openatc {
 

@@ -9,7 +9,7 @@
 #include <utility>
 #include <vector>
 
-#include "plugin/python/declared_outputs.h"
+#include "register/definition/declared_outputs.h"
 #include "plugin/python/operator.h"
 
 namespace openatc {

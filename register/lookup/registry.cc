@@ -10,7 +10,7 @@
 #include "openatc/fork_safe.h"
 #include "plugin/ge/pinned.h"
 #include "plugin/packages.h"
-#include "plugin/python/declared_outputs.h"
+#include "register/definition/declared_outputs.h"
 #include "plugin/python/forms.h"
 
 namespace openatc {

@@ -18,7 +18,7 @@
 #include "graph/ir/compile_budget.h"
 #include "graph/text/text.h"
 #include "io/formats.h"
-#include "plugin/python/declared_outputs.h"
+#include "register/definition/declared_outputs.h"
 #include "register/definition/infer.h"
 #include "tests/fuzz/exercise.h"
 

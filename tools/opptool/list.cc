@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "plugin/ge/parser_plugin.h"
 #include "plugin/packages.h"
-#include "register/lookup/origin.h"
+#include "plugin/origin.h"
 #include "tools/opptool/command.h"
 
 namespace openatc::opptool {

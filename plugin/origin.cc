@@ -1,4 +1,4 @@
-#include "register/lookup/origin.h"
+#include "plugin/origin.h"
 
 #include <algorithm>
 #include <charconv>

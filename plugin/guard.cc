@@ -1,4 +1,4 @@
-#include "plugin/ge/guard.h"
+#include "plugin/guard.h"
 
 #include <llvm/ADT/ScopeExit.h>
 

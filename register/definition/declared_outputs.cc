@@ -1,4 +1,4 @@
-#include "plugin/python/declared_outputs.h"
+#include "register/definition/declared_outputs.h"
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringRef.h>
