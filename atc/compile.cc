@@ -95,7 +95,7 @@ Result<Program> ReadShownModel(CompileOptions options) {
   return ImportProgram(options);
 }
 
-Result<std::string> RunJob(const CompileOptions& options) {
+Result<std::string> RunJob(CompileOptions options) {
   ASSIGN_OR_RETURN(const auto python_files, PythonFiles::LoadFor(options));
   if (!options.singleop.empty()) return CompileSingleOps(options);
   if (options.mode == Mode::kCompile) return CompileModel(options);

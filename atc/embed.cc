@@ -10,11 +10,9 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "plugin/catalog.h"
 #include "plugin/config_files.h"
 #include "plugin/elf_links.h"
-#include "plugin/ge/catalog.h"
-#include "plugin/packages.h"
-#include "plugin/python/operator.h"
 #include "register/nodes/device_stream.h"
 
 namespace openatc {
@@ -36,45 +34,48 @@ fs::path FindDependency(const std::string& name, const ElfLinks& links, const fs
   return fs::canonical(path.parent_path(), error) / path.filename();
 }
 
-void AddDevices(const Graph& graph, std::map<std::string, std::set<std::string>>& by_operator) {
+// An operator of the model, and the devices that its nodes are on.
+struct Usage {
+  const OpDef* def = nullptr;
+  std::set<std::string> devices;
+};
+
+void AddUsages(const Graph& graph, std::map<std::string, Usage>& by_name) {
   for (const Node& node : graph.nodes()) {
-    if (node.set() == OpSet::kCustom) by_operator[node.op()].emplace(DeviceOf(node));
-    for (const Subgraph& subgraph : node.subgraphs) AddDevices(*subgraph.graph, by_operator);
+    for (const Subgraph& subgraph : node.subgraphs) AddUsages(*subgraph.graph, by_name);
+    if (node.set() != OpSet::kCustom) continue;
+    by_name[node.op()].def = node.def;
+    by_name[node.op()].devices.emplace(DeviceOf(node));
   }
 }
 
 // The empty name is the application. The library of a device that no node is on stays behind.
-std::set<std::string> LibrariesOf(const GePieces& pieces, const std::set<std::string>& devices) {
-  std::set<std::string> libraries;
-  const auto add = [&](const auto*... piece) {
-    ((piece != nullptr && libraries.insert(piece->library).second), ...);
-  };
-  add(pieces.custom_op, pieces.creator, pieces.infer, pieces.verify, pieces.infer_shape,
-      pieces.infer_type, pieces.value_inputs);
-  for (const auto* kernel : pieces.kernels) {
-    if (devices.contains(kernel->value.device)) add(kernel);
+std::set<std::string> LibrariesOf(const OpDef& def, const std::set<std::string>& devices) {
+  std::set<std::string> libraries(def.rule_libraries.begin(), def.rule_libraries.end());
+  libraries.insert(def.library);
+  for (const KernelDef& kernel : def.kernels) {
+    if (devices.contains(kernel.device)) libraries.insert(kernel.library);
   }
   return libraries;
 }
 
-std::string DescribeWithoutKernel(const std::string& name) {
-  const PythonOperator* python = FindPythonOperator(name);
-  if (python == nullptr) return fmt::format("the layer {}, which no library implements", name);
-  return fmt::format("the Python operator {}, of {}", name,
-                     fs::path(python->file).filename().string());
+std::string DescribeWithoutKernel(const OpDef& def) {
+  if (def.place.empty()) return fmt::format("the layer {}, which no library implements", def.name);
+  return fmt::format("the Python operator {}, of {}", def.name,
+                     fs::path(def.library).filename().string());
 }
 
 // Gathers files by their paths, and numbers them at the end.
 class Bundle {
  public:
-  Status AddOperator(CustomOpRecord& record, const std::set<std::string>& devices) {
-    const GePieces pieces = FindGePieces(record.name);
-    if (pieces.custom_op == nullptr) {
-      not_carried_.insert(DescribeWithoutKernel(record.name));
+  Status AddOperator(CustomOpRecord& record, const Usage& usage) {
+    const CatalogEntry& entry = LookUpOperator(record.name);
+    if (!entry.has_kernel()) {
+      not_carried_.insert(DescribeWithoutKernel(*usage.def));
       return OkStatus();
     }
-    record.is_embedded = !pieces.custom_op->library.empty();
-    const std::set<std::string> needed = LibrariesOf(pieces, devices);
+    record.is_embedded = !entry.def.library.empty();
+    const std::set<std::string> needed = LibrariesOf(entry.def, usage.devices);
     if (needed.contains("")) {
       not_carried_.insert(fmt::format("{} of {}, which the application registers",
                                       record.is_embedded ? "a part" : "the kernel", record.name));
@@ -174,11 +175,11 @@ class Bundle {
 }  // namespace
 
 Status EmbedOperators(Program& program) {
-  std::map<std::string, std::set<std::string>> devices;
-  AddDevices(*program.graph, devices);
+  std::map<std::string, Usage> usages;
+  AddUsages(*program.graph, usages);
   Bundle bundle;
   for (CustomOpRecord& record : program.custom_ops) {
-    RETURN_IF_ERROR(bundle.AddOperator(record, devices[record.name]).At("--embed_opp"));
+    RETURN_IF_ERROR(bundle.AddOperator(record, usages[record.name]).At("--embed_opp"));
   }
   program.embedded = bundle.Finish();
   for (const std::string& what : program.embedded.not_carried) {

@@ -25,8 +25,7 @@
 #include "passes/provenance.h"
 #include "passes/survey.h"
 #include "plugin/packages.h"
-#include "plugin/python/forms.h"
-#include "register/lookup/registry.h"
+#include "register/nodes/kernel_choice.h"
 
 namespace openatc {
 namespace {
@@ -171,8 +170,8 @@ Status CompileOperators(Graph& graph, std::map<std::string, const OpDef*>& custo
       RETURN_IF_ERROR(
           CompileOperators(*subgraph.graph, custom_ops, versions, progress).At(node.Describe()));
     }
-    ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
-    if (def->compile) RETURN_IF_ERROR(def->compile(node).At(node.Describe()));
+    const OpDef* def = node.def;
+    RETURN_IF_ERROR(CompileNode(node).At(node.Describe()));
     if (def->set == OpSet::kCustom) custom_ops[def->name] = def;
     if (def->set == OpSet::kBuiltin) versions[def->name] = def->version;
   }
@@ -185,7 +184,8 @@ Status RecordOperators(std::string_view stage, Program& program, const CompileOp
   RETURN_IF_ERROR(CompileOperators(*program.graph, custom_ops, program.op_versions, progress));
   for (const auto& [name, def] : custom_ops) {
     RETURN_IF_ERROR(CheckNoneSkippedAbove(def->library).At("custom operator " + Quote(name)));
-    program.custom_ops.push_back({name, RecordedSignature(*def), RecordedSource(*def)});
+    program.custom_ops.push_back(
+        {name, def->has_other_forms ? AnySignature(name) : def->Signature(), def->package});
   }
   return OkStatus();
 }
@@ -232,7 +232,7 @@ Result<Program> ImportProgram(const CompileOptions& options) {
         .At("--model")
         .Fix("name the file, as in --model=net.onnx");
   }
-  RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
+  RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile, options.resolver));
   if (options.is_verbose) Note("operator packages\n" + DescribePackageSearch());
   const ProgressBar progress = ProgressOf("Reading the model", 1, options);
   const CompileBudget budget;
@@ -259,6 +259,7 @@ Result<Program> ImportProgram(const CompileOptions& options) {
 Status RunPipeline(Program& program, const CompileOptions& options) {
   RETURN_IF_ERROR(CheckPassNames(options.disabled_passes));
   Graph& graph = *program.graph;
+  RETURN_IF_ERROR(options.resolver.Bind(graph));
   program.strict_math = options.strict_math;
   PassOptions pass_options{.strict_math = options.strict_math};
   RETURN_IF_ERROR(ChoosePrecision(options, graph, pass_options));
@@ -301,7 +302,7 @@ Result<Program> BuildProgram(const CompileOptions& options, size_t* num_imported
   ASSIGN_OR_RETURN(Program program, ImportProgram(options));
   const size_t num_imported = CountNodes(*program.graph);
   if (num_imported_nodes != nullptr) *num_imported_nodes = num_imported;
-  RETURN_IF_ERROR(RunCustomPasses(program.graph).At(options.model));
+  RETURN_IF_ERROR(RunCustomPasses(program.graph, options.resolver).At(options.model));
   RETURN_IF_ERROR(RunPipeline(program, options).At(options.model));
   if (options.is_verbose) {
     Note(fmt::format("{} imported nodes became {}", num_imported, CountNodes(*program.graph)));

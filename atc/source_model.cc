@@ -46,14 +46,14 @@ Result<std::unique_ptr<Graph>> ReadGraph(const CompileOptions& options, SourceMo
     return EditInputs(options, inputs, model);
   };
   if (options.graph == nullptr) {
-    const OnnxSource source{options.model, options.model_bytes, edit_inputs, options.out_nodes,
-                            &model.output_aliases};
+    const OnnxSource source{options.model,     options.model_bytes,   edit_inputs,
+                            options.out_nodes, &model.output_aliases, options.resolver};
     return FrameworkOf(options) == Framework::kCaffe ? ParseCaffe(source, options.weight)
                                                      : ParseOnnx(source);
   }
   ASSIGN_OR_RETURN(const ge::Graph graph, WithOutputs(*options.graph, options.out_nodes));
   model.output_aliases = ResultAliases(graph);
-  return ConvertGeGraph(graph, edit_inputs);
+  return ConvertGeGraph(graph, edit_inputs, options.resolver);
 }
 
 }  // namespace

@@ -92,7 +92,7 @@ double WeightBytes(const Graph& graph, SeenWeights& seen) {
 
 // Nothing has checked the nodes of a file that is only shown.
 bool IsView(const Node& node) {
-  const OpDef* def = node.set() == OpSet::kBuiltin ? FindOp(node.set(), node.op()) : nullptr;
+  const OpDef* def = node.set() == OpSet::kBuiltin ? FindBuiltIn(node.op()) : nullptr;
   return def != nullptr && def->is_view && node.num_inputs() > 0 && node.num_outputs() > 0;
 }
 

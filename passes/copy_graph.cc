@@ -16,6 +16,7 @@ void Pair(const Value* value, Value* copy, ValueMap& copies) {
 
 Node* CopyNode(const Node& node, ArrayRef<Value*> inputs, Graph& graph, ValueMap& copies) {
   Node* copy = graph.AddNode(node.set(), node.op(), inputs, node.num_outputs());
+  copy->def = node.def;
   copy->name = node.name;
   copy->origin = node.origin;
   copy->fused_from = node.fused_from;

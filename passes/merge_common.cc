@@ -89,7 +89,7 @@ Result<bool> MergeCommon(Graph& graph, const GraphSurvey& survey, const PassOpti
   }
   std::unordered_multimap<size_t, Node*> nodes(survey.nodes().size());
   for (Node& node : llvm::make_early_inc_range(graph.nodes())) {
-    ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
+    const OpDef* def = node.def;
     if (!IsFoldable(*def, node)) continue;
     Node* first = FirstEqual(nodes, Hash(node), &node,
                              [&](const Node& other) { return ComputeTheSame(node, other); });

@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "device/device.h"
-#include "register/lookup/registry.h"
+#include "register/definition/op_def.h"
 #include "register/nodes/residence.h"
 
 namespace openatc {
@@ -36,12 +36,11 @@ class Placer {
       ASSIGN_OR_RETURN(const int inside, PlaceOnDevice(*subgraph.graph, device_));
       count += inside;
     }
-    ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
-    if (!llvm::is_contained(def->devices, device_)) return count;
+    const std::vector<std::string> devices = node.def->Devices();
+    if (!llvm::is_contained(devices, device_)) return count;
     const Status placed = Place(node);
     if (placed.ok()) return count + 1;
-    if (placed.code() != Code::kUnsupported || !llvm::is_contained(def->devices, kCpu))
-      return placed;
+    if (placed.code() != Code::kUnsupported || !llvm::is_contained(devices, kCpu)) return placed;
     Note(fmt::format("{} stays on the CPU: {}", node.Describe(), placed.cause()));
     return count;
   }
@@ -65,8 +64,7 @@ class Placer {
   Status PlaceViews() {
     llvm::DenseSet<const Node*> leads_to_device;
     for (const Node& node : llvm::reverse(graph_.nodes())) {
-      ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
-      if (!def->is_view || node.num_outputs() != 1) continue;
+      if (!node.def->is_view || node.num_outputs() != 1) continue;
       for (const auto [user, index] : node.output()->uses()) {
         if (WantsOnDevice(*user, index) || (index == 0 && leads_to_device.contains(user))) {
           leads_to_device.insert(&node);

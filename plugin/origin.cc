@@ -104,4 +104,23 @@ std::vector<const OriginMapping*> ListOrigins(Framework framework) {
   return all;
 }
 
+std::vector<std::string> ParserPluginClashes() {
+  std::vector<std::string> clashes;
+  const OriginMapping* winner = nullptr;
+  std::vector<const OriginMapping*> mappings = ListOrigins(Framework::kOnnx);
+  for (const OriginMapping* mapping : ListOrigins(Framework::kCaffe)) mappings.push_back(mapping);
+  for (const OriginMapping* mapping : mappings) {
+    if (!mapping->plugin) continue;
+    if (winner == nullptr || winner->key.ToString() != mapping->key.ToString()) {
+      winner = mapping;
+    } else if (winner->plugin != mapping->plugin) {
+      clashes.push_back(
+          fmt::format("clash: {} is mapped by both {} (to {}) and {} (to {}); the first is used",
+                      mapping->key.ToString(), winner->library, winner->target, mapping->library,
+                      mapping->target));
+    }
+  }
+  return clashes;
+}
+
 }  // namespace openatc

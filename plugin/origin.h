@@ -38,6 +38,7 @@ struct OriginMapping {
   Status (*importer)(ImportContext&) = nullptr;
   std::shared_ptr<const ParserPlugin> plugin;
   std::string library;  // the plugin's file; empty if none
+  std::string target;   // the operator that the plugin makes
 };
 
 void RegisterOrigin(OriginMapping mapping);
@@ -49,5 +50,8 @@ const OriginMapping* FindOrigin(const OriginKey& key);
 
 // All that FindOrigin can choose from, sorted by domain, type, version and rank.
 std::vector<const OriginMapping*> ListOrigins(Framework framework);
+
+// A warning for each operator that two plugins on the search path both map.
+std::vector<std::string> ParserPluginClashes();
 
 }  // namespace openatc

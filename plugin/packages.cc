@@ -15,10 +15,10 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "openatc/fork_safe.h"
+#include "plugin/catalog.h"
 #include "plugin/elf_file.h"
-#include "plugin/ge/catalog.h"
-#include "plugin/ge/parser_plugin.h"
 #include "plugin/isolation.h"
+#include "plugin/origin.h"
 #include "plugin/package_search.h"
 #include "plugin/plugin_activity.h"
 #include "plugin/shared_object.h"
@@ -105,7 +105,7 @@ Result<void*> OpenAs(const std::string& path, const std::string& name) {
 class Loader {
  public:
   // The error is that of a library that may have parser plugins.
-  Status Load(PackageUse use) {
+  Status Load(PackageUse use, const Resolver& resolver) {
     const std::lock_guard lock(mutex_);
     Search search;
     for (const NamedPackage& package : named_) {
@@ -134,7 +134,14 @@ class Loader {
     }
     Status skipped_parser = search.first_skipped_parser;
     Install(std::move(search));
-    for (std::string& clash : PublishGeOperators(use)) warnings.push_back(std::move(clash));
+    for (const CatalogEntry* entry : ListCatalog()) {
+      llvm::append_range(warnings, entry->clashes);
+      // A compiled model may declare the operator itself.
+      if (use == PackageUse::kRun || entry->is_declared) continue;
+      if (resolver.FindPythonForm(entry->def.name) != nullptr) continue;
+      warnings.push_back(fmt::format("{} implements {}, but no library declares it with REG_OP",
+                                     entry->def.library, entry->def.name));
+    }
     if (use == PackageUse::kCompile) {
       for (std::string& clash : ParserPluginClashes()) warnings.push_back(std::move(clash));
     }
@@ -247,12 +254,14 @@ Loader& TheLoader() {
 
 }  // namespace
 
-Status LoadPackages(PackageUse use) {
-  const Status skipped_parser = TheLoader().Load(use);
+Status LoadPackages(PackageUse use, const Resolver& resolver) {
+  const Status skipped_parser = TheLoader().Load(use, resolver);
   return use == PackageUse::kCompile ? skipped_parser.At("operator packages") : OkStatus();
 }
 
-void SurveyPackages() { (void)TheLoader().Load(PackageUse::kCompile); }
+void SurveyPackages(const Resolver& resolver) {
+  (void)TheLoader().Load(PackageUse::kCompile, resolver);
+}
 
 Status CheckNoneSkippedAbove(std::string_view library) {
   const std::lock_guard lock(Shared().mutex);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "plugin/resolver.h"
 
 namespace openatc {
 
@@ -17,9 +18,9 @@ enum class PackageUse : uint8_t { kRun, kCompile };
 // Loads what the environment names now, and is not loaded yet. Clashes and libraries that cannot
 // load get a warning, and come up again in DescribePackageSearch. For a compile, such a library is
 // an error if it may hold a parser plugin or a pass, since those can change any model.
-Status LoadPackages(PackageUse use);
+Status LoadPackages(PackageUse use, const Resolver& resolver = {});
 // As for a compile, without that error: for those who only list what there is.
-void SurveyPackages();
+void SurveyPackages(const Resolver& resolver = {});
 
 // For each operator that a model uses, with the library that provides it: fails if one that ranks
 // higher could not load, and so may have lost the operator to it. Any name that is not on the

@@ -9,7 +9,6 @@
 #include "plugin/packages.h"
 #include "python/bindings.h"
 #include "python/values.h"
-#include "register/lookup/registry.h"
 
 namespace nb = nanobind;
 
@@ -23,14 +22,14 @@ void LoadLibrary(nb::handle path) {
 
 // Definitions are never freed, so their addresses tell when one has taken another's place.
 nb::bytes CustomOperatorsStamp() {
-  const std::vector<const OpDef*> defs = ListOps(OpSet::kCustom);
+  const std::vector<const OpDef*> defs = Resolver().List();
   return nb::bytes(static_cast<const void*>(defs.data()), defs.size() * sizeof(void*));
 }
 
 nb::list Operators() {
   std::vector<ListedOperator> operators;
   RunWithoutGil([&]() -> Status {
-    ASSIGN_OR_RETURN(operators, ListAllOperators());
+    ASSIGN_OR_RETURN(operators, ListAllOperators(Resolver()));
     return OkStatus();
   });
   nb::list list;
@@ -48,29 +47,29 @@ nb::list Inputs(const ListedOperator& op) {
   return ports;
 }
 
-nb::object DefaultOf(const ListedOperator& op, const AttrDef& attr) {
-  const std::optional<Attribute> value = DefaultAsGiven(op, attr);
-  if (!value) return nb::none();
-  const auto integer = [is_bool = IsOfBools(op, attr)](int64_t n) {
+nb::object DefaultOf(const AttrDef& attr) {
+  if (!attr.default_value) return nb::none();
+  const Attribute value = FromStoredDTypes(*attr.default_value, attr.type());
+  const auto integer = [is_bool = HoldsBools(attr.type())](int64_t n) {
     return is_bool ? nb::object(nb::bool_(n != 0)) : nb::object(nb::int_(n));
   };
   const auto real = [](float x) { return nb::float_(ToText(fmt::format("{}", x))); };
   nb::list items;
-  switch (value->kind()) {
+  switch (value.kind()) {
     case AttrKind::kInt:
-      return integer(value->Int());
+      return integer(value.Int());
     case AttrKind::kFloat:
-      return real(value->Float());
+      return real(value.Float());
     case AttrKind::kString:
-      return ToText(value->String());
+      return ToText(value.String());
     case AttrKind::kListInt:
-      for (const int64_t item : value->Ints()) items.append(integer(item));
+      for (const int64_t item : value.Ints()) items.append(integer(item));
       return items;
     case AttrKind::kListFloat:
-      for (const float item : value->Floats()) items.append(real(item));
+      for (const float item : value.Floats()) items.append(real(item));
       return items;
     case AttrKind::kListString:
-      for (const auto& item : value->Strings()) items.append(ToText(item));
+      for (const auto& item : value.Strings()) items.append(ToText(item));
       return items;
     default:
       return nb::none();
@@ -81,7 +80,7 @@ nb::list AttributesOf(const ListedOperator& op) {
   nb::list attrs;
   for (const AttrDef& attr : op.def.attrs) {
     attrs.append(nb::make_tuple(ToText(attr.name), ToText(NameOf(attr.kind)), attr.is_required,
-                                DefaultOf(op, attr)));
+                                DefaultOf(attr)));
   }
   return attrs;
 }
@@ -144,7 +143,7 @@ nb::bytes CompileCall(const ListedOperator& op, nb::handle types, nb::handle att
     if (device_name != "cpu") RETURN_IF_ERROR(SetFlag(options, "device", device_name));
     RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
     RETURN_IF_ERROR(CheckNoneSkippedAbove(op.def.library).At(op.def.name));
-    ASSIGN_OR_RETURN(Program program, ImportCall(op, call));
+    ASSIGN_OR_RETURN(Program program, ImportCall(options.resolver, op, call));
     RETURN_IF_ERROR(RunPipeline(program, options));
     ASSIGN_OR_RETURN(bytes, SerializeProgram(program));
     return OkStatus();

@@ -9,7 +9,8 @@
 #include <thread>
 #include <vector>
 
-#include "plugin/python/operator.h"
+#include "plugin/python/host.h"
+#include "plugin/resolver.h"
 #include "python/bindings.h"
 #include "python/cancellation.h"
 #include "python/values.h"
@@ -81,9 +82,7 @@ const std::shared_ptr<InterpreterHost>& TheHost() {
 }
 
 void PublishNewOperators() {
-  for (const PythonOperator* op : ValueOrRaise(FetchPythonOperators(TheHost()))) {
-    PublishPythonOperator(*op);
-  }
+  for (const OpDef* def : ValueOrRaise(FetchPythonOperators(TheHost()))) PublishPythonForm(*def);
 }
 
 PYTHON_BINDINGS(module) {

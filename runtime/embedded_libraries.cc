@@ -1,5 +1,6 @@
 #include "runtime/embedded_libraries.h"
 
+#include <map>
 #include <mutex>
 #include <utility>
 
@@ -98,23 +99,20 @@ Result<Names> OpenOnce(ArrayRef<EmbeddedFile> files) {
 
 }  // namespace
 
-Result<PinnedOperators> LoadEmbeddedOperators(const Program& program) {
+Status LoadEmbeddedOperators(const Program& program, Resolver& resolver) {
   const Result<Names> libraries = OpenOnce(program.embedded.files);
   RETURN_IF_ERROR(libraries.status().Fix(
       "install what `omtool info` lists as not carried, or compile the model again on a system "
       "that is no newer than this one"));
-  PinnedOperators operators;
+  resolver.own_libraries = *libraries;
   for (const CustomOpRecord& record : program.custom_ops) {
-    PinnedOperator pinned = PinOperator(record.name, *libraries);
-    if (pinned.pieces.custom_op != nullptr) {
-      operators[record.name] = std::move(pinned);
-    } else if (record.is_embedded) {
+    if (record.is_embedded && resolver.FindOwn(record.name) == nullptr) {
       return Error(Code::kPlugin, "the embedded libraries registered no kernel for it")
           .At("custom operator " + Quote(record.name))
           .Fix("register it as its library loads, without other files of the package");
     }
   }
-  return operators;
+  return OkStatus();
 }
 
 }  // namespace openatc

@@ -3,12 +3,12 @@
 
 #include "base/status.h"
 #include "om/program.h"
-#include "plugin/ge/pinned.h"
+#include "plugin/resolver.h"
 
 namespace openatc {
 
-// Runs the program's embedded code, and gives the operators that it defines. No other model sees
-// them. Equal code is loaded once, and stays until the process ends.
-Result<PinnedOperators> LoadEmbeddedOperators(const Program& program);
+// Runs the program's embedded code, and shows its operators to this resolver and to no other. Equal
+// code is loaded once, and stays until the process ends.
+Status LoadEmbeddedOperators(const Program& program, Resolver& resolver);
 
 }  // namespace openatc

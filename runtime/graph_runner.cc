@@ -102,9 +102,9 @@ Status GraphRunner::MakeStates(DeviceStreams& streams) {
   for (const ScheduledNode& scheduled : schedule_.nodes) {
     ASSIGN_OR_RETURN(streams_.emplace_back(), streams.On(scheduled.device));
     std::shared_ptr<void>& state = states_.emplace_back();
-    if (!scheduled.def->make_state) continue;
+    if (scheduled.kernel == nullptr || !scheduled.kernel->make_state) continue;
     const StreamScope scope(streams_.back());
-    const Result<std::shared_ptr<void>> made = scheduled.def->make_state(*scheduled.node);
+    const Result<std::shared_ptr<void>> made = scheduled.kernel->make_state(*scheduled.node);
     if (!made.ok()) return made.status().At(scheduled.node->Describe());
     state = streams_.back() == nullptr ? *made : streams_.back()->Adopt(*made);
   }

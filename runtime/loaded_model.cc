@@ -6,9 +6,7 @@
 #include "base/fork_safe_mutex.h"
 #include "base/quote.h"
 #include "graph/ir/verify.h"
-#include "plugin/ge/catalog.h"
-#include "plugin/packages.h"
-#include "plugin/python/forms.h"
+#include "plugin/catalog.h"
 #include "plugin/stored_code.h"
 #include "register/lookup/registry.h"
 #include "runtime/embedded_libraries.h"
@@ -18,14 +16,13 @@
 namespace openatc {
 namespace {
 
-Status CheckCustomOp(const CustomOpRecord& record) {
+Status CheckCustomOp(const Resolver& resolver, const CustomOpRecord& record) {
   // Its nodes say what they need, and are checked against whichever form there is.
   if (record.signature == AnySignature(record.name)) return OkStatus();
-  const OpDef* def = FindOp(OpSet::kCustom, record.name);
+  const OpDef* def = resolver.Find(record.name);
   if (def == nullptr) {
-    if (FindGePieces(record.name).custom_op != nullptr) {
-      RETURN_IF_ERROR(CreateGeOperator("", record.name).status());
-    }
+    const CatalogEntry& entry = resolver.EntryOf(record.name);
+    if (entry.has_kernel()) RETURN_IF_ERROR(entry.CheckDeclared());
     return Error(Code::kNotFound, "no package provides it; the model was compiled with {}\n{}",
                  record.package, DescribePackageSearch())
         .Fix("add that package's folder to ASCEND_CUSTOM_OPP_PATH");
@@ -41,9 +38,10 @@ Status CheckCustomOp(const CustomOpRecord& record) {
 }
 
 // For an operator whose code the model carries, and which was looked for elsewhere.
-Status CheckWithoutTrust(const CustomOpRecord& record) {
-  const bool is_installed = FindOp(OpSet::kCustom, record.name) || FindCppForm(record.name);
-  const Status status = CheckCustomOp(record);
+Status CheckWithoutTrust(const Resolver& resolver, const CustomOpRecord& record) {
+  const bool is_installed =
+      resolver.Find(record.name) || resolver.EntryOf(record.name).has_kernel();
+  const Status status = CheckCustomOp(resolver, record);
   if (is_installed && status.ok()) return status;
   const std::string cause =
       is_installed ? std::string(status.cause())
@@ -58,18 +56,16 @@ Status CheckWithoutTrust(const CustomOpRecord& record) {
           "and OPENATC_TRUST_EMBEDDED_CODE=1 for ACL and Horizon programs");
 }
 
-Status FindCustomOps(ArrayRef<CustomOpRecord> records) {
-  const auto is_pinned = [](const CustomOpRecord& op) {
-    return PinScope::Find(op.name) != nullptr;
-  };
-  if (!llvm::all_of(records, is_pinned)) RETURN_IF_ERROR(LoadPackages(PackageUse::kRun));
+Status FindCustomOps(const Resolver& resolver, ArrayRef<CustomOpRecord> records) {
+  const auto is_carried = [&](const CustomOpRecord& op) { return resolver.FindOwn(op.name); };
+  if (!llvm::all_of(records, is_carried)) RETURN_IF_ERROR(LoadPackages(PackageUse::kRun));
   for (const CustomOpRecord& record : records) {
-    const auto check = record.is_embedded && !is_pinned(record) ? CheckWithoutTrust : CheckCustomOp;
+    const auto check =
+        record.is_embedded && !is_carried(record) ? CheckWithoutTrust : CheckCustomOp;
     const std::string place = "custom operator " + Quote(record.name);
-    RETURN_IF_ERROR(check(record).At(place));
-    if (is_pinned(record)) continue;
-    const auto* kernel = FindGePieces(record.name).custom_op;
-    RETURN_IF_ERROR(CheckNoneSkippedAbove(kernel != nullptr ? kernel->library : "").At(place));
+    RETURN_IF_ERROR(check(resolver, record).At(place));
+    if (is_carried(record)) continue;
+    RETURN_IF_ERROR(CheckNoneSkippedAbove(resolver.EntryOf(record.name).def.library).At(place));
   }
   return OkStatus();
 }
@@ -77,7 +73,7 @@ Status FindCustomOps(ArrayRef<CustomOpRecord> records) {
 // An operator that this release lacks is reported at its node.
 Status CheckOpVersions(const Program& program) {
   for (const auto& [name, version] : program.op_versions) {
-    const OpDef* def = FindOp(OpSet::kBuiltin, name);
+    const OpDef* def = FindBuiltIn(name);
     if (def == nullptr || version <= def->version) continue;
     return Unsupported(
                "the model uses version {} of the operator {}, and this release has version {}",
@@ -94,7 +90,8 @@ LoadedModel::LoadedModel(Program program, int threads)
 LoadedModel::~LoadedModel() = default;
 
 Result<std::unique_ptr<LoadedModel>> LoadedModel::Create(Program program, int threads,
-                                                         bool trust_embedded_code) {
+                                                         bool trust_embedded_code,
+                                                         Resolver resolver) {
   if (threads < 0 || threads > kMaxThreads) {
     return Invalid("{} is not a usable number of threads", threads)
         .Fix(fmt::format("use 1 to {}, or 0 for all the cores that the process may use",
@@ -104,12 +101,12 @@ Result<std::unique_ptr<LoadedModel>> LoadedModel::Create(Program program, int th
   RETURN_IF_ERROR(Verify(*program.graph));
   std::unique_ptr<LoadedModel> model(new LoadedModel(std::move(program), threads));
   if (trust_embedded_code && !model->program_.embedded.files.empty()) {
-    ASSIGN_OR_RETURN(model->embedded_operators_, LoadEmbeddedOperators(model->program_));
+    RETURN_IF_ERROR(LoadEmbeddedOperators(model->program_, resolver));
   }
   model->trusts_code_ = trust_embedded_code;
   const ModelTrustScope trust(trust_embedded_code);
-  const PinScope scope(model->embedded_operators_);
-  RETURN_IF_ERROR(FindCustomOps(model->program_.custom_ops));
+  RETURN_IF_ERROR(FindCustomOps(resolver, model->program_.custom_ops));
+  RETURN_IF_ERROR(resolver.Bind(*model->program_.graph));
   ASSIGN_OR_RETURN(model->schedules_, MakeSchedules(*model->program_.graph));
   ASSIGN_OR_RETURN(std::unique_ptr<Session> session, model->BorrowSession());
   model->idle_sessions_.push_back(std::move(session));
@@ -137,7 +134,6 @@ Status LoadedModel::RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outpu
   CHECK_THAT(outputs.size() == graph().outputs().size());
   try {
     const ModelTrustScope trust(trusts_code_);
-    const PinScope scope(embedded_operators_);
     RETURN_IF_ERROR(CheckInputs(program_, inputs));
     ASSIGN_OR_RETURN(std::unique_ptr<Session> session, BorrowSession());
     Status status = session->Run(inputs, outputs, observer);
@@ -164,7 +160,6 @@ Result<std::unique_ptr<Session>> LoadedModel::BorrowSession() const {
 
 Result<std::vector<Shape>> LoadedModel::OutputShapes(ArrayRef<Datum> inputs) const {
   RETURN_IF_ERROR(CheckInputs(program_, inputs));
-  const PinScope scope(embedded_operators_);
   return PlanOutputShapes(schedules_.front(), inputs);
 }
 

@@ -1,7 +1,6 @@
 // A program that is ready to run.
 #pragma once
 
-#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -11,12 +10,12 @@
 #include "base/thread_pool.h"
 #include "graph/data/datum.h"
 #include "om/program.h"
+#include "plugin/resolver.h"
 
 namespace openatc {
 
 class RunObserver;
 class Session;
-struct PinnedOperator;
 struct Schedule;
 
 inline constexpr int kMaxThreads = 1024;
@@ -24,18 +23,17 @@ inline constexpr int kMaxThreads = 1024;
 // Immutable, and shared between threads: each running call borrows a session of its own.
 class LoadedModel {
  public:
-  // Finds the custom operators in the program's own code, if that is trusted, and otherwise on
-  // ASCEND_CUSTOM_OPP_PATH. Checks every node against its operator, and opens the first session.
-  // `threads` counts the caller; 0 is the default.
+  // Finds the operators that the nodes lack: in the program's own code, if that is trusted, and
+  // otherwise where `resolver` looks. Checks every node against its operator, and opens the first
+  // session. `threads` counts the caller; 0 is the default.
   static Result<std::unique_ptr<LoadedModel>> Create(Program program, int threads,
-                                                     bool trust_embedded_code = false);
+                                                     bool trust_embedded_code = false,
+                                                     Resolver resolver = {});
   ~LoadedModel();
 
   const Program& program() const { return program_; }
   const Graph& graph() const { return *program_.graph; }
   int threads() const { return pool_.size(); }
-  // For a PinScope around any other look at the graph's operators.
-  const auto& embedded_operators() const { return embedded_operators_; }
 
   // The error lists the inputs that there are.
   Result<int> InputIndex(std::string_view name) const;
@@ -56,7 +54,6 @@ class LoadedModel {
 
   Program program_;
   bool trusts_code_ = false;
-  std::map<std::string, PinnedOperator, std::less<>> embedded_operators_;
   std::vector<Schedule> schedules_;
   mutable ThreadPool pool_;
   // Under ForkSafeMutex<LoadedModel>.

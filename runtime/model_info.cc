@@ -2,15 +2,16 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "graph/types.h"
-
 namespace openatc {
 namespace {
 
+// As openatc/model_info_c.h numbers them.
+constexpr int kFormatNchw = 0;
+constexpr int kFormatAny = 2;
+
 int FormatOf(ArrayRef<Value*> ports, const std::vector<int>& recorded, size_t index) {
   if (index < recorded.size()) return recorded[index];
-  return index < ports.size() && ports[index]->shape().rank() == 4 ? ge::FORMAT_NCHW
-                                                                   : ge::FORMAT_ND;
+  return index < ports.size() && ports[index]->shape().rank() == 4 ? kFormatNchw : kFormatAny;
 }
 
 openatc_single_op_attr_kind KindOf(const SingleOp::Attr& attr) {
@@ -60,13 +61,13 @@ const openatc_single_op* openatc_model_single_op(const openatc_model* model) {
 }
 
 int openatc_model_input_format(const openatc_model* model, size_t index) {
-  if (model == nullptr) return ge::FORMAT_ND;
+  if (model == nullptr) return kFormatAny;
   const Program& program = InfoOf(*model).program();
   return FormatOf(program.graph->inputs(), program.input_formats, index);
 }
 
 int openatc_model_output_format(const openatc_model* model, size_t index) {
-  if (model == nullptr) return ge::FORMAT_ND;
+  if (model == nullptr) return kFormatAny;
   const Program& program = InfoOf(*model).program();
   return FormatOf(program.graph->outputs(), program.output_formats, index);
 }

@@ -51,7 +51,7 @@ Status PrepareKernel(Step& step, ArrayRef<Operand> operands, int threads) {
     if (step.scheduled->device == nullptr) RETURN_IF_ERROR(CheckFitsMemory(bytes));
   }
   if (def.is_view || MakesNothing(def, step.output_types)) return OkStatus();
-  step.kernel = def.make_kernel();
+  step.kernel = step.scheduled->kernel->make_kernel();
   PrepareContext context(*step.scheduled->node, operands, step.output_types, threads);
   RETURN_IF_ERROR(step.kernel->Prepare(context));
   step.scratch_bytes = context.scratch_bytes();

@@ -6,18 +6,16 @@
 #include <tuple>
 
 #include "register/definition/plugin_address.h"
-#include "register/lookup/registry.h"
+#include "register/nodes/kernel_choice.h"
 #include "runtime/device_streams.h"
 
 namespace openatc {
 namespace {
 
-Result<const OpDef*> RunnableDefOf(Node& node) {
-  ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
-  RETURN_IF_ERROR(Conform(*def, node));
-  if (def->make_kernel || def->is_view) return def;
-  return Error(Code::kNotFound, "{} is declared, but has no kernel", def->name)
-      .Fix("add the library with its REG_AUTO_MAPPING_OP class to the package");
+Result<const KernelDef*> KernelOf(Node& node) {
+  RETURN_IF_ERROR(Conform(*node.def, node));
+  if (node.def->is_view) return nullptr;
+  return ChooseKernel(node);
 }
 
 // One copy of each constant on each device.
@@ -95,9 +93,9 @@ Result<Schedule> MakeSchedule(Graph& graph, Uploads& uploads, std::vector<Graph*
   add_slots(graph.inputs());
   add_slots(graph.constants());
   for (Node& node : graph.nodes()) {
-    const Result<const OpDef*> def = RunnableDefOf(node);
-    if (!def.ok()) return def.status().At(node.Describe());
-    ScheduledNode scheduled{&node, *def, {}, static_cast<int>(schedule.slots.size())};
+    const Result<const KernelDef*> kernel = KernelOf(node);
+    if (!kernel.ok()) return kernel.status().At(node.Describe());
+    ScheduledNode scheduled{&node, node.def, *kernel, {}, static_cast<int>(schedule.slots.size())};
     for (const Value* input : node.inputs()) {
       scheduled.inputs.push_back(input != nullptr ? slot_of.lookup(input) : kNoSlot);
     }

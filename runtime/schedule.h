@@ -16,6 +16,7 @@ inline constexpr int kNoSlot = -1;
 struct ScheduledNode {
   const Node* node;
   const OpDef* def;
+  const KernelDef* kernel;     // null for a view
   SmallVector<int, 4> inputs;  // kNoSlot where absent
   int first_output;            // the outputs have consecutive slots
   Device* device = nullptr;    // null for the CPU

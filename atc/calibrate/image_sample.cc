@@ -31,9 +31,9 @@ Result<Tensor> Apply(std::string_view op, ArrayRef<Tensor> tensors, Attributes a
   }
   Node& node = *graph.AddNode(OpSet::kBuiltin, op, inputs, 1);
   node.attrs = std::move(attrs);
-  ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
-  RETURN_IF_ERROR(Conform(*def, node));
-  ASSIGN_OR_RETURN(const std::vector<Datum> results, Evaluate(*def, node, OperandsOf(node)));
+  node.def = FindBuiltIn(op);
+  RETURN_IF_ERROR(Conform(*node.def, node));
+  ASSIGN_OR_RETURN(const std::vector<Datum> results, Evaluate(node, OperandsOf(node)));
   return results[0].tensor();
 }
 

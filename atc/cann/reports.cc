@@ -83,7 +83,8 @@ std::string CheckReport(const CompileOptions& options, const Status& outcome) {
   Json ops = Json::array();
   size_t num_failed = 0;
   const auto survey = FrameworkOf(options) == Framework::kCaffe ? SurveyCaffe : SurveyOnnx;
-  for (const SurveyedNode& node : survey({options.model, options.model_bytes})) {
+  for (const SurveyedNode& node : survey(
+           {.path = options.model, .bytes = options.model_bytes, .resolver = options.resolver})) {
     num_failed += node.is_known ? 0 : 1;
     ops.push_back({{"name", node.name},
                    {"type", node.origin},

@@ -11,8 +11,8 @@
 #include "base/suggest.h"
 #include "om/model_file.h"
 #include "parser/plugin/graph_to_ir.h"
-#include "plugin/ge/catalog.h"
 #include "plugin/ge/convert.h"
+#include "plugin/ge/registration.h"
 #include "plugin/packages.h"
 
 namespace openatc {
@@ -26,8 +26,8 @@ ge::TensorDesc DescOf(const Port& port) {
 }
 
 // A dynamic port gets the tensors that name it or, where none does, those that are left over.
-Status CreatePorts(GeOperator& op, GeSide side, const std::vector<Port>& given) {
-  for (const GePrototype::Port& port : op.declared(side)) {
+Status CreatePorts(GeOperator& op, PortSide side, const std::vector<Port>& given) {
+  for (const PortDef& port : op.declared(side)) {
     if (port.arity != Arity::kDynamic) continue;
     const size_t named =
         llvm::count_if(given, [&](const Port& one) { return one.dynamic_port == port.name; });
@@ -35,7 +35,7 @@ Status CreatePorts(GeOperator& op, GeSide side, const std::vector<Port>& given) 
     op.CreateInstances(side, port.name, named > 0 ? named : left_over);
   }
   const size_t count = op.ports(side).size();
-  const bool is_input = side == GeSide::kInput;
+  const bool is_input = side == PortSide::kInput;
   if (is_input ? given.size() <= count : given.size() == count) return OkStatus();
   return Invalid("it has {} {}, but {} are described", count, is_input ? "inputs" : "outputs",
                  given.size())
@@ -47,7 +47,7 @@ Status CheckDeclared(const GeOperator& op, const std::string& attr) {
   if (op.prototype.FindAttr(attr) != nullptr) return OkStatus();
   std::vector<std::string> known;
   known.reserve(op.prototype.attrs.size());
-  for (const GePrototype::Attr& declared : op.prototype.attrs) known.push_back(declared.name);
+  for (const AttrDef& declared : op.prototype.attrs) known.push_back(declared.name);
   return Invalid("{} declares no attribute {}", op.type, Quote(attr))
       .Fix(Suggest(attr, known, "attributes"));
 }
@@ -55,8 +55,8 @@ Status CheckDeclared(const GeOperator& op, const std::string& attr) {
 Result<ge::Graph> MakeGraph(const SingleOpRequest& request, std::vector<int>& model_inputs) {
   const std::string& type = request.record.type;
   ASSIGN_OR_RETURN(ge::Operator op, CreateGeOperator(type, type));
-  RETURN_IF_ERROR(CreatePorts(*HandleAccess::Of(op), GeSide::kInput, request.inputs));
-  RETURN_IF_ERROR(CreatePorts(*HandleAccess::Of(op), GeSide::kOutput, request.outputs));
+  RETURN_IF_ERROR(CreatePorts(*HandleAccess::Of(op), PortSide::kInput, request.inputs));
+  RETURN_IF_ERROR(CreatePorts(*HandleAccess::Of(op), PortSide::kOutput, request.outputs));
   for (size_t i = 0; i < request.attr_values.size(); ++i) {
     RETURN_IF_ERROR(CheckDeclared(*HandleAccess::Of(op), request.record.attrs[i].name));
     op.SetAttr(request.record.attrs[i].name, request.attr_values[i]);
@@ -110,7 +110,7 @@ Result<Program> Build(const SingleOpRequest& request, const CompileOptions& opti
   Program program;
   std::vector<int>& model_inputs = program.single_op.emplace(request.record).model_inputs;
   ASSIGN_OR_RETURN(const ge::Graph graph, MakeGraph(request, model_inputs));
-  ASSIGN_OR_RETURN(program.graph, ConvertGeGraph(graph));
+  ASSIGN_OR_RETURN(program.graph, ConvertGeGraph(graph, nullptr, options.resolver));
   for (size_t i = 0; i < request.inputs.size(); ++i) {
     if (model_inputs[i] < 0) continue;
     const Shape& shape = program.graph->inputs()[model_inputs[i]]->shape();
@@ -155,7 +155,7 @@ Result<std::string> CompileSingleOps(const CompileOptions& options) {
         .At("--output")
         .Fix("add --output=FOLDER");
   }
-  RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile));
+  RETURN_IF_ERROR(LoadPackages(PackageUse::kCompile, options.resolver));
   ASSIGN_OR_RETURN(const auto requests, ReadSingleOpFile(options.singleop));
   std::vector<Program> programs;
   for (const SingleOpRequest& request : requests) {

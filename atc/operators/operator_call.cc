@@ -154,7 +154,8 @@ int DefaultOutputCount(const OpDef& def) {
   return static_cast<int>(required > 0 ? required : std::max<int64_t>(def.outputs.size(), 1));
 }
 
-Result<Program> ImportCall(const ListedOperator& op, const OperatorCall& call) {
+Result<Program> ImportCall(const Resolver& resolver, const ListedOperator& op,
+                           const OperatorCall& call) {
   const Result<onnx::ModelProto> model = MakeModel(op, call);
   RETURN_IF_ERROR(model.status().At(op.def.name));
   const auto set_types = [&](std::vector<ModelInput>& inputs) {
@@ -171,7 +172,7 @@ Result<Program> ImportCall(const ListedOperator& op, const OperatorCall& call) {
     const MessageCapture capture([&](Severity severity, std::string_view text) {
       if (severity == Severity::kWarning) warnings.emplace_back(text);
     });
-    return ParseOnnx({.bytes = bytes, .edit_inputs = set_types});
+    return ParseOnnx({.bytes = bytes, .edit_inputs = set_types, .resolver = resolver});
   }();
   for (const std::string& warning : warnings) Warn(warning);
   RETURN_IF_ERROR(graph.status().Fix(

@@ -23,6 +23,7 @@ int DefaultOutputCount(const OpDef& def);
 
 // The call as an ONNX node of the newest opset, imported and ready for RunPipeline. The program's
 // inputs are those that are not left out.
-Result<Program> ImportCall(const ListedOperator& op, const OperatorCall& call);
+Result<Program> ImportCall(const Resolver& resolver, const ListedOperator& op,
+                           const OperatorCall& call);
 
 }  // namespace openatc

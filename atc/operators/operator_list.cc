@@ -7,11 +7,7 @@
 #include "base/suggest.h"
 #include "parser/onnx/signatures.h"
 #include "parser/plugin/schema_mapping.h"
-#include "plugin/api/schema.h"
-#include "plugin/ge/catalog.h"
-#include "plugin/ge/parser_plugin.h"
-#include "plugin/packages.h"
-#include "plugin/python/operator.h"
+#include "plugin/catalog.h"
 #include "plugin/origin.h"
 #include "register/lookup/registry.h"
 
@@ -21,7 +17,7 @@ namespace {
 ListedOperator OfImporter(const OriginKey& key) {
   // Another vendor's operator may have one of ONNX's names, with other ports.
   const bool is_standard = key.domain.starts_with(kOnnxDomain);
-  const OpDef* ours = is_standard ? FindOp(OpSet::kBuiltin, key.type) : nullptr;
+  const OpDef* ours = is_standard ? FindBuiltIn(key.type) : nullptr;
   ListedOperator op{.source = ours ? OperatorSource::kBuiltIn : OperatorSource::kExpansion,
                     .domain = key.domain,
                     .def = ours ? *ours : OpDef{.name = key.type}};
@@ -35,32 +31,26 @@ ListedOperator OfParserPlugin(const OriginMapping& mapping) {
           .domain = mapping.key.domain,
           .def = {.name = mapping.key.type, .library = mapping.library},
           .has_signature = false,
-          .target = mapping.plugin->ge_type};
+          .target = mapping.target};
 }
 
-void AddSchema(const ApiSchema& schema, OpDef& def) {
-  def.doc = schema.doc;
-  // The number of a port's values is filled in where a node leaves it out.
-  for (const auto& port :
-       llvm::concat<const ApiSchema::PortType>(schema.input_types, schema.output_types)) {
-    for (AttrDef& attr : def.attrs) attr.is_required &= attr.name != port.count;
-  }
-}
-
-ListedOperator OfCustom(const OpDef& def) {
+ListedOperator OfCustom(const Resolver& resolver, const OpDef& def) {
   ListedOperator op{.source = OperatorSource::kCustom,
                     .domain = std::string(kDirectDomain),
                     .versions = {1},
                     .def = def,
-                    .shadowed = ShadowedImplementations(def.name)};
-  if (const auto* schema = FindGePieces(def.name).schema) AddSchema(*schema->value, op.def);
-  const PythonOperator* python = FindPythonOperator(def.name);
-  if (python == nullptr || &python->def == &def) return op;
-  op.shadowed.push_back(python->file);
+                    .shadowed = resolver.EntryOf(def.name).shadowed};
+  // The number of a port's values is filled in where a node leaves it out.
+  for (const PortDef& port : llvm::concat<const PortDef>(def.inputs, def.outputs)) {
+    for (AttrDef& attr : op.def.attrs) attr.is_required &= attr.name != port.count;
+  }
+  const OpDef* python = resolver.FindPythonForm(def.name);
+  if (python == nullptr || python == &def) return op;
+  op.shadowed.push_back(python->library);
   // The class declares what a bare kernel or a layer does not, and nodes are checked against it.
-  op.def = python->def;
+  op.def = *python;
   op.def.library = def.library;
-  op.def.devices = def.devices;
+  op.def.kernels = def.kernels;
   return op;
 }
 
@@ -93,11 +83,6 @@ void AddMappings(ArrayRef<const OriginMapping*> mappings, std::vector<ListedOper
 
 }  // namespace
 
-std::vector<std::string> ListedOperator::Devices() const {
-  const OpDef* runs = target.empty() ? &def : FindOp(OpSet::kCustom, target);
-  return runs == nullptr || runs->devices.empty() ? std::vector<std::string>{"cpu"} : runs->devices;
-}
-
 int ListedOperator::Precedence() const {
   if (is_loaded()) return source == OperatorSource::kCustom ? 0 : 1;
   return domain == kOnnxDomain ? 2 : 3;
@@ -108,15 +93,19 @@ std::string ListedOperator::SourceText() const {
   return def.library.empty() ? "the application" : def.library;
 }
 
-Result<std::vector<ListedOperator>> ListAllOperators() {
-  SurveyPackages();
+Result<std::vector<ListedOperator>> ListAllOperators(const Resolver& resolver) {
+  SurveyPackages(resolver);
   std::map<std::pair<std::string, std::string>, std::vector<const OriginMapping*>> by_name;
   for (const OriginMapping* mapping : ListOrigins(Framework::kOnnx)) {
     by_name[{mapping->key.domain, mapping->key.type}].push_back(mapping);
   }
   std::vector<ListedOperator> list;
   for (const auto& [name, mappings] : by_name) AddMappings(mappings, list);
-  for (const OpDef* def : ListOps(OpSet::kCustom)) list.push_back(OfCustom(*def));
+  for (ListedOperator& op : list) {
+    const OpDef* runs = op.target.empty() ? nullptr : resolver.Find(op.target);
+    if (runs != nullptr) op.def.kernels = runs->kernels;
+  }
+  for (const OpDef* def : resolver.List()) list.push_back(OfCustom(resolver, *def));
   return list;
 }
 
@@ -130,8 +119,8 @@ std::vector<const ListedOperator*> OperatorsNamed(const std::vector<ListedOperat
   return named;
 }
 
-Result<ListedOperator> FindOperator(std::string_view name) {
-  ASSIGN_OR_RETURN(const std::vector<ListedOperator> operators, ListAllOperators());
+Result<ListedOperator> FindOperator(const Resolver& resolver, std::string_view name) {
+  ASSIGN_OR_RETURN(const std::vector<ListedOperator> operators, ListAllOperators(resolver));
   const std::vector<const ListedOperator*> named = OperatorsNamed(operators, name);
   if (!named.empty()) return *named[0];
   std::vector<std::string> names;

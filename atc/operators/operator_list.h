@@ -2,12 +2,12 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/status.h"
+#include "plugin/resolver.h"
 #include "register/definition/op_def.h"
 
 namespace openatc {
@@ -24,7 +24,7 @@ struct ListedOperator {
   std::string FullName() const { return domain + "::" + def.name; }
   // "built in", "expansion", or a plugin's file.
   std::string SourceText() const;
-  std::vector<std::string> Devices() const;  // "cpu" included
+  std::vector<std::string> Devices() const { return def.Devices(); }
   // Among operators of one name, the lowest has the bare name.
   int Precedence() const;
 
@@ -39,18 +39,14 @@ struct ListedOperator {
 };
 
 // Loads the packages on the search path. ONNX names come by domain and name, and then custom ones.
-Result<std::vector<ListedOperator>> ListAllOperators();
+Result<std::vector<ListedOperator>> ListAllOperators(const Resolver& resolver);
 
 // "domain::Name", or a bare name, which is a loaded operator's before it is ONNX's. The error
 // suggests a name.
-Result<ListedOperator> FindOperator(std::string_view name);
+Result<ListedOperator> FindOperator(const Resolver& resolver, std::string_view name);
 // All that a bare name may mean, in FindOperator's order.
 std::vector<const ListedOperator*> OperatorsNamed(const std::vector<ListedOperator>& operators,
                                                   std::string_view name);
-
-// An OpDef holds bools as ints, and element types by GE's numbers. A caller gives ONNX's.
-bool IsOfBools(const ListedOperator& op, const AttrDef& attr);
-std::optional<Attribute> DefaultAsGiven(const ListedOperator& op, const AttrDef& attr);
 
 // Text, ports, attributes with their defaults, types and devices.
 std::string DescribeOperator(const ListedOperator& op);

@@ -6,9 +6,6 @@
 
 #include "atc/operators/operator_list.h"
 #include "base/quote.h"
-#include "plugin/ge/catalog.h"
-#include "plugin/ge/convert.h"
-#include "plugin/python/operator.h"
 
 namespace openatc {
 namespace {
@@ -26,15 +23,7 @@ std::string ListText(const Items& items, Format format) {
   return "[" + text + "]";
 }
 
-bool HoldsBools(GeAttrType type) {
-  return type == GeAttrType::kBool || type == GeAttrType::kListBool;
-}
-
-bool HoldsDTypes(GeAttrType type) {
-  return type == GeAttrType::kType || type == GeAttrType::kListType;
-}
-
-std::string ValueText(const Attribute& value, GeAttrType type) {
+std::string ValueText(const Attribute& value, AttrType type) {
   const auto integer = [&](int64_t n) {
     if (HoldsDTypes(type)) return fmt::format("{}", static_cast<DType>(n));
     return HoldsBools(type) ? fmt::format("{}", n != 0) : std::to_string(n);
@@ -61,51 +50,29 @@ std::string ValueText(const Attribute& value, GeAttrType type) {
   }
 }
 
-// A prototype tells apart what an OpDef does not, and keeps the types of its ports as text.
-GePrototype PrototypeOf(const OpDef& def) {
-  if (def.set != OpSet::kCustom) return {};
-  const Result<ge::Operator> op = CreateGeOperator("", def.name);
-  return op.ok() ? ge::HandleAccess::Of(*op)->prototype : GePrototype();
-}
-
-std::string PortTypes(const OpDef& def, const PortDef& port, std::string written) {
-  for (const auto& [symbol, types] : def.symbols) {
-    if (symbol != port.type) continue;
-    // Symbols that the schema did not name.
-    if (symbol.starts_with('#')) return AbbreviateTypes(types);
-    return fmt::format("{} ({})", symbol, AbbreviateTypes(types));
+std::string PortTypes(const OpDef& def, const PortDef& port) {
+  if (const TypeSet* types = def.FindSymbol(port.type)) {
+    return fmt::format("{} ({})", port.type, AbbreviateTypes(*types));
   }
-  std::erase(written, '"');
-  return !port.type.empty() ? port.type : !written.empty() ? written : "any";
+  return !port.type.empty() ? port.type : AbbreviateTypes(port.listed.value_or(kAllTypes));
 }
 
-Rows PortRows(const OpDef& def, ArrayRef<PortDef> ports, ArrayRef<GePrototype::Port> declared) {
+Rows PortRows(const OpDef& def, PortSide side) {
   constexpr std::string_view kArities[] = {"", ", optional", ", any number"};
   Rows rows;
-  for (size_t i = 0; i < ports.size(); ++i) {
-    std::string text = PortTypes(def, ports[i], i < declared.size() ? declared[i].types : "");
-    rows.emplace_back(ports[i].name, text.append(kArities[static_cast<int>(ports[i].arity)]));
+  for (const PortDef& port : def.ports(side)) {
+    rows.emplace_back(port.name,
+                      PortTypes(def, port).append(kArities[static_cast<int>(port.arity)]));
   }
   return rows;
 }
 
-GeAttrType TypeOf(const OpDef& def, const AttrDef& attr) {
-  const PythonOperator* python = def.set == OpSet::kCustom ? FindPythonOperator(def.name) : nullptr;
-  if (python != nullptr && llvm::is_contained(python->bool_attrs, attr.name)) {
-    return attr.kind == AttrKind::kInt ? GeAttrType::kBool : GeAttrType::kListBool;
-  }
-  const GePrototype prototype = PrototypeOf(def);
-  const GePrototype::Attr* declared = prototype.FindAttr(attr.name);
-  return declared != nullptr ? declared->type : PlainTypeOf(attr.kind);
-}
-
-Rows AttributeRows(const ListedOperator& op) {
+Rows AttributeRows(const OpDef& def) {
   Rows rows;
-  for (const AttrDef& attr : op.def.attrs) {
-    const GeAttrType type = TypeOf(op.def, attr);
-    std::string text(NameOf(type));
-    if (const std::optional<Attribute> value = DefaultAsGiven(op, attr)) {
-      text += " = " + ValueText(*value, type);
+  for (const AttrDef& attr : def.attrs) {
+    std::string text(NameOf(attr.type()));
+    if (attr.default_value) {
+      text += " = " + ValueText(FromStoredDTypes(*attr.default_value, attr.type()), attr.type());
     } else {
       text += attr.is_required ? ", required" : ", optional";
     }
@@ -154,30 +121,12 @@ std::string AbbreviateTypes(TypeSet types) {
   return text;
 }
 
-bool IsOfBools(const ListedOperator& op, const AttrDef& attr) {
-  return HoldsBools(TypeOf(op.def, attr));
-}
-
-std::optional<Attribute> DefaultAsGiven(const ListedOperator& op, const AttrDef& attr) {
-  if (!attr.default_value || !HoldsDTypes(TypeOf(op.def, attr))) return attr.default_value;
-  const auto renumber = [](int64_t number) {
-    const Result<DType> dtype = FromGe(static_cast<ge::DataType>(number));
-    return static_cast<int64_t>(dtype.ok() ? *dtype : DType::kUndefined);
-  };
-  const Attribute& value = *attr.default_value;
-  if (value.kind() == AttrKind::kInt) return Attribute(renumber(value.Int()));
-  std::vector<int64_t> numbers;
-  for (const int64_t number : value.Ints()) numbers.push_back(renumber(number));
-  return Attribute(std::move(numbers));
-}
-
 std::string DescribeOperator(const ListedOperator& op) {
   const OpDef& def = op.def;
-  const GePrototype prototype = PrototypeOf(def);
   std::string text = def.doc.empty() ? "" : def.doc + "\n";
-  text += Section("Inputs", PortRows(def, def.inputs, prototype.inputs));
-  text += Section("Outputs", PortRows(def, def.outputs, prototype.outputs));
-  text += Section("Attributes", AttributeRows(op));
+  text += Section("Inputs", PortRows(def, PortSide::kInput));
+  text += Section("Outputs", PortRows(def, PortSide::kOutput));
+  text += Section("Attributes", AttributeRows(def));
   text += fmt::format("\nDevices: {}\n", llvm::join(op.Devices(), ", "));
   text += fmt::format("Source:  {}{}\n", op.SourceText(),
                       op.target.empty() ? "" : ", which maps it to " + op.target);

@@ -7,7 +7,7 @@
 #include "atc/compile.h"
 #include "atc/operators/python_worker.h"
 #include "base/file.h"
-#include "plugin/python/calls.h"
+#include "plugin/python/host.h"
 
 namespace openatc {
 namespace {
@@ -35,7 +35,6 @@ Result<std::unique_ptr<PythonFiles>> PythonFiles::Load(const PythonOptions& opti
   std::unique_ptr<PythonFiles> files(new PythonFiles);
   const Result<std::vector<std::string>> paths = ReadablePaths(options.files);
   RETURN_IF_ERROR(paths.status().At("--op_register_files"));
-  std::vector<const PythonOperator*> operators;
   if (!paths->empty()) {
     const std::string folder = options.working_dir.empty() ? "." : options.working_dir;
     RETURN_IF_ERROR(MakeDirectories(folder).At("--working_dir"));
@@ -43,16 +42,18 @@ Result<std::unique_ptr<PythonFiles>> PythonFiles::Load(const PythonOptions& opti
     RETURN_IF_ERROR(worker.status().At("--python"));
     files->worker_ = *worker;
     RETURN_IF_ERROR(LoadPythonFiles(**worker, *paths, folder).At("--op_register_files"));
-    ASSIGN_OR_RETURN(operators, FetchPythonOperators(*worker));
+    ASSIGN_OR_RETURN(files->resolver_.python_operators, FetchPythonOperators(*worker));
   }
-  files->scope_ = std::make_unique<PythonScope>(std::move(operators), options.try_layers);
-  files->scope_->has_files = !paths->empty();
+  files->resolver_.has_python_files = !paths->empty();
+  files->resolver_.tries_layers = options.try_layers;
   return files;
 }
 
-Result<std::unique_ptr<PythonFiles>> PythonFiles::LoadFor(const CompileOptions& options) {
-  return Load(
-      {options.op_register_files, options.python, options.working_dir, options.try_python_layers});
+Result<std::unique_ptr<PythonFiles>> PythonFiles::LoadFor(CompileOptions& options) {
+  ASSIGN_OR_RETURN(auto files, Load({options.op_register_files, options.python, options.working_dir,
+                                     options.try_python_layers}));
+  options.resolver = files->resolver();
+  return files;
 }
 
 PythonFiles::~PythonFiles() {

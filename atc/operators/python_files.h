@@ -7,7 +7,8 @@
 #include <vector>
 
 #include "base/status.h"
-#include "plugin/python/operator.h"
+#include "graph/ir/attribute.h"
+#include "plugin/resolver.h"
 
 namespace openatc {
 
@@ -21,13 +22,15 @@ struct PythonOptions {
   bool try_layers = true;   // on made-up inputs, as they are imported
 };
 
-// While it lives, this thread finds the files' operators in the registry, and so do the models that
-// it loads and runs. Without files, no process is started.
+// Its operators can run while it lives. Without files, no process is started.
 class PythonFiles {
  public:
   static Result<std::unique_ptr<PythonFiles>> Load(const PythonOptions& options);
-  static Result<std::unique_ptr<PythonFiles>> LoadFor(const CompileOptions& options);
+  // Also sets `options.resolver`.
+  static Result<std::unique_ptr<PythonFiles>> LoadFor(CompileOptions& options);
   ~PythonFiles();
+
+  const Resolver& resolver() const { return resolver_; }
 
   // Calls `name(*inputs, **attrs)`, a function at the top level of one of the files. A null input
   // is passed as None.
@@ -38,7 +41,7 @@ class PythonFiles {
   PythonFiles() = default;
 
   std::shared_ptr<PythonWorker> worker_;
-  std::unique_ptr<PythonScope> scope_;
+  Resolver resolver_;
 };
 
 }  // namespace openatc

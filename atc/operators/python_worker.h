@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "plugin/python/operator.h"
+#include "plugin/python/host.h"
 
 namespace openatc {
 

@@ -11,6 +11,7 @@
 #include "om/program.h"
 #include "passes/pass.h"
 #include "plugin/origin.h"
+#include "plugin/resolver.h"
 
 namespace ge {
 class Graph;
@@ -84,6 +85,7 @@ struct CompileOptions {
   std::string python;
   std::string working_dir;
   bool try_python_layers = true;
+  Resolver resolver;  // PythonFiles::LoadFor makes it from the Python options
 
   Mode mode = Mode::kCompile;
   std::string singleop;

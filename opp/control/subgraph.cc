@@ -6,7 +6,6 @@
 #include <unordered_map>
 
 #include "opp/sequence/pieces.h"
-#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {
@@ -30,9 +29,8 @@ std::vector<Shape> OutputShapes(const Graph& graph, ArrayRef<Datum> inputs) {
       operands[i] = {type_of(node.input(i)), contents[node.input(i)]};
     }
     InferContext context(node, operands);
-    const OpDef* def = FindOp(node.set(), node.op());
     // A body that never runs may refuse its inputs. The stored types still hold.
-    if (def == nullptr || !RunRules(*def, context).ok()) continue;
+    if (node.def == nullptr || !RunRules(*node.def, context).ok()) continue;
     for (int i = 0; i < node.num_outputs(); ++i) types[node.output(i)] = context.output(i);
   }
   std::vector<Shape> shapes;

@@ -166,7 +166,7 @@ class BlockKernel final : public Kernel {
 };
 
 void StageAttributes(OpDeclaration& op) {
-  for (const AttrDef& attr : FindOp(OpSet::kBuiltin, "PackedConv")->attrs) {
+  for (const AttrDef& attr : FindBuiltIn("PackedConv")->attrs) {
     for (const std::string_view prefix : kBlockStages) {
       if (attr.default_value)
         op.Attr(std::string(prefix) + attr.name, attr.kind, *attr.default_value);

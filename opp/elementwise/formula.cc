@@ -61,10 +61,10 @@ std::unique_ptr<Kernel> MakeFormulaKernel(Formula formula) {
 }
 
 std::optional<Formula> FindFloatFormula(std::string_view op, int arity) {
-  const OpDef* def = FindOp(OpSet::kBuiltin, op);
-  if (def == nullptr || !def->is_elementwise || !def->make_kernel) return std::nullopt;
+  const OpDef* def = FindBuiltIn(op);
+  if (def == nullptr || !def->is_elementwise || def->kernels.empty()) return std::nullopt;
   if (def->inputs.size() != arity || !MapsFloatsToFloat(*def)) return std::nullopt;
-  const std::unique_ptr<Kernel> kernel = def->make_kernel();
+  const std::unique_ptr<Kernel> kernel = def->kernels[0].make_kernel();
   const auto* formula_kernel = dynamic_cast<const FormulaKernel*>(kernel.get());
   if (formula_kernel == nullptr) return std::nullopt;
   return formula_kernel->formula();

@@ -27,8 +27,9 @@ std::string Counted(size_t count, std::string_view noun) {
 
 }  // namespace
 
-Layer::Layer(Graph& graph, ImportScope& scope, const LayerSpec& spec, const Weights& weights)
-    : ImportContext(graph, scope), spec_(spec), weights_(weights) {
+Layer::Layer(Graph& graph, ImportScope& scope, const Resolver& resolver, const LayerSpec& spec,
+             const Weights& weights)
+    : ImportContext(graph, scope, resolver), spec_(spec), weights_(weights) {
   findings_.line = spec.text->line;
   key = {.framework = Framework::kCaffe, .type = spec.type};
   name = spec.name;

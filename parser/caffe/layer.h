@@ -18,7 +18,8 @@ namespace openatc::caffe {
 // Inputs are the bottoms, and outputs the tops. Mistakes in fields go to findings().
 class Layer final : public ImportContext {
  public:
-  Layer(Graph& graph, ImportScope& scope, const LayerSpec& spec, const Weights& weights);
+  Layer(Graph& graph, ImportScope& scope, const Resolver& resolver, const LayerSpec& spec,
+        const Weights& weights);
 
   Message text() { return {spec_.text, findings_}; }
   // The layer's message `field`, whose own fields are `known`.

@@ -11,7 +11,7 @@
 
 #include "base/quote.h"
 #include "parser/caffe/tokens.h"
-#include "plugin/python/calls.h"
+#include "plugin/python/host.h"
 
 namespace openatc::caffe {
 namespace {

@@ -43,7 +43,7 @@ const OriginMapping* MappingOf(const LayerSpec& layer) {
   return FindOrigin({.framework = Framework::kCaffe, .type = layer.type});
 }
 
-Status CheckTypes(const Net& net) {
+Status CheckTypes(const Net& net, const Resolver& resolver) {
   std::vector<UnknownOperator> unknown;
   for (const LayerSpec& layer : net.layers) {
     if (MappingOf(layer) != nullptr) continue;
@@ -56,12 +56,13 @@ Status CheckTypes(const Net& net) {
     ++same->num_nodes;
   }
   if (unknown.empty()) return OkStatus();
-  return ReportUnknownOperators(unknown).At(net.Place(unknown[0].first_line));
+  return ReportUnknownOperators(resolver, unknown).At(net.Place(unknown[0].first_line));
 }
 
 class NetImporter {
  public:
-  NetImporter(const Net& net, Graph& graph) : net_(net), graph_(graph), values_(net.blobs.size()) {}
+  NetImporter(const Net& net, Graph& graph, const Resolver& resolver)
+      : net_(net), graph_(graph), resolver_(resolver), values_(net.blobs.size()) {}
 
   Status AddInputs(const InputEditor& edit) {
     std::vector<ModelInput> inputs;
@@ -110,7 +111,7 @@ class NetImporter {
  private:
   Status AddLayer(const LayerSpec& spec, const Weights& weights) {
     PluginScope scope;
-    Layer layer(graph_, scope, spec, weights);
+    Layer layer(graph_, scope, resolver_, spec, weights);
     for (const int bottom : spec.bottoms) layer.inputs.push_back(values_[bottom]);
     const OriginMapping& mapping = *MappingOf(spec);
     Status imported;
@@ -141,6 +142,7 @@ class NetImporter {
 
   const Net& net_;
   Graph& graph_;
+  const Resolver& resolver_;
   std::vector<Value*> values_;  // for each blob
   std::vector<const Field*> unknown_fields_ = net_.unknown_fields;
   std::set<std::string> notes_;
@@ -158,10 +160,10 @@ Result<std::unique_ptr<Graph>> ParseCaffe(const OnnxSource& source, const std::s
     for (const caffe::Net::Output& output : net.outputs)
       source.output_aliases->push_back(output.alias);
   }
-  RETURN_IF_ERROR(caffe::CheckTypes(net));
+  RETURN_IF_ERROR(caffe::CheckTypes(net, source.resolver));
   auto graph = std::make_unique<Graph>();
   graph->name = net.name;
-  caffe::NetImporter importer(net, *graph);
+  caffe::NetImporter importer(net, *graph, source.resolver);
   RETURN_IF_ERROR(importer.AddInputs(source.edit_inputs));
   ASSIGN_OR_RETURN(const caffe::Weights blobs, caffe::ReadWeights(weights, net));
   RETURN_IF_ERROR(importer.AddLayers(blobs));

@@ -7,9 +7,9 @@
 
 #include "parser/caffe/literals.h"
 #include "parser/plugin/run_plugin.h"
-#include "plugin/ge/catalog.h"
 #include "plugin/ge/convert.h"
 #include "plugin/ge/parser_plugin.h"
+#include "plugin/ge/registration.h"
 
 namespace openatc::caffe {
 namespace {
@@ -33,9 +33,9 @@ Leaves ParametersOf(const Field& layer) {
 }
 
 // The text cannot tell 1 from 1.0 or from [1], so the operator's declaration does.
-Result<Attribute> AsDeclared(ArrayRef<Field> values, const GePrototype::Attr* declared) {
+Result<Attribute> AsDeclared(ArrayRef<Field> values, const AttrDef* declared) {
   if (declared == nullptr) return AttributeOf(values, values.size() > 1);
-  const AttrKind kind = KindOf(declared->type);
+  const AttrKind kind = KindOf(declared->type());
   ASSIGN_OR_RETURN(const Attribute value,
                    AttributeOf(values, values.size() > 1 || kind >= AttrKind::kListInt));
   // What does not convert is left to the callback.
@@ -44,10 +44,10 @@ Result<Attribute> AsDeclared(ArrayRef<Field> values, const GePrototype::Attr* de
 }
 
 // GetAttr converts nothing, so a callback has to find the type that it expects.
-GeAttrType GeTypeOf(const Attribute& value, const Field& first, const GePrototype::Attr* declared) {
-  if (declared != nullptr && KindOf(declared->type) == value.kind()) return declared->type;
-  if (first.AsTruthWord() && value.kind() == AttrKind::kInt) return GeAttrType::kBool;
-  if (first.AsTruthWord() && value.kind() == AttrKind::kListInt) return GeAttrType::kListBool;
+AttrType GeTypeOf(const Attribute& value, const Field& first, const AttrDef* declared) {
+  if (declared != nullptr && KindOf(declared->type()) == value.kind()) return declared->type();
+  if (first.AsTruthWord() && value.kind() == AttrKind::kInt) return AttrType::kBool;
+  if (first.AsTruthWord() && value.kind() == AttrKind::kListInt) return AttrType::kListBool;
   return PlainTypeOf(value.kind());
 }
 
@@ -84,7 +84,7 @@ Status PluginScope::Import(const ParserPlugin& plugin, Layer& layer, const Net& 
   const Result<ge::Operator> op = CreateGeOperator(layer.name, plugin.ge_type);
   ge::Operator source(layer.name, spec.type);
   for (const auto& [name, values] : ParametersOf(*spec.text)) {
-    const GePrototype::Attr* declared =
+    const AttrDef* declared =
         op.ok() ? ge::HandleAccess::Of(*op)->prototype.FindAttr(name) : nullptr;
     const Result<Attribute> value = AsDeclared(values, declared);
     RETURN_IF_ERROR(value.status().At(name));

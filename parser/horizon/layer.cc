@@ -7,8 +7,7 @@
 
 #include "base/quote.h"
 #include "parser/horizon/trial.h"
-#include "plugin/python/calls.h"
-#include "register/lookup/registry.h"
+#include "plugin/python/host.h"
 
 namespace openatc {
 namespace {
@@ -21,14 +20,12 @@ bool IsModuleOf(std::string module, llvm::StringRef file) {
 }
 
 // Null if the layer has no Python form, and the user has not said that it should.
-Result<const PythonOperator*> FindPythonForm(const CustomLayer& layer) {
-  const PythonOperator* python = FindPythonOperator(layer.kind);
-  const PythonScope* scope = PythonScope::Current();
-  const bool has_files = scope != nullptr && scope->has_files;
-  if (python == nullptr && has_files && FindCppForm(layer.kind) == nullptr) {
+Result<const OpDef*> FindPythonForm(const Resolver& resolver, const CustomLayer& layer) {
+  const OpDef* python = resolver.FindPythonForm(layer.kind);
+  if (python == nullptr && resolver.has_python_files && !resolver.FindCppForm(layer.kind)) {
     std::string known;
-    for (const PythonOperator* op : ListPythonOperators()) {
-      known += fmt::format("\n    {} ({})", op->def.name, op->place);
+    for (const OpDef* def : resolver.ListPythonForms()) {
+      known += fmt::format("\n    {} ({})", def->name, def->place);
     }
     return Error(Code::kNotFound, "no Python file registers a class as {}; they register{}",
                  Quote(layer.kind), known.empty() ? " nothing" : ":" + known)
@@ -37,8 +34,8 @@ Result<const PythonOperator*> FindPythonForm(const CustomLayer& layer) {
             "class's file to op_register_files");
   }
   // A class that the calling process has defined itself need not come from any file.
-  const bool is_from_files = has_files && llvm::is_contained(scope->operators, python);
-  if (is_from_files && !layer.module.empty() && !IsModuleOf(layer.module, python->file)) {
+  const bool is_from_files = llvm::is_contained(resolver.python_operators, python);
+  if (is_from_files && !layer.module.empty() && !IsModuleOf(layer.module, python->library)) {
     return Invalid("its module is {}, but {} is registered at {}", Quote(layer.module), layer.kind,
                    python->place)
         .Fix("set module to the file's path, with dots for slashes and without .py");
@@ -50,7 +47,7 @@ Result<const PythonOperator*> FindPythonForm(const CustomLayer& layer) {
 // a C++ layer is given outputs of these shapes, and cannot object.
 class OutputSettler {
  public:
-  OutputSettler(const CustomLayer& layer, const PythonOperator* python, const Attributes& attrs)
+  OutputSettler(const CustomLayer& layer, const OpDef* python, const Attributes& attrs)
       : layer_(layer), python_(python), attrs_(attrs), outputs_(layer.num_outputs) {
     for (const Value* input : layer.inputs) inputs_.push_back(input ? &input->type : nullptr);
     const auto is_fed = [](const Value* input) { return input && !input->constant(); };
@@ -58,13 +55,12 @@ class OutputSettler {
     first_ = fed == layer.inputs.end() ? 0 : fed - layer.inputs.begin();
   }
 
-  Result<std::vector<DeclaredOutput>> Settle(const Graph& graph) {
+  Result<std::vector<DeclaredOutput>> Settle(const Graph& graph, bool may_try) {
     if (python_ != nullptr) {
-      ASSIGN_OR_RETURN(outputs_, AskPythonRules(*python_, inputs_, attrs_, layer_.num_outputs));
+      ASSIGN_OR_RETURN(outputs_, python_->declare_outputs(inputs_, attrs_, layer_.num_outputs));
     }
     for (int i = 0; i < layer_.num_outputs; ++i) RETURN_IF_ERROR(SettleOutput(i));
-    const PythonScope* scope = PythonScope::Current();
-    if (python_ == nullptr || (scope != nullptr && !scope->try_layers) || !CanTry(inputs_)) {
+    if (python_ == nullptr || !may_try || !CanTry(inputs_)) {
       RETURN_IF_ERROR(doubt_);
     } else {
       RETURN_IF_ERROR(TryLayer(*python_, graph, layer_.inputs, attrs_, outputs_));
@@ -168,7 +164,7 @@ class OutputSettler {
   }
 
   const CustomLayer& layer_;
-  const PythonOperator* python_;
+  const OpDef* python_;
   const Attributes& attrs_;
   SmallVector<const Type*> inputs_;
   size_t first_ = 0;  // the first input that is no constant
@@ -178,7 +174,7 @@ class OutputSettler {
 
 }  // namespace
 
-Result<std::vector<Value*>> AddCustomLayer(Builder& builder, const CustomLayer& layer) {
+Result<std::vector<Value*>> AddCustomLayer(ImportContext& c, const CustomLayer& layer) {
   if (layer.kind.empty()) {
     return Invalid("it does not name its implementation")
         .Fix("give it a kind (Caffe) or a class_name (ONNX)");
@@ -188,14 +184,16 @@ Result<std::vector<Value*>> AddCustomLayer(Builder& builder, const CustomLayer& 
                    layer.num_outputs)
         .Fix("give it at least one output, and one shape for each");
   }
-  ASSIGN_OR_RETURN(const PythonOperator* const python, FindPythonForm(layer));
+  ASSIGN_OR_RETURN(const OpDef* const python, FindPythonForm(c.resolver(), layer));
   Attributes attrs = layer.params;
   if (layer.method != "compute") attrs.Set(kPythonMethodAttr, layer.method);
-  ASSIGN_OR_RETURN(const auto outputs, OutputSettler(layer, python, attrs).Settle(builder.graph()));
+  ASSIGN_OR_RETURN(
+      const auto outputs,
+      OutputSettler(layer, python, attrs).Settle(c.graph(), c.resolver().tries_layers));
   DeclareOutputs(outputs, attrs);
-  ASSIGN_OR_RETURN(const OpDef* def, DefOf(OpSet::kCustom, layer.kind, attrs));
-  std::vector<Value*> values = builder.Apply(*def, layer.inputs, layer.num_outputs, attrs);
-  RETURN_IF_ERROR(builder.status());
+  ASSIGN_OR_RETURN(const OpDef* def, c.resolver().Resolve(OpSet::kCustom, layer.kind, attrs));
+  std::vector<Value*> values = c.Apply(*def, layer.inputs, layer.num_outputs, attrs);
+  RETURN_IF_ERROR(c.status());
   return values;
 }
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/status.h"
-#include "register/nodes/builder.h"
+#include "parser/onnx/importer.h"
 
 namespace openatc {
 
@@ -23,7 +23,7 @@ struct CustomLayer {
   std::string method = "compute";
 };
 
-// Adds the node at the builder's place. The caller puts that place on an error.
-Result<std::vector<Value*>> AddCustomLayer(Builder& builder, const CustomLayer& layer);
+// Adds the node at the context's place. The caller puts that place on an error.
+Result<std::vector<Value*>> AddCustomLayer(ImportContext& c, const CustomLayer& layer);
 
 }  // namespace openatc

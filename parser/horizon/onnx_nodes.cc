@@ -6,8 +6,7 @@
 #include "parser/horizon/layer.h"
 #include "parser/onnx/importer.h"
 #include "parser/plugin/schema_mapping.h"
-#include "plugin/python/calls.h"
-#include "register/lookup/registry.h"
+#include "register/definition/op_def.h"
 
 namespace openatc {
 namespace {
@@ -106,10 +105,10 @@ Status ImportPyOp(ImportContext& c) {
 
 // The node keeps what the class's rules say, for a C++ kernel that has none.
 Status ImportPythonOperator(ImportContext& c) {
-  const PythonOperator& op = *FindPythonOperator(c.key.type);
-  const bool has_fixed_outputs = op.def.outputs[0].arity != Arity::kDynamic;
+  const OpDef& def = *c.resolver().FindPythonForm(c.key.type);
+  const bool has_fixed_outputs = def.outputs[0].arity != Arity::kDynamic;
   const int num_outputs =
-      std::max<int>(c.num_outputs(), has_fixed_outputs ? op.def.outputs.size() : 1);
+      std::max<int>(c.num_outputs(), has_fixed_outputs ? def.outputs.size() : 1);
   Graph scratch;
   std::vector<Value*> stand_ins;
   SmallVector<const Type*> inputs;
@@ -119,28 +118,28 @@ Status ImportPythonOperator(ImportContext& c) {
   }
   Node& node = *scratch.AddNode(OpSet::kCustom, c.key.type, stand_ins, num_outputs);
   node.attrs = c.attrs;
-  RETURN_IF_ERROR(Conform(op.def, node));
-  ASSIGN_OR_RETURN(auto outputs, AskPythonRules(op, inputs, node.attrs, num_outputs));
+  RETURN_IF_ERROR(Conform(def, node));
+  ASSIGN_OR_RETURN(auto outputs, def.declare_outputs(inputs, node.attrs, num_outputs));
   for (DeclaredOutput& output : outputs) {
     if (output.dtype != DType::kUndefined) continue;
     if (c.optional_input(0) == nullptr) {
-      return Invalid("{} ({}) has no first input to take its type from", op.def.name, op.place)
+      return Invalid("{} ({}) has no first input to take its type from", def.name, def.place)
           .Fix("give the class an infer_type method");
     }
     output.dtype = c.inputs[0]->dtype();
   }
   DeclareOutputs(outputs, node.attrs);
-  ASSIGN_OR_RETURN(const OpDef* declared, DefOf(node));
-  return c.Return(c.Apply(*declared, c.inputs, num_outputs, node.attrs));
+  return c.Return(c.Apply(*c.resolver().Find(def.name), c.inputs, num_outputs, node.attrs));
 }
 
 }  // namespace
 
-const OriginMapping* FindPythonMapping(const OriginKey& key) {
+const OriginMapping* FindPythonMapping(const Resolver& resolver, const OriginKey& key) {
   static const auto* const py_op = new OriginMapping{.importer = ImportPyOp};
   static const auto* const python_operator = new OriginMapping{.importer = ImportPythonOperator};
   if (key.type == "PyOp" && key.domain.starts_with("horizon.")) return py_op;
-  return FindPythonOperator(key.type) != nullptr && IsFreeName(key) ? python_operator : nullptr;
+  return resolver.FindPythonForm(key.type) != nullptr && IsFreeName(key) ? python_operator
+                                                                         : nullptr;
 }
 
 }  // namespace openatc

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "plugin/origin.h"
+#include "plugin/resolver.h"
 
 namespace openatc {
 
 // For a PyOp in a horizon.* domain, and a node whose type is the free name of a Python operator.
 // Null for any other.
-const OriginMapping* FindPythonMapping(const OriginKey& key);
+const OriginMapping* FindPythonMapping(const Resolver& resolver, const OriginKey& key);
 
 }  // namespace openatc

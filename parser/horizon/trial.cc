@@ -6,7 +6,7 @@
 
 #include "graph/data/scalar.h"
 #include "graph/shapes/dim_hints.h"
-#include "plugin/python/calls.h"
+#include "register/nodes/evaluate.h"
 
 namespace openatc {
 namespace {
@@ -50,27 +50,23 @@ Result<Tensor> MakeUp(const Value& input, const DimHints& hints, TrialSizes size
   return tensor;
 }
 
-Result<std::vector<Tensor>> RunOnce(const PythonInstance& instance, const Graph& graph,
-                                    ArrayRef<Value*> inputs, ArrayRef<DeclaredOutput> outputs,
-                                    TrialSizes sizes) {
+Result<std::vector<Datum>> RunOnce(const OpDef& python, const Graph& graph, ArrayRef<Value*> inputs,
+                                   const Attributes& attrs, ArrayRef<DeclaredOutput> outputs,
+                                   TrialSizes sizes) {
   const DimHints hints = HintsFor(graph, sizes);
   std::minstd_rand random;  // NOLINT(cert-msc32-c,cert-msc51-cpp): the same in every compile
-  std::vector<Tensor> tensors(inputs.size());
-  std::vector<Type> types(inputs.size());
-  std::vector<const Tensor*> given(inputs.size());
-  std::vector<const Type*> given_types(inputs.size());
+  Graph scratch;
+  std::vector<Value*> given(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (inputs[i] == nullptr) continue;
-    ASSIGN_OR_RETURN(tensors[i], MakeUp(*inputs[i], hints, sizes, random));
-    given[i] = &tensors[i];
-    given_types[i] = &(types[i] = Type::Of(tensors[i]));
+    ASSIGN_OR_RETURN(Tensor tensor, MakeUp(*inputs[i], hints, sizes, random));
+    given[i] = scratch.AddConstant(std::move(tensor));
   }
-  std::vector<Type> expected;
-  for (const DeclaredOutput& output : outputs) {
-    ASSIGN_OR_RETURN(const Shape shape, EvaluateShape(output.shape, given_types));
-    expected.push_back(Type::OfTensor(output.dtype, shape));
-  }
-  return instance.Compute(given, expected);
+  Node& node = *scratch.AddNode(python.set, python.name, given, static_cast<int>(outputs.size()));
+  node.def = &python;
+  node.attrs = attrs;
+  DeclareOutputs(outputs, node.attrs);
+  return Evaluate(node, OperandsOf(node));
 }
 
 std::string FormulasOf(DimsRef dims) {
@@ -87,13 +83,12 @@ bool CanTry(InputTypes inputs) {
   });
 }
 
-Status TryLayer(const PythonOperator& op, const Graph& graph, ArrayRef<Value*> inputs,
+Status TryLayer(const OpDef& python, const Graph& graph, ArrayRef<Value*> inputs,
                 const Attributes& attrs, std::vector<DeclaredOutput>& outputs) {
   const bool is_fixed =
       llvm::all_of(inputs, [](const Value* input) { return !input || input->shape().is_static(); });
-  ASSIGN_OR_RETURN(const auto instance, PythonInstance::Create(op, attrs));
   for (const TrialSizes sizes : ArrayRef(kTrials).take_front(is_fixed ? 1 : 2)) {
-    const Result<std::vector<Tensor>> results = RunOnce(*instance, graph, inputs, outputs, sizes);
+    const auto results = RunOnce(python, graph, inputs, attrs, outputs, sizes);
     if (!results.ok()) {
       const Status& failure = results.status();
       return Error(failure.code(), "{}\n    this was a trial on made-up inputs{}", failure.cause(),
@@ -103,7 +98,7 @@ Status TryLayer(const PythonOperator& op, const Graph& graph, ArrayRef<Value*> i
               failure.fix()));
     }
     for (size_t i = 0; is_fixed && i < outputs.size(); ++i) {
-      outputs[i].shape = FormulasOf((*results)[i].dims());
+      outputs[i].shape = FormulasOf((*results)[i].tensor().dims());
     }
   }
   return OkStatus();

@@ -3,8 +3,7 @@
 
 #include <vector>
 
-#include "register/definition/declared_outputs.h"
-#include "plugin/python/operator.h"
+#include "register/definition/op_def.h"
 
 namespace openatc {
 
@@ -12,7 +11,7 @@ bool CanTry(InputTypes inputs);
 
 // Free dims are tried at two sizes. Where there are none, the results fill in what `outputs` leave
 // open.
-Status TryLayer(const PythonOperator& op, const Graph& graph, ArrayRef<Value*> inputs,
+Status TryLayer(const OpDef& python, const Graph& graph, ArrayRef<Value*> inputs,
                 const Attributes& attrs, std::vector<DeclaredOutput>& outputs);
 
 }  // namespace openatc

@@ -19,6 +19,7 @@
 #include "base/status.h"
 #include "graph/ir/ir.h"
 #include "plugin/origin.h"
+#include "plugin/resolver.h"
 #include "register/nodes/builder.h"
 
 namespace onnx {
@@ -64,9 +65,11 @@ class ImportScope {
 // after the importer returns, and adds the node's place to any error.
 class ImportContext : public Builder {
  public:
-  ImportContext(Graph& graph, ImportScope& scope) : Builder(graph), scope_(scope) {}
+  ImportContext(Graph& graph, ImportScope& scope, const Resolver& resolver)
+      : Builder(graph), scope_(scope), resolver_(resolver) {}
 
   ImportScope& scope() { return scope_; }
+  const Resolver& resolver() const { return resolver_; }
   int64_t opset() const { return key.version; }
 
   int num_inputs() const { return static_cast<int>(inputs.size()); }
@@ -99,6 +102,7 @@ class ImportContext : public Builder {
 
  private:
   ImportScope& scope_;
+  const Resolver& resolver_;
 };
 
 // Our operator of the same name, with the same inputs and attributes.

@@ -8,8 +8,7 @@
 #include "base/log.h"
 #include "parser/onnx/importer.h"
 #include "parser/onnx/scope.h"
-#include "plugin/python/calls.h"
-#include "register/lookup/registry.h"
+#include "register/definition/declared_outputs.h"
 
 namespace openatc {
 namespace {
@@ -73,7 +72,7 @@ Status AddStandIn(const MissingNode& node, ImportContext& c) {
   }
   Attributes attrs;
   DeclareOutputs(outputs, attrs);
-  ASSIGN_OR_RETURN(const OpDef* def, DefOf(OpSet::kCustom, "(missing)", attrs));
+  ASSIGN_OR_RETURN(const OpDef* def, c.resolver().Resolve(OpSet::kCustom, "(missing)", attrs));
   return c.Return(c.Apply(*def, c.inputs, c.num_outputs(), attrs));
 }
 
@@ -91,10 +90,11 @@ Status Import(const onnx::GraphProto& proto, ImportState& state) {
 
 }  // namespace
 
-Result<std::vector<MissingNode>> FindMissingNodes(const std::string& path) {
+Result<std::vector<MissingNode>> FindMissingNodes(const std::string& path,
+                                                  const Resolver& resolver) {
   onnx::ModelProto model;
   RETURN_IF_ERROR(ReadOnnxModel({.path = path}, model));
-  ASSIGN_OR_RETURN(const OperatorTable operators, OperatorTable::Create(model));
+  ASSIGN_OR_RETURN(const OperatorTable operators, OperatorTable::Create(model, resolver));
   const std::vector<UnknownOperator> unknown = FindUnknownOperators(model.graph(), operators);
   std::vector<MissingNode> nodes;
   if (unknown.empty()) return nodes;

@@ -9,6 +9,7 @@
 #include "graph/ir/attribute.h"
 #include "graph/shapes/type.h"
 #include "plugin/origin.h"
+#include "plugin/resolver.h"
 
 namespace openatc {
 
@@ -28,6 +29,7 @@ struct MissingNode {
 };
 
 // Subgraphs and called functions included. A node comes once for each time that it is imported.
-Result<std::vector<MissingNode>> FindMissingNodes(const std::string& path);
+Result<std::vector<MissingNode>> FindMissingNodes(const std::string& path,
+                                                  const Resolver& resolver);
 
 }  // namespace openatc

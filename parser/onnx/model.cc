@@ -162,8 +162,10 @@ Status CheckImporterKnowsOpset(const Callee& callee) {
   return OkStatus();
 }
 
-Result<OperatorTable> OperatorTable::Create(const onnx::ModelProto& model) {
+Result<OperatorTable> OperatorTable::Create(const onnx::ModelProto& model,
+                                            const Resolver& resolver) {
   OperatorTable table;
+  table.resolver_ = resolver;
   table.opsets_ = ReadOpsets(model.opset_import());
   // Opset imports came with version 3 of the format.
   if (model.ir_version() == 1 || model.ir_version() == 2) table.opsets_.emplace(kOnnxDomain, 1);
@@ -195,7 +197,7 @@ Callee OperatorTable::Resolve(const onnx::NodeProto& node, const Opsets& opsets)
     const auto function = overloads->second.find(ReadStringField(node, kNodeOverloadField));
     if (function != overloads->second.end()) return {.key = key, .function = &function->second};
   }
-  if (mapping == nullptr) mapping = FindPythonMapping(key);
+  if (mapping == nullptr) mapping = FindPythonMapping(resolver_, key);
   return {.key = key, .mapping = mapping != nullptr ? mapping : FindSchemaMapping(key)};
 }
 

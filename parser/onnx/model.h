@@ -13,6 +13,7 @@
 #include "base/status.h"
 #include "parser/onnx/unknown_operators.h"
 #include "plugin/origin.h"
+#include "plugin/resolver.h"
 
 namespace openatc {
 
@@ -48,13 +49,15 @@ Status CheckImporterKnowsOpset(const Callee& callee);
 
 class OperatorTable {
  public:
-  static Result<OperatorTable> Create(const onnx::ModelProto& model);
+  static Result<OperatorTable> Create(const onnx::ModelProto& model, const Resolver& resolver);
 
+  const Resolver& resolver() const { return resolver_; }
   const Opsets& opsets() const { return opsets_; }
   // A plugin of the exact version comes first, then the model's own function, then FindOrigin.
   Callee Resolve(const onnx::NodeProto& node, const Opsets& opsets) const;
 
  private:
+  Resolver resolver_;
   Opsets opsets_;
   // By domain and name, then by overload.
   std::map<std::tuple<std::string, std::string>, std::map<std::string, LocalFunction>> functions_;

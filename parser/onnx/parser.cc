@@ -51,7 +51,7 @@ Status ImportModel(const onnx::ModelProto& model, const OnnxSource& source, Grap
     return Numbered(ErrorNumber::kNoOutputs, Invalid("the graph has no outputs"))
         .Fix("declare the values that the model returns");
   }
-  ASSIGN_OR_RETURN(const OperatorTable operators, OperatorTable::Create(model));
+  ASSIGN_OR_RETURN(const OperatorTable operators, OperatorTable::Create(model, source.resolver));
   RETURN_IF_ERROR(CheckExpansion(proto, operators));
   ASSIGN_OR_RETURN(std::vector<ModelInput> inputs, DecodeModelInputs(proto));
   if (source.edit_inputs) RETURN_IF_ERROR(source.edit_inputs(inputs));
@@ -66,7 +66,7 @@ Status ImportModel(const onnx::ModelProto& model, const OnnxSource& source, Grap
   const Result<std::vector<Value*>> outputs = scope.ImportGraph(proto);
   GiveNotes(state);
   if (state.met_unknown_operator) {
-    return ReportUnknownOperators(FindUnknownOperators(proto, operators),
+    return ReportUnknownOperators(source.resolver, FindUnknownOperators(proto, operators),
                                   source.bytes ? "" : source.path);
   }
   RETURN_IF_ERROR(outputs.status());
@@ -100,7 +100,7 @@ Result<std::unique_ptr<Graph>> ParseOnnx(const OnnxSource& source) {
 std::vector<SurveyedNode> SurveyOnnx(const OnnxSource& source) {
   onnx::ModelProto model;
   if (!ReadOnnxModel(source, model).ok()) return {};
-  const Result<OperatorTable> operators = OperatorTable::Create(model);
+  const Result<OperatorTable> operators = OperatorTable::Create(model, source.resolver);
   if (!operators.ok()) return {};
   std::vector<SurveyedNode> nodes;
   for (const onnx::NodeProto& node : model.graph().node()) {

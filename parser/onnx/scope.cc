@@ -420,7 +420,7 @@ Result<std::vector<Value*>> Scope::Translate(const Callee& callee, const onnx::N
                                     PackageLabel(mapping.library), callee.key.ToString()));
   }
   NodeScope scope(*this, node);
-  ImportContext context(region_.graph(), scope);
+  ImportContext context(region_.graph(), scope, state_.operators.resolver());
   context.key = callee.key;
   context.name = prefix_ + NodeName(node);
   context.inputs = std::move(inputs);

@@ -79,7 +79,7 @@ bool ApplyOnnxSignature(std::string_view domain, OpDef& def) {
   const auto [built_in, rest] = llvm::StringRef(row.signature).split('(');
   const auto [ports, attrs] = rest.split(')');
   const auto [inputs, outputs] = ports.split("->");
-  const OpDef base = built_in.empty() ? OpDef() : *FindOp(OpSet::kBuiltin, built_in);
+  const OpDef base = built_in.empty() ? OpDef() : *FindBuiltIn(built_in);
   def.inputs = ports.empty() ? base.inputs : ReadPorts(inputs);
   def.outputs = ports.empty() ? base.outputs : ReadPorts(outputs);
   def.attrs = base.attrs;

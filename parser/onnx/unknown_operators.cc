@@ -12,10 +12,7 @@
 #include "base/quote.h"
 #include "base/shell_quote.h"
 #include "base/suggest.h"
-#include "plugin/ge/catalog.h"
-#include "plugin/ge/parser_plugin.h"
-#include "plugin/packages.h"
-#include "plugin/python/operator.h"
+#include "plugin/catalog.h"
 
 namespace openatc {
 namespace {
@@ -63,35 +60,34 @@ std::vector<std::string> NearMatches(const OriginKey& key, const Mappings& mappi
 // it.
 std::string UnmappedKernels(const OriginKey& key, const Mappings& mappings) {
   std::string lines;
-  for (const std::string& type : ImplementedGeTypes()) {
-    const auto leads_there = [&](const OriginMapping* mapping) {
-      return mapping->plugin && mapping->plugin->ge_type == type;
-    };
+  for (const CatalogEntry* entry : ListCatalog()) {
+    if (!entry->has_kernel() || entry->def.maps_by_name) continue;
+    const std::string& type = entry->def.name;
+    const auto leads_there = [&](const OriginMapping* mapping) { return mapping->target == type; };
     const bool is_alike = llvm::StringRef(type).contains_insensitive(key.type) ||
                           llvm::StringRef(key.type).contains_insensitive(type);
     if (!is_alike || llvm::any_of(mappings, leads_there)) continue;
-    const GePieces pieces = FindGePieces(type);
-    if (pieces.custom_op == nullptr || pieces.schema != nullptr) continue;
     lines += fmt::format("      {} has a kernel in {}, but no parser plugin{}\n", type,
-                         PackageLabel(pieces.custom_op->library),
-                         pieces.creator == nullptr ? " and no REG_OP prototype" : "");
+                         entry->def.package, !entry->is_declared ? " and no REG_OP prototype" : "");
   }
   return lines;
 }
 
 // Schemas and classes that the node would have reached under another name, or in another domain.
-std::string NearSchemas(const OriginKey& key) {
+std::string NearSchemas(const Resolver& resolver, const OriginKey& key) {
   constexpr std::string_view kOnlyIfFree = "this node only in a domain where the name is free";
-  if (const PythonOperator* python = FindPythonOperator(key.type);
+  if (const OpDef* python = resolver.FindPythonForm(key.type);
       python != nullptr && key.framework == Framework::kOnnx) {
     return fmt::format("      the class at {} takes {}\n", python->place, kOnlyIfFree);
   }
-  std::vector<std::string> names = ImplementedGeTypes();
-  std::erase_if(names, [](const auto& name) { return FindGePieces(name).schema == nullptr; });
+  std::vector<std::string> names;
+  for (const CatalogEntry* entry : ListCatalog()) {
+    if (entry->has_kernel() && entry->def.maps_by_name) names.push_back(entry->def.name);
+  }
   const std::optional<std::string> name = NearestName(key.type, names);
   if (!name) return "";
   return fmt::format("      the schema {} in {} takes {}\n", *name,
-                     PackageLabel(FindGePieces(*name).schema->library),
+                     PackageLabel(LookUpOperator(*name).def.rule_libraries[0]),
                      *name == key.type ? kOnlyIfFree : "only nodes of exactly that name");
 }
 
@@ -110,7 +106,7 @@ std::string OnnxRemedy(const std::string& path) {
 
 }  // namespace
 
-Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown,
+Status ReportUnknownOperators(const Resolver& resolver, const std::vector<UnknownOperator>& unknown,
                               const std::string& onnx_path) {
   const bool is_caffe = !unknown.empty() && unknown[0].key.framework == Framework::kCaffe;
   const Mappings mappings = ListOrigins(is_caffe ? Framework::kCaffe : Framework::kOnnx);
@@ -122,7 +118,7 @@ Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown,
     list += Detail("registered versions", RegisteredVersions(op.key, mappings));
     list += Detail("near matches", NearMatches(op.key, mappings));
     list += UnmappedKernels(op.key, mappings);
-    if (!is_caffe) list += NearSchemas(op.key);
+    if (!is_caffe) list += NearSchemas(resolver, op.key);
   }
   return Numbered(ErrorNumber::kUnknownOperator,
                   Invalid("{} operator{} neither built in nor registered by a plugin:\n{}{}",

@@ -6,6 +6,7 @@
 
 #include "base/status.h"
 #include "plugin/origin.h"
+#include "plugin/resolver.h"
 
 namespace onnx {
 class NodeProto;
@@ -22,7 +23,7 @@ struct UnknownOperator {
 };
 
 // `onnx_path` is the model's file, if it has one.
-Status ReportUnknownOperators(const std::vector<UnknownOperator>& unknown,
+Status ReportUnknownOperators(const Resolver& resolver, const std::vector<UnknownOperator>& unknown,
                               const std::string& onnx_path = "");
 
 }  // namespace openatc

@@ -11,11 +11,10 @@
 #include "parser/ge/lowering.h"
 #include "parser/plugin/graph_ports.h"
 #include "parser/plugin/ir_to_graph.h"
-#include "plugin/ge/custom_op_def.h"
-#include "plugin/ge/node_form.h"
+#include "plugin/ge/operator_node.h"
+#include "plugin/ge/registration.h"
+#include "plugin/guard.h"
 #include "plugin/packages.h"
-#include "register/definition/declared_outputs.h"
-#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {
@@ -87,9 +86,10 @@ Result<Values> AddOperators(const NodePlace& place, GeGraph& graph, Namer name_o
     Values inputs;
     for (const GePort& port : op->inputs) inputs.push_back(find(port.source));
     const std::string& origin = op->origin.empty() ? place.origin : op->origin;
-    Result<Values> outputs = AddGeOperator({place.graph, name_of(*op, number++, count),
-                                            origin.empty() ? op->type : origin, place.depth},
-                                           *op, inputs);
+    Result<Values> outputs =
+        AddGeOperator({place.resolver, place.graph, name_of(*op, number++, count),
+                       origin.empty() ? op->type : origin, place.depth},
+                      *op, inputs);
     if (!outputs.ok()) return outputs.status().At(Describe(*op));
     made[op] = *std::move(outputs);
   }
@@ -127,8 +127,8 @@ Result<Values> AddSubgraph(const NodePlace& place, const GeOperator& op, const s
   ASSIGN_OR_RETURN(const ge::Graph handle, BuildSubgraph(op, name, place.depth));
   GeGraph& graph = HandleAccess::Of(handle);
   const Result<Values> results =
-      AddOperators({place.graph, place.name, place.origin, place.depth + 1}, graph, OwnName,
-                   [&](const GeOperator& data) {
+      AddOperators({place.resolver, place.graph, place.name, place.origin, place.depth + 1}, graph,
+                   OwnName, [&](const GeOperator& data) {
                      const int64_t index = graph.DataIndex(data);
                      const auto mapped = graph.parent_inputs.find(index);
                      const size_t parent = mapped != graph.parent_inputs.end()
@@ -162,10 +162,10 @@ Result<Values> AddIf(const NodePlace& place, const GeOperator& op, ArrayRef<Valu
       Value* captured = branch.AddInput(input->name, input->type);
       captures.push_back(input->constant() ? branch.AddConstant(*input->constant()) : captured);
     }
-    ASSIGN_OR_RETURN(
-        const Values results,
-        AddSubgraph({branch, place.name, place.origin, place.depth}, op, name, captures,
-                    /*first_input=*/1));
+    ASSIGN_OR_RETURN(const Values results,
+                     AddSubgraph({place.resolver, branch, place.name, place.origin, place.depth},
+                                 op, name, captures,
+                                 /*first_input=*/1));
     for (Value* result : results) branch.AddOutput(result->name, result);
   }
   const int num_outputs = static_cast<int>(branches[0].graph->outputs().size());
@@ -178,17 +178,19 @@ Result<Values> AddIf(const NodePlace& place, const GeOperator& op, ArrayRef<Valu
 Result<Values> AddNode(const NodePlace& place, const GeOperator& op, ArrayRef<Value*> inputs,
                        Attributes attrs) {
   std::vector<Subgraph> subgraphs;
-  for (const GePrototype::Port& port : op.prototype.graphs) {
+  for (const PortDef& port : op.prototype.graphs) {
     if (!op.is_ir_op) break;
     ASSIGN_OR_RETURN(const ge::Graph subgraph, BuildSubgraph(op, port.name, place.depth));
-    ASSIGN_OR_RETURN(subgraphs.emplace_back(port.name).graph, ConvertGeGraph(subgraph));
+    ASSIGN_OR_RETURN(subgraphs.emplace_back(port.name).graph,
+                     ConvertGeGraph(subgraph, nullptr, place.resolver));
   }
   Builder builder(place.graph);
   builder.SetPlace(place.name, place.origin);
   const bool is_built_in = op.is_ir_op && !DeclaresOutputs(attrs);
-  ASSIGN_OR_RETURN(const OpDef* def,
-                   is_built_in ? DefOf(OpSet::kBuiltin, op.type.substr(kIrTypePrefix.size()), attrs)
-                               : DefOf(OpSet::kCustom, op.type, attrs));
+  ASSIGN_OR_RETURN(
+      const OpDef* def,
+      place.resolver.Resolve(is_built_in ? OpSet::kBuiltin : OpSet::kCustom,
+                             op.type.substr(is_built_in ? kIrTypePrefix.size() : 0), attrs));
   Values outputs = builder.Apply(*def, inputs, static_cast<int>(op.outputs.size()),
                                  std::move(attrs), std::move(subgraphs));
   RETURN_IF_ERROR(builder.status());
@@ -208,8 +210,8 @@ Result<Values> Lower(const NodePlace& place, const GeOperator& op, ArrayRef<Valu
   c.attrs = std::move(attrs);
   c.inputs = inputs;
   c.num_outputs = static_cast<int>(op.outputs.size());
-  for (const int port : SlotOrder(op, GeSide::kInput)) {
-    c.formats.push_back(op.Describe(GeSide::kInput, port).GetFormat());
+  for (const int port : SlotOrder(op, PortSide::kInput)) {
+    c.formats.push_back(op.Describe(PortSide::kInput, port).GetFormat());
   }
   Values outputs = {rule(c)};
   RETURN_IF_ERROR(c.status());
@@ -218,27 +220,23 @@ Result<Values> Lower(const NodePlace& place, const GeOperator& op, ArrayRef<Valu
 }
 
 // Operators may share a name, so a class or a lowering serves only the prototype that it is for.
-std::string SignatureOf(const GeOperator& op) {
-  return DeclareGeOp(op.type, op.prototype).Signature();
-}
-
-bool HasClass(const GeOperator& op) {
-  const OpDef* def = FindOp(OpSet::kCustom, op.type);
-  return def != nullptr && def->Signature() == SignatureOf(op);
+bool HasClass(const Resolver& resolver, const GeOperator& op) {
+  const OpDef* def = resolver.Find(op.type);
+  return def != nullptr && def->Signature() == op.prototype.Signature();
 }
 
 bool IsBuiltInGeOperator(const GeOperator& op) {
   const auto creator = BuiltInGeCreators().find(op.type);
   if (creator == BuiltInGeCreators().end()) return false;
-  return SignatureOf(*HandleAccess::Of(creator->second(""))) == SignatureOf(op);
+  return HandleAccess::Of(creator->second(""))->prototype.Signature() == op.prototype.Signature();
 }
 
 Status NoKernel(const GeOperator& op) {
   if (op.prototype.outputs.empty()) {
     return Invalid("it has no ports").Fix("make it as a ge::op class, or with OperatorFactory");
   }
-  return Error(Code::kNotFound, "no library implements the prototype {}\n{}", SignatureOf(op),
-               DescribePackageSearch())
+  return Error(Code::kNotFound, "no library implements the prototype {}\n{}",
+               op.prototype.Signature(), DescribePackageSearch())
       .Fix(
           "its kernel is missing: in a package on ASCEND_CUSTOM_OPP_PATH, put its "
           "REG_AUTO_MAPPING_OP under op_graph/lib/<os>/<arch>/, or its REGISTER_CPU_KERNEL under "
@@ -250,13 +248,13 @@ Status NoKernel(const GeOperator& op) {
 Result<Values> AddGeOperator(const NodePlace& place, const GeOperator& op,
                              ArrayRef<Value*> inputs) {
   if (!op.mistake.empty()) return Invalid("{}", op.mistake).Fix("correct the code that builds it");
-  const bool is_node = op.is_ir_op || HasClass(op);
+  const bool is_node = op.is_ir_op || HasClass(place.resolver, op);
   if (!is_node && !IsBuiltInGeOperator(op)) return NoKernel(op);
   // A package may have its own operator of that name.
   if (!is_node) RETURN_IF_ERROR(CheckNoneSkippedAbove("").At(op.type));
 
   Values slots;
-  for (const int port : SlotOrder(op, GeSide::kInput)) {
+  for (const int port : SlotOrder(op, PortSide::kInput)) {
     const GePort& input = op.inputs[port];
     slots.push_back(port < inputs.size() ? inputs[port] : nullptr);
     if (slots.back() || op.prototype.inputs[input.declaration].arity == Arity::kOptional) continue;
@@ -267,7 +265,7 @@ Result<Values> AddGeOperator(const NodePlace& place, const GeOperator& op,
   ASSIGN_OR_RETURN(Values results, is_node ? AddNode(place, op, slots, std::move(attrs))
                                            : Lower(place, op, slots, std::move(attrs)));
   Values outputs = results;
-  const std::vector<int> order = SlotOrder(op, GeSide::kOutput);
+  const std::vector<int> order = SlotOrder(op, PortSide::kOutput);
   for (size_t slot = 0; slot < order.size(); ++slot) outputs[order[slot]] = results[slot];
   return outputs;
 }
@@ -285,7 +283,8 @@ Result<Values> InlineGeGraph(const NodePlace& place, const ge::Graph& graph,
 }
 
 Result<std::unique_ptr<Graph>> ConvertGeGraph(const ge::Graph& graph,
-                                              const InputEditor& edit_inputs) {
+                                              const InputEditor& edit_inputs,
+                                              const Resolver& resolver) {
   GeGraph& impl = HandleAccess::Of(graph);
   const std::vector<const GeOperator*> data = DataOperators(impl);
   ASSIGN_OR_RETURN(const std::vector<ModelInput> declared, InputsOf(data, edit_inputs));
@@ -296,7 +295,7 @@ Result<std::unique_ptr<Graph>> ConvertGeGraph(const ge::Graph& graph,
     inputs[data[i]] = converted->AddInput(declared[i].name, declared[i].type);
   }
   ASSIGN_OR_RETURN(const Values outputs,
-                   AddOperators({*converted}, impl, OwnName,
+                   AddOperators({resolver, *converted}, impl, OwnName,
                                 [&](const GeOperator& op) { return inputs.lookup(&op); }));
   const std::vector<std::string> aliases = ResultAliases(graph);
   const bool has_names = impl.net_output && impl.outputs.empty();

@@ -16,6 +16,7 @@ namespace openatc {
 
 // Where new nodes go, and what they are called.
 struct NodePlace {
+  const Resolver& resolver;
   Graph& graph;
   std::string name;
   std::string origin;
@@ -34,6 +35,7 @@ Result<std::vector<Value*>> InlineGeGraph(const NodePlace& place, const ge::Grap
 // of their descriptions. Output j of the operator "name" is called "name:j", unless a NetOutput
 // names it.
 Result<std::unique_ptr<Graph>> ConvertGeGraph(const ge::Graph& graph,
-                                              const InputEditor& edit_inputs = nullptr);
+                                              const InputEditor& edit_inputs = nullptr,
+                                              const Resolver& resolver = {});
 
 }  // namespace openatc

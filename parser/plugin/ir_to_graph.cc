@@ -2,9 +2,9 @@
 
 #include <unordered_map>
 
-#include "plugin/ge/catalog.h"
 #include "plugin/ge/convert.h"
-#include "plugin/ge/node_form.h"
+#include "plugin/ge/operator_node.h"
+#include "plugin/ge/registration.h"
 #include "register/definition/declared_outputs.h"
 
 namespace openatc {
@@ -22,8 +22,8 @@ void ShowAttribute(GeOperator& op, const std::string& name, const Attribute& val
   }
 }
 
-void AddPorts(std::vector<GePrototype::Port>& declared, std::vector<GePort>& ports,
-              std::string_view stem, int count) {
+void AddPorts(std::vector<PortDef>& declared, std::vector<GePort>& ports, std::string_view stem,
+              int count) {
   for (int i = 0; i < count; ++i) {
     declared.push_back({fmt::format("{}{}", stem, i), Arity::kOptional});
     ports.push_back({.name = declared.back().name, .declaration = i});
@@ -53,10 +53,7 @@ std::optional<ge::Operator> AsGeBuiltIn(const Node& node) {
 Result<ge::Operator> ExposeNode(const Node& node) {
   // A node that declares its outputs may have no prototype.
   const bool is_declared = DeclaresOutputs(node.attrs);
-  if (node.set() == OpSet::kCustom && !is_declared) {
-    ASSIGN_OR_RETURN(const ge::Operator blank, CreateGeOperator("", node.op()));
-    return DecodeOperator(node, HandleAccess::Of(blank)->prototype);
-  }
+  if (node.set() == OpSet::kCustom && !is_declared) return DecodeOperator(node);
   if (const std::optional<ge::Operator> built_in = AsGeBuiltIn(node)) return *built_in;
   const ge::Operator handle(node.name, std::string(is_declared ? "" : kIrTypePrefix) + node.op());
   GeOperator& op = *HandleAccess::Of(handle);

@@ -1,18 +1,18 @@
 #include "parser/plugin/run_plugin.h"
 
+#include <llvm/ADT/StringExtras.h>
 #include <onnx/onnx_pb.h>
 
 #include <numeric>
+#include <set>
 
 #include "parser/plugin/graph_to_ir.h"
 #include "parser/plugin/ir_to_graph.h"
 #include "parser/plugin/message_view.h"
-#include "plugin/api/attr_views.h"
-#include "plugin/api/schema.h"
-#include "plugin/ge/catalog.h"
 #include "plugin/ge/convert.h"
+#include "plugin/ge/operator_node.h"
+#include "plugin/ge/registration.h"
 #include "plugin/guard.h"
-#include "plugin/ge/node_form.h"
 #include "plugin/plugin_activity.h"
 #include "proto/onnx/ge_onnx.pb.h"
 
@@ -21,6 +21,49 @@ namespace {
 
 using ge::HandleAccess;
 using Values = std::vector<Value*>;
+
+// Shares a node's values out among the dynamic ports that have a count, and sets the counts that
+// were left out.
+Status FitCountedPorts(PortSide side, size_t num_values, ge::Operator& op) {
+  GeOperator& impl = *HandleAccess::Of(op);
+  const auto& ports = impl.declared(side);
+  if (llvm::all_of(ports, [](const auto& port) { return port.count.empty(); })) return OkStatus();
+  const auto misfit = [&] {
+    std::set<std::string> counts;
+    for (const PortDef& port : ports) counts.insert(port.count);
+    counts.erase("");
+    return Invalid("its {} {} cannot be shared out among the ports of {}", num_values,
+                   side == PortSide::kInput ? "inputs" : "outputs", impl.type)
+        .Fix("give the number of values of each list, in " + llvm::join(counts, " and "));
+  };
+  const auto count_of = [&](const PortDef& port) {
+    int64_t count = 1;
+    if (!port.count.empty() && op.GetAttr(port.count, count) != ge::GRAPH_SUCCESS) count = -1;
+    return count;
+  };
+  auto left = static_cast<int64_t>(num_values);
+  std::vector<std::string> open;  // a count for each port whose count the node leaves out
+  for (const PortDef& port : ports) {
+    if (!port.count.empty() && !impl.attrs.contains(port.count)) {
+      open.push_back(port.count);
+      continue;
+    }
+    const int64_t count = count_of(port);
+    if (count < 0 || std::cmp_greater(count, num_values)) return misfit();
+    left -= count;
+  }
+  if (!open.empty() && std::equal(open.begin() + 1, open.end(), open.begin())) {
+    if (left < 0 || left % std::ssize(open) != 0) return misfit();
+    op.SetAttr(open[0], static_cast<int64_t>(left / std::ssize(open)));
+  }
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (ports[i].count.empty()) continue;
+    const int64_t count = count_of(ports[i]);
+    if (count < 0 || std::cmp_greater(count, num_values)) return misfit();
+    impl.CreateInstances(side, impl.declared(side)[i].name, count);
+  }
+  return impl.ports(side).size() < num_values ? misfit() : OkStatus();
+}
 
 // One node, on its way through one plugin.
 class PluginImport {
@@ -34,12 +77,10 @@ class PluginImport {
     RETURN_IF_ERROR(ParseParams());
     RETURN_IF_ERROR(CheckNoAttributeIsLost());
     RETURN_IF_ERROR(ArrangeInputs());
-    if (const auto* schema = FindGePieces(plugin_.ge_type).schema) {
-      RETURN_IF_ERROR(FitCountedPorts(*schema->value, GeSide::kInput, inputs_.size(), handle_));
-      RETURN_IF_ERROR(FitCountedPorts(*schema->value, GeSide::kOutput, c_.num_outputs(), handle_));
-    }
-    FitDynamicPort(GeSide::kInput, inputs_.size());
-    FitDynamicPort(GeSide::kOutput, c_.num_outputs());
+    RETURN_IF_ERROR(FitCountedPorts(PortSide::kInput, inputs_.size(), handle_));
+    RETURN_IF_ERROR(FitCountedPorts(PortSide::kOutput, c_.num_outputs(), handle_));
+    FitDynamicPort(PortSide::kInput, inputs_.size());
+    FitDynamicPort(PortSide::kOutput, c_.num_outputs());
     RETURN_IF_ERROR(ParseSubgraphs());
     DescribePorts();
     const ParserPlugin* expander = FindExpander();
@@ -57,7 +98,7 @@ class PluginImport {
  private:
   GeOperator& op() { return *HandleAccess::Of(handle_); }
 
-  NodePlace Place() { return {c_.graph(), c_.name, origin_}; }
+  NodePlace Place() { return {c_.resolver(), c_.graph(), c_.name, origin_}; }
 
   Status Call(const ParserPlugin& plugin, std::string_view name, FunctionRef<uint32_t()> call) {
     return CallPlugin({name, plugin.ge_type, plugin.library}, call);
@@ -101,11 +142,11 @@ class PluginImport {
       return Call(plugin_, "ParseParamsFn", [&] { return plugin_.parse_params(&node, handle_); });
     }
     // Without a callback, attributes keep their names.
-    const bool has_schema = FindGePieces(plugin_.ge_type).schema != nullptr;
     for (const auto& [name, value] : c_.attrs) {
-      const GePrototype::Attr* declared = op().prototype.FindAttr(name);
-      const GeAttrType type = declared ? declared->type : PlainTypeOf(value.kind());
-      const Result<Attribute> given = has_schema ? RenumberDTypesForGe(value, type) : value;
+      const AttrDef* declared = op().prototype.FindAttr(name);
+      const AttrType type = declared ? declared->type() : PlainTypeOf(value.kind());
+      const Result<Attribute> given =
+          op().prototype.maps_by_name ? ToStoredDTypes(value, type) : value;
       const Result<ge::AttrValue> mapped = given.ok() ? ToGe(*given, type) : given.status();
       if (!mapped.ok()) return mapped.status().At(fmt::format("attribute \"{}\"", name));
       handle_.SetAttr(name, *mapped);
@@ -115,13 +156,12 @@ class PluginImport {
 
   // A default that takes the place of the node's value would give a wrong answer in silence.
   Status CheckNoAttributeIsLost() {
-    for (const GePrototype::Attr& attr : op().prototype.attrs) {
+    for (const AttrDef& attr : op().prototype.attrs) {
       const Attribute* given = c_.attrs.Find(attr.name);
       if (!attr.default_value || op().attrs.contains(attr.name) || given == nullptr) continue;
-      Result<Attribute> wanted = RenumberDTypesForGe(*given, attr.type);
-      if (wanted.ok()) wanted = ConvertAttribute(*wanted, KindOf(attr.type));
-      const Result<Attribute> fallback = FromGe(*attr.default_value);
-      if (wanted.ok() && fallback.ok() && wanted->SameAs(*fallback)) continue;
+      Result<Attribute> wanted = ToStoredDTypes(*given, attr.type());
+      if (wanted.ok()) wanted = ConvertAttribute(*wanted, attr.kind);
+      if (wanted.ok() && wanted->SameAs(*attr.default_value)) continue;
       return Error(Code::kPlugin,
                    "the node has the attribute \"{}\", but the callback in {} does not set it, so "
                    "{} would get its default instead",
@@ -162,15 +202,15 @@ class PluginImport {
   }
 
   // Null unless there is exactly one.
-  const GePrototype::Port* OnlyDynamicPort(GeSide side) {
+  const PortDef* OnlyDynamicPort(PortSide side) {
     const auto is_dynamic = [](const auto& port) { return port.arity == Arity::kDynamic; };
-    const std::vector<GePrototype::Port>& ports = op().declared(side);
+    const std::vector<PortDef>& ports = op().declared(side);
     return llvm::count_if(ports, is_dynamic) == 1 ? &*llvm::find_if(ports, is_dynamic) : nullptr;
   }
 
   // Where the callback has created no instances, and only one number of them would fit.
-  void FitDynamicPort(GeSide side, size_t num_values) {
-    const GePrototype::Port* port = OnlyDynamicPort(side);
+  void FitDynamicPort(PortSide side, size_t num_values) {
+    const PortDef* port = OnlyDynamicPort(side);
     const size_t num_static = op().declared(side).size() - 1;
     if (port == nullptr || op().ports(side).size() != num_static || num_values <= num_static)
       return;
@@ -203,7 +243,7 @@ class PluginImport {
   // the node's.
   Result<std::vector<SubgraphRequest>> SubgraphRequests() {
     std::vector<SubgraphRequest> requests;
-    for (const GePrototype::Port& port : op().prototype.graphs) {
+    for (const PortDef& port : op().prototype.graphs) {
       const auto is_it = [&](const auto& attr) { return attr.has_g() && attr.name() == port.name; };
       if (llvm::none_of(c_.scope().proto().attribute(), is_it)) continue;
       ASSIGN_OR_RETURN(std::vector<Type> types, c_.scope().DeclaredSubgraphInputs(port.name));
@@ -240,9 +280,9 @@ class PluginImport {
       RETURN_IF_ERROR(PostProcess(graph));
     }
     // An operator with a class and no dynamic input has no use for what its subgraphs capture.
-    if (const GePrototype::Port* port = OnlyDynamicPort(GeSide::kInput)) {
+    if (const PortDef* port = OnlyDynamicPort(PortSide::kInput)) {
       const size_t count = handle_.GetDynamicInputNum(port->name) + captures.size();
-      op().CreateInstances(GeSide::kInput, port->name, count);
+      op().CreateInstances(PortSide::kInput, port->name, count);
       llvm::append_range(inputs_, captures);
     }
     return OkStatus();
@@ -262,7 +302,7 @@ class PluginImport {
     for (size_t i = 0; i < std::min(inputs_.size(), op().inputs.size()); ++i) {
       if (inputs_[i] == nullptr) continue;
       ge::TensorDesc desc = ToGeDesc(inputs_[i]->type);
-      desc.SetFormat(op().Describe(GeSide::kInput, i).GetFormat());
+      desc.SetFormat(op().Describe(PortSide::kInput, i).GetFormat());
       op().inputs[i].desc = desc;
     }
     op().constant_of = [this](size_t input) {
@@ -286,7 +326,7 @@ class PluginImport {
           .Fix("declare a port for each in REG_OP, and create the instances of dynamic ones");
     }
     Dims hints;
-    for (const int port : SlotOrder(op(), GeSide::kOutput)) {
+    for (const int port : SlotOrder(op(), PortSide::kOutput)) {
       hints.push_back(
           static_cast<int64_t>(c_.scope().DeclaredOutputType(port).value_or(Type()).dtype));
     }

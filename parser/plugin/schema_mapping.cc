@@ -8,9 +8,7 @@
 #include "base/quote.h"
 #include "base/suggest.h"
 #include "parser/plugin/run_plugin.h"
-#include "plugin/api/attr_views.h"
-#include "plugin/ge/catalog.h"
-#include "plugin/ge/convert.h"
+#include "plugin/catalog.h"
 #include "plugin/ge/parser_plugin.h"
 
 namespace openatc {
@@ -20,10 +18,10 @@ namespace {
 constexpr std::string_view kStandardDomains[] = {"ai.onnx.ml", "ai.onnx.training",
                                                  "ai.onnx.preview", "ai.onnx.preview.training"};
 
-Status Undeclared(const GePrototype& prototype, std::string_view name) {
+Status Undeclared(const OpDef& prototype, std::string_view name) {
   std::vector<std::string> names;
   names.reserve(prototype.attrs.size());
-  for (const GePrototype::Attr& attr : prototype.attrs) names.push_back(attr.name);
+  for (const AttrDef& attr : prototype.attrs) names.push_back(attr.name);
   return Invalid("the operator has no attribute {}", Quote(name))
       .Fix(Suggest(name, names, "attributes"));
 }
@@ -35,11 +33,12 @@ Attribute AsList(const Attribute& value) {
   return value;
 }
 
-Result<Attribute> FitValue(const Attribute& given, GeAttrType type) {
+// An int serves as a float or a bool, and one value as a list.
+Result<Attribute> FitValue(const Attribute& given, AttrType type) {
   const bool is_list = KindOf(type) >= AttrKind::kListInt;
   ASSIGN_OR_RETURN(Attribute value,
                    ConvertAttribute(is_list ? AsList(given) : given, KindOf(type)));
-  if (type != GeAttrType::kBool && type != GeAttrType::kListBool) return value;
+  if (!HoldsBools(type)) return value;
   const Attribute numbers = AsList(value);
   for (const int64_t number : numbers.Ints()) {
     if (number != 0 && number != 1) return Invalid("{} is no bool", number).Fix("write 0 or 1");
@@ -48,21 +47,21 @@ Result<Attribute> FitValue(const Attribute& given, GeAttrType type) {
 }
 
 Status ImportBySchema(ImportContext& c) {
-  ASSIGN_OR_RETURN(const ge::Operator op, CreateGeOperator(c.name, c.key.type));
   for (const onnx::AttributeProto& attribute : c.scope().proto().attribute()) {
     if (!attribute.has_g() && !attribute.has_tp() && attribute.graphs().empty()) continue;
     return Invalid("a schema takes no graph or type")
         .At("attribute " + Quote(attribute.name()))
         .Fix("remove the attribute, or map the node with a parser plugin");
   }
-  const GePrototype& prototype = ge::HandleAccess::Of(op)->prototype;
-  ASSIGN_OR_RETURN(c.attrs, FitAttributes(prototype, c.attrs));
-  // RunParserPlugin reads ONNX's type numbers only for a schema.
-  if (FindGePieces(c.key.type).schema == nullptr) {
-    for (const auto& [name, value] : Attributes(c.attrs)) {
-      ASSIGN_OR_RETURN(Attribute ours, RenumberDTypesForGe(value, prototype.FindAttr(name)->type));
-      c.attrs.Set(name, std::move(ours));
-    }
+  const OpDef& def = LookUpOperator(c.key.type).def;
+  for (const auto& [name, given] : Attributes(c.attrs)) {
+    const AttrDef* declared = def.FindAttr(name);
+    if (declared == nullptr) return Undeclared(def, name);
+    Result<Attribute> value = FitValue(given, declared->type());
+    // RunParserPlugin reads ONNX's type numbers only for a schema.
+    if (value.ok() && !def.maps_by_name) value = ToStoredDTypes(*value, declared->type());
+    RETURN_IF_ERROR(value.status().At("attribute " + Quote(name)));
+    c.attrs.Set(name, *value);
   }
   return RunParserPlugin({.ge_type = c.key.type}, c);
 }
@@ -79,22 +78,9 @@ bool IsFreeName(const OriginKey& key) {
 
 const OriginMapping* FindSchemaMapping(const OriginKey& key) {
   static const OriginMapping mapping{.importer = ImportBySchema};
-  const GePieces pieces = FindGePieces(key.type);
-  const bool is_declared =
-      key.domain == kDirectDomain ? pieces.creator != nullptr : pieces.schema != nullptr;
-  return is_declared && IsFreeName(key) ? &mapping : nullptr;
-}
-
-Result<Attributes> FitAttributes(const GePrototype& prototype, const Attributes& attrs) {
-  Attributes fitted;
-  for (const auto& [name, value] : attrs) {
-    const GePrototype::Attr* declared = prototype.FindAttr(name);
-    if (declared == nullptr) return Undeclared(prototype, name);
-    const Result<Attribute> converted = FitValue(value, declared->type);
-    RETURN_IF_ERROR(converted.status().At("attribute " + Quote(name)));
-    fitted.Set(name, *converted);
-  }
-  return fitted;
+  const CatalogEntry& entry = LookUpOperator(key.type);
+  const bool is_reached = key.domain == kDirectDomain ? entry.is_declared : entry.def.maps_by_name;
+  return is_reached && IsFreeName(key) ? &mapping : nullptr;
 }
 
 }  // namespace openatc

@@ -3,9 +3,6 @@
 
 #include <string_view>
 
-#include "base/status.h"
-#include "graph/ir/attribute.h"
-#include "plugin/ge/handles.h"
 #include "plugin/origin.h"
 
 namespace openatc {
@@ -19,9 +16,5 @@ bool IsFreeName(const OriginKey& key);
 
 // Null unless a schema has the operator's name, and that is free.
 const OriginMapping* FindSchemaMapping(const OriginKey& key);
-
-// Each in the kind that the prototype declares. An int serves as a float or a bool, and one value
-// as a list. Other mismatches are refused, as are attributes that the prototype lacks.
-Result<Attributes> FitAttributes(const GePrototype& prototype, const Attributes& attrs);
 
 }  // namespace openatc

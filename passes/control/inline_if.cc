@@ -28,7 +28,7 @@ Match InlineIf(Node& choice, Rewriter& rw) {
   for (Node& node : branch.nodes()) {
     rw.SetPlace(node.name, node.origin, &choice);
     const std::vector<Value*> outputs =
-        rw.Apply(**DefOf(node), copies_of(node.inputs()), node.num_outputs(), node.attrs,
+        rw.Apply(*node.def, copies_of(node.inputs()), node.num_outputs(), node.attrs,
                  std::move(node.subgraphs));
     for (int i = 0; i < node.num_outputs(); ++i) copies[node.output(i)] = outputs[i];
   }

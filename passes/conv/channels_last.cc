@@ -96,7 +96,7 @@ class LayoutSweep {
   // Null for an operator that needs the model's order.
   static Conversion ConversionFor(const Node& node) {
     if (node.set() != OpSet::kBuiltin) return nullptr;
-    const OpDef* def = FindOp(OpSet::kBuiltin, node.op());
+    const OpDef* def = FindBuiltIn(node.op());
     if (def != nullptr && def->is_elementwise) return &LayoutSweep::ConvertElementwise;
     if (def != nullptr && def->is_view) return &LayoutSweep::ConvertView;
     if (ScalesWholeTensor(node) || node.Is("DynamicQuantizeLinear")) {

@@ -8,7 +8,7 @@
 
 #include "passes/pass.h"
 #include "passes/survey.h"
-#include "register/lookup/registry.h"
+#include "register/definition/op_def.h"
 #include "register/nodes/builder.h"
 
 namespace openatc {
@@ -51,12 +51,10 @@ class Widener {
   Result<bool> Run() {
     seen_exactly_.insert(graph_.outputs().begin(), graph_.outputs().end());
     for (const Node& node : llvm::reverse(graph_.nodes())) {
-      ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
-      NoteWhatItSees(node, *def);
+      NoteWhatItSees(node, *node.def);
     }
     for (Node& node : graph_.nodes()) {
-      ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
-      if (!HasExactResult(node)) Widen(node, *def);
+      if (!HasExactResult(node)) Widen(node, *node.def);
     }
     RETURN_IF_ERROR(b_.status());
     return !wide_.empty();

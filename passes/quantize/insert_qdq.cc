@@ -33,7 +33,7 @@ bool OnlyMoves(const Node& node) {
     return node.attrs.String("mode") == "nearest" && node.attrs.Float("extrapolation_value") == 0;
   }
   if (node.Is("MaxPool")) return node.num_outputs() == 1;
-  const OpDef* def = FindOp(OpSet::kBuiltin, node.op());
+  const OpDef* def = FindBuiltIn(node.op());
   return node.Is("Transpose") || node.Is("Slice") || node.Is("Split") ||
          (def != nullptr && def->is_view);
 }

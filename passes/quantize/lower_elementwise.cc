@@ -27,7 +27,7 @@ class Tabulator {
 
   // Undefined if the node is no such formula.
   Tensor Run(const Node& node) {
-    const OpDef* def = node.set() == OpSet::kBuiltin ? FindOp(OpSet::kBuiltin, node.op()) : nullptr;
+    const OpDef* def = node.set() == OpSet::kBuiltin ? FindBuiltIn(node.op()) : nullptr;
     const bool scales = (node.Is("QuantizeLinear") || node.Is("DequantizeLinear")) &&
                         node.input(1)->shape().NumElements() == 1;
     if (def == nullptr || !def->is_pure || !(def->is_elementwise || scales) ||
@@ -44,7 +44,7 @@ class Tabulator {
       types[i] = Type::Of(tensors[i]);
       operands[i] = {&types[i], &tensors[i]};
     }
-    const Result<std::vector<Datum>> results = Evaluate(*def, node, operands);
+    const Result<std::vector<Datum>> results = Evaluate(node, operands);
     return results.ok() ? (*results)[0].tensor() : Tensor();
   }
 

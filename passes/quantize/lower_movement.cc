@@ -25,7 +25,7 @@ Match UnsignDequantize(Node& dequantize, Rewriter& rw) {
 }
 
 bool IsView(const Node& node) {
-  const OpDef* def = node.set() == OpSet::kBuiltin ? FindOp(OpSet::kBuiltin, node.op()) : nullptr;
+  const OpDef* def = node.set() == OpSet::kBuiltin ? FindBuiltIn(node.op()) : nullptr;
   return def != nullptr && def->is_view;
 }
 

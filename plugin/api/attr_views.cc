@@ -3,49 +3,34 @@
 #include <utility>
 
 #include "base/quote.h"
-#include "plugin/ge/convert.h"
-#include "plugin/ge/node_form.h"
+#include "register/definition/node_form.h"
 
 namespace openatc {
 namespace {
 
 struct KindRow {
-  GeAttrType type;
+  AttrType type;
   openatc_attr_kind kind;
   bool is_list;
 };
 
 // The first row of a kind is the one that a schema declares.
 constexpr KindRow kKinds[] = {
-    {GeAttrType::kInt, OPENATC_ATTR_INT, false},
-    {GeAttrType::kListInt, OPENATC_ATTR_INT, true},
-    {GeAttrType::kFloat, OPENATC_ATTR_FLOAT, false},
-    {GeAttrType::kListFloat, OPENATC_ATTR_FLOAT, true},
-    {GeAttrType::kString, OPENATC_ATTR_STRING, false},
-    {GeAttrType::kListString, OPENATC_ATTR_STRING, true},
-    {GeAttrType::kBool, OPENATC_ATTR_BOOL, false},
-    {GeAttrType::kListBool, OPENATC_ATTR_BOOL, true},
-    {GeAttrType::kType, OPENATC_ATTR_DTYPE, false},
-    {GeAttrType::kListType, OPENATC_ATTR_DTYPE, true},
-    {GeAttrType::kTensor, OPENATC_ATTR_TENSOR, false},
-    {GeAttrType::kListTensor, OPENATC_ATTR_TENSOR, true},
-    {GeAttrType::kBytes, OPENATC_ATTR_STRING, false},
-    {GeAttrType::kListListInt, OPENATC_ATTR_TENSOR, true},
+    {AttrType::kInt, OPENATC_ATTR_INT, false},
+    {AttrType::kListInt, OPENATC_ATTR_INT, true},
+    {AttrType::kFloat, OPENATC_ATTR_FLOAT, false},
+    {AttrType::kListFloat, OPENATC_ATTR_FLOAT, true},
+    {AttrType::kString, OPENATC_ATTR_STRING, false},
+    {AttrType::kListString, OPENATC_ATTR_STRING, true},
+    {AttrType::kBool, OPENATC_ATTR_BOOL, false},
+    {AttrType::kListBool, OPENATC_ATTR_BOOL, true},
+    {AttrType::kType, OPENATC_ATTR_DTYPE, false},
+    {AttrType::kListType, OPENATC_ATTR_DTYPE, true},
+    {AttrType::kTensor, OPENATC_ATTR_TENSOR, false},
+    {AttrType::kListTensor, OPENATC_ATTR_TENSOR, true},
+    {AttrType::kBytes, OPENATC_ATTR_STRING, false},
+    {AttrType::kListListInt, OPENATC_ATTR_TENSOR, true},
 };
-
-int64_t DTypeNumber(int64_t ge_number) {
-  if (ge_number < 0 || ge_number >= ge::DT_MAX) return OPENATC_UNDEFINED;
-  const Result<DType> dtype = FromGe(static_cast<ge::DataType>(ge_number));
-  return static_cast<int64_t>(dtype.ok() ? *dtype : DType::kUndefined);
-}
-
-bool IsOfDTypes(GeAttrType type) {
-  return type == GeAttrType::kType || type == GeAttrType::kListType;
-}
-
-std::vector<int64_t> NumbersOf(const Attribute& value) {
-  return value.kind() == AttrKind::kInt ? std::vector{value.Int()} : value.Ints().vec();
-}
 
 // Strings lie in memory in a form that C cannot read.
 openatc_tensor ViewOf(const Tensor& tensor) {
@@ -102,70 +87,42 @@ void AttrViews::LayValues(const Attribute& value, openatc_attr& view) {
       return Lay<openatc_tensor, Tensor>(is_list ? value.Tensors() : value.AsTensor(), view,
                                          ViewOf);
     default:
-      return Lay<int64_t, int64_t>(is_list ? value.Ints() : value.Int(), view, [&](int64_t n) {
-        return view.kind == OPENATC_ATTR_DTYPE ? DTypeNumber(n) : n;
-      });
+      return Lay<int64_t, int64_t>(is_list ? value.Ints() : value.Int(), view, std::identity());
   }
 }
 
-Status AttrViews::Add(const std::string& name, GeAttrType type, const Attribute* given) {
+Status AttrViews::Add(const std::string& name, AttrType type, const std::optional<Attribute>& given,
+                      bool is_required) {
   const auto* row = llvm::find_if(kKinds, [&](const KindRow& each) { return each.type == type; });
   if (row == std::end(kKinds)) return OkStatus();  // NamedAttrs, which no model holds
-  openatc_attr view = {Keep(name).c_str(), row->kind, row->is_list, given == nullptr};
-  if (given != nullptr) {
+  openatc_attr view = {Keep(name).c_str(), row->kind, row->is_list, is_required};
+  if (given) {
     const Result<Attribute> value = ConvertAttribute(*given, KindOf(type));
     if (!value.ok()) return value.status().At("attribute " + Quote(name));
-    LayValues(Keep(*value), view);
+    LayValues(Keep(FromStoredDTypes(*value, type)), view);
   }
   views_.push_back(view);
   return OkStatus();
 }
 
-Result<AttrViews> AttrViews::OfNode(const Node& node, const GePrototype& prototype) {
+Result<AttrViews> AttrViews::OfNode(const Node& node) {
   AttrViews attrs;
   for (const auto& [name, value] : node.attrs) {
     if (IsBookkeeping(name) || IsLeftToKernel(node, name)) continue;
-    RETURN_IF_ERROR(attrs.Add(name, GeTypeOfAttr(node, prototype, name), &value));
+    RETURN_IF_ERROR(attrs.Add(name, TypeOfAttr(node, name), value, /*is_required=*/false));
   }
   return attrs;
 }
 
-Result<AttrViews> AttrViews::OfDefaults(const GePrototype& prototype) {
+Result<AttrViews> AttrViews::OfDefaults(const OpDef& def) {
   AttrViews attrs;
-  for (const GePrototype::Attr& attr : prototype.attrs) {
-    const bool has_default = attr.default_value && !IsOptionalWithoutDefault(attr);
-    const Result<Attribute> value = has_default ? FromGe(*attr.default_value) : Invalid("");
-    RETURN_IF_ERROR(attrs.Add(attr.name, attr.type, value.ok() ? &*value : nullptr));
-    if (IsOptionalWithoutDefault(attr)) attrs.views_.back().is_required = 0;
+  for (const AttrDef& attr : def.attrs) {
+    RETURN_IF_ERROR(attrs.Add(attr.name, attr.type(), attr.default_value, attr.is_required));
   }
   return attrs;
 }
 
-std::optional<SmallVector<DType>> DTypesOfAttr(const Node& node, const GePrototype& prototype,
-                                               const std::string& name) {
-  const Attribute* value = node.attrs.Find(name);
-  if (value == nullptr) return std::nullopt;
-  const GeAttrType type = GeTypeOfAttr(node, prototype, name);
-  if (!IsOfDTypes(type) || value->kind() != KindOf(type)) return std::nullopt;
-  SmallVector<DType> dtypes;
-  for (const int64_t number : NumbersOf(*value)) {
-    dtypes.push_back(static_cast<DType>(DTypeNumber(number)));
-  }
-  return dtypes;
-}
-
-Result<Attribute> RenumberDTypesForGe(const Attribute& given, GeAttrType type) {
-  if (!IsOfDTypes(type)) return given;
-  ASSIGN_OR_RETURN(const Attribute value, ConvertAttribute(given, KindOf(type)));
-  std::vector<int64_t> numbers;
-  for (const int64_t number : NumbersOf(value)) {
-    ASSIGN_OR_RETURN(const DType dtype, DTypeNumbered(number));
-    ASSIGN_OR_RETURN(numbers.emplace_back(), ToGe(dtype));
-  }
-  return OneOrAll(std::move(numbers), type == GeAttrType::kListType);
-}
-
-Result<GePrototype::Attr> DeclareAttr(const openatc_attr& attr, bool needs_default) {
+Result<AttrDef> DeclareAttr(const openatc_attr& attr, bool needs_default) {
   if (attr.name == nullptr) return Invalid("an attribute has no name");
   const auto* row = llvm::find_if(kKinds, [&](const KindRow& each) {
     return each.kind == attr.kind && each.is_list == (attr.is_list != 0);
@@ -173,17 +130,12 @@ Result<GePrototype::Attr> DeclareAttr(const openatc_attr& attr, bool needs_defau
   if (row == std::end(kKinds) || attr.kind == OPENATC_ATTR_TENSOR) {
     return Invalid("the attribute {} is not of ints, floats, strings, bools or dtypes", attr.name);
   }
-  GePrototype::Attr declared{attr.name, row->type};
-  if (attr.is_required != 0) return declared;
-  if (!needs_default && !row->is_list && attr.count == 0) {
-    declared.default_value.emplace();
-    return declared;
-  }
+  AttrDef declared{attr.name, KindOf(row->type), attr.is_required != 0, std::nullopt, row->type};
+  if (declared.is_required || (!needs_default && !row->is_list && attr.count == 0)) return declared;
   if ((!row->is_list && attr.count != 1) || (attr.count > 0 && attr.values == nullptr)) {
     return Invalid("the attribute {} is not required, and has no default", attr.name);
   }
-  ASSIGN_OR_RETURN(const Attribute value, RenumberDTypesForGe(DefaultOf(attr), row->type));
-  ASSIGN_OR_RETURN(declared.default_value, ToGe(value, row->type));
+  ASSIGN_OR_RETURN(declared.default_value, ToStoredDTypes(DefaultOf(attr), row->type));
   return declared;
 }
 

@@ -5,11 +5,8 @@
 #include <utility>
 
 #include "graph/data/allocator.h"
-#include "plugin/api/schema.h"
-#include "plugin/ge/catalog.h"
-#include "plugin/ge/convert.h"
-#include "plugin/ge/node_form.h"
 #include "plugin/plugin_activity.h"
+#include "register/definition/node_form.h"
 #include "register/definition/plugin_address.h"
 
 namespace openatc {
@@ -100,12 +97,10 @@ using openatc::OrFail;
 using openatc::Result;
 using openatc::Status;
 
-openatc_context::openatc_context(const openatc::Node& node, const openatc::GePrototype& prototype,
-                                 const std::string& library, openatc::AttrViews attrs)
+openatc_context::openatc_context(const openatc::Node& node, const std::string& library,
+                                 openatc::AttrViews attrs)
     : node(node),
-      prototype(prototype),
       library(library),
-      op_name(node.op()),
       attrs(std::move(attrs)),
       inputs(node.num_inputs()),
       outputs(node.num_outputs()) {}
@@ -116,14 +111,14 @@ Status openatc_context::Describe(const openatc::OperandContext& operands,
     RETURN_IF_ERROR(inputs[i].Describe(operands.has_input(i) ? &operands.type(i) : nullptr));
   }
   for (int i = 0; i < node.num_outputs(); ++i) RETURN_IF_ERROR(outputs[i].Describe(&results[i]));
-  ASSIGN_OR_RETURN(input_starts_, SlotStarts(node, prototype, openatc::GeSide::kInput));
-  ASSIGN_OR_RETURN(output_starts_, SlotStarts(node, prototype, openatc::GeSide::kOutput));
+  ASSIGN_OR_RETURN(input_starts_, SlotStarts(node, openatc::PortSide::kInput));
+  ASSIGN_OR_RETURN(output_starts_, SlotStarts(node, openatc::PortSide::kOutput));
   return {};
 }
 
-size_t openatc_context::Range(openatc::GeSide side, const char* port, size_t* first) const {
-  const bool is_input = side == openatc::GeSide::kInput;
-  const auto& ports = is_input ? prototype.inputs : prototype.outputs;
+size_t openatc_context::Range(openatc::PortSide side, const char* port, size_t* first) const {
+  const bool is_input = side == openatc::PortSide::kInput;
+  const auto& ports = node.def->ports(side);
   const std::vector<int>& starts = is_input ? input_starts_ : output_starts_;
   for (size_t i = 0; port != nullptr && i < ports.size(); ++i) {
     if (ports[i].name != port) continue;
@@ -137,7 +132,7 @@ Status openatc_context::Call(std::string_view callback, openatc::FunctionRef<int
   has_failed_ = false;
   reasons_.clear();
   scratch_in_use_ = 0;
-  const openatc::PluginCallback plugin = {callback, op_name, library};
+  const openatc::PluginCallback plugin = {callback, node.op(), library};
   const openatc::PluginActivity activity(node);
   const auto body = [&] { return static_cast<uint32_t>(call()); };
   const Status status = CallPlugin(plugin, body, run == nullptr ? nullptr : &run->pool());
@@ -183,7 +178,7 @@ const char* openatc_context_node_name(const openatc_context* context) {
 }
 
 const char* openatc_context_op_name(const openatc_context* context) {
-  return context->op_name.c_str();
+  return context->node.op().c_str();
 }
 
 const char* openatc_context_library(const openatc_context* context) {
@@ -222,22 +217,21 @@ const openatc_operand* openatc_context_output(const openatc_context* context, si
 
 size_t openatc_context_input_range(const openatc_context* context, const char* port,
                                    size_t* first) {
-  return context->Range(openatc::GeSide::kInput, port, first);
+  return context->Range(openatc::PortSide::kInput, port, first);
 }
 
 size_t openatc_context_output_range(const openatc_context* context, const char* port,
                                     size_t* first) {
-  return context->Range(openatc::GeSide::kOutput, port, first);
+  return context->Range(openatc::PortSide::kOutput, port, first);
 }
 
 openatc_dtype openatc_context_symbol_type(const openatc_context* context, const char* symbol) {
-  if (context->schema == nullptr || symbol == nullptr || *symbol == '\0') return OPENATC_UNDEFINED;
-  const openatc::ApiSchema& declared = *context->schema;
-  for (size_t port = 0; port < declared.input_types.size(); ++port) {
+  const openatc::OpDef& def = *context->node.def;
+  if (symbol == nullptr || def.FindSymbol(symbol) == nullptr) return OPENATC_UNDEFINED;
+  for (const openatc::PortDef& port : def.inputs) {
     size_t first = 0;
-    const char* name = declared.prototype.inputs[port].name.c_str();
-    if (declared.input_types[port].symbol != symbol ||
-        openatc_context_input_range(context, name, &first) == 0) {
+    if (port.type != symbol ||
+        openatc_context_input_range(context, port.name.c_str(), &first) == 0) {
       continue;
     }
     if (const openatc_operand* input = openatc_context_input(context, first)) return input->dtype;

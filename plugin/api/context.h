@@ -17,8 +17,6 @@
 
 namespace openatc {
 
-struct ApiSchema;
-
 // An openatc_operand with what it points to, so it must not move once described.
 class OperandView {
  public:
@@ -39,8 +37,7 @@ class OperandView {
 }  // namespace openatc
 
 struct openatc_context {
-  openatc_context(const openatc::Node& node, const openatc::GePrototype& prototype,
-                  const std::string& library, openatc::AttrViews attrs);
+  openatc_context(const openatc::Node& node, const std::string& library, openatc::AttrViews attrs);
 
   openatc::Status Describe(const openatc::OperandContext& operands,
                            openatc::ArrayRef<openatc::Type> results);
@@ -48,19 +45,16 @@ struct openatc_context {
   openatc::Status Call(std::string_view callback, openatc::FunctionRef<int()> call);
   // From any thread.
   void Fail(std::string_view reason) noexcept;
-  size_t Range(openatc::GeSide side, const char* port, size_t* first) const;
+  size_t Range(openatc::PortSide side, const char* port, size_t* first) const;
   bool has_failed() const { return has_failed_; }
   openatc::Result<void*> Scratch(size_t bytes);
   openatc::Result<void*> DeviceScratch(size_t bytes);
 
   const openatc::Node& node;
-  const openatc::GePrototype& prototype;
   const std::string& library;
-  const std::string op_name;
   const openatc::AttrViews attrs;
   std::vector<openatc::OperandView> inputs;
   std::vector<openatc::OperandView> outputs;
-  const openatc::ApiSchema* schema = nullptr;
   mutable std::once_flag read_configs;
   mutable std::vector<openatc::ConfigFile> configs;
   int threads = 1;

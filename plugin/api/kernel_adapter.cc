@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "plugin/api/context.h"
-#include "plugin/ge/kernel_choice.h"
-#include "plugin/ge/node_form.h"
-#include "plugin/ge/rules.h"
+#include "plugin/packages.h"
+#include "register/definition/node_form.h"
+#include "register/nodes/kernel_choice.h"
 
 namespace openatc {
 namespace {
@@ -15,13 +15,9 @@ namespace {
 // One node in one session.
 class NodeInstance {
  public:
-  NodeInstance(const CustomOp& op, const Node& node, AttrViews attrs)
-      : op_(op),
-        kernel_(*op.pieces.custom_op->value.kernel),
-        context_(node, op.prototype, op.pieces.custom_op->library, std::move(attrs)),
-        state_(kernel_.user) {
-    if (op.pieces.schema != nullptr) context_.schema = op.pieces.schema->value.get();
-  }
+  NodeInstance(const openatc_kernel& kernel, const std::string& library, const Node& node,
+               AttrViews attrs)
+      : kernel_(kernel), context_(node, library, std::move(attrs)), state_(kernel.user) {}
   NodeInstance(const NodeInstance&) = delete;
   NodeInstance& operator=(const NodeInstance&) = delete;
   ~NodeInstance() {
@@ -49,7 +45,7 @@ class NodeInstance {
   Status Create() {
     const Node& node = context_.node;
     RETURN_IF_ERROR(DescribeNode());
-    ASSIGN_OR_RETURN(context_.residence, ResidenceOf(op_, node));
+    ASSIGN_OR_RETURN(context_.residence, ResidenceOn(node.device, node));
     context_.stream = StreamOf(node);
     const Attribute* stored = node.attrs.Find(kSerializedAttr);
     if (stored && stored->kind() == AttrKind::kTensor) context_.stored = stored->AsTensor();
@@ -80,7 +76,7 @@ class NodeInstance {
     for (int i = 0; i < c.num_outputs(); ++i) {
       if (context_.outputs[i].get()->data != nullptr) continue;
       return PluginFault(
-          op_.Callback("the kernel"),
+          {"the kernel", context_.node.op(), context_.library},
           fmt::format("did not make output {}, which its rule left as {}", i, c.output_type(i)));
     }
     return OkStatus();
@@ -107,7 +103,10 @@ class NodeInstance {
     InferContext rule(c.node(), operands);
     for (int i = 0; i < c.num_outputs(); ++i) rule.output(i) = c.output_type(i);
     RETURN_IF_ERROR(context_.Describe(rule, rule.outputs()));
-    ASSIGN_OR_RETURN(max_dims_, MaxOutputDims(op_, rule));
+    max_dims_.resize(c.num_outputs());
+    if (const auto& bound = c.node().def->max_output_dims) {
+      ASSIGN_OR_RETURN(max_dims_, bound(rule));
+    }
     context_.threads = c.pool().size();
     if (kernel_.prepare == nullptr) return OkStatus();
     return context_.Call("Prepare", [&] { return kernel_.prepare(&context_, state_); });
@@ -125,7 +124,6 @@ class NodeInstance {
     return OkStatus();
   }
 
-  const CustomOp& op_;
   const openatc_kernel& kernel_;
   openatc_context context_;
   void* state_;
@@ -137,6 +135,7 @@ class NodeInstance {
 // The runtime keeps one for each set of shapes, while the plugin has one state for them all.
 class ApiKernel final : public Kernel {
  public:
+  Status Prepare(PrepareContext& c) override { return CheckTypesAsRecorded(c); }
   Status Run(RunContext& c) override { return c.state<NodeInstance>().Run(serial_, c); }
 
  private:
@@ -146,22 +145,26 @@ class ApiKernel final : public Kernel {
 
 }  // namespace
 
-void AttachApiKernel(const std::shared_ptr<const CustomOp>& op, OpDef& def) {
-  def.compile = [op](Node& node) -> Status {
-    RETURN_IF_ERROR(CheckDeclaredTypes(*op, node));
-    if (op->pieces.custom_op->value.kernel->compile == nullptr) return OkStatus();
-    ASSIGN_OR_RETURN(AttrViews attrs, AttrViews::OfNode(node, op->prototype));
-    ASSIGN_OR_RETURN(const Tensor stored, NodeInstance(*op, node, std::move(attrs)).Compile());
+KernelDef AdaptKernel(const openatc_kernel& kernel) {
+  // The instances refer to these captures, whose definition is never freed.
+  const std::string library = LoadingLibrary();
+  KernelDef def;
+  def.compile = [kernel, library](Node& node) -> Status {
+    if (kernel.compile == nullptr) return OkStatus();
+    ASSIGN_OR_RETURN(AttrViews attrs, AttrViews::OfNode(node));
+    ASSIGN_OR_RETURN(const Tensor stored,
+                     NodeInstance(kernel, library, node, std::move(attrs)).Compile());
     if (stored.defined()) node.attrs.Set(kSerializedAttr, stored);
     return OkStatus();
   };
-  def.make_state = [op](const Node& node) -> Result<std::shared_ptr<void>> {
-    ASSIGN_OR_RETURN(AttrViews attrs, AttrViews::OfNode(node, op->prototype));
-    const auto instance = std::make_shared<NodeInstance>(*op, node, std::move(attrs));
+  def.make_state = [kernel, library](const Node& node) -> Result<std::shared_ptr<void>> {
+    ASSIGN_OR_RETURN(AttrViews attrs, AttrViews::OfNode(node));
+    const auto instance = std::make_shared<NodeInstance>(kernel, library, node, std::move(attrs));
     RETURN_IF_ERROR(instance->Create());
     return instance;
   };
   def.make_kernel = [] { return std::make_unique<ApiKernel>(); };
+  return def;
 }
 
 }  // namespace openatc

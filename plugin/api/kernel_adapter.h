@@ -1,13 +1,12 @@
-// An operator whose kernel came through openatc/kernel_c.h, as an OpDef.
+// A kernel that came through openatc/kernel_c.h.
 #pragma once
 
-#include <memory>
-
-#include "plugin/ge/custom_op_def.h"
+#include "openatc/kernel_c.h"
+#include "register/definition/op_def.h"
 
 namespace openatc {
 
-// Gives `def` the state and kernel of the operator's openatc_kernel.
-void AttachApiKernel(const std::shared_ptr<const CustomOp>& op, OpDef& def);
+// Only its callbacks, for the library that is loading.
+KernelDef AdaptKernel(const openatc_kernel& kernel);
 
 }  // namespace openatc

@@ -6,53 +6,57 @@
 #include <vector>
 
 #include "plugin/api/attr_views.h"
-#include "plugin/api/schema.h"
-#include "plugin/ge/catalog.h"
-#include "plugin/packages.h"
-#include "register/lookup/registry.h"
+#include "plugin/catalog.h"
 
 namespace openatc {
 namespace {
 
-std::vector<openatc_schema_port> PortViews(const std::vector<PortDef>& ports,
-                                           ArrayRef<ApiSchema::PortType> types) {
+std::vector<openatc_schema_port> PortViews(const OpDef& def, PortSide side) {
   std::vector<openatc_schema_port> views;
-  for (size_t i = 0; i < ports.size(); ++i) {
-    views.push_back({ports[i].name.c_str(), static_cast<openatc_arity>(ports[i].arity)});
-    if (i >= types.size()) continue;
-    views[i].symbol = types[i].symbol.empty() ? nullptr : types[i].symbol.c_str();
-    views[i].count = types[i].count.empty() ? nullptr : types[i].count.c_str();
-    views[i].dtypes = types[i].dtypes;
+  for (const PortDef& port : def.ports(side)) {
+    auto& view = views.emplace_back(port.name.c_str(), static_cast<openatc_arity>(port.arity));
+    if (!def.maps_by_name) continue;  // only a schema's ports show their types
+    if (def.FindSymbol(port.type) != nullptr) view.symbol = port.type.c_str();
+    if (!port.count.empty()) view.count = port.count.c_str();
+    for (int number = 1; port.listed && number < kNumDTypes; ++number) {
+      view.dtypes |= uint64_t{port.listed->Has(static_cast<DType>(number))} << number;
+    }
   }
   return views;
 }
 
 std::vector<const char*> DeviceNames(const OpDef& def) {
   std::vector<const char*> names;
-  names.reserve(def.devices.size());
-  for (const std::string& device : def.devices) names.push_back(device.c_str());
-  if (names.empty()) names.push_back("cpu");
+  for (const std::string& device : def.Devices()) {
+    const auto is_there = [&](const KernelDef& kernel) { return kernel.device == device; };
+    names.push_back(llvm::find_if(def.kernels, is_there)->device.c_str());
+  }
   return names;
+}
+
+uint64_t FlagsOf(const OpDef& def) {
+  return (def.accepts_unranked ? OPENATC_RULE_TAKES_UNRANKED : 0) |
+         (def.kernel_applies_defaults ? OPENATC_KERNEL_APPLIES_DEFAULTS : 0);
 }
 
 // An openatc_operator with what it points to, so it must not move.
 class ListedOperator {
  public:
-  ListedOperator(const OpDef& def, const ApiSchema& declared, AttrViews attrs)
-      : inputs_(PortViews(def.inputs, declared.input_types)),
-        outputs_(PortViews(def.outputs, declared.output_types)),
+  ListedOperator(const OpDef& def, AttrViews attrs)
+      : inputs_(PortViews(def, PortSide::kInput)),
+        outputs_(PortViews(def, PortSide::kOutput)),
         attrs_(std::move(attrs)),
         devices_(DeviceNames(def)),
         schema_{.struct_size = sizeof(openatc_schema),
                 .name = def.name.c_str(),
-                .doc = declared.doc.c_str(),
+                .doc = def.doc.c_str(),
                 .inputs = inputs_.data(),
                 .num_inputs = inputs_.size(),
                 .outputs = outputs_.data(),
                 .num_outputs = outputs_.size(),
                 .attrs = attrs_.views().data(),
                 .num_attrs = attrs_.views().size(),
-                .flags = declared.flags},
+                .flags = FlagsOf(def)},
         view_{&schema_, def.library.c_str(), devices_.data(), devices_.size()} {}
   ListedOperator(const ListedOperator&) = delete;
   ListedOperator& operator=(const ListedOperator&) = delete;
@@ -69,15 +73,12 @@ class ListedOperator {
 };
 
 Status List(std::deque<ListedOperator>& operators) {
-  static const auto* const no_schema = new ApiSchema;
   // The loader is busy while a library's constructors run.
   if (LoadingLibrary().empty()) RETURN_IF_ERROR(LoadPackages(PackageUse::kRun));
-  for (const OpDef* def : ListOps(OpSet::kCustom)) {
-    const Result<ge::Operator> op = CreateGeOperator("", def->name);
-    if (!op.ok()) continue;  // its prototype has left the search path
-    ASSIGN_OR_RETURN(AttrViews attrs, AttrViews::OfDefaults(ge::HandleAccess::Of(*op)->prototype));
-    const auto* schema = FindGePieces(def->name).schema;
-    operators.emplace_back(*def, schema ? *schema->value : *no_schema, std::move(attrs));
+  for (const CatalogEntry* entry : ListCatalog()) {
+    if (!entry->is_declared || !entry->has_kernel()) continue;
+    ASSIGN_OR_RETURN(AttrViews attrs, AttrViews::OfDefaults(entry->def));
+    operators.emplace_back(entry->def, std::move(attrs));
   }
   return OkStatus();
 }

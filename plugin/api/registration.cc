@@ -2,14 +2,13 @@
 #include <algorithm>
 #include <cstring>
 #include <exception>
-#include <memory>
 #include <utility>
 
 #include "base/log.h"
 #include "device/device.h"
+#include "plugin/api/kernel_adapter.h"
 #include "plugin/api/schema.h"
-#include "plugin/ge/catalog.h"
-#include "plugin/packages.h"
+#include "plugin/catalog.h"
 
 namespace openatc {
 namespace {
@@ -28,7 +27,7 @@ int Attempt(std::string_view what, const char* name, FunctionRef<Status()> body)
     const bool has_name = name != nullptr && *name != '\0';
     const Status status = has_name ? body() : Invalid("it has no name, or no struct_size");
     if (status.ok()) return 0;
-    if (has_name) RegisterRefusal(name);
+    if (has_name) RegisterPiece(name, Refusal());
     const std::string library = LoadingLibrary();
     Warn(fmt::format("the {} of {}, in {}, is refused: {}", what, has_name ? name : "an operator",
                      library.empty() ? "the application" : library, status.cause()));
@@ -40,7 +39,7 @@ int Attempt(std::string_view what, const char* name, FunctionRef<Status()> body)
 
 Status AddKernel(const char* name, const openatc_kernel& kernel) {
   if (kernel.run == nullptr) return Invalid("it has no `run`, or no struct_size");
-  Implementation added{.kernel = std::make_shared<const openatc_kernel>(kernel)};
+  KernelDef added = AdaptKernel(kernel);
   if (kernel.device != nullptr) added.device = kernel.device;
   RETURN_IF_ERROR(CheckDeviceName(added.device));
   if ((kernel.num_constraints > 0 && kernel.constraints == nullptr) ||
@@ -55,27 +54,13 @@ Status AddKernel(const char* name, const openatc_kernel& kernel) {
     if (port == nullptr) return Invalid("a host port has no name");
     added.host_ports.emplace_back(port);
   }
-  RegisterApiKernel(name, added);
+  RegisterKernelPiece(name, std::move(added));
   return OkStatus();
 }
 
 Status AddSchema(const openatc_schema& given) {
-  ASSIGN_OR_RETURN(ApiSchema read, ApiSchema::Of(given));
-  const auto schema = std::make_shared<const ApiSchema>(std::move(read));
-  const auto create = [schema, type = std::string(given.name)](const ge::AscendString& name) {
-    const ge::Operator handle(name.GetString(), type.c_str());
-    GeOperator& op = *ge::HandleAccess::Of(handle);
-    op.prototype = schema->prototype;
-    for (const GeSide side : {GeSide::kInput, GeSide::kOutput}) {
-      for (int i = 0; i < op.declared(side).size(); ++i) {
-        const GePrototype::Port& port = op.declared(side)[i];
-        if (port.arity == Arity::kDynamic) continue;
-        op.ports(side).push_back({.name = port.name, .declaration = i});
-      }
-    }
-    return handle;
-  };
-  RegisterApiSchema(given.name, schema, create);
+  ASSIGN_OR_RETURN(const OpDef def, ReadSchema(given));
+  RegisterPiece(def.name, Declaration{[def](const Pieces&) { return def; }}, "a schema");
   return OkStatus();
 }
 

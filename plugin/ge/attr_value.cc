@@ -55,8 +55,7 @@ AttrValue::AttrValue() : AttrValue(std::vector<int64_t>()) {}
 
 #define STORED_TYPE(kind, Parameter)                                                               \
   AttrValue::AttrValue(Parameter value)                                                            \
-      : impl_(                                                                                     \
-            std::make_shared<Impl>(Impl{openatc::GeAttrType::kind, value, IsEmptyList(value)})) {} \
+      : impl_(std::make_shared<Impl>(Impl{openatc::AttrType::kind, value, IsEmptyList(value)})) {} \
   graphStatus AttrValue::GetValue(std::decay_t<Parameter>& value) const {                          \
     return Read(impl_->value, impl_->is_empty_list, value);                                        \
   }

@@ -1,5 +1,5 @@
 // Collects the prototypes of include/ops, which in a plugin only define their classes.
-#include "plugin/ge/catalog.h"
+#include "plugin/ge/registration.h"
 
 namespace openatc {
 namespace {
@@ -14,6 +14,7 @@ Creators& MutableCreators() {
 struct BuiltInRegister {
   BuiltInRegister(const char* type, ge::Operator (*creator)(const ge::AscendString&)) {
     MutableCreators().emplace(type, creator);
+    RegisterPiece(type, FallbackDeclaration{DeclareWith(type, creator)});
   }
 };
 

@@ -6,22 +6,22 @@
 #include "exe_graph/runtime/infer_shape_context.h"
 #include "plugin/ge/convert.h"
 #include "plugin/guard.h"
-#include "plugin/ge/node_form.h"
+#include "register/definition/node_form.h"
 
 namespace openatc {
 
-Status GeCall::Bind(const OperandContext& operands, const GePrototype& prototype,
-                    ArrayRef<Type> results, FunctionRef<const Tensor*(int slot)> data_of) {
+Status GeCall::Bind(const OperandContext& operands, ArrayRef<Type> results,
+                    FunctionRef<const Tensor*(int slot)> data_of) {
   node = &operands.node();
-  RETURN_IF_ERROR(attrs.Fill(*node, prototype));
-  RETURN_IF_ERROR(SlotStarts(*node, prototype, GeSide::kOutput).status());
-  ASSIGN_OR_RETURN(const std::vector<int> starts, SlotStarts(*node, prototype, GeSide::kInput));
+  RETURN_IF_ERROR(attrs.Fill(*node));
+  RETURN_IF_ERROR(SlotStarts(*node, PortSide::kOutput).status());
+  ASSIGN_OR_RETURN(const std::vector<int> starts, SlotStarts(*node, PortSide::kInput));
   port_starts = {0};
-  for (size_t port = 0; port < prototype.inputs.size(); ++port) {
+  for (size_t port = 0; port < node->def->inputs.size(); ++port) {
     for (int slot = starts[port]; slot < starts[port + 1]; ++slot) {
       if (!operands.has_input(slot)) continue;
       const Result<gert::Tensor> tensor = ToGert(operands.type(slot), data_of(slot));
-      if (!tensor.ok()) return tensor.status().At("input " + prototype.inputs[port].name);
+      if (!tensor.ok()) return tensor.status().At("input " + node->def->inputs[port].name);
       inputs.push_back(*tensor);
       slots.push_back(slot);
     }

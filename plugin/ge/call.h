@@ -13,7 +13,7 @@ namespace openatc {
 class GeCall {
  public:
   // Inputs get their types, and data where `data_of` a slot is not null.
-  Status Bind(const OperandContext& operands, const GePrototype& prototype, ArrayRef<Type> results,
+  Status Bind(const OperandContext& operands, ArrayRef<Type> results,
               FunctionRef<const Tensor*(int slot)> data_of);
 
   const Node* node = nullptr;

@@ -7,52 +7,6 @@
 namespace openatc {
 namespace {
 
-constexpr std::pair<DType, ge::DataType> kElementTypes[] = {
-    {DType::kF32, ge::DT_FLOAT},       {DType::kF16, ge::DT_FLOAT16},
-    {DType::kBF16, ge::DT_BF16},       {DType::kF64, ge::DT_DOUBLE},
-    {DType::kI8, ge::DT_INT8},         {DType::kI16, ge::DT_INT16},
-    {DType::kI32, ge::DT_INT32},       {DType::kI64, ge::DT_INT64},
-    {DType::kU8, ge::DT_UINT8},        {DType::kU16, ge::DT_UINT16},
-    {DType::kU32, ge::DT_UINT32},      {DType::kU64, ge::DT_UINT64},
-    {DType::kBool, ge::DT_BOOL},       {DType::kC64, ge::DT_COMPLEX64},
-    {DType::kC128, ge::DT_COMPLEX128},
-};
-
-struct AttrTypeRow {
-  std::string_view name;
-  GeAttrType type;
-  AttrKind kind;
-};
-
-// The first row of a type has its name, and the first of a kind has its plain type.
-constexpr AttrTypeRow kAttrTypes[] = {
-    {"Int", GeAttrType::kInt, AttrKind::kInt},
-    {"Float", GeAttrType::kFloat, AttrKind::kFloat},
-    {"String", GeAttrType::kString, AttrKind::kString},
-    {"Tensor", GeAttrType::kTensor, AttrKind::kTensor},
-    {"ListInt", GeAttrType::kListInt, AttrKind::kListInt},
-    {"ListFloat", GeAttrType::kListFloat, AttrKind::kListFloat},
-    {"ListString", GeAttrType::kListString, AttrKind::kListString},
-    {"ListTensor", GeAttrType::kListTensor, AttrKind::kListTensor},
-    {"Bool", GeAttrType::kBool, AttrKind::kInt},
-    {"Type", GeAttrType::kType, AttrKind::kInt},
-    {"Bytes", GeAttrType::kBytes, AttrKind::kString},
-    {"ListBool", GeAttrType::kListBool, AttrKind::kListInt},
-    {"ListType", GeAttrType::kListType, AttrKind::kListInt},
-    {"ListListInt", GeAttrType::kListListInt, AttrKind::kListTensor},
-    {"NamedAttrs", GeAttrType::kNamedAttrs, AttrKind::kString},
-    {"ListNamedAttrs", GeAttrType::kListNamedAttrs, AttrKind::kString},
-    {"AscendString", GeAttrType::kString, AttrKind::kString},
-    {"ListAscendString", GeAttrType::kListString, AttrKind::kListString},
-};
-
-const AttrTypeRow& RowOf(GeAttrType type) {
-  for (const AttrTypeRow& row : kAttrTypes) {
-    if (row.type == type) return row;
-  }
-  return kAttrTypes[0];
-}
-
 template <typename T>
 T Get(const ge::AttrValue& value) {
   T stored{};
@@ -105,20 +59,16 @@ Result<std::vector<ge::DataType>> TypesNumbered(DimsRef numbers) {
 
 }  // namespace
 
+// Offline models store an element type by GE's number.
 Result<DType> FromGe(ge::DataType type) {
-  for (const auto& [ours, theirs] : kElementTypes) {
-    if (theirs == type) return ours;
-  }
+  if (const DType dtype = DTypeStoredAs(type); dtype != DType::kUndefined) return dtype;
   return Unsupported("ge::DataType {} has no tensors here", static_cast<int>(type))
       .Fix("use a float, integer, complex or bool type of 8 bits or more");
 }
 
 Result<ge::DataType> ToGe(DType dtype) {
-  for (const auto& [ours, theirs] : kElementTypes) {
-    if (ours == dtype) return theirs;
-  }
-  return Unsupported("a plugin cannot be given a tensor of {}", dtype)
-      .Fix("cast it in the model to a float, integer, complex or bool type that GE has");
+  ASSIGN_OR_RETURN(const int64_t number, StoredNumberOf(dtype));
+  return static_cast<ge::DataType>(number);
 }
 
 std::vector<int64_t> ToGeDims(const Shape& shape) {
@@ -190,56 +140,38 @@ Result<Dims> FromGert(const gert::Shape& shape) {
   return dims;
 }
 
-std::string_view NameOf(GeAttrType type) { return RowOf(type).name; }
-
-std::optional<GeAttrType> GeAttrTypeNamed(std::string_view name) {
-  for (const AttrTypeRow& row : kAttrTypes) {
-    if (row.name == name) return row.type;
-  }
-  return std::nullopt;
-}
-
-AttrKind KindOf(GeAttrType type) { return RowOf(type).kind; }
-
-GeAttrType PlainTypeOf(AttrKind kind) {
-  for (const AttrTypeRow& row : kAttrTypes) {
-    if (row.kind == kind) return row.type;
-  }
-  return GeAttrType::kAny;
-}
-
 Result<Attribute> FromGe(const ge::AttrValue& value) {
   switch (ge::HandleAccess::TypeOf(value)) {
-    case GeAttrType::kInt:
+    case AttrType::kInt:
       return Attribute(Get<int64_t>(value));
-    case GeAttrType::kBool:
+    case AttrType::kBool:
       return Attribute(Get<bool>(value));
-    case GeAttrType::kType:
+    case AttrType::kType:
       return Attribute(static_cast<int64_t>(Get<ge::DataType>(value)));
-    case GeAttrType::kFloat:
+    case AttrType::kFloat:
       return Attribute(Get<float>(value));
-    case GeAttrType::kString:
+    case AttrType::kString:
       return Attribute(Get<std::string>(value));
-    case GeAttrType::kBytes: {
+    case AttrType::kBytes: {
       const auto bytes = Get<std::vector<uint8_t>>(value);
       return Attribute(std::string(bytes.begin(), bytes.end()));
     }
-    case GeAttrType::kTensor: {
+    case AttrType::kTensor: {
       ASSIGN_OR_RETURN(Tensor tensor, FromGe(Get<ge::Tensor>(value)));
       return Attribute(std::move(tensor));
     }
-    case GeAttrType::kListInt:
+    case AttrType::kListInt:
       return AsInts<int64_t>(value);
-    case GeAttrType::kListBool:
+    case AttrType::kListBool:
       return AsInts<bool>(value);
-    case GeAttrType::kListType:
+    case AttrType::kListType:
       return AsInts<ge::DataType>(value);
-    case GeAttrType::kListFloat:
+    case AttrType::kListFloat:
       return Attribute(Get<std::vector<float>>(value));
-    case GeAttrType::kListString:
+    case AttrType::kListString:
       return Attribute(Get<std::vector<std::string>>(value));
-    case GeAttrType::kListTensor:
-    case GeAttrType::kListListInt:
+    case AttrType::kListTensor:
+    case AttrType::kListListInt:
       return TensorsFromGe(value);
     default:
       if (Get<ge::NamedAttrs>(value).GetAllAttrs().empty() &&
@@ -251,44 +183,44 @@ Result<Attribute> FromGe(const ge::AttrValue& value) {
   }
 }
 
-Result<ge::AttrValue> ToGe(const Attribute& given, GeAttrType type) {
+Result<ge::AttrValue> ToGe(const Attribute& given, AttrType type) {
   ASSIGN_OR_RETURN(const Attribute value, ConvertAttribute(given, KindOf(type)));
   switch (type) {
-    case GeAttrType::kInt:
+    case AttrType::kInt:
       return ge::AttrValue(value.Int());
-    case GeAttrType::kBool:
+    case AttrType::kBool:
       return ge::AttrValue(value.Int() != 0);
-    case GeAttrType::kType: {
+    case AttrType::kType: {
       ASSIGN_OR_RETURN(const auto types, TypesNumbered(value.Int()));
       return ge::AttrValue(types[0]);
     }
-    case GeAttrType::kFloat:
+    case AttrType::kFloat:
       return ge::AttrValue(value.Float());
-    case GeAttrType::kString:
+    case AttrType::kString:
       return ge::AttrValue(value.String());
-    case GeAttrType::kBytes:
+    case AttrType::kBytes:
       return ge::AttrValue(std::vector<uint8_t>(value.String().begin(), value.String().end()));
-    case GeAttrType::kTensor: {
+    case AttrType::kTensor: {
       ASSIGN_OR_RETURN(const ge::Tensor tensor, ToGe(value.AsTensor()));
       return ge::AttrValue(tensor);
     }
-    case GeAttrType::kListInt:
+    case AttrType::kListInt:
       return ge::AttrValue(value.Ints().vec());
-    case GeAttrType::kListBool:
+    case AttrType::kListBool:
       return ge::AttrValue(std::vector<bool>(value.Ints().begin(), value.Ints().end()));
-    case GeAttrType::kListType: {
+    case AttrType::kListType: {
       ASSIGN_OR_RETURN(const auto types, TypesNumbered(value.Ints()));
       return ge::AttrValue(types);
     }
-    case GeAttrType::kListFloat:
+    case AttrType::kListFloat:
       return ge::AttrValue(value.Floats().vec());
-    case GeAttrType::kListString:
+    case AttrType::kListString:
       return ge::AttrValue(value.Strings().vec());
-    case GeAttrType::kListTensor:
+    case AttrType::kListTensor:
       return TensorsToGe(value.Tensors());
-    case GeAttrType::kListListInt:
+    case AttrType::kListListInt:
       return RowsToGe(value.Tensors());
-    case GeAttrType::kNamedAttrs:
+    case AttrType::kNamedAttrs:
       return ge::AttrValue(ge::NamedAttrs());
     default:
       return ge::AttrValue();

@@ -1,8 +1,6 @@
 // Types, tensors and attributes, between GE's forms and the IR's.
 #pragma once
 
-#include <optional>
-#include <string_view>
 #include <vector>
 
 #include "base/status.h"
@@ -29,14 +27,7 @@ Result<Tensor> FromGe(const ge::Tensor& tensor);
 Result<gert::Tensor> ToGert(const Type& type, const Tensor* data);
 Result<Dims> FromGert(const gert::Shape& shape);
 
-// As REG_OP spells them: "Int", "ListFloat".
-std::string_view NameOf(GeAttrType type);
-std::optional<GeAttrType> GeAttrTypeNamed(std::string_view name);
-// Several of GE's types share a kind: a Bool and a Type are ints.
-AttrKind KindOf(GeAttrType type);
-GeAttrType PlainTypeOf(AttrKind kind);
-
 Result<Attribute> FromGe(const ge::AttrValue& value);
-Result<ge::AttrValue> ToGe(const Attribute& value, GeAttrType type);
+Result<ge::AttrValue> ToGe(const Attribute& value, AttrType type);
 
 }  // namespace openatc

@@ -4,16 +4,16 @@
 #include <vector>
 
 #include "plugin/ge/execution.h"
-#include "plugin/ge/kernel_choice.h"
-#include "plugin/ge/node_form.h"
-#include "plugin/ge/rules.h"
+#include "plugin/plugin_activity.h"
+#include "register/definition/node_form.h"
 #include "register/definition/plugin_address.h"
+#include "register/nodes/kernel_choice.h"
 
 namespace openatc {
 namespace {
 
 struct Instance {
-  static Result<std::shared_ptr<Instance>> Of(const CustomOp& op, const Node& node) {
+  static Result<std::shared_ptr<Instance>> Of(const GeClass& op, const Node& node) {
     auto instance = std::make_shared<Instance>();
     ASSIGN_OR_RETURN(instance->object, op.Construct(node));
     ge::BaseCustomOp* object = instance->object.get();
@@ -39,12 +39,13 @@ struct Instance {
 };
 
 // The answers are known by now, but the instance may keep what its rules work out.
-Status ReplayRules(const CustomOp& op, const Instance& instance, GeCall& call) {
+Status ReplayRules(const GeClass& op, const Instance& instance, GeCall& call) {
   const auto is_unranked = [](const gert::Tensor& tensor) {
     return tensor.GetOriginShape() == gert::Shape{ge::UNKNOWN_DIM_NUM};
   };
   const bool lacks_values =
-      op.pieces.value_inputs != nullptr && llvm::any_of(call.outputs, is_unranked);
+      llvm::any_of(call.node->def->inputs, std::mem_fn(&PortDef::is_read_by_rule)) &&
+      llvm::any_of(call.outputs, is_unranked);
   if (instance.rules == nullptr || lacks_values || llvm::any_of(call.inputs, is_unranked)) {
     return OkStatus();
   }
@@ -62,13 +63,13 @@ Status ReplayRules(const CustomOp& op, const Instance& instance, GeCall& call) {
   return status;
 }
 
-Status Compile(const CustomOp& op, const Instance& instance, const Node& node) {
+Status Compile(const GeClass& op, const Instance& instance, const Node& node) {
   if (instance.compilable == nullptr && instance.portable == nullptr) return OkStatus();
   const SmallVector<Operand, 6> operands = OperandsOf(node);
   std::vector<Type> results;
   for (const Value* output : node.outputs()) results.push_back(output->type);
   GeCall call;
-  RETURN_IF_ERROR(call.Bind(OperandContext(node, operands), op.prototype, results,
+  RETURN_IF_ERROR(call.Bind(OperandContext(node, operands), results,
                             [&](int slot) { return operands[slot].data; }));
   RETURN_IF_ERROR(ReplayRules(op, instance, call));
   if (instance.compilable == nullptr) return OkStatus();
@@ -78,16 +79,18 @@ Status Compile(const CustomOp& op, const Instance& instance, const Node& node) {
 
 class CustomKernel final : public Kernel {
  public:
-  explicit CustomKernel(const CustomOp& op) : op_(op) {}
+  explicit CustomKernel(const GeClass& op) : op_(op) {}
 
   Status Prepare(PrepareContext& c) override {
+    RETURN_IF_ERROR(CheckTypesAsRecorded(c));
     std::vector<Type> results;
     for (int i = 0; i < c.num_outputs(); ++i) results.push_back(c.output(i));
-    ASSIGN_OR_RETURN(execution_->residence, ResidenceOf(op_, c.node()));
-    return execution_->Bind(c, op_.prototype, results, [](int) { return nullptr; });
+    ASSIGN_OR_RETURN(execution_->residence, ResidenceOn(c.node().device, c.node()));
+    return execution_->Bind(c, results, [](int) { return nullptr; });
   }
 
   Status Run(RunContext& c) override {
+    const PluginActivity activity(c.node());
     Instance& instance = c.state<Instance>();
     execution_->Begin(c);
     if (instance.last_kernel != execution_) {
@@ -132,15 +135,12 @@ class CustomKernel final : public Kernel {
     return OkStatus();
   }
 
-  const CustomOp& op_;
+  const GeClass& op_;
   std::shared_ptr<Execution> execution_ = std::make_shared<Execution>();
   std::vector<const void*> addresses_;
 };
 
-}  // namespace
-
-Status CompileCustomNode(const CustomOp& op, Node& node) {
-  RETURN_IF_ERROR(CheckDeclaredTypes(op, node));
+Status CompileCustomNode(const GeClass& op, Node& node) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Instance> instance, Instance::Of(op, node));
   RETURN_IF_ERROR(Compile(op, *instance, node));
   if (instance->portable == nullptr) return OkStatus();
@@ -151,7 +151,7 @@ Status CompileCustomNode(const CustomOp& op, Node& node) {
   return OkStatus();
 }
 
-Result<std::shared_ptr<void>> LoadCustomNode(const CustomOp& op, const Node& node) {
+Result<std::shared_ptr<void>> LoadCustomNode(const GeClass& op, const Node& node) {
   ASSIGN_OR_RETURN(const std::shared_ptr<Instance> instance, Instance::Of(op, node));
   const Attribute* stored = node.attrs.Find(kSerializedAttr);
   if (stored == nullptr || (instance->portable == nullptr && instance->compilable != nullptr)) {
@@ -160,7 +160,7 @@ Result<std::shared_ptr<void>> LoadCustomNode(const CustomOp& op, const Node& nod
   }
   if (instance->portable == nullptr || stored->kind() != AttrKind::kTensor) {
     return Error(Code::kPlugin, "the model holds what Serialize wrote, but {} in {} cannot read it",
-                 op.type, op.pieces.custom_op->library)
+                 op.type, op.library)
         .Fix("run the model with the package that it was compiled with, or compile it again");
   }
   const uint8_t* data = stored->AsTensor().raw<uint8_t>();
@@ -170,8 +170,30 @@ Result<std::shared_ptr<void>> LoadCustomNode(const CustomOp& op, const Node& nod
   return instance;
 }
 
-std::unique_ptr<Kernel> MakeCustomKernel(const CustomOp& op) {
-  return std::make_unique<CustomKernel>(op);
+}  // namespace
+
+Result<std::shared_ptr<ge::BaseCustomOp>> GeClass::Construct(const Node& node) const {
+  std::unique_ptr<ge::BaseCustomOp> instance;
+  RETURN_IF_ERROR(CallPlugin(Callback("the constructor"), [&] {
+    instance = create();
+    return instance ? ge::GRAPH_SUCCESS : ge::GRAPH_FAILED;
+  }));
+  const auto destroy = [this, &node](const ge::BaseCustomOp* object) {
+    const PluginCallback callback = Callback("the destructor");
+    const PluginActivity at_node(node);
+    const PluginActivity in_callback(callback);
+    delete object;
+  };
+  return std::shared_ptr<ge::BaseCustomOp>(instance.release(), destroy);
+}
+
+KernelDef GeClass::AsKernel() const {
+  return {.device = device,
+          .replays_rule = true,
+          .compiles_on_load = true,
+          .compile = [this](Node& node) { return CompileCustomNode(*this, node); },
+          .make_state = [this](const Node& node) { return LoadCustomNode(*this, node); },
+          .make_kernel = [this] { return std::make_unique<CustomKernel>(*this); }};
 }
 
 }  // namespace openatc

@@ -1,19 +1,28 @@
-// The life of a plugin's class at one node: compiled, stored, restored and run.
+// A plugin's class as a kernel. Its life at one node: compiled, stored, restored and run.
 #pragma once
 
 #include <memory>
+#include <string>
 
-#include "plugin/ge/custom_op_def.h"
+#include "graph/custom_op.h"
+#include "plugin/guard.h"
+#include "register/definition/op_def.h"
 
 namespace openatc {
 
-// Calls Compile and Serialize, and leaves the bytes on the node.
-Status CompileCustomNode(const CustomOp& op, Node& node);
+// What REG_AUTO_MAPPING_OP and REG_DEVICE_OP register. It is never freed.
+struct GeClass {
+  PluginCallback Callback(std::string_view name) const { return {name, type, library}; }
+  // The node outlives the result.
+  Result<std::shared_ptr<ge::BaseCustomOp>> Construct(const Node& node) const;
+  // `compile` calls Compile and Serialize, `make_state` Deserialize or else Compile, and the kernel
+  // UpdateHostArgs and Execute.
+  KernelDef AsKernel() const;
 
-// Makes a session's instance, through Deserialize or else Compile.
-Result<std::shared_ptr<void>> LoadCustomNode(const CustomOp& op, const Node& node);
-
-// Calls UpdateHostArgs and Execute on that instance. `op` outlives it.
-std::unique_ptr<Kernel> MakeCustomKernel(const CustomOp& op);
+  ge::CustomOpCreator create;
+  std::string type;
+  std::string library;
+  std::string device;
+};
 
 }  // namespace openatc

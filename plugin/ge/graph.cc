@@ -8,12 +8,12 @@ namespace {
 
 using openatc::GeGraph;
 using openatc::GeOperator;
-using openatc::GeSide;
+using openatc::PortSide;
 using ImplPtr = std::shared_ptr<GeOperator>;
 
 graphStatus StatusOf(bool succeeded) { return succeeded ? GRAPH_SUCCESS : GRAPH_FAILED; }
 
-bool HasPort(const GeOperator& op, GeSide side, int32_t index) {
+bool HasPort(const GeOperator& op, PortSide side, int32_t index) {
   return index >= 0 && index < op.ports(side).size();
 }
 
@@ -50,13 +50,13 @@ bool EraseOperator(GeGraph& graph, const ImplPtr& op) {
 }  // namespace
 
 graphStatus GNode::GetInputDesc(int32_t index, TensorDesc& desc) const {
-  if (!HasPort(*HandleAccess::Of(op_), GeSide::kInput, index)) return GRAPH_PARAM_INVALID;
+  if (!HasPort(*HandleAccess::Of(op_), PortSide::kInput, index)) return GRAPH_PARAM_INVALID;
   desc = op_.GetInputDesc(index);
   return GRAPH_SUCCESS;
 }
 
 graphStatus GNode::GetOutputDesc(int32_t index, TensorDesc& desc) const {
-  if (!HasPort(*HandleAccess::Of(op_), GeSide::kOutput, index)) return GRAPH_PARAM_INVALID;
+  if (!HasPort(*HandleAccess::Of(op_), PortSide::kOutput, index)) return GRAPH_PARAM_INVALID;
   desc = op_.GetOutputDesc(index);
   return GRAPH_SUCCESS;
 }
@@ -80,7 +80,7 @@ graphStatus GNode::SetAttr(NameRef name, const AttrValue& value) const {
 
 std::pair<GNodePtr, int32_t> GNode::GetInDataNodesAndPortIndexs(int32_t index) const {
   const GeOperator& op = *HandleAccess::Of(op_);
-  if (!HasPort(op, GeSide::kInput, index) || !op.inputs[index].source.op) return {nullptr, -1};
+  if (!HasPort(op, PortSide::kInput, index) || !op.inputs[index].source.op) return {nullptr, -1};
   return {NodeOf(op.inputs[index].source.op), op.inputs[index].source.index};
 }
 
@@ -163,7 +163,7 @@ Graph& Graph::SetOutputs(const std::vector<std::pair<Operator, AscendString>>& o
   for (const auto& [op, port] : outputs) {
     std::vector<size_t>& indices = numbered.emplace_back(op, std::vector<size_t>()).second;
     if (port.GetLength() == 0) continue;
-    indices.push_back(HandleAccess::Of(op)->FindPort(GeSide::kOutput, port.GetString()));
+    indices.push_back(HandleAccess::Of(op)->FindPort(PortSide::kOutput, port.GetString()));
   }
   return SetOutputs(numbered);
 }
@@ -243,7 +243,7 @@ graphStatus Graph::RemoveNode(GNode& node) {
 graphStatus Graph::AddDataEdge(GNode& source, int32_t output, GNode& target, int32_t input) {
   const ImplPtr& from = HandleAccess::Of(source);
   const ImplPtr& to = HandleAccess::Of(target);
-  if (!HasPort(*from, GeSide::kOutput, output) || !HasPort(*to, GeSide::kInput, input) ||
+  if (!HasPort(*from, PortSide::kOutput, output) || !HasPort(*to, PortSide::kInput, input) ||
       to->inputs[input].source.op) {
     return GRAPH_FAILED;
   }
@@ -261,7 +261,7 @@ graphStatus Graph::RemoveEdge(GNode& source, int32_t output, GNode& target, int3
   const ImplPtr& from = HandleAccess::Of(source);
   GeOperator& to = *HandleAccess::Of(target);
   if (output == -1 && input == -1) return StatusOf(std::erase(to.control_inputs, from) != 0);
-  if (!HasPort(to, GeSide::kInput, input)) return GRAPH_FAILED;
+  if (!HasPort(to, PortSide::kInput, input)) return GRAPH_FAILED;
   openatc::GeOutput& edge = to.inputs[input].source;
   if (edge.op != from || edge.index != output) return GRAPH_FAILED;
   edge = {};

@@ -27,13 +27,6 @@ std::vector<OperatorPtr> ProducersOf(const GeOperator& op) {
 
 }  // namespace
 
-const GePrototype::Attr* GePrototype::FindAttr(std::string_view name) const {
-  for (const Attr& attr : attrs) {
-    if (attr.name == name) return &attr;
-  }
-  return nullptr;
-}
-
 // Frees a long chain of producers in a loop, where recursion would overflow the stack.
 GeOperator::~GeOperator() {
   std::vector<OperatorPtr> pending;
@@ -54,14 +47,14 @@ GeOperator::~GeOperator() {
   }
 }
 
-int GeOperator::FindPort(GeSide side, std::string_view port) const {
+int GeOperator::FindPort(PortSide side, std::string_view port) const {
   for (size_t i = 0; i < ports(side).size(); ++i) {
     if (ports(side)[i].name == port) return static_cast<int>(i);
   }
   return -1;
 }
 
-int GeOperator::FindInstance(GeSide side, std::string_view port, size_t instance) const {
+int GeOperator::FindInstance(PortSide side, std::string_view port, size_t instance) const {
   for (size_t i = 0; i < ports(side).size(); ++i) {
     const GePort& candidate = ports(side)[i];
     if (declared(side)[candidate.declaration].name == port && candidate.instance == instance) {
@@ -71,7 +64,7 @@ int GeOperator::FindInstance(GeSide side, std::string_view port, size_t instance
   return -1;
 }
 
-bool GeOperator::CreateInstances(GeSide side, std::string_view port, size_t count,
+bool GeOperator::CreateInstances(PortSide side, std::string_view port, size_t count,
                                  std::optional<size_t> position) {
   constexpr size_t kMaxInstances = 1 << 20;
   const auto& all = declared(side);
@@ -92,11 +85,11 @@ bool GeOperator::CreateInstances(GeSide side, std::string_view port, size_t coun
   return true;
 }
 
-ge::TensorDesc GeOperator::Describe(GeSide side, size_t index) const {
+ge::TensorDesc GeOperator::Describe(PortSide side, size_t index) const {
   if (index >= ports(side).size()) return {};
   const GePort& port = ports(side)[index];
   if (port.desc) return *port.desc;
-  if (port.source.op) return port.source.op->Describe(GeSide::kOutput, port.source.index);
+  if (port.source.op) return port.source.op->Describe(PortSide::kOutput, port.source.index);
   if (ge::Tensor value; ConstantValue(*this, value)) return value.GetTensorDesc();
   if (type == "Data" && !inputs.empty() && inputs[0].desc) return *inputs[0].desc;
   return {};
@@ -119,13 +112,29 @@ const ge::AttrValue* GeOperator::FindAttr(std::string_view attr) const {
     const Result<ge::Tensor> copy = ToGe(hidden->AsTensor());
     return copy.ok() ? &attrs.emplace(attr, *copy).first->second : nullptr;
   }
-  const GePrototype::Attr* declaration = prototype.FindAttr(attr);
+  const AttrDef* declaration = prototype.FindAttr(attr);
   if (declaration == nullptr || !declaration->default_value) return nullptr;
-  return &*declaration->default_value;
+  const Result<ge::AttrValue> value = ToGe(*declaration->default_value, declaration->type());
+  return value.ok() ? &defaults.emplace(attr, *value).first->second : nullptr;
 }
 
 void GeOperator::NoteMistake(std::string text) {
   if (mistake.empty()) mistake = std::move(text);
+}
+
+ge::Operator MakeGeOperator(const std::string& name, const OpDef& def) {
+  const ge::Operator handle(name, def.name);
+  GeOperator& op = *ge::HandleAccess::Of(handle);
+  op.prototype = def;
+  for (const PortSide side : {PortSide::kInput, PortSide::kOutput}) {
+    for (int i = 0; i < def.ports(side).size(); ++i) {
+      const PortDef& port = def.ports(side)[i];
+      if (port.arity != Arity::kDynamic) op.ports(side).push_back({port.name, i});
+    }
+  }
+  for (const PortDef& port : def.graphs)
+    op.subgraphs[port.name].resize(port.arity != Arity::kDynamic);
+  return handle;
 }
 
 void Connect(const GeOutput& source, const OperatorPtr& target, size_t input) {

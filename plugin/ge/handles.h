@@ -12,38 +12,12 @@
 #include <string_view>
 #include <vector>
 
-#include "exe_graph/runtime/runtime_attrs.h"
 #include "graph/graph.h"
 #include "graph/ir/attribute.h"
 #include "graph/shapes/type.h"
 #include "register/definition/op_def.h"
 
 namespace openatc {
-
-using GeAttrType = gert::RuntimeAttrs::Kind;
-
-// What REG_OP declares.
-struct GePrototype {
-  struct Port {
-    std::string name;
-    Arity arity = Arity::kRequired;
-    std::string types;  // as written
-  };
-  struct Attr {
-    std::string name;
-    GeAttrType type = GeAttrType::kAny;
-    std::optional<ge::AttrValue> default_value;  // none if it is required
-  };
-
-  const Attr* FindAttr(std::string_view name) const;
-
-  std::vector<Port> inputs;
-  std::vector<Port> outputs;
-  std::vector<Port> graphs;
-  std::vector<Attr> attrs;
-  std::map<std::string, std::vector<ge::DataType>> symbols;
-  std::map<std::string, std::vector<std::string>> promotions;
-};
 
 // One output of an operator.
 struct GeOutput {
@@ -60,8 +34,6 @@ struct GePort {
   GeOutput source;  // of an input that is connected
 };
 
-enum class GeSide : uint8_t { kInput, kOutput };
-
 // A consumer owns its producers.
 struct GeOperator {
   GeOperator() = default;
@@ -69,22 +41,20 @@ struct GeOperator {
   GeOperator& operator=(const GeOperator&) = delete;
   ~GeOperator();
 
-  std::vector<GePort>& ports(GeSide side) { return side == GeSide::kInput ? inputs : outputs; }
-  const std::vector<GePort>& ports(GeSide side) const {
-    return side == GeSide::kInput ? inputs : outputs;
+  std::vector<GePort>& ports(PortSide side) { return side == PortSide::kInput ? inputs : outputs; }
+  const std::vector<GePort>& ports(PortSide side) const {
+    return side == PortSide::kInput ? inputs : outputs;
   }
-  const std::vector<GePrototype::Port>& declared(GeSide side) const {
-    return side == GeSide::kInput ? prototype.inputs : prototype.outputs;
-  }
+  const std::vector<PortDef>& declared(PortSide side) const { return prototype.ports(side); }
 
   // -1 if there is none.
-  int FindPort(GeSide side, std::string_view port) const;
-  int FindInstance(GeSide side, std::string_view port, size_t instance) const;
+  int FindPort(PortSide side, std::string_view port) const;
+  int FindInstance(PortSide side, std::string_view port, size_t instance) const;
   // Replaces a dynamic port's instances. They go to `position`, or where the prototype has them.
-  bool CreateInstances(GeSide side, std::string_view port, size_t count,
+  bool CreateInstances(PortSide side, std::string_view port, size_t count,
                        std::optional<size_t> position = std::nullopt);
   // For an input, what was set or else its producer's.
-  ge::TensorDesc Describe(GeSide side, size_t index) const;
+  ge::TensorDesc Describe(PortSide side, size_t index) const;
   bool InputConstant(size_t index, ge::Tensor& data) const;
   // What was set, or else the default. Null if neither exists.
   const ge::AttrValue* FindAttr(std::string_view attr) const;
@@ -92,11 +62,12 @@ struct GeOperator {
 
   std::string name;
   std::string type;
-  GePrototype prototype;
+  OpDef prototype;  // what REG_OP has declared so far, or the definition that it was made from
   std::vector<GePort> inputs;
   std::vector<GePort> outputs;
   // Only those that were set, and the hidden tensors that have been asked for.
   mutable std::map<std::string, ge::AttrValue, std::less<>> attrs;
+  mutable std::map<std::string, ge::AttrValue, std::less<>> defaults;  // that have been asked for
   std::map<std::string, std::vector<ge::SubgraphBuilder>, std::less<>> subgraphs;
   std::vector<std::shared_ptr<GeOperator>> control_inputs;
   std::vector<std::weak_ptr<GeOperator>> consumers;  // all that ever were
@@ -112,6 +83,9 @@ struct GeOperator {
   Attributes hidden_attrs;         // also tensors, which are copied only if a plugin reads them
   std::optional<Type> input_type;  // of a Data
 };
+
+// With the definition's static ports, and no instances of its dynamic ones.
+ge::Operator MakeGeOperator(const std::string& name, const OpDef& def);
 
 void Connect(const GeOutput& source, const std::shared_ptr<GeOperator>& target, size_t input);
 
@@ -144,7 +118,7 @@ std::vector<GeOutput> ResultsOf(const GeGraph& graph);
 namespace ge {
 
 struct AttrValue::Impl {
-  openatc::GeAttrType type;
+  openatc::AttrType type;
   std::any value;
   bool is_empty_list;
 };
@@ -155,7 +129,7 @@ struct HandleAccess {
     return node.op_.impl_;
   }
   static openatc::GeGraph& Of(const Graph& graph) { return *graph.impl_; }
-  static openatc::GeAttrType TypeOf(const AttrValue& value) { return value.impl_->type; }
+  static openatc::AttrType TypeOf(const AttrValue& value) { return value.impl_->type; }
 
   static Operator Wrap(std::shared_ptr<openatc::GeOperator> impl) {
     Operator op;

@@ -8,7 +8,7 @@
 #include "base/status.h"
 #include "exe_graph/runtime/runtime_attrs.h"
 #include "graph/ir/ir.h"
-#include "plugin/ge/handles.h"
+#include "register/definition/attr_type.h"
 
 namespace openatc {
 
@@ -16,20 +16,20 @@ class NodeAttrs final : public gert::RuntimeAttrs {
  public:
   struct Entry {
     std::string name;
-    GeAttrType type;
+    AttrType type;
     const void* pointer;
   };
 
-  Status Fill(const Node& node, const GePrototype& prototype);
+  Status Fill(const Node& node);
 
   // The declared ones first, in their order.
   const std::vector<Entry>& entries() const { return entries_; }
   size_t num_declared() const { return num_declared_; }
 
  private:
-  Status Add(const std::string& name, const Attribute& given, GeAttrType type);
-  Result<const void*> Lay(const Attribute& value, GeAttrType type);
-  Result<const void*> LayTensors(ArrayRef<Tensor> tensors, GeAttrType type);
+  Status Add(const std::string& name, const Attribute& given, AttrType type);
+  Result<const void*> Lay(const Attribute& value, AttrType type);
+  Result<const void*> LayTensors(ArrayRef<Tensor> tensors, AttrType type);
 
   template <typename T>
   const T* Keep(T value);

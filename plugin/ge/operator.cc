@@ -4,40 +4,42 @@
 
 #include "plugin/ge/convert.h"
 #include "plugin/ge/handles.h"
+#include "plugin/ge/port_types.h"
 
 namespace ge {
 namespace {
 
 using openatc::Arity;
 using openatc::GeOperator;
-using openatc::GeSide;
+using openatc::PortSide;
 
-constexpr GeSide kIn = GeSide::kInput;
-constexpr GeSide kOut = GeSide::kOutput;
+constexpr PortSide kIn = PortSide::kInput;
+constexpr PortSide kOut = PortSide::kOutput;
 
 // Ports are found as an int, and -1 is out of range as an index.
-graphStatus Update(GeOperator& op, GeSide side, size_t index, const TensorDesc& desc) {
+graphStatus Update(GeOperator& op, PortSide side, size_t index, const TensorDesc& desc) {
   if (index >= op.ports(side).size()) return GRAPH_FAILED;
   op.ports(side)[index].desc = desc;
   return GRAPH_SUCCESS;
 }
 
-int32_t CountInstances(const GeOperator& op, GeSide side, NameRef port) {
+int32_t CountInstances(const GeOperator& op, PortSide side, NameRef port) {
   return static_cast<int32_t>(llvm::count_if(op.ports(side), [&](const openatc::GePort& instance) {
     const auto& declaration = op.declared(side)[instance.declaration];
     return declaration.arity == Arity::kDynamic && declaration.name == port.c_str();
   }));
 }
 
-void Declare(std::vector<openatc::GePrototype::Port>& declared, std::vector<openatc::GePort>& ports,
-             openatc::GePrototype::Port port) {
-  if (port.arity != Arity::kDynamic) {
-    ports.push_back({.name = port.name, .declaration = static_cast<int>(declared.size())});
+void Declare(GeOperator& op, PortSide side, NameRef name, Arity arity, NameRef types) {
+  auto& declared = side == kIn ? op.prototype.inputs : op.prototype.outputs;
+  if (arity != Arity::kDynamic) {
+    op.ports(side).push_back({name.c_str(), static_cast<int>(declared.size())});
   }
-  declared.push_back(std::move(port));
+  declared.push_back({name.c_str(), arity});
+  openatc::ReadPortTypes(types.c_str(), declared.back(), op.prototype);
 }
 
-void CreateInstances(GeOperator& op, GeSide side, NameRef port, uint32_t count, size_t position) {
+void CreateInstances(GeOperator& op, PortSide side, NameRef port, uint32_t count, size_t position) {
   if (op.CreateInstances(side, port.c_str(), count, position)) return;
   op.NoteMistake(fmt::format("cannot create {} instances of a port \"{}\"", count, port.c_str()));
 }
@@ -55,8 +57,9 @@ uint32_t OutputNamed(const Operator& source, NameRef output, GeOperator& target)
   return index;
 }
 
-openatc::GeAttrType AttrTypeNamed(NameRef type) {
-  return openatc::GeAttrTypeNamed(type.c_str()).value_or(openatc::GeAttrType::kAny);
+openatc::AttrDef AttrOfType(NameRef name, NameRef type_name, bool is_required) {
+  const auto type = openatc::AttrTypeNamed(type_name.c_str()).value_or(openatc::AttrType::kInt);
+  return {name.c_str(), KindOf(type), is_required, std::nullopt, type};
 }
 
 }  // namespace
@@ -67,7 +70,8 @@ Operator::Operator(NameRef type) : Operator("", type) {}
 
 Operator::Operator(NameRef name, NameRef type) : Operator() {
   impl_->name = name.c_str();
-  impl_->type = type.c_str();
+  impl_->type = impl_->prototype.name = type.c_str();
+  impl_->prototype.set = openatc::OpSet::kCustom;
 }
 
 bool Operator::IsEmpty() const { return impl_->type.empty(); }
@@ -210,13 +214,12 @@ graphStatus Operator::GetAttr(NameRef name, AttrValue& value) const {
 }
 
 graphStatus Operator::GetAllAttrNamesAndTypes(std::map<AscendString, AscendString>& types) const {
-  const auto add = [&types](const std::string& name, const AttrValue& value) {
-    const std::string_view type = openatc::NameOf(HandleAccess::TypeOf(value));
-    types.emplace(AscendString(name), AscendString(type.data(), type.size()));
+  const auto add = [&types](const std::string& name, openatc::AttrType type) {
+    types.emplace(AscendString(name), AscendString(std::string(NameOf(type))));
   };
-  for (const auto& [name, value] : impl_->attrs) add(name, value);
+  for (const auto& [name, value] : impl_->attrs) add(name, HandleAccess::TypeOf(value));
   for (const auto& attr : impl_->prototype.attrs) {
-    if (attr.default_value) add(attr.name, *attr.default_value);
+    if (attr.default_value) add(attr.name, attr.type());
   }
   return GRAPH_SUCCESS;
 }
@@ -241,21 +244,22 @@ Graph Operator::GetDynamicSubgraph(NameRef name, uint32_t instance) const {
 void Operator::DeclareInput(NameRef port, PortKind kind, NameRef types) {
   static_assert(static_cast<Arity>(PortKind::kOptional) == Arity::kOptional &&
                 static_cast<Arity>(PortKind::kDynamic) == Arity::kDynamic);
-  Declare(impl_->prototype.inputs, impl_->inputs,
-          {port.c_str(), static_cast<Arity>(kind), types.c_str()});
+  Declare(*impl_, kIn, port, static_cast<Arity>(kind), types);
 }
 
 void Operator::DeclareOutput(NameRef port, PortKind kind, NameRef types) {
-  Declare(impl_->prototype.outputs, impl_->outputs,
-          {port.c_str(), static_cast<Arity>(kind), types.c_str()});
+  Declare(*impl_, kOut, port, static_cast<Arity>(kind), types);
 }
 
 void Operator::DeclareAttr(NameRef name, NameRef type, const AttrValue& default_value) {
-  impl_->prototype.attrs.push_back({name.c_str(), AttrTypeNamed(type), default_value});
+  auto& attr = impl_->prototype.attrs.emplace_back(AttrOfType(name, type, /*is_required=*/false));
+  openatc::Result<openatc::Attribute> value = openatc::FromGe(default_value);
+  if (value.ok()) value = ConvertAttribute(*value, attr.kind);
+  if (value.ok()) attr.default_value = *value;
 }
 
 void Operator::DeclareRequiredAttr(NameRef name, NameRef type) {
-  impl_->prototype.attrs.push_back({name.c_str(), AttrTypeNamed(type), std::nullopt});
+  impl_->prototype.attrs.push_back(AttrOfType(name, type, /*is_required=*/true));
 }
 
 void Operator::DeclareSubgraph(NameRef name, PortKind kind) {
@@ -264,7 +268,7 @@ void Operator::DeclareSubgraph(NameRef name, PortKind kind) {
 }
 
 void Operator::DeclareTypeSymbol(NameRef symbol, const std::vector<DataType>& types) {
-  impl_->prototype.symbols[symbol.c_str()] = types;
+  openatc::DeclareSymbol(symbol.c_str(), types, impl_->prototype);
 }
 
 void Operator::DeclarePromotedSymbol(NameRef symbol, const std::vector<AscendString>& sources) {

@@ -3,33 +3,10 @@
 #include <cstring>
 
 #include "base/log.h"
-#include "plugin/guard.h"
 #include "plugin/ge/handles.h"
-#include "plugin/packages.h"
+#include "plugin/guard.h"
 #include "plugin/origin.h"
-
-namespace openatc {
-
-std::vector<std::string> ParserPluginClashes() {
-  std::vector<std::string> clashes;
-  const OriginMapping* winner = nullptr;
-  std::vector<const OriginMapping*> mappings = ListOrigins(Framework::kOnnx);
-  for (const OriginMapping* mapping : ListOrigins(Framework::kCaffe)) mappings.push_back(mapping);
-  for (const OriginMapping* mapping : mappings) {
-    if (!mapping->plugin) continue;
-    if (winner == nullptr || winner->key.ToString() != mapping->key.ToString()) {
-      winner = mapping;
-    } else if (winner->plugin != mapping->plugin) {
-      clashes.push_back(
-          fmt::format("clash: {} is mapped by both {} (to {}) and {} (to {}); the first is used",
-                      mapping->key.ToString(), winner->library, winner->plugin->ge_type,
-                      mapping->library, mapping->plugin->ge_type));
-    }
-  }
-  return clashes;
-}
-
-}  // namespace openatc
+#include "plugin/packages.h"
 
 namespace domi {
 namespace {
@@ -107,11 +84,13 @@ OpReceiver::OpReceiver(const OpRegistrationData& data) {
   for (const std::string& origin : plugin->origins) {
     if (plugin->framework == CAFFE) {
       const openatc::OriginKey key{.framework = openatc::Framework::kCaffe, .type = origin};
-      openatc::RegisterOrigin({.key = key, .plugin = plugin, .library = plugin->library});
+      openatc::RegisterOrigin(
+          {.key = key, .plugin = plugin, .library = plugin->library, .target = plugin->ge_type});
     } else if (plugin->framework == ONNX) {
       const openatc::Result<openatc::OriginKey> key = openatc::ParseOnnxOrigin(origin);
       if (key.ok()) {
-        openatc::RegisterOrigin({.key = *key, .plugin = plugin, .library = plugin->library});
+        openatc::RegisterOrigin(
+            {.key = *key, .plugin = plugin, .library = plugin->library, .target = plugin->ge_type});
       } else {
         openatc::Warn(fmt::format("{}: an origin type of {} is ignored: {}", plugin->library,
                                   plugin->ge_type, key.status().cause()));
@@ -137,7 +116,7 @@ Status AutoMappingByOpFnDynamic(const ge::Operator& source, ge::Operator& dest,
     if (source.GetAttr(attr, count) != ge::GRAPH_SUCCESS) {
       return Refuse(fmt::format("the source has no attribute \"{}\" that holds a count", attr));
     }
-    const auto side = info.type == kInput ? openatc::GeSide::kInput : openatc::GeSide::kOutput;
+    const auto side = info.type == kInput ? openatc::PortSide::kInput : openatc::PortSide::kOutput;
     if (info.type == kInvalid || !HandleAccess::Of(dest)->CreateInstances(side, port, count)) {
       return Refuse(fmt::format("cannot create {} instances of a port \"{}\"", count, port));
     }

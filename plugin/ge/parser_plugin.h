@@ -32,7 +32,4 @@ struct ParserPlugin {
   std::vector<int32_t> input_order;
 };
 
-// A warning for each operator that two plugins on the search path both map.
-std::vector<std::string> ParserPluginClashes();
-
 }  // namespace openatc

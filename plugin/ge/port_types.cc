@@ -3,7 +3,7 @@
 #include <llvm/ADT/StringExtras.h>
 
 #include "graph/tensor_type.h"
-#include "plugin/ge/convert.h"
+#include "register/definition/node_form.h"
 
 namespace openatc {
 namespace {
@@ -29,28 +29,17 @@ const std::map<std::string, TypeList>& Vocabulary() {
   return *words;
 }
 
-std::string SymbolOf(const GePrototype::Port& port) {
-  return llvm::StringRef(port.types).trim('"').str();
+TypeSet SetOf(const TypeList& types) {
+  TypeSet set;
+  for (const ge::DataType type : types) {
+    if (const DType dtype = DTypeStoredAs(type); dtype != DType::kUndefined) set = {set, dtype};
+  }
+  return set;
 }
 
-// Empty if the text has a word that we do not know.
-TypeList ListOf(const GePrototype& prototype, const GePrototype::Port& port) {
-  const auto symbol = prototype.symbols.find(SymbolOf(port));
-  if (symbol != prototype.symbols.end()) return symbol->second;
-  SmallVector<llvm::StringRef> words;
-  llvm::SplitString(port.types, words, " (){},:\"");
-  TypeList list;
-  for (const llvm::StringRef word : words) {
-    const auto meaning = Vocabulary().find(word.str());
-    if (meaning != Vocabulary().end()) {
-      llvm::append_range(list, meaning->second);
-    } else if (word.startswith("DT_")) {
-      list.push_back(ge::DT_UNDEFINED);  // a type that has no tensors here
-    } else {
-      return {};
-    }
-  }
-  return list;
+TypeSet AllowedAt(const OpDef& def, const PortDef& port) {
+  const TypeSet* of_symbol = def.FindSymbol(port.type);
+  return of_symbol != nullptr ? *of_symbol : port.listed.value_or(kAllTypes);
 }
 
 DType Promoted(DType a, DType b) {
@@ -67,45 +56,75 @@ DType Promoted(DType a, DType b) {
 
 }  // namespace
 
-DType ImpliedType(const GePrototype& prototype, const GePrototype::Port& output,
-                  ArrayRef<TypedInput> inputs) {
-  const std::string symbol = SymbolOf(output);
-  const auto promotion = prototype.promotions.find(symbol);
-  const bool is_symbol = output.types.starts_with('"') || prototype.symbols.contains(symbol);
+void ReadPortTypes(std::string_view text, PortDef& port, OpDef& def) {
+  if (text.starts_with('"')) {
+    port.type = llvm::StringRef(text).trim('"');
+    if (def.FindSymbol(port.type) == nullptr) def.symbols.emplace_back(port.type, kAllTypes);
+    return;
+  }
+  SmallVector<llvm::StringRef> words;
+  llvm::SplitString(text, words, " (){},:");
+  TypeList list;
+  for (const llvm::StringRef word : words) {
+    const auto meaning = Vocabulary().find(word.str());
+    if (meaning != Vocabulary().end()) {
+      llvm::append_range(list, meaning->second);
+    } else if (word.startswith("DT_")) {
+      list.push_back(ge::DT_UNDEFINED);  // a type that has no tensors here
+    } else {
+      port.type = text;
+      return;
+    }
+  }
+  if (!list.empty()) port.List(SetOf(list));
+}
+
+void DeclareSymbol(const std::string& symbol, const std::vector<ge::DataType>& types, OpDef& def) {
+  std::erase_if(def.symbols, [&](const auto& known) { return known.first == symbol; });
+  def.symbols.emplace_back(symbol, types.empty() ? kAllTypes : SetOf(types));
+}
+
+Result<std::vector<TypedInput>> TypedInputsOf(const OperandContext& c) {
+  ASSIGN_OR_RETURN(const auto ports, PortsOfSlots(c.node(), PortSide::kInput));
+  std::vector<TypedInput> inputs;
+  for (int slot = 0; slot < ports.size(); ++slot) {
+    if (c.has_input(slot)) inputs.push_back({ports[slot], c.dtype(slot)});
+  }
+  return inputs;
+}
+
+DType ImpliedType(const OpDef& def, const PortDef& output, ArrayRef<TypedInput> inputs) {
+  const auto promotion = def.promotions.find(output.type);
   DType promoted = DType::kUndefined;
   for (const TypedInput& input : inputs) {
-    if (is_symbol && SymbolOf(*input.port) == symbol) return input.dtype;
-    if (promotion != prototype.promotions.end() &&
-        llvm::is_contained(promotion->second, SymbolOf(*input.port))) {
+    if (input.port->type == output.type && def.FindSymbol(output.type)) return input.dtype;
+    if (promotion != def.promotions.end() &&
+        llvm::is_contained(promotion->second, input.port->type)) {
       promoted = Promoted(promoted, input.dtype);
     }
   }
-  const TypeList list = ListOf(prototype, output);
-  if (list.empty() || llvm::count(list, list[0]) != list.size()) return promoted;
-  const Result<DType> only = FromGe(list[0]);
-  return only.ok() ? *only : DType::kUndefined;
+  return DTypeNamed(AllowedAt(def, output).ToString()).value_or(promoted);
 }
 
-Status CheckInputTypes(const GePrototype& prototype, ArrayRef<TypedInput> inputs) {
+Status CheckInputTypes(const Node& node) {
   constexpr std::string_view kFix =
       "put a Cast ahead of the node or, if the kernel handles this type, say so in the REG_OP";
+  const OpDef& def = *node.def;
+  ASSIGN_OR_RETURN(const auto inputs, TypedInputsOf(OperandContext(node, OperandsOf(node))));
   std::map<std::string, TypedInput> first_of_symbol;
   for (const TypedInput& input : inputs) {
-    const GePrototype::Port& port = *input.port;
-    const TypeList list = ListOf(prototype, port);
-    const Result<ge::DataType> type = ToGe(input.dtype);
-    if (!list.empty() && type.ok() && !llvm::is_contained(list, *type)) {
-      return Invalid("input {} is {}, which its REG_OP does not list: {}", port.name, input.dtype,
-                     port.types)
+    const PortDef& port = *input.port;
+    if (const TypeSet allowed = AllowedAt(def, port); !allowed.Has(input.dtype)) {
+      return Invalid("input {} is {}, which its REG_OP does not list: it takes {}", port.name,
+                     input.dtype, allowed)
           .Fix(kFix);
     }
     // The instances of a dynamic port may differ.
-    const bool is_symbol = port.types.starts_with('"') || prototype.symbols.contains(port.types);
-    if (!is_symbol || port.arity == Arity::kDynamic) continue;
-    const TypedInput& first = first_of_symbol.emplace(SymbolOf(port), input).first->second;
+    if (def.FindSymbol(port.type) == nullptr || port.arity == Arity::kDynamic) continue;
+    const TypedInput& first = first_of_symbol.emplace(port.type, input).first->second;
     if (first.dtype == input.dtype) continue;
     return Invalid("input {} is {} and input {} is {}, where its REG_OP gives both the type {}",
-                   first.port->name, first.dtype, port.name, input.dtype, port.types)
+                   first.port->name, first.dtype, port.name, input.dtype, port.type)
         .Fix(kFix);
   }
   return OkStatus();

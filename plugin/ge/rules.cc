@@ -1,13 +1,24 @@
 #include "plugin/ge/rules.h"
 
+#include "exe_graph/runtime/infer_shape_context.h"
 #include "plugin/ge/call.h"
 #include "plugin/ge/convert.h"
-#include "plugin/ge/node_form.h"
+#include "plugin/ge/custom_kernel.h"
+#include "plugin/ge/operator_node.h"
 #include "plugin/ge/port_types.h"
 #include "plugin/plugin_activity.h"
 
 namespace openatc {
 namespace {
+
+// Each is null where there is none.
+struct Rules {
+  const GeClass* own = nullptr;
+  const Piece* infer = nullptr;
+  const Piece* verify = nullptr;
+  const Piece* infer_shape = nullptr;
+  const Piece* infer_type = nullptr;
+};
 
 bool HasFreeDims(const InferContext& c) {
   for (int i = 0; i < c.num_inputs(); ++i) {
@@ -50,19 +61,6 @@ Status Blame(const PluginCallback& callback, int output, const Status& status) {
 
 const Tensor* ModelConstant(const Node& node, int slot) { return node.input(slot)->constant(); }
 
-Result<std::vector<TypedInput>> TypedInputs(const CustomOp& op, const Node& node,
-                                            FunctionRef<DType(int slot)> dtype_of) {
-  ASSIGN_OR_RETURN(const auto starts, SlotStarts(node, op.prototype, GeSide::kInput));
-  std::vector<TypedInput> inputs;
-  for (size_t port = 0; port < op.prototype.inputs.size(); ++port) {
-    for (int slot = starts[port]; slot < starts[port + 1]; ++slot) {
-      if (node.input(slot) != nullptr)
-        inputs.push_back({&op.prototype.inputs[port], dtype_of(slot)});
-    }
-  }
-  return inputs;
-}
-
 DType HintedType(const Node& node, int output) {
   const Attribute* hints = node.attrs.Find(kTypeHintsAttr);
   if (!hints || hints->kind() != AttrKind::kListInt || output >= hints->Ints().size()) return {};
@@ -71,24 +69,21 @@ DType HintedType(const Node& node, int output) {
 }
 
 // The types that hold unless a rule says otherwise.
-Status PresetTypes(const CustomOp& op, bool has_rule, InferContext& c) {
-  ASSIGN_OR_RETURN(const auto inputs,
-                   TypedInputs(op, c.node(), [&](int slot) { return c.dtype(slot); }));
-  ASSIGN_OR_RETURN(const auto starts, SlotStarts(c.node(), op.prototype, GeSide::kOutput));
-  for (size_t port = 0; port < op.prototype.outputs.size(); ++port) {
-    for (int slot = starts[port]; slot < starts[port + 1]; ++slot) {
-      DType& dtype = c.output(slot).dtype;
-      dtype = ImpliedType(op.prototype, op.prototype.outputs[port], inputs);
-      if (dtype == DType::kUndefined) dtype = HintedType(c.node(), slot);
-      if (dtype == DType::kUndefined && has_rule && !inputs.empty()) dtype = inputs[0].dtype;
-    }
+Status PresetTypes(bool has_rule, InferContext& c) {
+  ASSIGN_OR_RETURN(const auto inputs, TypedInputsOf(c));
+  ASSIGN_OR_RETURN(const auto ports, PortsOfSlots(c.node(), PortSide::kOutput));
+  for (int slot = 0; slot < ports.size(); ++slot) {
+    DType& dtype = c.output(slot).dtype;
+    dtype = ImpliedType(*c.node().def, *ports[slot], inputs);
+    if (dtype == DType::kUndefined) dtype = HintedType(c.node(), slot);
+    if (dtype == DType::kUndefined && has_rule && !inputs.empty()) dtype = inputs[0].dtype;
   }
   return OkStatus();
 }
 
 // Runs the verifier, and the INFER_FUNC if `infer`, on an operator that stands for the node.
-Result<ge::Operator> RunOperatorRules(const CustomOp& op, bool infer, InferContext& c) {
-  ASSIGN_OR_RETURN(ge::Operator handle, DecodeOperator(c.node(), op.prototype));
+Result<ge::Operator> RunOperatorRules(const Rules& op, bool infer, InferContext& c) {
+  ASSIGN_OR_RETURN(ge::Operator handle, DecodeOperator(c.node()));
   // The plugin could point `handle` elsewhere.
   const std::shared_ptr<GeOperator> impl = ge::HandleAccess::Of(handle);
   GeOperator& view = *impl;
@@ -102,12 +97,15 @@ Result<ge::Operator> RunOperatorRules(const CustomOp& op, bool infer, InferConte
     lacked_values |= values == nullptr && c.has_input(static_cast<int>(input));
     return values;
   };
-  const auto run = [&](std::string_view name, const Registered<ge::InferShapeFunc>* rule) {
-    if (rule == nullptr) return OkStatus();
-    return CallPlugin({name, op.type, rule->library}, [&] { return rule->value(handle); });
-  };
-  Status status = run("the verifier", op.pieces.verify);
-  if (status.ok() && infer) status = run("the infer function", op.pieces.infer);
+  Status status;
+  if (op.verify != nullptr) {
+    status = CallPlugin({"the verifier", view.type, op.verify->library},
+                        [&] { return (*op.verify->As<GeVerifier>())(handle); });
+  }
+  if (status.ok() && infer && op.infer != nullptr) {
+    status = CallPlugin({"the infer function", view.type, op.infer->library},
+                        [&] { return (*op.infer->As<GeInferFunction>())(handle); });
+  }
   view.constant_of = nullptr;
   if (!status.ok() && !lacked_values) return WithInputs(status, c);
   // It gets another chance when the values are there.
@@ -119,37 +117,25 @@ Result<ge::Operator> RunOperatorRules(const CustomOp& op, bool infer, InferConte
 
 // The class's own rules, on an instance that lives as long as this does.
 struct ClassRules {
-  static Result<ClassRules> Of(const CustomOp& op, const Node& node) {
-    ASSIGN_OR_RETURN(auto instance, op.Construct(node));
+  static Result<ClassRules> Of(const Rules& op, const Node& node) {
+    if (op.own == nullptr) return ClassRules();
+    ASSIGN_OR_RETURN(auto instance, op.own->Construct(node));
     auto* rules = dynamic_cast<ge::ShapeInferOp*>(instance.get());
     return ClassRules{std::move(instance), rules};
   }
 
   std::shared_ptr<ge::BaseCustomOp> instance;
-  ge::ShapeInferOp* rules;
+  ge::ShapeInferOp* rules = nullptr;
 };
 
-// The slots whose values IMPL_OP says that the shape rule reads.
-Result<std::vector<int>> ValueSlots(const CustomOp& op, const Node& node) {
-  std::vector<int> slots;
-  if (op.pieces.value_inputs == nullptr) return slots;
-  ASSIGN_OR_RETURN(const auto starts, SlotStarts(node, op.prototype, GeSide::kInput));
-  for (const size_t port : op.pieces.value_inputs->value) {
-    if (port >= op.prototype.inputs.size()) continue;
-    for (int slot = starts[port]; slot < starts[port + 1]; ++slot) {
-      if (node.input(slot) != nullptr) slots.push_back(slot);
-    }
-  }
-  return slots;
-}
-
-Status RunTypeFunction(const CustomOp& op, ge::ShapeInferOp* rules, GeCall& call, InferContext& c) {
+Status RunTypeFunction(const Rules& op, ge::ShapeInferOp* rules, GeCall& call, InferContext& c) {
   gert::InferDataTypeContext context(call);
-  const auto* function = op.pieces.infer_type;
-  PluginCallback callback = op.Callback("InferDataType");
-  if (rules == nullptr) callback.library = function->library;
-  const Status status = CallPlugin(
-      callback, [&] { return rules ? rules->InferDataType(&context) : function->value(&context); });
+  const PluginCallback callback = {"InferDataType", c.node().op(),
+                                   rules ? op.own->library : op.infer_type->library};
+  const Status status = CallPlugin(callback, [&] {
+    return rules ? rules->InferDataType(&context)
+                 : (*op.infer_type->As<GeTypeFunction>())(&context);
+  });
   RETURN_IF_ERROR(WithInputs(status, c));
   for (int i = 0; i < c.num_outputs(); ++i) {
     RETURN_IF_ERROR(Blame(callback, i, SetType(c, i, call.outputs[i].GetDataType())));
@@ -157,24 +143,26 @@ Status RunTypeFunction(const CustomOp& op, ge::ShapeInferOp* rules, GeCall& call
   return OkStatus();
 }
 
-Status RunShapeFunction(const CustomOp& op, ge::ShapeInferOp* rules, InferContext& c) {
-  ASSIGN_OR_RETURN(const std::vector<int> value_slots, ValueSlots(op, c.node()));
+Status RunShapeFunction(const Rules& op, ge::ShapeInferOp* rules, InferContext& c) {
+  ASSIGN_OR_RETURN(const auto ports, PortsOfSlots(c.node(), PortSide::kInput));
   bool lacks_values = false;
-  for (const int slot : value_slots) lacks_values |= c.constant(slot) == nullptr;
+  for (int slot = 0; slot < ports.size(); ++slot) {
+    lacks_values |= ports[slot]->is_read_by_rule && c.has_input(slot) && !c.constant(slot);
+  }
   if (lacks_values) return OkStatus();
 
   GeCall call;
-  RETURN_IF_ERROR(call.Bind(c, op.prototype, c.outputs(), [&](int slot) {
-    return llvm::is_contained(value_slots, slot) ? c.constant(slot) : ModelConstant(c.node(), slot);
+  RETURN_IF_ERROR(call.Bind(c, c.outputs(), [&](int slot) {
+    return ports[slot]->is_read_by_rule ? c.constant(slot) : ModelConstant(c.node(), slot);
   }));
   // A rule may append dims to the shape that it is given.
   for (gert::Tensor& output : call.outputs) output.MutableOriginShape().SetScalar();
   gert::InferShapeContext context(call);
-  const auto* function = op.pieces.infer_shape;
-  PluginCallback callback = op.Callback("InferShape");
-  if (rules == nullptr) callback.library = function->library;
-  const Status status = CallPlugin(
-      callback, [&] { return rules ? rules->InferShape(&context) : function->value(&context); });
+  const PluginCallback callback = {"InferShape", c.node().op(),
+                                   rules ? op.own->library : op.infer_shape->library};
+  const Status status = CallPlugin(callback, [&] {
+    return rules ? rules->InferShape(&context) : (*op.infer_shape->As<GeShapeFunction>())(&context);
+  });
   RETURN_IF_ERROR(WithInputs(status, c));
   for (int i = 0; i < c.num_outputs(); ++i) {
     const Result<Dims> dims = FromGert(call.outputs[i].GetOriginShape());
@@ -183,19 +171,16 @@ Status RunShapeFunction(const CustomOp& op, ge::ShapeInferOp* rules, InferContex
   return OkStatus();
 }
 
-}  // namespace
-
-Status InferCustomTypes(const CustomOp& op, InferContext& c) {
+Status InferCustomTypes(const Rules& op, InferContext& c) {
   const PluginActivity activity(c.node());
   ASSIGN_OR_RETURN(const ClassRules own, ClassRules::Of(op, c.node()));
-  const GePieces& pieces = op.pieces;
-  RETURN_IF_ERROR(PresetTypes(op, own.rules || pieces.infer_shape || pieces.infer, c));
+  RETURN_IF_ERROR(PresetTypes(own.rules || op.infer_shape || op.infer, c));
   GeCall call;
-  RETURN_IF_ERROR(call.Bind(c, op.prototype, c.outputs(),
-                            [&](int slot) { return ModelConstant(c.node(), slot); }));
-  if (own.rules || pieces.infer_type) {
+  RETURN_IF_ERROR(
+      call.Bind(c, c.outputs(), [&](int slot) { return ModelConstant(c.node(), slot); }));
+  if (own.rules || op.infer_type) {
     RETURN_IF_ERROR(RunTypeFunction(op, own.rules, call, c));
-  } else if (pieces.infer) {
+  } else if (op.infer) {
     // It computes shapes too, which an input without a rank may well defeat.
     const Result<ge::Operator> view = RunOperatorRules(op, /*infer=*/true, c);
     for (int i = 0; view.ok() && i < c.num_outputs(); ++i) {
@@ -204,17 +189,17 @@ Status InferCustomTypes(const CustomOp& op, InferContext& c) {
   }
   for (int i = 0; i < c.num_outputs(); ++i) {
     if (c.output(i).dtype != DType::kUndefined) continue;
-    return Invalid("nothing gives the element type of output {} of {}", i, op.type)
+    return Invalid("nothing gives the element type of output {} of {}", i, c.node().op())
         .Fix("give the operator an InferDataType, or list the output in the model's value_info");
   }
   return OkStatus();
 }
 
-Status InferCustomShapes(const CustomOp& op, InferContext& c) {
+Status InferCustomShapes(const Rules& op, InferContext& c) {
   const PluginActivity activity(c.node());
   ASSIGN_OR_RETURN(const ClassRules own, ClassRules::Of(op, c.node()));
-  const bool has_function = own.rules || op.pieces.infer_shape;
-  if (op.pieces.verify || (op.pieces.infer && !has_function)) {
+  const bool has_function = own.rules || op.infer_shape;
+  if (op.verify || (op.infer && !has_function)) {
     ASSIGN_OR_RETURN(const ge::Operator view, RunOperatorRules(op, !has_function, c));
     for (int i = 0; !has_function && i < c.num_outputs(); ++i) {
       RETURN_IF_ERROR(SetShape(c, i, view.GetOutputDesc(i).GetShape().GetDims()));
@@ -223,10 +208,10 @@ Status InferCustomShapes(const CustomOp& op, InferContext& c) {
   return has_function ? RunShapeFunction(op, own.rules, c) : OkStatus();
 }
 
-Result<std::vector<Dims>> MaxOutputDims(const CustomOp& op, InferContext& c) {
+Result<std::vector<Dims>> MaxOutputDims(const Rules& op, InferContext& c) {
   std::vector<Dims> result(c.num_outputs());
   const auto is_open = [](const Type& type) { return !type.shape.is_static(); };
-  if (op.pieces.infer == nullptr || llvm::none_of(c.outputs(), is_open)) return result;
+  if (op.infer == nullptr || llvm::none_of(c.outputs(), is_open)) return result;
   ASSIGN_OR_RETURN(const ge::Operator view, RunOperatorRules(op, /*infer=*/true, c));
   for (int i = 0; i < c.num_outputs(); ++i) {
     const Shape& shape = c.output(i).shape;
@@ -241,10 +226,39 @@ Result<std::vector<Dims>> MaxOutputDims(const CustomOp& op, InferContext& c) {
   return result;
 }
 
-Status CheckDeclaredTypes(const CustomOp& op, const Node& node) {
-  ASSIGN_OR_RETURN(const auto inputs,
-                   TypedInputs(op, node, [&](int slot) { return node.input(slot)->dtype(); }));
-  return CheckInputTypes(op.prototype, inputs);
+// That of the operator's first kernel.
+const GeClass* FirstClass(const Pieces& pieces) {
+  for (const Piece* piece : pieces.ranked) {
+    const auto* each = piece->As<const GeClass*>();
+    if (each != nullptr && !pieces.kernels.empty() && piece->library == pieces.kernels[0].library &&
+        (*each)->device == pieces.kernels[0].device) {
+      return *each;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void AttachGeRules(const Pieces& pieces, OpDef& def) {
+  const Rules rules{FirstClass(pieces), pieces.Best<GeInferFunction>(), pieces.Best<GeVerifier>(),
+                    pieces.Best<GeShapeFunction>(), pieces.Best<GeTypeFunction>()};
+  const Piece* value_inputs = pieces.Best<GeValueInputs>();
+  for (const Piece* piece : pieces.ranked) {
+    if (piece->As<GeValueInputs>() == nullptr || piece->library != value_inputs->library) continue;
+    for (const size_t port : *piece->As<GeValueInputs>()) {
+      if (port < def.inputs.size()) def.inputs[port].is_read_by_rule = true;
+    }
+  }
+  for (const Piece* piece :
+       {rules.infer, rules.verify, rules.infer_shape, rules.infer_type, value_inputs}) {
+    if (piece != nullptr) def.rule_libraries.push_back(piece->library);
+  }
+  def.infers_types = true;
+  def.infer_type = std::bind_front(InferCustomTypes, rules);
+  def.infer_shape = std::bind_front(InferCustomShapes, rules);
+  def.max_output_dims = std::bind_front(MaxOutputDims, rules);
+  def.verify = CheckInputTypes;
 }
 
 }  // namespace openatc

@@ -1,19 +1,24 @@
-// The type and shape rules of a plugin's operator. In order of precedence they are the class's
-// ShapeInferOp, IMPL_OP's functions, and an INFER_FUNC.
+// The type and shape rules of an operator that a REG_OP declares. In order of precedence they are
+// the class's ShapeInferOp, IMPL_OP's functions, and an INFER_FUNC.
 #pragma once
 
-#include "plugin/ge/custom_op_def.h"
+#include <cstdint>
+#include <vector>
+
+#include "graph/operator_factory.h"
+#include "plugin/catalog.h"
+#include "register/op_impl_registry.h"
 
 namespace openatc {
 
-Status InferCustomTypes(const CustomOp& op, InferContext& c);
-Status InferCustomShapes(const CustomOp& op, InferContext& c);
+// The pieces that GE registers beside declarations and kernels. So is a `const GeClass*`.
+struct GeInferFunction : ge::InferShapeFunc {};
+struct GeVerifier : ge::VerifyFunc {};
+using GeShapeFunction = gert::OpImplRegister::InferShapeKernelFunc;
+using GeTypeFunction = gert::OpImplRegister::InferDataTypeKernelFunc;
+struct GeValueInputs : std::vector<int32_t> {};  // the ports whose values the shape rule reads
 
-// For each output that `c` has as open, the most that each dim can be by the INFER_FUNC's shape
-// ranges. Empty where that is not known.
-Result<std::vector<Dims>> MaxOutputDims(const CustomOp& op, InferContext& c);
-
-// Refuses an input whose type the prototype leaves out.
-Status CheckDeclaredTypes(const CustomOp& op, const Node& node);
+// Gives `def`, which has its ports and attributes, the rules among the pieces.
+void AttachGeRules(const Pieces& pieces, OpDef& def);
 
 }  // namespace openatc

@@ -180,7 +180,6 @@ def _describe(number: int, op: Registration, reply: Message) -> Json:
         "file": reply.add(os.fsencode(op.file)),
         "line": op.line,
         "is_pure": op.is_pure,
-        "has_shape_rule": op.layer_rule is not None or hasattr(op.cls, "infer_shape"),
         # Each port has a name and an arity: required, optional or dynamic.
         "inputs": [["x", 2]] if is_layer else _describe_inputs(op.cls),
         "outputs": [["y", 2]] if is_layer else [[name, 0] for name in op.outputs or ()],

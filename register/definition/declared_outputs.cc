@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/quote.h"
-#include "plugin/ge/node_form.h"
+#include "register/definition/node_form.h"
 
 namespace openatc {
 namespace {
@@ -52,6 +52,43 @@ std::optional<Dim> EvaluateDim(llvm::StringRef formula, InputTypes inputs) {
     }
   }
   return stack.size() == 1 ? std::optional(stack[0]) : std::nullopt;
+}
+
+Result<std::vector<DeclaredOutput>> ReadDeclaredOutputs(const Node& node) {
+  const Attribute* types = node.attrs.Find(kTypeHintsAttr);
+  const Attribute* shapes = node.attrs.Find(kShapesAttr);
+  if (types == nullptr || types->kind() != AttrKind::kListInt || shapes == nullptr ||
+      shapes->kind() != AttrKind::kListString || types->Ints().size() != node.num_outputs() ||
+      shapes->Strings().size() != node.num_outputs()) {
+    return Invalid("it does not declare each of its outputs").Fix("compile the model again");
+  }
+  std::vector<DeclaredOutput> outputs;
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    ASSIGN_OR_RETURN(const DType dtype, DTypeNumbered(types->Ints()[i]));
+    outputs.push_back({dtype, shapes->Strings()[i]});
+  }
+  return outputs;
+}
+
+// Adds `outputs` to what the context has already.
+Status Adopt(ArrayRef<DeclaredOutput> outputs, std::string_view source, InferContext& c) {
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    Type& known = c.output(i);
+    ASSIGN_OR_RETURN(Shape shape, EvaluateShape(outputs[i].shape, InputTypesOf(c)));
+    const DType dtype = outputs[i].dtype == DType::kUndefined ? known.dtype : outputs[i].dtype;
+    if (ProvablyDiffer(known.shape, shape) ||
+        (known.dtype != DType::kUndefined && known.dtype != dtype)) {
+      return Invalid("output {} is {} by {}, and {} by the operator's other rule", i,
+                     Type::OfTensor(dtype, shape), source, known)
+          .Fix("make the forms of the operator agree, and compile the model again");
+    }
+    for (int axis = 0; axis < shape.rank(); ++axis) {
+      shape.Set(axis, Merge(shape[axis], known.shape[axis]));
+    }
+    known.dtype = dtype;
+    if (shape.has_rank()) RETURN_IF_ERROR(c.SetShape(i, std::move(shape)));
+  }
+  return OkStatus();
 }
 
 }  // namespace
@@ -105,20 +142,31 @@ void DeclareOutputs(ArrayRef<DeclaredOutput> outputs, Attributes& attrs) {
 
 bool DeclaresOutputs(const Attributes& attrs) { return attrs.Has(kShapesAttr); }
 
-Result<std::vector<DeclaredOutput>> ReadDeclaredOutputs(const Node& node) {
-  const Attribute* types = node.attrs.Find(kTypeHintsAttr);
-  const Attribute* shapes = node.attrs.Find(kShapesAttr);
-  if (types == nullptr || types->kind() != AttrKind::kListInt || shapes == nullptr ||
-      shapes->kind() != AttrKind::kListString || types->Ints().size() != node.num_outputs() ||
-      shapes->Strings().size() != node.num_outputs()) {
-    return Invalid("it does not declare each of its outputs").Fix("compile the model again");
+Status InferDeclaredOutputs(const OutputRule& rule, InferContext& c) {
+  const SmallVector<const Type*> inputs = InputTypesOf(c);
+  bool has_static_inputs = true;
+  for (const Type* input : inputs) {
+    if (input == nullptr) continue;
+    has_static_inputs &= input->shape.is_static();
+    if (input->is_tensor()) continue;
+    return Unsupported("{} takes tensors, and is given {}", c.node().op(), *input)
+        .Fix("convert the value outside the node");
   }
-  std::vector<DeclaredOutput> outputs;
-  for (int i = 0; i < node.num_outputs(); ++i) {
-    ASSIGN_OR_RETURN(const DType dtype, DTypeNumbered(types->Ints()[i]));
-    outputs.push_back({dtype, shapes->Strings()[i]});
+  const bool is_declared = DeclaresOutputs(c.attrs());
+  if (is_declared) {
+    ASSIGN_OR_RETURN(const auto declared, ReadDeclaredOutputs(c.node()));
+    RETURN_IF_ERROR(Adopt(declared, "the model", c));
   }
-  return outputs;
+  const bool is_open = llvm::any_of(c.outputs(), [](const Type& type) {
+    return type.dtype == DType::kUndefined || !type.shape.is_static();
+  });
+  if (!rule || !is_open || (is_declared && !has_static_inputs)) return OkStatus();
+  ASSIGN_OR_RETURN(const auto asked, rule(inputs, c.attrs(), c.num_outputs()));
+  RETURN_IF_ERROR(Adopt(asked, "the Python rule", c));
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    if (c.output(i).dtype == DType::kUndefined) c.output(i).dtype = c.dtype(0);
+  }
+  return OkStatus();
 }
 
 }  // namespace openatc

@@ -67,7 +67,7 @@ Status ConformAttributes(const OpDef& def, Attributes& attrs) {
   }
   if (def.set != OpSet::kBuiltin) return OkStatus();
   for (const Attributes::Entry& entry : attrs) {
-    if (llvm::none_of(def.attrs, [&](const AttrDef& attr) { return attr.name == entry.first; })) {
+    if (def.FindAttr(entry.first) == nullptr) {
       return Invalid("{} has no attribute {}", def.name, Quote(entry.first))
           .Fix("remove it, or check the model's opset; the operator is " + def.Signature());
     }
@@ -194,7 +194,7 @@ void InferContext::SetElements(int index, std::vector<Dim> values) {
 }
 
 Status Conform(const OpDef& def, Node& node) {
-  // A GE node may have several dynamic ports, whose extents only its adapter knows.
+  // A custom node may have several dynamic ports, which SlotStarts checks.
   const auto is_dynamic = [](const PortDef& port) { return port.arity == Arity::kDynamic; };
   const bool has_dynamic =
       llvm::any_of(def.inputs, is_dynamic) || llvm::any_of(def.outputs, is_dynamic);
@@ -203,6 +203,7 @@ Status Conform(const OpDef& def, Node& node) {
 }
 
 Status RunTypeRule(const OpDef& def, InferContext& context) {
+  if (def.infers_types) return def.infer_type(context);
   Bindings bindings(def);
   for (int i = 0; i < context.num_inputs(); ++i) {
     const PortDef* port = PortAt(def.inputs, i, context.num_inputs());
@@ -255,7 +256,13 @@ SmallVector<Operand, 6> OperandsOf(const Node& node) {
 
 Status InferNode(Node& node) {
   const Status status = [&]() -> Status {
-    ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
+    if (node.def == nullptr && node.set() == OpSet::kCustom) {
+      return Error(Code::kNotFound, "no package has been searched for its operator");
+    }
+    if (node.def == nullptr) {
+      ASSIGN_OR_RETURN(node.def, RequireBuiltIn(node.op()));
+    }
+    const OpDef* def = node.def;
     RETURN_IF_ERROR(Conform(*def, node));
     const SmallVector<Operand, 6> operands = OperandsOf(node);
     InferContext context(node, operands);

@@ -16,6 +16,11 @@ class FunctionKernel final : public Kernel {
   Status (*run_)(RunContext&);
 };
 
+KernelDef& OnlyKernel(OpDef& def) {
+  def.kernels.resize(1);
+  return def.kernels[0];
+}
+
 }  // namespace
 
 OpDeclaration::OpDeclaration(std::string_view name) : def_(std::make_unique<OpDef>()) {
@@ -80,7 +85,7 @@ OpDeclaration& OpDeclaration::Infer(Rule rule) {
 }
 
 OpDeclaration& OpDeclaration::State(Result<std::shared_ptr<void>> (*make_state)(const Node&)) {
-  def_->make_state = make_state;
+  OnlyKernel(*def_).make_state = make_state;
   return *this;
 }
 
@@ -140,17 +145,17 @@ OpDeclaration& OpDeclaration::InPlace(std::initializer_list<int> inputs) {
 }
 
 OpDeclaration& OpDeclaration::Kernel(Status (*run)(RunContext&)) {
-  def_->make_kernel = [run] { return std::make_unique<FunctionKernel>(run); };
+  OnlyKernel(*def_).make_kernel = [run] { return std::make_unique<FunctionKernel>(run); };
   return *this;
 }
 
 OpDeclaration& OpDeclaration::KernelFactory(std::unique_ptr<openatc::Kernel> (*make_kernel)()) {
-  def_->make_kernel = make_kernel;
+  OnlyKernel(*def_).make_kernel = make_kernel;
   return *this;
 }
 
 OpRegistration::OpRegistration(OpDeclaration& declaration) {
-  RegisterOp(std::move(*declaration.def_));
+  RegisterBuiltIn(std::move(*declaration.def_));
 }
 
 }  // namespace openatc

@@ -1,4 +1,4 @@
-// The operators that this process knows. Safe to use from any thread.
+// The built-in operators. They are all registered before anything looks one up, and never freed.
 #pragma once
 
 #include <string_view>
@@ -9,16 +9,14 @@
 
 namespace openatc {
 
-// Definitions are never freed. A second one from the same library supersedes the first.
-const OpDef& RegisterOp(OpDef def);
+void RegisterBuiltIn(OpDef def);
 
-// Of several libraries' definitions, that of the best LibraryRank, and else a Python
-// operator's. Null if there is none.
-const OpDef* FindOp(OpSet set, std::string_view name);
-Result<const OpDef*> DefOf(OpSet set, std::string_view op, const Attributes& attrs);
-Result<const OpDef*> DefOf(const Node& node);
+// Null if there is none.
+const OpDef* FindBuiltIn(std::string_view name);
+// The same, for a name that a file gave.
+Result<const OpDef*> RequireBuiltIn(std::string_view name);
 
-// The definitions that FindOp gives, sorted by name.
-std::vector<const OpDef*> ListOps(OpSet set);
+// Sorted by name.
+std::vector<const OpDef*> ListBuiltIns();
 
 }  // namespace openatc

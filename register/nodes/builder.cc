@@ -28,7 +28,7 @@ Value* Builder::Op(std::string_view op, ArrayRef<Value*> inputs, Attributes attr
 
 std::vector<Value*> Builder::MultiOp(std::string_view op, ArrayRef<Value*> inputs, int num_outputs,
                                      Attributes attrs, std::vector<Subgraph> subgraphs) {
-  const Result<const OpDef*> def = DefOf(OpSet::kBuiltin, op, attrs);
+  const Result<const OpDef*> def = RequireBuiltIn(op);
   if (!def.ok()) return std::vector<Value*>(num_outputs, Fail(def.status()));
   return Apply(**def, inputs, num_outputs, std::move(attrs), std::move(subgraphs));
 }

@@ -5,8 +5,8 @@
 
 #include "graph/data/allocator.h"
 #include "graph/ir/compile_budget.h"
-#include "register/lookup/registry.h"
 #include "register/nodes/fold_cost.h"
+#include "register/nodes/kernel_choice.h"
 
 namespace openatc {
 namespace {
@@ -41,9 +41,9 @@ void OwnStrings(const Datum& datum) {
   }
 }
 
-Status RunKernel(size_t max_bytes, const OpDef& def, const Node& node, ArrayRef<Operand> operands,
+Status RunKernel(size_t max_bytes, const Node& node, ArrayRef<Operand> operands,
                  ArrayRef<Type> types, std::vector<Datum>& results) {
-  if (!def.make_kernel) return Unsupported("{} has no kernel", def.name);
+  ASSIGN_OR_RETURN(const KernelDef* chosen, ChooseKernel(node));
   std::vector<Datum> inputs(operands.size());
   std::vector<const Datum*> input_pointers(operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -54,12 +54,12 @@ Status RunKernel(size_t max_bytes, const OpDef& def, const Node& node, ArrayRef<
   for (Datum& result : results) output_pointers.push_back(&result);
 
   std::shared_ptr<void> state;
-  if (def.make_state) {
-    ASSIGN_OR_RETURN(state, def.make_state(node));
+  if (chosen->make_state) {
+    ASSIGN_OR_RETURN(state, chosen->make_state(node));
   }
   // One thread, so that a folded constant does not depend on the machine that compiled it.
   ThreadPool pool(1);
-  const std::unique_ptr<Kernel> kernel = def.make_kernel();
+  const std::unique_ptr<Kernel> kernel = chosen->make_kernel();
   PrepareContext prepare(node, operands, types, pool.size());
   RETURN_IF_ERROR(kernel->Prepare(prepare));
   if (!AffordsMultiplyAdds(prepare.multiply_adds())) return TooCostly();
@@ -89,7 +89,7 @@ Result<std::vector<Datum>> EvaluateWithin(size_t max_bytes, const OpDef& def, co
     ASSIGN_OR_RETURN(results[i], Tensor::Allocate(types[i].dtype, types[i].shape.ToDims()));
   }
   if (!MakesNothing(def, types))
-    RETURN_IF_ERROR(RunKernel(max_bytes, def, node, operands, types, results));
+    RETURN_IF_ERROR(RunKernel(max_bytes, node, operands, types, results));
   return results;
 }
 
@@ -149,9 +149,8 @@ Status FinishOutputs(ArrayRef<Datum*> outputs, ArrayRef<Type> types) {
   return OkStatus();
 }
 
-Result<std::vector<Datum>> Evaluate(const OpDef& def, const Node& node,
-                                    ArrayRef<Operand> operands) {
-  return EvaluateWithin(SIZE_MAX, def, node, operands);
+Result<std::vector<Datum>> Evaluate(const Node& node, ArrayRef<Operand> operands) {
+  return EvaluateWithin(SIZE_MAX, *node.def, node, operands);
 }
 
 std::vector<Tensor> TryFold(const OpDef& def, const Node& node, ArrayRef<Operand> operands,
@@ -179,11 +178,9 @@ std::vector<Tensor> TryFold(const OpDef& def, const Node& node, ArrayRef<Operand
 }
 
 std::vector<Tensor> TryFold(const Node& node, size_t max_bytes) {
-  const OpDef* def = FindOp(node.set(), node.op());
-  if (def == nullptr) return {};
   SmallVector<Type, 1> types;
   for (const Value* output : node.outputs()) types.push_back(output->type);
-  return TryFold(*def, node, OperandsOf(node), types, max_bytes);
+  return TryFold(*node.def, node, OperandsOf(node), types, max_bytes);
 }
 
 }  // namespace openatc

@@ -14,7 +14,7 @@ namespace openatc {
 bool IsFoldable(const OpDef& def, const Node& node);
 
 // Every operand that is present has data. The results stay valid.
-Result<std::vector<Datum>> Evaluate(const OpDef& def, const Node& node, ArrayRef<Operand> operands);
+Result<std::vector<Datum>> Evaluate(const Node& node, ArrayRef<Operand> operands);
 
 // Whether a kernel need not run, because it could only make empty tensors.
 bool MakesNothing(const OpDef& def, ArrayRef<Type> outputs);

@@ -39,7 +39,7 @@ std::string DefaultText(const Attribute& value) {
 
 void PrintPorts(std::string_view side, const std::vector<PortDef>& ports) {
   for (size_t i = 0; i < ports.size(); ++i) {
-    const auto& [name, arity, type] = ports[i];
+    const auto [name, arity, type] = std::tie(ports[i].name, ports[i].arity, ports[i].type);
     fmt::print(" {}{}{}:{}:{}{}", arity == Arity::kRequired ? "!" : "", side, i, name, type,
                arity == Arity::kDynamic ? "..." : "");
   }
@@ -68,5 +68,5 @@ void Print(const OpDef& def) {
 }  // namespace openatc
 
 int main() {
-  for (const openatc::OpDef* def : openatc::ListOps(openatc::OpSet::kBuiltin)) openatc::Print(*def);
+  for (const openatc::OpDef* def : openatc::ListBuiltIns()) openatc::Print(*def);
 }

@@ -212,7 +212,7 @@ def test_a_broken_contract_is_an_error(fault, words):
 
 
 def test_a_type_that_the_prototype_leaves_out_is_refused():
-    with refused("input x is i32", "does not list", "DT_FLOAT", "Cast"):
+    with refused("input x is i32", "does not list", "takes f32", "Cast"):
         load(probe(dtype="int32"))
 
 

@@ -23,6 +23,7 @@ Result<Environment> LoadOperators(const Arguments& arguments, const std::string&
   if (!python_file.empty()) files.push_back(python_file);
   ASSIGN_OR_RETURN(environment.python,
                    PythonFiles::Load({files, options.python, options.working_dir}));
+  environment.options.resolver = environment.python->resolver();
   return environment;
 }
 

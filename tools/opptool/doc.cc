@@ -14,15 +14,16 @@ Status Doc(const Arguments& arguments) {
   }
   const std::string& name = arguments.words[0];
   ASSIGN_OR_RETURN(const Environment environment, LoadOperators(arguments));
-  ASSIGN_OR_RETURN(const std::vector<ListedOperator> operators, ListAllOperators());
+  ASSIGN_OR_RETURN(const std::vector<ListedOperator> operators,
+                   ListAllOperators(environment.options.resolver));
   const std::vector<const ListedOperator*> named = OperatorsNamed(operators, name);
   for (const ListedOperator* op : named) {
     fmt::print("{}{}\n\n{}", op == named[0] ? "" : "\n\n", op->FullName(), DescribeOperator(*op));
   }
   if (!named.empty()) return OkStatus();
   // Profiles show these.
-  const OpDef* internal = FindOp(OpSet::kBuiltin, name);
-  if (internal == nullptr) return FindOperator(name).status();
+  const OpDef* internal = FindBuiltIn(name);
+  if (internal == nullptr) return FindOperator(environment.options.resolver, name).status();
   fmt::print("{}, which only the compiler makes\n\n{}", name, DescribeOperator({.def = *internal}));
   return OkStatus();
 }

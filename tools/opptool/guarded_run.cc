@@ -1,32 +1,26 @@
 #include "tools/opptool/guarded_run.h"
 
-#include <optional>
 #include <utility>
 
-#include "plugin/ge/catalog.h"
 #include "plugin/plugin_activity.h"
-#include "plugin/python/operator.h"
-#include "register/lookup/registry.h"
 #include "register/nodes/evaluate.h"
+#include "register/nodes/kernel_choice.h"
 #include "tools/opptool/guarded_memory.h"
 
 namespace openatc::opptool {
 namespace {
-
-// A class compiles as it is loaded, unless the node has what Serialize wrote.
-Status CompileUnlessClass(const OpDef& def, Node& node) {
-  const auto* kernel = FindGePieces(node.op()).custom_op;
-  return def.compile && !(kernel != nullptr && kernel->value.make_class) ? def.compile(node)
-                                                                         : OkStatus();
-}
 
 std::string OutputLabel(int index, std::string_view type) {
   return fmt::format("output {} ({})", index, type);
 }
 
 Status RunNode(Node& node, GuardedMemory& memory, GuardedRun& run) {
-  ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
-  RETURN_IF_ERROR(CompileUnlessClass(*def, node));
+  // One object then compiles and runs, so that the round trip can show what Serialize loses.
+  if (llvm::none_of(node.def->kernels, std::mem_fn(&KernelDef::compiles_on_load))) {
+    RETURN_IF_ERROR(CompileNode(node));
+  } else if (node.def->verify) {
+    RETURN_IF_ERROR(node.def->verify(node));
+  }
   std::vector<Tensor> inputs(node.num_inputs());
   std::vector<Type> types(node.num_inputs());
   std::vector<Operand> operands(node.num_inputs());
@@ -46,7 +40,7 @@ Status RunNode(Node& node, GuardedMemory& memory, GuardedRun& run) {
     memory.Announce(Product(type.shape.ToDims()) * SizeOf(type.dtype),
                     OutputLabel(i, type.ToString()));
   }
-  ASSIGN_OR_RETURN(const std::vector<Datum> results, Evaluate(*def, node, operands));
+  ASSIGN_OR_RETURN(const std::vector<Datum> results, Evaluate(node, operands));
   for (int i = 0; i < node.num_outputs(); ++i) {
     const Tensor& result = run.values[node.output(i)] = results[i].tensor();
     memory.Label(result, OutputLabel(i, result.TypeText()));
@@ -56,11 +50,9 @@ Status RunNode(Node& node, GuardedMemory& memory, GuardedRun& run) {
 
 }  // namespace
 
-Result<GuardedRun> RunGuarded(const Trial& trial, uint8_t filler, Form form) {
-  std::optional<PreferPythonForms> python_forms;
-  if (form == Form::kPython) python_forms.emplace();
+Result<GuardedRun> RunGuarded(const Trial& trial, const Resolver& resolver, uint8_t filler) {
   GuardedRun run;
-  ASSIGN_OR_RETURN(run.program, trial.make_program());
+  ASSIGN_OR_RETURN(run.program, trial.make_program(resolver));
   Graph& graph = *run.program.graph;
   for (size_t i = 0; i < trial.inputs.size(); ++i) run.values[graph.inputs()[i]] = trial.inputs[i];
   for (const Value* constant : graph.constants()) {

@@ -9,8 +9,6 @@
 
 namespace openatc::opptool {
 
-enum class Form : uint8_t { kCpp, kPython };  // of an operator that has both
-
 // Two bytes that fill new memory. As floats they are a NaN and a small number.
 inline constexpr uint8_t kFiller = 0xFF;
 inline constexpr uint8_t kOtherFiller = 0x3C;
@@ -23,6 +21,6 @@ struct GuardedRun {
 };
 
 // A GE class runs as Compile left it, without Serialize and Deserialize.
-Result<GuardedRun> RunGuarded(const Trial& trial, uint8_t filler, Form form = Form::kCpp);
+Result<GuardedRun> RunGuarded(const Trial& trial, const Resolver& resolver, uint8_t filler);
 
 }  // namespace openatc::opptool

@@ -7,9 +7,8 @@
 
 #include "atc/operators/operator_list.h"
 #include "base/log.h"
-#include "plugin/ge/parser_plugin.h"
-#include "plugin/packages.h"
 #include "plugin/origin.h"
+#include "plugin/packages.h"
 #include "tools/opptool/command.h"
 
 namespace openatc::opptool {
@@ -88,8 +87,8 @@ void PrintLoaded(const std::vector<ListedOperator>& operators) {
     if (mapping->plugin == nullptr) continue;
     const bool is_used = FindOrigin(mapping->key) == mapping;
     lines_by_file[mapping->library] +=
-        fmt::format("  {:<34} Caffe parser plugin, to {}{}\n", mapping->key.type,
-                    mapping->plugin->ge_type, is_used ? "" : "; shadowed");
+        fmt::format("  {:<34} Caffe parser plugin, to {}{}\n", mapping->key.type, mapping->target,
+                    is_used ? "" : "; shadowed");
   }
   for (const auto& [file, lines] : lines_by_file) fmt::print("{}\n{}\n", file, lines);
 }
@@ -107,7 +106,8 @@ Status List(const Arguments& arguments) {
     }
   });
   ASSIGN_OR_RETURN(const Environment environment, LoadOperators(arguments));
-  ASSIGN_OR_RETURN(const std::vector<ListedOperator> operators, ListAllOperators());
+  ASSIGN_OR_RETURN(const std::vector<ListedOperator> operators,
+                   ListAllOperators(environment.options.resolver));
   if (arguments.Has("markdown")) {
     PrintPage(operators);
     return OkStatus();

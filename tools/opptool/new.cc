@@ -42,7 +42,8 @@ Status New(const Arguments& arguments) {
   const fs::path folder = arguments.words[0];
   ASSIGN_OR_RETURN(const scaffold::Style* style, scaffold::FindStyle(arguments.Get("style", "ge")));
   ASSIGN_OR_RETURN(const Environment environment, LoadOperators(arguments));
-  ASSIGN_OR_RETURN(const std::vector<MissingNode> nodes, FindMissingNodes(model));
+  ASSIGN_OR_RETURN(const std::vector<MissingNode> nodes,
+                   FindMissingNodes(model, environment.options.resolver));
   if (nodes.empty()) {
     return Invalid("it lacks no operator: each is built in, or in a package that is loaded")
         .At(model)

@@ -5,9 +5,8 @@
 #include "base/command_files.h"
 #include "io/output_files.h"
 #include "om/model_file.h"
-#include "plugin/ge/node_form.h"
-#include "register/lookup/registry.h"
-#include "runtime/model_loader.h"
+#include "register/definition/node_form.h"
+#include "runtime/loaded_model.h"
 #include "tools/cli/elements.h"
 #include "tools/opptool/difference.h"
 #include "tools/opptool/guarded_run.h"
@@ -58,7 +57,7 @@ class Tester {
 
   Status Run() {
     ASSIGN_OR_RETURN(comparison_, Comparison::Of(arguments_));
-    ASSIGN_OR_RETURN(run_, RunGuarded(trial_, kFiller));
+    ASSIGN_OR_RETURN(run_, RunGuarded(trial_, python_.resolver(), kFiller));
     fmt::print("{}\n", Heading(trial_, run_.outputs));
     RETURN_IF_ERROR(Save());
     // The other checks run in ordinary memory, which this kernel would damage.
@@ -104,13 +103,13 @@ class Tester {
 
   Result<std::string> CheckMemory() {
     RETURN_IF_ERROR(run_.stray_write);
-    ASSIGN_OR_RETURN(const GuardedRun other, RunGuarded(trial_, kOtherFiller));
+    ASSIGN_OR_RETURN(const GuardedRun other, RunGuarded(trial_, python_.resolver(), kOtherFiller));
     RETURN_IF_ERROR(other.stray_write);
     for (int i = 0; i < run_.outputs.size(); ++i) {
       RETURN_IF_ERROR(CheckAllWritten(i, run_.outputs[i], other.outputs[i]));
     }
     if (!AreSame(run_, other)) {
-      ASSIGN_OR_RETURN(const GuardedRun again, RunGuarded(trial_, kFiller));
+      ASSIGN_OR_RETURN(const GuardedRun again, RunGuarded(trial_, python_.resolver(), kFiller));
       if (AreSame(run_, again)) {
         return Error(Code::kPlugin, "the results depend on memory that the kernel has not written")
             .Fix("clear outputs and workspaces before adding to them, and read only within inputs");
@@ -134,9 +133,8 @@ class Tester {
         }
         types[i].elements.reset();
       }
-      ASSIGN_OR_RETURN(const OpDef* def, DefOf(node));
       InferContext rule(node, operands);
-      const bool takes_free_dims = RunRules(*def, rule).ok();
+      const bool takes_free_dims = RunRules(*node.def, rule).ok();
       if (!takes_free_dims) text += "; it refuses free dims";
       for (int i = 0; i < node.num_outputs(); ++i) {
         const Type& fixed = node.output(i)->type;
@@ -156,7 +154,7 @@ class Tester {
   Result<std::string> CheckSavedModel(const std::string& device) const {
     CompileOptions options{.strict_math = true, .optimize = false};
     if (!device.empty()) RETURN_IF_ERROR(SetFlag(options, "device", device));
-    ASSIGN_OR_RETURN(Program program, trial_.make_program());
+    ASSIGN_OR_RETURN(Program program, trial_.make_program(python_.resolver()));
     RETURN_IF_ERROR(RunPipeline(program, options));
     size_t stored = 0;
     bool is_placed = device.empty() || device == "cpu";
@@ -168,7 +166,10 @@ class Tester {
     if (!is_placed)
       return Invalid("it has no kernel for these types on {}", device).Fix("see opptool doc");
     ASSIGN_OR_RETURN(const std::string file, SerializeProgram(program));
-    ASSIGN_OR_RETURN(const auto model, LoadModelFromMemory(file, {}));
+    ASSIGN_OR_RETURN(Program saved, ReadProgramFromMemory(file));
+    ASSIGN_OR_RETURN(const auto model,
+                     LoadedModel::Create(std::move(saved), /*threads=*/0,
+                                         /*trust_embedded_code=*/false, python_.resolver()));
     const std::vector<Datum> inputs(trial_.inputs.begin(), trial_.inputs.end());
     ASSIGN_OR_RETURN(const std::vector<Datum> results, model->Run(inputs));
     std::vector<Tensor> outputs;
@@ -226,7 +227,7 @@ Status Test(const Arguments& arguments) {
                    LoadOperators(arguments, ReferenceOf(arguments).file));
   std::vector<Trial> trials;
   if (environment.options.model.empty()) {
-    ASSIGN_OR_RETURN(trials.emplace_back(), TrialOfCall(arguments));
+    ASSIGN_OR_RETURN(trials.emplace_back(), TrialOfCall(arguments, environment.options.resolver));
   } else {
     // Only the first, since the way to a later one would run it unguarded.
     int seen = 0;

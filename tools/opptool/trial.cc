@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "io/formats.h"
-#include "plugin/ge/node_form.h"
+#include "register/definition/node_form.h"
 
 namespace openatc::opptool {
 namespace {

@@ -14,7 +14,7 @@ namespace openatc::opptool {
 struct Trial {
   std::string name;  // for people
   // A new copy each time, of just the operator or its expansion, which no pass has seen.
-  std::function<Result<Program>()> make_program;
+  std::function<Result<Program>(const Resolver&)> make_program;
   std::vector<Tensor> inputs;  // of that program
   // As a reference gets them: constants too, and an undefined tensor for one that is left out.
   std::vector<Tensor> operands;
@@ -30,7 +30,7 @@ inline constexpr std::string_view kInputHelp =
 std::vector<Flag> TrialFlags();
 
 // From the words "OPERATOR [INPUT]...".
-Result<Trial> TrialOfCall(const Arguments& arguments);
+Result<Trial> TrialOfCall(const Arguments& arguments, const Resolver& resolver);
 
 // The custom nodes of the model's main graph that --node names, or else all, of which `accept`
 // takes some. The words are the model's inputs, and the nodes get what the model computes from

@@ -179,12 +179,12 @@ Result<Attributes> ReadAttributes(const Arguments& arguments, const OpDef& def) 
 
 }  // namespace
 
-Result<Trial> TrialOfCall(const Arguments& arguments) {
+Result<Trial> TrialOfCall(const Arguments& arguments, const Resolver& resolver) {
   RETURN_IF_ERROR(arguments.Refuse({"node", "input_shape", "weight"}, "without a model"));
   if (arguments.words.empty()) {
     return Invalid("no operator is named").At("opptool").Fix("give its name, or --model=FILE");
   }
-  ASSIGN_OR_RETURN(const ListedOperator op, FindOperator(arguments.words[0]));
+  ASSIGN_OR_RETURN(const ListedOperator op, FindOperator(resolver, arguments.words[0]));
   Trial trial{.name = op.def.name};
   OperatorCall call;
   ASSIGN_OR_RETURN(call.num_outputs, arguments.Count("num_outputs", 0));
@@ -199,7 +199,7 @@ Result<Trial> TrialOfCall(const Arguments& arguments) {
     const Attribute* given = call.attrs.Find(attr.name);
     if (given == nullptr && attr.default_value) trial.attrs.Set(attr.name, *attr.default_value);
   }
-  trial.make_program = [op, call] { return ImportCall(op, call); };
+  trial.make_program = [op, call](const Resolver& given) { return ImportCall(given, op, call); };
   return trial;
 }
 

@@ -63,7 +63,8 @@ Result<std::vector<Datum>> ComputeInputs(const Arguments& arguments, const Compi
   return ArrayRef(outputs).drop_front(num_replaced).vec();
 }
 
-Result<Program> CutOut(const Node& source, const std::vector<Tensor>& operands) {
+Result<Program> CutOut(const Resolver& resolver, const Node& source,
+                       const std::vector<Tensor>& operands) {
   Program program{.graph = std::make_unique<Graph>()};
   Graph& graph = *program.graph;
   std::vector<Value*> inputs(operands.size());
@@ -77,6 +78,7 @@ Result<Program> CutOut(const Node& source, const std::vector<Tensor>& operands) 
   node.name = source.name;
   node.origin = source.origin;
   node.attrs = source.attrs;
+  RETURN_IF_ERROR(resolver.Bind(graph));
   RETURN_IF_ERROR(InferNode(node));
   for (int i = 0; i < node.num_outputs(); ++i)
     graph.AddOutput(source.output(i)->name, node.output(i));
@@ -107,8 +109,8 @@ Result<std::vector<Trial>> TrialsOfModel(const Arguments& arguments, const Compi
         trial.operands.push_back(input == nullptr ? Tensor() : *input->constant());
       }
     }
-    trial.make_program = [graph, index, operands = trial.operands] {
-      return CutOut(NodeAt(*graph, index), operands);
+    trial.make_program = [graph, index, operands = trial.operands](const Resolver& resolver) {
+      return CutOut(resolver, NodeAt(*graph, index), operands);
     };
     trials.push_back(std::move(trial));
   }

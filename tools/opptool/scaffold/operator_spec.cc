@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/quote.h"
-#include "plugin/ge/catalog.h"
+#include "plugin/catalog.h"
 
 namespace openatc::scaffold {
 namespace {
@@ -211,7 +211,8 @@ Result<std::vector<OperatorSpec>> MergeNodes(const std::vector<MissingNode>& nod
   for (OperatorSpec& op : ops) {
     op.name = types.TypeName(op.key().type);
     // It must not take the place of GE's operator, or of another package's.
-    while (FindGePieces(op.name) != GePieces()) op.name = types.TypeName("Custom" + op.name);
+    while (LookUpOperator(op.name).is_declared || LookUpOperator(op.name).has_kernel())
+      op.name = types.TypeName("Custom" + op.name);
     op.stem = stems.VariableName(op.name);
     MergeInputs(op);
     MergeOutputs(op);
