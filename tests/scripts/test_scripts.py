@@ -5,7 +5,22 @@ import pytest
 from scripts import layers, run_tests
 from scripts.sources import ROOT
 
-HEADERS = ["base/b.h", "graph/ir/ir.h", "om/file.proto", "include/graph/public.h", "runtime/r.h"]
+HEADERS = [
+    "base/b.h",
+    "graph/ir/ir.h",
+    "om/file.proto",
+    "include/graph/public.h",
+    "include/openatc/own.h",
+    "runtime/r.h",
+    "plugin/p.h",
+    "plugin/ge/g.h",
+    "plugin/python/y.h",
+    "compat/shared.h",
+    "compat/acl/a.h",
+    "kernels/gemm/g.h",
+    "kernels/attention/a.h",
+    "atc/cann/c.h",
+]
 
 
 @pytest.mark.parametrize(
@@ -20,15 +35,57 @@ HEADERS = ["base/b.h", "graph/ir/ir.h", "om/file.proto", "include/graph/public.h
         ("include/a.h", "base/b.h", False),
         ("graph/a.cc", "../runtime/r.h", False),
         ("graph/a.cc", "om/file.pb.h", False),
+        ("device/a.cc", "graph/ir/ir.h", False),
+        ("passes/a.cc", "runtime/r.h", False),
+        ("register/nodes/a.cc", "plugin/p.h", False),
+        ("runtime/a.cc", "plugin/p.h", True),
+        ("runtime/a.cc", "plugin/ge/g.h", False),
+        ("runtime/a.cc", "openatc/own.h", True),
+        ("runtime/a.cc", "graph/public.h", False),
+        ("plugin/a.cc", "plugin/python/y.h", False),
+        ("plugin/api/a.cc", "plugin/p.h", True),
+        ("plugin/api/a.cc", "plugin/ge/g.h", False),
+        ("parser/plugin/a.cc", "plugin/ge/g.h", True),
+        ("tools/omtool/a.cc", "plugin/ge/g.h", False),
+        ("compat/horizon/a.cc", "compat/shared.h", True),
+        ("compat/horizon/a.cc", "compat/acl/a.h", False),
+        ("compat/acl/rtc/a.cc", "compat/acl/a.h", True),
+        ("kernels/conv/a.cc", "kernels/gemm/g.h", True),
+        ("kernels/conv/a.cc", "kernels/attention/a.h", False),
+        ("kernels/new/a.cc", "kernels/gemm/g.h", False),
+        ("atc/a.cc", "atc/cann/c.h", True),
+        ("atc/calibrate/a.cc", "atc/cann/c.h", False),
     ],
 )
 def test_layers(tmp_path, source, header, is_allowed):
-    for name in [*HEADERS, source]:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    (tmp_path / source).write_text(f'#include "{header}"\n')
-    messages = layers.violations([tmp_path / source], tmp_path)
+    messages = layer_messages(tmp_path, source, f'#include "{header}"\n')
     assert [message.split(":")[0] for message in messages] == ([] if is_allowed else [source])
+
+
+def layer_messages(root, source, text):
+    for name in [*HEADERS, source]:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).touch()
+    (root / source).write_text(text)
+    return layers.violations([root / source], root)
+
+
+@pytest.mark.parametrize("folder", ["register/nodes", "runtime", "passes"])
+@pytest.mark.parametrize(
+    "name", ["ge::Operator", "GeOperator", "FindPythonForm", "PyObject", "aclrtStream"]
+)
+def test_the_core_names_no_dialect(tmp_path, folder, name):
+    (message,) = layer_messages(tmp_path, f"{folder}/a.cc", f"char c = '\"'; {name} x; // \"\n")
+    assert f"names {name}," in message
+    harmless = f'// {name}\nGet(Gemm("{name}"), image::size); /* {name} */'
+    assert layer_messages(tmp_path, f"{folder}/a.cc", harmless) == []
+    assert layer_messages(tmp_path, "parser/plugin/a.cc", f"{name} x;") == []
+
+
+def test_no_internal_header_reads_as_an_installed_one(tmp_path):
+    (message,) = layer_messages(tmp_path, "graph/type.h", "")
+    assert "installed headers also begin with graph/" in message
+    assert layer_messages(tmp_path, "graph/shapes/type.h", "") == []
 
 
 def test_a_name_selects_googletest_cases_by_name_or_file():
