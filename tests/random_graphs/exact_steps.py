@@ -48,7 +48,8 @@ def discontinuous(g, x):
         lambda: g.add(g.pick("Floor", "Floor", "Ceil", "Round", "Sign"), [x])[0],
         lambda: truncate(g, x),
         lambda: compare(g, x),
-        lambda: g.Log(g.Add(g.pick(g.Abs, g.Relu)(x), g.pick(denormal, 1e-3))),
+        # Noise falls on Relu's 0 where a rounding may, but would jump over that of Abs.
+        lambda: g.Log(g.Add(g.Relu(x), g.pick(denormal, 1e-3))),
         # This is x again only if all three readers see the same value.
         lambda: g.Add(truncate(g, x), g.Sub(x, g.Floor(x))),
     )()
