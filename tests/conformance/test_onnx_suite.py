@@ -29,7 +29,7 @@ KNOWN_MISSES = {
     for case in cases
 }
 PASSING = [name for name in CASES if name not in KNOWN_MISSES]
-# These align the corners to the size before it is rounded down, which later releases of ONNX correct.
+# These align the corners to the size before it is rounded down, and so miss the last pixel.
 # ONNX Runtime gives their expected values.
 OUTDATED = [CASES[f"node/resize_downsample_scales_{m}_align_corners"] for m in ("linear", "cubic")]
 

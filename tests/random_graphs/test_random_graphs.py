@@ -66,7 +66,8 @@ def test_a_difference_is_seen(wrong):
     assert judge.difference([wrong])
 
 
-WINDOWS = parse("""g (float[1,1,9] x) => (float[1,1,3] y) <float[1,1,3] w = {1, 1, 1}, float n = {3}> {
+WINDOWS = parse("""g (float[1,1,9] x) => (float[1,1,3] y)
+<float[1,1,3] w = {1, 1, 1}, float n = {3}> {
   sum = Conv<strides=[3]>(x, w)
   y = Div(sum, n)
 }""")
