@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "graph/ir/ir.h"
+#include "register/definition/op_def.h"
 
 namespace openatc {
 
@@ -25,10 +26,8 @@ inline std::optional<Dims> PermutationOf(const Node& transpose) {
 
 // The input of the view that makes `value`, if one does.
 inline Value* ViewSource(const Value* value) {
-  for (const std::string_view op : {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}) {
-    if (const Node* view = value->ProducerIf(op)) return view->input(0);
-  }
-  return nullptr;
+  const Node* node = value->producer();
+  return node != nullptr && node->def->is_view ? node->input(0) : nullptr;
 }
 
 }  // namespace openatc
