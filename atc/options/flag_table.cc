@@ -205,7 +205,7 @@ constexpr Flag kPrecisionFlags[] = {
     {"keep_dtype", kPath, One<&Options::keep_dtype>, "nodes.txt",
      "These nodes, one on each line, stay in float."},
     Switch<&Options::strict_math>("strict_math", "true",
-                                  "Gives up Winograd convolution and the flushing of denormals."),
+                                  "Gives up the shortcuts that change rounding, such as Winograd."),
     {"precision_mode", kWord, SetPrecisionModeV1, "allow_fp32_to_bf16",
      "Its bf16 values mean --precision=bf16."},
     {"precision_mode_v2", kWord, SetPrecisionModeV2, "mixed_bfloat16",
