@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/status.h"
+#include "base/thread_pool.h"
 #include "exe_graph/runtime/tensor.h"
 #include "plugin/ge/node_attrs.h"
 #include "register/definition/infer.h"
