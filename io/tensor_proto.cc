@@ -26,6 +26,17 @@ void Unpack(std::string_view packed, Tensor& tensor) {
 
 }  // namespace
 
+std::string RawDataOf(const Tensor& tensor) {
+  if (!IsPacked(tensor.dtype())) return {tensor.raw<char>(), tensor.bytes()};
+  const int bits = BitsOf(tensor.dtype());
+  std::string packed((tensor.size() * bits + 7) / 8, '\0');
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    const int field = tensor.raw<uint8_t>()[i] % (1 << bits);
+    packed[i * bits / 8] = static_cast<char>(packed[i * bits / 8] | (field << (i * bits % 8)));
+  }
+  return packed;
+}
+
 Result<size_t> RawDataSize(DType dtype, DimsRef dims) {
   ASSIGN_OR_RETURN(const size_t size, ByteSize(dtype, dims));
   return IsPacked(dtype) ? (size * BitsOf(dtype) + 7) / 8 : size;

@@ -22,6 +22,7 @@ struct SharedBytes {
 enum class Payload : bool { kKeep, kTake };
 
 // raw_data is little-endian, and packs the elements that are narrower than a byte.
+std::string RawDataOf(const Tensor& tensor);
 Result<size_t> RawDataSize(DType dtype, DimsRef dims);
 // A view, where the bytes have an owner and need no conversion.
 Result<Tensor> TensorOverRawData(const SharedBytes& data, DType dtype, DimsRef dims);

@@ -3,6 +3,7 @@
 #include <google/protobuf/descriptor.h>
 #include <google/protobuf/message.h>
 
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <utility>
 
@@ -103,8 +104,11 @@ std::string EscapeAsC(std::string_view bytes) {
 // Plugins expect a lone float as text, unless that is longer than this.
 json LoneFloat(double value) {
   constexpr size_t kLongestText = 9;
-  std::string text = fmt::format("{:g}", value);
-  return text.size() <= kLongestText ? json(text) : json(value);
+  const std::string text = fmt::format("{:g}", value);
+  if (text.size() > kLongestText) return value;
+  // Six digits would turn 0.99999994 into 1.
+  const auto number = static_cast<float>(value);
+  return std::strtof(text.c_str(), nullptr) == number ? text : fmt::format("{}", number);
 }
 
 json ObjectOf(const Message& message);

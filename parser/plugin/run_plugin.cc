@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "io/tensor_proto.h"
 #include "parser/plugin/graph_to_ir.h"
 #include "parser/plugin/ir_to_graph.h"
 #include "parser/plugin/message_view.h"
@@ -124,7 +125,7 @@ class PluginImport {
         continue;
       }
       onnx::TensorProto& tensor = *attribute.mutable_t();
-      tensor.set_raw_data(decoded->AsTensor().raw<char>(), decoded->AsTensor().bytes());
+      tensor.set_raw_data(RawDataOf(decoded->AsTensor()));
       tensor.clear_external_data();
       tensor.clear_data_location();
     }

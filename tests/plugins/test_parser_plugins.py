@@ -4,6 +4,7 @@ import json
 import logging
 
 import numpy as np
+import onnx
 import pytest
 from onnx import numpy_helper
 from plugin_helpers import custom_model, floats
@@ -59,6 +60,21 @@ def test_the_attribute_json():
     assert json.loads(echo("Echo", **attributes)) == {"attribute": expected}
     assert echo("Echo", a=0.1) == json.dumps({"attribute": expected[:1]}, indent=2)
     assert echo("Echo") == ""
+
+
+@pytest.mark.parametrize("value", [0.99999994, 0.12345678, 16777.215])
+def test_a_float_in_the_json_keeps_every_digit(value):
+    (attribute,) = json.loads(echo("Echo", a=value))["attribute"]
+    assert isinstance(attribute["f"], str) and np.float32(attribute["f"]) == np.float32(value)
+
+
+def test_external_data_reaches_a_plugin_as_onnx_packs_it(tmp_path):
+    nibbles = onnx.helper.make_tensor("t", onnx.TensorProto.INT4, [3], b"A\x0f", raw=True)
+    model, feeds = node_model("Echo", [X], domain="test", t=nibbles)
+    external = {"save_as_external_data": True, "size_threshold": 0, "convert_attribute": True}
+    onnx.save(model, tmp_path / "model.onnx", **external)
+    (attribute,) = json.loads(run(tmp_path / "model.onnx", feeds)[0].tobytes())["attribute"]
+    assert attribute["t"]["raw_data"] == r"A\017"
 
 
 @pytest.mark.filterwarnings("error")
