@@ -70,7 +70,7 @@ struct Program {
   // Of each built-in operator in use, as the compiler had it.
   std::map<std::string, uint32_t> op_versions;
   std::vector<DimBound> dim_bounds;
-  bool strict_math = false;  // denormals are not flushed
+  bool strict_math = false;  // only for people to read
   Gears gears;
   std::optional<SingleOp> single_op;
   // Each a ge::Format, where flags gave any. They only label the ports.

@@ -52,11 +52,11 @@ KernelDef Traced(KernelDef kernel) {
   const std::string text =
       fmt::format("{}, from {}", kernel.Describe(), PackageLabel(kernel.library));
   const auto trace = [&](auto& callback) {
-    callback = [text, callback](auto& node) {
+    callback = [text, callback](auto& node, auto... stream) {
       if (IsVerbose())
         LogLine(fmt::format("choose for {}: the kernel for {}", node.Describe(), text));
       const PluginActivity activity(node);
-      return callback(node);
+      return callback(node, stream...);
     };
   };
   trace(kernel.compile);

@@ -61,7 +61,7 @@ const OpDef* Join(const OpDef& cpp, const OpDef* python) {
 const OpDef* MissingForm(std::string_view name) {
   static auto* const missing = new std::map<std::string, OpDef, std::less<>>;
   const std::lock_guard lock(ForkSafeMutex<Forms>());
-  const auto refuse = [](const Node& node) { return Unregistered(node.op()); };
+  const auto refuse = [](const Node& node, DeviceStream*) { return Unregistered(node.op()); };
   const OpDef def{.set = OpSet::kCustom,
                   .name = std::string(name),
                   .package = "the application",

@@ -30,7 +30,8 @@ Status CheckKinds(const Graph& graph, ArrayRef<Datum> inputs) {
   return OkStatus();
 }
 
-Status RunKernel(const Step& step, RunContext& context, DeviceStream* stream) {
+Status RunKernel(const Step& step, RunContext& context) {
+  DeviceStream* const stream = context.stream();
   if (stream == nullptr) return step.kernel->Run(context);
   const StreamScope scope(stream);
   if (IsDeviceCopy(context.node())) return step.kernel->Run(context);
@@ -64,12 +65,12 @@ Status ShowValues(const Step& step, DeviceStream* stream, RunObserver& observer)
 }
 
 // Waits for the device after the node, so that its time and its faults are its own.
-Status RunWatched(const Step& step, RunContext& context, DeviceStream* stream,
-                  RunObserver* observer, bool is_verbose) {
+Status RunWatched(const Step& step, RunContext& context, RunObserver* observer, bool is_verbose) {
+  DeviceStream* const stream = context.stream();
   const Node& node = context.node();
   if (observer != nullptr) observer->BeforeNode(node);
   const auto start = std::chrono::steady_clock::now();
-  RETURN_IF_ERROR(RunKernel(step, context, stream));
+  RETURN_IF_ERROR(RunKernel(step, context));
   if (stream != nullptr) RETURN_IF_ERROR(stream->Wait());
   RETURN_IF_ERROR(FinishOutputs(step.outputs, step.output_types));
   if (is_verbose) {
@@ -104,7 +105,8 @@ Status GraphRunner::MakeStates(DeviceStreams& streams) {
     std::shared_ptr<void>& state = states_.emplace_back();
     if (scheduled.kernel == nullptr || !scheduled.kernel->make_state) continue;
     const StreamScope scope(streams_.back());
-    const Result<std::shared_ptr<void>> made = scheduled.kernel->make_state(*scheduled.node);
+    const Result<std::shared_ptr<void>> made =
+        scheduled.kernel->make_state(*scheduled.node, streams_.back());
     if (!made.ok()) return made.status().At(scheduled.node->Describe());
     state = streams_.back() == nullptr ? *made : streams_.back()->Adopt(*made);
   }
@@ -199,10 +201,9 @@ Status GraphRunner::RunStep(const Plan& plan, Step& step, RunObserver* observer,
   RETURN_IF_ERROR(scratch_.Reserve(step.scratch_bytes));
   UseOnlyFirst(step.scratch_bytes, scratch_.memory.get());
   RunContext context({scheduled.node, step.inputs, step.outputs, step.output_types,
-                      scratch_.memory.get(), states_[position].get(), &pool_, &host_});
-  if (observer != nullptr || is_verbose)
-    return RunWatched(step, context, stream, observer, is_verbose);
-  RETURN_IF_ERROR(RunKernel(step, context, stream));
+                      scratch_.memory.get(), states_[position].get(), &pool_, &host_, stream});
+  if (observer != nullptr || is_verbose) return RunWatched(step, context, observer, is_verbose);
+  RETURN_IF_ERROR(RunKernel(step, context));
   return FinishOutputs(step.outputs, step.output_types);
 }
 

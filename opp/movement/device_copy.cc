@@ -8,7 +8,7 @@ namespace {
 
 template <openatc_copy_kind kKind>
 Status RunCopy(RunContext& c) {
-  DeviceStream* stream = StreamOf(c.node());
+  DeviceStream* stream = c.stream();
   if (stream == nullptr) return Invalid("it names no device").Fix("compile the model again");
   return stream->Copy(kKind, {AddressOf(c.output(0))}, {AddressOf(c.input(0))}, c.input(0).bytes());
 }

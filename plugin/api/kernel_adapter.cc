@@ -42,11 +42,11 @@ class NodeInstance {
     return context_.stored;
   }
 
-  Status Create() {
+  Status Create(DeviceStream* stream) {
     const Node& node = context_.node;
     RETURN_IF_ERROR(DescribeNode());
     ASSIGN_OR_RETURN(context_.residence, ResidenceOn(node.device, node));
-    context_.stream = StreamOf(node);
+    context_.stream = stream;
     const Attribute* stored = node.attrs.Find(kSerializedAttr);
     if (stored && stored->kind() == AttrKind::kTensor) context_.stored = stored->AsTensor();
     if (kernel_.create == nullptr) return OkStatus();
@@ -157,10 +157,11 @@ KernelDef AdaptKernel(const openatc_kernel& kernel) {
     if (stored.defined()) node.attrs.Set(kSerializedAttr, stored);
     return OkStatus();
   };
-  def.make_state = [kernel, library](const Node& node) -> Result<std::shared_ptr<void>> {
+  def.make_state = [kernel, library](const Node& node,
+                                     DeviceStream* stream) -> Result<std::shared_ptr<void>> {
     ASSIGN_OR_RETURN(AttrViews attrs, AttrViews::OfNode(node));
     const auto instance = std::make_shared<NodeInstance>(kernel, library, node, std::move(attrs));
-    RETURN_IF_ERROR(instance->Create());
+    RETURN_IF_ERROR(instance->Create(stream));
     return instance;
   };
   def.make_kernel = [] { return std::make_unique<ApiKernel>(); };

@@ -188,12 +188,13 @@ Result<std::shared_ptr<ge::BaseCustomOp>> GeClass::Construct(const Node& node) c
 }
 
 KernelDef GeClass::AsKernel() const {
-  return {.device = device,
-          .replays_rule = true,
-          .compiles_on_load = true,
-          .compile = [this](Node& node) { return CompileCustomNode(*this, node); },
-          .make_state = [this](const Node& node) { return LoadCustomNode(*this, node); },
-          .make_kernel = [this] { return std::make_unique<CustomKernel>(*this); }};
+  return {
+      .device = device,
+      .replays_rule = true,
+      .compiles_on_load = true,
+      .compile = [this](Node& node) { return CompileCustomNode(*this, node); },
+      .make_state = [this](const Node& node, DeviceStream*) { return LoadCustomNode(*this, node); },
+      .make_kernel = [this] { return std::make_unique<CustomKernel>(*this); }};
 }
 
 }  // namespace openatc

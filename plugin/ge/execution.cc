@@ -12,7 +12,7 @@ namespace openatc {
 
 void Execution::Begin(RunContext& run) {
   run_ = &run;
-  stream_ = StreamOf(run.node());
+  stream_ = run.stream();
   if (planned_outputs_.empty()) planned_outputs_ = outputs;
   made_.resize(outputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {

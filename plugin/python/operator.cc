@@ -187,9 +187,10 @@ OpDef ReadOperator(const std::shared_ptr<PythonHost>& host, const Reply& reply, 
   const Handle op{host, item.at("id").get<int64_t>(), fmt::format("{} ({})", def.name, def.place)};
   def.declare_outputs = std::bind_front(AskRules, op);
   def.infer_shape = std::bind_front(InferDeclaredOutputs, def.declare_outputs);
-  def.kernels = {{.library = file,
-                  .make_state = [op](const Node& node) { return Construct(op, node.attrs); },
-                  .make_kernel = [] { return std::make_unique<PythonKernel>(); }}};
+  def.kernels = {
+      {.library = file,
+       .make_state = [op](const Node& node, DeviceStream*) { return Construct(op, node.attrs); },
+       .make_kernel = [] { return std::make_unique<PythonKernel>(); }}};
   return def;
 }
 

@@ -13,6 +13,8 @@
 
 namespace openatc {
 
+class DeviceStream;
+
 // Every tensor input has a static shape here, which the operator's rule has accepted.
 class PrepareContext : public OperandContext {
  public:
@@ -63,6 +65,7 @@ class RunContext {
     void* state;
     ThreadPool* pool;
     KernelHost* host;
+    DeviceStream* stream = nullptr;
   };
   explicit RunContext(const Frame& frame) : frame_(frame) {}
 
@@ -104,6 +107,7 @@ class RunContext {
     return *static_cast<T*>(frame_.state);
   }
 
+  DeviceStream* stream() { return frame_.stream; }  // null on the CPU
   ThreadPool& pool() { return *frame_.pool; }
   void ParallelFor(int64_t count, int64_t cost, FunctionRef<void(int64_t begin, int64_t end)> job) {
     frame_.pool->ParallelFor(count, cost, job);

@@ -61,8 +61,9 @@ struct KernelDef {
 
   // Runs last in the compiler, and may leave attributes on the node for `make_state` to read.
   std::function<Status(Node&)> compile;
-  // Runs once for each node as a session opens. The result outlives changes of shape.
-  std::function<Result<std::shared_ptr<void>>(const Node&)> make_state;
+  // Runs once for each node as a session opens. The result outlives changes of shape. The stream
+  // is null on the CPU.
+  std::function<Result<std::shared_ptr<void>>(const Node&, DeviceStream*)> make_state;
   std::function<std::unique_ptr<Kernel>()> make_kernel;
 };
 

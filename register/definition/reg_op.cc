@@ -85,7 +85,9 @@ OpDeclaration& OpDeclaration::Infer(Rule rule) {
 }
 
 OpDeclaration& OpDeclaration::State(Result<std::shared_ptr<void>> (*make_state)(const Node&)) {
-  OnlyKernel(*def_).make_state = make_state;
+  OnlyKernel(*def_).make_state = [make_state](const Node& node, DeviceStream*) {
+    return make_state(node);
+  };
   return *this;
 }
 

@@ -3,11 +3,6 @@
 #include <utility>
 
 namespace openatc {
-namespace {
-
-thread_local DeviceStream* current_stream = nullptr;
-
-}  // namespace
 
 Result<std::unique_ptr<DeviceStream>> DeviceStream::Open(Device& device) {
   RETURN_IF_ERROR(device.CheckProcess());
@@ -64,16 +59,12 @@ Status DeviceStream::AfterWait(const Status& outcome) {
                   : "set OPENATC_VERBOSE=1, which waits after each node, to see which it was");
 }
 
-StreamScope::StreamScope(DeviceStream* stream) : outer_(std::exchange(current_stream, stream)) {
+StreamScope::StreamScope(DeviceStream* stream) {
   if (stream != nullptr && stream->device().Enter()) entered_ = &stream->device();
 }
 
 StreamScope::~StreamScope() {
   if (entered_ != nullptr) entered_->Leave();
-  current_stream = outer_;
 }
-
-// A kernel on a device may run another model, whose nodes on the CPU open no scope.
-DeviceStream* StreamOf(const Node& node) { return node.device.empty() ? nullptr : current_stream; }
 
 }  // namespace openatc

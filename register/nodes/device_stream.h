@@ -48,7 +48,7 @@ class DeviceStream {
   std::vector<const Node*> unfinished_;
 };
 
-// While it lives, the stream is this thread's, and its device is current. Null is the CPU's.
+// While it lives, the stream's device is the driver's current one. Null is the CPU's.
 class StreamScope {
  public:
   explicit StreamScope(DeviceStream* stream);
@@ -57,11 +57,7 @@ class StreamScope {
   StreamScope& operator=(const StreamScope&) = delete;
 
  private:
-  DeviceStream* outer_;
   Device* entered_ = nullptr;
 };
-
-// The stream of a node whose state is being made or whose kernel is running; null on the CPU.
-DeviceStream* StreamOf(const Node& node);
 
 }  // namespace openatc

@@ -55,7 +55,7 @@ Status RunKernel(size_t max_bytes, const Node& node, ArrayRef<Operand> operands,
 
   std::shared_ptr<void> state;
   if (chosen->make_state) {
-    ASSIGN_OR_RETURN(state, chosen->make_state(node));
+    ASSIGN_OR_RETURN(state, chosen->make_state(node, nullptr));
   }
   // One thread, so that a folded constant does not depend on the machine that compiled it.
   ThreadPool pool(1);
