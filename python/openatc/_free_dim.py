@@ -11,7 +11,7 @@ _ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": ope
 
 
 class FreeDim:
-    """Records integer arithmetic as a formula, in the form of register/definition/declared_outputs.h.
+    """Records integer arithmetic as a formula, as register/definition/declared_outputs.h reads it.
 
     Whatever needs the number itself raises TypeError.
     """

@@ -1,4 +1,4 @@
-"""Products and convolutions keep what plain float32 keeps: exact sums, zeros, signs and isolation."""
+"""Products keep what plain float32 keeps: exact sums, zeros, signs and isolation."""
 
 import numpy as np
 import pytest
@@ -171,7 +171,9 @@ def test_an_integer_sum_on_a_tie_rounds_to_even():
 @pytest.mark.parametrize("pool", ["AveragePool<kernel_shape=[{0},{0}]>", "GlobalAveragePool"])
 @pytest.mark.parametrize("head", ["c = Identity(x)", "c = Conv(x, one)"])
 def test_the_average_of_equal_bytes_is_that_byte(head, pool, size):
-    text = f"g (float[256,1,{size},{size}] x) => (float[] y) {{ {head} y = {pool.format(size)}(c) }}"
+    text = (
+        f"g (float[256,1,{size},{size}] x) => (float[] y) {{ {head} y = {pool.format(size)}(c) }}"
+    )
     x = np.arange(256, dtype=F).reshape(256, 1, 1, 1) * np.ones((size, size), F)
     (y,) = run(parse(text, initializers={"one": np.ones((4, 1, 1, 1), F)}), [x])
     assert (y == x[..., :1, :1]).all()
