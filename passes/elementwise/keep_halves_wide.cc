@@ -1,7 +1,7 @@
 // An operator on half floats computes in float32 and rounds its result. This drops that rounding
 // where every reader is continuous arithmetic that would only widen it again, so that they can
 // fuse. If one reader can tell the difference, as Floor, a comparison or the model's own Cast can,
-// all of them get the rounded value.
+// all of them get the rounded value. So does the elementwise arithmetic that leads up to it.
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
@@ -66,9 +66,14 @@ class Widener {
   }
 
   void NoteWhatItSees(const Node& node, const OpDef& def) {
-    if ((def.moves_data || IsWidening(node)) && !HasExactResult(node)) return;
+    const bool passes_on = def.moves_data || IsWidening(node) || IsRounding(node);
+    const bool leads_to_jump =
+        (passes_on || def.is_elementwise) &&
+        llvm::any_of(node.outputs(), [&](const Value* v) { return jumps_.contains(v); });
     for (int i = 0; i < node.num_inputs(); ++i) {
-      if (!def.is_continuous || !IsOperand(def, i)) seen_exactly_.insert(node.input(i));
+      const bool jumps = leads_to_jump || (!passes_on && !(def.is_continuous && IsOperand(def, i)));
+      if (jumps) jumps_.insert(node.input(i));
+      if (jumps || (passes_on && HasExactResult(node))) seen_exactly_.insert(node.input(i));
     }
   }
 
@@ -107,6 +112,7 @@ class Widener {
   Graph& graph_;
   Builder b_;
   llvm::DenseSet<const Value*> seen_exactly_;  // by some reader, perhaps after being moved
+  llvm::DenseSet<const Value*> jumps_;  // those of them whose last bit can make a result jump
   llvm::DenseMap<const Value*, Value*> wide_;  // what a half value was before it was rounded
 };
 

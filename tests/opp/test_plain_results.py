@@ -243,3 +243,11 @@ def test_a_recognised_norm_divides_exactly():
 def test_a_factor_next_to_one_is_not_lost_in_an_activation():
     model = model_of("float[1] x", "s = Sigmoid(x) t = Mul(x, s) y = Mul(t, c)", c=F32(1 + 2**-20))
     check_exactly(model, {"x": F32([64])}, F32([64 + 2**-14]))
+
+
+def test_halves_are_rounded_on_their_way_to_a_floor():
+    body = "a = Mul(x, tenth) b = Sub(a, far) c = Relu(b) u = Floor(c) y = Sub(b, u)"
+    constants = {"tenth": np.float16(0.1), "far": np.float16(-100)}
+    x = np.arange(0, 2000, 10).astype(np.float16)
+    b = x * constants["tenth"] - constants["far"]
+    check_exactly(model_of("float16[200] x", body, **constants), {"x": x}, b - np.floor(b))
