@@ -11,10 +11,7 @@ bool MayFlushDenormals(const Tensor* bias, const Activation& activation) {
   constexpr float kDrowning = 0x1p-72F;
   // A sigmoid makes denormals from ordinary sums.
   if (bias == nullptr || activation.kind == Activation::Kind::kSigmoid) return false;
-  const ArrayRef<float> values = bias->values<float>();
-  return !llvm::is_contained(values, 0.0F) && 2 * llvm::count_if(values, [](float x) {
-                                                return std::fabs(x) >= kDrowning;
-                                              }) > std::ssize(values);
+  return llvm::all_of(bias->values<float>(), [](float x) { return std::fabs(x) >= kDrowning; });
 }
 
 }  // namespace openatc

@@ -14,6 +14,7 @@ namespace openatc {
 class WeightGrid {
  public:
   void Add(const float* weights, int64_t count, int64_t stride = 1);
+  bool is_fine() const { return is_fine_; }  // zeros alone are neither
   bool is_coarse() const { return total_ != 0 && !is_fine_; }
 
  private:

@@ -8,6 +8,7 @@
 #include "kernels/conv/conv_methods.h"
 #include "kernels/conv/winograd_guard.h"
 #include "kernels/conv/winograd_tiling.h"
+#include "kernels/conv/winograd_weights.h"
 
 namespace openatc {
 namespace {

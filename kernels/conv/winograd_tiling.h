@@ -106,8 +106,4 @@ struct Tiling {
   int64_t chunk;
 };
 
-// `weights` are [outputs][inputs][taps].
-void PackWinogradWeights(const ConvShape& shape, WinogradTile tile, const float* weights,
-                         float* packed);
-
 }  // namespace openatc

@@ -1,4 +1,5 @@
-// Packs the weights of a Winograd convolution.
+#include "kernels/conv/winograd_weights.h"
+
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -78,28 +79,26 @@ class WeightTransform {
   std::array<Factors, TilePoints(4)> columns_{};
 };
 
-// How much each input channel counts in the outputs, as a share of the one that counts most. A
-// channel of large numbers and small weights then cannot hide an outlier in another channel.
-void WeighChannels(const Tiling& t, const float* weights, float* shares) {
-  // So that no channel, however little it counts, can overflow unnoticed.
-  constexpr float kMinShare = 0x1p-20F;
-  std::fill_n(shares, t.inputs, 0.0F);
-  for (int64_t output = 0; output < t.outputs; ++output) {
-    for (int64_t input = 0; input < t.inputs; ++input) {
-      for (int64_t tap = 0; tap < t.taps; ++tap) shares[input] += std::fabs(*weights++);
+}  // namespace
+
+void WeighChannels(const float* weights, int64_t outputs, int64_t inputs, int64_t taps,
+                   float* shares) {
+  std::fill_n(shares, inputs, 0.0F);
+  for (int64_t output = 0; output < outputs; ++output) {
+    for (int64_t input = 0; input < inputs; ++input) {
+      for (int64_t tap = 0; tap < taps; ++tap) shares[input] += std::fabs(*weights++);
     }
   }
-  const float largest = *std::max_element(shares, shares + t.inputs);
-  for (int64_t i = 0; i < t.inputs; ++i) shares[i] = std::fmax(shares[i] / largest, kMinShare);
+  const float largest = *std::max_element(shares, shares + inputs);
+  for (int64_t i = 0; i < inputs; ++i)
+    shares[i] = std::fmax(shares[i] / largest, kMinChannelWeight);
 }
-
-}  // namespace
 
 void PackWinogradWeights(const ConvShape& shape, WinogradTile tile, const float* weights,
                          float* packed) {
   const Tiling t(shape, tile);
   DirectMethod().Pack(shape, weights, packed + t.direct_offset());
-  WeighChannels(t, weights, packed + t.channel_weights_offset());
+  WeighChannels(weights, t.outputs, t.inputs, t.taps, packed + t.channel_weights_offset());
   const WeightTransform transform(t);
   for (int64_t column = 0; column < t.outputs; column += kPanelColumns) {
     for (int64_t k = 0; k < t.depth; ++k, packed += kPanelColumns) {

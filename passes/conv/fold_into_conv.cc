@@ -1,6 +1,7 @@
 // Moves what surrounds a convolution into its weights, bias and padding.
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <vector>
 
 #include "passes/exact_sums.h"
@@ -30,7 +31,10 @@ Node* ConstantConvOf(const Value* value) {
   return conv->input(2) == nullptr || IsFloatConstant(conv->input(2)) ? conv : nullptr;
 }
 
-int64_t OutputChannels(const Node& conv) { return conv.output()->shape()[1].value(); }
+int64_t OutputChannels(const Node& conv) {
+  const Tensor& weights = *conv.input(1)->constant();
+  return conv.Is("Conv") ? weights.dim(0) : weights.dim(1) * conv.attrs.Int("group");
+}
 
 float BiasOf(const Node& conv, int64_t channel) {
   return conv.input(2) != nullptr ? conv.input(2)->constant()->data<float>()[channel] : 0;
@@ -50,12 +54,16 @@ void ForEachRun(const Node& conv, const Visit& visit) {
   }
 }
 
-bool HasCoarseFilter(const Node& conv) {
+std::vector<WeightGrid> GridsOf(const Node& conv) {
   std::vector<WeightGrid> grids(OutputChannels(conv));
   ForEachRun(conv, [&](int64_t channel, int64_t first, int64_t count) {
     grids[channel].Add(conv.input(1)->constant()->data<float>() + first, count);
   });
-  return llvm::any_of(grids, [](const WeightGrid& grid) { return grid.is_coarse(); });
+  return grids;
+}
+
+bool HasCoarseFilter(const Node& conv) {
+  return llvm::any_of(GridsOf(conv), std::mem_fn(&WeightGrid::is_coarse));
 }
 
 // Nothing if the products are not all finite.
@@ -148,6 +156,22 @@ Match FoldArithmetic(Node& node, Rewriter& rw) {
   return FoldChannelMap(node, *conv, map, rw);
 }
 
+// The kernels start from the bias, and large terms that cancel would round it away. A trained layer
+// in half floats has some coarse filters by chance, and keeps its bias.
+Match AddBiasLast(Node& conv, Rewriter& rw) {
+  if (conv.input(2) == nullptr || ConstantConvOf(conv.output()) == nullptr ||
+      !conv.output()->shape().has_rank() ||
+      llvm::all_of(conv.input(2)->constant()->values<float>(), [](float b) { return b == 0; }) ||
+      llvm::any_of(GridsOf(conv), std::mem_fn(&WeightGrid::is_fine)) || !HasCoarseFilter(conv)) {
+    return rw.Skip("it adds no bias to sums that are all exact");
+  }
+  Dims by_channel(conv.input(1)->shape().rank() - 1, 1);
+  by_channel[0] = -1;
+  Value* sums = rw.Op(conv.op(), {conv.input(0), conv.input(1)}, conv.attrs);
+  return rw.Replace(conv,
+                    rw.Op("Add", {sums, rw.Op("Reshape", {conv.input(2), rw.Ints(by_channel)})}));
+}
+
 // The pads of every axis, where they are constant.
 std::optional<Dims> PadsOf(const Node& pad, int rank) {
   const Tensor* pads = pad.input(1)->constant();
@@ -196,6 +220,8 @@ Match FoldPad(Node& conv, Rewriter& rw) {
 
 const PassRegistration kPass("fold-into-conv", Patterns({
                                                    {"Conv", FoldPad},
+                                                   {"Conv", AddBiasLast},
+                                                   {"ConvTranspose", AddBiasLast},
                                                    {"BatchNormalization", FoldBatchNorm},
                                                    {"Add", FoldArithmetic},
                                                    {"Sub", FoldArithmetic},

@@ -1,60 +1,76 @@
 #include "passes/conv/pack_conv.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <utility>
+#include <vector>
 
 #include "graph/ir/compile_budget.h"
+#include "kernels/conv/winograd_weights.h"
 #include "opp/conv/conv_layer.h"
 #include "passes/exact_sums.h"
 
 namespace openatc {
 namespace {
 
+// NaN if there is one.
+float LargestOf(ArrayRef<float> weights) {
+  uint32_t bits = 0;
+  for (const float weight : weights)
+    bits = std::max(bits, std::bit_cast<uint32_t>(std::fabs(weight)));
+  return std::bit_cast<float>(bits);
+}
+
 // Winograd's sums are right only to within the rounding of a whole window's largest terms. That is
 // all one can ask of a trained filter, but a designed one promises more: with one sign it keeps the
 // sign, with zeros it ignores those inputs, and with coarse weights it is exact.
-bool SuitsWinograd(ArrayRef<float> filter, ArrayRef<bool> is_input_read) {
-  // Larger weights could overflow with inputs that the run admits.
-  constexpr float kMaxWeight = 0x1p20F;
-  const int64_t taps = std::ssize(filter) / std::ssize(is_input_read);
+bool SuitsWinograd(ArrayRef<float> filter, ArrayRef<float> channel_weights, float layers_largest) {
+  // Beside a filter's largest weight, this is as good as zero.
+  constexpr float kNegligible = 0x1p-14F;
+  const int64_t taps = std::ssize(filter) / std::ssize(channel_weights);
+  const float own_largest = LargestOf(filter);
+  if (own_largest == 0) return true;
+  float largest = 0;
+  // Training leaves some filters to decay, and each of their weights at its own pace.
+  const bool has_decayed = own_largest < kNegligible * layers_largest;
+  for (size_t input = 0; input < channel_weights.size() && !has_decayed; ++input) {
+    largest =
+        std::max(largest, LargestOf(filter.slice(input * taps, taps)) / channel_weights[input]);
+  }
   int64_t zeros = 0;
   int64_t positives = 0;
   int64_t negatives = 0;
-  bool skips_input = false;
-  bool is_moderate = true;
-  for (size_t input = 0; input < is_input_read.size(); ++input) {
-    if (!is_input_read[input]) continue;
-    const int64_t earlier_zeros = zeros;
+  for (size_t input = 0; input < channel_weights.size(); ++input) {
+    // The run disregards a channel that no filter reads.
+    if (channel_weights[input] == kMinChannelWeight) continue;
+    const float least = kNegligible * largest * channel_weights[input];
+    const int64_t earlier = positives + negatives;
     for (const float weight : filter.slice(input * taps, taps)) {
-      zeros += weight == 0;
-      positives += weight > 0;
-      negatives += weight < 0;
-      is_moderate &= std::fabs(weight) <= kMaxWeight;
+      positives += weight > least;
+      negatives += weight < -least;
     }
-    skips_input |= zeros - earlier_zeros == taps;
+    if (positives + negatives == earlier) return false;
+    zeros += taps - (positives + negatives - earlier);
   }
-  if (!is_moderate) return false;
-  if (positives + negatives == 0) return true;
   const bool may_skip_tap = 2 * taps * zeros >= zeros + positives + negatives;
-  return positives > 0 && negatives > 0 && !skips_input && !may_skip_tap;
+  return positives > 0 && negatives > 0 && !may_skip_tap;
 }
 
 bool SuitsWinograd(const Tensor& weights) {
   const ArrayRef<float> values = weights.values<float>();
   const int64_t outputs = weights.dim(0);
-  const int64_t inputs = weights.dim(1);
   const int64_t size = weights.size() / outputs;
-  const int64_t taps = size / inputs;
-  if (HasCoarseColumn({values.data(), size, outputs, 1, size})) return false;
-  // The run disregards a channel that no filter reads.
-  SmallVector<bool> is_input_read(inputs);
-  for (int64_t i = 0; i < outputs * inputs; ++i) {
-    bool& is_read = is_input_read[i % inputs];
-    is_read = is_read || llvm::any_of(values.slice(i * taps, taps), [](float w) { return w != 0; });
-  }
+  // Larger weights could overflow with inputs that the run admits.
+  constexpr float kMaxWeight = 0x1p20F;
+  const float largest = LargestOf(values);
+  if (!(largest <= kMaxWeight) || HasCoarseColumn({values.data(), size, outputs, 1, size}))
+    return false;
+  std::vector<float> channel_weights(weights.dim(1));
+  WeighChannels(values.data(), outputs, weights.dim(1), size / weights.dim(1),
+                channel_weights.data());
   for (int64_t i = 0; i < outputs; ++i) {
-    if (!SuitsWinograd(values.slice(i * size, size), is_input_read)) return false;
+    if (!SuitsWinograd(values.slice(i * size, size), channel_weights, largest)) return false;
   }
   return true;
 }

@@ -73,6 +73,11 @@ bool MayBeExact(const Node& linear) {
   return scales == nullptr || AreCoarseScales(*scales);
 }
 
+// A reciprocal is rounded, so even an input that picks one trained weight would miss its quotient.
+bool KeepsExactResults(const Node& scaling, double factor, const Node& linear) {
+  return IsPowerOfTwo(factor) || (scaling.Is("Mul") && !MayBeExact(linear));
+}
+
 // A copy of a Linear to edit, with the Reshape that may follow it.
 struct Draft {
   // `value` is the result, and has no other reader.
@@ -162,7 +167,7 @@ Match AbsorbScaleAfter(Node& root, Rewriter& rw) {
   std::optional<Draft> draft = Draft::Of(scaled->value);
   if (!draft || !draft->columns().is_constant()) return rw.Skip(kNotOpen);
   if (draft->residual != nullptr) return rw.Skip("the residual would need scaling too");
-  if (!IsPowerOfTwo(scaled->factor) && MayBeExact(*draft->linear)) return rw.Skip(kExactSums);
+  if (!KeepsExactResults(root, scaled->factor, *draft->linear)) return rw.Skip(kExactSums);
   draft->attrs.Set("scale", draft->attrs.Float("scale") * scaled->factor);
   if (draft->bias != nullptr) draft->ChangeBias(scaled->factor, nullptr, rw);
   return draft->Replace(root, rw);
@@ -171,7 +176,8 @@ Match AbsorbScaleAfter(Node& root, Rewriter& rw) {
 Match AbsorbScaleBefore(Node& linear, Rewriter& rw) {
   const std::optional<Scaled> scaled = ScalingBy(linear.input(kLinearInput)->producer());
   if (!scaled || !Draft::IsEditable(linear)) return rw.Skip("there is no scale to take in");
-  if (!IsPowerOfTwo(scaled->factor) && MayBeExact(linear)) return rw.Skip(kExactSums);
+  if (!KeepsExactResults(*linear.input(kLinearInput)->producer(), scaled->factor, linear))
+    return rw.Skip(kExactSums);
   std::vector<Value*> inputs = linear.inputs().vec();
   inputs[kLinearInput] = scaled->value;
   Attributes attrs = linear.attrs;

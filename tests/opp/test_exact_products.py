@@ -66,7 +66,12 @@ def designed_filters():
     masked, halved = w.copy(), w.copy()
     masked[:, :, 2, 2] = 0
     halved[:8, 8:] = 0
-    return {"one sign": abs(w), "masked": masked, "blocks": halved, "eighths": np.round(w * 8) / 8}
+    return {"faint": np.where(halved == 0, w * 1e-7, w)} | {
+        "one sign": abs(w),
+        "masked": masked,
+        "blocks": halved,
+        "eighths": np.round(w * 8) / 8,
+    }
 
 
 @pytest.mark.parametrize("kind", designed_filters())
@@ -177,3 +182,38 @@ def test_the_average_of_equal_bytes_is_that_byte(head, pool, size):
     x = np.arange(256, dtype=F).reshape(256, 1, 1, 1) * np.ones((size, size), F)
     (y,) = run(parse(text, initializers={"one": np.ones((4, 1, 1, 1), F)}), [x])
     assert (y == x[..., :1, :1]).all()
+
+
+def test_a_faint_tap_lets_no_large_value_through():
+    w, x = random(32, 32, 3, 3) * F(1e-7), random(1, 32, 32, 32)
+    w[..., 1, 1] = random(32, 32)
+    x[..., ::3, ::3] = -1e7
+    (y,) = run(conv_model(w), [x])
+    np.testing.assert_allclose(y[..., 1::3, :], convolved(x, w)[..., 1::3, :], atol=1e-4)
+
+
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+@pytest.mark.parametrize("scale", [1, 0])
+def test_terms_that_cancel_leave_the_bias(op, scale):
+    sobel = F([[[[1, 0, -1], [2, 0, -2], [1, 0, -1]]]]) * scale
+    text = f"g (float[1,1,9,9] x) => (float[] y) {{ y = {op}(x, w, b) }}"
+    model = parse(text, initializers={"w": sobel, "b": F([1e-6])})
+    (y,) = run(model, [np.full((1, 1, 9, 9), 200, F)])
+    assert (y[..., 2:-2, 2:-2] == F(1e-6)).all()
+
+
+@pytest.mark.parametrize("product", ["Conv", "MatMul"])
+def test_a_picked_weight_gives_its_exact_quotient(product):
+    w = random(41, 64)
+    w[0] = 41 * np.arange(64)
+    x = np.eye(1, 41, dtype=F)[..., None]
+    weights = {"w": w if product == "MatMul" else w.T[..., None]}
+    (y,) = run(with_steps(SUMS[product][0], [("Div", 41)], "1,41,1", weights), [x])
+    np.testing.assert_array_equal(y.ravel(), np.arange(64))
+
+
+def test_an_epsilon_among_other_biases_is_kept():
+    text = "g (float[1,64] x) => (float[] y) { p = MatMul(x, w) y = Add(p, b) }"
+    b = F([1, 1, 1, 1e-42])
+    (y,) = run(parse(text, initializers={"w": random(64, 4), "b": b}), [np.zeros((1, 64), F)])
+    np.testing.assert_array_equal(y[0], b)
