@@ -77,6 +77,18 @@ Status CommandFiles::PlanOutput(const std::string& path, const OutputKind& kind)
 
 Status CommandFiles::AddOutput(const std::string& path) { return Advance(path, Stage::kWritten); }
 
+void CommandFiles::NoteRemoval(const std::string& path) {
+  const std::string file = ReplacedFile(path);
+  if (const auto info = Replaced(file); info && current != nullptr) current->removed_[file] = *info;
+}
+
+std::optional<struct stat> CommandFiles::Replaced(const std::string& file) {
+  struct stat info = {};
+  if (stat(file.c_str(), &info) == 0) return info;
+  if (current == nullptr || !current->removed_.contains(file)) return std::nullopt;
+  return current->removed_[file];
+}
+
 bool CommandFiles::HasWritten(const std::string& path) {
   if (current == nullptr) return false;
   const auto output = current->outputs_.find(ReplacedFile(path));

@@ -1,9 +1,10 @@
 // Keeps the outputs of a command off its inputs and off each other, however their paths are spelt.
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -43,6 +44,10 @@ class CommandFiles {
   // AtomicWriter calls this.
   static Status AddOutput(const std::string& path);
 
+  // For a file that is removed ahead of being written again, so that it keeps its permissions.
+  static void NoteRemoval(const std::string& path);
+  static std::optional<struct stat> Replaced(const std::string& file);
+
   static Status CheckIsNoInput(const std::string& path);
   static bool HasWritten(const std::string& path);
 
@@ -53,6 +58,7 @@ class CommandFiles {
   CommandFiles* outer_;
   std::map<std::pair<dev_t, ino_t>, std::string> inputs_;
   std::map<std::string, Stage> outputs_;  // by real path, since they need not exist yet
+  std::map<std::string, struct stat> removed_;
 };
 
 }  // namespace openatc

@@ -218,9 +218,8 @@ Result<AtomicWriter> AtomicWriter::Create(const std::string& path) {
     if (writer.descriptor_ < 0) return SystemError("write the file", path);
     return writer;
   }
-  struct stat earlier = {};
-  const bool replaces = stat(file.c_str(), &earlier) == 0;
-  const mode_t mode = replaces ? S_IRUSR | S_IWUSR : DEFFILEMODE;
+  const std::optional<struct stat> earlier = CommandFiles::Replaced(file);
+  const mode_t mode = earlier ? S_IRUSR | S_IWUSR : DEFFILEMODE;
   writer.descriptor_ = CreateUnnamedBeside(file, mode);
   while (writer.descriptor_ < 0) {
     std::string temporary = TemporaryPathBeside(file);
@@ -228,7 +227,7 @@ Result<AtomicWriter> AtomicWriter::Create(const std::string& path) {
     if (writer.descriptor_ < 0 && errno != EEXIST) return SystemError("create the file", path);
     if (writer.descriptor_ >= 0) writer.temporary_path_ = std::move(temporary);
   }
-  if (replaces) InheritPermissions(writer.descriptor_, file, earlier);
+  if (earlier) InheritPermissions(writer.descriptor_, file, *earlier);
   return writer;
 }
 

@@ -57,8 +57,10 @@ Status WriteResult(const std::string& path, std::string_view content) {
 void RemoveEarlierResults(const std::string& folder, const char* pattern) {
   std::vector<fs::path> kept = FilesOfOtherRuns(folder, pattern);
   std::erase_if(kept, [](const fs::path& file) {
+    if (!IsMarked(file) || !CommandFiles::CheckIsNoInput(file).ok()) return false;
+    CommandFiles::NoteRemoval(file);
     std::error_code error;
-    return IsMarked(file) && CommandFiles::CheckIsNoInput(file).ok() && fs::remove(file, error);
+    return fs::remove(file, error);
   });
   if (kept.empty()) return;
   Warn(fmt::format(

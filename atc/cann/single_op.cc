@@ -150,6 +150,11 @@ Result<std::string> CompileSingleOps(const CompileOptions& options) {
         .At("--singleop")
         .Fix("drop it, and give the shapes and types in the JSON file");
   }
+  if (options.mode != Mode::kCompile || !options.check_report.empty()) {
+    return Invalid("it only compiles, and writes no report")
+        .At("--singleop")
+        .Fix("drop --mode and --check_report");
+  }
   if (options.output.empty()) {
     return Numbered(ErrorNumber::kEmptyFlag, Invalid("no output folder is given"))
         .At("--output")

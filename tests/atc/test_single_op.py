@@ -84,6 +84,8 @@ def test_what_would_move_or_convert_data_is_not_ignored(build, tmp_path):
     assert build(operator("Abs", [plain], [plain]))
     with refused("--singleop", "no effect"):
         openatc.compile(None, tmp_path / "out", singleop=tmp_path / "ops.json", output_type="FP16")
+    with refused("--singleop", "only compiles"):
+        openatc.compile(None, tmp_path / "out", singleop=tmp_path / "ops.json", mode=3)
     for change in ({"format": "NHWC"}, {"origin_shape": [1, 4, 2, 3]}):
         with refused("origin_format or origin_shape", code="UNSUPPORTED"):
             build(operator("Abs", [plain | change], [plain]))

@@ -192,6 +192,14 @@ def test_a_dump_that_holds_the_input_stays(folder, command):
     assert contents() == before
 
 
+def test_a_second_dump_keeps_the_modes_of_the_first(folder):
+    run("omtool run net.om x.npy --dump=d")
+    for file in Path("d").iterdir():
+        file.chmod(0o600)
+    run("omtool run net.om x.npy --dump=d")
+    assert {file.stat().st_mode & 0o777 for file in Path("d").iterdir()} == {0o600}
+
+
 def test_each_single_operator_has_its_own_dumps(folder):
     Path("ops.json").write_text(json.dumps([OPERATOR, OPERATOR | {"op": "Abs"}]))
     run("atc --singleop=ops.json --output=ops --dump_passes=passes")
