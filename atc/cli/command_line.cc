@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "atc/options/flags.h"
+#include "atc/options/values.h"
 #include "base/error_number.h"
 #include "base/quote.h"
 
@@ -43,6 +44,9 @@ Status ExplainRefusal(ArrayRef<char*> arguments) {
         word.data() == arguments.back()) {
       return Numbered(ErrorNumber::kEmptyFlag, Invalid("--{} has no value", flag->name))
           .Fix(fmt::format("write it as --{}=VALUE", flag->name));
+    }
+    if (flag->type == Flag::Type::kSwitch && word.contains('=')) {
+      RETURN_IF_ERROR(ParseTruth(word.split('=').second).status().At(word.split('=').first));
     }
   }
   return Invalid("a true-or-false flag has another value").Fix("use true or false");

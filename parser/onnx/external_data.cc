@@ -4,9 +4,8 @@
 #include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 
-#include <climits>
 #include <cstdint>
-#include <cstdlib>
+#include <filesystem>
 
 #include "base/file_kind.h"
 #include "graph/ir/compile_budget.h"
@@ -14,25 +13,19 @@
 namespace openatc {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr std::string_view kSaveAgain = "save the model and its data again, into one folder";
 
 // Empty if there is no such file.
-std::string RealPath(const std::string& path) {
-  char buffer[PATH_MAX];
-  return realpath(path.c_str(), buffer) != nullptr ? buffer : "";
+fs::path RealPath(const fs::path& path) {
+  std::error_code error;
+  return fs::canonical(path, error);
 }
 
-// With its final slash.
-std::string FolderOf(const std::string& path) {
-  const size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "./" : path.substr(0, slash + 1);
-}
-
-bool IsUnder(const std::string& real_path, const std::string& folder) {
-  std::string prefix = RealPath(folder);
-  if (prefix.empty()) return false;
-  if (prefix.back() != '/') prefix += '/';
-  return real_path.starts_with(prefix);
+bool IsUnder(const fs::path& real_path, const fs::path& folder) {
+  const fs::path real_folder = RealPath(folder / ".");
+  return !real_folder.empty() && real_path.native().starts_with((real_folder / "").native());
 }
 
 bool IsPlainRelativePath(llvm::StringRef location) {
@@ -72,20 +65,21 @@ Result<std::string> ExternalData::Locate(const std::string& location) const {
     return Invalid("the external data's location \"{}\" must be relative, without \"..\"", location)
         .Fix(kSaveAgain);
   }
-  const std::string folder = FolderOf(model_path_);
-  const std::string real_model = RealPath(model_path_);
-  const std::string real_folder = real_model.empty() ? folder : FolderOf(real_model);
-  std::string path = RealPath(folder + location);
-  if (path.empty()) path = RealPath(real_folder + location);
+  const fs::path folder = fs::path(model_path_).parent_path();
+  const fs::path real_model = RealPath(model_path_);
+  const fs::path real_folder = real_model.empty() ? folder : real_model.parent_path();
+  fs::path path = RealPath(folder / location);
+  if (path.empty()) path = RealPath(real_folder / location);
   if (path.empty()) {
-    return Error(Code::kNotFound, "the external data file \"{}{}\" is missing", folder, location)
+    return Error(Code::kNotFound, "the external data file \"{}\" is missing",
+                 (folder / location).string())
         .Fix("copy or download it together with the model");
   }
   if (!IsUnder(path, folder) && !IsUnder(path, real_folder)) {
     return Invalid("the external data \"{}\" is a link that leaves the model's folder", location)
         .Fix("copy the data into the model's folder");
   }
-  return path;
+  return path.string();
 }
 
 Result<SharedBytes> ExternalData::Map(const ExternalRange& range, size_t size) {

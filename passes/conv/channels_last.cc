@@ -12,7 +12,7 @@
 #include "passes/conv/pack_conv.h"
 #include "passes/conv/pack_int_conv.h"
 #include "passes/rewriter.h"
-#include "register/lookup/registry.h"
+#include "register/definition/op_def.h"
 
 namespace openatc {
 namespace {
@@ -96,9 +96,8 @@ class LayoutSweep {
   // Null for an operator that needs the model's order.
   static Conversion ConversionFor(const Node& node) {
     if (node.set() != OpSet::kBuiltin) return nullptr;
-    const OpDef* def = FindBuiltIn(node.op());
-    if (def != nullptr && def->is_elementwise) return &LayoutSweep::ConvertElementwise;
-    if (def != nullptr && def->is_view) return &LayoutSweep::ConvertView;
+    if (node.def->is_elementwise) return &LayoutSweep::ConvertElementwise;
+    if (node.def->is_view) return &LayoutSweep::ConvertView;
     if (ScalesWholeTensor(node) || node.Is("DynamicQuantizeLinear")) {
       return &LayoutSweep::ConvertQuantization;
     }

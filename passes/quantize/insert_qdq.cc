@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "passes/activation_match.h"
-#include "register/lookup/registry.h"
+#include "register/definition/op_def.h"
 #include "register/nodes/builder.h"
 
 namespace openatc {
@@ -33,9 +33,7 @@ bool OnlyMoves(const Node& node) {
     return node.attrs.String("mode") == "nearest" && node.attrs.Float("extrapolation_value") == 0;
   }
   if (node.Is("MaxPool")) return node.num_outputs() == 1;
-  const OpDef* def = FindBuiltIn(node.op());
-  return node.Is("Transpose") || node.Is("Slice") || node.Is("Split") ||
-         (def != nullptr && def->is_view);
+  return node.Is("Transpose") || node.Is("Slice") || node.Is("Split") || node.def->is_view;
 }
 
 bool Joins(const Node& node) { return node.Is("Add") || node.Is("Mul") || node.Is("Concat"); }

@@ -6,7 +6,7 @@
 #include "opp/quantize/level_attrs.h"
 #include "passes/quantize/byte_tensors.h"
 #include "passes/rewriter.h"
-#include "register/lookup/registry.h"
+#include "register/definition/op_def.h"
 #include "register/nodes/evaluate.h"
 
 namespace openatc {
@@ -27,10 +27,10 @@ class Tabulator {
 
   // Undefined if the node is no such formula.
   Tensor Run(const Node& node) {
-    const OpDef* def = node.set() == OpSet::kBuiltin ? FindBuiltIn(node.op()) : nullptr;
+    const OpDef* def = node.def;
     const bool scales = (node.Is("QuantizeLinear") || node.Is("DequantizeLinear")) &&
                         node.input(1)->shape().NumElements() == 1;
-    if (def == nullptr || !def->is_pure || !(def->is_elementwise || scales) ||
+    if (def->set != OpSet::kBuiltin || !def->is_pure || !(def->is_elementwise || scales) ||
         node.num_outputs() != 1 || --budget_ < 0) {
       return {};
     }

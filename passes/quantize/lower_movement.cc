@@ -4,7 +4,7 @@
 
 #include "passes/quantize/byte_tensors.h"
 #include "passes/rewriter.h"
-#include "register/lookup/registry.h"
+#include "register/definition/op_def.h"
 
 namespace openatc {
 namespace {
@@ -24,11 +24,6 @@ Match UnsignDequantize(Node& dequantize, Rewriter& rw) {
   return rw.Replace(dequantize, AddDequantize(rw, x->Unsigned(rw), x->levels));
 }
 
-bool IsView(const Node& node) {
-  const OpDef* def = node.set() == OpSet::kBuiltin ? FindBuiltIn(node.op()) : nullptr;
-  return def != nullptr && def->is_view;
-}
-
 // Whether the node picks elements of its first input, by their place or their order, and needs all
 // or most of them.
 bool KeepsElements(const Node& node) {
@@ -36,8 +31,8 @@ bool KeepsElements(const Node& node) {
     return node.attrs.String("mode") == "nearest" &&
            node.attrs.String("coordinate_transformation_mode") != "tf_crop_and_resize";
   }
-  return IsView(node) || (node.Is("MaxPool") && node.num_outputs() == 1) || node.Is("Transpose") ||
-         node.Is("DepthToSpace") || node.Is("SpaceToDepth");
+  return node.def->is_view || (node.Is("MaxPool") && node.num_outputs() == 1) ||
+         node.Is("Transpose") || node.Is("DepthToSpace") || node.Is("SpaceToDepth");
 }
 
 bool PicksElements(const Node& node) {

@@ -1,5 +1,6 @@
 // A Python class as an OpDef, whose rule and kernel are requests to its host.
 #include <charconv>
+#include <filesystem>
 #include <utility>
 
 #include "plugin/python/request.h"
@@ -174,7 +175,7 @@ OpDef ReadOperator(const std::shared_ptr<PythonHost>& host, const Reply& reply, 
   OpDef def{.set = OpSet::kCustom,
             .name = item.at("name").get<std::string>(),
             .library = file,
-            .package = "Python, in " + file.substr(file.rfind('/') + 1),
+            .package = "Python, in " + std::filesystem::path(file).filename().string(),
             .place = fmt::format("{}:{}", file, item.at("line").get<int>()),
             .doc = item.at("doc").get<std::string>(),
             .inputs = ReadPorts(item.at("inputs")),

@@ -162,7 +162,7 @@ Status InferDeclaredOutputs(const OutputRule& rule, InferContext& c) {
   });
   if (!rule || !is_open || (is_declared && !has_static_inputs)) return OkStatus();
   ASSIGN_OR_RETURN(const auto asked, rule(inputs, c.attrs(), c.num_outputs()));
-  RETURN_IF_ERROR(Adopt(asked, "the Python rule", c));
+  RETURN_IF_ERROR(Adopt(asked, "the operator's shape rule", c));
   for (int i = 0; i < c.num_outputs(); ++i) {
     if (c.output(i).dtype == DType::kUndefined) c.output(i).dtype = c.dtype(0);
   }

@@ -92,6 +92,10 @@ def test_the_last_word_on_a_switch_counts(atc, tmp_path, words, is_on):
     assert (tmp_path / "-out_original.om").exists() == is_on
 
 
+def test_a_switch_with_another_value_is_named(atc):
+    assert 'E10001: --optimize: "maybe" is not a truth value' in atc("--optimize=maybe").stdout
+
+
 def test_a_word_after_a_switch_has_to_be_a_truth_value(atc):
     result = atc("--strict_math", "net.onnx")
     assert result.returncode == 1 and '"net.onnx" is not a truth value' in result.stderr

@@ -97,7 +97,7 @@ def test_a_name_selects_googletest_cases_by_name_or_file():
 
 
 def test_a_name_selects_python_tests_by_path_or_case():
-    assert run_tests.pytest_arguments("tests/scripts", False) == [__file__]
+    assert run_tests.pytest_arguments("tests/scripts/test_scr", False) == [__file__]
     assert run_tests.pytest_arguments("node/abs", False)[-2:] == ["-k", "node/abs"]
 
 
