@@ -1,8 +1,6 @@
 #include "plugin/stored_code.h"
 
 #include <fcntl.h>
-#include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/SHA256.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -15,6 +13,7 @@
 
 #include "base/fork_safe_mutex.h"
 #include "base/log.h"
+#include "base/sha256.h"
 #include "plugin/code_file.h"
 #include "plugin/shared_object.h"
 
@@ -28,10 +27,6 @@ thread_local const ModelTrustScope* current_model = nullptr;
 std::string Variable(const char* name) {
   const char* value = secure_getenv(name);
   return value == nullptr ? "" : value;
-}
-
-std::string Sha256(std::string_view bytes) {
-  return llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(bytes)), /*LowerCase=*/true);
 }
 
 // A record is an empty file named by the digest, so writers need no lock. Empty without a home.

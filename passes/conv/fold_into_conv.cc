@@ -66,6 +66,13 @@ bool HasCoarseFilter(const Node& conv) {
   return llvm::any_of(GridsOf(conv), std::mem_fn(&WeightGrid::is_coarse));
 }
 
+// Filters of zeros count for neither side.
+bool HasOnlyCoarseFilters(const Node& conv) {
+  const std::vector<WeightGrid> grids = GridsOf(conv);
+  return llvm::none_of(grids, std::mem_fn(&WeightGrid::is_fine)) &&
+         llvm::any_of(grids, std::mem_fn(&WeightGrid::is_coarse));
+}
+
 // Nothing if the products are not all finite.
 std::optional<Tensor> ScaledWeights(const Node& conv, const std::vector<double>& scale) {
   const Tensor& weights = *conv.input(1)->constant();
@@ -162,7 +169,7 @@ Match AddBiasLast(Node& conv, Rewriter& rw) {
   if (conv.input(2) == nullptr || ConstantConvOf(conv.output()) == nullptr ||
       !conv.output()->shape().has_rank() ||
       llvm::all_of(conv.input(2)->constant()->values<float>(), [](float b) { return b == 0; }) ||
-      llvm::any_of(GridsOf(conv), std::mem_fn(&WeightGrid::is_fine)) || !HasCoarseFilter(conv)) {
+      !HasOnlyCoarseFilters(conv)) {
     return rw.Skip("it adds no bias to sums that are all exact");
   }
   Dims by_channel(conv.input(1)->shape().rank() - 1, 1);

@@ -1,10 +1,9 @@
-#include <llvm/ADT/StringExtras.h>
-#include <llvm/Support/SHA256.h>
 
 #include <map>
 #include <nlohmann/json.hpp>
 
 #include "base/printable.h"
+#include "base/sha256.h"
 #include "graph/text/text.h"
 #include "plugin/elf_links.h"
 #include "tools/omtool/commands.h"
@@ -51,10 +50,6 @@ Json DescribePort(const std::string& name, const Type& type) {
   }
   return {
       {"name", name}, {"type", type.ToString()}, {"dtype", NameOf(type.dtype)}, {"shape", shape}};
-}
-
-std::string Sha256(std::string_view content) {
-  return llvm::toHex(llvm::SHA256::hash(llvm::arrayRefFromStringRef(content)), /*LowerCase=*/true);
 }
 
 const char* KindOf(const EmbeddedFile& file) {
