@@ -1,4 +1,4 @@
-// Attention for all heads, a block of queries at a time, so that scores never leave the cache.
+// Attention for all heads, in memory that does not grow with the product of the lengths.
 #pragma once
 
 #include <cstdint>
@@ -21,24 +21,45 @@ struct HeadArray {
   int64_t column_stride = 1;
 };
 
-// y = softmax((keep ? scale * q k' : fill) + mask) v, with the roundings of masking and of the
+inline constexpr int64_t kNoWindow = -1;
+// A `fill` this low or lower leaves a key no weight beside any ordinary score.
+inline constexpr float kHidingFill = -1e30F;
+
+// y = softmax((keep ? cap(scale * q k') : fill) + mask) v, with the roundings of masking and of the
 // softmax in that order, so that masked rows come out as they would from separate operators.
+//
+// A key that `lengths` or the window hides has no effect on that query, whatever it holds. A query
+// that sees no key gives zeros.
 struct AttentionArgs {
   int64_t batch = 0;
   int64_t heads = 0;
   int64_t key_heads = 0;  // Divides `heads`: consecutive query heads share keys and values.
   int64_t queries = 0;
-  int64_t keys = 0;
+  int64_t keys = 0;  // The most that a sequence has. Time follows `lengths`, and scratch neither.
   int64_t depth = 0;
   int64_t value_depth = 0;
   HeadArray<const float> q;  // queries x depth, with column stride 1
   HeadArray<const float> k;  // keys x depth
   HeadArray<const float> v;  // keys x value_depth
   HeadArray<float> y;        // queries x value_depth, with column stride 1
-  // Optional, queries x keys, with column stride 0 or 1.
+  // Optional, queries x keys, with column stride 0 or 1. Not read past a sequence's length.
   HeadArray<const bool> keep;
   HeadArray<const float> mask;
+  // Optional, one for each sequence of the batch: how many keys it has, from 0 to `keys`.
+  HeadArray<const int64_t> lengths;
+  // Optional, one for each sequence: the key at which its first query stands, which may be
+  // negative. By default the last query stands at the last key.
+  HeadArray<const int64_t> starts;
+  // Optional, one for each head: a score that takes weight and has no value.
+  HeadArray<const float> sinks;
+  // How many keys a query sees before and after its own. Causal attention has 0 after.
+  int64_t window_before = kNoWindow;
+  int64_t window_after = kNoWindow;
+  // The window stands for a spelled-out mask: keys outside it score `fill`, which is at most
+  // kHidingFill, as if `keep` dropped them. That shows only in a row that is masked throughout.
+  bool fills_outside_window = false;
   float scale = 1;
+  float softcap = 0;  // If not 0, cap(x) = softcap * tanh(x / softcap).
   float fill = 0;
   // Weights that would be NaN, as those of a row masked by -inf are, become 0.
   bool zeroes_nan = false;
@@ -47,7 +68,7 @@ struct AttentionArgs {
 // In floats. The pointers in `args` do not count.
 int64_t AttentionScratchSize(const AttentionArgs& args, int threads);
 
-// `scratch` is aligned for a double, and sized for the pool's threads.
+// `scratch` is aligned for a double, and sized for the pool's threads. Allocates nothing.
 void Attention(const AttentionArgs& args, float* scratch, ThreadPool* pool = nullptr);
 
 }  // namespace openatc
