@@ -17,6 +17,12 @@ set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package_dir}"
 # The module uses the libraries' internals, so LD_LIBRARY_PATH must not give it those of another build.
 target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
 
+# Stand-ins for other toolchains' packages. They are on no search path: see openatc/vendors.py.
+install(DIRECTORY vendors DESTINATION share/openatc PATTERN __pycache__ EXCLUDE)
+file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/openatc")
+file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/vendors" "${PROJECT_BINARY_DIR}/share/openatc/vendors"
+     SYMBOLIC)
+
 if(SKBUILD)
   # The package's folder is the prefix.
   set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")

@@ -5,7 +5,8 @@ export PATH="$OPENATC_HOME/bin:$PATH"
 export LD_LIBRARY_PATH="$OPENATC_HOME/lib:$OPENATC_HOME/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 export PKG_CONFIG_PATH="$OPENATC_HOME/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}"
 export CMAKE_PREFIX_PATH="$OPENATC_HOME${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}"
-export PYTHONPATH="$OPENATC_HOME/python${PYTHONPATH:+:$PYTHONPATH}"
+# As CANN's script does, this makes acl importable. For other vendors, see python -m openatc.vendors.
+export PYTHONPATH="$OPENATC_HOME/python:$OPENATC_HOME/share/openatc/vendors/ascend${PYTHONPATH:+:$PYTHONPATH}"
 
 # The variables that CANN's build files and scripts read.
 export ASCEND_HOME_PATH="$OPENATC_HOME"

@@ -87,7 +87,8 @@ def test_it_carries_every_header_and_module(venv):
         return {file.relative_to(folder) for file in folder.rglob(pattern)}
 
     assert files(venv.package / "include", "*.h") == files(ROOT / "include", "*.h")
-    assert files(venv.package, "*.py") == files(ROOT / "python/openatc", "*.py")
+    stand_ins = {"share/openatc/vendors" / file for file in files(ROOT / "python/vendors", "*.py")}
+    assert files(venv.package, "*.py") == files(ROOT / "python/openatc", "*.py") | stand_ins
     assert (venv.package / "py.typed").exists() and (venv.package / "_core.pyi").exists()
 
 
