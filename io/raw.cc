@@ -14,8 +14,8 @@ Result<Tensor> TensorFromBytes(DType dtype, DimsRef dims, std::string_view bytes
   bytes.copy(tensor.raw<char>(), size);
   if (dtype == DType::kBool || kTinyIntegerTypes.Has(dtype)) {
     for (size_t i = 0; i < size; ++i) WriteInt(dtype, tensor.raw(), i, bytes[i]);
-  } else if (dtype == DType::kF4E2M1) {
-    for (size_t i = 0; i < size; ++i) tensor.raw<uint8_t>()[i] &= 0xf;
+  } else if (kSubByteFloatTypes.Has(dtype)) {
+    for (size_t i = 0; i < size; ++i) tensor.raw<uint8_t>()[i] &= (1 << BitsOf(dtype)) - 1;
   }
   return tensor;
 }

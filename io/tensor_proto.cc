@@ -12,14 +12,17 @@ static_assert(std::endian::native == std::endian::little, "ONNX's raw data is li
 
 bool IsPacked(DType dtype) { return dtype != DType::kBool && BitsOf(dtype) < 8; }
 
-// The first element of a byte is in its low bits.
+// The elements are one stream of bits, from the low end of each byte. Those of 6 bits may straddle
+// two.
 void Unpack(std::string_view packed, Tensor& tensor) {
   const int bits = BitsOf(tensor.dtype());
   const bool is_signed = tensor.dtype() == DType::kI4 || tensor.dtype() == DType::kI2;
   const int sign = is_signed ? 1 << (bits - 1) : 0;
   auto* elements = tensor.raw<uint8_t>();
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    const int field = (static_cast<uint8_t>(packed[i * bits / 8]) >> (i * bits % 8)) % (1 << bits);
+    const int first = static_cast<uint8_t>(packed[i * bits / 8]);
+    const int last = static_cast<uint8_t>(packed[(i * bits + bits - 1) / 8]);
+    const int field = ((first | last << 8) >> (i * bits % 8)) % (1 << bits);
     elements[i] = static_cast<uint8_t>((field ^ sign) - sign);
   }
 }
@@ -30,11 +33,19 @@ std::string RawDataOf(const Tensor& tensor) {
   if (!IsPacked(tensor.dtype())) return {tensor.raw<char>(), tensor.bytes()};
   const int bits = BitsOf(tensor.dtype());
   std::string packed((tensor.size() * bits + 7) / 8, '\0');
+  auto* bytes = reinterpret_cast<uint8_t*>(packed.data());
   for (int64_t i = 0; i < tensor.size(); ++i) {
-    const int field = tensor.raw<uint8_t>()[i] % (1 << bits);
-    packed[i * bits / 8] = static_cast<char>(packed[i * bits / 8] | (field << (i * bits % 8)));
+    const int field = tensor.raw<uint8_t>()[i] % (1 << bits) << (i * bits % 8);
+    bytes[i * bits / 8] |= field & 0xff;
+    bytes[(i * bits + bits - 1) / 8] |= field >> 8;
   }
   return packed;
+}
+
+SharedBytes PackedCodes(const SharedBytes& codes, DType dtype) {
+  const Tensor all = Tensor::View(dtype, {std::ssize(codes.bytes)}, codes.bytes.data());
+  const auto packed = std::make_shared<std::string>(RawDataOf(all));
+  return {*packed, packed};
 }
 
 Result<size_t> RawDataSize(DType dtype, DimsRef dims) {

@@ -23,6 +23,8 @@ enum class Payload : bool { kKeep, kTake };
 
 // raw_data is little-endian, and packs the elements that are narrower than a byte.
 std::string RawDataOf(const Tensor& tensor);
+// The same for elements that each have a byte.
+SharedBytes PackedCodes(const SharedBytes& codes, DType dtype);
 Result<size_t> RawDataSize(DType dtype, DimsRef dims);
 // A view, where the bytes have an owner and need no conversion.
 Result<Tensor> TensorOverRawData(const SharedBytes& data, DType dtype, DimsRef dims);
@@ -61,6 +63,9 @@ SharedBytes InlineBytes(const Proto& proto, DType dtype, Payload payload) {
     case DType::kU32:
     case DType::kU64:
       return LowBytesOf(proto.uint64_data(), SizeOf(dtype));
+    case DType::kF6E2M3:
+    case DType::kF6E3M2:
+      return PackedCodes(LowBytesOf(proto.int32_data(), 1), dtype);
     default:
       return LowBytesOf(proto.int32_data(), SizeOf(dtype));
   }

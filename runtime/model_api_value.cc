@@ -16,7 +16,7 @@ struct openatc_error {
 namespace openatc {
 namespace {
 
-static_assert(OPENATC_I2 + 1 == kNumDTypes);
+static_assert(OPENATC_F6E3M2 + 1 == kNumDTypes);
 static_assert(sizeof(openatc_string) == sizeof(std::string_view));
 
 // There is no memory to make it when it is needed.

@@ -29,22 +29,31 @@ class Datum {
 
   const Tensor& tensor() const { return tensor_; }
   Tensor& tensor() { return tensor_; }
-  const std::vector<Datum>& items() const {
-    CHECK_THAT(items_ != nullptr);
-    return *items_;
-  }
-  const Tensor& keys() const { return items()[0].tensor(); }
-  const Tensor& values() const { return items()[1].tensor(); }
+  // Takes a step for each item. What a loop may repeat uses the functions below instead.
+  const std::vector<Datum>& items() const;
+  size_t num_items() const;
+  const Datum& item(size_t position) const;
+  // Another sequence, which shares its storage with this one. `item` is not borrowed.
+  Datum WithItem(size_t position, Datum item) const;
+  Datum WithoutItem(size_t position) const;
+  const Tensor& keys() const { return item(0).tensor(); }
+  const Tensor& values() const { return item(1).tensor(); }
 
   // A datum that stays valid: what is borrowed gets copied, and the rest is shared.
   Result<Datum> Retained() const;
   // Whether kind and element types are those of `type`. Shapes are not compared.
   bool HasKindOf(const Type& type) const;
+  // Has each string tensor in it hold its own text: see Tensor::OwnStrings.
+  void OwnStrings() const;
   std::string TypeText() const;
 
  private:
+  class Items;
+
+  bool Borrows() const;
+
   Tensor tensor_;
-  std::shared_ptr<const std::vector<Datum>> items_;
+  std::shared_ptr<const Items> items_;
   bool is_map_ = false;
 };
 

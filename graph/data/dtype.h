@@ -16,7 +16,7 @@ namespace openatc {
 //
 // In memory every element is addressable and trivially copyable, so code that only moves data
 // dispatches on SizeOf alone. A bool is a byte, 0 or 1. A 4- or 2-bit integer takes a byte and
-// reads as an int8_t or uint8_t; a 4-bit float is the low half of its byte. A string is a
+// reads as an int8_t or uint8_t; a 4- or 6-bit float is the low bits of its byte. A string is a
 // std::string_view (see Tensor).
 enum class DType : uint8_t {
   kUndefined,
@@ -46,8 +46,10 @@ enum class DType : uint8_t {
   kF8E8M0,
   kU2,
   kI2,
+  kF6E2M3,
+  kF6E3M2,
 };
-inline constexpr int kNumDTypes = static_cast<int>(DType::kI2) + 1;
+inline constexpr int kNumDTypes = static_cast<int>(DType::kF6E3M2) + 1;
 
 size_t SizeOf(DType dtype);            // bytes in memory
 int BitsOf(DType dtype);               // significant bits: 4 for kI4
@@ -73,7 +75,9 @@ inline constexpr TypeSet kHalfTypes{DType::kF16, DType::kBF16};
 inline constexpr TypeSet kFloatTypes{kHalfTypes, DType::kF32, DType::kF64};
 inline constexpr TypeSet kFloat8Types{DType::kF8E4M3FN, DType::kF8E4M3FNUZ, DType::kF8E5M2,
                                       DType::kF8E5M2FNUZ};
-inline constexpr TypeSet kTinyFloatTypes{kFloat8Types, DType::kF4E2M1, DType::kF8E8M0};
+// These have neither infinity nor NaN.
+inline constexpr TypeSet kSubByteFloatTypes{DType::kF4E2M1, DType::kF6E2M3, DType::kF6E3M2};
+inline constexpr TypeSet kTinyFloatTypes{kFloat8Types, kSubByteFloatTypes, DType::kF8E8M0};
 inline constexpr TypeSet kSignedTypes{DType::kI8, DType::kI16, DType::kI32, DType::kI64};
 inline constexpr TypeSet kUnsignedTypes{DType::kU8, DType::kU16, DType::kU32, DType::kU64};
 inline constexpr TypeSet kIntegerTypes{kSignedTypes, kUnsignedTypes};

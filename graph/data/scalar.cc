@@ -37,6 +37,10 @@ FloatFormat FormatOf(DType dtype) {
       return {2, 15, 0x80, 0x7b, 0x7c, 0x7e};
     case DType::kF8E5M2FNUZ:
       return {2, 16, 0x80, 0x7f, kNone, 0x80};
+    case DType::kF6E2M3:
+      return {3, 1, 0x20, 0x1f, kNone, kNone};
+    case DType::kF6E3M2:
+      return {2, 3, 0x20, 0x1f, kNone, kNone};
     default:
       CHECK_THAT(dtype == DType::kF4E2M1);
       return {1, 1, 0x8, 0x7, kNone, kNone};

@@ -13,8 +13,8 @@
 extern "C" {
 #endif
 
-/* Numbered as in ONNX. A bool is a byte, 0 or 1. Every 4- and 2-bit element takes a byte: the
- * integers read as int8_t or uint8_t, and the float is the low half. */
+/* Numbered as in ONNX. A bool is a byte, 0 or 1. Every 6-, 4- and 2-bit element takes a byte: the
+ * integers read as int8_t or uint8_t, and a float is the low bits. */
 typedef enum openatc_dtype {
   OPENATC_UNDEFINED,
   OPENATC_F32,
@@ -42,7 +42,9 @@ typedef enum openatc_dtype {
   OPENATC_F4E2M1,
   OPENATC_F8E8M0,
   OPENATC_U2,
-  OPENATC_I2
+  OPENATC_I2,
+  OPENATC_F6E2M3,
+  OPENATC_F6E3M2
 } openatc_dtype;
 
 typedef enum openatc_kind {

@@ -161,8 +161,9 @@ Status RunBitCast(RunContext& c) {
   // Types of less than a byte each fill the rest of it in their own way.
   if (y.dtype() == DType::kBool || kTinyIntegerTypes.Has(y.dtype())) {
     ConvertElements(DType::kU8, x.raw(), y.dtype(), y.raw(), x.size());
-  } else if (y.dtype() == DType::kF4E2M1) {
-    ConvertElements(DType::kU8, x.raw(), DType::kU4, y.raw(), x.size());
+  } else if (kSubByteFloatTypes.Has(y.dtype())) {
+    const int mask = (1 << BitsOf(y.dtype())) - 1;
+    for (int64_t i = 0; i < x.size(); ++i) y.raw<uint8_t>()[i] = x.raw<uint8_t>()[i] & mask;
   } else {
     std::memmove(y.raw(), x.raw(), x.bytes());
   }

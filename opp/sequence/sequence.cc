@@ -1,7 +1,6 @@
 // Sequences of tensors. A sequence's type has the shape that all its items share.
 #include <algorithm>
 #include <cstdint>
-#include <iterator>
 #include <utility>
 #include <vector>
 
@@ -21,9 +20,11 @@ void TakesSequence(OpDeclaration& op) {
   op.INPUT(sequence, "").InferType(CheckSequence).AcceptsUnranked().SizesOutputs();
 }
 
+int64_t Length(RunContext& c) { return static_cast<int64_t>(c.input_datum(0).num_items()); }
+
 // The position in input `index`, or `fallback`. A negative one counts from the end.
 Result<int64_t> Position(RunContext& c, int index, int64_t fallback, int64_t last) {
-  const int64_t length = std::ssize(c.input_datum(0).items());
+  const int64_t length = Length(c);
   int64_t position = fallback;
   if (c.has_input(index)) {
     if (c.input(index).size() != 1) {
@@ -88,11 +89,9 @@ Status InferInsert(InferContext& c) {
 }
 
 Status RunInsert(RunContext& c) {
-  std::vector<Datum> items = c.input_datum(0).items();
-  ASSIGN_OR_RETURN(const int64_t position, Position(c, 2, std::ssize(items), std::ssize(items)));
+  ASSIGN_OR_RETURN(const int64_t position, Position(c, 2, Length(c), Length(c)));
   ASSIGN_OR_RETURN(Datum item, c.input_datum(1).Retained());
-  items.insert(items.begin() + position, std::move(item));
-  return c.SetOutput(0, Datum::Sequence(std::move(items)));
+  return c.SetOutput(0, c.input_datum(0).WithItem(position, std::move(item)));
 }
 
 REG_OP(SequenceInsert)
@@ -112,10 +111,8 @@ Status InferErase(InferContext& c) {
 }
 
 Status RunErase(RunContext& c) {
-  std::vector<Datum> items = c.input_datum(0).items();
-  ASSIGN_OR_RETURN(const int64_t position, Position(c, 1, -1, std::ssize(items) - 1));
-  items.erase(items.begin() + position);
-  return c.SetOutput(0, Datum::Sequence(std::move(items)));
+  ASSIGN_OR_RETURN(const int64_t position, Position(c, 1, -1, Length(c) - 1));
+  return c.SetOutput(0, c.input_datum(0).WithoutItem(position));
 }
 
 REG_OP(SequenceErase)
@@ -133,9 +130,8 @@ Status InferAt(InferContext& c) {
 }
 
 Status RunAt(RunContext& c) {
-  const std::vector<Datum>& items = c.input_datum(0).items();
-  ASSIGN_OR_RETURN(const int64_t position, Position(c, 1, 0, std::ssize(items) - 1));
-  return c.SetOutput(0, items[position]);
+  ASSIGN_OR_RETURN(const int64_t position, Position(c, 1, 0, Length(c) - 1));
+  return c.SetOutput(0, c.input_datum(0).item(position));
 }
 
 REG_OP(SequenceAt)
@@ -150,7 +146,7 @@ REG_OP(SequenceAt)
 Status InferLength(InferContext& c) { return c.SetShape(0, Shape()); }
 
 Status RunLength(RunContext& c) {
-  *c.output<int64_t>(0) = std::ssize(c.input_datum(0).items());
+  *c.output<int64_t>(0) = Length(c);
   return OkStatus();
 }
 

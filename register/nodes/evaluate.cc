@@ -33,14 +33,6 @@ class HeapHost final : public KernelHost {
   size_t max_bytes_;
 };
 
-void OwnStrings(const Datum& datum) {
-  if (datum.is_tensor()) {
-    if (datum.tensor().dtype() == DType::kString) Tensor(datum.tensor()).OwnStrings();
-  } else if (!datum.is_none()) {
-    for (const Datum& item : datum.items()) OwnStrings(item);
-  }
-}
-
 Status RunKernel(size_t max_bytes, const Node& node, ArrayRef<Operand> operands,
                  ArrayRef<Type> types, std::vector<Datum>& results) {
   ASSIGN_OR_RETURN(const KernelDef* chosen, ChooseKernel(node));
@@ -144,7 +136,7 @@ Status FinishOutputs(ArrayRef<Datum*> outputs, ArrayRef<Type> types) {
           .Fix("a kernel must set each of its outputs");
     }
     if (types[i].dtype == DType::kString || types[i].key_dtype == DType::kString)
-      OwnStrings(*outputs[i]);
+      outputs[i]->OwnStrings();
   }
   return OkStatus();
 }
