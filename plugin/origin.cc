@@ -85,6 +85,7 @@ const OriginMapping* FindOrigin(const OriginKey& key) {
     if (best == nullptr || best->key.version < mapping->key.version) best = mapping;
   }
   if (plugin != nullptr && plugin->key.version == key.version) return plugin;
+  if (plugin != nullptr && builtin != nullptr && builtin->is_withdrawn) return plugin;
   return builtin != nullptr ? builtin : plugin;
 }
 

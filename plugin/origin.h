@@ -39,13 +39,15 @@ struct OriginMapping {
   std::shared_ptr<const ParserPlugin> plugin;
   std::string library;  // the plugin's file; empty if none
   std::string target;   // the operator that the plugin makes
+  // The standard has dropped this built-in's name, so others may have taken it since.
+  bool is_withdrawn = false;
 };
 
 void RegisterOrigin(OriginMapping mapping);
 
 // In this order: a plugin of exactly this version; the built-in importer; the plugin of the nearest
-// lower version, which the caller should mention. Among plugins, the best LibraryRank wins. Null if
-// there is none.
+// lower version, which the caller should mention; a withdrawn importer. Among plugins, the best
+// LibraryRank wins. Null if there is none.
 const OriginMapping* FindOrigin(const OriginKey& key);
 
 // All that FindOrigin can choose from, sorted by domain, type, version and rank.

@@ -69,11 +69,13 @@ Status ImportContext::Emit(std::string_view op, ArrayRef<Value*> op_inputs) {
 
 Status Direct(ImportContext& c) { return c.Emit(c.key.type, c.inputs); }
 
-OnnxImporters::OnnxImporters(std::initializer_list<OnnxImporter> rows, std::string_view domain) {
+OnnxImporters::OnnxImporters(std::initializer_list<OnnxImporter> rows, std::string_view domain,
+                             bool are_withdrawn) {
   for (const OnnxImporter& row : rows) {
     RegisterOrigin(
         {.key = {Framework::kOnnx, std::string(domain), row.since, std::string(row.type)},
-         .importer = row.import});
+         .importer = row.import,
+         .is_withdrawn = are_withdrawn});
     if (!row.signature.empty()) RegisterOnnxSignature(domain, row);
   }
 }

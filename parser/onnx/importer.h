@@ -126,7 +126,7 @@ struct OnnxImporter {
 
 struct OnnxImporters {
   explicit OnnxImporters(std::initializer_list<OnnxImporter> rows,
-                         std::string_view domain = kOnnxDomain);
+                         std::string_view domain = kOnnxDomain, bool are_withdrawn = false);
 };
 
 }  // namespace openatc
