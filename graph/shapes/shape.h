@@ -20,6 +20,7 @@ using llvm::SmallVector;
 
 using Dims = SmallVector<int64_t, 6>;
 using DimsRef = ArrayRef<int64_t>;
+using DimList = SmallVector<Dim, 8>;
 
 int64_t Product(DimsRef dims);
 Dims RowMajorStrides(DimsRef dims);  // in elements

@@ -15,7 +15,7 @@ bool IsTrue(const Tensor* condition) {
 
 Dim NumIterations(InferContext& c, const Graph& body) {
   if (!IsTrue(body.outputs()[0]->constant()) || !IsTrue(c.constant(1))) return Dim::Unknown();
-  const std::optional<std::vector<Dim>> limit = c.ints(0);
+  const std::optional<DimList> limit = c.ints(0);
   return limit && limit->size() == 1 ? Max(limit->front(), 0) : Dim::Unknown();
 }
 

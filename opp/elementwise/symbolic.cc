@@ -42,7 +42,7 @@ Status BroadcastElements(InferContext& c, ElementRule rule) {
     }
     results[index] = AsElementOf(output.dtype, rule(x, c));
   }
-  c.SetElements(0, std::move(results));
+  c.SetElements(0, results);
   return OkStatus();
 }
 

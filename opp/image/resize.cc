@@ -59,13 +59,13 @@ ResizeScale CommonScale(DimsRef x, DimsRef axes, DimsRef sizes, ResizeOptions::A
   return best;
 }
 
-using Sizes = std::optional<std::vector<Dim>>;
+using Sizes = std::optional<DimList>;
 
 Result<Sizes> SizesFromScales(InferContext& c, DimsRef axes) {
   RETURN_IF_ERROR(ExpectCount(c, kScales, axes.size(), "scales"));
   const Tensor* scales = c.constant(kScales);
   if (scales == nullptr) return Sizes();
-  std::vector<Dim> sizes(axes.size());
+  DimList sizes(axes.size());
   for (size_t i = 0; i < axes.size(); ++i) {
     ASSIGN_OR_RETURN(sizes[i], ScaledSize(c.shape(0)[axes[i]], scales->data<float>()[i]));
   }

@@ -60,7 +60,7 @@ void GatherSymbolically(InferContext& c, int axis) {
       picked.insert(picked.end(), block, block + inner);
     }
   }
-  c.SetElements(0, std::move(picked));
+  c.SetElements(0, picked);
 }
 
 Status InferGather(InferContext& c) {

@@ -19,7 +19,7 @@ void JoinElements(InferContext& c, int axis) {
     if (!c.shape(i)[axis].is_constant()) return;
     window = window.Shifted(axis, c.shape(i)[axis].value());
   }
-  c.SetElements(0, std::move(joined));
+  c.SetElements(0, joined);
 }
 
 Status InferConcat(InferContext& c) {
@@ -73,9 +73,8 @@ REG_OP(Concat)
     .MovesData()
     .Kernel<ConcatKernel>();
 
-Result<std::vector<Dim>> ListedParts(InferContext& c, Dim size) {
-  const std::vector<Dim> parts =
-      c.ints(1).value_or(std::vector<Dim>(c.num_outputs(), Dim::Unknown()));
+Result<DimList> ListedParts(InferContext& c, Dim size) {
+  const DimList parts = c.ints(1).value_or(DimList(c.num_outputs(), Dim::Unknown()));
   if (static_cast<int>(parts.size()) != c.num_outputs()) {
     return Invalid("split {} does not list a size for each of {} outputs", Shape(parts),
                    c.num_outputs());
@@ -91,13 +90,13 @@ Result<std::vector<Dim>> ListedParts(InferContext& c, Dim size) {
 }
 
 // Only num_outputs allows a smaller last part.
-Result<std::vector<Dim>> EqualParts(const InferContext& c, Dim size) {
+Result<DimList> EqualParts(const InferContext& c, Dim size) {
   const int count = c.num_outputs();
   const bool may_be_uneven = c.attrs().Has("num_outputs");
   if (may_be_uneven && c.attrs().Int("num_outputs") != count) {
     return Invalid("num_outputs is {}, but there are {}", c.attrs().Int("num_outputs"), count);
   }
-  std::vector<Dim> parts(count, may_be_uneven ? CeilDiv(size, count) : FloorDiv(size, count));
+  DimList parts(count, may_be_uneven ? CeilDiv(size, count) : FloorDiv(size, count));
   const Dim last = size - (parts[0] * (count - 1));
   if (last.is_constant() && (may_be_uneven ? last.value() < 0 : last != parts[0])) {
     return Invalid("cannot split an axis of size {} into {} equal parts", size, count);
@@ -110,7 +109,7 @@ Status InferSplit(InferContext& c) {
   if (c.num_outputs() == 0) return Invalid("there are no outputs");
   ASSIGN_OR_RETURN(const int axis, AxisOf(c));
   const Shape& x = c.shape(0);
-  ASSIGN_OR_RETURN(const std::vector<Dim> parts,
+  ASSIGN_OR_RETURN(const DimList parts,
                    c.has_input(1) ? ListedParts(c, x[axis]) : EqualParts(c, x[axis]));
   Dim start = 0;
   for (int i = 0; i < c.num_outputs(); ++i) {

@@ -34,7 +34,7 @@ void PassElements(InferContext& c, int output, FunctionRef<Window(DimsRef)> make
   const Window window = make_window(c.shape(0).ToDims());
   std::vector<Dim> picked(Product(dims));
   for (int64_t i = 0; i < Product(dims); ++i) picked[i] = (*elements)[window.Locate(dims, i)];
-  c.SetElements(output, std::move(picked));
+  c.SetElements(output, picked);
 }
 
 }  // namespace openatc

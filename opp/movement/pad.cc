@@ -150,7 +150,7 @@ REG_OP(Pad)
 Status InferCenterCropPad(InferContext& c) {
   Shape y = c.shape(0);
   ASSIGN_OR_RETURN(const Dims axes, AxesOrAll(OptionalInts(c.attrs(), "axes"), y.rank()));
-  const std::vector<Dim> sizes = c.ints(1).value_or(std::vector<Dim>(axes.size(), Dim::Unknown()));
+  const DimList sizes = c.ints(1).value_or(DimList(axes.size(), Dim::Unknown()));
   if (sizes.size() != axes.size()) {
     return Invalid("the shape {} does not have an entry for each of {} axes", Shape(sizes),
                    axes.size());

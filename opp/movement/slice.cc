@@ -45,18 +45,18 @@ Result<Cut> MakeCut(int64_t axis, Dim size, Dim start, Dim end, Dim step_value) 
   return Cut{axis, first, CeilDiv(Max(first - Position(end, size, -1, size - 1), 0), -step), step};
 }
 
-using Values = std::optional<std::vector<Dim>>;
-using Cuts = std::optional<std::vector<Cut>>;
+using Values = std::optional<DimList>;
+using Cuts = std::optional<SmallVector<Cut, 4>>;
 
 // `read` gives the values of an input. Nothing if it is not known which axes are cut.
 Result<Cuts> CutsOf(const OperandContext& c, FunctionRef<Values(int)> read) {
   const Values starts = read(1);
   const Values ends = read(2);
   const size_t count = starts ? starts->size() : 0;
-  std::vector<Dim> leading(count);
+  DimList leading(count);
   std::iota(leading.begin(), leading.end(), int64_t{0});
   const Values listed = c.has_input(3) ? read(3) : leading;
-  const Values steps = c.has_input(4) ? read(4) : std::vector<Dim>(count, 1);
+  const Values steps = c.has_input(4) ? read(4) : DimList(count, 1);
   if (!starts || !ends || !listed || !steps || !Shape(*listed).is_static()) return Cuts();
   if (ends->size() != count || listed->size() != count || steps->size() != count) {
     return Invalid("starts {}, ends {}, axes {} and steps {} differ in length", Shape(*starts),
@@ -64,7 +64,7 @@ Result<Cuts> CutsOf(const OperandContext& c, FunctionRef<Values(int)> read) {
   }
   const Shape& x = c.shape(0);
   ASSIGN_OR_RETURN(const Dims axes, NormalizeAxes(Shape(*listed).ToDims(), x.rank()));
-  std::vector<Cut> cuts;
+  SmallVector<Cut, 4> cuts;
   for (size_t i = 0; i < count; ++i) {
     ASSIGN_OR_RETURN(const Cut cut,
                      MakeCut(axes[i], x[axes[i]], (*starts)[i], (*ends)[i], (*steps)[i]));
@@ -102,7 +102,7 @@ class SliceKernel final : public CopyKernel {
   Status Prepare(PrepareContext& c) override {
     const auto read = [&](int input) -> Values {
       const Dims values = c.constant(input)->ToInts();
-      return std::vector<Dim>(values.begin(), values.end());
+      return DimList(values.begin(), values.end());
     };
     ASSIGN_OR_RETURN(const auto cuts, CutsOf(c, read));
     CHECK_THAT(cuts.has_value());

@@ -94,7 +94,7 @@ Status InferTopK(InferContext& c) {
   if (ProvablyDiffer(c.shape(1).NumElements(), 1)) {
     return Invalid("K has shape {}, but must be one number", c.shape(1)).Fix("give it shape [1]");
   }
-  const std::optional<std::vector<Dim>> counts = c.ints(1);
+  const std::optional<DimList> counts = c.ints(1);
   const Dim k = counts && counts->size() == 1 ? counts->front() : Dim::Unknown();
   if (ProvablyAtLeast(-1, k) || ProvablyAtLeast(k, shape[axis] + 1)) {
     return Invalid("cannot take {} elements from axis {} of {}", k, axis, shape)

@@ -135,10 +135,10 @@ REG_OP(RequireSize)
 
 }  // namespace
 
-std::vector<Dim> TrustedTarget(const Shape& from, ArrayRef<Dim> target, const Attributes& attrs) {
+DimList TrustedTarget(const Shape& from, ArrayRef<Dim> target, const Attributes& attrs) {
   const DimsRef checked = attrs.Has("checked_axes") ? attrs.Ints("checked_axes") : DimsRef();
   const bool zero_copies = !attrs.Bool("allowzero");
-  std::vector<Dim> trusted = target.vec();
+  DimList trusted(target.begin(), target.end());
   for (int i = 0; i < std::ssize(target); ++i) {
     if (!llvm::is_contained(checked, i) && ConditionOn(i, from, target, zero_copies)) {
       trusted[i] = Dim::Unknown();

@@ -7,7 +7,7 @@
 namespace openatc {
 
 // The target of a Reshape with these attributes, with unknown for each entry that may be no size.
-std::vector<Dim> TrustedTarget(const Shape& from, ArrayRef<Dim> target, const Attributes& attrs);
+DimList TrustedTarget(const Shape& from, ArrayRef<Dim> target, const Attributes& attrs);
 
 // A Reshape, with the checks that let its result keep symbolic sizes, as from [b*s,h] to [b,s,h].
 Value* AddReshape(Builder& b, Value* x, Value* target, Attributes attrs = {});

@@ -13,6 +13,8 @@
 namespace openatc {
 namespace {
 
+using Elements = SmallVector<Dim, kMaxTrackedElements>;
+
 const Tensor& FillValue(const Attributes& attrs) { return attrs.Get("value").AsTensor(); }
 
 Status InferFillType(InferContext& c) {
@@ -29,7 +31,7 @@ Status InferConstantOfShape(InferContext& c) {
   const Shape shape(*sizes);
   RETURN_IF_ERROR(c.SetShape(0, shape));
   if (TracksElements(c.output(0).dtype, shape)) {
-    c.SetElements(0, std::vector<Dim>(shape.NumElements().value(), FillValue(c.attrs()).IntAt(0)));
+    c.SetElements(0, Elements(shape.NumElements().value(), FillValue(c.attrs()).IntAt(0)));
   }
   return OkStatus();
 }
@@ -86,9 +88,9 @@ Status InferRange(InferContext& c) {
   }
   RETURN_IF_ERROR(c.SetShape(0, {length}));
   if (TracksElements(c.dtype(0), {length})) {
-    std::vector<Dim> values(length.value());
+    Elements values(length.value());
     for (int64_t i = 0; i < length.value(); ++i) values[i] = start + (delta * i);
-    c.SetElements(0, std::move(values));
+    c.SetElements(0, values);
   }
   return OkStatus();
 }

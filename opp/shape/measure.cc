@@ -20,7 +20,7 @@ Status InferShapeOp(InferContext& c) {
   if (!c.shape(0).has_rank()) return c.SetShape(0, Shape::OfRank(1));
   const Shape selected = SelectedDims(c.shape(0), c.attrs());
   RETURN_IF_ERROR(c.SetShape(0, {Dim(selected.rank())}));
-  c.SetElements(0, selected.dims().vec());
+  c.SetElements(0, selected.dims());
   return OkStatus();
 }
 

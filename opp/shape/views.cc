@@ -12,7 +12,7 @@ namespace {
 Status SetView(InferContext& c, Shape shape) {
   RETURN_IF_ERROR(c.SetShape(0, std::move(shape)));
   if (auto elements = c.elements(0); elements && c.output(0).shape.is_static()) {
-    c.SetElements(0, *std::move(elements));
+    c.SetElements(0, *elements);
   }
   return OkStatus();
 }

@@ -25,7 +25,7 @@ Dim DefaultLength(const Attributes& attrs, Dim size) {
 
 Result<Dim> ScalarInput(InferContext& c, int index, Dim fallback) {
   if (!c.has_input(index)) return fallback;
-  const std::optional<std::vector<Dim>> values = c.ints(index);
+  const std::optional<DimList> values = c.ints(index);
   if (!values) return Dim::Unknown();
   if (values->size() == 1) return values->front();
   return Invalid("input {} is {}", index, c.type(index)).Fix("give it as a scalar");

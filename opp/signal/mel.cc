@@ -18,9 +18,7 @@ Status InferMel(InferContext& c) {
       return Invalid("input {} is {}", i, c.type(i)).Fix("give it as a scalar");
     }
   }
-  const auto value = [&](int index) {
-    return c.ints(index).value_or(std::vector{Dim::Unknown()})[0];
-  };
+  const auto value = [&](int index) { return c.ints(index).value_or(DimList{Dim::Unknown()})[0]; };
   return c.SetShape(0, {FloorDiv(value(1), 2) + 1, value(0)});
 }
 

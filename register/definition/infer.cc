@@ -130,8 +130,10 @@ const Type& OperandContext::type(int index) const {
   return has_input(index) ? *operands_[index].type : absent;
 }
 
-InferContext::InferContext(const Node& node, ArrayRef<Operand> operands)
-    : OperandContext(node, operands), outputs_(node.num_outputs()) {}
+InferContext::InferContext(const Node& node, ArrayRef<Operand> operands, bool follows_elements)
+    : OperandContext(node, operands),
+      outputs_(node.num_outputs()),
+      follows_elements_(follows_elements) {}
 
 void InferContext::Consult(int index) {
   if (has_input(index) && !llvm::is_contained(consulted_, index)) consulted_.push_back(index);
@@ -143,26 +145,26 @@ const Tensor* InferContext::constant(int index) {
 }
 
 std::optional<Dims> InferContext::constant_ints(int index) {
-  const std::optional<std::vector<Dim>> values = ints(index);
+  const std::optional<DimList> values = ints(index);
   if (!values) return std::nullopt;
   const Shape as_shape(*values);
   return as_shape.is_static() ? std::optional(as_shape.ToDims()) : std::nullopt;
 }
 
-std::optional<std::vector<Dim>> InferContext::ints(int index) {
+std::optional<DimList> InferContext::ints(int index) {
   if (const Tensor* tensor = constant(index);
       tensor != nullptr && kRealTypes.Has(tensor->dtype())) {
     const Dims values = tensor->ToInts();
-    return std::vector<Dim>(values.begin(), values.end());
+    return DimList(values.begin(), values.end());
   }
-  if (type(index).elements) return type(index).elements;
+  if (const auto& known = type(index).elements) return DimList(known->begin(), known->end());
   const Dim count = shape(index).NumElements();
   if (!count.is_constant() || count.value() > kMaxListedElements) return std::nullopt;
-  return std::vector<Dim>(count.value(), Dim::Unknown());
+  return DimList(count.value(), Dim::Unknown());
 }
 
 std::optional<std::vector<Dim>> InferContext::elements(int index) const {
-  if (!TracksElements(dtype(index), shape(index))) return std::nullopt;
+  if (!follows_elements_ || !TracksElements(dtype(index), shape(index))) return std::nullopt;
   if (const Tensor* tensor = data(index)) {
     const Dims values = tensor->ToInts();
     return std::vector<Dim>(values.begin(), values.end());
@@ -177,20 +179,20 @@ Status InferContext::SetShape(int index, Shape shape) {
   return OkStatus();
 }
 
-void InferContext::SetElements(int index, std::vector<Dim> values) {
+void InferContext::SetElements(int index, ArrayRef<Dim> values) {
   Type& type = output(index);
-  if (!TracksElements(type.dtype, type.shape) ||
+  if (!follows_elements_ || !TracksElements(type.dtype, type.shape) ||
       type.shape.NumElements() != static_cast<int64_t>(values.size())) {
     return;
   }
-  for (Dim& value : values) {
+  type.elements = values.vec();
+  for (Dim& value : *type.elements) {
     // The tensor would hold it wrapped.
     if (type.dtype == DType::kI32 && value.is_constant() &&
         !std::in_range<int32_t>(value.value())) {
       value = static_cast<int32_t>(value.value());
     }
   }
-  type.elements = std::move(values);
 }
 
 Status Conform(const OpDef& def, Node& node) {

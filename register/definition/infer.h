@@ -46,14 +46,15 @@ class OperandContext {
 // Where it lacks a value or a dim, it says what it can (at least the rank, if it can) and succeeds.
 class InferContext : public OperandContext {
  public:
-  InferContext(const Node& node, ArrayRef<Operand> operands);
+  // During a run nobody reads the outputs' elements, and following them would allocate.
+  InferContext(const Node& node, ArrayRef<Operand> operands, bool follows_elements = true);
 
   // The contents of an input that decide an output's shape, where they are known. Asking tells the
   // runtime to call this rule, and then Prepare, again whenever those contents change.
   const Tensor* constant(int index);
   std::optional<Dims> constant_ints(int index);
   // The same, element by element: some may be symbolic or unknown. Nothing if even their number is.
-  std::optional<std::vector<Dim>> ints(int index);
+  std::optional<DimList> ints(int index);
 
   // The contents of a small input, only for passing on with SetElements.
   std::optional<std::vector<Dim>> elements(int index) const;
@@ -62,7 +63,7 @@ class InferContext : public OperandContext {
   Type& output(int index) { return index < num_outputs() ? outputs_[index] : ignored_; }
   Status SetShape(int index, Shape shape);
   // After SetShape. Ignored where the output is not a small integer or bool tensor.
-  void SetElements(int index, std::vector<Dim> values);
+  void SetElements(int index, ArrayRef<Dim> values);
 
   ArrayRef<Type> outputs() const { return outputs_; }
   // The inputs whose contents the rule asked for.
@@ -74,6 +75,7 @@ class InferContext : public OperandContext {
   SmallVector<Type, 1> outputs_;
   Type ignored_;
   SmallVector<int, 4> consulted_;
+  bool follows_elements_;
 };
 
 // Checks the node's ports and attributes against `def`, and fills in the defaults.

@@ -121,12 +121,15 @@ class RunContext {
 };
 
 // An instance serves one node at one set of input shapes, in one session: Prepare comes once, and
-// calls never overlap. Neither is called when the operator is pure and all its outputs are empty.
+// calls never overlap. None is called when the operator is pure and all its outputs are empty.
 class Kernel {
  public:
   virtual ~Kernel() = default;
   virtual Status Prepare(PrepareContext& /*context*/) { return OkStatus(); }
   virtual Status Run(RunContext& context) = 0;
+  // Returns whether Prepare may now come again, for the same node and other shapes. That spares a
+  // stream a new instance at each step, where a shape follows its length.
+  virtual bool Unprepare() { return false; }
 };
 
 }  // namespace openatc

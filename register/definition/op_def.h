@@ -133,6 +133,9 @@ struct OpDef {
   bool has_unbounded_work = false;
   // Inputs whose memory output 0 may take over, when they have its dims and element size.
   std::vector<int> in_place_inputs;
+  // The inputs of this node that it takes row by row, or none. A row is the last axis: each row of
+  // an output depends on the same row of these, and on the whole of the other inputs.
+  SmallVector<int, 2> (*row_inputs)(const Node&) = nullptr;
 };
 
 // What a model records of an operator that may run in another form than it was compiled with.

@@ -11,6 +11,7 @@ class FunctionKernel final : public Kernel {
  public:
   explicit FunctionKernel(Status (*run)(RunContext&)) : run_(run) {}
   Status Run(RunContext& c) override { return run_(c); }
+  bool Unprepare() override { return true; }
 
  private:
   Status (*run_)(RunContext&);
@@ -143,6 +144,11 @@ OpDeclaration& OpDeclaration::UnboundedWork() {
 
 OpDeclaration& OpDeclaration::InPlace(std::initializer_list<int> inputs) {
   def_->in_place_inputs = inputs;
+  return *this;
+}
+
+OpDeclaration& OpDeclaration::RowInputs(SmallVector<int, 2> (*row_inputs)(const Node&)) {
+  def_->row_inputs = row_inputs;
   return *this;
 }
 

@@ -55,6 +55,7 @@ class OpDeclaration {
   OpDeclaration& PicksFromInput();
   OpDeclaration& UnboundedWork();
   OpDeclaration& InPlace(std::initializer_list<int> inputs);
+  OpDeclaration& RowInputs(SmallVector<int, 2> (*row_inputs)(const Node&));
 
   // A kernel with nothing to prepare is a function.
   OpDeclaration& Kernel(Status (*run)(RunContext&));
