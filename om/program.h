@@ -46,6 +46,15 @@ struct Gears {
   std::vector<Place> dims;
 };
 
+// An input that applications feed with images. openatc/model_info_c.h explains it.
+struct ImageInput {
+  enum class Pixels : uint8_t { kChosenByRun, kGray, kRgb, kBgr, kYuv444, kNv12 };
+
+  size_t input = 0;
+  Pixels pixels = Pixels::kChosenByRun;
+  uint64_t max_bytes = 0;
+};
+
 // The GE operator that a model from --singleop computes.
 struct SingleOp {
   struct Attr {
@@ -72,6 +81,7 @@ struct Program {
   std::vector<DimBound> dim_bounds;
   bool strict_math = false;  // only for people to read
   Gears gears;
+  std::vector<ImageInput> image_inputs;
   std::optional<SingleOp> single_op;
   // Each a ge::Format, where flags gave any. They only label the ports.
   std::vector<int> input_formats;

@@ -102,6 +102,12 @@ void EncodeRecords(const Program& program, schema::Program& out) {
   out.set_strict_math(program.strict_math);
   if (program.gears.kind != Gears::Kind::kNone) EncodeGears(program.gears, *out.mutable_gears());
   if (program.single_op) EncodeSingleOp(*program.single_op, *out.mutable_single_op());
+  for (const ImageInput& image : program.image_inputs) {
+    schema::ImageInput& encoded = *out.add_image_inputs();
+    encoded.set_input(image.input);
+    encoded.set_pixels(static_cast<uint32_t>(image.pixels));
+    encoded.set_max_bytes(image.max_bytes);
+  }
   AddAll(program.input_formats, out.mutable_input_formats());
   AddAll(program.output_formats, out.mutable_output_formats());
 }
@@ -122,6 +128,15 @@ bool DecodeRecords(const schema::Program& in, Program& program) {
   program.strict_math = in.strict_math();
   program.input_formats = ToVector(in.input_formats());
   program.output_formats = ToVector(in.output_formats());
+  for (const schema::ImageInput& image : in.image_inputs()) {
+    if (image.input() >= program.graph->inputs().size() ||
+        program.graph->inputs()[image.input()]->shape().rank() != 4 ||
+        image.pixels() > static_cast<uint32_t>(ImageInput::Pixels::kNv12)) {
+      return false;
+    }
+    program.image_inputs.push_back(
+        {image.input(), static_cast<ImageInput::Pixels>(image.pixels()), image.max_bytes()});
+  }
   return (!in.has_gears() || DecodeGears(in.gears(), *program.graph, program.gears)) &&
          (!in.has_single_op() ||
           DecodeSingleOp(in.single_op(), *program.graph, program.single_op.emplace()));

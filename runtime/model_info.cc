@@ -14,6 +14,14 @@ int FormatOf(ArrayRef<Value*> ports, const std::vector<int>& recorded, size_t in
   return index < ports.size() && ports[index]->shape().rank() == 4 ? kFormatNchw : kFormatAny;
 }
 
+const ImageInput* FindImageInput(const openatc_model* model, size_t index) {
+  if (model == nullptr) return nullptr;
+  for (const ImageInput& image : InfoOf(*model).program().image_inputs) {
+    if (image.input == index) return &image;
+  }
+  return nullptr;
+}
+
 openatc_single_op_attr_kind KindOf(const SingleOp::Attr& attr) {
   if (attr.type.ends_with("string")) return OPENATC_SINGLE_OP_STRINGS;
   return attr.type.ends_with("float") ? OPENATC_SINGLE_OP_FLOATS : OPENATC_SINGLE_OP_INTS;
@@ -70,6 +78,16 @@ int openatc_model_output_format(const openatc_model* model, size_t index) {
   if (model == nullptr) return kFormatAny;
   const Program& program = InfoOf(*model).program();
   return FormatOf(program.graph->outputs(), program.output_formats, index);
+}
+
+openatc_pixels openatc_model_input_pixels(const openatc_model* model, size_t index) {
+  const ImageInput* image = FindImageInput(model, index);
+  return image == nullptr ? OPENATC_PIXELS_NONE : static_cast<openatc_pixels>(image->pixels);
+}
+
+uint64_t openatc_model_input_max_image_bytes(const openatc_model* model, size_t index) {
+  const ImageInput* image = FindImageInput(model, index);
+  return image == nullptr ? 0 : image->max_bytes;
 }
 
 int64_t openatc_model_input_max_dim(const openatc_model* model, size_t index, size_t axis) {

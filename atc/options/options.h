@@ -54,6 +54,12 @@ struct CompileOptions {
     std::string name;
     std::string place;
   };
+  // What a config file asks to have taken off the model's two ends.
+  struct EndRemoval {
+    std::string word;
+    bool is_type = false;  // or a node's name
+    std::string place;
+  };
   struct ConfigValue {
     std::string flag;
     std::vector<std::string> items;
@@ -63,13 +69,15 @@ struct CompileOptions {
   std::string config;
   std::vector<ConfigValue> config_values;  // the flags that it has set
   std::vector<InputRecipe> input_recipes;
+  std::vector<EndRemoval> end_removals;
 
   std::optional<Framework> framework;           // FrameworkOf infers it where no flag gives it
   std::string weight;                           // of a Caffe model
   std::string model;                            // a path
   std::optional<std::string_view> model_bytes;  // used instead of the file, where set
   const ge::Graph* graph = nullptr;             // used instead of both, where set
-  std::string output;                           // ".om" is appended unless it is there
+  std::string output;                           // the suffix is appended unless it is there
+  std::string output_suffix = ".om";
   std::vector<InputShape> input_shape;
   std::vector<InputShape> input_shape_range;
   std::vector<InputShape> shape_hint;

@@ -43,6 +43,23 @@ const openatc_gears* openatc_model_gears(const openatc_model* model);
 int openatc_model_input_format(const openatc_model* model, size_t index);
 int openatc_model_output_format(const openatc_model* model, size_t index);
 
+/* Image inputs, from input_type_rt in a config file or from dynamic AIPP. They have rank 4. */
+
+typedef enum openatc_pixels {
+  OPENATC_PIXELS_NONE = -1,     /* any other input */
+  OPENATC_PIXELS_CHOSEN_BY_RUN, /* dynamic AIPP: the model takes floats, which ACL makes of images
+                                 */
+  OPENATC_PIXELS_GRAY,
+  OPENATC_PIXELS_RGB,
+  OPENATC_PIXELS_BGR,
+  OPENATC_PIXELS_YUV444,
+  OPENATC_PIXELS_NV12 /* the input is u8[N,H*3/2,W,1] */
+} openatc_pixels;
+
+openatc_pixels openatc_model_input_pixels(const openatc_model* model, size_t index);
+/* Dynamic AIPP's max_src_image_size, or else 0. */
+uint64_t openatc_model_input_max_image_bytes(const openatc_model* model, size_t index);
+
 /* The largest size that --input_shape or --input_shape_range allows a free dim, or else -1. */
 int64_t openatc_model_input_max_dim(const openatc_model* model, size_t index, size_t axis);
 
