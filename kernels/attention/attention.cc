@@ -1,101 +1,34 @@
+// Cuts attention into blocks of rows, and takes a second, careful look at the rows that need one.
 #include "kernels/attention/attention.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
-#include <cstring>
+#include <limits>
+#include <utility>
 
-#include "kernels/gemm/gemm.h"
+#include "kernels/attention/row_block.h"
 #include "kernels/gemm/gemm_core.h"
-#include "kernels/gemm/row_product.h"
-#include "kernels/simd/simd.h"
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/attention/attention.cc"
-#include <hwy/foreach_target.h>
 
-#include "kernels/vector/softmax-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace openatc::HWY_NAMESPACE {
+namespace openatc {
 namespace {
 
-HWY_INLINE hn::Mask<FloatTag> KeptLanes(const bool* keep, AllLanes /*lanes*/) {
-  const auto bytes =
-      hn::LoadU(hn::Rebind<uint8_t, FloatTag>(), reinterpret_cast<const uint8_t*>(keep));
-  return hn::RebindMask(FloatTag(), hn::Gt(hn::PromoteTo(IntTag(), bytes), hn::Zero(IntTag())));
-}
+// More rows than this repay a lane each.
+constexpr int64_t kMaxNarrowRows = 12;
 
-HWY_INLINE hn::Mask<FloatTag> KeptLanes(const bool* keep, SomeLanes lanes) {
-  bool padded[kLanes] = {};
-  std::copy_n(keep, std::min(lanes.count, kLanes), padded);
-  return KeptLanes(padded, AllLanes());
-}
+// With few heads, threads share out the keys of each. The cuts follow from the sizes alone, so that
+// the thread count does not change the result.
+constexpr int64_t kWantedTasks = 32;
+constexpr int64_t kMaxParts = 8;
+constexpr int64_t kMinPartKeys = 192;
 
 // A long row may slope down through the denormals, which would make its product slow on some CPUs.
 // So there, weights that are this far below the largest count as 0.
 constexpr int64_t kLongRow = 64;
 constexpr float kLeastPowerInLongRow = -100;
+constexpr float kLeastPower = -151;
 
-// Turns one row of products, which still lack `scale`, into weights.
-void WeighRow(const AttentionArgs& args, float scale, const bool* keep, const float* mask,
-              float* scores) {
-  const int64_t count = args.keys;
-  if (keep != nullptr && args.keep.column_stride != 0) {
-    ForVectors(count, [=, fill = args.fill](int64_t i, auto lanes) HWY_ATTR {
-      const Floats score = lanes.Load(scores + i) * Splat(scale);
-      lanes.Store(hn::IfThenElse(KeptLanes(keep + i, lanes), score, Splat(fill)), scores + i);
-    });
-    scale = 1;
-  } else if (keep != nullptr && !*keep) {
-    std::fill_n(scores, count, args.fill);
-    scale = 1;
-  }
-  const auto largest_with = [=](auto addend) HWY_ATTR {
-    return LargestOf(count, [=](int64_t i, auto lanes) HWY_ATTR {
-      const Floats score = hn::MulAdd(lanes.Load(scores + i), Splat(scale), addend(i, lanes));
-      lanes.Store(score, scores + i);
-      return score;
-    });
-  };
-  const float uniform = mask != nullptr ? *mask : 0;
-  const float largest =
-      mask != nullptr && args.mask.column_stride != 0
-          ? largest_with([=](int64_t i, auto lanes) HWY_ATTR { return lanes.Load(mask + i); })
-          : largest_with([=](int64_t, auto) HWY_ATTR { return Splat(uniform); });
-  const float sum = SumOfExponentials<true>(
-      scores, scores, count, largest, count >= kLongRow ? kLeastPowerInLongRow : kExponentOfZero);
-  if (args.zeroes_nan && std::isnan(sum)) {
-    std::fill_n(scores, count, 0.0F);
-  } else {
-    // Dividing the results instead would let the sum of large values overflow.
-    ScaleRow(scores, count, 1 / sum);
-  }
-}
-
-void CopyScaledRows(const float* x, int64_t stride, int64_t rows, int64_t columns, float factor,
-                    float* y) {
-  for (int64_t row = 0; row < rows; ++row, x += stride, y += columns) {
-    ForVectors(columns, [&](int64_t i, auto lanes)
-                            HWY_ATTR { lanes.Store(lanes.Load(x + i) * Splat(factor), y + i); });
-  }
-}
-
-}  // namespace
-}  // namespace openatc::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
-namespace openatc {
-namespace {
-
-// A block's scores stay in L1 where rows are short. Long rows still come several tiles at a time,
-// since each block reads all the keys and values.
-constexpr int64_t kScoreFloats = 4096;
-constexpr int64_t kMinBlockRows = 4 * kTileRows;
-constexpr int64_t kMaxBlockRows = 16 * kTileRows;
-
-bool HasUnitStride(const HeadArray<const float>& array) {
-  return array.row_stride == 1 || array.column_stride == 1;
-}
+constexpr RunningSoftmax kNoKeyYet = {-std::numeric_limits<float>::infinity(), 0};
 
 // Models shrink queries and keys ahead of their product, so that it does not overflow. This is the
 // part of the scale that does so here: a power of two, which changes no rounding.
@@ -103,115 +36,212 @@ float ScaleOfQueries(float scale) {
   return std::isnormal(scale) && std::fabs(scale) < 1 ? std::ldexp(1.0F, std::ilogb(scale)) : 1;
 }
 
-// How the queries are cut, and where things lie in one worker's scratch, in floats.
-struct Plan {
-  explicit Plan(const AttentionArgs& args)
-      : packs(args.queries * args.heads > kMaxUnpackedRows * args.key_heads ||
-              !HasUnitStride(args.k) || !HasUnitStride(args.v)),
-        // An odd number of cache lines keeps the rows in different cache sets.
-        score_stride((DivideUp(args.keys, kPanelColumns) | 1) * kPanelColumns) {
-    const int64_t fitting = kScoreFloats / score_stride / kTileRows * kTileRows;
-    block_rows = std::clamp(fitting, kMinBlockRows, kMaxBlockRows);
-    blocks = DivideUp(args.queries, block_rows);
-    values = keys + (packs ? PackedSize(args.depth, args.keys) : 0);
-    scores = values + (packs ? PackedSize(args.keys, args.value_depth) : 0);
-    queries = scores + (std::min(block_rows, args.queries) * score_stride);
-    size = queries + (std::min(block_rows, args.queries) * DivideUp(args.depth, kPanelColumns) *
-                      kPanelColumns);
+// A unit is one head of keys of one sequence. Its rows run over the queries, and within each over
+// the heads that share those keys, so that the rows of a block have nearly the same window.
+class Job {
+ public:
+  explicit Job(const AttentionArgs& args)
+      : args_(args),
+        group_(args.heads / std::max<int64_t>(args.key_heads, 1)),
+        rows_(args.queries * group_),
+        units_(args.batch * args.key_heads),
+        worker_floats_(RoundUpTo(RowBlockScratch(args), kPanelColumns)),
+        query_scale_(ScaleOfQueries(args.scale)) {}
+
+  int64_t ScratchSize(int threads) const {
+    return (threads * worker_floats_) + (MostParts() > 1 ? units_ * MostParts() * PartFloats() : 0);
   }
 
-  bool packs;
-  int64_t score_stride;
-  int64_t block_rows = 0;
-  int64_t blocks = 0;
-  // The first cache line says which head is packed.
-  int64_t keys = kPanelColumns;
-  int64_t values = 0;
-  int64_t scores = 0;
-  int64_t queries = 0;
-  int64_t size = 0;
-};
+  void Run(float* scratch, ThreadPool* pool) const {
+    if (units_ == 0 || rows_ == 0 || args_.value_depth == 0) return;
+    int64_t longest = 0;
+    for (int64_t batch = 0; batch < args_.batch; ++batch)
+      longest = std::max(longest, Length(batch));
+    if (args_.window_before != kNoWindow && args_.window_before < longest) {
+      longest = std::min(longest, args_.window_before + args_.queries);
+    }
+    // A few rows take as long as reading the keys and values.
+    const int threads = ThreadsWorthUsing(
+        pool, static_cast<double>(units_ * std::max<int64_t>(rows_, 8)) *
+                  static_cast<double>(longest * (args_.depth + args_.value_depth)));
+    const auto own = [&](int worker) { return scratch + (worker * worker_floats_); };
 
-// Packs unless this worker's last task had the same keys and values.
-void PackHead(const Plan& plan, int64_t head, const StridedMatrix& keys,
-              const StridedMatrix& values, float* scratch) {
-  if (std::memcmp(scratch, &head, sizeof(head)) == 0) return;
-  std::memcpy(scratch, &head, sizeof(head));
-  PackB(keys, scratch + plan.keys);
-  PackB(values, scratch + plan.values);
-}
-
-// `product` lacks its sizes. `b` is read directly, unless it has been packed.
-void Multiply(GemmArgs product, const StridedMatrix& b, bool is_packed) {
-  product.n = b.n;
-  product.k = b.k;
-  if (is_packed) return Gemm(product);
-  for (int64_t row = 0; row < product.m; ++row) {
-    MultiplyRow(product.a + (row * product.a_stride), b, product.c + (row * product.c_stride));
+    if (rows_ > kMaxNarrowRows) {
+      const int64_t blocks = DivideUp(rows_, kMaxBlockRows);
+      const int64_t step = RoundUpTo(DivideUp(rows_, blocks), kPanelColumns);
+      return RunTasks(pool, threads, units_ * blocks, [&](int64_t task, int worker) {
+        const int64_t first = task % blocks * step;
+        RunWide(task / blocks, first, std::min(step, rows_ - first), own(worker));
+      });
+    }
+    const auto parts = static_cast<int64_t>(
+        std::bit_floor<uint64_t>(std::clamp<int64_t>(longest / kMinPartKeys, 1, MostParts())));
+    if (parts == 1) {
+      return RunTasks(pool, threads, units_, [&](int64_t unit, int worker) {
+        float* const part = own(worker) + worker_floats_ - PartFloats();
+        RunPart(unit, 0, 1, own(worker), part);
+        JoinParts(unit, 1, own(worker), part);
+      });
+    }
+    float* const shared = own(pool != nullptr ? pool->size() : 1);
+    RunTasks(pool, threads, units_ * parts, [&](int64_t task, int worker) {
+      RunPart(task / parts, task % parts, parts, own(worker), shared + (task * PartFloats()));
+    });
+    for (int64_t unit = 0; unit < units_; ++unit) {
+      JoinParts(unit, parts, own(0), shared + (unit * parts * PartFloats()));
+    }
   }
-}
 
-void AttendBlock(const AttentionArgs& args, const Plan& plan, int64_t task, float* scratch) {
-  const int64_t first = task % plan.blocks * plan.block_rows;
-  const int64_t rows = std::min(plan.block_rows, args.queries - first);
-  const int64_t head = task / plan.blocks % args.heads;
-  const int64_t batch = task / plan.blocks / args.heads;
-  const int64_t key_head = head / (args.heads / args.key_heads);
-  const StridedMatrix keys{args.k.Row(batch, key_head), args.depth, args.keys, args.k.column_stride,
-                           args.k.row_stride};
-  const StridedMatrix values{args.v.Row(batch, key_head), args.keys, args.value_depth,
-                             args.v.row_stride, args.v.column_stride};
-  if (plan.packs) PackHead(plan, (batch * args.key_heads) + key_head, keys, values, scratch);
+ private:
+  int64_t MostParts() const {
+    if (rows_ > kMaxNarrowRows || units_ == 0) return 1;
+    return std::clamp<int64_t>(kWantedTasks / units_, 1, kMaxParts);
+  }
 
-  const float early_scale = ScaleOfQueries(args.scale);
-  SIMD_DISPATCH(CopyScaledRows)(args.q.Row(batch, head, first), args.q.row_stride, rows, args.depth,
-                                early_scale, scratch + plan.queries);
-  float* scores = scratch + plan.scores;
-  Multiply({.m = rows,
-            .a = scratch + plan.queries,
-            .a_stride = args.depth,
-            .packed_b = scratch + plan.keys,
-            .c = scores,
-            .c_stride = plan.score_stride},
-           keys, plan.packs);
-  const auto weigh_row = SIMD_DISPATCH(WeighRow);
-  for (int64_t row = 0; row < rows && args.keys > 0; ++row) {
-    const auto row_of = [&](const auto& array) {
-      return array.data != nullptr ? array.Row(batch, head, first + row) : nullptr;
+  // A part leaves its rows' sums of values, then their largest scores, then their sums of weights.
+  int64_t PartFloats() const { return RoundUpTo(rows_ * (args_.value_depth + 2), kPanelColumns); }
+
+  int64_t Length(int64_t batch) const {
+    return args_.lengths.data != nullptr ? *args_.lengths.Row(batch, 0) : args_.keys;
+  }
+
+  // The keys that the query at `position` sees.
+  std::pair<int64_t, int64_t> Window(int64_t position, int64_t length) const {
+    // Beyond any length, and safe to add.
+    constexpr int64_t kFar = int64_t{1} << 61;
+    const auto reach = [=](int64_t keys) {
+      return keys == kNoWindow ? kFar : std::min(keys, kFar);
     };
-    weigh_row(args, args.scale / early_scale, row_of(args.keep), row_of(args.mask),
-              scores + (row * plan.score_stride));
+    return {std::clamp<int64_t>(position - reach(args_.window_before), 0, length),
+            std::clamp<int64_t>(position + reach(args_.window_after) + 1, 0, length)};
   }
-  Multiply({.m = rows,
-            .a = scores,
-            .a_stride = plan.score_stride,
-            .packed_b = scratch + plan.values,
-            .c = args.y.Row(batch, head, first),
-            .c_stride = args.y.row_stride},
-           values, plan.packs);
-}
+
+  void Describe(int64_t unit, int64_t first_row, int64_t count, RowBlock& block) const {
+    const int64_t batch = unit / args_.key_heads;
+    const int64_t key_head = unit % args_.key_heads;
+    const int64_t length = Length(batch);
+    constexpr int64_t kFarthestStart = int64_t{1} << 60;
+    const int64_t start = args_.starts.data != nullptr ? std::clamp(*args_.starts.Row(batch, 0),
+                                                                    -kFarthestStart, kFarthestStart)
+                                                       : length - args_.queries;
+    int64_t query = first_row / group_;
+    int64_t member = first_row % group_;
+    for (int64_t i = 0; i < count; ++i) {
+      const int64_t head = (key_head * group_) + member;
+      const auto row_of = [&](const auto& array) {
+        return array.data != nullptr ? array.Row(batch, head, query) : nullptr;
+      };
+      const auto [begin, end] = Window(start + query, length);
+      block.rows[i] = {row_of(args_.q),    row_of(args_.y), row_of(args_.keep),
+                       row_of(args_.mask), begin,           end};
+      block.softmax[i] = kNoKeyYet;
+      if (args_.sinks.data != nullptr) block.softmax[i] = {*args_.sinks.Row(batch, head), 1};
+      if (++member == group_) member = 0, ++query;
+    }
+    block.args = &args_;
+    block.k = args_.k.Row(batch, key_head);
+    block.v = args_.v.Row(batch, key_head);
+    block.begin = block.rows[0].begin;
+    block.end = block.rows[count - 1].end;
+    block.query_scale = query_scale_;
+    block.score_scale = args_.scale / query_scale_;
+    block.least_power = length >= kLongRow ? kLeastPowerInLongRow : kLeastPower;
+    block.count = count;
+  }
+
+  bool OutsideMayWeigh(float largest) const {
+    return args_.fills_outside_window && !(largest > kHidingFill / 2);
+  }
+
+  void RunWide(int64_t unit, int64_t first_row, int64_t count, float* scratch) const {
+    if (count <= 0) return;
+    RowBlock block;
+    Describe(unit, first_row, count, block);
+    const uint64_t doubtful = block.begin < block.end ? AttendWide(block, scratch) : UINT64_MAX;
+    for (int64_t i = 0; i < count; ++i) {
+      if ((doubtful >> i & 1) != 0 || OutsideMayWeigh(block.softmax[i].largest)) {
+        RunCarefully(unit, first_row + i, scratch);
+      }
+    }
+  }
+
+  void RunPart(int64_t unit, int64_t index, int64_t parts, float* scratch, float* part) const {
+    RowBlock block;
+    Describe(unit, 0, rows_, block);
+    const int64_t step = RoundUpTo(DivideUp(block.end - block.begin, parts), kPanelColumns);
+    block.begin += index * step;
+    block.end = std::min(block.end, block.begin + step);
+    // Sinks count once.
+    if (index > 0) std::fill_n(block.softmax, rows_, kNoKeyYet);
+    AttendNarrow(block, {}, scratch, part);
+    for (int64_t row = 0; row < rows_; ++row) {
+      part[(rows_ * args_.value_depth) + row] = block.softmax[row].largest;
+      part[(rows_ * (args_.value_depth + 1)) + row] = block.softmax[row].sum;
+    }
+  }
+
+  void JoinParts(int64_t unit, int64_t parts, float* scratch, const float* first_part) const {
+    const int64_t depth = args_.value_depth;
+    const int64_t stride = PartFloats();
+    for (int64_t row = 0; row < rows_; ++row) {
+      const float* const largests = first_part + (rows_ * depth) + row;
+      float largest = largests[0];
+      for (int64_t i = 1; i < parts; ++i) largest = std::max(largest, largests[i * stride]);
+      float factors[kMaxParts];
+      float sum = 0;
+      for (int64_t i = 0; i < parts; ++i) {
+        factors[i] = std::exp(largests[i * stride] - largest);
+        sum += factors[i] * largests[(i * stride) + rows_];
+      }
+      float* const y = args_.y.Row(
+          unit / args_.key_heads, (unit % args_.key_heads * group_) + (row % group_), row / group_);
+      std::fill_n(y, depth, 0.0F);
+      for (int64_t i = 0; i < parts; ++i) {
+        const float* const sums = first_part + (i * stride) + (row * depth);
+        const float factor = factors[i] / sum;
+        for (int64_t j = 0; j < depth; ++j) y[j] += sums[j] * factor;
+      }
+      int not_finite = 0;
+      for (int64_t j = 0; j < depth; ++j) not_finite |= static_cast<int>(y[j] * 0 != 0);
+      if (not_finite != 0 || OutsideMayWeigh(largest)) RunCarefully(unit, row, scratch);
+    }
+  }
+
+  // A result may be spoilt by a key that only its neighbours see, or by a sum that overflows before
+  // it is divided. Alone, and with smaller weights, the row meets neither.
+  [[gnu::noinline]] void RunCarefully(int64_t unit, int64_t row, float* scratch) const {
+    RowBlock block;
+    Describe(unit, row, 1, block);
+    if (args_.fills_outside_window) {
+      block.begin = 0;
+      block.end = Length(unit / args_.key_heads);
+    }
+    float* const y = block.rows[0].y;
+    const int64_t keys = std::max<int64_t>(block.end - block.begin, 0);
+    const float weight_scale = 1 / static_cast<float>(std::bit_ceil<uint64_t>(keys));
+    AttendNarrow(block, {weight_scale, args_.fills_outside_window}, scratch, y);
+    const float sum = block.softmax[0].sum * weight_scale;
+    const bool is_zero =
+        keys == 0 || (args_.zeroes_nan && !(sum > 0)) || (args_.zeroes_masked_rows && sum == 0);
+    for (int64_t j = 0; j < args_.value_depth; ++j) y[j] = is_zero ? 0 : y[j] / sum;
+  }
+
+  const AttentionArgs& args_;
+  int64_t group_;
+  int64_t rows_;
+  int64_t units_;
+  int64_t worker_floats_;
+  float query_scale_;
+};
 
 }  // namespace
 
 int64_t AttentionScratchSize(const AttentionArgs& args, int threads) {
-  return Plan(args).size * threads;
+  return Job(args).ScratchSize(threads);
 }
 
 void Attention(const AttentionArgs& args, float* scratch, ThreadPool* pool) {
-  const Plan plan(args);
-  const int workers = pool != nullptr ? pool->size() : 1;
-  for (int worker = 0; worker < workers; ++worker) {
-    std::memset(scratch + (worker * plan.size), 0xff, sizeof(int64_t));
-  }
-  // A few rows take as long as reading the keys and values.
-  const double work =
-      static_cast<double>(args.batch * args.heads * std::max<int64_t>(args.queries, 4)) *
-      static_cast<double>(args.keys * (args.depth + args.value_depth));
-  RunTasks(pool, ThreadsWorthUsing(pool, work), args.batch * args.heads * plan.blocks,
-           [&](int64_t task, int worker) {
-             AttendBlock(args, plan, task, scratch + (worker * plan.size));
-           });
+  Job(args).Run(scratch, pool);
 }
 
 }  // namespace openatc
-#endif

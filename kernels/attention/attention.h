@@ -63,6 +63,8 @@ struct AttentionArgs {
   float fill = 0;
   // Weights that would be NaN, as those of a row masked by -inf are, become 0.
   bool zeroes_nan = false;
+  // A row whose scores are all -inf gives zeros, and any other NaN stays.
+  bool zeroes_masked_rows = false;
 };
 
 // In floats. The pointers in `args` do not count.

@@ -1,61 +1,162 @@
 #include "kernels/gemm/row_product.h"
 
 #include <algorithm>
+#include <array>
 
+#include "kernels/gemm/gemm_core.h"
 #include "kernels/simd/simd.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/gemm/row_product.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/simd/vector-inl.h"
+#include "kernels/simd/shuffle-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
 namespace {
 
-// Each column of `b` is contiguous. Several at once keep the multipliers busy.
-template <int kColumns>
-HWY_INLINE void DotProducts(const float* a, const float* b, int64_t k, int64_t stride, float* c) {
-  Floats sums[kColumns];
-  for (Floats& sum : sums) sum = Splat(0.0F);
-  ForVectors(k, [&](int64_t i, auto lanes) HWY_ATTR {
-    const Floats x = lanes.Load(a + i);
+constexpr int kMaxRows = 4;
+// The lines of `b`, its rows or columns, that are read side by side.
+constexpr int kLines = HWY_TARGET == HWY_AVX2 ? 2 : 4;
+// A line is fetched this many lines ahead, where lines are too short for the hardware to do it.
+constexpr int64_t kLinesAhead = 16;
+
+HWY_INLINE void PrefetchAhead(const float* place, int64_t stride) {
+  PrefetchToL2(reinterpret_cast<uintptr_t>(place) + (kLinesAhead * stride * sizeof(float)));
+}
+
+// For each row, the products with kColumns contiguous columns, added up until each column has an
+// equal share of the lanes.
+template <int kRows, int kColumns>
+HWY_INLINE std::array<Floats, kRows> Dots(const FewRows& rows, const StridedMatrix& b,
+                                          const float* column) {
+  std::array<Floats, kRows> totals;
+  if constexpr (kColumns > kLines) {
+    totals = Dots<kRows, kColumns / 2>(rows, b, column);
+    const auto later = Dots<kRows, kColumns / 2>(rows, b, column + (kColumns / 2 * b.n_stride));
+    for (int r = 0; r < kRows; ++r) totals[r] = PairSums(totals[r], later[r]);
+  } else {
+    Floats sums[kRows][kColumns];
+#pragma GCC unroll 16
+    for (int i = 0; i < kRows * kColumns; ++i) sums[i / kColumns][i % kColumns] = Splat(0);
+    ForVectors(b.k, [&](int64_t i, auto lanes) HWY_ATTR {
+      Floats weights[kColumns];
 #pragma GCC unroll 4
-    for (int j = 0; j < kColumns; ++j) {
-      sums[j] = hn::MulAdd(x, lanes.Load(b + (j * stride) + i), sums[j]);
+      for (int j = 0; j < kColumns; ++j) {
+        PrefetchAhead(column + (j * b.n_stride) + i, b.n_stride);
+        weights[j] = lanes.Load(column + (j * b.n_stride) + i);
+      }
+#pragma GCC unroll 4
+      for (int r = 0; r < kRows; ++r) {
+        const Floats x = lanes.Load(rows.a + (r * rows.a_stride) + i);
+#pragma GCC unroll 4
+        for (int j = 0; j < kColumns; ++j) sums[r][j] = hn::MulAdd(x, weights[j], sums[r][j]);
+      }
+    });
+#pragma GCC unroll 4
+    for (int r = 0; r < kRows; ++r) {
+      totals[r] = sums[r][0];
+      if constexpr (kColumns > 1) totals[r] = PairSums(totals[r], sums[r][1]);
+      if constexpr (kColumns > 2) totals[r] = PairSums(totals[r], PairSums(sums[r][2], sums[r][3]));
     }
-  });
-#pragma GCC unroll 4
-  for (int j = 0; j < kColumns; ++j) c[j] = SumLanes(sums[j]);
-}
-
-// Each row of `b` is contiguous. Several at once spare loads and stores of `c`.
-template <int kRows>
-HWY_INLINE void AddScaledRows(const float* a, const float* b, int64_t n, int64_t stride, float* c) {
-  Floats factors[kRows];
-  for (int i = 0; i < kRows; ++i) factors[i] = Splat(a[i]);
-  ForVectors(n, [&](int64_t j, auto lanes) HWY_ATTR {
-    Floats sum = factors[0] * lanes.Load(b + j);
-#pragma GCC unroll 8
-    for (int i = 1; i < kRows; ++i)
-      sum = hn::MulAdd(factors[i], lanes.Load(b + (i * stride) + j), sum);
-    lanes.Store(lanes.Load(c + j) + sum, c + j);
-  });
-}
-
-void MultiplyRow(const float* a, const StridedMatrix& b, float* c) {
-  if (b.k_stride == 1 && (b.n_stride != 1 || b.n == 1)) {
-    int64_t j = 0;
-    for (; j + 4 <= b.n; j += 4)
-      DotProducts<4>(a, b.data + (j * b.n_stride), b.k, b.n_stride, c + j);
-    for (; j < b.n; ++j) DotProducts<1>(a, b.data + (j * b.n_stride), b.k, b.n_stride, c + j);
-    return;
   }
-  std::fill_n(c, b.n, 0.0F);
-  int64_t i = 0;
-  for (; i + 8 <= b.k; i += 8)
-    AddScaledRows<8>(a + i, b.data + (i * b.k_stride), b.n, b.k_stride, c);
-  for (; i < b.k; ++i) AddScaledRows<1>(a + i, b.data + (i * b.k_stride), b.n, b.k_stride, c);
+  return totals;
+}
+
+template <int kRows>
+[[gnu::flatten]] void MultiplyByColumns(FewRows rows, StridedMatrix b) {
+  int64_t j = 0;
+  for (; j + kLanes <= b.n; j += kLanes) {
+    const auto sums = Dots<kRows, kLanes>(rows, b, b.data + (j * b.n_stride));
+#pragma GCC unroll 4
+    for (int r = 0; r < kRows; ++r) {
+      float* c = rows.c + (r * rows.c_stride) + j;
+      StoreFloats(rows.adds ? LoadFloats(c) + sums[r] : sums[r], c);
+    }
+  }
+  for (; j < b.n; ++j) {
+    const auto sums = Dots<kRows, 1>(rows, b, b.data + (j * b.n_stride));
+#pragma GCC unroll 4
+    for (int r = 0; r < kRows; ++r) {
+      float& c = rows.c[(r * rows.c_stride) + j];
+      c = rows.adds ? c + SumLanes(sums[r]) : SumLanes(sums[r]);
+    }
+  }
+}
+
+// Adds the products with the rows of `b` from `first` to `end`, for kVectors from `column`.
+template <int kRows, int kVectors, typename Lanes>
+HWY_INLINE void AddScaledRows(const FewRows& rows, const StridedMatrix& b, int64_t first,
+                              int64_t end, int64_t column, Lanes lanes) {
+  Floats sums[kRows][kVectors];
+#pragma GCC unroll 16
+  for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = Splat(0);
+  for (int64_t k = first; k < end; ++k) {
+    Floats weights[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      const float* from = b.data + (k * b.k_stride) + column + (v * kLanes);
+      PrefetchAhead(from, b.k_stride);
+      weights[v] = lanes.Load(from);
+    }
+#pragma GCC unroll 4
+    for (int r = 0; r < kRows; ++r) {
+      const Floats x = Splat(rows.a[(r * rows.a_stride) + k]);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(x, weights[v], sums[r][v]);
+    }
+  }
+#pragma GCC unroll 16
+  for (int i = 0; i < kRows * kVectors; ++i) {
+    float* c = rows.c + (i / kVectors * rows.c_stride) + column + (i % kVectors * kLanes);
+    lanes.Store(lanes.Load(c) + sums[i / kVectors][i % kVectors], c);
+  }
+}
+
+template <int kRows>
+[[gnu::flatten]] void MultiplyByRows(FewRows rows, StridedMatrix b) {
+  for (int r = 0; r < kRows && !rows.adds; ++r) {
+    std::fill_n(rows.c + (r * rows.c_stride), b.n, 0.0F);
+  }
+  // Few enough rows at a time that long ones are still read nearly in order.
+  for (int64_t first = 0; first < b.k; first += kLinesAhead) {
+    const int64_t end = std::min(b.k, first + kLinesAhead);
+    int64_t column = 0;
+    for (; column + (kLines * kLanes) <= b.n; column += kLines * kLanes) {
+      AddScaledRows<kRows, kLines>(rows, b, first, end, column, AllLanes());
+    }
+    ForVectors(b.n - column, [&](int64_t j, auto lanes) HWY_ATTR {
+      AddScaledRows<kRows, 1>(rows, b, first, end, column + j, lanes);
+    });
+  }
+}
+
+void MultiplyByElements(FewRows rows, StridedMatrix b) {
+  for (int64_t i = 0; i < rows.count * b.n; ++i) {
+    const int64_t r = i / b.n;
+    const int64_t j = i % b.n;
+    float& c = rows.c[(r * rows.c_stride) + j];
+    if (!rows.adds) c = 0;
+    for (int64_t k = 0; k < b.k; ++k) {
+      c += rows.a[(r * rows.a_stride) + k] * b.data[(k * b.k_stride) + (j * b.n_stride)];
+    }
+  }
+}
+
+void MultiplyRows(const FewRows& rows, const StridedMatrix& b) {
+  static constexpr std::array kByColumns = {MultiplyByColumns<1>, MultiplyByColumns<2>,
+                                            MultiplyByColumns<3>, MultiplyByColumns<4>};
+  static constexpr std::array kByRows = {MultiplyByRows<1>, MultiplyByRows<2>, MultiplyByRows<3>,
+                                         MultiplyByRows<4>};
+  const bool has_whole_columns = b.k_stride == 1 && (b.n_stride != 1 || b.n == 1);
+  if (!has_whole_columns && b.n_stride != 1) return MultiplyByElements(rows, b);
+  for (int64_t first = 0; first < rows.count; first += kMaxRows) {
+    FewRows part = rows;
+    part.a += first * rows.a_stride;
+    part.c += first * rows.c_stride;
+    const int64_t count = std::min<int64_t>(kMaxRows, rows.count - first);
+    (has_whole_columns ? kByColumns : kByRows)[count - 1](part, b);
+  }
 }
 
 }  // namespace
@@ -65,8 +166,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace openatc {
 
-void MultiplyRow(const float* a, const StridedMatrix& b, float* c) {
-  SIMD_DISPATCH(MultiplyRow)(a, b, c);
+void MultiplyRows(const FewRows& rows, const StridedMatrix& b) {
+  SIMD_DISPATCH(MultiplyRows)(rows, b);
 }
 
 }  // namespace openatc

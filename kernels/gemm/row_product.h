@@ -1,4 +1,4 @@
-// The product of one row and a matrix that is not packed.
+// The product of a few rows and a matrix that is not packed.
 #pragma once
 
 #include <cstdint>
@@ -7,10 +7,23 @@
 
 namespace openatc {
 
-// With this few rows, reading a matrix once for each costs less than packing it.
+// With this few rows, reading a matrix as it lies costs less than packing it.
 inline constexpr int64_t kMaxUnpackedRows = 2;
 
-// c = a * b, for `a` of b.k floats and `c` of b.n. One of the strides of `b` must be 1.
-void MultiplyRow(const float* a, const StridedMatrix& b, float* c);
+struct FewRows {
+  int64_t count = 1;
+  const float* a = nullptr;  // count x b.k
+  int64_t a_stride = 0;
+  float* c = nullptr;  // count x b.n
+  int64_t c_stride = 0;
+  bool adds = false;  // to what `c` holds
+};
+
+// c = a * b. Fast when one of the strides of `b` is 1.
+void MultiplyRows(const FewRows& rows, const StridedMatrix& b);
+
+inline void MultiplyRow(const float* a, const StridedMatrix& b, float* c) {
+  MultiplyRows({.a = a, .c = c}, b);
+}
 
 }  // namespace openatc

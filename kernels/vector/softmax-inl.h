@@ -27,16 +27,21 @@ template <typename Value>
   return hn::GetLane(hn::MaxOfLanes(FloatTag(), hn::Max(even, odd)));
 }
 
+// e^(x - largest), or 0 if that is under 2^least_power.
+HWY_INLINE Floats WeightOf(Floats x, Floats largest, float least_power) {
+  // Cheaper than Exp, and the product rounds no worse than the difference does.
+  const Floats power = (x - largest) * Splat(std::numbers::log2e_v<float>);
+  const auto vanishes = hn::Lt(power, Splat(least_power));
+  return Exp2InRange(hn::IfThenElse(vanishes, Splat(kExponentOfZero), power));
+}
+
 // The sum of e^(x[i] - largest). With `kStore`, the terms go to `y`. Those under 2^least_power
 // count as 0; by default, that is only what no float can hold.
 template <bool kStore>
 HWY_INLINE float SumOfExponentials(const float* x, float* y, int64_t count, float largest,
                                    float least_power = -151) {
   return static_cast<float>(SumOf(count, [&](int64_t i, auto lanes) HWY_ATTR {
-    // Cheaper than Exp, and the product rounds no worse than the difference does.
-    const Floats power = (lanes.Load(x + i) - Splat(largest)) * Splat(std::numbers::log2e_v<float>);
-    const auto vanishes = hn::Lt(power, Splat(least_power));
-    const Floats term = Exp2InRange(hn::IfThenElse(vanishes, Splat(kExponentOfZero), power));
+    const Floats term = WeightOf(lanes.Load(x + i), Splat(largest), least_power);
     if constexpr (kStore) lanes.Store(term, y + i);
     return term;
   }));

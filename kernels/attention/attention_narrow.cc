@@ -1,0 +1,103 @@
+// A step of decoding is bound by reading the cache, so each block of it is read once for all rows.
+#include <algorithm>
+#include <cstdint>
+
+#include "kernels/attention/row_block.h"
+#include "kernels/gemm/row_product.h"
+#include "kernels/simd/simd.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/attention/attention_narrow.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/attention/scores-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace openatc::HWY_NAMESPACE {
+namespace {
+
+// Turns the products of one row with the keys from `first` into scores. Returns the largest.
+[[gnu::flatten]] float ScoreRow(const RowBlock& block, const QueryRow& row, bool fills_outside,
+                                int64_t first, int64_t keys, float* scores) {
+  const AttentionArgs& args = *block.args;
+  const Floats begin = Splat(static_cast<float>(row.begin - first));
+  const Floats end = Splat(static_cast<float>(row.end - first));
+  return LargestOf(keys, [&](int64_t i, auto lanes) HWY_ATTR {
+    Floats score = lanes.Load(scores + i) * Splat(block.score_scale);
+    if (args.softcap != 0) score = SoftCapped(score, args.softcap);
+    if (row.keep != nullptr) {
+      score = KeptOr(
+          args.keep.column_stride != 0 ? LoadBools(row.keep + first + i, lanes) : Splat(*row.keep),
+          score, args.fill);
+    }
+    const Floats place = hn::Iota(FloatTag(), 0) + Splat(static_cast<float>(i));
+    const auto is_seen = hn::And(hn::Ge(place, begin), hn::Lt(place, end));
+    if (fills_outside) score = hn::IfThenElse(is_seen, score, Splat(args.fill));
+    if (row.mask != nullptr) {
+      score += args.mask.column_stride != 0 ? lanes.Load(row.mask + first + i) : Splat(*row.mask);
+    }
+    if (!fills_outside) score = hn::IfThenElse(is_seen, score, Splat(-kInfinity));
+    lanes.Store(score, scores + i);
+    return score;
+  });
+}
+
+void AttendNarrow(RowBlock& block, const NarrowOptions& options, float* scratch, float* sums) {
+  const AttentionArgs& args = *block.args;
+  float* const scores = scratch;
+  float* const queries = scores + (block.count * kKeyBlock);
+  for (int64_t row = 0; row < block.count; ++row) {
+    std::copy_n(block.rows[row].q, args.depth, queries + (row * args.depth));
+  }
+  ScaleRow(queries, block.count * args.depth, block.query_scale);
+  std::fill_n(sums, block.count * args.value_depth, 0.0F);
+
+  for (int64_t first = block.begin; first < block.end; first += kKeyBlock) {
+    const int64_t keys = std::min(kKeyBlock, block.end - first);
+    MultiplyRows({.count = block.count,
+                  .a = queries,
+                  .a_stride = args.depth,
+                  .c = scores,
+                  .c_stride = kKeyBlock},
+                 {block.k + (first * args.k.row_stride), args.depth, keys, args.k.column_stride,
+                  args.k.row_stride});
+    for (int64_t row = 0; row < block.count; ++row) {
+      float* const weights = scores + (row * kKeyBlock);
+      RunningSoftmax& softmax = block.softmax[row];
+      const float largest = std::max(
+          softmax.largest,
+          ScoreRow(block, block.rows[row], options.fills_outside_window, first, keys, weights));
+      const Floats origin = OriginOf(Splat(largest));
+      if (largest != softmax.largest) {
+        const float factor =
+            hn::GetLane(WeightOf(Splat(softmax.largest), origin, block.least_power));
+        ScaleRow(sums + (row * args.value_depth), args.value_depth, factor);
+        softmax = {largest, softmax.sum * factor};
+      }
+      softmax.sum +=
+          SumOfExponentials<true>(weights, weights, keys, hn::GetLane(origin), block.least_power);
+      if (options.weight_scale != 1) ScaleRow(weights, keys, options.weight_scale);
+    }
+    MultiplyRows({.count = block.count,
+                  .a = scores,
+                  .a_stride = kKeyBlock,
+                  .c = sums,
+                  .c_stride = args.value_depth,
+                  .adds = true},
+                 {block.v + (first * args.v.row_stride), keys, args.value_depth, args.v.row_stride,
+                  args.v.column_stride});
+  }
+}
+
+}  // namespace
+}  // namespace openatc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace openatc {
+
+void AttendNarrow(RowBlock& block, const NarrowOptions& options, float* scratch, float* sums) {
+  SIMD_DISPATCH(AttendNarrow)(block, options, scratch, sums);
+}
+
+}  // namespace openatc
+#endif
