@@ -114,6 +114,7 @@ case $command in
   bench)
     set_up
     set_up_python "$root/bench/requirements.txt"
+    [[ ${1:-} != language ]] || set_up_python "$root/bench/language/requirements.txt"
     build_targets >&2
     exec python -m bench "$@"
     ;;

@@ -15,6 +15,7 @@ from bench.errors import BenchError
 from bench.export.files import REPOSITORY
 from bench.footprint import memory_report
 from bench.free_shapes import shapes_report
+from bench.language.report import language_report
 from bench.networks import HEADLINE, NETWORKS, QUANTIZED
 from bench.precision import contests_of, precision_report, time_contest
 from bench.report import Report, hardware, write_report
@@ -28,6 +29,7 @@ PAGE = REPOSITORY / "docs" / "performance.md"
 DESCRIPTION = """\
 speed    time one run of each network on each engine (the default)
 startup  time compiling, loading and the first result
+language time a prompt and a token of SmolLM2, against llama.cpp and ONNX Runtime GenAI
 serve    time MiniLM under concurrent callers, at mixed lengths
 calls    time a call from Python, on a model with next to nothing to compute
 shapes   time free dims against fixed ones, and a change of shape
@@ -44,6 +46,7 @@ export   make the networks' files and print their folders"""
 DEFAULTS = {
     "speed": (HEADLINE, [OURS, REFERENCE, OPENVINO, "mnn", "ncnn"], [1, 2]),
     "startup": (["resnet50", "bert"], [OURS, REFERENCE, PREOPTIMISED, OPENVINO], [2]),
+    "language": (["resnet18"], [OURS], [1, 2]),
     "serve": (["minilm"], [OURS, REFERENCE], [2]),
     "calls": (["resnet18"], [OURS, REFERENCE], [1]),
     "shapes": (["resnet18", "mobilenetv2", "minilm"], [OURS], [2]),
@@ -123,7 +126,7 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     ]
     if options.command == "serve" and options.models not in (None, ["minilm"], ["bert"]):
         parser.error("serve sends token batches; give --models=minilm or --models=bert")
-    if options.command in ("calls", "scale") and options.models:
+    if options.command in ("calls", "scale", "language") and options.models:
         parser.error(f"{options.command} makes its own models; leave out --models")
     if not options.engines:
         parser.error("none of these engines runs any of these networks")
@@ -142,6 +145,8 @@ def measure(options: argparse.Namespace) -> tuple[Report, bool]:
     engines, rounds, fixed = options.engines, options.rounds, not options.free_dims
     if options.command == "serve":
         return serving_report(options.networks[0], engines, options.threads[0], rounds), True
+    if options.command == "language":
+        return language_report(options.threads, rounds), True
     if options.command == "calls":
         return calls_report(engines, options.threads[0], rounds), True
     if options.command == "shapes":

@@ -11,8 +11,9 @@ import signal
 import statistics
 import time
 from collections.abc import Callable
+from functools import partial
 from multiprocessing.connection import Connection
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
 
 import numpy as np
 
@@ -24,6 +25,7 @@ from bench.tensors import Array, Run
 
 Arguments = ParamSpec("Arguments")
 Reply = TypeVar("Reply")
+Host = TypeVar("Host")
 
 REPLY_LIMIT_SECONDS = 900
 WARM_UP_SECONDS = 0.05
@@ -81,7 +83,7 @@ class Hosted:
         return times
 
 
-def serve(pipe: Connection, engine: str, job: Job) -> None:
+def serve(pipe: Connection, make_host: Callable[[], object]) -> None:
     # A stopped process cannot notice that its parent is gone, so the kernel has to end it.
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     os.dup2(2, 1)  # Some engines print, and standard output is for the results.
@@ -89,21 +91,23 @@ def serve(pipe: Connection, engine: str, job: Job) -> None:
     while True:
         method, arguments, keywords = pipe.recv()
         try:
-            hosted = hosted or Hosted(engine, job)
+            hosted = hosted or make_host()
             pipe.send(method(hosted, *arguments, **keywords))
         except Exception as error:  # Each engine has exception types of its own.
             pipe.send(BenchError(f"{type(error).__name__}: {error}"))
 
 
-class Worker:
-    def __init__(self, engine: str, job: Job) -> None:
+class Remote(Generic[Host]):
+    """An object in a process of its own."""
+
+    def __init__(self, make_host: Callable[[], Host]) -> None:
         context = multiprocessing.get_context("spawn")
         self._pipe, far_end = context.Pipe()
-        self._process = context.Process(target=serve, args=(far_end, engine, job), daemon=True)
+        self._process = context.Process(target=serve, args=(far_end, make_host), daemon=True)
         self._process.start()
         far_end.close()
 
-    def __enter__(self) -> "Worker":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -113,7 +117,7 @@ class Worker:
 
     def call(
         self,
-        method: Callable[Concatenate[Hosted, Arguments], Reply],
+        method: Callable[Concatenate[Host, Arguments], Reply],
         *arguments: Arguments.args,
         **keywords: Arguments.kwargs,
     ) -> Reply:
@@ -138,6 +142,11 @@ class Worker:
     def _signal(self, number: signal.Signals) -> None:
         if self._process.pid is not None and self._process.is_alive():
             os.kill(self._process.pid, number)
+
+
+class Worker(Remote[Hosted]):
+    def __init__(self, engine: str, job: Job) -> None:
+        super().__init__(partial(Hosted, engine, job))
 
 
 def answers_of(engine: str, job: Job, scenario: Scenario, threads: int) -> list[Array]:

@@ -3,12 +3,14 @@
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 from bench.errors import BenchError
 from bench.export.files import REPOSITORY, cache_root
 
 REQUIREMENTS = Path(__file__).with_name("requirements.txt")
+BUILDER_REQUIREMENTS = Path(__file__).with_name("builder_requirements.txt")
 CONDA_PACKAGES = ["python=3.11", "pip", "pytorch-cpu", "torchvision", "libblas=*=*openblas"]
 
 
@@ -23,18 +25,31 @@ def run_tool(*command: str | Path, folder: Path = REPOSITORY) -> None:
         raise BenchError(f"`{' '.join(words)}` exited with {done.returncode}:\n{ending}")
 
 
-def export_program(name: str) -> Path:
-    """A program of the export environment, which is set up first if it is missing or outdated."""
-    prefix = cache_root() / "export-env"
+def ensure_environment(name: str, requirements: Path, create: Callable[[Path], None]) -> Path:
+    """The folder of its programs. It is set up first if it is missing or outdated."""
+    prefix = cache_root() / name
     python = prefix / "bin" / "python"
-    installed = prefix / REQUIREMENTS.name
-    if not installed.exists() or installed.read_text() != REQUIREMENTS.read_text():
-        print(f"Installing torch and the exporters in {prefix}", file=sys.stderr)
+    installed = prefix / requirements.name
+    if not installed.exists() or installed.read_text() != requirements.read_text():
+        print(f"Installing the exporters in {prefix}", file=sys.stderr)
         if not python.exists():
-            create_environment(prefix)
-        run_tool(python, "-m", "pip", "install", "-r", REQUIREMENTS)
-        shutil.copyfile(REQUIREMENTS, installed)
-    return prefix / "bin" / name
+            create(prefix)
+        run_tool(python, "-m", "pip", "install", "-r", requirements)
+        shutil.copyfile(requirements, installed)
+    return python.parent
+
+
+def export_program(name: str) -> Path:
+    return ensure_environment("export-env", REQUIREMENTS, create_environment) / name
+
+
+def builder_python() -> Path:
+    """ONNX Runtime GenAI's builder needs a newer transformers, so it has a layer of its own."""
+
+    def create(prefix: Path) -> None:
+        run_tool(export_program("python"), "-m", "venv", "--system-site-packages", prefix)
+
+    return ensure_environment("builder-env", BUILDER_REQUIREMENTS, create) / "python"
 
 
 def create_environment(prefix: Path) -> None:

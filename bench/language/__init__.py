@@ -1,0 +1,1 @@
+"""A language model, against the engines that are made for those."""
