@@ -108,6 +108,27 @@ Status CheckInputCount(const ListedOperator& op, size_t count) {
       .Fix("give attributes by name");
 }
 
+// The number of values of the lists that this attribute counts, or 1 if the call does not tell.
+int64_t ListLength(const OpDef& def, const OperatorCall& call, const std::string& attribute) {
+  const Attribute* given = call.attrs.Find(attribute);
+  if (given != nullptr) return given->kind() == AttrKind::kInt ? given->Int() : 1;
+  const int64_t lists =
+      llvm::count_if(def.inputs, [&](const PortDef& port) { return port.count == attribute; });
+  if (lists > 0) return (std::ssize(call.inputs) - (std::ssize(def.inputs) - lists)) / lists;
+  const AttrDef* declared = def.FindAttr(attribute);
+  return declared != nullptr && declared->default_value ? declared->default_value->Int() : 1;
+}
+
+int OutputCount(const OpDef& def, const OperatorCall& call) {
+  constexpr int64_t kLongestList = 65535;  // a longer one fails as one that does not fit
+  int64_t count = DefaultOutputCount(def);
+  for (const PortDef& port : def.outputs) {
+    if (port.count.empty()) continue;
+    count += std::clamp<int64_t>(ListLength(def, call, port.count), 0, kLongestList) - 1;
+  }
+  return static_cast<int>(count);
+}
+
 Result<onnx::ModelProto> MakeModel(const ListedOperator& op, const OperatorCall& call) {
   RETURN_IF_ERROR(CheckInputCount(op, call.inputs.size()));
   onnx::ModelProto model;
@@ -132,7 +153,7 @@ Result<onnx::ModelProto> MakeModel(const ListedOperator& op, const OperatorCall&
     input.set_name(node.input(i));
     input.mutable_type()->mutable_tensor_type()->set_elem_type(onnx::TensorProto::FLOAT);
   }
-  const int num_outputs = call.num_outputs > 0 ? call.num_outputs : DefaultOutputCount(op.def);
+  const int num_outputs = call.num_outputs > 0 ? call.num_outputs : OutputCount(op.def, call);
   for (int i = 0; i < num_outputs; ++i) {
     *node.add_output() = ValueName(op.def.outputs, i, "out");
     onnx::ValueInfoProto& output = *graph.add_output();

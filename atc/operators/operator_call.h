@@ -15,7 +15,7 @@ struct OperatorCall {
   std::vector<std::optional<Type>> inputs;    // nothing for one that is left out
   Attributes attrs;                           // an element type is ONNX's number
   std::map<std::string, std::string> graphs;  // attributes, each a serialised GraphProto
-  int num_outputs = 0;                        // 0 for DefaultOutputCount
+  int num_outputs = 0;                        // 0 for as many as the operator implies
 };
 
 // Those that are not optional, or else all. A dynamic port counts once.
