@@ -12,7 +12,7 @@ from openatc import _core
 from openatc._errors import raise_with_code
 from openatc._python_ops import load_operators
 
-__all__ = ["load_library", "loaded_libraries"]
+__all__ = ["load_library", "loaded_libraries", "loaded_operators"]
 
 _lock = threading.RLock()
 _loaded: tuple[str, ...] = ()
@@ -44,6 +44,12 @@ def load_library(path: str | os.PathLike[str]) -> None:
         else:
             _core.load_library(os.fsencode(real_path))
         _loaded = (*(other for other in _loaded if other != real_path), real_path)
+
+
+def loaded_operators() -> dict[str, tuple[str, ...]]:
+    """The name of each operator that is not built in, with the devices that it has kernels for."""
+    operators = sorted(_core.operators(), key=lambda op: op.precedence, reverse=True)
+    return {op.name: tuple(op.devices) for op in operators if op.is_loaded}
 
 
 def loaded_libraries() -> list[str]:

@@ -95,14 +95,14 @@ def test_the_manuals_cmake_file_links_dali(install_prefix, tmp_path):
     np.save(tmp_path / "images.npy", IMAGES)
     script = """
 import numpy as np
-from openatc import ops, plugin_manager
+from nvidia.dali import ops, plugin_manager
 plugin_manager.load_library("build/libnormalize.so")
-np.save("planes.npy", ops.NormalizeImage(np.load("images.npy"), mean=0))
+np.save("planes.npy", ops.NormalizeImage(mean=0)(np.load("images.npy")))
 """
     env = os.environ | {
         "ASCEND_CUSTOM_OPP_PATH": "",
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-        "PYTHONPATH": str(install_prefix / "python"),
+        "PYTHONPATH": f"{install_prefix}/python:{install_prefix}/share/openatc/vendors/dali",
         "CMAKE_CXX_COMPILER_LAUNCHER": shutil.which("ccache") or "",
         "CCACHE_BASEDIR": str(tmp_path.parent),
     }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "dali/openatc/generation.h"
 #include "openatc/half_types.h"
 #include "openatc/interface_version.h"
 
@@ -20,7 +21,7 @@
   name(name&&) = delete;                 \
   name& operator=(name&&) = delete
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 
 using std::array;
 using std::shared_ptr;
@@ -42,4 +43,4 @@ DALI_HOST_DEV constexpr Total div_ceil(Total total, Grain grain) {
   return (total + static_cast<Total>(grain) - 1) / static_cast<Total>(grain);
 }
 
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

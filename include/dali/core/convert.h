@@ -7,7 +7,7 @@
 
 #include "dali/core/common.h"
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 
 template <typename T>
 DALI_HOST_DEV constexpr T clamp(const T& value, const T& lowest, const T& highest) {
@@ -60,4 +60,4 @@ DALI_HOST_DEV Out ConvertSat(In value) {
   return detail::Saturate<Out, In>::Apply(value);
 }
 
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

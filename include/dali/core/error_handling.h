@@ -9,7 +9,7 @@
 #include "dali/core/format.h"
 #include "openatc/kernel_c.h"
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 
 class DALIException : public std::runtime_error {
  public:
@@ -40,7 +40,7 @@ void CheckCuda(Error error, const char* file, int line) {
 }
 
 }  // namespace detail
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE
 
 #define DALI_FAIL(message) ::dali::detail::Fail(::dali::detail::Place(__FILE__, __LINE__), message)
 

@@ -4,7 +4,9 @@
 #include <sstream>
 #include <string>
 
-namespace dali {
+#include "dali/openatc/generation.h"
+
+namespace OPENATC_DALI_NAMESPACE {
 
 // Its arguments, printed one after another.
 template <typename... Parts>
@@ -14,4 +16,4 @@ std::string make_string(const Parts&... parts) {
   return text.str();
 }
 
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

@@ -4,7 +4,9 @@
 #include <string>
 #include <utility>
 
-namespace dali {
+#include "dali/openatc/generation.h"
+
+namespace OPENATC_DALI_NAMESPACE {
 
 // A letter for each axis of a sample, as in "HWC".
 class TensorLayout {
@@ -37,4 +39,4 @@ class TensorLayout {
   std::string letters_;
 };
 
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

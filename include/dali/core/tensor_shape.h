@@ -11,7 +11,7 @@
 
 #include "dali/core/error_handling.h"
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 
 constexpr int DynamicDimensions = -1;
 
@@ -211,4 +211,4 @@ bool is_uniform(const TensorListShape<ndim>& list) {
   return true;
 }
 
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

@@ -10,7 +10,7 @@
 
 #include "dali/openatc/binding.h"
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 namespace detail {
 
 template <typename Backend>
@@ -187,9 +187,11 @@ void AskOperator(const SchemaDef& schema, Factory<Backend> create, const openatc
   }
   CheckDescribed(descs, c);
   for (size_t i = 0; i < descs.size(); ++i) {
-    std::vector<int64_t> dims = DenseDims(descs[i].shape, samples, i);
+    std::vector<int64_t> dims = schema.is_stateful
+                                    ? std::vector<int64_t>(descs[i].shape.sample_dim() + 1, -1)
+                                    : DenseDims(descs[i].shape, samples, i);
     dims[0] = real_samples;
-    c.SetOutput(i, dims, Describe(descs[i].type.id()).dtype);
+    c.SetOutput(i, dims, Describe(TypeInfo(descs[i].type).id()).dtype);
   }
 }
 
@@ -215,4 +217,4 @@ void InferOutputs(const SchemaDef& schema, Factory<Backend> create, const openat
 }
 
 }  // namespace detail
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

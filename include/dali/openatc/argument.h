@@ -8,7 +8,7 @@
 #include "dali/core/tensor_layout.h"
 #include "dali/pipeline/data/types.h"
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 namespace detail {
 
 template <bool condition>
@@ -45,7 +45,7 @@ class Argument {
       case DALI_BOOL: return Of(false);
       case DALI_STRING: case DALI_TENSOR_LAYOUT: return Of("");
       case DALI_BOOL_VEC: return Of(std::vector<bool>());
-      case DALI_INT_VEC: return Of(std::vector<int>());
+      case DALI_INT_VEC: case DALI_INT64_VEC: return Of(std::vector<int>());
       case DALI_STRING_VEC: return Of(std::vector<std::string>());
       case DALI_FLOAT_VEC: return Of(std::vector<float>());
       case DALI_DATA_TYPE: return Of(DALI_NO_TYPE);
@@ -147,4 +147,4 @@ class Argument {
 };
 
 }  // namespace detail
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

@@ -6,7 +6,7 @@
 
 #include "dali/pipeline/operator/operator_base.h"
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 namespace detail {
 
 // A model's tensor, split at its first axis.
@@ -54,14 +54,15 @@ struct Binding {
   // The outputs have no type and no elements, and keep the memory that they own.
   static void Begin(const openatc::OpContext& c, Space& ws, const SchemaDef& schema,
                     const std::vector<DenseBatch>& inputs, int samples) {
-    ws.Attach(c);
-    ws.inputs_.resize(inputs.size());
+    ws.Attach(c, Backend());
+    auto& ports = PortsOf(ws);
+    ports.inputs_.resize(inputs.size());
     for (size_t i = 0; i < inputs.size(); ++i) {
-      Show(inputs[i], ws.inputs_[i]);
-      ws.inputs_[i].SetLayout(LayoutOf(schema, static_cast<int>(i), inputs[i].shape.size()));
+      Show(inputs[i], ports.inputs_[i]);
+      ports.inputs_[i].SetLayout(LayoutOf(schema, static_cast<int>(i), inputs[i].shape.size()));
     }
-    ws.outputs_.resize(c.num_outputs());
-    for (auto& output : ws.outputs_) {
+    ports.outputs_.resize(c.num_outputs());
+    for (auto& output : ports.outputs_) {
       Show(DenseBatch(OPENATC_UNDEFINED, {samples, 0}, nullptr), output);
       output.SetLayout({});
     }
@@ -71,12 +72,13 @@ struct Binding {
   static void MakeOutput(const openatc::OpContext& c, Space& ws, size_t index,
                          const OutputDesc& desc, int samples) {
     if (IsValidType(desc.type)) CheckType(c, index, desc.type);
-    Show(Make(c, index, DenseDims(desc.shape, samples, index)), ws.outputs_[index]);
+    Show(Make(c, index, DenseDims(desc.shape, samples, index)), PortsOf(ws).outputs_[index]);
   }
 
   // Copies what the operator has put elsewhere.
   static void Finish(const openatc::OpContext& c, Space& ws, int samples) {
-    for (size_t i = 0; i < ws.outputs_.size(); ++i) Finish(c, i, ws.outputs_[i], samples);
+    const auto& outputs = PortsOf(ws).outputs_;
+    for (size_t i = 0; i < outputs.size(); ++i) Finish(c, i, outputs[i], samples);
   }
 
  private:
@@ -92,17 +94,6 @@ struct Binding {
          known.erase(0, 2));
   }
 
-  static void Show(const DenseBatch& dense, TensorVector<Backend>& batch) {
-    batch.SetSize(dense.samples);
-    for (int i = 0; i < dense.samples; ++i) {
-      batch[i].View(dense.type, volume(dense.shape), dense.sample(i));
-      batch[i].shape_ = dense.shape;
-    }
-  }
-  static void Show(const DenseBatch& dense, TensorList<Backend>& batch) {
-    batch.View(dense.type, batch.Lay(uniform_list_shape(dense.samples, dense.shape)), dense.data);
-  }
-
   static void CheckType(const openatc::OpContext& c, size_t index, const TypeInfo& type) {
     if (!IsValidType(type)) Fail("output ", index, " was given no type; call set_type or Copy");
     const DALIDataType expected = TypeNumbered(c.output(index).dtype());
@@ -113,6 +104,40 @@ struct Binding {
   static DenseBatch Make(const openatc::OpContext& c, size_t index,
                          const std::vector<int64_t>& dims) {
     return DenseBatch(c.SetOutput(index, dims));
+  }
+
+#if OPENATC_DALI_IS_CURRENT
+  static auto& PortsOf(Space& ws) { return ws.PortsOn(Backend()); }
+
+  static void Show(const DenseBatch& dense, TensorList<Backend>& batch) {
+    const TensorListShape<> shape = uniform_list_shape(dense.samples, dense.shape);
+    batch.whole_.View(dense.type, shape.num_elements(), dense.data);
+    batch.Lay(shape, dense.type);
+  }
+
+  static void Finish(const openatc::OpContext& c, size_t index, const TensorList<Backend>& batch,
+                     int samples) {
+    CheckType(c, index, batch.type_info());
+    const DenseBatch dense = Make(c, index, DenseDims(batch.shape(), samples, index));
+    if (batch.IsContiguous()) {
+      return Move(c, dense.data, batch.raw_tensor(0), samples * dense.sample_bytes());
+    }
+    for (int i = 0; i < samples; ++i) {
+      Move(c, dense.sample(i), batch.raw_tensor(i), dense.sample_bytes());
+    }
+  }
+#else
+  static Space& PortsOf(Space& ws) { return ws; }
+
+  static void Show(const DenseBatch& dense, TensorVector<Backend>& batch) {
+    batch.SetSize(dense.samples);
+    for (int i = 0; i < dense.samples; ++i) {
+      batch[i].View(dense.type, volume(dense.shape), dense.sample(i));
+      batch[i].shape_ = dense.shape;
+    }
+  }
+  static void Show(const DenseBatch& dense, TensorList<Backend>& batch) {
+    batch.View(dense.type, batch.Lay(uniform_list_shape(dense.samples, dense.shape)), dense.data);
   }
 
   static void Finish(const openatc::OpContext& c, size_t index, const TensorVector<Backend>& batch,
@@ -131,10 +156,12 @@ struct Binding {
     const DenseBatch dense = Make(c, index, DenseDims(batch.shape(), samples, index));
     Move(c, dense.data, batch.raw_data(), batch.nbytes());
   }
+#endif
+
   static void Move(const openatc::OpContext& c, void* to, const void* from, size_t bytes) {
     if (to != from && bytes > 0) c.Copy(OPENATC_DEVICE_TO_DEVICE, to, from, bytes);
   }
 };
 
 }  // namespace detail
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

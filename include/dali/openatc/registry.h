@@ -11,7 +11,7 @@
 // Two libraries must never share the entries, nor the functions that reach them.
 #pragma GCC visibility push(hidden)
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 namespace detail {
 
 struct Entry {
@@ -119,6 +119,7 @@ class SchemaView {
 
 // False while an ancestor's schema has not arrived, or if a schema is its own ancestor.
 inline bool Inherit(SchemaDef& heir, const SchemaDef& from, size_t depth = 0) {
+  heir.is_stateful = heir.is_stateful || from.is_stateful;
   for (const ArgumentDef& argument : from.arguments) {
     if (heir.FindArgument(argument.name) == nullptr) heir.arguments.push_back(argument);
   }
@@ -199,6 +200,6 @@ bool RegisterOperator(const char* name) {
 }
 
 }  // namespace detail
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE
 
 #pragma GCC visibility pop

@@ -15,7 +15,7 @@
 using cudaStream_t = struct CUstream_st*;
 #endif
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 
 class CPUBackend {};
 class GPUBackend {};
@@ -41,6 +41,7 @@ struct Memory {
   static void Copy(void* to, const void* from, size_t bytes, cudaStream_t stream) {
     if (bytes > 0) CUDA_CALL(cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream));
   }
+  static void Wait() { CUDA_CALL(cudaDeviceSynchronize()); }
 #else
   static_assert(sizeof(Backend) == 0, "a GPU operator needs CUDA's headers on the include path");
 #endif
@@ -57,7 +58,8 @@ struct Memory<CPUBackend> {
   static void Copy(void* to, const void* from, size_t bytes, cudaStream_t /*stream*/) {
     if (bytes > 0) std::memmove(to, from, bytes);
   }
+  static void Wait() {}
 };
 
 }  // namespace detail
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

@@ -6,7 +6,7 @@
 #include "dali/core/tensor_shape.h"
 #include "dali/pipeline/data/types.h"
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 namespace detail {
 
 // Thrown where SetupImpl reads an input while the model is only being planned.
@@ -17,6 +17,9 @@ struct Binding;
 
 }  // namespace detail
 
+template <typename Backend>
+class TensorList;
+
 // Elements of one type, in memory that is its own or the model's. It has memory once it has both a
 // type and a size, and growing discards the contents.
 template <typename Backend>
@@ -26,7 +29,12 @@ class Buffer {
   Buffer(Buffer&&) = default;
   Buffer& operator=(Buffer&&) = default;
 
+#if OPENATC_DALI_IS_CURRENT
+  DALIDataType type() const { return type_.id(); }
+#else
   const TypeInfo& type() const { return type_; }
+#endif
+  const TypeInfo& type_info() const { return type_; }
   Index size() const { return size_; }
   size_t nbytes() const { return static_cast<size_t>(size_) * type_.size(); }
   size_t capacity() const { return capacity_; }
@@ -83,6 +91,7 @@ class Buffer {
 
  private:
   friend struct detail::Binding<Backend>;
+  friend class TensorList<Backend>;
 
   void View(const TypeInfo& type, Index size, void* data) {
     type_ = type;
@@ -118,4 +127,4 @@ class Buffer {
   std::shared_ptr<void> shared_;
 };
 
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

@@ -2,9 +2,10 @@
 
 #include <vector>
 
+#include "dali/core/access_order.h"
 #include "dali/pipeline/data/buffer.h"
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 
 // One sample, or an operator's working memory.
 template <typename Backend>
@@ -28,27 +29,29 @@ class Tensor : public Buffer<Backend> {
   }
 
   template <typename Other>
-  void Copy(const Tensor<Other>& other, cudaStream_t stream) {
+  void Copy(const Tensor<Other>& other, detail::CopyOrder order = {}) {
     Resize(other.shape(), other.type());
     this->SetLayout(other.GetLayout());
-    detail::Memory<Backend, Other>::Copy(this->raw_mutable_data(), other.raw_data(), this->nbytes(),
-                                         stream);
+    detail::CopyInOrder<Backend, Other>(this->raw_mutable_data(), other.raw_data(), this->nbytes(),
+                                        order);
   }
   template <typename T>
-  void Copy(const std::vector<T>& values, cudaStream_t stream) {
+  void Copy(const std::vector<T>& values, detail::CopyOrder order = {}) {
     Resize({values.size()}, TypeInfo::Create<T>());
-    detail::Memory<Backend, CPUBackend>::Copy(this->raw_mutable_data(), values.data(),
-                                              this->nbytes(), stream);
+    detail::CopyInOrder<Backend, CPUBackend>(this->raw_mutable_data(), values.data(),
+                                             this->nbytes(), order);
   }
   void ShareData(const Tensor* other) {
     this->Share(*other);
     shape_ = other->shape_;
   }
+  void ShareData(const Tensor& other) { ShareData(&other); }
 
  private:
   friend struct detail::Binding<Backend>;
+  friend class TensorList<Backend>;
 
   TensorShape<> shape_ = {0};
 };
 
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

@@ -8,7 +8,11 @@
 #include "dali/core/static_switch.h"
 #include "dali/pipeline/data/backend.h"
 
-namespace dali {
+#if OPENATC_DALI_IS_CURRENT
+#include <optional>
+#endif
+
+namespace OPENATC_DALI_NAMESPACE {
 
 enum DALIDataType : int {
   DALI_NO_TYPE = -1,
@@ -31,7 +35,8 @@ enum DALIDataType : int {
   DALI_STRING_VEC,
   DALI_FLOAT_VEC,
   DALI_DATA_TYPE,
-  DALI_TENSOR_LAYOUT
+  DALI_TENSOR_LAYOUT,
+  DALI_INT64_VEC
 };
 
 template <typename T>
@@ -105,10 +110,20 @@ class TypeInfo {
   std::string name() const { return to_string(id_); }
 
   template <typename ToBackend, typename FromBackend>
-  void Copy(void* to, const void* from, Index count, cudaStream_t stream) const {
+  void Copy(void* to, const void* from, Index count, cudaStream_t stream,
+            bool /*use_copy_kernel*/ = false) const {
     detail::Memory<ToBackend, FromBackend>::Copy(to, from, static_cast<size_t>(count) * size_,
                                                  stream);
   }
+#if OPENATC_DALI_IS_CURRENT
+  // A model has one GPU, so the devices' numbers say nothing.
+  template <typename ToBackend, typename FromBackend>
+  void Copy(void* to, std::optional<int> /*to_device*/, const void* from,
+            std::optional<int> /*from_device*/, Index count, cudaStream_t stream,
+            bool /*use_copy_kernel*/ = false) const {
+    Copy<ToBackend, FromBackend>(to, from, count, stream);
+  }
+#endif
 
   friend bool operator==(const TypeInfo& a, const TypeInfo& b) { return a.id_ == b.id_; }
   friend bool operator!=(const TypeInfo& a, const TypeInfo& b) { return a.id_ != b.id_; }
@@ -125,10 +140,18 @@ class TypeTable {
     return type2id<T>::value;
   }
   template <typename T>
+  static DALIDataType GetTypeId() {
+    return type2id<T>::value;
+  }
+  template <typename T>
   static std::string GetTypeName() {
     return to_string(GetTypeID<T>());
   }
   static TypeInfo GetTypeInfo(DALIDataType id) { return id; }
+  template <typename T>
+  static TypeInfo GetTypeInfo() {
+    return GetTypeID<T>();
+  }
   template <typename T>
   static TypeInfo GetTypeInfoFromStatic() {
     return GetTypeID<T>();
@@ -145,7 +168,19 @@ inline bool IsIntegral(DALIDataType id) {
   return (id >= DALI_UINT8 && id <= DALI_INT64) || id == DALI_BOOL;
 }
 
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE
+
+#if OPENATC_DALI_IS_CURRENT
+// They belong to DALI's C interface, and so are global too.
+using daliDataType_t = dali::DALIDataType;
+// NOLINTBEGIN(google-global-names-in-headers, misc-unused-using-decls)
+using dali::DALI_NO_TYPE, dali::DALI_UINT8, dali::DALI_UINT16, dali::DALI_UINT32, dali::DALI_UINT64,
+    dali::DALI_INT8, dali::DALI_INT16, dali::DALI_INT32, dali::DALI_INT64, dali::DALI_FLOAT16,
+    dali::DALI_FLOAT, dali::DALI_FLOAT64, dali::DALI_BOOL, dali::DALI_STRING, dali::DALI_BOOL_VEC,
+    dali::DALI_INT_VEC, dali::DALI_STRING_VEC, dali::DALI_FLOAT_VEC, dali::DALI_DATA_TYPE,
+    dali::DALI_TENSOR_LAYOUT, dali::DALI_INT64_VEC;
+// NOLINTEND(google-global-names-in-headers, misc-unused-using-decls)
+#endif
 
 #define DALI_TYPE_SWITCH(id, name, ...)                                                         \
   TYPE_SWITCH(id, ::dali::type2id, name,                                                        \

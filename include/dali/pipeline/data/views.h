@@ -4,10 +4,10 @@
 #include <type_traits>
 #include <vector>
 
+#include "dali/pipeline/data/tensor.h"
 #include "dali/pipeline/data/tensor_list.h"
-#include "dali/pipeline/data/tensor_vector.h"
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 
 using StorageCPU = CPUBackend;
 using StorageGPU = GPUBackend;
@@ -92,6 +92,16 @@ template <typename T, int ndim = DynamicDimensions, typename Backend>
 TensorView<Backend, T, ndim> view(const Tensor<Backend>& tensor) {
   return {detail::Elements<T>::Of(tensor), tensor.shape()};
 }
+#if OPENATC_DALI_IS_CURRENT
+template <typename T, int ndim = DynamicDimensions, typename Backend>
+TensorView<Backend, T, ndim> view(const SampleView<Backend>& sample) {
+  return {detail::Elements<T>::Of(sample), sample.shape()};
+}
+template <typename T, int ndim = DynamicDimensions, typename Backend>
+TensorView<Backend, T, ndim> view(const ConstSampleView<Backend>& sample) {
+  return {detail::Elements<T>::Of(sample), sample.shape()};
+}
+#else
 template <typename T, int ndim = DynamicDimensions, typename Backend>
 TensorListView<Backend, T, ndim> view(TensorVector<Backend>& batch) {
   return detail::ViewBatch<Backend, T, ndim>(batch);
@@ -100,6 +110,7 @@ template <typename T, int ndim = DynamicDimensions, typename Backend>
 TensorListView<Backend, T, ndim> view(const TensorVector<Backend>& batch) {
   return detail::ViewBatch<Backend, T, ndim>(batch);
 }
+#endif
 template <typename T, int ndim = DynamicDimensions, typename Backend>
 TensorListView<Backend, T, ndim> view(TensorList<Backend>& batch) {
   return detail::ViewBatch<Backend, T, ndim>(batch);
@@ -109,4 +120,4 @@ TensorListView<Backend, T, ndim> view(const TensorList<Backend>& batch) {
   return detail::ViewBatch<Backend, T, ndim>(batch);
 }
 
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

@@ -7,7 +7,7 @@
 #include "dali/pipeline/operator/op_schema.h"
 #include "dali/pipeline/workspace/workspace.h"
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 
 // A node, as its operator sees it: the attributes, over the schema's defaults.
 class OpSpec {
@@ -20,6 +20,7 @@ class OpSpec {
   }
 
   const std::string& name() const { return schema_->name; }
+  const std::string& SchemaName() const { return name(); }
   int NumInput() const { return inputs_; }
   int NumRegularInput() const { return inputs_; }
   int NumArgumentInput() const { return 0; }
@@ -92,4 +93,11 @@ void GetSingleOrRepeatedArg(const OpSpec& spec, std::vector<T>& result, const st
   }
 }
 
-}  // namespace dali
+// An argument has one value for the whole batch, which is repeated.
+template <typename T>
+void GetPerSampleArgument(std::vector<T>& result, const std::string& name, const OpSpec& spec,
+                          const ArgumentWorkspace& /*workspace*/, int samples) {
+  result.assign(static_cast<size_t>(samples), spec.GetArgument<T>(name));
+}
+
+}  // namespace OPENATC_DALI_NAMESPACE

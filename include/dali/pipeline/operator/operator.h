@@ -1,4 +1,5 @@
 // All that a DALI operator needs. It is inline over openatc/kernel.h, and C++11.
+// dali/openatc/generation.h says which of DALI's interfaces it gives.
 #pragma once
 
 #include "dali/core/convert.h"

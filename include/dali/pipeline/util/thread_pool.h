@@ -4,12 +4,14 @@
 #include <atomic>
 #include <exception>
 #include <functional>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
+#include "dali/openatc/generation.h"
 #include "openatc/kernel.h"
 
-namespace dali {
+namespace OPENATC_DALI_NAMESPACE {
 
 // A queue of jobs for the model's threads. They start when RunAll or WaitForWork is called, or when
 // RunImpl returns.
@@ -26,6 +28,11 @@ class ThreadPool {
   // Higher priorities start first.
   void AddWork(Work work, int64_t priority = 0, bool /*start_immediately*/ = false) {
     queue_.emplace_back(priority, std::move(work));
+  }
+  template <typename Plain,
+            typename = typename std::enable_if<!std::is_convertible<Plain, Work>::value>::type>
+  void AddWork(Plain work, int64_t priority = 0) {
+    AddWork(Work([work](int /*thread*/) mutable { work(); }), priority);
   }
   void DoWorkWithID(Work work, int64_t priority = 0) { AddWork(std::move(work), priority); }
 
@@ -71,4 +78,4 @@ class ThreadPool {
   std::vector<Job> queue_;
 };
 
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

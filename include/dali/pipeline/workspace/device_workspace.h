@@ -28,7 +28,7 @@ class DeviceWorkspace : public detail::BatchWorkspace<TensorList, GPUBackend> {
  private:
   friend struct detail::Binding<GPUBackend>;
 
-  void Attach(const openatc::OpContext& context) { context_ = context; }
+  void Attach(const openatc::OpContext& context, GPUBackend) { context_ = context; }
 
   openatc::OpContext context_;
 };

@@ -33,7 +33,7 @@ class HostWorkspace : public detail::BatchWorkspace<TensorVector, CPUBackend> {
   friend struct detail::Binding<CPUBackend>;
 
   // Also drops the jobs that a failed run has left.
-  void Attach(const openatc::OpContext& context) { pool_ = ThreadPool(context); }
+  void Attach(const openatc::OpContext& context, CPUBackend) { pool_ = ThreadPool(context); }
 
   mutable ThreadPool pool_;
 };

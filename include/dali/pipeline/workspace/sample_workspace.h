@@ -1,13 +1,23 @@
 #pragma once
 
-#include "dali/pipeline/workspace/host_workspace.h"
+#include "dali/pipeline/workspace/workspace.h"
 
-namespace dali {
+#if !OPENATC_DALI_IS_CURRENT
+#include "dali/pipeline/workspace/host_workspace.h"
+#endif
+
+namespace OPENATC_DALI_NAMESPACE {
 
 // One sample of a CPU operator's batch, on one thread.
 class SampleWorkspace : public ArgumentWorkspace {
  public:
-  SampleWorkspace(HostWorkspace& batch, int sample, int thread)
+#if OPENATC_DALI_IS_CURRENT
+  using Batch = Workspace;
+#else
+  using Batch = HostWorkspace;
+#endif
+
+  SampleWorkspace(Batch& batch, int sample, int thread)
       : batch_(&batch), sample_(sample), thread_(thread) {}
 
   int data_idx() const { return sample_; }
@@ -32,9 +42,9 @@ class SampleWorkspace : public ArgumentWorkspace {
   cudaStream_t stream() const { return nullptr; }
 
  private:
-  HostWorkspace* batch_;
+  Batch* batch_;
   int sample_;
   int thread_;
 };
 
-}  // namespace dali
+}  // namespace OPENATC_DALI_NAMESPACE

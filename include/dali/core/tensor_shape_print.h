@@ -1,0 +1,3 @@
+#pragma once
+
+#include "dali/core/tensor_shape.h"

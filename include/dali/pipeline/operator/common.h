@@ -1,0 +1,4 @@
+// GetSingleOrRepeatedArg and GetPerSampleArgument.
+#pragma once
+
+#include "dali/pipeline/operator/op_spec.h"
