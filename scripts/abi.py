@@ -145,8 +145,8 @@ def _symbols(library: Path) -> Iterator[str]:
 
 
 def _header_facts(include: Path, symbols: set[str]) -> Iterator[str]:
-    # The operator classes and these two adapters are all inline, and acl/ops/ only refuses.
-    left_out = {"ops", "dali", "itex"}
+    # The operator classes, these two adapters and tensorflow/core are all inline.
+    left_out = {"ops", "dali", "itex", "core"}
     headers = sorted(include.rglob("*.h"))
     headers = [path for path in headers if left_out.isdisjoint(path.relative_to(include).parts)]
     symbols = {re.sub("^openatc_TF_", "TF_", name) for name in symbols}  # as they are declared

@@ -16,6 +16,7 @@ struct TF_OpDefinitionBuilder {
   std::vector<std::string> outputs;
   std::vector<std::string> attrs;
   itex::ShapeFunction shape_function = nullptr;
+  itex::Rule rule;
   bool is_out_of_memory = false;
 };
 
@@ -36,6 +37,7 @@ struct Definition {
 
   OpSpec spec;
   ShapeFunction shape_function;
+  Rule rule;
 };
 
 AttrValues ValuesOf(const openatc_attr& attr) {
@@ -111,8 +113,9 @@ std::vector<openatc_schema_port> PortsOf(const Definition& op, const std::vector
 
 void Register(const TF_OpDefinitionBuilder& builder) {
   if (builder.is_out_of_memory) throw std::bad_alloc();
-  auto op = std::make_unique<Definition>(
-      ParseOpSpec(builder.inputs, builder.outputs, builder.attrs), builder.shape_function);
+  auto op =
+      std::make_unique<Definition>(ParseOpSpec(builder.inputs, builder.outputs, builder.attrs),
+                                   builder.shape_function, builder.rule);
   const std::vector<openatc_schema_port> inputs = PortsOf(*op, op->spec.inputs);
   const std::vector<openatc_schema_port> outputs = PortsOf(*op, op->spec.outputs);
   std::vector<openatc_attr> attrs;
@@ -132,7 +135,10 @@ void Register(const TF_OpDefinitionBuilder& builder) {
   }
   const auto infer = [](openatc_context* handle, void* user) {
     const OpContext c(handle);
-    return c.Guard([&] { Infer(*static_cast<const Definition*>(user), c); });
+    const Definition& defined = *static_cast<const Definition*>(user);
+    const int failure = c.Guard([&] { Infer(defined, c); });
+    if (failure != 0 || defined.rule.function == nullptr) return failure;
+    return defined.rule.function(handle, defined.rule.user);
   };
   const openatc_schema schema = {.struct_size = sizeof(openatc_schema),
                                  .name = builder.name.c_str(),
@@ -207,6 +213,11 @@ void TF_OpDefinitionBuilderSetDoc(TF_OpDefinitionBuilder* builder, const char* d
 void TF_OpDefinitionBuilderSetShapeInferenceFunction(TF_OpDefinitionBuilder* builder,
                                                      itex::ShapeFunction function) {
   builder->shape_function = function;
+}
+
+void TF_OpDefinitionBuilderSetRule(TF_OpDefinitionBuilder* builder,
+                                   int (*rule)(openatc_context*, void*), void* user) {
+  builder->rule = {rule, user};
 }
 
 void TF_OpDefinitionBuilderSetIsCommutative(TF_OpDefinitionBuilder* /*builder*/, bool /*value*/) {}

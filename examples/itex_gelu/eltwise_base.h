@@ -48,11 +48,7 @@ class EltwiseBaseOp : public OpKernel {
   eltwise_forward::primitive_desc Describe(const dnnl::engine& engine, const memory::desc& data,
                                            bool may_be_empty) const {
     const prop_kind inference = prop_kind::forward_inference;
-#if DNNL_VERSION_MAJOR >= 3
     return {engine, inference, alg_kind_, data, data, alpha_, beta_, {}, may_be_empty};
-#else
-    return {eltwise_forward::desc(inference, alg_kind_, data, alpha_, beta_), engine, may_be_empty};
-#endif
   }
 
   // Whether oneDNN has a primitive for a 16-bit type depends on the processor.

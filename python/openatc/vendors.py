@@ -4,7 +4,8 @@ usage: python -m openatc.vendors SCRIPT [ARGS]
        python -m openatc.vendors -m MODULE [ARGS]
        python -m openatc.vendors --path [VENDOR...]    prints their folders, for PYTHONPATH
 
-They are on no search path otherwise, so that they hide no real install.
+They are on no search path otherwise, so that they hide no real install. `tensorflow` is added only
+where --path names it, since a script may want the real one beside the others.
 """
 
 import os
@@ -24,7 +25,8 @@ def search_path(*vendors: str) -> str:
     for name in vendors:
         if name not in known:
             raise ValueError(f"there is no vendor {name!r}; choose from {', '.join(known)}")
-    return os.pathsep.join(str(root / name) for name in vendors or known)
+    usual = [name for name in known if name != "tensorflow"]
+    return os.pathsep.join(str(root / name) for name in vendors or usual)
 
 
 def _become_python(arguments: list[str]) -> NoReturn:

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 
+#include "openatc/kernel_c.h"
 #include "tensorflow/c/tf_datatype.h"
 #include "tensorflow/c/tf_status.h"
 
@@ -31,6 +32,10 @@ OPENATC_TF_API(void, TF_OpDefinitionBuilderAddAttr,
 OPENATC_TF_API(void, TF_OpDefinitionBuilderSetShapeInferenceFunction,
                (TF_OpDefinitionBuilder* builder,
                 void (*function)(TF_ShapeInferenceContext* context, TF_Status* status)));
+/* In place of a shape function, a rule of openatc/kernel_c.h. TensorFlow has no such call. */
+OPENATC_TF_API(void, TF_OpDefinitionBuilderSetRule,
+               (TF_OpDefinitionBuilder* builder, int (*rule)(openatc_context* context, void* user),
+                void* user));
 /* The text for help() and opptool. TensorFlow has no such call. */
 OPENATC_TF_API(void, TF_OpDefinitionBuilderSetDoc,
                (TF_OpDefinitionBuilder* builder, const char* doc));

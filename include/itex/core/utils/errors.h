@@ -17,6 +17,11 @@ std::string StrCat(const Parts&... parts) {
   return text.str();
 }
 
+template <typename... Parts>
+void StrAppend(std::string* text, const Parts&... parts) {
+  *text += StrCat(parts...);
+}
+
 }  // namespace strings
 
 namespace errors {

@@ -1,15 +1,19 @@
 // All that an ITEX kernel needs. It is inline over openatc/kernel.h, and C++11.
 #pragma once
 
+#include <cmath>
 #include <memory>
+#include <numeric>
 #include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "itex/core/utils/env_var.h"
 #include "itex/core/utils/op_kernel_context.h"
 #include "itex/core/utils/op_requires.h"
 #include "itex/core/utils/register_types.h"
+#include "itex/core/utils/str_util.h"
 
 namespace itex {
 
@@ -21,6 +25,8 @@ class OpKernel {
   virtual ~OpKernel() = default;
 
   virtual void Compute(OpKernelContext* context) = 0;
+  // Only TensorFlow's scheduler asks.
+  virtual bool IsExpensive() { return true; }
 
   const std::string& name() const { return name_; }
   const std::string& type() const { return type_; }
@@ -77,7 +83,9 @@ class Name {
     return TypeConstraint(attr, DataTypeToEnum<T>::v());
   }
   Name& TypeConstraint(const char* attr, DataType type) {
-    options_.Types(attr, {internal::Describe(type).dtype});
+    const openatc_dtype dtype = internal::Describe(type).dtype;
+    can_serve_ = can_serve_ && dtype != OPENATC_UNDEFINED;
+    options_.Types(attr, {dtype});
     return *this;
   }
   Name& HostMemory(const char* port) {
@@ -88,6 +96,7 @@ class Name {
 
   template <typename Kernel>
   bool Register() const {
+    if (!can_serve_) return false;
     const std::vector<std::string>& host_ports = host_ports_;
     const auto create = [host_ports](const openatc::OpContext& c) {
       return std::unique_ptr<openatc::OpKernel>(new internal::Adapter<Kernel>(c, host_ports));
@@ -97,6 +106,7 @@ class Name {
 
  private:
   const char* op_name_;
+  bool can_serve_ = true;  // false for a type that no tensor of a model has
   openatc::KernelOptions options_;
   std::vector<std::string> host_ports_;
 };

@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "itex/core/utils/mutex.h"
 #include "itex/core/utils/tensor_shape.h"
 #include "openatc/kernel.h"
 
@@ -24,11 +25,15 @@ class Context {
 
   // The first failure counts, and fails the node when the kernel returns.
   const Status& status() const { return status_; }
-  void SetStatus(const Status& status) { status_.Update(status); }
+  void SetStatus(const Status& status) {
+    const mutex_lock lock(status_mutex_);  // a parallel job may fail too
+    status_.Update(status);
+  }
   void CtxFailure(const Status& status) { SetStatus(status); }
   void CtxFailure(const char* file, int line, const Status& status) {
     SetStatus(Status(status.code(), (LogLine("", file, line) << status).str()));
   }
+  void CtxFailureWithWarning(const Status& status) { SetStatus(status); }
   void CtxFailureWithWarning(const char* file, int line, const Status& status) {
     CtxFailure(file, line, status);
   }
@@ -39,6 +44,7 @@ class Context {
  private:
   openatc::OpContext node_;
   Status status_;
+  mutex status_mutex_;
 };
 
 }  // namespace internal

@@ -13,6 +13,9 @@
 
 namespace itex {
 
+class OpKernel;
+class OpKernelContext;
+
 class AllocatorAttributes {
  public:
   void set_on_host(bool value) { on_host_ = value; }
@@ -42,6 +45,29 @@ class OpInputList {
   const Tensor* end_ = nullptr;
 };
 
+// The values of an output that is a list.
+class OpOutputList {
+ public:
+  OpOutputList() = default;
+  OpOutputList(OpKernelContext* context, int first, int end)
+      : context_(context), first_(first), end_(end) {}
+
+  int size() const { return end_ - first_; }
+  Tensor* operator[](int index) const;
+  Status allocate(int index, const TensorShape& shape, Tensor** result) const;
+  void set(int index, const Tensor& tensor) const;
+
+ private:
+  int Output(int index) const {
+    ITEX_CHECK(index >= 0 && index < size()) << "for a list of " << size();
+    return first_ + index;
+  }
+
+  OpKernelContext* context_ = nullptr;
+  int first_ = 0;
+  int end_ = 0;
+};
+
 // Inputs, outputs, and temporaries on a device, are valid until Compute returns.
 class OpKernelContext : public internal::Context {
  public:
@@ -51,7 +77,8 @@ class OpKernelContext : public internal::Context {
         is_cpu_(std::strcmp(node.device_name(), DEVICE_CPU) == 0),
         outputs_(node.num_outputs()),
         cpu_{node},
-        gpu_{node} {
+        gpu_{node},
+        device_(node) {
     for (size_t i = 0; i < node.num_inputs(); ++i) {
       inputs_.push_back(Show(node.input(i), IsOnHost(i, &openatc::OpContext::input_range)));
     }
@@ -59,6 +86,20 @@ class OpKernelContext : public internal::Context {
 
   const Tensor& input(int index) const { return inputs_[Checked(index, num_inputs(), "input")]; }
   DataType input_dtype(int index) const { return input(index).dtype(); }
+  void* tensor_data(int index) const { return input(index).data(); }
+  bool is_input_same(int index, const std::vector<int64_t>& sizes) const {
+    return input(index).shape().dim_sizes() == sizes;
+  }
+  // Fails the node if they are not.
+  bool ValidateInputsAreSameShape(const OpKernel* /*kernel*/ = nullptr) {
+    for (const Tensor& other : inputs_) {
+      if (other.IsSameSize(input(0))) continue;
+      SetStatus(errors::InvalidArgument("the inputs must have one shape, and have ",
+                                        input(0).shape(), " and ", other.shape()));
+      return false;
+    }
+    return true;
+  }
   Status input(const std::string& name, const Tensor** result) const {
     OpInputList list;
     TF_RETURN_IF_ERROR(input_list(name, &list));
@@ -80,13 +121,20 @@ class OpKernelContext : public internal::Context {
   Status allocate_output(int index, const TensorShape& shape, Tensor** result,
                          AllocatorAttributes /*attributes*/ = {}) {
     outputs_[Output(index)] = std::make_shared<Tensor>(Make(Output(index), shape));
-    *result = mutable_output(index);
+    *result = outputs_[Output(index)].get();
     return Status::OK();
   }
   Status allocate_output(const std::string& name, const TensorShape& shape, Tensor** result) {
     const std::pair<size_t, size_t> range = node().output_range(name.c_str());
     if (range.second != range.first + 1) return errors::NotFound("there is no one output ", name);
     return allocate_output(static_cast<int>(range.first), shape, result);
+  }
+  Status output_list(const std::string& name, OpOutputList* result) {
+    size_t first = SIZE_MAX;
+    const size_t count = openatc_context_output_range(node().handle(), name.c_str(), &first);
+    if (count == 0 && first > outputs_.size()) return errors::NotFound("there is no output ", name);
+    *result = OpOutputList(this, static_cast<int>(first), static_cast<int>(first + count));
+    return Status::OK();
   }
   // Inputs are read-only, so it always allocates.
   Status forward_input_or_allocate_output(const std::vector<int>& /*candidates*/, int index,
@@ -100,7 +148,17 @@ class OpKernelContext : public internal::Context {
     outputs_[Output(index)] = std::make_shared<Tensor>(tensor);
   }
   // Null until it is allocated or set.
-  Tensor* mutable_output(int index) { return outputs_[Output(index)].get(); }
+  Tensor* mutable_output(int index) {
+    Tensor* output = outputs_[Output(index)].get();
+    // The kernel means to work in place, and other nodes may read that input.
+    for (const Tensor& shared : inputs_) {
+      if (output == nullptr || !output->SharesBufferWith(shared)) continue;
+      const Status copied = Finish(Output(index));
+      if (!copied.ok()) throw std::runtime_error(copied.error_message());
+      *output = Make(Output(index), output->shape());
+    }
+    return output;
+  }
 
   Status allocate_temp(DataType type, const TensorShape& shape, Tensor* result,
                        AllocatorAttributes attributes = {}) {
@@ -117,6 +175,8 @@ class OpKernelContext : public internal::Context {
   const Device& eigen_device() const {
     return Pick(static_cast<const Device*>(nullptr));
   }
+  void* GetDeviceStream() const { return openatc_context_stream(node().handle()); }
+  const DeviceBase* device() const { return &device_; }
   const CPUDevice& eigen_cpu_device() const { return cpu_; }
   const GPUDevice& eigen_gpu_device() const { return gpu_; }
 
@@ -185,7 +245,18 @@ class OpKernelContext : public internal::Context {
   std::vector<std::shared_ptr<Tensor>> outputs_;
   CPUDevice cpu_;
   GPUDevice gpu_;
+  DeviceBase device_;
   mutable std::vector<std::shared_ptr<void>> kept_;
 };
+
+inline Tensor* OpOutputList::operator[](int index) const {
+  return context_->mutable_output(Output(index));
+}
+inline Status OpOutputList::allocate(int index, const TensorShape& shape, Tensor** result) const {
+  return context_->allocate_output(Output(index), shape, result);
+}
+inline void OpOutputList::set(int index, const Tensor& tensor) const {
+  context_->set_output(Output(index), tensor);
+}
 
 }  // namespace itex

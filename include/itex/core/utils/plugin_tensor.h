@@ -15,6 +15,7 @@ namespace itex {
 class Tensor {
  public:
   Tensor() = default;
+  explicit Tensor(DataType type) : type_(type) {}
   // In the host's memory, which lasts as long as any copy.
   Tensor(DataType type, const TensorShape& shape) : type_(type), shape_(shape) {
     if (posix_memalign(&data_, 64, TotalBytes() + 1) != 0) throw std::bad_alloc();
@@ -36,6 +37,9 @@ class Tensor {
   bool SharesBufferWith(const Tensor& other) const { return data_ && data_ == other.data_; }
   bool is_on_host() const { return is_on_host_; }
   void* data() const { return data_; }
+  gtl::ArraySlice<char> tensor_data() const {
+    return {static_cast<const char*>(data_), TotalBytes()};
+  }
   std::string DebugString() const { return DataTypeString(type_) + shape_.DebugString(); }
 
   // Shares the other's elements under this shape. False if their numbers differ.
@@ -58,6 +62,7 @@ class Tensor {
     return View<const T, rank>(sizes);            \
   }
   OPENATC_ITEX_VIEW(flat, 1, {NumElements()}, typename T)
+  OPENATC_ITEX_VIEW(unaligned_flat, 1, {NumElements()}, typename T)
   OPENATC_ITEX_VIEW(scalar, 0, {}, typename T)
   OPENATC_ITEX_VIEW(vec, 1, shape_.dim_sizes(), typename T)
   OPENATC_ITEX_VIEW(matrix, 2, shape_.dim_sizes(), typename T)
@@ -86,7 +91,7 @@ class Tensor {
     }
     std::array<int64_t, kRank> fixed = {};
     std::copy_n(sizes.begin(), kRank, fixed.begin());
-    return {static_cast<T*>(data_), fixed};
+    return TensorMap<T, kRank>(static_cast<T*>(data_), fixed);
   }
 
   // Multiplies the last axes together, or adds axes of size 1.

@@ -21,6 +21,8 @@
 
 // clang-format off
 #define TF_CALL_CPU_NUMBER_TYPES(m) TF_CALL_float(m) TF_CALL_bfloat16(m) TF_CALL_half(m)
+#define TF_CALL_CPU_NUMBER_TYPES_WITHOUT_HALF(m) TF_CALL_float(m) TF_CALL_bfloat16(m)
+#define TF_CALL_FLOAT_TYPES(m) TF_CALL_CPU_NUMBER_TYPES(m) TF_CALL_double(m)
 #define TF_CALL_GPU_NUMBER_TYPES(m) TF_CALL_CPU_NUMBER_TYPES(m)
 #define TF_CALL_INTEGRAL_TYPES(m)                                      \
   TF_CALL_int8(m) TF_CALL_int16(m) TF_CALL_int32(m) TF_CALL_int64(m)   \
@@ -30,4 +32,10 @@
 #define TF_CALL_COMPLEX_TYPES(m) TF_CALL_complex64(m) TF_CALL_complex128(m)
 #define TF_CALL_NUMBER_TYPES(m) TF_CALL_REAL_NUMBER_TYPES(m) TF_CALL_COMPLEX_TYPES(m)
 #define TF_CALL_POD_TYPES(m) TF_CALL_NUMBER_TYPES(m) TF_CALL_bool(m)
+#define TF_CALL_ALL_TYPES(m) TF_CALL_POD_TYPES(m)
+// No tensor of a model has these.
+#define TF_CALL_qint8(m)
+#define TF_CALL_quint8(m)
+#define TF_CALL_qint32(m)
+#define TF_CALL_QUANTIZED_TYPES(m)
 // clang-format on

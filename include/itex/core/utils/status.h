@@ -19,6 +19,7 @@ class Status {
   bool ok() const { return code_ == TF_OK; }
   TF_Code code() const { return code_; }
   const std::string& error_message() const { return message_; }
+  const std::string& message() const { return message_; }
   std::string ToString() const { return ok() ? "OK" : message_; }
   // Keeps the first failure.
   void Update(const Status& other) {

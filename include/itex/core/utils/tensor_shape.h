@@ -22,6 +22,16 @@ class TensorShape {
   int64_t num_elements() const { return elements_; }
 
   void AddDim(int64_t size) { InsertDim(dims(), size); }
+  Status AddDimWithStatus(int64_t size) {
+    TensorShape longer = *this;
+    try {
+      longer.AddDim(size);
+    } catch (const std::out_of_range& error) {
+      return errors::InvalidArgument(error.what());
+    }
+    *this = longer;
+    return Status::OK();
+  }
   void InsertDim(int axis, int64_t size) {
     sizes_.insert(sizes_.begin() + Checked(axis, dims() + 1), size);
     Recount();
@@ -41,6 +51,14 @@ class TensorShape {
     for (const int64_t size : std::vector<int64_t>(other.sizes_)) AddDim(size);
   }
   void Clear() { *this = TensorShape(); }
+
+  template <int kRank>
+  Eigen::DSizes<Eigen::Index, kRank> AsEigenDSizes() const {
+    ITEX_CHECK_EQ(dims(), kRank);
+    Eigen::DSizes<Eigen::Index, kRank> sizes;
+    for (int axis = 0; axis < kRank; ++axis) sizes[axis] = dim_size(axis);
+    return sizes;
+  }
 
   bool IsSameSize(const TensorShape& other) const { return sizes_ == other.sizes_; }
   bool operator==(const TensorShape& other) const { return IsSameSize(other); }

@@ -1,4 +1,4 @@
-// Typed views of a tensor. They index and fill, as Eigen's maps do, and have no expressions.
+// Typed views of a tensor: Eigen's maps, or without Eigen views that only index and fill.
 #pragma once
 
 #include <algorithm>
@@ -6,8 +6,14 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "itex/core/utils/eigen.h"
+
 namespace itex {
 
+#ifdef OPENATC_TF_EIGEN
+template <typename T, size_t kRank>
+using TensorMap = Eigen::TensorMap<Eigen::Tensor<T, static_cast<int>(kRank), Eigen::RowMajor>>;
+#else
 template <typename T, size_t kRank>
 class TensorMap {
  public:
@@ -31,6 +37,7 @@ class TensorMap {
   T& operator()() const { return *data_; }
   // One index counts elements, whatever the rank.
   T& operator()(int64_t index) const { return data_[index]; }
+  T& operator[](int64_t index) const { return data_[index]; }
   template <typename... Rest>
   T& operator()(int64_t first, int64_t second, Rest... rest) const {
     static_assert(sizeof...(rest) + 2 == kRank, "give an index for each axis");
@@ -51,6 +58,7 @@ class TensorMap {
   T* data_;
   Dimensions sizes_;
 };
+#endif
 
 template <typename T, size_t kRank = 1>
 struct TTypes {
@@ -60,6 +68,8 @@ struct TTypes {
   using ConstScalar = TensorMap<const T, 0>;
   using Flat = TensorMap<T, 1>;
   using ConstFlat = TensorMap<const T, 1>;
+  using UnalignedFlat = Flat;
+  using UnalignedConstFlat = ConstFlat;
   using Vec = Flat;
   using ConstVec = ConstFlat;
   using Matrix = TensorMap<T, 2>;

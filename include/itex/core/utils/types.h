@@ -1,4 +1,4 @@
-// Element types and devices. Eigen is not needed; code that has Eigen/Core includes it first.
+// Element types and devices.
 #pragma once
 
 #include <complex>
@@ -6,17 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "openatc/half_types.h"
+#include "itex/core/utils/eigen.h"
+#include "itex/core/utils/gtl/inlined_vector.h"
+#include "itex/core/utils/macros.h"
 #include "tensorflow/c/tf_datatype.h"
-
-namespace Eigen {
-#ifndef EIGEN_WORLD_VERSION
-using half = openatc::Half;
-using bfloat16 = openatc::BrainFloat;
-#endif
-struct ThreadPoolDevice;
-struct GpuDevice;
-}  // namespace Eigen
 
 namespace itex {
 
@@ -34,6 +27,22 @@ using complex128 = std::complex<double>;
 using Eigen::bfloat16;
 using Eigen::half;
 
+using StringPiece = std::string;
+
+constexpr int32 kint32min = INT32_MIN;
+constexpr int32 kint32max = INT32_MAX;
+constexpr int64 kint64min = INT64_MIN;
+constexpr int64 kint64max = INT64_MAX;
+
+// Kernels name the quantised types, but no tensor of a model has one.
+template <typename Stored>
+struct Quantized {
+  Stored value;
+};
+using qint8 = Quantized<int8>;
+using quint8 = Quantized<uint8>;
+using qint32 = Quantized<int32>;
+
 using CPUDevice = Eigen::ThreadPoolDevice;
 using GPUDevice = Eigen::GpuDevice;
 
@@ -42,7 +51,14 @@ constexpr const char* DEVICE_GPU = "opencl";
 constexpr const char* DEVICE_CUDA = "cuda";  // ITEX has no such device
 
 #define OPENATC_ITEX_ROW(name, number, onnx, type, size) DT_##name = (number),
-enum DataType { OPENATC_TF_FOR_EACH_TYPE(OPENATC_ITEX_ROW) DT_INVALID = 0 };
+enum DataType {
+  OPENATC_TF_FOR_EACH_TYPE(OPENATC_ITEX_ROW) DT_INVALID = 0,
+  DT_QINT8 = 11,
+  DT_QUINT8 = 12,
+  DT_QINT32 = 13,
+  DT_QINT16 = 15,
+  DT_QUINT16 = 16
+};
 #undef OPENATC_ITEX_ROW
 
 using DataTypeVector = std::vector<DataType>;
@@ -64,6 +80,9 @@ struct EnumToDataType;
     using Type = type;                                                        \
   };
 OPENATC_TF_FOR_EACH_TYPE(OPENATC_ITEX_ROW)
+OPENATC_ITEX_ROW(QINT8, , , qint8, )
+OPENATC_ITEX_ROW(QUINT8, , , quint8, )
+OPENATC_ITEX_ROW(QINT32, , , qint32, )
 #undef OPENATC_ITEX_ROW
 
 namespace internal {

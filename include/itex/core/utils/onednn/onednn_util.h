@@ -7,6 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "itex/core/utils/onednn/onednn_formats.h"
+#include "itex/core/utils/onednn/onednn_version.h"
 #include "itex/core/utils/op_kernel.h"
 
 #if DNNL_GPU_RUNTIME == DNNL_RUNTIME_OCL
@@ -23,6 +25,8 @@ using dnnl::eltwise_forward;
 using dnnl::memory;
 using dnnl::primitive;
 using dnnl::prop_kind;
+
+constexpr int MAX_NDIMS = DNNL_MAX_NDIMS;
 
 namespace internal {
 
@@ -136,5 +140,39 @@ inline dnnl::memory::dims CalculateTFStrides(const dnnl::memory::dims& dims) {
   }
   return strides;
 }
+
+template <typename T>
+dnnl::memory::desc CreatePlainMemDescWithFormatTag(const dnnl::memory::dims& dims) {
+  return dnnl::memory::desc(dims, OneDnnType<T>(), CalculateTFStrides(dims));
+}
+
+inline void ReorderMemory(const OpKernelContext& context, const dnnl::memory* from,
+                          dnnl::memory* to, const dnnl::engine& engine) {
+  dnnl::reorder(*from, *to)
+      .execute(CreateDnnlStream(context, engine), {{DNNL_ARG_SRC, *from}, {DNNL_ARG_DST, *to}});
+}
+
+// Keeps constant weights in the layout that a primitive wants.
+template <typename T>
+class WeightCacheManager {
+ public:
+  bool IsEmpty() const { return !kept_; }
+  void SetCache(OpKernelContext* context, const dnnl::memory::desc& given,
+                const dnnl::memory::desc& wanted, void* weights, const dnnl::engine& engine) {
+    if (!IsEmpty()) return;
+    const dnnl::memory from = CreateDnnlMemory(given, engine, weights);
+    dnnl::memory to(wanted, engine);
+    ReorderMemory(*context, &from, &to, engine);
+    kept_ = to;
+  }
+  // Null if they are kept in another layout.
+  T* GetCache(OpKernelContext* /*context*/, const dnnl::memory::desc& wanted) const {
+    if (IsEmpty() || kept_.get_desc() != wanted) return nullptr;
+    return static_cast<T*>(kept_.get_data_handle());
+  }
+
+ private:
+  dnnl::memory kept_;
+};
 
 }  // namespace itex

@@ -1,0 +1,3 @@
+#pragma once
+
+#include "itex/core/utils/logging.h"
