@@ -21,6 +21,7 @@ usage: ./build.sh COMMAND
   install --runtime PREFIX
                    install only omtool, libopenatc.so and the libraries that they need
   wheel [FOLDER]   build the Python wheel, with its libraries, into FOLDER or dist/
+  gpu-check FOLDER write a check of the CUDA examples, FOLDER/run, that needs only a GPU driver
   build [TARGETS]  build the product, or these Ninja targets, in build/
   lint [FILES]     check format, lint, types, includes and links
   format [FILES]   rewrite files in the project's format
@@ -139,6 +140,12 @@ case $command in
     build_targets >&2
     # The locale is part of the cache's key, so Python must not set one.
     PYTHONCOERCECLOCALE=0 exec python -m scripts.distribute wheel "${1:-$root/dist}"
+    ;;
+  gpu-check)
+    [[ $# == 1 && $1 != -* ]] || fail "gpu-check takes one folder" "run: ./build.sh gpu-check FOLDER"
+    set_up
+    build_targets >&2
+    exec python -m scripts.gpu_check "$1"
     ;;
   python)
     set_up

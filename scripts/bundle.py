@@ -31,7 +31,7 @@ def _unique_name(name: str, file: Path) -> str:
     return f"{stem}-{hashlib.sha256(file.read_bytes()).hexdigest()[:8]}.{suffix}"
 
 
-def _copy_licence(library: Path, folder: Path) -> None:
+def copy_licence(library: Path, folder: Path) -> None:
     """Only Debian and its kin say which file that is."""
     if shutil.which("dpkg-query") is None:
         return
@@ -59,7 +59,7 @@ def bundle(prefix: Path, binaries: Sequence[Path], *, rename: bool) -> None:
     names = {name: _unique_name(name, file) if rename else name for name, file in originals.items()}
     for name, file in originals.items():
         shutil.copy(file, folder / names[name])
-        _copy_licence(file, folder / "licences")
+        copy_licence(file, folder / "licences")
         if rename:
             output_of("patchelf", "--set-soname", names[name], folder / names[name])
     for binary in [*binaries, *(folder / name for name in names.values())]:
