@@ -42,7 +42,11 @@ void AddLibraries(const fs::path& folder, bool are_parser_plugins, PackageFolder
     package.fault = paths.status().cause();
     return;
   }
-  for (const fs::path& path : *paths) package.libraries.push_back({path, are_parser_plugins});
+  for (const fs::path& path : *paths) {
+    // CANN's libopsproto.so is a link to the runtime itself.
+    if (std::error_code error; fs::canonical(path, error).filename() == "libopenatc.so") continue;
+    package.libraries.push_back({path, are_parser_plugins});
+  }
 }
 
 // `inner` is the folder that the older layout puts below each kind's own.

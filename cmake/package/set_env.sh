@@ -1,7 +1,8 @@
 # Source this file from bash or zsh to use the OpenATC that is installed beside it.
 OPENATC_HOME=$(cd "$(dirname "${BASH_SOURCE[0]:-$0}")" >/dev/null && pwd)
 export OPENATC_HOME
-export PATH="$OPENATC_HOME/bin:$PATH"
+# toolkit/bin has python3.7.5, and comes last so that a real one wins.
+export PATH="$OPENATC_HOME/bin:$PATH:$OPENATC_HOME/toolkit/bin"
 export LD_LIBRARY_PATH="$OPENATC_HOME/lib:$OPENATC_HOME/lib64${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
 export PKG_CONFIG_PATH="$OPENATC_HOME/lib/pkgconfig${PKG_CONFIG_PATH:+:$PKG_CONFIG_PATH}"
 export CMAKE_PREFIX_PATH="$OPENATC_HOME${CMAKE_PREFIX_PATH:+:$CMAKE_PREFIX_PATH}"
