@@ -10,6 +10,7 @@
 #include "atc/options/flags.h"
 #include "atc/options/values.h"
 #include "base/error_number.h"
+#include "base/log.h"
 #include "base/quote.h"
 
 namespace GFLAGS_NAMESPACE {
@@ -71,12 +72,29 @@ Status TakeAsValue(const char* leftover, ArrayRef<char*> words) {
   return Invalid("{} is not a truth value", Quote(leftover)).At(before).Fix("use true or false");
 }
 
+// The word with its flag's whole name, if it has the start of only one, as --out_node does.
+std::string WrittenOut(StringRef word) {
+  const StringRef start = word.drop_front(2).split('=').first;
+  gflags::CommandLineFlagInfo known;
+  if (!word.startswith("--") || gflags::GetCommandLineFlagInfo(start.str().c_str(), &known)) {
+    return word.str();
+  }
+  const auto begins = [&](const Flag& flag) { return StringRef(flag.name).startswith(start); };
+  if (llvm::count_if(AllFlags(), begins) != 1) return word.str();
+  const char* name = llvm::find_if(AllFlags(), begins)->name;
+  Note(fmt::format("taking --{} as --{}", start.str(), name));
+  return fmt::format("--{}{}", name, word.drop_front(2 + start.size()).str());
+}
+
 }  // namespace
 
-Result<CommandLine> ReadCommandLine(ArrayRef<char*> words) {
+Result<CommandLine> ReadCommandLine(ArrayRef<char*> typed) {
   for (const Flag& flag : AllFlags()) {
     (flag.type == Flag::Type::kSwitch ? Register<bool> : Register<std::string>)(flag.name);
   }
+  std::deque<std::string> texts;
+  std::vector<char*> words;
+  for (const char* word : typed) words.push_back(texts.emplace_back(WrittenOut(word)).data());
   std::vector<gflags::CommandLineFlagInfo> before, after;
   gflags::GetAllFlags(&before);
 
@@ -87,7 +105,7 @@ Result<CommandLine> ReadCommandLine(ArrayRef<char*> words) {
   try {
     gflags::ParseCommandLineNonHelpFlags(&argc, &argv, /*remove_flags=*/true);
   } catch (const Refusal&) {
-    return ExplainRefusal(words.drop_front());
+    return ExplainRefusal(ArrayRef<char*>(words).drop_front());
   }
   for (int i = 1; i < argc; ++i) RETURN_IF_ERROR(TakeAsValue(argv[i], words));
 

@@ -52,10 +52,16 @@ Result<bool> ParseLogsMore(StringRef text) {
       {{"debug", true}, {"info", true}, {"warning", false}, {"error", false}, {"null", false}});
 }
 
-Result<std::string> ParseDevice(StringRef text) {
-  const std::string name = text.lower();
+Status SetDevice(Options& options, Items items) {
+  // To CANN's users, --device with a number is --device_id cut short.
+  if (llvm::all_of(items[0], llvm::isDigit)) {
+    options.ignored_flags.emplace_back("--device_id");
+    return OkStatus();
+  }
+  const std::string name = StringRef(items[0]).lower();
   RETURN_IF_ERROR(CheckDeviceName(name));
-  return name == kCpu ? "" : name;
+  options.device = name == kCpu ? "" : name;
+  return OkStatus();
 }
 
 template <Gears::Kind kKind>
@@ -184,7 +190,7 @@ constexpr Flag kOperatorFlags[] = {
     Switch<&Options::embed_opp>("embed_opp", "true",
                                 "Puts the operators' libraries into the model. They run only where "
                                 "the caller trusts them."),
-    {"device", kWord, One<&Options::device, ParseDevice>, "opencl",
+    {"device", kWord, SetDevice, "opencl",
      "Places each node that has a kernel there on cuda or opencl."},
     {"op_register_files", kPaths, Each<&Options::op_register_files>, "\"a.py;b.py\"",
      "Python files that define operators."},
@@ -268,6 +274,7 @@ constexpr Flag kNpuFlags[] = {
     NpuOnly("op_select_implmode"),
     NpuOnly("optypelist_for_implmode"),
     NpuOnly("op_precision_mode"),
+    NpuOnly("customize_dtypes", kPath),
     NpuOnly("modify_mixlist", kPath, SetMixList),
     NpuOnly("auto_tune_mode"),
     NpuOnly("buffer_optimize"),

@@ -47,6 +47,15 @@ def test_spellings(atc, tmp_path, line):
     np.testing.assert_array_equal(openatc.Model(tmp_path / "out.om").run([a, b])[0], a + b)
 
 
+def test_flags_that_are_cut_short_or_for_an_npu(atc, tmp_path):
+    line = "--model=net.onnx --output=out --op_precision p.ini --device 0 --customize_dtypes=d.cfg"
+    result = atc(*line.split(), "--output_t=FP16")
+    assert result.returncode == 0, result.stderr
+    assert "taking --output_t as --output_type" in result.stderr
+    assert "ignoring --customize_dtypes, --device_id, --op_precision_mode:" in result.stderr
+    assert openatc.Model(tmp_path / "out.om").outputs[0].dtype == np.float16
+
+
 @pytest.mark.parametrize(
     ("extra", "phrase"),
     [
