@@ -52,24 +52,75 @@ Status CheckDeclared(const GeOperator& op, const std::string& attr) {
       .Fix(Suggest(attr, known, "attributes"));
 }
 
-Result<ge::Graph> MakeGraph(const SingleOpRequest& request, std::vector<int>& model_inputs) {
+template <typename T, typename Item>
+Result<ge::AttrValue> OneOrAll(const SingleOp::Attr& attr, const std::vector<Item>& items) {
+  std::vector<T> all;
+  all.reserve(items.size());
+  for (const Item& item : items) all.push_back(static_cast<T>(item));
+  if (attr.type.starts_with("list_")) return ge::AttrValue(all);
+  if (all.size() == 1) return ge::AttrValue(static_cast<T>(all[0]));
+  return Invalid("attribute {} has {} values", Quote(attr.name), all.size()).Fix("give it one");
+}
+
+Result<ge::AttrValue> ValueOf(const SingleOp::Attr& attr) {
+  if (attr.type.ends_with("float")) return OneOrAll<float>(attr, attr.floats);
+  if (attr.type.ends_with("string")) return OneOrAll<std::string>(attr, attr.strings);
+  if (attr.type.ends_with("bool")) return OneOrAll<bool>(attr, attr.ints);
+  if (attr.type.ends_with("data_type")) return OneOrAll<ge::DataType>(attr, attr.ints);
+  if (attr.type != "list_list_int") return OneOrAll<int64_t>(attr, attr.ints);
+  std::vector<std::vector<int64_t>> rows;
+  for (ArrayRef<int64_t> rest = attr.ints; !rest.empty();) {
+    rows.push_back(rest.drop_front().take_front(rest[0]).vec());
+    rest = rest.drop_front(rows.back().size() + 1);
+  }
+  return ge::AttrValue(rows);
+}
+
+Status SetAttrs(const SingleOpRequest& request, ge::Operator& op) {
+  // Programs leave a `dtype` out, and state the result's type only in its description.
+  const AttrDef* dtype = HandleAccess::Of(op)->prototype.FindAttr("dtype");
+  if (dtype != nullptr && dtype->kind == AttrKind::kInt && request.outputs.size() == 1 &&
+      !request.outputs[0].is_absent()) {
+    op.SetAttr("dtype", ge::AttrValue(int64_t{request.outputs[0].type}));
+  }
+  for (const SingleOp::Attr& attr : request.record.attrs) {
+    RETURN_IF_ERROR(CheckDeclared(*HandleAccess::Of(op), attr.name));
+    ASSIGN_OR_RETURN(const ge::AttrValue value, ValueOf(attr));
+    op.SetAttr(attr.name, value);
+  }
+  return OkStatus();
+}
+
+// The model keeps such an input, unread, and records the value so that a call can be matched.
+Result<ge::Operator> ConstantFor(const Port& port, size_t position, SingleOp& record) {
+  const ge::Tensor value(DescOf(port), *port.constant);
+  RETURN_IF_ERROR(FromGe(value).status().At(fmt::format("the constant of input {}", position)));
+  record.attrs.push_back({.name = std::to_string(position),
+                          .type = "constant",
+                          .ints = {port.constant->begin(), port.constant->end()}});
+  const std::string name = fmt::format("constant_{}", position);
+  return BuiltInGeCreators().at("Const")(ge::AscendString(name)).SetAttr("value", value);
+}
+
+Result<ge::Graph> MakeGraph(const SingleOpRequest& request, SingleOp& record) {
   const std::string& type = request.record.type;
   ASSIGN_OR_RETURN(ge::Operator op, CreateGeOperator(type, type));
   RETURN_IF_ERROR(CreatePorts(*HandleAccess::Of(op), PortSide::kInput, request.inputs));
   RETURN_IF_ERROR(CreatePorts(*HandleAccess::Of(op), PortSide::kOutput, request.outputs));
-  for (size_t i = 0; i < request.attr_values.size(); ++i) {
-    RETURN_IF_ERROR(CheckDeclared(*HandleAccess::Of(op), request.record.attrs[i].name));
-    op.SetAttr(request.record.attrs[i].name, request.attr_values[i]);
-  }
+  RETURN_IF_ERROR(SetAttrs(request, op));
   std::vector<ge::Operator> inputs;
   for (uint32_t i = 0; i < request.inputs.size(); ++i) {
     const Port& port = request.inputs[i];
-    model_inputs.push_back(port.is_absent() ? -1 : static_cast<int>(inputs.size()));
+    record.model_inputs.push_back(port.is_absent() ? -1 : static_cast<int>(inputs.size()));
     if (port.is_absent()) continue;
     ge::Operator data =
         BuiltInGeCreators().at("Data")(ge::AscendString(HandleAccess::Of(op)->inputs[i].name));
     data.UpdateOutputDesc(0U, DescOf(port));
-    op.SetInput(i, inputs.emplace_back(data), 0);
+    inputs.push_back(data);
+    if (port.constant) {
+      ASSIGN_OR_RETURN(data, ConstantFor(port, i, record));
+    }
+    op.SetInput(i, data, 0);
   }
   for (uint32_t i = 0; i < request.outputs.size(); ++i) {
     op.UpdateOutputDesc(i, DescOf(request.outputs[i]));
@@ -101,28 +152,13 @@ Status CheckOutput(const Port& port, const Type& actual) {
   if (port.is_absent()) return OkStatus();
   ASSIGN_OR_RETURN(const DType dtype, FromGe(port.type));
   const Type described = Type::OfTensor(dtype, FromGeDims(port.dims));
-  if (dtype == actual.dtype && !ProvablyDiffer(described.shape, actual.shape)) return OkStatus();
+  // Programs describe a scalar as [1].
+  const bool is_scalar = actual.shape.rank() == 0 && port.dims == std::vector<int64_t>{1};
+  if (dtype == actual.dtype && (is_scalar || !ProvablyDiffer(described.shape, actual.shape))) {
+    return OkStatus();
+  }
   return Invalid("an output is described as {}, but the operator gives {}", described, actual)
       .Fix("correct output_desc");
-}
-
-Result<Program> Build(const SingleOpRequest& request, const CompileOptions& options) {
-  Program program;
-  std::vector<int>& model_inputs = program.single_op.emplace(request.record).model_inputs;
-  ASSIGN_OR_RETURN(const ge::Graph graph, MakeGraph(request, model_inputs));
-  ASSIGN_OR_RETURN(program.graph, ConvertGeGraph(graph, nullptr, options.resolver));
-  for (size_t i = 0; i < request.inputs.size(); ++i) {
-    if (model_inputs[i] < 0) continue;
-    const Shape& shape = program.graph->inputs()[model_inputs[i]]->shape();
-    RETURN_IF_ERROR(AddBounds(request.inputs[i], shape, program));
-    program.input_formats.push_back(request.inputs[i].format);
-  }
-  for (size_t i = 0; i < request.outputs.size(); ++i) {
-    RETURN_IF_ERROR(CheckOutput(request.outputs[i], program.graph->outputs()[i]->type));
-    program.output_formats.push_back(request.outputs[i].format);
-  }
-  RETURN_IF_ERROR(RunPipeline(program, options));
-  return program;
 }
 
 std::string FileName(size_t index, const SingleOpRequest& request) {
@@ -137,6 +173,25 @@ std::string FileName(size_t index, const SingleOpRequest& request) {
 }
 
 }  // namespace
+
+Result<Program> BuildSingleOp(const SingleOpRequest& request, const CompileOptions& options) {
+  Program program;
+  SingleOp& record = program.single_op.emplace(request.record);
+  ASSIGN_OR_RETURN(const ge::Graph graph, MakeGraph(request, record));
+  ASSIGN_OR_RETURN(program.graph, ConvertGeGraph(graph, nullptr, options.resolver));
+  for (size_t i = 0; i < request.inputs.size(); ++i) {
+    if (record.model_inputs[i] < 0) continue;
+    const Shape& shape = program.graph->inputs()[record.model_inputs[i]]->shape();
+    RETURN_IF_ERROR(AddBounds(request.inputs[i], shape, program));
+    program.input_formats.push_back(request.inputs[i].format);
+  }
+  for (size_t i = 0; i < request.outputs.size(); ++i) {
+    RETURN_IF_ERROR(CheckOutput(request.outputs[i], program.graph->outputs()[i]->type));
+    program.output_formats.push_back(request.outputs[i].format);
+  }
+  RETURN_IF_ERROR(RunPipeline(program, options));
+  return program;
+}
 
 Result<std::string> CompileSingleOps(const CompileOptions& options) {
   if (!options.model.empty() || options.model_bytes) {
@@ -168,7 +223,7 @@ Result<std::string> CompileSingleOps(const CompileOptions& options) {
     if (!own.dump_passes.empty() && requests.size() > 1) {
       own.dump_passes = std::filesystem::path(own.dump_passes) / std::to_string(programs.size());
     }
-    Result<Program> program = Build(request, own);
+    Result<Program> program = BuildSingleOp(request, own);
     RETURN_IF_ERROR(
         program.status().At(fmt::format("operator {}", programs.size())).At(options.singleop));
     programs.push_back(*std::move(program));

@@ -56,6 +56,27 @@ Status CheckKeys(const Json& object, const std::vector<std::string>& known) {
   return OkStatus();
 }
 
+template <typename T>
+Result<std::vector<uint8_t>> BytesAs(const Json& list) {
+  if constexpr (std::is_integral_v<T>) {
+    ASSIGN_OR_RETURN(const std::vector<int64_t> ints, ReadInts(list));
+    if (!llvm::all_of(ints, [](int64_t item) { return std::in_range<T>(item); })) {
+      return Invalid("const_value {} does not fit its type", list.dump()).Fix("use a wider type");
+    }
+  }
+  const auto items = list.get<std::vector<T>>();
+  const auto* bytes = reinterpret_cast<const uint8_t*>(items.data());
+  return std::vector<uint8_t>(bytes, bytes + items.size() * sizeof(T));
+}
+
+Result<std::vector<uint8_t>> ReadConstant(const Json& list, ge::DataType type) {
+  if (type == ge::DT_INT32) return BytesAs<int32_t>(list);
+  if (type == ge::DT_INT64) return BytesAs<int64_t>(list);
+  if (type == ge::DT_FLOAT) return BytesAs<float>(list);
+  return Unsupported("const_value is only for int32, int64 and float")
+      .Fix("pass the value as an ordinary input");
+}
+
 // `dynamic_key` is "dynamic_input" or "dynamic_output".
 Result<SingleOpRequest::Port> ReadPort(const Json& json, const char* dynamic_key) {
   RETURN_IF_ERROR(CheckKeys(json, {"name", dynamic_key, "type", "format", "origin_format", "shape",
@@ -67,8 +88,8 @@ Result<SingleOpRequest::Port> ReadPort(const Json& json, const char* dynamic_key
     port.format = ge::FORMAT_RESERVED;
     return port;
   }
-  if (json.contains("const_value")) {
-    return Unsupported("const_value is not available").Fix("pass the value as an ordinary input");
+  if (json.contains("const_value") && json.value("is_const", true)) {
+    ASSIGN_OR_RETURN(port.constant, ReadConstant(json.at("const_value"), port.type));
   }
   ASSIGN_OR_RETURN(const int format, ParseFormat(json.value("format", "ND")));
   port.format = static_cast<ge::Format>(format);
@@ -87,13 +108,7 @@ Result<SingleOpRequest::Port> ReadPort(const Json& json, const char* dynamic_key
   return port;
 }
 
-template <typename T>
-ge::AttrValue OneOrAll(const std::vector<T>& items, bool is_list) {
-  return is_list ? ge::AttrValue(items) : ge::AttrValue(static_cast<T>(items[0]));
-}
-
-// Fills in the record, and returns the value for the operator.
-Result<ge::AttrValue> ReadAttrValue(const Json& value, SingleOp::Attr& attr) {
+Status ReadAttrValue(const Json& value, SingleOp::Attr& attr) {
   llvm::StringRef type = attr.type;
   const bool is_list = type.consume_front("list_");
   if (is_list != value.is_array()) {
@@ -102,34 +117,27 @@ Result<ge::AttrValue> ReadAttrValue(const Json& value, SingleOp::Attr& attr) {
   const Json items = is_list ? value : Json::array({value});
   if (type == "int") {
     ASSIGN_OR_RETURN(attr.ints, ReadInts(items));
-    return OneOrAll(attr.ints, is_list);
-  }
-  if (type == "float") return OneOrAll(items.get_to(attr.floats), is_list);
-  if (type == "string") return OneOrAll(items.get_to(attr.strings), is_list);
-  if (type == "bool") {
-    const auto truths = items.get<std::vector<bool>>();
-    attr.ints.assign(truths.begin(), truths.end());
-    return OneOrAll(truths, is_list);
-  }
-  if (type == "data_type") {
-    std::vector<ge::DataType> types;
+  } else if (type == "float") {
+    items.get_to(attr.floats);
+  } else if (type == "string") {
+    items.get_to(attr.strings);
+  } else if (type == "bool") {
+    for (const Json& item : items) attr.ints.push_back(item.get<bool>() ? 1 : 0);
+  } else if (type == "data_type") {
     for (const Json& item : items) {
-      ASSIGN_OR_RETURN(types.emplace_back(), TypeNamed(item.get<std::string>()));
-      attr.ints.push_back(types.back());
+      ASSIGN_OR_RETURN(attr.ints.emplace_back(), TypeNamed(item.get<std::string>()));
     }
-    return OneOrAll(types, is_list);
-  }
-  if (type != "list_int") {
+  } else if (type == "list_int") {
+    for (const Json& item : items) {
+      ASSIGN_OR_RETURN(const std::vector<int64_t> row, ReadInts(item));
+      attr.ints.push_back(static_cast<int64_t>(row.size()));
+      llvm::append_range(attr.ints, row);
+    }
+  } else {
     return Invalid("\"{}\" is not a type of attribute", attr.type)
         .Fix("use bool, int, float, string, data_type, their list_ forms, or list_list_int");
   }
-  std::vector<std::vector<int64_t>> rows;
-  for (const Json& item : items) {
-    ASSIGN_OR_RETURN(rows.emplace_back(), ReadInts(item));
-    attr.ints.push_back(static_cast<int64_t>(rows.back().size()));
-    attr.ints.insert(attr.ints.end(), rows.back().begin(), rows.back().end());
-  }
-  return ge::AttrValue(rows);
+  return OkStatus();
 }
 
 Status Malformed(const Json::exception& error) {
@@ -153,9 +161,8 @@ Result<SingleOpRequest> ReadRequest(const Json& json) try {
     SingleOp::Attr& attr = request.record.attrs.emplace_back();
     entry.at("name").get_to(attr.name);
     entry.at("type").get_to(attr.type);
-    const Result<ge::AttrValue> value = ReadAttrValue(entry.at("value"), attr);
-    RETURN_IF_ERROR(value.status().At(fmt::format("attribute \"{}\"", attr.name)));
-    request.attr_values.push_back(*value);
+    RETURN_IF_ERROR(
+        ReadAttrValue(entry.at("value"), attr).At(fmt::format("attribute \"{}\"", attr.name)));
   }
   return request;
 } catch (const Json::exception& error) {

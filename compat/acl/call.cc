@@ -15,6 +15,7 @@ namespace openatc::acl {
 namespace {
 
 thread_local std::string recent_failure;
+thread_local bool logs_failures = true;
 
 bool IsLogged(aclLogLevel level) {
   const char* threshold = std::getenv("ASCEND_GLOBAL_LOG_LEVEL");
@@ -84,7 +85,8 @@ aclError ReportFailure(const char* function) noexcept {
   try {
     const Failure failure = CurrentFailure(function);
     recent_failure = failure.text;
-    if (!failure.is_routine && !ExplainToCallback(failure.text) && IsLogged(ACL_ERROR)) {
+    if (!failure.is_routine && !ExplainToCallback(failure.text) && logs_failures &&
+        IsLogged(ACL_ERROR)) {
       std::fprintf(stderr, "%s\n", failure.text.c_str());
     }
     return failure.code;
@@ -97,6 +99,8 @@ aclError ReportFailure(const char* function) noexcept {
 extern "C" {
 
 const char* aclGetRecentErrMsg() { return recent_failure.c_str(); }
+
+int openatc_acl_log_failures(int is_on) { return std::exchange(logs_failures, is_on != 0) ? 1 : 0; }
 
 void aclAppLog(aclLogLevel level, const char* function, const char* file, uint32_t line,
                const char* format, ...) {

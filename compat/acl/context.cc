@@ -153,6 +153,7 @@ aclError aclFinalize() {
     EndAllContexts();
     UnloadModels();
     UnloadSingleOps();
+    ForgetCompiledOps();
   });
 }
 

@@ -9,6 +9,7 @@
 
 #include "acl/acl_rt.h"
 #include "compat/acl/context.h"
+#include "compat/acl/handles.h"
 #include "openatc/fork_safe.h"
 
 namespace openatc::acl {
@@ -19,6 +20,11 @@ constexpr size_t kAlignment = 64;
 struct Block {
   std::shared_ptr<void> memory;
   size_t size;
+};
+
+struct Hold {
+  static constexpr char kKind[] = "hold";
+  std::shared_ptr<void> memory;
 };
 
 struct Heap {
@@ -141,6 +147,17 @@ aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t count, ac
   return Call(__func__, [&] {
     FindStream(stream)->Submit("aclrtMemsetAsync", Fill(to, room, value, count));
   });
+}
+
+aclError openatc_acl_hold_memory(const void* address, size_t size, void** hold) {
+  return Call(__func__, [&] {
+    RequirePointer(hold, "hold");
+    *hold = NewHandle(std::make_shared<Hold>(Hold{Pin(address, size, "the array")}));
+  });
+}
+
+aclError openatc_acl_release_memory(void* hold) {
+  return Call(__func__, [&] { Release<Hold>(hold); });
 }
 
 aclError aclrtGetMemInfo(aclrtMemAttr /*kind*/, size_t* free_bytes, size_t* total_bytes) {

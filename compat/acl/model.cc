@@ -15,16 +15,6 @@
 namespace openatc::acl {
 namespace {
 
-// Throws the runtime's error. Bad input gets the code `if_invalid`.
-void Check(openatc_error* error, aclError if_invalid, aclError otherwise) {
-  if (error == nullptr) return;
-  const std::unique_ptr<openatc_error, void (*)(openatc_error*)> owner(error, openatc_error_free);
-  const std::string_view code = openatc_error_code(error);
-  aclError result = code == "PARAM_INVALID" ? if_invalid : otherwise;
-  if (code == "OUT_OF_MEMORY") result = ACL_ERROR_BAD_ALLOC;
-  throw Failure{result, openatc_error_message(error), /*has_place=*/true};
-}
-
 // An array for the runtime to read or fill.
 class Values {
  public:
@@ -88,6 +78,15 @@ void Deliver(const openatc_tensor& tensor, const Argument& output, const TensorD
 }
 
 }  // namespace
+
+void Check(openatc_error* error, aclError if_invalid, aclError otherwise) {
+  if (error == nullptr) return;
+  const std::unique_ptr<openatc_error, void (*)(openatc_error*)> owner(error, openatc_error_free);
+  const std::string_view code = openatc_error_code(error);
+  aclError result = code == "PARAM_INVALID" ? if_invalid : otherwise;
+  if (code == "OUT_OF_MEMORY") result = ACL_ERROR_BAD_ALLOC;
+  throw Failure{result, openatc_error_message(error), /*has_place=*/true};
+}
 
 Dims Gear::AllInputDims() const {
   Dims all;

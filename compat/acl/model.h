@@ -11,6 +11,9 @@
 
 namespace openatc::acl {
 
+// Throws the runtime's error. Bad input gets the code `if_invalid`.
+void Check(openatc_error* error, aclError if_invalid, aclError otherwise);
+
 struct Port {
   TensorDesc desc;
   size_t max_bytes = 0;  // 0 if it has no bound

@@ -29,10 +29,10 @@ void Store(aclopAttr* attrs, const char* name, const AttrValue& value) {
 }
 
 template <typename T>
-aclError SetList(const char* function, aclopAttr* attrs, const char* name, int count,
-                 const T* values) {
+aclError SetList(const char* function, const char* type, aclopAttr* attrs, const char* name,
+                 int count, const T* values) {
   return Call(function, [&] {
-    AttrValue list;
+    AttrValue list = {type};
     for (const T item : ListOf(count, values)) Append(list, item);
     Store(attrs, name, list);
   });
@@ -52,46 +52,46 @@ void aclopDestroyAttr(const aclopAttr* attrs) {
 }
 
 aclError aclopSetAttrBool(aclopAttr* attrs, const char* name, uint8_t value) {
-  return SetList(__func__, attrs, name, 1, &value);
+  return SetList(__func__, "bool", attrs, name, 1, &value);
 }
 
 aclError aclopSetAttrInt(aclopAttr* attrs, const char* name, int64_t value) {
-  return SetList(__func__, attrs, name, 1, &value);
+  return SetList(__func__, "int", attrs, name, 1, &value);
 }
 
 aclError aclopSetAttrFloat(aclopAttr* attrs, const char* name, float value) {
-  return SetList(__func__, attrs, name, 1, &value);
+  return SetList(__func__, "float", attrs, name, 1, &value);
 }
 
 aclError aclopSetAttrString(aclopAttr* attrs, const char* name, const char* value) {
-  return SetList(__func__, attrs, name, 1, &value);
+  return SetList(__func__, "string", attrs, name, 1, &value);
 }
 
 aclError aclopSetAttrDataType(aclopAttr* attrs, const char* name, aclDataType value) {
-  return SetList(__func__, attrs, name, 1, &value);
+  return SetList(__func__, "data_type", attrs, name, 1, &value);
 }
 
 aclError aclopSetAttrListBool(aclopAttr* attrs, const char* name, int count,
                               const uint8_t* values) {
-  return SetList(__func__, attrs, name, count, values);
+  return SetList(__func__, "list_bool", attrs, name, count, values);
 }
 
 aclError aclopSetAttrListInt(aclopAttr* attrs, const char* name, int count, const int64_t* values) {
-  return SetList(__func__, attrs, name, count, values);
+  return SetList(__func__, "list_int", attrs, name, count, values);
 }
 
 aclError aclopSetAttrListFloat(aclopAttr* attrs, const char* name, int count, const float* values) {
-  return SetList(__func__, attrs, name, count, values);
+  return SetList(__func__, "list_float", attrs, name, count, values);
 }
 
 aclError aclopSetAttrListString(aclopAttr* attrs, const char* name, int count,
                                 const char** values) {
-  return SetList(__func__, attrs, name, count, values);
+  return SetList(__func__, "list_string", attrs, name, count, values);
 }
 
 aclError aclopSetAttrListDataType(aclopAttr* attrs, const char* name, int count,
                                   const aclDataType* values) {
-  return SetList(__func__, attrs, name, count, values);
+  return SetList(__func__, "list_data_type", attrs, name, count, values);
 }
 
 aclError aclopSetAttrListListInt(aclopAttr* attrs, const char* name, int num_lists,
@@ -99,7 +99,7 @@ aclError aclopSetAttrListListInt(aclopAttr* attrs, const char* name, int num_lis
   return Call(__func__, [&] {
     const auto lengths = ListOf(num_lists, counts);
     const auto lists = ListOf(num_lists, values);
-    AttrValue flat;
+    AttrValue flat = {"list_list_int"};
     for (size_t i = 0; i < lists.size(); ++i) {
       flat.ints.push_back(lengths[i]);
       for (const int64_t item : ListOf(lengths[i], lists[i])) flat.ints.push_back(item);

@@ -157,6 +157,16 @@ aclError aclSetTensorShape(aclTensorDesc* desc, int rank, const int64_t* dims) {
   return Call(__func__, [&] { Find<TensorDesc>(desc)->dims = DimsFrom(rank, dims); });
 }
 
+aclError aclSetTensorShapeRange(aclTensorDesc* desc, size_t count, int64_t ranges[][2]) {
+  return Call(__func__, [&] {
+    RequireIndex(count, ACL_MAX_DIM_CNT + 1, "possible counts of ranges");
+    if (count > 0) RequirePointer(ranges, "ranges");
+    Dims ends;
+    for (size_t i = 0; i < count; ++i) ends.insert(ends.end(), ranges[i], ranges[i] + 2);
+    Find<TensorDesc>(desc)->ranges = ends;
+  });
+}
+
 aclError aclSetTensorConst(aclTensorDesc* desc, void* data, size_t size) {
   return Call(__func__, [&] {
     RequirePointer(data, "data");

@@ -32,6 +32,7 @@ struct TensorDesc {
   aclFormat format = ACL_FORMAT_ND;
   std::string name;
   std::shared_ptr<std::string> constant;
+  Dims ranges;  // pairs of smallest and largest
 
   bool is_static() const;
   // 0 unless it is static. They fail if the number is too large.

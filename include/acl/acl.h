@@ -4,6 +4,7 @@
 
 #include "acl/acl_base.h"
 #include "acl/acl_mdl.h"
+#include "acl/acl_npu_only.h"
 #include "acl/acl_op.h"
 #include "acl/acl_rt.h"
 
@@ -23,6 +24,9 @@ ACL_FUNC_VISIBILITY aclError aclrtGetVersion(int32_t* major, int32_t* minor, int
 /* Place, cause and remedy of this thread's last failure, valid until its next. Empty if there has
  * been none. */
 ACL_FUNC_VISIBILITY const char* aclGetRecentErrMsg(void);
+/* OpenATC's own, for bindings that raise errors themselves: whether this thread's failures are
+ * logged. Returns the old setting. */
+ACL_FUNC_VISIBILITY int openatc_acl_log_failures(int is_on);
 
 #ifdef __cplusplus
 }

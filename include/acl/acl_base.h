@@ -42,6 +42,7 @@ enum {
   ACL_ERROR_INVALID_DEVICE = 200002,
   ACL_ERROR_INTERNAL_ERROR = 500000,
   ACL_ERROR_FAILURE = 500001,
+  ACL_ERROR_GE_FAILURE = 500002,
   ACL_ERROR_RT_REPORT_TIMEOUT = 507012,
   ACL_ERROR_RT_STREAM_SYNC_TIMEOUT = 507046
 };
@@ -118,6 +119,10 @@ ACL_FUNC_VISIBILITY const char* aclGetTensorDescName(aclTensorDesc* desc);
 ACL_FUNC_VISIBILITY void aclSetTensorDescName(aclTensorDesc* desc, const char* name);
 ACL_FUNC_VISIBILITY aclError aclSetTensorFormat(aclTensorDesc* desc, aclFormat format);
 ACL_FUNC_VISIBILITY aclError aclSetTensorShape(aclTensorDesc* desc, int rank, const int64_t* dims);
+/* For aclopCompile: the smallest and largest size of each free dim, or of each dim. -1 is no limit.
+ */
+ACL_FUNC_VISIBILITY aclError aclSetTensorShapeRange(aclTensorDesc* desc, size_t count,
+                                                    int64_t ranges[][2]);
 /* Copies the data. A single operator reads it in place of that input's buffer. */
 ACL_FUNC_VISIBILITY aclError aclSetTensorConst(aclTensorDesc* desc, void* data, size_t size);
 

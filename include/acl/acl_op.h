@@ -5,6 +5,9 @@
 #include "acl/acl_rt.h"
 
 typedef struct aclopAttr aclopAttr;
+typedef struct aclopHandle aclopHandle;
+
+typedef enum aclEngineType { ACL_ENGINE_SYS, ACL_ENGINE_AICORE, ACL_ENGINE_VECTOR } aclopEngineType;
 
 #ifdef __cplusplus
 extern "C" {
@@ -52,6 +55,23 @@ ACL_FUNC_VISIBILITY aclError aclopExecute(const char* type, int num_inputs,
                                           const aclTensorDesc* const output_descs[],
                                           aclDataBuffer* const outputs[], const aclopAttr* attrs,
                                           aclrtStream stream);
+
+/* Chooses the model once, for many runs. */
+ACL_FUNC_VISIBILITY aclError aclopCreateHandle(const char* type, int num_inputs,
+                                               const aclTensorDesc* const input_descs[],
+                                               int num_outputs,
+                                               const aclTensorDesc* const output_descs[],
+                                               const aclopAttr* attrs, aclopHandle** handle);
+ACL_FUNC_VISIBILITY void aclopDestroyHandle(aclopHandle* handle);
+ACL_FUNC_VISIBILITY aclError aclopExecWithHandle(aclopHandle* handle, int num_inputs,
+                                                 const aclDataBuffer* const inputs[],
+                                                 int num_outputs, aclDataBuffer* const outputs[],
+                                                 aclrtStream stream);
+
+/* Submits the operator Cast, which is compiled at the first call. `truncate` must be 0. */
+ACL_FUNC_VISIBILITY aclError aclopCast(const aclTensorDesc* from_desc, const aclDataBuffer* from,
+                                       const aclTensorDesc* to_desc, aclDataBuffer* to,
+                                       uint8_t truncate, aclrtStream stream);
 
 #ifdef __cplusplus
 }

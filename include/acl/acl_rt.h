@@ -89,6 +89,10 @@ ACL_FUNC_VISIBILITY aclError aclrtMemcpyAsync(void* to, size_t room, const void*
                                               aclrtMemcpyKind kind, aclrtStream stream);
 ACL_FUNC_VISIBILITY aclError aclrtMemsetAsync(void* to, size_t room, int32_t value, size_t count,
                                               aclrtStream stream);
+/* OpenATC's own, for bindings whose arrays may outlive aclrtFree. If the range starts in an
+ * allocation, it must end there, and stays valid until the hold is released. */
+ACL_FUNC_VISIBILITY aclError openatc_acl_hold_memory(const void* address, size_t size, void** hold);
+ACL_FUNC_VISIBILITY aclError openatc_acl_release_memory(void* hold);
 ACL_FUNC_VISIBILITY aclError aclrtGetMemInfo(aclrtMemAttr kind, size_t* free_bytes,
                                              size_t* total_bytes);
 

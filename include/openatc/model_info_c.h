@@ -72,7 +72,9 @@ typedef enum openatc_single_op_attr_kind {
   OPENATC_SINGLE_OP_STRINGS
 } openatc_single_op_attr_kind;
 
-/* A single value is a list of one. A list of lists has each one's length before its items. */
+/* A single value is a list of one. A list of lists has each one's length before its items. An input
+ * that was compiled as a constant is listed too: its position is the name, "constant" the type, and
+ * each byte an int. */
 typedef struct openatc_single_op_attr {
   const char* name;
   const char* type; /* as in the JSON file: "int", "list_float", "data_type" */

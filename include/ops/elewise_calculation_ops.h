@@ -91,10 +91,20 @@ REG_OP(AddN)
     .OP_END_BUILT_IN(AddN)
 
 // `dst_type` is a ge::DataType.
+// The index of the first maximum along the axis `dimension`, a constant. That axis is dropped.
+REG_OP(ArgMaxV2)
+    .INPUT(x, "T")
+    .INPUT(dimension, TensorType::IndexNumberType())
+    .OUTPUT(y, TensorType::IndexNumberType())
+    .ATTR(dtype, Int, DT_INT64)
+    .OP_END_BUILT_IN(ArgMaxV2)
+
+// `truncate` must stay false.
 REG_OP(Cast)
     .INPUT(x, "T")
     .OUTPUT(y, TensorType::ALL())
     .REQUIRED_ATTR(dst_type, Int)
+    .ATTR(truncate, Bool, false)
     .OP_END_BUILT_IN(Cast)
 
 // The bias runs along the last axis, or along axis 1 for "NCHW" and "NCDHW".

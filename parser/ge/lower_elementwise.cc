@@ -18,6 +18,11 @@ Value* Clamp(Lowering& c, Value* x, double low, double high) {
   return c.Op("Clip", {x, c.Scalar(x->dtype(), low), c.Scalar(x->dtype(), high)});
 }
 
+Value* LowerCast(Lowering& c) {
+  if (!c.attrs.Bool("truncate")) return c.Cast(c.input(0), c.TypeAttr("dst_type"));
+  return c.Fail(Unsupported("truncate is true").Fix("make it false, which rounds to the nearest"));
+}
+
 Value* LowerExp(Lowering& c) {
   const float base = c.attrs.Float("base");
   if (base != -1 && !(base > 0)) {
@@ -91,7 +96,7 @@ const Lowerings kRows({
     {"AscendDequant", LowerDequant},
     {"Adds", [](Lowering& c) { return WithScalar(c, "Add", c.input(0), c.attrs.Float("value")); }},
     {"Muls", [](Lowering& c) { return WithScalar(c, "Mul", c.input(0), c.attrs.Float("value")); }},
-    {"Cast", [](Lowering& c) { return c.Cast(c.input(0), c.TypeAttr("dst_type")); }},
+    {"Cast", LowerCast},
     {"Relu6", [](Lowering& c) { return Clamp(c, c.input(0), 0, 6); }},
     {"PRelu", [](Lowering& c) { return c.Op("PRelu", {c.input(0), PerChannel(c, c.input(1))}); }},
     {"LeakyRelu",

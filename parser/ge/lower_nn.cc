@@ -15,6 +15,21 @@ Value* LowerMatMul(Lowering& c) {
               {{"transA", c.attrs.Bool("transpose_x1")}, {"transB", c.attrs.Bool("transpose_x2")}});
 }
 
+Value* LowerGemm(Lowering& c) {
+  // Doubles hold products of 8-bit integers, and any realistic sum of them, exactly.
+  const DType result = c.input(2)->dtype();
+  const bool needs_doubles = kIntegerTypes.Has(result) || result == DType::kF64;
+  const DType wide = needs_doubles ? DType::kF64 : DType::kF32;
+  const auto input = [&](int slot) { return c.Cast(c.input(slot), wide); };
+  Value* product =
+      c.Op("Gemm", {input(0), input(1)},
+           {{"transA", c.attrs.Bool("transpose_a")}, {"transB", c.attrs.Bool("transpose_b")}});
+  Value* beta = input(4);
+  Value* zero = c.Scalar(wide, 0);
+  Value* old = c.Op("Where", {c.Op("Equal", {beta, zero}), zero, c.Op("Mul", {input(2), beta})});
+  return c.Cast(c.Op("Add", {c.Op("Mul", {product, input(3)}), old}), result);
+}
+
 Value* LowerBatchMatMul(Lowering& c) {
   const auto operand = [&](Value* x, std::string_view adjoint) {
     if (!c.attrs.Bool(adjoint) || c.RankOf(x) < 2) return x;
@@ -134,7 +149,18 @@ Value* Reduce(Lowering& c, std::string_view op) {
               {{"keepdims", c.attrs.Bool("keep_dims")}, {"noop_with_empty_axes", 1}});
 }
 
+Value* LowerArgMax(Lowering& c) {
+  const Dims axes = c.ConstantInts(c.input(1), "dimension");
+  if (axes.size() != 1) {
+    return c.Fail(Invalid("dimension is {}", ToString(axes)).Fix("give it one number"));
+  }
+  return c.Cast(c.Op("ArgMax", {c.input(0)}, {{"axis", axes[0]}, {"keepdims", 0}}),
+                c.TypeAttr("dtype"));
+}
+
 const Lowerings kRows({
+    {"ArgMaxV2", LowerArgMax},
+    {"GEMM", LowerGemm},
     {"MatMul", LowerMatMul},
     {"BatchMatMul", LowerBatchMatMul},
     {"Conv2D", LowerConv},

@@ -70,6 +70,13 @@ CASES = [
     ("SoftmaxV2", [X], {}, softmax(X, -1)),
     ("SoftmaxV2", [X], {"axes": [0, 2]}, softmax(X, (0, 2))),
     ("MatMul", [M, W, Const(random(5))], {"transpose_x2": 1}, M @ W.T + random(5)),
+    ("ArgMaxV2", [X, ints(-2)], {}, X.argmax(1)),
+    (
+        "GEMM",
+        [M, W, random(3, 5), np.array(2, np.float32), np.array(0.5, np.float32)],
+        {"transpose_b": 1},
+        2 * M @ W.T + random(3, 5) / 2,
+    ),
     ("BatchMatMul", [X, Y], {"adj_x1": 1}, X.swapaxes(1, 2) @ Y),
     ("Reshape", [X, ints(0, -1)], {}, X.reshape(2, 12)),
     ("Reshape", [X, ints(1, 3)], {"axis": 1, "num_axes": 1}, X.reshape(2, 1, 3, 4)),

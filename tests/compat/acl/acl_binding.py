@@ -7,7 +7,8 @@ import numpy as np
 
 from scripts.sources import BUILD, ROOT
 
-HEADERS = [ROOT / f"include/acl/acl{part}.h" for part in ("", "_base", "_rt", "_mdl", "_op")]
+NAMES = ["acl", "acl_base", "acl_rt", "acl_mdl", "acl_op", "acl_op_compiler", "acl_npu_only"]
+HEADERS = [ROOT / f"include/acl/{name}.h" for name in (*NAMES, "ops/acl_cblas")]
 TEXT = "\n".join(path.read_text() for path in HEADERS)
 PROTOTYPES = re.findall(r"^ACL_FUNC_VISIBILITY\s+([^;(]*?)\s*(\w+)\(([^;]*)\);", TEXT, re.MULTILINE)
 SCALARS = {
@@ -45,7 +46,7 @@ class IODims(c.Structure):
 def _ctype(declaration):
     if declaration.startswith("const char*") and declaration.count("*") == 1:
         return c.c_char_p
-    if "*" in declaration:
+    if "*" in declaration or "[" in declaration:
         return c.c_void_p
     return SCALARS.get(declaration.split()[0], c.c_int)
 

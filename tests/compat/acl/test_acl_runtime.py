@@ -50,9 +50,10 @@ def test_every_call_survives_null_pointers(device):
     fine_with_zeros |= {"aclrtSubscribeReport", "aclrtUnSubscribeReport"}
     fine_with_zeros |= {"aclrtSynchronizeStream", "aclrtSynchronizeStreamWithTimeout"}
     fine_with_zeros |= {f"aclrtMem{verb}{way}" for verb in ("cpy", "set") for way in ("", "Async")}
+    fine_with_zeros |= {"aclrtSetExceptionInfoCallback"}
     assert len(b.PROTOTYPES) > 100
     for result, name, _ in b.PROTOTYPES:
-        if name != "aclFinalize":
+        if name not in ("aclFinalize", "openatc_acl_log_failures"):
             function = getattr(acl, name)
             code = function(*[kind() for kind in function.argtypes])
             assert result != "aclError" or (code == 0) == (name in fine_with_zeros), name
