@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +74,32 @@ def test_each_kind_of_project_builds_and_needs_one_library(toolkit):
 def test_dvpp_is_refused_by_name(toolkit):
     script = "echo '#include <acl/ops/acl_dvpp.h>' | gcc -I$DDK_PATH/runtime/include -E -"
     assert "OpenATC has no DVPP" in shell(toolkit, script, check=False)
+
+
+def test_the_runtime_is_not_taken_for_a_package(toolkit):
+    assert "libopsproto" not in shell(toolkit, "opptool list 2>&1")
+
+
+def test_python_by_cann_s_name_unless_there_is_one(toolkit, tmp_path, monkeypatch):
+    assert shell(toolkit, "python3.7.5 -c 'print(6 * 7)'") == "42\n"
+    (tmp_path / "python3.7.5").symlink_to("/bin/echo")
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{tmp_path}")
+    assert shell(toolkit, "python3.7.5 real") == "real\n"
+
+
+def test_stand_ins_hide_real_packages_only_when_asked(toolkit, tmp_path):
+    for name in ("acl", "horizon_nn"):
+        (tmp_path / f"{name}.py").write_text("is_real = True")
+    script = tmp_path / "scripts/show.py"
+    script.parent.mkdir()
+    script.write_text(
+        "import openatc, acl, horizon_nn, sys\n"
+        "print(hasattr(acl, 'is_real'), hasattr(horizon_nn, 'is_real'), *sys.argv[1:])"
+    )
+    lines = """PYTHONPATH=$PYTHONPATH:$3; "$1" "$2"; "$1" -m ais_bench --help >/dev/null
+        PYTHONPATH=$0/python:$3; "$1" "$2"; "$1" -m openatc.vendors "$2" --path"""
+    printed = shell(toolkit, lines, sys.executable, script, tmp_path)
+    assert printed.splitlines() == ["False True", "True True", "False False --path"]
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,15 @@ def test_the_commands(venv, tmp_path):
     assert "Softmax" in venv.run("opptool", "list", PYTHONPATH=f"{BUILD}/python")
 
 
+def test_the_stand_ins_are_there_only_on_request(venv, tmp_path):
+    look = "import importlib.util as u; print(u.find_spec('acl'), u.find_spec('horizon_nn'))"
+    assert venv.run("python", "-c", look) == "None None\n"
+    onnx.save(parse("g (float[2] x) => (float[2] y) { y = Neg(x) }"), tmp_path / "net.onnx")
+    venv.run("atc", "--model=net.onnx", "--output=net", cwd=tmp_path)
+    bench = ["python", "-m", "openatc.vendors", "-m", "ais_bench", "--model=net.om"]
+    assert "throughput" in venv.run(*bench, cwd=tmp_path)
+
+
 def test_a_plugin_binds_to_the_packages_own_library(venv, tmp_path):
     model = parse("g (float x) => (float y) { y = Neg(x) }", opset=13)
     onnx.save(model, tmp_path / "net.onnx")

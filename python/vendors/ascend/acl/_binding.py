@@ -3,7 +3,8 @@
 import ctypes
 import operator
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,8 @@ SUCCESS = 0
 INVALID_PARAM = 100000
 
 Int = ctypes.c_int  # also an enum
+UInt8 = ctypes.c_uint8
+UInt16 = ctypes.c_uint16
 UInt32 = ctypes.c_uint32
 UInt64 = ctypes.c_uint64
 Int64 = ctypes.c_int64
@@ -82,3 +85,16 @@ def value(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
 def call(name: str, *parameters: Any) -> Callable[..., Any]:
     """The C function `name`, which returns an error code: `code`, or `(*outs, code)`."""
     return value(name, Int, *parameters)
+
+
+_log_failures = value("openatc_acl_log_failures", Int, Int)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Keeps this thread's failures out of the log, for a caller that deals with them."""
+    before = _log_failures(False)
+    try:
+        yield
+    finally:
+        _log_failures(before)

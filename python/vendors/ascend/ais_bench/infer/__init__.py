@@ -1,0 +1,1 @@
+"""The session, and the command behind `python -m ais_bench`."""
