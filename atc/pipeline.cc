@@ -71,6 +71,8 @@ constexpr std::string_view kLoweringPasses[] = {
     "lower-quantized-elementwise",
     "fold-dequantized",
     "pack-linear",
+    "narrow-weights",
+    "tie-tables",
     "channels-last",
     "fuse-int-conv-epilogue",
     "lower-quantized-images",

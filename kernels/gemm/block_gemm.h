@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/gemm/gemm_core.h"
+#include "kernels/gemm/stored_floats.h"
 
 namespace openatc {
 
@@ -23,10 +24,10 @@ struct BlockMatrix {
   int64_t bits = 4;
   int64_t block_size = kBlockStep;
   const int32_t* words = nullptr;        // [panels][words][16]
-  const float* scales = nullptr;         // [panels][blocks][16]
+  StoredFloats scales;                   // [panels][blocks][16]
   const uint8_t* zero_points = nullptr;  // as the scales, or null for the middle level
-  // Whether one or two rows of A may be rounded to 16 bits, for an error of about 2e-5.
-  bool may_round_rows = false;
+  // Whether A may be rounded to bytes, with a scale for every 32 values or fewer.
+  bool rounds_rows = false;
 };
 
 // In bytes.

@@ -4,13 +4,13 @@
 #include <cstring>
 
 #include "kernels/int/int_gemm_tile.h"
-#include "kernels/simd/cpu_features.h"
 #include "kernels/simd/simd.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/int/int_gemm_dot.cc"
 #include <hwy/foreach_target.h>
 
 #include "kernels/gemm/gemm_core-inl.h"
+#include "kernels/simd/dot-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
@@ -21,25 +21,6 @@ using Words = hn::Vec<WordTag>;
 
 // As for floats, the portable target takes the shape of AVX-512.
 constexpr int kTileVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;
-
-// Each lane of `sum` gains the products of its four unsigned bytes of `a` and signed bytes of `b`.
-HWY_INLINE void AddDotProduct(Words a, Words b, Words& sum) {
-#if HWY_TARGET <= HWY_AVX2
-  auto raw = sum.raw;
-#if HWY_TARGET == HWY_AVX2
-  asm volatile("%{vex%} vpdpbusd %2, %1, %0" : "+x"(raw) : "x"(a.raw), "x"(b.raw));
-#else
-  asm volatile("vpdpbusd %2, %1, %0" : "+v"(raw) : "v"(a.raw), "v"(b.raw));
-#endif
-  sum.raw = raw;
-#else
-  const Words low_byte = hn::Set(WordTag(), 0xff);
-  sum += (a & low_byte) * hn::ShiftRight<24>(hn::ShiftLeft<24>(b));
-  sum += (hn::ShiftRight<8>(a) & low_byte) * hn::ShiftRight<24>(hn::ShiftLeft<16>(b));
-  sum += (hn::ShiftRight<16>(a) & low_byte) * hn::ShiftRight<24>(hn::ShiftLeft<8>(b));
-  sum += (hn::ShiftRight<24>(a) & low_byte) * hn::ShiftRight<24>(b);
-#endif
-}
 
 HWY_INLINE int64_t ColumnOffset(uint64_t column, int64_t panel_bytes) {
   return static_cast<int64_t>((column / kPanelColumns * panel_bytes) +
@@ -122,13 +103,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace openatc {
-
-bool HasVnni() {
-  // A cap stands for an older CPU, which has none.
-  if (ActiveIsa() != SupportedIsa()) return false;
-  if (ActiveIsa() == Isa::kAvx512) return ThisCpu().avx512_vnni;
-  return ActiveIsa() == Isa::kAvx2 && ThisCpu().avx_vnni;
-}
 
 IntTiles DotProductTiles() {
   return {HasVnni() ? SIMD_DISPATCH(MultiplyByDots) : &HWY_STATIC_DISPATCH(MultiplyByDots)};

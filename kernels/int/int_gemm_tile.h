@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/int/int_gemm.h"
+#include "kernels/simd/vnni.h"
 
 namespace openatc {
 
@@ -104,7 +105,6 @@ struct IntTiles {
 
 // With a four-way dot product: VNNI's where the CPU has it, or else a portable twin.
 IntTiles DotProductTiles();
-bool HasVnni();
 #ifdef __x86_64__
 IntTiles Avx2Tiles();
 const IntBounds& Avx2Bounds();

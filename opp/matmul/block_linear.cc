@@ -6,26 +6,28 @@
 namespace openatc {
 namespace {
 
-enum BlockLinearInput : uint8_t { kScales = kLinearResidual + 1, kZeroPoints };
-
 BlockMatrix MatrixOf(const Attributes& attrs) {
   return {.k = attrs.Int("depth"),
           .n = attrs.Int("columns"),
           .bits = attrs.Int("bits"),
           .block_size = attrs.Int("block_size"),
-          .may_round_rows = attrs.Bool("may_round_rows")};
+          .rounds_rows = attrs.Int("may_round_rows") == kRoundToBytes};
 }
 
 Status InferBlockLinear(InferContext& c) {
   const BlockMatrix b = MatrixOf(c.attrs());
+  if (c.has_input(kBlockScales) == c.has_input(kBlockHalfScales)) {
+    return Invalid("the weights need one set of scales");
+  }
+  const Shape& scales = c.shape(c.has_input(kBlockScales) ? kBlockScales : kBlockHalfScales);
   const auto is_size = [](int64_t size) { return size > 0 && size <= INT32_MAX; };
   if (!is_size(b.k) || !is_size(b.n) || !is_size(b.block_size) || (b.bits != 4 && b.bits != 8) ||
       b.block_size % BlockMatrix::kBlockStep != 0 ||
       c.shape(kLinearWeights) != Shape{b.Panels(), b.Words(), kPanelColumns} ||
-      c.shape(kScales) != Shape{b.Panels(), b.Blocks(), kPanelColumns} ||
-      (c.has_input(kZeroPoints) && c.shape(kZeroPoints) != c.shape(kScales))) {
+      scales != Shape{b.Panels(), b.Blocks(), kPanelColumns} ||
+      (c.has_input(kBlockZeroPoints) && c.shape(kBlockZeroPoints) != scales)) {
     return Invalid("weights {} and scales {} are no {} x {} matrix of {} bits in blocks of {}",
-                   c.shape(kLinearWeights), c.shape(kScales), b.k, b.n, b.bits, b.block_size);
+                   c.shape(kLinearWeights), scales, b.k, b.n, b.bits, b.block_size);
   }
   return InferLinearOf(c, {b.k, b.n});
 }
@@ -43,8 +45,9 @@ class BlockLinearKernel final : public Kernel {
     args_.a = c.input<float>(kLinearInput);
     BindEpilogue(c, args_);
     matrix_.words = c.input<int32_t>(kLinearWeights);
-    matrix_.scales = c.input<float>(kScales);
-    matrix_.zero_points = c.input<uint8_t>(kZeroPoints);
+    matrix_.scales =
+        StoredFloatsOf(c.input(c.has_input(kBlockScales) ? kBlockScales : kBlockHalfScales));
+    matrix_.zero_points = c.input<uint8_t>(kBlockZeroPoints);
     BlockGemm(args_, matrix_, c.scratch(), c.pool());
     return OkStatus();
   }
@@ -59,8 +62,10 @@ REG_OP(BlockLinear)
     .INPUT(x, "f32")
     .INPUT(weights, "i32")
     .With(LinearEpilogue)
-    .INPUT(scales, "f32")
+    .OPTIONAL_INPUT(scales, "f32")
     .OPTIONAL_INPUT(zero_points, "u8")
+    .OPTIONAL_INPUT(half_scales, "S")
+    .DATATYPE(S, kHalfTypes)
     .REQUIRED_ATTR(depth, Int)
     .REQUIRED_ATTR(columns, Int)
     .REQUIRED_ATTR(bits, Int)

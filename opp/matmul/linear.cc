@@ -69,13 +69,18 @@ REG_OP(Linear)
     .ATTR(layout, String, kRowsLayout)
     .ATTR(columns, Int, 0)
     .OPTIONAL_ATTR(depth, Int)
-    .OPTIONAL_ATTR(may_round_rows, Int)  // present where the model lets a BlockLinear do so
+    .OPTIONAL_ATTR(may_round_rows, Int)
     .ATTR(scale, Float, 1.0)
     .Infer(InferLinear)
     .Continuous()
     .Kernel<LinearKernel>();
 
 }  // namespace
+
+StoredFloats StoredFloatsOf(const Tensor& tensor) {
+  if (tensor.dtype() == DType::kF32) return tensor.data<float>();
+  return {tensor.raw(), tensor.dtype() == DType::kF16 ? FloatFormat::kF16 : FloatFormat::kBf16};
+}
 
 bool IsPacked(const Attributes& linear) {
   return linear.String("layout") != kRowsLayout && linear.String("layout") != kColumnsLayout;

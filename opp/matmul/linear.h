@@ -8,6 +8,7 @@
 #include "base/status.h"
 #include "graph/ir/attribute.h"
 #include "kernels/gemm/gemm.h"
+#include "kernels/gemm/stored_floats.h"
 
 namespace openatc {
 
@@ -18,6 +19,12 @@ class RunContext;
 class Shape;
 
 enum LinearInput : uint8_t { kLinearInput, kLinearWeights, kLinearBias, kLinearResidual };
+// A BlockLinear has its scales in one type or the other.
+enum BlockLinearInput : uint8_t {
+  kBlockScales = kLinearResidual + 1,
+  kBlockZeroPoints,
+  kBlockHalfScales
+};
 
 // The values of the attribute "layout", which offline models store.
 inline constexpr std::string_view kRowsLayout = "kn";
@@ -26,6 +33,13 @@ inline constexpr std::string_view kColumnsLayout = "nk";
 inline constexpr std::string_view kPanelsLayout = "panels16";
 // What NarrowPanels makes of that, for products in bfloat16. The attribute "depth" gives K.
 inline constexpr std::string_view kBf16PanelsLayout = "bf16_panels16";
+
+// The values of "may_round_rows": how far the model lets a BlockLinear round its input.
+inline constexpr int64_t kRoundToHalves = 1;  // which would gain nothing
+inline constexpr int64_t kRoundToBytes = 2;
+
+// Of a tensor in float32 or a half type.
+StoredFloats StoredFloatsOf(const Tensor& tensor);
 
 bool IsPacked(const Attributes& linear);
 

@@ -64,15 +64,15 @@ Match ToBlockLinear(Node& linear, const QuantizedMatrix& matrix, Rewriter& rw) {
   }
   const Result<BlockWeights> weights = PackBlockWeights(matrix);
   if (!weights.ok()) return rw.Replace(linear, rw.Fail(weights.status()));
-  return ReplaceLinear(
-      linear, "BlockLinear", linear.input(kLinearInput), weights->words,
-      {rw.Constant(weights->scales), OptionalConstant(weights->zero_points, rw)},
-      {{"depth", matrix.k},
-       {"columns", matrix.n},
-       {"bits", weights->bits},
-       {"block_size", weights->block_size},
-       {"may_round_rows", linear.attrs.Has("may_round_rows") && !rw.options().strict_math}},
-      rw);
+  const bool rounds_rows = linear.attrs.Has("may_round_rows") && !rw.options().strict_math;
+  return ReplaceLinear(linear, "BlockLinear", linear.input(kLinearInput), weights->words,
+                       {rw.Constant(weights->scales), OptionalConstant(weights->zero_points, rw)},
+                       {{"depth", matrix.k},
+                        {"columns", matrix.n},
+                        {"bits", weights->bits},
+                        {"block_size", weights->block_size},
+                        {"may_round_rows", rounds_rows ? linear.attrs.Int("may_round_rows") : 0}},
+                       rw);
 }
 
 // A float input stays float, unless the user has asked for int8.

@@ -50,10 +50,19 @@ void CheckProduct(int64_t m, const BlockMatrix& shape, std::mt19937& random, Thr
   const int64_t n = shape.n;
   const int64_t k = shape.k;
   SCOPED_TRACE(testing::Message() << m << " x " << n << " x " << k << ", " << shape.bits
-                                  << " bits, rounding " << shape.may_round_rows);
+                                  << " bits, rounding " << shape.rounds_rows);
   const auto coin = [&] { return random() % 2 == 0; };
   const Weights b(shape, coin(), random);
-  const std::vector<float> a = Samples(m * (k + 3));
+  std::vector<float> a = Samples(m * (k + 3));
+  if (shape.rounds_rows) {
+    // Bytes hold these exactly, with a scale that changes from piece to piece.
+    const int64_t piece = shape.Blocks() > 1 ? std::min<int64_t>(shape.block_size, 32) : 32;
+    for (int64_t i = 0; i < std::ssize(a); ++i) {
+      const int64_t p = i % (k + 3);
+      const float level = p % piece == 0 ? std::copysign(127.0F, a[i]) : std::round(a[i] * 127);
+      a[i] = std::ldexp(level, -7 - static_cast<int>(((p / piece) + (i / (k + 3))) % 3));
+    }
+  }
   const std::vector<float> bias = Samples(n, 0, 50);
   const std::vector<float> before = Samples(m * (n + 5), 0, 50);
   GemmArgs args{.m = m,
@@ -78,7 +87,7 @@ void CheckProduct(int64_t m, const BlockMatrix& shape, std::mt19937& random, Thr
     }
   }
   // The errors of the terms add up as a random walk.
-  const double term_error = std::ldexp(shape.may_round_rows ? 2e-5 : 2e-6, shape.bits);
+  const double term_error = std::ldexp(2e-6, shape.bits);
   ForEachTarget([&] {
     std::vector<float> scratch(DivideUp(BlockGemmScratch(m, b.matrix, pool.size()), 4), kNaN);
     std::vector<float> c = before;
@@ -100,14 +109,44 @@ TEST(BlockGemm, MatchesDequantizedWeights) {
   for (BlockMatrix shape : shapes) {
     for (const int64_t bits : {4, 8}) {
       shape.bits = bits;
-      for (const int64_t m : {1, 2, 7}) {
-        for (const bool may_round_rows : {false, true}) {
-          shape.may_round_rows = may_round_rows;
+      for (const int64_t m : {1, 2, 3, 11, 52}) {
+        for (const bool rounds_rows : {false, true}) {
+          shape.rounds_rows = rounds_rows;
           CheckProduct(m, shape, random, pool);
         }
       }
     }
   }
+}
+
+// One column of the highest level against a row of equal values: the largest sums that there are.
+float ProductOfExtremes(int64_t bits, float value) {
+  BlockMatrix b{.k = 64, .n = 1, .bits = bits, .block_size = 64, .rounds_rows = true};
+  const std::vector<int32_t> words(b.Words() * kPanelColumns, -1);
+  const std::vector<float> scales(kPanelColumns, 1);
+  const std::vector<uint8_t> zero_points(kPanelColumns, 0);
+  b.words = words.data();
+  b.scales = scales.data();
+  b.zero_points = zero_points.data();
+  const std::vector<float> a(b.k, value);
+  std::vector<float> scratch(BlockGemmScratch(1, b, 1));
+  float c = 0;
+  ThreadPool pool(1);
+  BlockGemm({.m = 1, .n = 1, .k = b.k, .a = a.data(), .c = &c}, b, scratch.data(), pool);
+  return c;
+}
+
+TEST(BlockGemm, BytesHoldAnyRow) {
+  ForEachTarget([] {
+    for (const int64_t bits : {4, 8}) {
+      for (const float value : {1.0F, -1.0F, 0.0F, 1e-37F, -1e30F}) {
+        const double expected = 64.0 * ((1 << bits) - 1) * value;
+        EXPECT_NEAR(ProductOfExtremes(bits, value), expected, 1e-5 * std::fabs(expected));
+      }
+      EXPECT_FALSE(std::isfinite(ProductOfExtremes(bits, kInf)));
+      EXPECT_TRUE(std::isnan(ProductOfExtremes(bits, kNaN)));
+    }
+  });
 }
 
 }  // namespace

@@ -185,9 +185,21 @@ def test_matmul_nbits(rows, bits, k, n, block_size, zero_points):
     model, feeds = nbits_model(rows, k, n, bits, block_size, zero_points)
     (expected,) = run_onnxruntime(model, feeds)
     check_on("BlockLinear", model, feeds, expected)
-    rounding, _ = nbits_model(rows, k, n, bits, block_size, zero_points, accuracy_level=4)
-    check_on("BlockLinear", rounding, feeds, expected, tolerance=2**-14)
     assert f"bits={bits}" in compiled_text(model)
+
+    def at_level(level):
+        return nbits_model(rows, k, n, bits, block_size, zero_points, accuracy_level=level)[0]
+
+    check_on("BlockLinear", at_level(3), feeds, expected)
+    check_on("BlockLinear", at_level(4), feeds, expected, strict_math=True)
+    # Level 4 asks for an input in bytes, with a scale for each block. Ours has 32 values at most.
+    ((name, x),) = feeds.items()
+    piece = min(block_size, 32)
+    pieces = np.pad(x, [(0, 0), (0, -k % piece)]).reshape(rows, -(-k // piece), piece)
+    step = np.abs(pieces).max(-1, keepdims=True) / 127
+    rounded = (np.rint(pieces / step) * step).reshape(rows, k + -k % piece)[:, :k]
+    (expected,) = run_onnxruntime(model, {name: np.ascontiguousarray(rounded)})
+    check_on("BlockLinear", at_level(4), feeds, expected)
 
 
 @pytest.mark.parametrize("bits", [4, 8])

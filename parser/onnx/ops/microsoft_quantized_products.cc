@@ -162,8 +162,8 @@ Status MatMulNBits(ImportContext& c) {
     weights = c.Op("Mul", {weights, by_row(scales)});
   }
   Attributes attrs{{"layout", kColumnsLayout}};
-  // Levels 2 to 4 allow an input of 16 bits or fewer.
-  if (c.TakeInt("accuracy_level", 0) >= 2) attrs.Set("may_round_rows", 1);
+  constexpr int64_t kInt8Level = 4;
+  if (c.TakeInt("accuracy_level", 0) == kInt8Level) attrs.Set("may_round_rows", kRoundToBytes);
   Value* y = c.Op("Linear", {c.Cast(c.input(0), DType::kF32), weights}, attrs);
   return ReturnBiased(c, y, c.optional_input(5), c.input(0)->dtype());
 }

@@ -1,0 +1,120 @@
+// A few rows are bound by reading the weights, and widen them in registers.
+#include "kernels/gemm/half_gemm.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "kernels/gemm/widened_gemm.h"
+#include "kernels/simd/simd.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/gemm/half_gemm.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/gemm/narrow_weights-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace openatc::HWY_NAMESPACE {
+namespace {
+
+constexpr int kMaxTileRows = 4;
+
+// Writes the products of kRows rows with the block's columns, kColumnStep apart.
+template <FloatFormat kFormat, int kRows>
+[[gnu::flatten]] void MultiplyHalves(const GemmArgs& args, const uint16_t* b,
+                                     const GemmBlock& block, float* products) {
+  constexpr int kVectors = HWY_TARGET == HWY_AVX2 && kRows > 2 ? 2 : 4;
+  constexpr uintptr_t kPrefetchBytes = 2048;
+  const int64_t depth = args.k;
+  const int64_t a_stride = args.a_stride;
+  const float* const a = args.a + (block.row * a_stride);
+  for (int64_t first = 0; first < block.columns; first += kVectors * kLanes) {
+    const uint16_t* weights[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      // Vectors past the last column repeat the first.
+      const int64_t j =
+          block.column + first + (first + (v * kLanes) < block.columns ? v * kLanes : 0);
+      weights[v] = b + (j / kPanelColumns * depth * kPanelColumns) + (j % kPanelColumns);
+    }
+    Floats sums[kRows][kVectors];
+#pragma GCC unroll 16
+    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = Splat(0);
+    for (int64_t k = 0; k < depth; ++k) {
+      Floats wide[kVectors];
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) {
+        const uint16_t* from = weights[v] + (k * kPanelColumns);
+        if (v * kLanes % kPanelColumns == 0) {
+          PrefetchToL2(reinterpret_cast<uintptr_t>(from) + kPrefetchBytes);
+        }
+        wide[v] = LoadHalves<kFormat>(from);
+      }
+#pragma GCC unroll 4
+      for (int r = 0; r < kRows; ++r) {
+        const Floats x = Splat(a[(r * a_stride) + k]);
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; ++v) Accumulate(x, wide[v], sums[r][v]);
+      }
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      StoreFloats(sums[i / kVectors][i % kVectors],
+                  products + (i / kVectors * kColumnStep) + first + (i % kVectors * kLanes));
+    }
+  }
+}
+
+template <FloatFormat kFormat>
+constexpr std::array kByRows = {MultiplyHalves<kFormat, 1>, MultiplyHalves<kFormat, 2>,
+                                MultiplyHalves<kFormat, 3>, MultiplyHalves<kFormat, 4>};
+
+void MultiplyFewRows(const GemmArgs& args, StoredFloats b, int64_t column) {
+  const auto& tiles =
+      b.format == FloatFormat::kF16 ? kByRows<FloatFormat::kF16> : kByRows<FloatFormat::kBf16>;
+  GemmBlock block{.column = column, .columns = std::min(kColumnStep, args.n - column)};
+  for (; block.row < args.m; block.row += block.rows) {
+    block.rows = std::min<int64_t>(kMaxTileRows, args.m - block.row);
+    HWY_ALIGN float products[kMaxTileRows * kColumnStep];
+    tiles[block.rows - 1](args, static_cast<const uint16_t*>(b.data), block, products);
+    FinishBlock(args, block, products);
+  }
+}
+
+void WidenHalves(StoredFloats b, int64_t first, int64_t count, float* to) {
+  for (int64_t i = 0; i < count; i += kLanes) StoreFloats(LoadStored(b, first + i), to + i);
+}
+
+}  // namespace
+}  // namespace openatc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace openatc {
+namespace {
+
+constexpr int64_t kMaxFewRows = 16;
+
+}  // namespace
+
+int64_t HalfGemmScratch(int64_t m, int threads) {
+  return m <= kMaxFewRows ? 0 : WidenedGemmScratch(threads);
+}
+
+void HalfGemm(const GemmArgs& args, StoredFloats b, void* scratch, ThreadPool& pool) {
+  if (args.m > kMaxFewRows) {
+    const auto widen = [&](int64_t panel, int64_t first_row, int64_t rows, float* to) {
+      SIMD_DISPATCH(WidenHalves)
+      (b, ((panel * args.k) + first_row) * kPanelColumns, rows * kPanelColumns, to);
+    };
+    return WidenedGemm(args, widen, scratch, pool);
+  }
+  const auto multiply = SIMD_DISPATCH(MultiplyFewRows);
+  const double work =
+      static_cast<double>(std::max<int64_t>(args.m, 4) * args.n) * static_cast<double>(args.k);
+  RunTasks(&pool, ThreadsWorthUsing(&pool, work), DivideUp(args.n, kColumnStep),
+           [&](int64_t task, int /*worker*/) { multiply(args, b, task * kColumnStep); });
+}
+
+}  // namespace openatc
+#endif

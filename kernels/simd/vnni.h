@@ -1,0 +1,16 @@
+#pragma once
+
+#include "kernels/simd/cpu_features.h"
+#include "kernels/simd/isa.h"
+
+namespace openatc {
+
+// Whether the instruction set in use has a dot product of four bytes.
+inline bool HasVnni() {
+  // A cap stands for an older CPU, which has none.
+  if (ActiveIsa() != SupportedIsa()) return false;
+  if (ActiveIsa() == Isa::kAvx512) return ThisCpu().avx512_vnni;
+  return ActiveIsa() == Isa::kAvx2 && ThisCpu().avx_vnni;
+}
+
+}  // namespace openatc
