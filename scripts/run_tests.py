@@ -5,10 +5,12 @@ NAME is a path, or part of the name of a test or of its file. Case does not matt
 
 import argparse
 import re
+import shlex
 import subprocess
 import sys
 import tempfile
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -23,6 +25,15 @@ _QUICK = {
     "address": ["base_test", "graph_test", "om_test", "kernels_test", "quick_runtime_test"],
     "thread": ["base_test"],
 }
+# They run beside the tests, which keep only one core busy.
+_CHECKS = [["lint"], *(["test", f"--sanitize={sanitizer}", "--quick"] for sanitizer in _QUICK)]
+
+
+def _check(arguments: list[str]) -> subprocess.CompletedProcess[str]:
+    command = ["nice", str(ROOT / "build.sh"), *arguments]
+    return subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
+    )
 
 
 def _build_sh(command: str, *arguments: str, sanitizer: str = SANITIZER) -> bool:
@@ -129,13 +140,12 @@ def main() -> int:
     selection = [] if args.quick else pytest_arguments(name, bool(filters))
     if not _build(list(filters), for_pytest=bool(selection)):
         return 1
-    counts: Counter[str] = Counter()
-    if not name and not SANITIZER:
-        counts["failed"] += not _build_sh("lint")
-        for sanitizer in _QUICK:
-            print(f"With --sanitize={sanitizer} --quick:", flush=True)
-            counts["failed"] += not _build_sh("test", "--quick", sanitizer=sanitizer)
-    counts += _run_all(filters, selection)
+    with ThreadPoolExecutor(1) as beside:
+        checks = beside.map(_check, _CHECKS if not name and not SANITIZER else [])
+        counts = _run_all(filters, selection)
+        for check in checks:
+            print(f"./build.sh {shlex.join(check.args[2:])}:\n{check.stdout}", flush=True)
+            counts["failed"] += check.returncode != 0
 
     if not counts:
         print(f'error: no test matches "{name}"', file=sys.stderr)
