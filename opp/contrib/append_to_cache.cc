@@ -1,9 +1,12 @@
 // AppendToCache: the key or value cache of sequences that differ in length, after a step.
 //
-// `update` and `past` are [batch,heads,length,size]. A sequence has `lengths` tokens after the
-// step, and the update holds the last of them; if it is longer, it is a first prompt with padding.
-// The result has room for `capacity` tokens or, if that is more, as many as `past`. Unused rows are
-// zero whatever `past` holds there, since attention multiplies them by a weight of 0.
+// `past` is [batch,heads,length,size]. So is `update`, once `update_axes` has brought it into that
+// order and `update_heads` (the first and the count) has picked its heads. A sequence has `lengths`
+// tokens after the step, and the update holds the last of them; if it is longer, it is a first
+// prompt with padding. The result has room for `capacity` tokens or, if that is more, as many as
+// `past`. Its unused rows are zero.
+//
+// A stream makes the result the memory of `past`. Then only the new rows are written.
 #include <algorithm>
 #include <cstring>
 
@@ -16,10 +19,28 @@ namespace {
 
 enum Input : uint8_t { kUpdate, kLengths, kCapacity, kPast };
 
-Status InferAppendToCache(InferContext& c) {
+Result<Shape> UpdateShape(const OperandContext& c) {
   RETURN_IF_ERROR(ExpectRank(c, kUpdate, 4, "the new keys or values"));
+  const DimsRef axes = c.attrs().Ints("update_axes");
+  const Dims all = {0, 1, 2, 3};
+  if (!std::ranges::is_permutation(axes, all) || axes[3] != 3) {
+    return Invalid("{} is not a usable order of axes", ToString(axes));
+  }
+  Shape shape;
+  for (const int64_t axis : axes) shape.push_back(c.shape(kUpdate)[axis]);
+  const DimsRef heads = c.attrs().Ints("update_heads");
+  if (heads.empty()) return shape;
+  if (heads.size() != 2 || heads[0] < 0 || heads[1] < 0 ||
+      (shape[1].is_constant() && heads[1] > shape[1].value() - heads[0])) {
+    return Invalid("{} is not a range of {} heads", ToString(heads), shape[1]);
+  }
+  shape.Set(1, heads[1]);
+  return shape;
+}
+
+Status InferAppendToCache(InferContext& c) {
+  ASSIGN_OR_RETURN(Shape shape, UpdateShape(c));
   RETURN_IF_ERROR(ExpectOneElement(c, kCapacity, "the total sequence length"));
-  Shape shape = c.shape(kUpdate);
   shape.Set(2, Dim::Unknown());
   RETURN_IF_ERROR(ExpectShape(c, kPast, shape, "the past cache"));
   RETURN_IF_ERROR(ExpectShape(c, kLengths, {shape[0]}, "the list of sequence lengths"));
@@ -30,34 +51,74 @@ Status InferAppendToCache(InferContext& c) {
   return c.SetShape(0, shape);
 }
 
-Status RunAppendToCache(RunContext& c) {
-  const Tensor& update = c.input(kUpdate);
-  Tensor& present = c.output(0);
-  const int64_t added = update.dim(2);
-  const int64_t room = present.dim(2);
-  const int64_t past_room = c.has_input(kPast) ? c.input(kPast).dim(2) : 0;
-  const ArrayRef<int64_t> lengths = c.input(kLengths).values<int64_t>();
-  for (const int64_t length : lengths) {
-    if (length >= 1 && std::max(length, added) <= room && length - added <= past_room) continue;
-    return Invalid("a sequence of {} tokens does not fit {} past and {} new ones in a cache of {}",
-                   length, past_room, added, room)
-        .Fix(
-            "give seqlens_k as each sequence's length less 1, and total_sequence_length as the "
-            "longest length");
+class AppendToCacheKernel final : public Kernel {
+ public:
+  Status Prepare(PrepareContext& c) override {
+    const DimsRef axes = c.attrs().Ints("update_axes");
+    const DimsRef heads = c.attrs().Ints("update_heads");
+    const Dims dims = c.dims(kUpdate);
+    const Dims strides = RowMajorStrides(dims);
+    const auto element = static_cast<int64_t>(SizeOf(c.dtype(kUpdate)));
+    added_ = dims[axes[2]];
+    row_bytes_ = dims[3] * element;
+    sequence_stride_ = strides[axes[0]] * element;
+    head_stride_ = strides[axes[1]] * element;
+    row_stride_ = strides[axes[2]] * element;
+    first_head_ = heads.empty() ? 0 : heads[0];
+    return OkStatus();
   }
-  const int64_t heads = update.dim(1);
-  const size_t row = update.dim(3) * SizeOf(update.dtype());
-  c.ParallelFor(update.dim(0) * heads, room * update.dim(3), [&](int64_t begin, int64_t end) {
-    for (int64_t head = begin; head < end; ++head) {
-      const int64_t kept = std::max<int64_t>(lengths[head / heads] - added, 0);
-      std::byte* to = present.raw() + (head * room * row);
-      if (kept > 0) std::memcpy(to, c.input(kPast).raw() + (head * past_room * row), kept * row);
-      std::copy_n(update.raw() + (head * added * row), added * row, to + (kept * row));
-      std::memset(to + ((kept + added) * row), 0, (room - kept - added) * row);
+
+  bool Unprepare() override { return true; }
+
+  Status Run(RunContext& c) override {
+    Tensor& present = c.output(0);
+    const int64_t room = present.dim(2);
+    const int64_t past_room = c.has_input(kPast) ? c.input(kPast).dim(2) : 0;
+    const ArrayRef<int64_t> lengths = c.input(kLengths).values<int64_t>();
+    RETURN_IF_ERROR(CheckLengths(lengths, past_room, room));
+    const std::byte* past = c.has_input(kPast) ? c.input(kPast).raw() : nullptr;
+    const bool is_in_place = past == present.raw();
+    const int64_t heads = present.dim(1);
+    const int64_t cost = (is_in_place ? added_ : room) * present.dim(3);
+    c.ParallelFor(present.dim(0) * heads, cost, [&](int64_t begin, int64_t end) {
+      for (int64_t head = begin; head < end; ++head) {
+        const int64_t kept = std::max<int64_t>(lengths[head / heads] - added_, 0);
+        std::byte* to = present.raw() + (head * room * row_bytes_);
+        const int64_t start =
+            (head / heads * sequence_stride_) + ((first_head_ + (head % heads)) * head_stride_);
+        for (int64_t row = 0; row < added_; ++row) {
+          std::memcpy(to + ((kept + row) * row_bytes_),
+                      c.input(kUpdate).raw() + start + (row * row_stride_), row_bytes_);
+        }
+        if (is_in_place) continue;
+        if (kept > 0) std::memcpy(to, past + (head * past_room * row_bytes_), kept * row_bytes_);
+        std::memset(to + ((kept + added_) * row_bytes_), 0, (room - kept - added_) * row_bytes_);
+      }
+    });
+    return OkStatus();
+  }
+
+ private:
+  Status CheckLengths(ArrayRef<int64_t> lengths, int64_t past_room, int64_t room) const {
+    for (const int64_t length : lengths) {
+      if (length >= 1 && std::max(length, added_) <= room && length - added_ <= past_room) continue;
+      return Invalid(
+                 "a sequence of {} tokens does not fit {} past and {} new ones in a cache of {}",
+                 length, past_room, added_, room)
+          .Fix(
+              "give seqlens_k as each sequence's length less 1, and total_sequence_length as the "
+              "longest length");
     }
-  });
-  return OkStatus();
-}
+    return OkStatus();
+  }
+
+  int64_t added_ = 0;
+  int64_t first_head_ = 0;
+  int64_t row_bytes_ = 0;
+  int64_t sequence_stride_ = 0;  // of the update, in bytes, like the next two
+  int64_t head_stride_ = 0;
+  int64_t row_stride_ = 0;
+};
 
 REG_OP(AppendToCache)
     .Doc("Writes new keys or values into a cache, after each sequence's length.")
@@ -66,10 +127,12 @@ REG_OP(AppendToCache)
     .INPUT(capacity, "Tind")
     .OPTIONAL_INPUT(past, "T")
     .OUTPUT(present, "T")
-    .DATATYPE(T, kFloatTypes)
+    .ATTR(update_axes, ListInt, Dims{0, 1, 2, 3})
+    .ATTR(update_heads, ListInt, Dims{})
+    .DATATYPE(T, TypeSet{kFloatTypes, DType::kI8, DType::kU8})
     .DATATYPE(Tind, kIndexTypes)
     .Infer(InferAppendToCache)
-    .Kernel(RunAppendToCache);
+    .Kernel<AppendToCacheKernel>();
 
 }  // namespace
 }  // namespace openatc
