@@ -139,8 +139,8 @@ class Job {
       if (++member == group_) member = 0, ++query;
     }
     block.args = &args_;
-    block.k = args_.k.Row(batch, key_head);
-    block.v = args_.v.Row(batch, key_head);
+    block.batch = batch;
+    block.key_head = key_head;
     block.begin = block.rows[0].begin;
     block.end = block.rows[count - 1].end;
     block.query_scale = query_scale_;

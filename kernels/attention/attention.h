@@ -42,6 +42,10 @@ struct AttentionArgs {
   HeadArray<const float> k;  // keys x depth
   HeadArray<const float> v;  // keys x value_depth
   HeadArray<float> y;        // queries x value_depth, with column stride 1
+  // With `widen`, one of kernels/vector/convert.h, these 16-bit floats stand in for k and v.
+  HeadArray<const uint16_t> half_k;
+  HeadArray<const uint16_t> half_v;
+  void (*widen)(const uint16_t* x, float* y, int64_t count) = nullptr;
   // Optional, queries x keys, with column stride 0 or 1. Not read past a sequence's length.
   HeadArray<const bool> keep;
   HeadArray<const float> mask;
@@ -67,7 +71,7 @@ struct AttentionArgs {
   bool zeroes_masked_rows = false;
 };
 
-// In floats. The pointers in `args` do not count.
+// In floats. The arrays' data do not count.
 int64_t AttentionScratchSize(const AttentionArgs& args, int threads);
 
 // `scratch` is aligned for a double, and sized for the pool's threads. Allocates nothing.

@@ -43,7 +43,7 @@ namespace {
 
 void AttendNarrow(RowBlock& block, const NarrowOptions& options, float* scratch, float* sums) {
   const AttentionArgs& args = *block.args;
-  float* const scores = scratch;
+  float* const scores = scratch + WidenedFloats(args);
   float* const queries = scores + (block.count * kKeyBlock);
   for (int64_t row = 0; row < block.count; ++row) {
     std::copy_n(block.rows[row].q, args.depth, queries + (row * args.depth));
@@ -53,13 +53,13 @@ void AttendNarrow(RowBlock& block, const NarrowOptions& options, float* scratch,
 
   for (int64_t first = block.begin; first < block.end; first += kKeyBlock) {
     const int64_t keys = std::min(kKeyBlock, block.end - first);
+    const KeyRows k = block.Keys(first, keys, scratch);
     MultiplyRows({.count = block.count,
                   .a = queries,
                   .a_stride = args.depth,
                   .c = scores,
                   .c_stride = kKeyBlock},
-                 {block.k + (first * args.k.row_stride), args.depth, keys, args.k.column_stride,
-                  args.k.row_stride});
+                 {k.data, args.depth, keys, k.column_stride, k.row_stride});
     for (int64_t row = 0; row < block.count; ++row) {
       float* const weights = scores + (row * kKeyBlock);
       RunningSoftmax& softmax = block.softmax[row];
@@ -77,14 +77,14 @@ void AttendNarrow(RowBlock& block, const NarrowOptions& options, float* scratch,
           SumOfExponentials<true>(weights, weights, keys, hn::GetLane(origin), block.least_power);
       if (options.weight_scale != 1) ScaleRow(weights, keys, options.weight_scale);
     }
+    const KeyRows v = block.Values(first, keys, scratch);
     MultiplyRows({.count = block.count,
                   .a = scores,
                   .a_stride = kKeyBlock,
                   .c = sums,
                   .c_stride = args.value_depth,
                   .adds = true},
-                 {block.v + (first * args.v.row_stride), keys, args.value_depth, args.v.row_stride,
-                  args.v.column_stride});
+                 {v.data, keys, args.value_depth, v.row_stride, v.column_stride});
   }
 }
 

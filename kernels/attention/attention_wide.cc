@@ -257,7 +257,7 @@ struct Softmaxes {
 
 uint64_t AttendWide(RowBlock& block, float* scratch) {
   const AttentionArgs& args = *block.args;
-  float* const queries = scratch;
+  float* const queries = scratch + WidenedFloats(args);
   float* const scores = queries + (args.depth * kLine);
   float* const results = scores + (kKeyBlock * kLine);
   // Spare lanes repeat the last row, down to storing its result again.
@@ -275,14 +275,15 @@ uint64_t AttendWide(RowBlock& block, float* scratch) {
   const int64_t step = RoundUpTo(DivideUp(total, DivideUp(total, kKeyBlock)), 6);
   for (int64_t first = block.begin; first < block.end; first += step) {
     const int64_t keys = std::min(step, block.end - first);
-    Multiply({block.k + (first * args.k.row_stride), keys, args.k.row_stride, args.depth,
-              args.k.column_stride, queries, scores, nullptr},
-             0, width);
+    const KeyRows k = block.Keys(first, keys, scratch);
+    Multiply({k.data, keys, k.row_stride, args.depth, k.column_stride, queries, scores, nullptr}, 0,
+             width);
     for (int64_t lane = 0; lane < width; lane += kLanes) {
       Weigh(block, {block.rows + lane, first, keys, scores + lane, block.score_scale}, state, lane);
     }
-    Multiply({block.v + (first * args.v.row_stride), args.value_depth, args.v.column_stride, keys,
-              args.v.row_stride, scores, results, first > block.begin ? state.factors : nullptr},
+    const KeyRows v = block.Values(first, keys, scratch);
+    Multiply({v.data, args.value_depth, v.column_stride, keys, v.row_stride, scores, results,
+              first > block.begin ? state.factors : nullptr},
              0, width);
   }
 

@@ -1,6 +1,7 @@
 // The unit of attention's work: some queries, of any of the heads that share one head of keys.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "kernels/attention/attention.h"
@@ -27,10 +28,27 @@ struct RunningSoftmax {
   float sum;
 };
 
+// Some consecutive keys or values.
+struct KeyRows {
+  const float* data;
+  int64_t row_stride;
+  int64_t column_stride;
+};
+
 struct RowBlock {
+  // Floats stay where they are, and halves are widened into `room`.
+  KeyRows Keys(int64_t first, int64_t keys, float* room) const {
+    return Read(args->k, args->half_k, first, keys, args->depth, room);
+  }
+  KeyRows Values(int64_t first, int64_t keys, float* room) const {
+    return Read(args->v, args->half_v, first, keys, args->value_depth, room);
+  }
+  KeyRows Read(const HeadArray<const float>& floats, const HeadArray<const uint16_t>& halves,
+               int64_t first, int64_t keys, int64_t columns, float* room) const;
+
   const AttentionArgs* args;
-  const float* k;
-  const float* v;
+  int64_t batch;
+  int64_t key_head;
   // The keys to go over.
   int64_t begin;
   int64_t end;
@@ -43,9 +61,14 @@ struct RowBlock {
   RunningSoftmax softmax[kMaxBlockRows];
 };
 
+// The `room` of a block of keys, with which the scratch starts.
+constexpr int64_t WidenedFloats(const AttentionArgs& args) {
+  return args.widen != nullptr ? kKeyBlock * std::max(args.depth, args.value_depth) : 0;
+}
+
 // In floats, for either function below.
 constexpr int64_t RowBlockScratch(const AttentionArgs& args) {
-  return kMaxBlockRows * (args.depth + kKeyBlock + args.value_depth);
+  return WidenedFloats(args) + (kMaxBlockRows * (args.depth + kKeyBlock + args.value_depth));
 }
 
 // For many rows, which fill the lanes. Writes each row's result, and returns a bit for each that
