@@ -1,8 +1,9 @@
 // RotaryEmbedding: turns pairs of each head's elements by angles that depend on the position. One
 // pass here replaces the ten of ONNX's function.
 #include <algorithm>
-#include <array>
 
+#include "kernels/vector/convert.h"
+#include "kernels/vector/rotate.h"
 #include "opp/recurrent/expect_shape.h"
 #include "register/definition/reg_op.h"
 
@@ -59,104 +60,104 @@ Status InferRotaryEmbedding(InferContext& c) {
   return SameShape(c);
 }
 
-// Pair i is elements i * step and i * step + distance. A fixed count lets the compiler use vectors.
-template <int64_t kCount, int64_t kStep>
-void TurnPairs(const float* x, const float* cos, const float* sin, int64_t distance, float* y) {
-  std::array<float, kCount> first{};
-  std::array<float, kCount> second{};
-  for (int64_t i = 0; i < kCount; ++i) {
-    first[i] = (cos[i] * x[i * kStep]) - (sin[i] * x[(i * kStep) + distance]);
-    second[i] = (sin[i] * x[i * kStep]) + (cos[i] * x[(i * kStep) + distance]);
-  }
-  for (int64_t i = 0; i < kCount; ++i) y[i * kStep] = first[i];
-  for (int64_t i = 0; i < kCount; ++i) y[(i * kStep) + distance] = second[i];
-}
-
-template <int64_t kStep>
-void TurnHead(const float* x, const float* cos, const float* sin, int64_t pairs, float* y) {
-  constexpr int64_t kBlock = 4;
-  const int64_t distance = kStep == 1 ? pairs : 1;
-  int64_t i = 0;
-  for (; i + kBlock <= pairs; i += kBlock) {
-    TurnPairs<kBlock, kStep>(x + (i * kStep), cos + i, sin + i, distance, y + (i * kStep));
-  }
-  for (; i < pairs; ++i) {
-    TurnPairs<1, kStep>(x + (i * kStep), cos + i, sin + i, distance, y + (i * kStep));
-  }
-}
-
 Status CheckPositions(const RunContext& c) {
   if (!c.has_input(kPositions)) return OkStatus();
   const int64_t rows = c.input(kCos).dim(0);
   for (const int64_t position : c.input(kPositions).values<int64_t>()) {
     if (position >= 0 && position < rows) continue;
-    return Invalid("position {} is outside the caches, which have {} rows", position, rows)
-        .Fix("shorten the sequence, or export the model with longer caches");
+    return Invalid("position {} is outside the model's rotary tables, whose longest position is {}",
+                   position, rows - 1)
+        .Fix(fmt::format("keep a sequence within {} tokens, or export the model for more", rows));
   }
   return OkStatus();
+}
+
+// `count` angles from `first` on. Half floats are widened into `room`.
+const float* AnglesOf(const Tensor& table, int64_t first, int64_t count, float* room) {
+  if (table.dtype() == DType::kF32) return table.data<float>() + first;
+  const auto widen = table.dtype() == DType::kF16 ? F16ToF32 : Bf16ToF32;
+  widen(reinterpret_cast<const uint16_t*>(table.raw()) + first, room, count);
+  return room;
 }
 
 class RotaryEmbeddingKernel final : public Kernel {
  public:
   Status Prepare(PrepareContext& c) override {
-    ASSIGN_OR_RETURN(const Dim size, HeadSizeOf(c));
+    ASSIGN_OR_RETURN(const Dim head_size, HeadSizeOf(c));
     const Dims x = c.dims(kX);
-    size_ = size.value();
-    pairs_ = c.dims(kCos).back();
+    size_ = head_size.value();
     length_ = x[x.size() - 2];
-    heads_per_token_ = x.back() / size_;
-    heads_per_sequence_ = Product(x) / x[0] / size_;
-    sequence_stride_ = c.dims(c.has_input(kPositions) ? kPositions : kCos)[0] == 1 ? 0 : length_;
-    turn_ = c.attrs().Bool("interleaved") ? TurnHead<2> : TurnHead<1>;
+    heads_ = Product(x) / x[0] / length_ / size_;
+    const int64_t turned = c.attrs().Int("turned_heads");
+    rotation_ = {.rows = turned < 0 ? heads_ : std::min(turned, heads_),
+                 .row_stride = x.size() == 4 ? length_ * size_ : size_,
+                 .pairs = c.dims(kCos).back(),
+                 .is_interleaved = c.attrs().Bool("interleaved")};
+    token_stride_ = x.back();
+    angles_serve_batch_ = c.dims(c.has_input(kPositions) ? kPositions : kCos)[0] == 1;
+    tokens_ = x[0] * length_;
+    parts_ = std::min<int64_t>(tokens_, c.threads());
+    c.RequestScratch(parts_ * 2 * rotation_.pairs * sizeof(float));
     return OkStatus();
   }
 
   Status Run(RunContext& c) override {
     RETURN_IF_ERROR(CheckPositions(c));
-    const auto* positions = c.input<int64_t>(kPositions);
-    const auto* cos = c.input<float>(kCos);
-    const auto* sin = c.input<float>(kSin);
     const auto* x = c.input<float>(kX);
     auto* y = c.output<float>(0);
-    c.ParallelFor(c.input(kX).size() / size_, size_, [&](int64_t begin, int64_t end) {
-      for (int64_t head = begin; head < end; ++head) {
-        const int64_t token =
-            (head / heads_per_sequence_ * sequence_stride_) + (head / heads_per_token_ % length_);
-        const int64_t angles = (positions != nullptr ? positions[token] : token) * pairs_;
-        const int64_t start = head * size_;
-        const int64_t rest = start + (2 * pairs_);
-        turn_(x + start, cos + angles, sin + angles, pairs_, y + start);
-        std::copy(x + rest, x + start + size_, y + rest);
+    if (y != x && (rotation_.rows < heads_ || 2 * rotation_.pairs < size_)) {
+      std::copy_n(x, c.input(kX).size(), y);
+    }
+    c.ParallelFor(parts_, c.input(kX).size() / parts_, [&](int64_t begin, int64_t end) {
+      float* room = c.scratch<float>() + (begin * 2 * rotation_.pairs);
+      for (int64_t token = tokens_ * begin / parts_; token < tokens_ * end / parts_; ++token) {
+        TurnToken(c, token, room, x, y);
       }
     });
     return OkStatus();
   }
 
+  bool Unprepare() override { return true; }
+
  private:
+  void TurnToken(const RunContext& c, int64_t token, float* room, const float* x, float* y) const {
+    const int64_t step = token % length_;
+    int64_t row = angles_serve_batch_ ? step : token;
+    if (c.has_input(kPositions)) row = c.input<int64_t>(kPositions)[row];
+    const int64_t pairs = rotation_.pairs;
+    const int64_t start = ((token - step) * heads_ * size_) + (step * token_stride_);
+    RotatePairs(rotation_, AnglesOf(c.input(kCos), row * pairs, pairs, room),
+                AnglesOf(c.input(kSin), row * pairs, pairs, room + pairs), x + start, y + start);
+  }
+
+  Rotation rotation_;  // of one token's heads
   int64_t size_ = 0;
-  int64_t pairs_ = 0;
   int64_t length_ = 0;
-  int64_t heads_per_token_ = 0;  // that lie side by side
-  int64_t heads_per_sequence_ = 0;
-  int64_t sequence_stride_ = 0;
-  decltype(&TurnHead<1>) turn_ = nullptr;
+  int64_t heads_ = 0;
+  int64_t token_stride_ = 0;
+  int64_t tokens_ = 0;
+  int64_t parts_ = 0;  // of the tokens, each with its own scratch
+  bool angles_serve_batch_ = false;
 };
 
-// Beyond ONNX, a rotary_embedding_dim of -1 leaves it to the caches.
+// Beyond ONNX, a rotary_embedding_dim of -1 leaves it to the caches, and turned_heads can spare the
+// last heads, which are the values where they are packed with queries and keys. The caches keep
+// their own type, since a run reads few of their rows.
 REG_OP(RotaryEmbedding)
     .Doc("Rotates pairs of features by angles that depend on the position.")
-    .INPUT(X, "T")
+    .INPUT(X, "f32")
     .INPUT(cos_cache, "T")
     .INPUT(sin_cache, "T")
     .OPTIONAL_INPUT(position_ids, "i64")
-    .OUTPUT(Y, "T")
+    .OUTPUT(Y, "f32")
     .ATTR(interleaved, Int, 0)
     .ATTR(num_heads, Int, 0)
     .ATTR(rotary_embedding_dim, Int, 0)
+    .ATTR(turned_heads, Int, -1)
     .DATATYPE(T, TypeSet{kHalfTypes, DType::kF32})
-    .ViaFloat()
     .Infer(InferRotaryEmbedding)
     .Continuous()
+    .InPlace({kX})
     .Kernel<RotaryEmbeddingKernel>();
 
 }  // namespace

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "kernels/attention/attention.h"
+#include "kernels/vector/convert.h"
 #include "opp/broadcast_to.h"
+#include "opp/fused_attention/mask_zones.h"
 #include "register/definition/reg_op.h"
 
 namespace openatc {
@@ -38,30 +40,82 @@ Result<Shape> LogicalShape(const OperandContext& c, int input) {
   return shape;
 }
 
+Result<Dim> GroupOf(const OperandContext& c, const Shape& q, const Shape& k) {
+  const int64_t group = c.attrs().Int("group");
+  if (group < 0 || group > INT32_MAX) return Invalid("group {} is out of range", group);
+  if (group > 0) return Dim(group);
+  const Dim heads = q[kHeadAxis];
+  const Dim key_heads = k[kHeadAxis];
+  if (heads == key_heads) return Dim(1);
+  if (!heads.is_constant() || !key_heads.is_constant()) return Dim::Unknown();
+  if (key_heads != 0 && heads.value() % key_heads.value() == 0) return FloorDiv(heads, key_heads);
+  return Invalid("{} query heads cannot share {} key heads", heads, key_heads)
+      .Fix("make the number of query heads a multiple of the number of key heads");
+}
+
+// With `lengths`, the width of a mask is checked against those, and adds nothing to the shape.
+Result<Shape> MaskedShape(const OperandContext& c, int input, const Shape& scores) {
+  Shape mask = c.shape(input);
+  if (c.attrs().Bool("masks_by_zone") && mask.rank() >= 2) {
+    if (mask[-2] != 1 && mask[-2] != kMaskZones) return Invalid("{} is not a mask by zones", mask);
+    mask.Set(-2, 1);
+  }
+  if (!c.has_input(kLengths) || mask.rank() == 0) return Broadcast(scores, mask);
+  if (ProvablyAtLeast(mask[-1], Max(scores[-1], 1) + 1)) {
+    return Invalid("the mask {} is wider than the {} keys", mask, scores[-1])
+        .Fix("give it one column for each key");
+  }
+  return Broadcast(scores, mask.DropBack(1).Append({1}));
+}
+
+Status ExpectOneOrEach(const OperandContext& c, int input, Dim count, std::string_view what) {
+  if (!c.has_input(input)) return OkStatus();
+  const Shape& shape = c.shape(input);
+  const Dim size = shape.NumElements();
+  if (shape.rank() <= 1 && !(ProvablyDiffer(size, 1) && ProvablyDiffer(size, count))) {
+    return OkStatus();
+  }
+  return Invalid("the {} have shape {}, but must have [{}]", what, shape, count)
+      .Fix("make the sizes of the node's inputs agree");
+}
+
 // [batch, head, query, key].
 Result<Shape> ScoreShape(const OperandContext& c) {
   ASSIGN_OR_RETURN(const Shape q, LogicalShape(c, kQuery));
   ASSIGN_OR_RETURN(const Shape k, LogicalShape(c, kKey));
   ASSIGN_OR_RETURN(const Shape v, LogicalShape(c, kValue));
-  const int64_t group = c.attrs().Int("group");
-  if (group < 1 || group > INT32_MAX) return Invalid("group {} is out of range", group);
+  ASSIGN_OR_RETURN(const Dim group, GroupOf(c, q, k));
   if (ProvablyDiffer(q[kFeatureAxis], k[kFeatureAxis])) {
     return Invalid("queries {} and keys {} differ in their last size", q, k);
   }
-  ASSIGN_OR_RETURN(Shape scores, Broadcast(q.DropBack(1).Append({1}),
-                                           {k[0], k[kHeadAxis] * group, 1, k[kPositionAxis]}));
+  // A group that is not known yet gives as many heads as the queries have.
+  const auto served = [&](const Shape& x) { return group.is_unknown() ? 1 : x[kHeadAxis] * group; };
+  ASSIGN_OR_RETURN(Shape scores,
+                   Broadcast(q.DropBack(1).Append({1}), {k[0], served(k), 1, k[kPositionAxis]}));
   for (const int input : {kMask, kKeep}) {
     if (!c.has_input(input)) continue;
-    ASSIGN_OR_RETURN(scores, Broadcast(scores, c.shape(input)));
+    ASSIGN_OR_RETURN(scores, MaskedShape(c, input, scores));
   }
   if (scores.rank() != 4 || ProvablyDiffer(scores[3], v[kPositionAxis])) {
     return Invalid("cannot multiply the attention weights {} by the values {}", scores, v);
   }
-  return Broadcast(scores, {v[0], v[kHeadAxis] * group, 1, 1});
+  return Broadcast(scores, {v[0], served(v), 1, 1});
 }
 
 Status InferAttention(InferContext& c) {
   ASSIGN_OR_RETURN(Shape result, ScoreShape(c));
+  RETURN_IF_ERROR(ExpectOneOrEach(c, kLengths, result[kBatchAxis], "sequences' lengths"));
+  RETURN_IF_ERROR(ExpectOneOrEach(c, kStarts, result[kBatchAxis], "queries' starts"));
+  RETURN_IF_ERROR(ExpectOneOrEach(c, kSinks, result[kHeadAxis], "heads' sinks"));
+  for (const char* window : {"window_before", "window_after"}) {
+    if (const int64_t size = c.attrs().Int(window); size < kNoWindow || size > INT32_MAX) {
+      return Invalid("{} {} is out of range", window, size);
+    }
+  }
+  if (c.attrs().Bool("masks_by_zone") &&
+      (c.has_input(kLengths) || (c.has_input(kStarts) && c.shape(kStarts).rank() != 0))) {
+    return Invalid("masks by zones need sequences that are all alike");
+  }
   result.Set(kFeatureAxis, (*LogicalShape(c, kValue))[kFeatureAxis]);
   const DimsRef axes = c.attrs().Ints("y_axes");
   RETURN_IF_ERROR(CheckAxes(axes, true));
@@ -76,65 +130,142 @@ HeadArray<T> ArrayOver(DimsRef dims, DimsRef axes) {
   return {nullptr, strides[axes[0]], strides[axes[1]], strides[axes[2]], strides[axes[3]]};
 }
 
+int64_t StrideOf(const PrepareContext& c, int input) {
+  return c.has_input(input) && c.shape(input).NumElements() != 1 ? 1 : 0;
+}
+
+// Of queries and keys in one head, if its sequence is as long as can be.
+double VisiblePairs(const AttentionArgs& args) {
+  double pairs = 0;
+  for (int64_t at = args.keys - args.queries; at < args.keys; ++at) {
+    const int64_t first = args.window_before == kNoWindow ? 0 : at - args.window_before;
+    const int64_t end = args.window_after == kNoWindow ? args.keys : at + args.window_after + 1;
+    pairs += static_cast<double>(std::clamp<int64_t>(end, 0, args.keys) -
+                                 std::clamp<int64_t>(first, 0, args.keys));
+  }
+  return pairs;
+}
+
+// The kernel trusts these.
+Status CheckLengthsAndStarts(const RunContext& c, int64_t keys) {
+  for (const int input : {kMask, kKeep}) {
+    if (!c.has_input(input) || c.input(input).dims().empty()) continue;
+    if (const int64_t width = c.input(input).dims().back(); width != 1)
+      keys = std::min(keys, width);
+  }
+  const auto values = [&](int input) {
+    return c.has_input(input) ? c.input(input).values<int64_t>() : ArrayRef<int64_t>();
+  };
+  for (const int64_t length : values(kLengths)) {
+    if (length >= 0 && length <= keys) continue;
+    return Invalid("a sequence of {} tokens does not fit the {} that its keys and mask cover",
+                   length, keys)
+        .Fix("make the lengths, the caches and the mask agree");
+  }
+  constexpr int64_t kFarthestStart = int64_t{1} << 48;
+  for (const int64_t start : values(kStarts)) {
+    if (start >= -kFarthestStart && start <= kFarthestStart) continue;
+    return Invalid("queries cannot start at key {}", start).Fix("check the sequences' lengths");
+  }
+  return OkStatus();
+}
+
 class AttentionKernel final : public Kernel {
  public:
   Status Prepare(PrepareContext& c) override {
     const Dims scores = ScoreShape(c)->ToDims();
+    const Shape q = *LogicalShape(c, kQuery);
     args_ = {.batch = scores[0],
              .heads = scores[1],
-             .key_heads = scores[1] / c.attrs().Int("group"),
+             .key_heads = scores[1] / GroupOf(c, q, *LogicalShape(c, kKey))->value(),
              .queries = scores[2],
              .keys = scores[3],
-             .depth = LogicalShape(c, kQuery)->ToDims().back(),
+             .depth = q[kFeatureAxis].value(),
              .value_depth = LogicalShape(c, kValue)->ToDims().back(),
              .q = Place(c, kQuery),
              .k = Place(c, kKey),
              .v = Place(c, kValue),
              .y = ArrayOver<float>(c.output_dims(0), c.attrs().Ints("y_axes")),
+             .lengths = {.batch_stride = StrideOf(c, kLengths)},
+             .starts = {.batch_stride = StrideOf(c, kStarts)},
+             .sinks = {.head_stride = StrideOf(c, kSinks)},
+             .window_before = c.attrs().Int("window_before"),
+             .window_after = c.attrs().Int("window_after"),
              .scale = c.attrs().Float("scale"),
+             .softcap = c.attrs().Float("softcap"),
              .fill = c.attrs().Float("fill"),
-             .zeroes_nan = c.attrs().Bool("zeroes_nan")};
+             .zeroes_nan = c.attrs().Bool("zeroes_nan"),
+             .zeroes_masked_rows = c.attrs().Bool("zeroes_masked_rows")};
+    if (const DType stored = c.dtype(kKey); stored != DType::kF32) {
+      args_.half_k = Place<uint16_t>(c, kKey);
+      args_.half_v = Place<uint16_t>(c, kValue);
+      args_.widen = stored == DType::kF16 ? F16ToF32 : Bf16ToF32;
+    }
     if (c.has_input(kKeep)) args_.keep = ArrayOver<const bool>(c.dims(kKeep), {0, 1, 2, 3});
     if (c.has_input(kMask)) args_.mask = ArrayOver<const float>(c.dims(kMask), {0, 1, 2, 3});
     if (args_.k.head_stride == 0 && args_.v.head_stride == 0) args_.key_heads = 1;
-    c.ReportWork(static_cast<double>(Product(scores)) *
+    c.ReportWork(static_cast<double>(args_.batch * args_.heads) * VisiblePairs(args_) *
                  static_cast<double>(args_.depth + args_.value_depth));
-    c.RequestScratch(AttentionScratchSize(args_, c.threads()) * sizeof(float));
+    const bool has_zones = c.attrs().Bool("masks_by_zone");
+    attend_ = has_zones ? ZonedAttention : Attention;
+    const auto scratch_size = has_zones ? ZonedAttentionScratchSize : AttentionScratchSize;
+    c.RequestScratch(scratch_size(args_, c.threads()) * sizeof(float));
     return OkStatus();
   }
 
   Status Run(RunContext& c) override {
-    args_.q.data = c.input<float>(kQuery) + starts_[kQuery];
-    args_.k.data = c.input<float>(kKey) + starts_[kKey];
-    args_.v.data = c.input<float>(kValue) + starts_[kValue];
+    RETURN_IF_ERROR(CheckLengthsAndStarts(c, args_.keys));
+    Point(c, kQuery, args_.q);
+    if (args_.widen != nullptr) {
+      Point(c, kKey, args_.half_k);
+      Point(c, kValue, args_.half_v);
+    } else {
+      Point(c, kKey, args_.k);
+      Point(c, kValue, args_.v);
+    }
     args_.mask.data = c.input<float>(kMask);
     args_.keep.data = c.input<bool>(kKeep);
+    args_.lengths.data = c.input<int64_t>(kLengths);
+    args_.starts.data = c.input<int64_t>(kStarts);
+    args_.sinks.data = c.input<float>(kSinks);
     args_.y.data = c.output<float>(0);
-    Attention(args_, c.scratch<float>(), &c.pool());
+    attend_(args_, c.scratch<float>(), &c.pool());
     return OkStatus();
   }
 
+  bool Unprepare() override { return true; }
+
  private:
-  HeadArray<const float> Place(const PrepareContext& c, int input) {
-    auto array = ArrayOver<const float>(c.dims(input), c.attrs().Ints(kAxesAttr[input]));
+  template <typename T>
+  void Point(const RunContext& c, int input, HeadArray<const T>& array) const {
+    array.data = reinterpret_cast<const T*>(c.input(input).raw()) + offsets_[input];
+  }
+
+  template <typename T = float>
+  HeadArray<const T> Place(const PrepareContext& c, int input) {
+    auto array = ArrayOver<const T>(c.dims(input), c.attrs().Ints(kAxesAttr[input]));
     if (const DimsRef heads = c.attrs().Ints(kHeadsAttr[input]); !heads.empty()) {
-      starts_[input] = heads[0] * array.head_stride;
+      offsets_[input] = heads[0] * array.head_stride;
       if (heads[1] == 1) array.head_stride = 0;
     }
     return array;
   }
 
   AttentionArgs args_;
-  std::array<int64_t, 3> starts_ = {};
+  decltype(&Attention) attend_ = nullptr;
+  std::array<int64_t, 3> offsets_ = {};
 };
 
 REG_OP(FusedAttention)
     .Doc("Scaled dot-product attention, from scores to weighted sum.")
     .INPUT(q, "f32")
-    .INPUT(k, "f32")
-    .INPUT(v, "f32")
+    .INPUT(k, "T")
+    .INPUT(v, "T")
     .OPTIONAL_INPUT(mask, "f32")
     .OPTIONAL_INPUT(keep, "bool")
+    .OPTIONAL_INPUT(lengths, "i64")
+    .OPTIONAL_INPUT(starts, "i64")
+    .OPTIONAL_INPUT(sinks, "f32")
     .OUTPUT(y, "f32")
     .ATTR(q_axes, ListInt, Dims{0, 1, 2, 3})
     .ATTR(k_axes, ListInt, Dims{0, 1, 2, 3})
@@ -147,6 +278,12 @@ REG_OP(FusedAttention)
     .ATTR(scale, Float, 1.0)
     .ATTR(fill, Float, 0.0)
     .ATTR(zeroes_nan, Int, 0)
+    .ATTR(window_before, Int, kNoWindow)
+    .ATTR(window_after, Int, kNoWindow)
+    .ATTR(masks_by_zone, Int, 0)
+    .ATTR(softcap, Float, 0.0)
+    .ATTR(zeroes_masked_rows, Int, 0)
+    .DATATYPE(T, TypeSet{kHalfTypes, DType::kF32})
     .Infer(InferAttention)
     .Continuous()
     .Kernel<AttentionKernel>();

@@ -1,12 +1,19 @@
 // FusedAttention(q, k, v, mask, keep) = Softmax(Where(keep, scale * q k', fill) + mask) v, in
-// float32, with the broadcasting that those operators have.
+// float32, with the broadcasting that those operators have. k and v may be stored as halves.
 //
 // Operands have rank 4 and are read in place, as [batch, head, position, feature]:
 //   q_axes, k_axes, v_axes      the permutation that would bring each into that order
 //   q_heads, k_heads, v_heads   the first head and the count, to use only some
-//   group                       how many consecutive query heads share one head of k and v
+//   group                       how many consecutive query heads share one head of k and v; 0
+//                               leaves that to the shapes
 //   y_axes                      the same permutation for the result
 //   zeroes_nan                  whether weights that would be NaN become 0
+//   zeroes_masked_rows          whether a query whose scores are all -inf gives zeros
+//   masks_by_zone               whether mask and keep have the three rows of mask_zones.h
+//
+// The other inputs and attributes mean what they do in kernels/attention/attention.h. `lengths` and
+// `starts` have an element for each sequence, and `sinks` for each head, or one for all. With
+// `lengths`, a mask need only be as wide as the longest.
 #pragma once
 
 #include <array>
@@ -14,7 +21,7 @@
 
 namespace openatc {
 
-enum AttentionInput : uint8_t { kQuery, kKey, kValue, kMask, kKeep };
+enum AttentionInput : uint8_t { kQuery, kKey, kValue, kMask, kKeep, kLengths, kStarts, kSinks };
 enum AttentionAxis : uint8_t { kBatchAxis, kHeadAxis, kPositionAxis, kFeatureAxis };
 
 // Attribute names, by AttentionInput.

@@ -30,10 +30,14 @@ Match Rebuild(Node& attention, ArrayRef<std::pair<int, Placement>> changes, Attr
   return rw.Replace(attention, rw.Op("FusedAttention", inputs, std::move(attrs)));
 }
 
+Placement PlacementOf(const Node& node, int input, const char* axes_attr, const char* heads_attr) {
+  const DimsRef axes = node.attrs.Ints(axes_attr);
+  const DimsRef heads = node.attrs.Ints(heads_attr);
+  return {node.input(input), {axes.begin(), axes.end()}, {heads.begin(), heads.end()}};
+}
+
 Placement PlacementOf(const Node& attention, int input) {
-  const DimsRef axes = attention.attrs.Ints(kAxesAttr[input]);
-  const DimsRef heads = attention.attrs.Ints(kHeadsAttr[input]);
-  return {attention.input(input), {axes.begin(), axes.end()}, {heads.begin(), heads.end()}};
+  return PlacementOf(attention, input, kAxesAttr[input], kHeadsAttr[input]);
 }
 
 template <Relocation kRelocate>
@@ -44,6 +48,20 @@ Match RelocateOperand(Node& attention, Rewriter& rw) {
     }
   }
   return rw.Skip("no operand is a copy that it can read through");
+}
+
+// A cache takes its new rows as attention takes its queries.
+template <Relocation kRelocate>
+Match RelocateUpdate(Node& append, Rewriter& rw) {
+  const auto moved = kRelocate(PlacementOf(append, 0, "update_axes", "update_heads"), true, rw);
+  if (!moved) return rw.Skip("the update is no copy that it can read through");
+  std::vector<Value*> inputs = append.inputs().vec();
+  inputs[0] = moved->value;
+  Attributes attrs = append.attrs;
+  attrs.Set("update_axes", moved->axes);
+  attrs.Set("update_heads", moved->heads);
+  return rw.Replace(append,
+                    rw.MultiOp(append.op(), inputs, append.num_outputs(), std::move(attrs)));
 }
 
 std::optional<Placement> ThroughTranspose(const Placement& now, bool is_query, Rewriter& /*rw*/) {
@@ -89,6 +107,17 @@ std::optional<Part> PartOf(const Value* value) {
   if (!first || *first < -size || *first >= size || IntegerIn(node->input(4), 1) != 1)
     return std::nullopt;
   return Part{node->input(0), *axis, *first < 0 ? *first + size : *first};
+}
+
+// Some heads of a larger tensor, as of packed queries, keys and values.
+std::optional<Placement> ThroughHeads(const Placement& now, bool /*is_query*/, Rewriter& /*rw*/) {
+  const std::optional<Part> part = PartOf(now.value);
+  const Dim count = now.value->shape()[now.axes[kHeadAxis]];
+  if (!part || part->axis != now.axes[kHeadAxis] || part->whole->shape().rank() != 4 ||
+      !count.is_constant() || !now.heads.empty()) {
+    return std::nullopt;
+  }
+  return Placement{part->whole, now.axes, {part->first, count.value()}};
 }
 
 // Reshape(some columns of x) to [.., .., heads, depth] -> some heads of Reshape(x).
@@ -158,6 +187,21 @@ const Node* RepeatUnder(const Placement& placement) {
   return fits ? repeat : nullptr;
 }
 
+// The kernel widens half floats a block at a time, and only those that it needs.
+Match ReadHalves(Node& attention, Rewriter& rw) {
+  const Node* keys = attention.input(kKey)->ProducerIf("Cast");
+  const Node* values = attention.input(kValue)->ProducerIf("Cast");
+  if (keys == nullptr || values == nullptr || keys->output()->dtype() != DType::kF32 ||
+      !kHalfTypes.Has(keys->input(0)->dtype()) ||
+      keys->input(0)->dtype() != values->input(0)->dtype()) {
+    return rw.Skip("keys and values are not widened from one type");
+  }
+  std::vector<Value*> inputs = attention.inputs().vec();
+  inputs[kKey] = keys->input(0);
+  inputs[kValue] = values->input(0);
+  return rw.Replace(attention, rw.Op("FusedAttention", inputs, attention.attrs));
+}
+
 Match ShareKeyHeads(Node& attention, Rewriter& rw) {
   Placement k = PlacementOf(attention, kKey);
   Placement v = PlacementOf(attention, kValue);
@@ -203,9 +247,13 @@ Match WriteTransposed(Node& transpose, Rewriter& rw) {
 const PassRegistration kPass("attend-in-place",
                              Patterns({
                                  {"FusedAttention", RelocateOperand<ThroughTranspose>},
+                                 {"FusedAttention", RelocateOperand<ThroughHeads>},
                                  {"FusedAttention", RelocateOperand<ThroughColumns>},
                                  {"FusedAttention", RelocateOperand<ThroughStack>},
+                                 {"FusedAttention", ReadHalves},
                                  {"FusedAttention", ShareKeyHeads},
+                                 {"AppendToCache", RelocateUpdate<ThroughTranspose>},
+                                 {"AppendToCache", RelocateUpdate<ThroughHeads>},
                                  {"Transpose", WriteTransposed},
                              }));
 

@@ -1,15 +1,12 @@
 // Importers of ONNX's attention operators.
 #include <algorithm>
 #include <array>
-#include <limits>
 
 #include "parser/onnx/ops/attention_core.h"
 #include "parser/onnx/ops/expansion.h"
 
 namespace openatc {
 namespace {
-
-constexpr double kHidden = -std::numeric_limits<double>::infinity();
 
 std::optional<float> TakeScale(ImportContext& c) {
   if (!c.attrs.Has("scale")) return std::nullopt;
@@ -51,17 +48,16 @@ Heads TakeHeads(ImportContext& c, bool is_merged) {
   return {c.input(0), c.input(1), c.input(2)};
 }
 
-// From attn_mask and nonpad_kv_seqlen. Null without them.
-Value* GivenMask(ImportContext& c, const Heads& heads, DType dtype) {
+// From nonpad_kv_seqlen, and from an attn_mask that is too short for the keys. Null if all count.
+Value* KeyCounts(ImportContext& c, const Heads& heads) {
   Value* mask = c.optional_input(3);
-  if (mask != nullptr) {
-    mask = mask->dtype() == DType::kBool ? MaskOf(c, mask, dtype, kHidden) : c.Cast(mask, dtype);
-    mask = PadToKeys(c, heads, mask, kHidden);
-  }
-  Value* lengths = c.optional_input(6);
-  if (lengths == nullptr) return mask;
-  ExpectDims(c, lengths, {heads.q->shape()[0]}, "nonpad_kv_seqlen");
-  return AddIfAny(c, mask, MaskOf(c, KeysWithin(c, heads, lengths), dtype, kHidden));
+  const bool is_short =
+      mask != nullptr && mask->shape().rank() != 0 && mask->shape()[-1] != heads.k->shape()[2];
+  Value* unpadded = c.optional_input(6);
+  if (unpadded == nullptr) return is_short ? SizeAlong(c, mask, -1) : nullptr;
+  ExpectDims(c, unpadded, {heads.q->shape()[0]}, "nonpad_kv_seqlen");
+  Value* most = is_short ? SizeAlong(c, mask, -1) : SizeAlong(c, heads.k, 2);
+  return c.Op("Min", {c.Op("Max", {c.Cast(unpadded, DType::kI64), c.Int(0)}), most});
 }
 
 // A cache that lives outside the operator ends with the queries' own keys, ahead of its padding.
@@ -71,15 +67,11 @@ Value* KeysAheadOfQueries(ImportContext& c, const Heads& heads, Value* past_leng
   return c.Op("Sub", {c.Cast(lengths, DType::kI64), SizeAlong(c, heads.q, 2)});
 }
 
-// A query that may see no key has the softmax 0 / 0. It gives zeros, as in PyTorch and ONNX
-// Runtime, since a NaN in a padding token would spread to all others in the next layer.
-void ZeroBlindQueries(Builder& b, Value* mask, AttentionStages& stages) {
-  if (mask->shape().rank() == 0) mask = Unsqueezed(b, mask, {0});
-  Value* best = b.Op("ReduceMax", {mask, b.Ints({-1})});
-  Value* is_blind = b.Op("Equal", {best, b.Scalar(mask->dtype(), kHidden)});
-  Value* zero = b.Scalar(mask->dtype(), 0);
-  stages.weights = b.Op("Where", {is_blind, zero, stages.weights});
-  stages.output = b.Op("Where", {is_blind, zero, stages.output});
+int64_t TakeWindow(ImportContext& c, std::string_view attribute) {
+  const int64_t size = c.opset() >= 25 ? c.TakeInt(attribute, -1) : -1;
+  if (size >= -1) return std::min<int64_t>(size, INT32_MAX);
+  c.Fail(Invalid("{} is {}", attribute, size).Fix("give a number of keys, or -1 for all"));
+  return -1;
 }
 
 Status Attention(ImportContext& c) {
@@ -90,25 +82,33 @@ Status Attention(ImportContext& c) {
   options.dtype = WorkingType(heads, TakeSoftmaxType(c));
   options.scale = TakeScale(c);
   options.softcap = c.TakeFloat("softcap", 0);
-  options.mask = GivenMask(c, heads, options.dtype);
-  const bool may_be_blind = options.mask != nullptr;
-  if (c.TakeInt("is_causal", 0) != 0) {
-    Value* causal = MaskOf(c, CausalKeys(c, heads, KeysAheadOfQueries(c, heads, past_length)),
-                           options.dtype, kHidden);
-    options.mask = AddIfAny(c, options.mask, causal);
-  }
+  options.mask = c.optional_input(3);
+  options.lengths = KeyCounts(c, heads);
+  options.starts = KeysAheadOfQueries(c, heads, past_length);
+  options.window_before = TakeWindow(c, "left_window_size");
+  options.window_after = TakeWindow(c, "right_window_size");
+  if (c.TakeInt("is_causal", 0) != 0) options.window_after = 0;
+  options.zeroes_masked_rows = true;
   const int64_t mode = c.TakeInt("qk_matmul_output_mode", 0);
   if (mode < 0 || mode > 3) {
     return Invalid("there is no qk_matmul_output_mode {}", mode).Fix("use 0, 1, 2 or 3");
   }
   RefuseTheRest(c, 7);
 
-  AttentionStages stages = Attend(c, heads, options);
-  if (may_be_blind) ZeroBlindQueries(c, options.mask, stages);
   const DType dtype = heads.q->dtype();
+  Value* y = Attend(c, heads, options);
+  y = c.Cast(is_merged ? MergeHeads(c, y) : y, dtype);
+  if (c.num_outputs() < 4) return c.Return({y, heads.k, heads.v});
+  const AttentionStages stages = SpellOutAttention(c, heads, options);
   const std::array shown{stages.scaled, stages.capped, stages.masked, stages.weights};
-  return c.Return({c.Cast(is_merged ? MergeHeads(c, stages.output) : stages.output, dtype), heads.k,
-                   heads.v, c.Cast(shown[mode], dtype)});
+  return c.Return({y, heads.k, heads.v, c.Cast(shown[mode], dtype)});
+}
+
+Status RotaryEmbedding(ImportContext& c) {
+  Value* x = c.input(0);
+  Value* y = c.Op("RotaryEmbedding", {Widened(c, x), c.input(1), c.input(2), c.optional_input(3)},
+                  c.attrs);
+  return c.Return(c.Cast(y, x->dtype()));
 }
 
 // The graph attribute `name`, which works on values of type `dtype`. Empty if the node has none.
@@ -136,16 +136,18 @@ Status FlexAttention(ImportContext& c) {
   options.change_scores = Modifier(c, "score_mod", softmax_type);
   options.change_weights = Modifier(c, "prob_mod", softmax_type);
   RefuseTheRest(c, 3);
-  return c.Return(c.Cast(Attend(c, heads, options).output, heads.q->dtype()));
+  return c.Return(c.Cast(Attend(c, heads, options), heads.q->dtype()));
 }
 
 const OnnxImporters kRows({
     {"Attention", 23, Attention,
      "(Q:T1 K:T1 V:T2 attn_mask:U? past_key:T1? past_value:T2? nonpad_kv_seqlen:i64? -> Y:T1 "
      "present_key:T1? present_value:T2? qk_matmul_output:T1?) is_causal=0 kv_num_heads:Int "
-     "q_num_heads:Int qk_matmul_output_mode=0 scale:Float softcap=0.0 softmax_precision:Int",
+     "left_window_size=-1 q_num_heads:Int qk_matmul_output_mode=0 right_window_size=-1 "
+     "scale:Float softcap=0.0 softmax_precision:Int",
      "Scaled dot-product attention over several heads, with masks and a cache."},
-    {"RotaryEmbedding", 23, Direct},
+    {"RotaryEmbedding", 23, RotaryEmbedding,
+     "RotaryEmbedding(X:T cos_cache:T sin_cache:T position_ids:i64? -> Y:T) -turned_heads"},
 });
 
 const OnnxImporters kPreviewRows(

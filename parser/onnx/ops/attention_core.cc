@@ -1,5 +1,6 @@
 #include "parser/onnx/ops/attention_core.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "parser/onnx/ops/expansion.h"
@@ -58,9 +59,13 @@ Value* SoftCap(Builder& b, Value* scores, float limit) {
 }
 
 // Broadcasting would let a mask that is too large change the result's shape.
-void CheckMask(Builder& b, const Value* mask, const Shape& scores) {
-  if (mask == nullptr) return;
-  const Shape& shape = mask->shape();
+void CheckMask(Builder& b, const Heads& heads, const AttentionOptions& options) {
+  if (options.mask == nullptr) return;
+  const Shape& shape = options.mask->shape();
+  const Shape& q = heads.q->shape();
+  const Dim keys = heads.k->shape()[kPosition];
+  const bool may_be_short = options.lengths != nullptr && !ProvablyAtLeast(shape[-1], keys);
+  const Shape scores{q[kBatch], q[kHead], q[kPosition], may_be_short ? shape[-1] : keys};
   bool fits = shape.rank() <= 4;
   for (int axis = -1; axis >= -shape.rank(); --axis) {
     if (ProvablyDiffer(shape[axis], 1) && ProvablyDiffer(shape[axis], scores[axis])) fits = false;
@@ -86,9 +91,47 @@ Value* KeyPositions(Builder& b, const Heads& heads) {
   return CountTo(b, SizeAlong(b, heads.k, kPosition));
 }
 
-Value* QueryPositions(Builder& b, const Heads& heads, Value* offsets) {
-  Value* counted = Unsqueezed(b, CountTo(b, SizeAlong(b, heads.q, kPosition)), {1});
-  return b.Op("Add", {ByBatch(b, offsets), counted});
+// Null if all are.
+Value* VisibleKeys(Builder& b, const Heads& heads, const AttentionOptions& options) {
+  Value* visible = options.lengths != nullptr ? KeysWithin(b, heads, options.lengths) : nullptr;
+  const auto bound = [&](std::string_view comparison, int64_t offset) {
+    Value* counted = Unsqueezed(b, CountTo(b, SizeAlong(b, heads.q, kPosition)), {1});
+    Value* first = b.Op("Add", {ByBatch(b, options.starts), b.Int(offset)});
+    Value* within = b.Op(comparison, {KeyPositions(b, heads), b.Op("Add", {first, counted})});
+    visible = visible != nullptr ? b.Op("And", {visible, within}) : within;
+  };
+  if (options.window_before >= 0) bound("GreaterOrEqual", -options.window_before);
+  if (options.window_after >= 0) bound("LessOrEqual", options.window_after);
+  return visible;
+}
+
+// The given mask as numbers, with a column for each key. Null without one.
+Value* AddedMask(Builder& b, const Heads& heads, const AttentionOptions& options) {
+  Value* mask = options.mask;
+  if (mask == nullptr) return nullptr;
+  mask = mask->dtype() == DType::kBool ? MaskOf(b, mask, options.dtype, kHiddenScore)
+                                       : b.Cast(mask, options.dtype);
+  if (options.lengths == nullptr || mask->shape().rank() == 0) return mask;
+  Value* zero = b.Ints({0});
+  Value* missing = b.Op("Sub", {SizeAlong(b, heads.k, kPosition), SizeAlong(b, mask, -1)});
+  Value* pads = Join(b, {zero, b.Op("Max", {missing, zero})}, 0);
+  return b.Op("Pad", {mask, pads, b.Scalar(options.dtype, 0), b.Ints({-1})});
+}
+
+void ZeroMaskedRows(Builder& b, Value* mask, AttentionStages& stages) {
+  if (mask->shape().rank() == 0) mask = Unsqueezed(b, mask, {0});
+  Value* best = b.Op("ReduceMax", {mask, b.Ints({-1})});
+  Value* is_masked = b.Op("Equal", {best, b.Scalar(mask->dtype(), kHiddenScore)});
+  Value* zero = b.Scalar(mask->dtype(), 0);
+  stages.weights = b.Op("Where", {is_masked, zero, stages.weights});
+  stages.output = b.Op("Where", {is_masked, zero, stages.output});
+}
+
+// 0 where only the run can tell.
+int64_t GroupOf(const Heads& heads) {
+  if (heads.q->shape()[kHead] == heads.k->shape()[kHead]) return 1;
+  const Dim group = FloorDiv(heads.q->shape()[kHead], heads.k->shape()[kHead]);
+  return group.is_constant() ? group.value() : 0;
 }
 
 }  // namespace
@@ -132,28 +175,42 @@ Value* KeysWithin(Builder& b, const Heads& heads, Value* lengths) {
   return b.Op("Less", {KeyPositions(b, heads), ByBatch(b, lengths)});
 }
 
-Value* KeyDistances(Builder& b, const Heads& heads, Value* offsets) {
-  return b.Op("Sub", {QueryPositions(b, heads, offsets), KeyPositions(b, heads)});
-}
-
-Value* CausalKeys(Builder& b, const Heads& heads, Value* offsets) {
-  return b.Op("LessOrEqual", {KeyPositions(b, heads), QueryPositions(b, heads, offsets)});
-}
-
 Value* MaskOf(Builder& b, Value* keep, DType dtype, double fill) {
   return b.Op("Where", {keep, b.Scalar(dtype, 0), b.Scalar(dtype, fill)});
 }
 
-Value* PadToKeys(Builder& b, const Heads& heads, Value* mask, double fill) {
-  if (mask->shape().rank() == 0 || mask->shape()[-1] == heads.k->shape()[kPosition]) return mask;
-  Value* zero = b.Ints({0});
-  Value* missing = b.Op("Sub", {SizeAlong(b, heads.k, kPosition), SizeAlong(b, mask, -1)});
-  Value* pads = Join(b, {zero, b.Op("Max", {missing, zero})}, 0);
-  return b.Op("Pad", {mask, pads, b.Scalar(mask->dtype(), fill), b.Ints({-1})});
+Value* Attend(Builder& b, const Heads& heads, const AttentionOptions& options) {
+  if (options.dtype != DType::kF32 || options.change_scores || options.change_weights) {
+    return SpellOutAttention(b, heads, options).output;
+  }
+  CheckHeads(b, heads);
+  CheckMask(b, heads, options);
+  Value* q = b.Cast(heads.q, DType::kF32);
+  Attributes attrs{{"group", GroupOf(heads)},
+                   {"window_before", std::min<int64_t>(options.window_before, INT32_MAX)},
+                   {"window_after", std::min<int64_t>(options.window_after, INT32_MAX)},
+                   {"softcap", options.softcap > 0 ? options.softcap : 0.0},
+                   {"zeroes_masked_rows", options.zeroes_masked_rows}};
+  Value* scale = ScaleOf(b, q, options);
+  if (const Tensor* known = scale->constant()) {
+    attrs.Set("scale", known->data<float>()[0]);
+  } else {
+    q = b.Op("Mul", {q, scale});
+  }
+  const bool is_boolean = options.mask != nullptr && options.mask->dtype() == DType::kBool;
+  if (is_boolean) attrs.Set("fill", kHiddenScore);
+  const bool has_window = options.window_before >= 0 || options.window_after >= 0;
+  return b.Op("FusedAttention",
+              {q, b.Cast(heads.k, DType::kF32), b.Cast(heads.v, DType::kF32),
+               is_boolean ? nullptr : CastIfAny(b, options.mask, DType::kF32),
+               is_boolean ? options.mask : nullptr, options.lengths,
+               has_window ? options.starts : nullptr, CastIfAny(b, options.sinks, DType::kF32)},
+              std::move(attrs));
 }
 
-AttentionStages Attend(Builder& b, const Heads& heads, const AttentionOptions& options) {
+AttentionStages SpellOutAttention(Builder& b, const Heads& heads, const AttentionOptions& options) {
   CheckHeads(b, heads);
+  CheckMask(b, heads, options);
   Value* q = b.Cast(heads.q, options.dtype);
   Value* k = RepeatHeads(b, b.Cast(heads.k, options.dtype), q);
   Value* v = RepeatHeads(b, b.Cast(heads.v, options.dtype), q);
@@ -167,12 +224,17 @@ AttentionStages Attend(Builder& b, const Heads& heads, const AttentionOptions& o
                       ? b.Op("MatMul", {b.Op("Mul", {q, scale}), k_transposed})
                       : b.Op("Mul", {b.Op("MatMul", {q, k_transposed}), scale});
   stages.capped = SoftCap(b, stages.scaled, options.softcap);
-  CheckMask(b, options.mask, stages.capped->shape());
-  stages.masked = AddIfAny(b, stages.capped, CastIfAny(b, options.mask, options.dtype));
+  stages.visible = VisibleKeys(b, heads, options);
+  Value* mask = AddedMask(b, heads, options);
+  if (stages.visible != nullptr) {
+    mask = AddIfAny(b, mask, MaskOf(b, stages.visible, options.dtype, kHiddenScore));
+  }
+  stages.masked = AddIfAny(b, stages.capped, mask);
   if (options.change_scores) stages.masked = options.change_scores(stages.masked);
   stages.weights = SoftmaxOfKeys(b, stages.masked, options.sinks);
   if (options.change_weights) stages.weights = options.change_weights(stages.weights);
   stages.output = b.Op("MatMul", {stages.weights, v});
+  if (options.zeroes_masked_rows && mask != nullptr) ZeroMaskedRows(b, mask, stages);
   return stages;
 }
 

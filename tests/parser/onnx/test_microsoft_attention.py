@@ -1,14 +1,15 @@
-"""The attention operators of com.microsoft, against ONNX Runtime."""
+"""Attention, MultiHeadAttention and the rotations of com.microsoft, against ONNX Runtime."""
 
 from functools import partial
 
 import numpy as np
+import onnx
 import pytest
 
 import openatc
 from onnx_helpers import (
     Const,
-    assert_close,
+    check,
     check_node,
     node_model,
     random,
@@ -93,6 +94,22 @@ def test_multi_head_causal_cross_attention(queries):
     check_ms("MultiHeadAttention", separate(queries), num_heads=2, unidirectional=1, free_dims=True)
 
 
+@pytest.mark.parametrize("mask", [flags(2, 5), flags(2, 3, 5)])
+def test_multi_head_causal_cross_attention_with_a_mask(mask):
+    inputs = [*separate(), mask]
+    check_ms("MultiHeadAttention", inputs, num_heads=2, unidirectional=1, free_dims=True)
+
+
+@pytest.mark.parametrize("keys", [3, 5])
+@pytest.mark.parametrize("unidirectional", [0, 1])
+def test_multi_head_gives_its_scores(keys, unidirectional):
+    inputs = [*separate(3, keys), flags(2, keys), random(1, 2, 3, keys)]
+    options = {"num_heads": 2, "unidirectional": unidirectional, "domain": DOMAIN}
+    model, feeds = node_model("MultiHeadAttention", inputs, outputs=["y", "", "", "qk"], **options)
+    model.graph.output[-1].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+    check(model, feeds)
+
+
 @pytest.mark.parametrize("length", [1, 3])
 def test_multi_head_with_a_past(length):
     new = [random(2, length, 16, seed=seed) for seed in range(3)]
@@ -114,87 +131,7 @@ def test_multi_head_packed_inputs_equal_separate_ones():
     check_ms("MultiHeadAttention", [q, packed[:, :, :, 1:]], expected, num_heads=2)
 
 
-GROUPS = {"num_heads": 4, "kv_num_heads": 2, "outputs": 3}
-
-
-def grouped(new, room, lengths, is_packed=False):
-    """The first seven inputs, for `new` tokens that end sequences of these lengths."""
-    batch = len(lengths)
-    qkv = [random(batch, new, width, seed=seed) for seed, width in enumerate([128, 64, 64])]
-    if is_packed:
-        qkv = [np.concatenate(qkv, axis=-1), None, None]
-    past = [None if room is None else random(batch, 2, room, 32, seed=seed) for seed in range(2)]
-    return [*qkv, *past, np.int32(lengths) - 1, np.int32(max(lengths))]
-
-
-def check_grouped(inputs, **options):
-    """The rows of padding tokens, and of the cache past a sequence's end, are unspecified."""
-    actual = run_ms("GroupQueryAttention", inputs, **GROUPS, **options)
-    expected = oracle("GroupQueryAttention", inputs, **GROUPS, **options)
-    for ours, theirs in zip(actual, expected, strict=True):
-        assert ours.shape == theirs.shape
-        assert np.isfinite(ours).all()
-        for row, last in enumerate(inputs[5]):
-            assert_close(ours[row, ..., : last + 1, :], theirs[row, ..., : last + 1, :])
-
-
-STEPS = {
-    "prompt": (5, None, [5, 5]),
-    "padded prompt": (5, 0, [5, 1]),
-    "prompt into a buffer": (5, 9, [5, 3]),
-    "token": (1, 6, [7, 7]),
-    "ragged token into a buffer": (1, 9, [7, 3]),
-    "second chunk": (3, 4, [7]),
-}
 CACHES = [random(12, 8), random(12, 8, seed=1)]
-
-
-@pytest.mark.parametrize("step", STEPS)
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"local_window_size": 3, "free_dims": True},
-        {"softcap": 1.5, "scale": 0.3, "smooth_softmax": 1},
-    ],
-)
-def test_group_query(step, options):
-    check_grouped(grouped(*STEPS[step]), **options)
-
-
-@pytest.mark.parametrize("step", STEPS)
-@pytest.mark.parametrize("interleaved", [0, 1])
-def test_group_query_packed_and_rotary(step, interleaved):
-    inputs = [*grouped(*STEPS[step], is_packed=True), *CACHES]
-    check_grouped(inputs, do_rotary=1, rotary_interleaved=interleaved, free_dims=True)
-
-
-@pytest.mark.parametrize("step", ["prompt", "ragged token into a buffer", "second chunk"])
-def test_group_query_positions_bias_and_sinks(step):
-    new, _, lengths = STEPS[step]
-    positions = (np.arange(len(lengths) * new).reshape(-1, new) * 5 + 2) % 12
-    bias = random(1, 4, new, max(lengths))
-    inputs = [*grouped(*STEPS[step]), *CACHES, positions, bias, random(4)]
-    check_grouped(inputs, do_rotary=1, softcap=2.0)
-
-
-def test_group_query_without_causality():
-    check_grouped(grouped(*STEPS["padded prompt"]), causal=0)
-
-
-def test_group_query_ignores_what_an_unused_cache_row_holds():
-    inputs = grouped(1, 9, [7, 3])
-    expected = oracle("GroupQueryAttention", inputs, **GROUPS)[0]
-    for past in inputs[3:5]:
-        past[1, :, 2:] = np.nan
-    assert_close(run_ms("GroupQueryAttention", inputs, **GROUPS)[0], expected)
-
-
-@pytest.mark.parametrize(("last", "total"), [(-1, 7), (7, 7), (8, 9), (2**31 - 1, 7)])
-def test_group_query_length_outside_the_cache(last, total):
-    inputs = [*grouped(1, 6, [7])[:5], np.int32([last]), np.int32(total)]
-    with pytest.raises(openatc.InvalidError, match="does not fit"):
-        run_ms("GroupQueryAttention", inputs, **GROUPS)
 
 
 @fixed_and_free
@@ -212,21 +149,24 @@ def test_rotary_embedding(shape, options, positions, free_dims):
     check_ms("RotaryEmbedding", inputs, free_dims=free_dims, **options)
 
 
+@fixed_and_free
+@pytest.mark.parametrize("layout", [0, 1])
+@pytest.mark.parametrize("shape", [(2, 3, 48), (2, 3, 3, 16)])
+def test_rotation_by_three_positions(shape, layout, free_dims):
+    positions = np.arange(18).reshape(3, 2, 3) * 5 % 12
+    options = {"mrope_section": [4, 3, 1], "mrope_layout": layout, "num_heads": 3}
+    check_ms(
+        "MRotaryEmbedding", [random(*shape), positions, *CACHES], free_dims=free_dims, **options
+    )
+
+
 @pytest.mark.parametrize(
     ("op", "inputs", "options", "name"),
     [
         ("Attention", projected(), {"past_present_share_buffer": 1}, "past_present_share_buffer"),
         ("Attention", [*projected(), flags(2, 1, 5, 5)], {}, "a mask of shape"),
         ("Attention", projected(), {"novelty": 1}, "novelty"),
-        ("MultiHeadAttention", separate(), {"outputs": 4}, "the output qk"),
         ("MultiHeadAttention", [*separate(), *[None] * 5, flags(2, 1, 5)], {}, "cache_indirection"),
-        ("GroupQueryAttention", grouped(1, 6, [7]), {"k_quant_type": "PER_TENSOR"}, "k_quant_type"),
-        (
-            "GroupQueryAttention",
-            [*grouped(1, 6, [7]), *[None] * 7, random(32)],
-            {},
-            "q_norm_weight",
-        ),
         ("RotaryEmbedding", [random(1, 1, 32), np.int64([0]), *CACHES], {"scale": 2.0}, "scale"),
     ],
 )

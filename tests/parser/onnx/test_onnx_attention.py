@@ -7,6 +7,7 @@ import openatc
 from onnx_helpers import (
     assert_close,
     check_node,
+    compiled_text,
     load,
     node_model,
     random,
@@ -58,6 +59,21 @@ def test_one_input_without_a_rank(unranked):
 def test_short_mask_and_padded_keys():
     inputs = [*heads(), random(2, 1, 3, 5), None, None, np.int64([5, 2])]
     check_node("Attention", inputs, run_reference, opset=24, free_dims=True)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("lengths", [None, np.int64([7, 2])])
+@pytest.mark.parametrize(("left", "right"), [(1, 0), (-1, 2), (0, -1), (2**62, 1)])
+def test_windows(left, right, lengths, dtype):
+    inputs = [*(x.astype(dtype) for x in heads()), KEEP[:, :6], None, None, lengths]
+    options = {"left_window_size": left, "right_window_size": right, "free_dims": True}
+    check_node("Attention", inputs, run_reference, opset=25, **options)
+
+
+def test_nothing_has_a_row_for_each_query_and_key():
+    inputs = [*heads(11, 13), random(13), None, None, np.int64([13, 2])]
+    options = {"is_causal": 1, "softcap": 2.0, "left_window_size": 3}
+    assert "11,13]" not in compiled_text(node_model("Attention", inputs, opset=25, **options)[0])
 
 
 def test_a_query_that_sees_no_key_gives_zeros():
@@ -113,7 +129,7 @@ def test_partial_rotation_with_free_dims(interleaved, shape):
 @pytest.mark.parametrize(
     ("cache", "positions", "message"),
     [
-        ((9, 4), [[0, 9]], "position 9 is outside"),
+        ((9, 4), [[0, 9]], "position 9 is outside .* longest position is 8"),
         ((9, 4), [[-1, 0]], "position -1 is outside"),
         ((9, 4), [[0]], "position_ids has shape"),
         ((9, 5), [[0, 1]], "turns 10 elements"),
