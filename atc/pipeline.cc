@@ -50,7 +50,9 @@ constexpr std::string_view kSimplifyingPasses[] = {
     // Recognise what exporters decompose, and fold what can go into weights.
     "recognize-norms",
     "recognize-activations",
+    "recognize-rotations",
     "fuse-attention",
+    "shrink-masks",
     "hoist-shapes",
     "make-linear",
     "fuse-linear",

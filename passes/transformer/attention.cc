@@ -1,6 +1,10 @@
-// Recognises attention: a product, scales and masks in any order, a softmax, and a second product.
+// Recognises attention: a product, perhaps a soft cap, scales and masks in any order, a softmax
+// that may have sinks, and a second product.
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "base/thread_pool.h"
 #include "opp/fused_attention/fused_attention.h"
@@ -12,7 +16,7 @@ namespace openatc {
 namespace {
 
 // The most operators between the first product and the softmax.
-constexpr int kMaxSteps = 6;
+constexpr int kMaxSteps = 9;
 
 // Whether a Reshape only regroups the axes ahead of the last two.
 bool KeepsMatrices(const Node* node) {
@@ -33,7 +37,7 @@ SmallVector<int, 2> ScoreInputs(const Node& node) {
   if (node.Is("Add")) return {0, 1};
   if (const std::optional<Scaled> scaled = ScalingBy(&node))
     return {scaled->value == node.input(0) ? 0 : 1};
-  if (KeepsMatrices(&node)) return {0};
+  if (KeepsMatrices(&node) || node.Is("Tanh")) return {0};
   if (node.Is("Where") && ScalarBeside(node.input(2), node.input(1))) return {1};
   if (node.Is("Where") && ScalarBeside(node.input(1), node.input(2))) return {2};
   return {};
@@ -65,6 +69,53 @@ const Node* SoftmaxUnder(const Value* weights, bool& zeroes_nan) {
                         !raw->is_graph_output() && ScalarBeside(where->input(1), raw) == 0;
   return is_guard ? raw->ProducerIf("Softmax") : nullptr;
 }
+
+// weights[..., :-1], which leaves out a column of sinks.
+bool DropsLastColumn(const Node* slice) {
+  if (slice == nullptr || ScalarConstant(slice->input(1)) != 0) return false;
+  const Value* x = slice->input(0);
+  return IsLastAxis(ScalarConstant(slice->input(3)), x) &&
+         (ScalarConstant(slice->input(2)) == -1 ||
+          slice->output()->shape()[-1] == x->shape()[-1] - 1) &&
+         (slice->input(4) == nullptr || ScalarConstant(slice->input(4)) == 1);
+}
+
+// The node that makes x in x - max(x), which the softmax would do anyway, or else that of `value`.
+const Node* UnderShift(const Value* value) {
+  const Node* sub = SoleProducer(value, "Sub");
+  if (sub == nullptr) return value->HasOneUse() ? value->producer() : nullptr;
+  const Value* x = sub->input(0);
+  const Node* max = SoleProducer(sub->input(1), "ReduceMax");
+  const bool is_shift = max != nullptr && max->input(0) == x && max->attrs.Bool("keepdims") &&
+                        IsLastAxis(ScalarConstant(max->input(1)), x) && x->uses().size() == 2 &&
+                        !x->is_graph_output();
+  return is_shift ? x->producer() : nullptr;
+}
+
+// A column of [batch, head, query, 1] that differs only between heads, or what it is expanded from.
+Value* SinksIn(Value* column) {
+  const Shape& shape = column->shape();
+  if (shape.rank() != 4 || shape[3] != 1) return nullptr;
+  if (const Node* expand = column->ProducerIf("Expand")) column = expand->input(0);
+  const Shape& given = column->shape();
+  if (given.NumElements() == 1 || given.NumElements() == given[-3]) return column;
+  const Tensor* tensor = column->constant();
+  if (tensor == nullptr || given.rank() != 4 || tensor->size() == 0) return nullptr;
+  const int64_t queries = tensor->dim(2);
+  for (int64_t i = 0; i < tensor->size(); ++i) {
+    if (tensor->DoubleAt(i) != tensor->DoubleAt(i / queries % tensor->dim(1) * queries)) {
+      return nullptr;
+    }
+  }
+  return column;
+}
+
+// What goes into a softmax over the keys.
+struct Weighing {
+  const Value* scores = nullptr;
+  Value* sinks = nullptr;
+  bool zeroes_nan = false;
+};
 
 // An operand of a product, as `factor` times the matrices of `value`, or of its transpose.
 struct Matrices {
@@ -120,7 +171,7 @@ std::optional<Operands> Unmerge(const Operands& operands, ArrayRef<Step> steps) 
   return sources;
 }
 
-// The steps so far, as Where(keep, scale * scores, fill) + mask.
+// The steps so far, as Where(keep, cap(scale * scores), fill) + mask.
 struct Masking {
   void Apply(const Step& step, Rewriter& rw) {
     const Node& node = *step.node;
@@ -131,25 +182,32 @@ struct Masking {
       keep = step.scores == 1 ? node.input(0) : rw.Op("Not", {node.input(0)});
       fill = *ScalarConstant(node.input(3 - step.scores));
       if (mask != nullptr) mask = rw.Op("Where", {keep, mask, rw.Scalar(DType::kF32, 0)});
+    } else if (node.Is("Tanh")) {
+      softcap = 1;
     } else if (const std::optional<Scaled> scaled = ScalingBy(&node)) {
       scale *= scaled->factor;
       fill *= scaled->factor;
+      softcap *= std::fabs(scaled->factor);
       if (mask != nullptr) mask = rw.Op("Mul", {mask, rw.Scalar(DType::kF32, scaled->factor)});
     }
   }
 
   double scale = 1;
+  double softcap = 0;
   double fill = 0;
   Value* keep = nullptr;
   Value* mask = nullptr;
 };
 
 // The result has rank 4.
-Value* BuildAttention(const Operands& operands, ArrayRef<Step> steps, bool zeroes_nan,
+Value* BuildAttention(const Operands& operands, ArrayRef<Step> steps, const Weighing& weighing,
                       Rewriter& rw) {
   Masking masking{.scale = operands[kQuery].factor * operands[kKey].factor};
   for (const Step& step : steps) masking.Apply(step, rw);
-  Attributes attrs{{"scale", masking.scale}, {"fill", masking.fill}, {"zeroes_nan", zeroes_nan}};
+  Attributes attrs{{"scale", masking.scale},
+                   {"fill", masking.fill},
+                   {"zeroes_nan", weighing.zeroes_nan},
+                   {"softcap", masking.softcap}};
   std::vector<Value*> inputs;
   for (const int index : {kQuery, kKey, kValue}) {
     Value* value = operands[index].value;
@@ -163,7 +221,12 @@ Value* BuildAttention(const Operands& operands, ArrayRef<Step> steps, bool zeroe
     }
     inputs.push_back(value);
   }
-  inputs.insert(inputs.end(), {masking.mask, masking.keep});
+  Value* sinks = weighing.sinks;
+  if (sinks != nullptr && sinks->shape().rank() == 4) {
+    sinks = rw.Op("Slice", {sinks, rw.Ints({0, 0}), rw.Ints({1, 1}), rw.Ints({0, 2})});
+  }
+  if (sinks != nullptr) sinks = rw.Op("Reshape", {sinks, rw.Ints({-1})});
+  inputs.insert(inputs.end(), {masking.mask, masking.keep, nullptr, nullptr, sinks});
   return rw.Op("FusedAttention", inputs, attrs);
 }
 
@@ -178,10 +241,13 @@ Value* MergeLeadingAxes(Value* y, Rewriter& rw) {
 }
 
 Match FuseAttention(Node& root, Rewriter& rw) {
-  bool zeroes_nan = false;
+  Weighing weighing;
   const Node* regroup = SoleProducer(root.input(0), "Reshape");
   if (!KeepsMatrices(regroup)) regroup = nullptr;
-  const Node* softmax = SoftmaxUnder((regroup != nullptr ? *regroup : root).input(0), zeroes_nan);
+  const Value* weights = (regroup != nullptr ? *regroup : root).input(0);
+  const Node* cut = SoleProducer(weights, "Slice");
+  const bool has_sinks = DropsLastColumn(cut);
+  const Node* softmax = SoftmaxUnder(has_sinks ? cut->input(0) : weights, weighing.zeroes_nan);
   if (softmax == nullptr) return rw.Skip("the left side is not a softmax that only it reads");
   if (root.output()->dtype() != DType::kF32) return rw.Skip("it is not float32");
   const int rank = root.output()->shape().rank();
@@ -189,14 +255,28 @@ Match FuseAttention(Node& root, Rewriter& rw) {
       axis != -1 && axis != softmax->output()->shape().rank() - 1) {
     return rw.Skip("the softmax is not over the keys");
   }
+  weighing.scores = softmax->input(0);
+  if (has_sinks) {
+    const Node* join = UnderShift(weighing.scores);
+    const bool adds_column = join != nullptr && join->Is("Concat") && join->num_inputs() == 2 &&
+                             IsLastAxis(join->attrs.Int("axis"), join->output()) && rank == 4;
+    weighing.sinks = adds_column ? SinksIn(join->input(1)) : nullptr;
+    if (weighing.sinks == nullptr) return rw.Skip("the last column is not a sink for each head");
+    weighing.scores = join->input(0);
+  }
   SmallVector<Step> steps;
-  const Node* product = TraceScores(softmax->input(0), steps);
+  const Node* product = TraceScores(weighing.scores, steps);
   if (product == nullptr) return rw.Skip("the scores are shared, or are not a masked product");
   if (regroup != nullptr) steps.push_back({regroup, 0});
   const auto count = [&](std::string_view op) {
     return std::count_if(steps.begin(), steps.end(), [&](const Step& s) { return s.node->Is(op); });
   };
   if (count("Where") > 1) return rw.Skip("there are two masks that replace scores");
+  if (count("Tanh") > 0) {
+    const auto* first = llvm::find_if(
+        steps, [](const Step& s) { return !ScalingBy(s.node) && !s.node->Is("Reshape"); });
+    if (count("Tanh") > 1 || !first->node->Is("Tanh")) return rw.Skip("the cap follows a mask");
+  }
 
   Operands operands = {
       {{product->input(0)}, {product->input(1), product->Is("MatMul")}, {root.input(1)}}};
@@ -214,7 +294,7 @@ Match FuseAttention(Node& root, Rewriter& rw) {
   }
 
   if (const auto sources = rank == 3 ? Unmerge(operands, steps) : std::nullopt) {
-    return rw.Replace(root, MergeLeadingAxes(BuildAttention(*sources, steps, zeroes_nan, rw), rw));
+    return rw.Replace(root, MergeLeadingAxes(BuildAttention(*sources, steps, weighing, rw), rw));
   }
   if (count("Reshape") > 0) return rw.Skip("the scores are regrouped, and the operands are not");
   for (const int index : {kQuery, kKey, kValue}) {
@@ -223,7 +303,7 @@ Match FuseAttention(Node& root, Rewriter& rw) {
       return !regrouped || shape.DropBack(2) == leading;
     });
   }
-  Value* y = BuildAttention(operands, steps, zeroes_nan, rw);
+  Value* y = BuildAttention(operands, steps, weighing, rw);
   for (int axes = 4; axes > rank; --axes) y = rw.Op("Squeeze", {y, rw.Ints({0})});
   return rw.Replace(root, y);
 }

@@ -39,6 +39,10 @@ bool IsConstantAlongRows(const Value* constant, const Value* x, int axes) {
   return x->shape().DropFront(x->shape().rank() - axes).is_static();
 }
 
+bool IsLastAxis(std::optional<double> axis, const Value* x) {
+  return axis == -1 || (x->shape().has_rank() && axis == x->shape().rank() - 1);
+}
+
 bool SwapsLastAxes(const Node* node) {
   if (node == nullptr || !node->Is("Transpose")) return false;
   std::optional<Dims> perm = PermutationOf(*node);

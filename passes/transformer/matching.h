@@ -29,6 +29,8 @@ std::optional<Scaled> ScalingBy(const Node* node);
 // or does so after broadcasting.
 bool IsConstantAlongRows(const Value* constant, const Value* x, int axes = 1);
 
+bool IsLastAxis(std::optional<double> axis, const Value* x);
+
 // Whether `node` is a Transpose of only the last two axes.
 bool SwapsLastAxes(const Node* node);
 
