@@ -51,7 +51,7 @@ Status RunLoop(RunContext& c) {
 
   int64_t iteration = 0;
   constexpr bool kTrue = true;
-  std::vector<Datum> inputs = InputsFrom(c, 0);
+  ASSIGN_OR_RETURN(std::vector<Datum> inputs, InputsForSteps(c));
   inputs[0] = Filling(*body.inputs()[0], DType::kI64, &iteration);
   inputs[1] = Filling(*body.inputs()[1], DType::kBool, &kTrue);
   StepOutputs steps(Dims(c.num_outputs() - num_carried, 0));

@@ -70,7 +70,7 @@ Status InferScan(InferContext& c) {
 Status RunScan(RunContext& c) {
   const ScanLayout layout(c.attrs());
   const int64_t length = c.input(layout.Port(0)).dim(layout.input_axes[0]);
-  std::vector<Datum> inputs = InputsFrom(c, 0);
+  ASSIGN_OR_RETURN(std::vector<Datum> inputs, InputsForSteps(c));
   SmallVector<int> axes;
   for (size_t i = 0; i < layout.input_axes.size(); ++i) {
     const Tensor& whole = c.input(layout.Port(i));
@@ -125,20 +125,20 @@ Status InferSequenceMap(InferContext& c) {
 }
 
 Status RunSequenceMap(RunContext& c) {
-  const size_t length = c.input_datum(0).items().size();
+  const size_t length = c.input_datum(0).num_items();
   SmallVector<int> mapped;
   for (int i = 0; i < c.num_inputs() - c.attrs().Int("num_captures") && i < c.num_inputs(); ++i) {
     if (!c.input_datum(i).is_sequence()) continue;
-    if (const size_t other = c.input_datum(i).items().size(); other != length) {
+    if (const size_t other = c.input_datum(i).num_items(); other != length) {
       return Invalid("the sequences have {} and {} items", length, other)
           .Fix("give them one length");
     }
     mapped.push_back(i);
   }
-  std::vector<Datum> inputs = InputsFrom(c, 0);
+  ASSIGN_OR_RETURN(std::vector<Datum> inputs, InputsForSteps(c));
   std::vector<std::vector<Datum>> sequences(c.num_outputs());
   for (size_t item = 0; item < length; ++item) {
-    for (const int i : mapped) inputs[i] = c.input_datum(i).items()[item];
+    for (const int i : mapped) inputs[i] = c.input_datum(i).item(item);
     const Result<std::vector<Datum>> results = c.RunSubgraph(0, inputs);
     if (!results.ok()) return results.status().At(fmt::format("item {}", item));
     for (int i = 0; i < c.num_outputs(); ++i) sequences[i].push_back((*results)[i]);

@@ -117,6 +117,15 @@ std::vector<Datum> InputsFrom(const RunContext& c, int first) {
   return inputs;
 }
 
+Result<std::vector<Datum>> InputsForSteps(const RunContext& c) {
+  std::vector<Datum> inputs = InputsFrom(c, 0);
+  for (Datum& input : inputs) {
+    if (!input.is_sequence()) continue;
+    ASSIGN_OR_RETURN(input, input.Retained());
+  }
+  return inputs;
+}
+
 Status StepOutputs::Add(ArrayRef<Datum> body_outputs) {
   const ArrayRef<Datum> step = body_outputs.take_back(steps_.size());
   for (size_t i = 0; i < steps_.size(); ++i) {

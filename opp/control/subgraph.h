@@ -27,6 +27,9 @@ Status CheckSingle(std::string_view role, const Type& type, DType dtype);
 Result<int64_t> SingleValue(std::string_view role, const Datum& datum);
 
 std::vector<Datum> InputsFrom(const RunContext& c, int first);
+// All inputs, for a subgraph that runs many times. A borrowed sequence is copied now, since a step
+// that passes it on would copy it each time.
+Result<std::vector<Datum>> InputsForSteps(const RunContext& c);
 
 // Stacks outputs of a body over its iterations. `axes` has an entry for each such output; they
 // are the last ones of both the body and the node.

@@ -110,3 +110,67 @@ def test_an_optional_with_a_fallback():
 def test_an_empty_optional_has_no_element():
     with refused("the optional is empty"):
         load(parse("g (optional(float) o) => (y) { y = OptionalGetElement(o) }")).run([None])
+
+
+def test_edits_leave_earlier_versions_alone():
+    random_numbers = np.random.default_rng(0)
+    versions, nodes = [list(range(5))], []
+    for step in range(1, 200):
+        source = max(step - random_numbers.choice([1, 1, 1, 1, 1, 3]), 0)
+        items = list(versions[source])
+        erases = items and random_numbers.random() < 0.3
+        position = random_numbers.integers(len(items) + (not erases))
+        nodes.append(f"p{step} = Constant<value_int = {position}>()")
+        if erases:
+            del items[position]
+            nodes.append(f"s{step} = SequenceErase(s{source}, p{step})")
+        else:
+            items.insert(position, 10 + step)
+            nodes.append(f"v{step} = Constant<value_int = {10 + step}>()")
+            nodes.append(f"s{step} = SequenceInsert(s{source}, v{step}, p{step})")
+        versions.append(items)
+    outputs = ", ".join(f"s{step}" for step in range(1, 200))
+    model = parse(f"g (seq(int64) s0) => ({outputs}) {{ {' '.join(nodes)} }}")
+    results = load(model).run([[np.array(item) for item in versions[0]]])
+    assert [[int(item) for item in result] for result in results] == versions[1:]
+
+
+# Each makes `next` from the carried `s`, and may read the model's input `given`.
+LOOP_STEPS = {
+    "append": ("e = SequenceAt(given, i) next = SequenceInsert(s, e)", lambda x: x + x),
+    "queue": (
+        "zero = Sub(i, i) e = SequenceAt(s, zero) rest = SequenceErase(s, zero) "
+        "next = SequenceInsert(rest, e)",
+        lambda x: x,
+    ),
+    "stack": (
+        "e = SequenceAt(given, i) rest = SequenceErase(s) next = SequenceInsert(rest, e)",
+        lambda x: x,
+    ),
+    "through If": (
+        "n = SequenceLength(s) holds = Less(i, n) next = If(holds) <"
+        "then_branch = t () => (a) { a = Identity(given) },"
+        "else_branch = e () => (b) { b = SequenceErase(s) }>",
+        lambda x: x,
+    ),
+    "through a Loop": (
+        "one = Constant<value_int = 1>() next = Loop(one, go, s) <body = inner (j, c, t) => "
+        "(d, u) { d = Identity(c) e = SequenceAt(t, i) u = SequenceInsert(t, e) }>",
+        lambda x: x + x,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", LOOP_STEPS)
+def test_a_loop_over_a_long_sequence(name):
+    """If a step walked the sequence, this would take many seconds."""
+    nodes, expected = LOOP_STEPS[name]
+    model = parse(f"""g (seq(int64) given) => (y) {{
+        count = SequenceLength(given)
+        last = Loop(count, , given) <body = b (i, go, s) => (on, next) {{
+            on = Identity(go) {nodes}
+        }}>
+        y = ConcatFromSequence<axis = 0, new_axis = 1>(last)
+    }}""")
+    numbers = list(range(20000))
+    check(model, [[np.array(number) for number in numbers]], [np.int64(expected(numbers))])
