@@ -28,6 +28,8 @@ Match Fold(Node& node, Rewriter& rw) {
 
 Match FoldUnlessQuantised(Node& node, Rewriter& rw) {
   if (node.Is("DequantizeLinear")) return rw.Skip("quantised weights stay quantised");
+  // No product reads weights in these forms, so they would be decoded in every run.
+  if (node.Is("DequantizePacked") || node.Is("Unpack")) return FoldWithin(SIZE_MAX, node, rw);
   return Fold(node, rw);
 }
 
