@@ -50,6 +50,7 @@ constexpr std::string_view kSimplifyingPasses[] = {
     // Recognise what exporters decompose, and fold what can go into weights.
     "recognize-norms",
     "recognize-activations",
+    "recognize-log-softmax",
     "recognize-rotations",
     "fuse-attention",
     "shrink-masks",

@@ -19,11 +19,33 @@ namespace {
 // Columns of a strided softmax that one step covers.
 constexpr int64_t kStrip = 64;
 
+// The largest element's term is 1, which would round away a small sum of the others, and with it
+// the logarithm of a probability near 1. So LogSoftmax sums only the others, and counts the peaks.
+HWY_INLINE Floats UnlessPeak(Floats shifted, Floats term) {
+  return hn::IfThenZeroElse(hn::Eq(shifted, Splat(0.0F)), term);
+}
+
+HWY_INLINE Floats OneIfPeak(Floats shifted) {
+  return hn::IfThenElseZero(hn::Eq(shifted, Splat(0.0F)), Splat(1.0F));
+}
+
+// log(1 + x) for a finite x >= 0. The quotient puts back what the sum lost.
+HWY_INLINE Floats LogOfOnePlus(Floats x) {
+  const Floats sum = Splat(1.0F) + x;
+  return Log(sum) + ((x - (sum - Splat(1.0F))) / sum);
+}
+
 void SoftmaxOfRow(const float* x, float* y, int64_t count, bool logarithm) {
   const float largest =
       LargestOf(count, [&](int64_t i, auto lanes) HWY_ATTR { return lanes.Load(x + i); });
   if (!logarithm) return ScaleRow(y, count, 1 / SumOfExponentials<true>(x, y, count, largest));
-  const float log_sum = std::log(SumOfExponentials<false>(x, nullptr, count, largest));
+  Floats peaks = Splat(0.0F);
+  const double others = SumOf(count, [&](int64_t i, auto lanes) HWY_ATTR {
+    const Floats shifted = lanes.Load(x + i) - Splat(largest);
+    peaks += lanes.Or(OneIfPeak(shifted), 0.0F);
+    return UnlessPeak(shifted, ExpOfNegative(shifted));
+  });
+  const float log_sum = std::log1p(static_cast<float>(others + (SumLanes(peaks) - 1)));
   ForVectors(count, [&](int64_t i, auto lanes) HWY_ATTR {
     lanes.Store((lanes.Load(x + i) - Splat(largest)) - Splat(log_sum), y + i);
   });
@@ -34,6 +56,7 @@ void SoftmaxOfStrip(const float* x, float* y, int64_t count, int64_t stride, int
   float largest[kStrip];
   float sum[kStrip] = {};
   float lost[kStrip] = {};  // by rounding the sum, and put back with the next term
+  float peaks[kStrip] = {};
   std::fill_n(largest, kStrip, -kInfinity);
   const auto sweep = [&](auto step) HWY_ATTR {
     for (int64_t row = 0; row < count * stride; row += stride) {
@@ -45,8 +68,12 @@ void SoftmaxOfStrip(const float* x, float* y, int64_t count, int64_t stride, int
   });
   sweep([&](int64_t at, int64_t j, auto lanes) HWY_ATTR {
     const Floats shifted = lanes.Load(x + at) - LoadFloats(largest + j);
-    const Floats exponential = ExpOfNegative(shifted);
+    Floats exponential = ExpOfNegative(shifted);
     lanes.Store(logarithm ? shifted : exponential, y + at);
+    if (logarithm) {
+      exponential = UnlessPeak(shifted, exponential);
+      StoreFloats(LoadFloats(peaks + j) + OneIfPeak(shifted), peaks + j);
+    }
     const Floats term = exponential + LoadFloats(lost + j);
     const Floats total = LoadFloats(sum + j) + term;
     StoreFloats(term - (total - LoadFloats(sum + j)), lost + j);
@@ -54,7 +81,8 @@ void SoftmaxOfStrip(const float* x, float* y, int64_t count, int64_t stride, int
   });
   for (int64_t j = 0; j < width; j += kLanes) {
     const Floats total = LoadFloats(sum + j);
-    StoreFloats(logarithm ? Log(total) : Splat(1.0F) / total, sum + j);
+    const Floats ties = LoadFloats(peaks + j) - Splat(1.0F);
+    StoreFloats(logarithm ? LogOfOnePlus(total + ties) : Splat(1.0F) / total, sum + j);
   }
   sweep([&](int64_t at, int64_t j, auto lanes) HWY_ATTR {
     const Floats value = lanes.Load(y + at);

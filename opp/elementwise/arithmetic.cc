@@ -100,6 +100,9 @@ constexpr auto kRemainder = []<typename T>(T a, T b) -> std::optional<T> {
 // With the sign of the divisor, as in Python.
 constexpr auto kModulo = []<typename T>(T a, T b) -> std::optional<T> {
   const std::optional<T> rest = kRemainder(a, b);
+  if constexpr (std::is_floating_point_v<T>) {
+    if (rest == T{0}) return std::copysign(T{0}, b);
+  }
   if (rest && *rest != 0 && (*rest > 0) != (b > 0)) return *rest + b;
   return rest;
 };

@@ -46,6 +46,17 @@ To ConvertNumber(From value) {
   }
 }
 
+// An integer wraps. A float that is out of range gives 0, as in ONNX's test suite.
+template <typename From>
+int64_t ToTinyInteger(From value, DType to) {
+  if constexpr (std::is_floating_point_v<From>) {
+    const int span = 1 << BitsOf(to);
+    const int lowest = to == DType::kI4 || to == DType::kI2 ? -span / 2 : 0;
+    if (!(value > lowest - 1 && value < lowest + span)) return 0;
+  }
+  return static_cast<int64_t>(value);
+}
+
 // The C++ type that an element reads as.
 DType StorageOf(DType dtype) {
   if (dtype == DType::kI4 || dtype == DType::kI2) return DType::kI8;
@@ -110,7 +121,7 @@ void Narrow(const Stage* x, DType to, void* y, int64_t count, ConvertOptions opt
   } else if (to == DType::kF8E8M0) {
     for (int64_t i = 0; i < count; ++i) bytes[i] = ToExponent(static_cast<double>(x[i]), options);
   } else if (kTinyIntegerTypes.Has(to)) {
-    for (int64_t i = 0; i < count; ++i) WriteInt(to, y, i, ConvertNumber<int64_t>(x[i]));
+    for (int64_t i = 0; i < count; ++i) WriteInt(to, y, i, ToTinyInteger(x[i], to));
   } else if (kHalfTypes.Has(to) || kTinyFloatTypes.Has(to)) {
     for (int64_t i = 0; i < count; ++i) {
       WriteDouble(to, y, i, static_cast<double>(x[i]), options.saturate);

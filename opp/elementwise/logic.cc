@@ -1,4 +1,6 @@
 // Operators on bools and on the bits of integers.
+#include <utility>
+
 #include "opp/elementwise/formula.h"
 #include "opp/elementwise/symbolic.h"
 
@@ -72,22 +74,23 @@ Coefficients Direction(const Attributes& attrs) {
   return {.beta = attrs.String("direction") == "LEFT" ? 1.0F : 0.0F};
 }
 
-// A shift by the whole width or more leaves no bit.
+// A shift that is negative, or by the whole width or more, leaves only copies of the sign.
 SpanCode SelectShift(DType dtype, Coefficients direction) {
   constexpr auto kLeft = []<typename T>(T x, T by) -> T {
     return by < 8 * sizeof(T) ? Wrapping(x) << by : 0;
   };
   constexpr auto kRight = []<typename T>(T x, T by) -> T {
-    return by < 8 * sizeof(T) ? x >> by : 0;
+    if (static_cast<std::make_unsigned_t<T>>(by) < 8 * sizeof(T)) return x >> by;
+    return std::cmp_less(x, 0) ? -1 : 0;
   };
-  return direction.beta != 0 ? CodeForBits<kLeft>(dtype) : CodeForBits<kRight>(dtype);
+  return direction.beta != 0 ? CodeForBits<kLeft>(dtype) : CodeForIntegers<kRight>(dtype);
 }
 
 REG_OP(BitShift)
     .Doc("Shifts bits left or right, with broadcasting.")
     .With(BinaryPorts)
     .REQUIRED_ATTR(direction, String)
-    .DATATYPE(T, kUnsignedTypes)
+    .DATATYPE(T, kIntegerTypes)
     .InferType(CheckDirection)
     .With(Computes<SelectShift, Direction>);
 

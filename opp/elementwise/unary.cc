@@ -27,6 +27,13 @@ REG_OP(Exp)
     .Continuous()
     .With(kTuned<kExp, [](double x) { return std::exp(x); }>);
 REG_OP(Log).Doc("The natural logarithm.").With(kTuned<kLog, [](double x) { return std::log(x); }>);
+REG_OP(Expm1)
+    .Doc("exp(x) - 1, which is also precise near 0.")
+    .Continuous()
+    .With(kPlain<[](auto x) { return std::expm1(x); }>);
+REG_OP(Log1p)
+    .Doc("log(1 + x), which is also precise near 0.")
+    .With(kPlain<[](auto x) { return std::log1p(x); }>);
 REG_OP(Erf)
     .Doc("The error function.")
     .Continuous()

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <complex>
 #include <cstring>
+#include <numeric>
+#include <utility>
 
 #include "graph/data/scalar.h"
 #include "opp/index/lookup.h"
@@ -13,13 +15,15 @@
 namespace openatc {
 namespace {
 
-enum class Reduction : uint8_t { kNone, kAdd, kMul, kMax, kMin };
+enum class Reduction : uint8_t { kNone, kAdd, kMul, kMax, kMin, kMean };
 
 Result<Reduction> ReductionOf(const Attributes& attrs, DType dtype) {
-  ASSIGN_OR_RETURN(const Reduction reduction,
-                   Choice<Reduction>(attrs, "reduction", {"none", "add", "mul", "max", "min"}));
+  ASSIGN_OR_RETURN(
+      const Reduction reduction,
+      Choice<Reduction>(attrs, "reduction", {"none", "add", "mul", "max", "min", "mean"}));
   const bool is_arithmetic = reduction == Reduction::kAdd || reduction == Reduction::kMul;
-  if (reduction == Reduction::kNone || kRealTypes.Has(dtype) ||
+  const TypeSet reals = reduction == Reduction::kMean ? kNumberTypes : kRealTypes;
+  if (reduction == Reduction::kNone || reals.Has(dtype) ||
       (is_arithmetic && kComplexTypes.Has(dtype))) {
     return reduction;
   }
@@ -37,6 +41,41 @@ T Reduce(Reduction reduction, T a, T b) {
   const auto left = static_cast<Wide>(a);
   const auto right = static_cast<Wide>(b);
   return static_cast<T>(reduction == Reduction::kAdd ? left + right : left * right);
+}
+
+// The mean of element `to` of `y` and of the elements `from + offset` of `updates`. No sum
+// overflows, and integers round down.
+void StoreMean(const Tensor& updates, DimsRef from, int64_t offset, Tensor& y, int64_t to) {
+  const int64_t count = std::ssize(from) + 1;
+  if (kFloatTypes.Has(y.dtype())) {
+    long double sum = y.DoubleAt(to);
+    for (const int64_t first : from) sum += updates.DoubleAt(first + offset);
+    return WriteDouble(y.dtype(), y.raw(), to, static_cast<double>(sum / count));
+  }
+  const auto widen = [&](int64_t bits) -> __int128 {
+    if (y.dtype() == DType::kU64) return static_cast<uint64_t>(bits);
+    return bits;
+  };
+  __int128 sum = widen(y.IntAt(to));
+  for (const int64_t first : from) sum += widen(updates.IntAt(first + offset));
+  WriteInt(y.dtype(), y.raw(), to, static_cast<int64_t>((sum / count) - (sum % count < 0 ? 1 : 0)));
+}
+
+// `order` has room for an entry for each position.
+void ScatterMeans(const Tensor& updates, DimsRef positions, int64_t* order, Tensor& y) {
+  const int64_t count = std::ssize(positions);
+  const int64_t block = updates.size() / count;
+  std::iota(order, order + count, 0);
+  std::sort(order, order + count, [&](int64_t a, int64_t b) {
+    return std::pair(positions[a], a) < std::pair(positions[b], b);
+  });
+  for (int64_t begin = 0, end = 0; begin < count; begin = end) {
+    const int64_t position = positions[order[begin]];
+    while (end < count && positions[order[end]] == position) order[end++] *= block;
+    for (int64_t k = 0; k < block; ++k) {
+      StoreMean(updates, {order + begin, order + end}, k, y, (position * block) + k);
+    }
+  }
 }
 
 // Combines block i of `updates` with block positions[i] of `y`.
@@ -86,7 +125,7 @@ class ScatterKernel final : public Kernel {
       ASSIGN_OR_RETURN(axis_, AxisOf(c));
     }
     count_ = c.shape(1).DropBack(kByTuples ? 1 : 0).NumElements().value();
-    c.RequestScratch(count_ * sizeof(int64_t));
+    c.RequestScratch((reduction_ == Reduction::kMean ? 2 : 1) * count_ * sizeof(int64_t));
     return OkStatus();
   }
 
@@ -96,6 +135,10 @@ class ScatterKernel final : public Kernel {
     auto* positions = c.scratch<int64_t>();
     const auto resolve = kByTuples ? ResolveTuples : ResolveElements;
     RETURN_IF_ERROR(resolve(c.input(1), c.input(0).dims(), axis_, positions));
+    if (reduction_ == Reduction::kMean) {
+      ScatterMeans(c.input(2), {positions, count_}, positions + count_, c.output(0));
+      return OkStatus();
+    }
     return ScatterBlocks(c.input(2), {positions, count_}, reduction_, c.output(0));
   }
 

@@ -79,11 +79,14 @@ REG_OP(MatMulTransposed)
 Status InferGemm(InferContext& c) {
   const Shape& a = c.shape(0);
   const Shape& b = c.shape(1);
-  if (a.rank() != 2 || b.rank() != 2) return Invalid("{} and {} must both be matrices", a, b);
-  const int a_depth = c.attrs().Bool("transA") ? 0 : 1;
+  if (a.rank() < 1 || b.rank() != 2) {
+    return Invalid("cannot multiply {} by {}: A needs an axis, and B must be a matrix", a, b);
+  }
+  const bool transposes_a = c.attrs().Bool("transA") && a.rank() > 1;
   const int b_depth = c.attrs().Bool("transB") ? 1 : 0;
-  RETURN_IF_ERROR(ExpectSameDepth(c, a[a_depth], b[b_depth]));
-  const Shape y{a[1 - a_depth], b[1 - b_depth]};
+  RETURN_IF_ERROR(ExpectSameDepth(c, a[transposes_a ? -2 : -1], b[b_depth]));
+  Shape y = transposes_a ? a.DropBack(2).Append({a[-1]}) : a.DropBack(1);
+  y.push_back(b[1 - b_depth]);
   if (c.has_input(2)) RETURN_IF_ERROR(ExpectBroadcastsTo(c.shape(2), y, "C"));
   return c.SetShape(0, y);
 }
@@ -91,13 +94,14 @@ Status InferGemm(InferContext& c) {
 class GemmKernel final : public Kernel {
  public:
   Status Prepare(PrepareContext& c) override {
-    transposes_a_ = c.attrs().Bool("transA");
+    transposes_a_ = c.attrs().Bool("transA") && c.shape(0).rank() > 1;
     alpha_ = c.attrs().Float("alpha");
     // As in BLAS, a C that beta switches off may hold anything.
     beta_ = c.has_input(2) ? c.attrs().Float("beta") : 0;
-    if (beta_ != 0) c_strides_ = BroadcastStrides(c.dims(2), 2);
     Dims a = c.dims(0);
-    if (transposes_a_) std::swap(a[0], a[1]);
+    c_strides_ = BroadcastStrides(beta_ != 0 ? c.dims(2) : Dims(), a.size());
+    if (a.size() == 1) a.insert(a.begin(), 1);
+    if (transposes_a_) std::swap(a.end()[-2], a.back());
     product_ = BatchedProduct(c.dtype(0), a, c.dims(1), c.attrs().Bool("transB"), c.threads());
     ReportProduct(c, a.back());
     c.RequestScratch(product_.scratch_bytes() +
@@ -110,8 +114,9 @@ class GemmKernel final : public Kernel {
     const std::byte* rows = a.raw();
     if (transposes_a_) {
       std::byte* transposed = c.scratch() + product_.scratch_bytes();
-      Transpose(rows, transposed, static_cast<int64_t>(SizeOf(a.dtype())), a.dims(),
-                std::array<int64_t, 2>{1, 0}, &c.pool());
+      const Dims matrices{Product(a.dims().drop_back(2)), a.dim(-2), a.dim(-1)};
+      Transpose(rows, transposed, static_cast<int64_t>(SizeOf(a.dtype())), matrices,
+                std::array<int64_t, 3>{0, 2, 1}, &c.pool());
       rows = transposed;
     }
     RETURN_IF_ERROR(
@@ -134,11 +139,16 @@ class GemmKernel final : public Kernel {
   // Calls `visit` with matching positions in Y and C.
   template <typename Visit>
   void ForEachElement(RunContext& c, Visit visit) const {
-    const int64_t columns = c.output(0).dim(1);
-    c.ParallelFor(c.output(0).dim(0), columns, [&](int64_t begin, int64_t end) {
+    const Tensor& y = c.output(0);
+    const int64_t columns = y.dim(-1);
+    c.ParallelFor(y.size() / columns, columns, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
+        int64_t first = 0;
+        for (int64_t axis = y.rank() - 1, rest = row; axis-- > 0; rest /= y.dim(axis)) {
+          first += rest % y.dim(axis) * c_strides_[axis];
+        }
         for (int64_t column = 0; column < columns; ++column) {
-          visit((row * columns) + column, (row * c_strides_[0]) + (column * c_strides_[1]));
+          visit((row * columns) + column, first + (column * c_strides_.back()));
         }
       }
     });
@@ -168,7 +178,7 @@ class GemmKernel final : public Kernel {
   bool transposes_a_ = false;
   float alpha_ = 1;
   float beta_ = 0;
-  Dims c_strides_ = {0, 0};
+  Dims c_strides_;
 };
 
 REG_OP(Gemm)

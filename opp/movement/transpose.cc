@@ -112,6 +112,7 @@ REG_OP(DepthToSpace)
     .Kernel<DepthToSpaceKernel>();
 
 Status InferSpaceToDepth(InferContext& c) {
+  RETURN_IF_ERROR(ChoiceIndex(c.attrs(), "mode", {"DCR", "CRD"}).status());
   ASSIGN_OR_RETURN(const int64_t block, BlockSizeOf(c));
   const Shape& x = c.shape(0);
   ASSIGN_OR_RETURN(const Dim height, DivideAxis(x, 2, block));
@@ -125,7 +126,8 @@ class SpaceToDepthKernel final : public CopyKernel {
     const int64_t block = c.attrs().Int("blocksize");
     const Dims x = c.dims(0);
     const Dims split{x[0], x[1], x[2] / block, block, x[3] / block, block};
-    const Dims perm{0, 3, 5, 1, 2, 4};
+    const bool depth_first = c.attrs().String("mode") == "DCR";
+    const Dims perm = depth_first ? Dims{0, 3, 5, 1, 2, 4} : Dims{0, 1, 3, 5, 2, 4};
     ReadWindow(Permuted(split, perm), PermutedWindow(split, perm));
     return OkStatus();
   }
@@ -136,6 +138,7 @@ REG_OP(SpaceToDepth)
     .INPUT(input, "T")
     .OUTPUT(output, "T")
     .REQUIRED_ATTR(blocksize, Int)
+    .ATTR(mode, String, "DCR")
     .DATATYPE(T, kAllTypes)
     .Infer(InferSpaceToDepth)
     .MovesData()

@@ -29,9 +29,10 @@ void ComputeLine(Form form, const T* x, T* y, int64_t count, int64_t stride) {
     return;
   }
   const T largest = x[peak];
-  T sum = 0;
-  for (int64_t i = 0; i < end; i += stride) sum += std::exp(x[i] - largest);
-  const T log_sum = std::log(sum);
+  T others = largest - largest;  // NaN if that is not finite
+  for (int64_t i = 0; i < end; i += stride) others += i == peak ? 0 : std::exp(x[i] - largest);
+  const T sum = 1 + others;
+  const T log_sum = std::log1p(others);
   for (int64_t i = 0; i < end; i += stride) {
     y[i] = form == Form::kLog ? (x[i] - largest) - log_sum : std::exp(x[i] - largest) / sum;
   }

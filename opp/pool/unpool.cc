@@ -1,9 +1,8 @@
-// MaxUnpool. The indices count in the image that the window implies; a given output shape then
-// extends that image at the end of each axis.
-#include <algorithm>
+// MaxUnpool. The indices count in the flattened output.
 #include <cstring>
 
 #include "opp/conv/window.h"
+#include "opp/shape/rules.h"
 #include "register/definition/reg_op.h"
 
 namespace openatc {
@@ -29,46 +28,29 @@ Status InferMaxUnpool(InferContext& c) {
   const auto listed = c.ints(2);
   if (!listed) return c.SetShape(0, Shape::OfRank(implied.rank()));
   const Shape y(*listed);
-  bool fits = y.rank() == implied.rank();
-  for (int i = 0; fits && i < y.rank(); ++i) fits = !ProvablyAtLeast(implied[i], y[i] + 1);
-  if (!fits) return Invalid("output_shape {} does not hold the unpooled image {}", y, implied);
+  if (y.rank() != implied.rank()) {
+    return Invalid("output_shape {} does not have the rank of the input {}", y, c.shape(0))
+        .Fix("list every axis, also the batch and the channels");
+  }
+  RETURN_IF_ERROR(ExpectNotNegative(*listed, "output_shape"));
   return c.SetShape(0, y);
 }
 
-class MaxUnpoolKernel final : public Kernel {
- public:
-  Status Prepare(PrepareContext& c) override {
-    ASSIGN_OR_RETURN(const Shape implied, ImpliedShape(c));
-    if (!implied.is_static()) return Invalid("the unpooled image is too large");
-    implied_ = implied.ToDims();
-    strides_ = RowMajorStrides(c.output_dims(0));
-    return OkStatus();
-  }
-
-  Status Run(RunContext& c) override {
-    const size_t size = SizeOf(c.input(0).dtype());
-    const int64_t limit = Product(implied_);
-    std::byte* y = c.output(0).raw();
-    std::memset(y, 0, c.output(0).bytes());
-    const std::byte* x = c.input(0).raw();
-    for (int64_t index : c.input(1).values<int64_t>()) {
-      if (index < 0 || index >= limit) {
-        return Invalid("index {} is outside the unpooled image {}", index, ToString(implied_));
-      }
-      int64_t place = 0;
-      for (size_t axis = implied_.size(); axis-- > 0; index /= implied_[axis]) {
-        place += index % implied_[axis] * strides_[axis];
-      }
-      std::memcpy(y + (place * size), x, size);
-      x += size;
+Status RunMaxUnpool(RunContext& c) {
+  const size_t size = SizeOf(c.input(0).dtype());
+  Tensor& y = c.output(0);
+  std::memset(y.raw(), 0, y.bytes());
+  const std::byte* x = c.input(0).raw();
+  for (const int64_t index : c.input(1).values<int64_t>()) {
+    if (index < 0 || index >= y.size()) {
+      return Invalid("index {} is outside the unpooled image {}", index, ToString(y.dims()))
+          .Fix("give the shape of the MaxPool's input as output_shape");
     }
-    return OkStatus();
+    std::memcpy(y.raw() + (index * size), x, size);
+    x += size;
   }
-
- private:
-  Dims implied_;
-  Dims strides_;
-};
+  return OkStatus();
+}
 
 REG_OP(MaxUnpool)
     .Doc("Puts values back at the indices that MaxPool gave, among zeros.")
@@ -79,7 +61,7 @@ REG_OP(MaxUnpool)
     .With(WindowAttributes)
     .DATATYPE(T, kFloatTypes)
     .Infer(InferMaxUnpool)
-    .Kernel<MaxUnpoolKernel>();
+    .Kernel(RunMaxUnpool);
 
 }  // namespace
 }  // namespace openatc

@@ -18,7 +18,7 @@ namespace {
 constexpr TypeSet kUnquantizedTypes{DType::kF32, kHalfTypes};
 constexpr TypeSet kQuantizedIntegers{DType::kI8, DType::kU8, DType::kI16, DType::kU16,
                                      kTinyIntegerTypes};
-constexpr TypeSet kQuantizedTypes{kQuantizedIntegers, kFloat8Types, DType::kF4E2M1};
+constexpr TypeSet kQuantizedTypes{kQuantizedIntegers, kFloat8Types, kSubByteFloatTypes};
 
 template <typename Real>
 using SpanBuffer = Real[kSpanBytes / sizeof(Real)];
@@ -84,7 +84,7 @@ class QuantizeKernel final : public Kernel {
  public:
   Status Prepare(PrepareContext& c) override {
     ASSIGN_OR_RETURN(precision_, PrecisionOf(c));
-    saturate_ = c.attrs().Bool("saturate") || c.output(0).dtype == DType::kF4E2M1;
+    saturate_ = c.attrs().Bool("saturate");
     real_ = precision_ == DType::kF64 || precision_ == DType::kI32 ? DType::kF64 : DType::kF32;
     is_plain_ = precision_ == DType::kF32 && IsPlain(c, c.dtype(0), c.output(0).dtype);
     return loop_.Prepare(c, real_);
@@ -261,7 +261,7 @@ Status RunDynamicQuantize(RunContext& c) {
     low = Smaller(low, range.low);
     high = Larger(high, range.high);
   });
-  const float scale = (high == low ? 1 : high - low) / kHighest;
+  const float scale = high == low ? 1 : (high - low) / kHighest;
   const float zero_point = ToLevel(-low / scale, 0.0F, 0.0F, kHighest);
   if (c.has_output(1)) *c.output<float>(1) = scale;
   if (c.has_output(2)) *c.output<uint8_t>(2) = static_cast<uint8_t>(zero_point);

@@ -1,8 +1,10 @@
 // Running sums and products.
 #include <algorithm>
+#include <cmath>
 
 #include "opp/elementwise/map_elements.h"
 #include "opp/reduce/axis.h"
+#include "opp/shape/rules.h"
 #include "register/definition/reg_op.h"
 
 namespace openatc {
@@ -62,6 +64,49 @@ REG_OP(CumProd)
     .With(Cumulative)
     .Continuous()
     .Kernel(RunCumulative<true>);
+
+// log(exp(a) + exp(b))
+double LogOfSum(double a, double b) {
+  if (std::isinf(a) && a == b) return a;
+  return std::max(a, b) + std::log1p(std::exp(-std::fabs(a - b)));
+}
+
+Status InferLogCumSumExp(InferContext& c) {
+  RETURN_IF_ERROR(AxisOf(c).status());
+  return SameShape(c);
+}
+
+Status RunLogCumSumExp(RunContext& c) {
+  ASSIGN_OR_RETURN(const int axis, NormalizeAxis(c.attrs().Int("axis"), c.input(0).rank()));
+  const AxisSplit split = SplitAround(c.input(0).dims(), axis);
+  return DispatchFloat(c.input(0).dtype(), [&]<typename T>(T) {
+    const T* x = c.input<T>(0);
+    T* y = c.output<T>(0);
+    ForEachLanes(split, c.pool(), [&](Lanes lanes) {
+      double totals[kMaxLanes];
+      std::fill_n(totals, lanes.count, -HUGE_VAL);
+      for (int64_t step = 0; step < split.count; ++step) {
+        const int64_t at = lanes.input + step * split.inner;
+        for (int64_t j = 0; j < lanes.count; ++j) {
+          totals[j] = LogOfSum(totals[j], x[at + j]);
+          y[at + j] = static_cast<T>(totals[j]);
+        }
+      }
+    });
+  });
+}
+
+REG_OP(LogCumSumExp)
+    .Doc("The logarithms of the running sums of exp(x) along an axis.")
+    .INPUT(X, "T")
+    .OUTPUT(Y, "T")
+    .ATTR(axis, Int, 0)
+    .DATATYPE(T, kFloatTypes)
+    .Infer(InferLogCumSumExp)
+    .ViaFloat()
+    .InPlace({0})
+    .Continuous()
+    .Kernel(RunLogCumSumExp);
 
 }  // namespace
 }  // namespace openatc

@@ -1,8 +1,10 @@
-// Sums, means, products and extremes over any axes. The importer builds ONNX's other reductions
-// from these.
+// Sums, means, norms, products and extremes over any axes. The importer builds ONNX's other
+// reductions from these.
 #include "kernels/vector/reduce.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <numeric>
 
 #include "graph/shapes/dim_range.h"
@@ -129,6 +131,7 @@ class ReduceKernelBase : public Kernel {
     ASSIGN_OR_RETURN(const AxisMask reduced, ReducedAxes(axes != nullptr ? axes->ToInts() : Dims(),
                                                          c.shape(0).rank(), c.attrs()));
     passes_ = PlanPasses(c.dims(0), reduced, Product(c.output_dims(0)));
+    reduced_ = reduced;
     int64_t between = 0;
     for (size_t i = 0; i + 1 < passes_.size(); ++i) between += passes_[i].outer * passes_[i].inner;
     c.RequestScratch(between * SizeOf(c.dtype(0)));
@@ -140,7 +143,47 @@ class ReduceKernelBase : public Kernel {
 
   template <Fold kFold, typename T>
   void RunPasses(RunContext& c) const {
-    const T* x = c.input<T>(0);
+    RunPasses<kFold>(c, c.input<T>(0));
+  }
+
+  // Computes finish(sum of term(x)) again for each output that `is_suspect`, in a type whose range
+  // the sum cannot leave.
+  template <typename T>
+  void MendOutputs(RunContext& c, bool (*is_suspect)(T), long double (*term)(long double),
+                   FunctionRef<long double(long double)> finish) const {
+    const Tensor& x = c.input(0);
+    T* y = c.output<T>(0);
+    if (x.size() == 0 || std::none_of(y, y + c.output(0).size(), is_suspect)) return;
+    const Dims strides = RowMajorStrides(x.dims());
+    const auto offset_of = [&](int64_t index, bool along_reduced) {
+      int64_t offset = 0;
+      for (int axis = x.rank(); axis-- > 0 && index > 0;) {
+        if (reduced_[axis] != along_reduced) continue;
+        offset += index % x.dim(axis) * strides[axis];
+        index /= x.dim(axis);
+      }
+      return offset;
+    };
+    const int64_t count = x.size() / c.output(0).size();
+    const int64_t run = passes_.front().count;
+    const int64_t stride = passes_.front().inner;
+    c.ParallelFor(c.output(0).size(), count, [&](int64_t begin, int64_t end) {
+      for (int64_t i = begin; i < end; ++i) {
+        if (!is_suspect(y[i])) continue;
+        long double sum = 0;
+        for (int64_t first = 0; first < count; first += run) {
+          const T* line = x.data<T>() + offset_of(i, false) + offset_of(first, true);
+          for (int64_t k = 0; k < run; ++k) {
+            if (line[k * stride] != 0) sum += term(line[k * stride]);
+          }
+        }
+        y[i] = static_cast<T>(finish(sum));
+      }
+    });
+  }
+
+  template <Fold kFold, typename T>
+  void RunPasses(RunContext& c, const T* x) const {
     T* spare = c.scratch<T>();
     for (const AxisSplit& pass : ArrayRef<AxisSplit>(passes_).drop_back()) {
       ReduceAxis<kFold>(x, spare, pass, c.pool());
@@ -151,6 +194,7 @@ class ReduceKernelBase : public Kernel {
   }
 
  private:
+  AxisMask reduced_;
   SmallVector<AxisSplit, 2> passes_;
 };
 
@@ -176,9 +220,17 @@ class ReduceKernel final : public ReduceKernelBase {
         // A mean of means would round where the plain mean is exact.
         if (!std::is_same_v<T, float> || !is_one_pass()) {
           RunPasses<Fold::kSum, T>(c);
-          return DivideSums<T>(c);
+          RETURN_IF_ERROR(DivideSums<T>(c));
+        } else {
+          RunPasses<kFold, float>(c);
         }
-        RunPasses<kFold, float>(c);
+        if constexpr (std::is_floating_point_v<T>) {
+          // A sum may overflow where the mean does not.
+          const int64_t count = c.input(0).size() / c.output(0).size();
+          MendOutputs<T>(
+              c, [](T mean) { return !std::isfinite(mean); }, [](long double x) { return x; },
+              [count](long double sum) { return sum / count; });
+        }
       } else {
         RunPasses<kFold, T>(c);
       }
@@ -187,6 +239,40 @@ class ReduceKernel final : public ReduceKernelBase {
     return Dispatch<float, double, int32_t, int64_t, uint32_t, uint64_t, OtherTypes...>(
         c.input(0).dtype(), run);
   }
+};
+
+class NormKernel final : public ReduceKernelBase {
+ public:
+  Status Prepare(PrepareContext& c) override {
+    RETURN_IF_ERROR(ReduceKernelBase::Prepare(c));
+    squares_offset_ = c.scratch_bytes();
+    c.RequestScratch(squares_offset_ + (Product(c.dims(0)) * SizeOf(c.dtype(0))));
+    return OkStatus();
+  }
+
+  Status Run(RunContext& c) override {
+    return DispatchFloat(c.input(0).dtype(), [&]<typename T>(T) {
+      const T* x = c.input<T>(0);
+      T* squares = c.scratch<T>() + (squares_offset_ / sizeof(T));
+      c.ParallelFor(c.input(0).size(), 1, [&](int64_t begin, int64_t end) {
+        MapElements(squares + begin, end - begin,
+                    [x = x + begin](int64_t i) { return x[i] * x[i]; });
+      });
+      RunPasses<Fold::kSum>(c, squares);
+      for (T& y : MutableArrayRef<T>(c.output<T>(0), c.output(0).size())) y = std::sqrt(y);
+      // Squares may overflow or vanish where the norm does not.
+      const auto is_suspect = [](T norm) {
+        using Limits = std::numeric_limits<T>;
+        return std::isinf(norm) || norm * norm < Limits::min() / Limits::epsilon();
+      };
+      MendOutputs<T>(
+          c, is_suspect, [](long double x) { return x * x; },
+          [](long double sum) { return std::sqrt(sum); });
+    });
+  }
+
+ private:
+  size_t squares_offset_ = 0;
 };
 
 constexpr TypeSet kOrderedTypes{kAccumulatedTypes, DType::kI8, DType::kU8, DType::kBool};
@@ -209,6 +295,13 @@ REG_OP(ReduceMean)
     .DATATYPE(T, kAccumulatedTypes)
     .Continuous()
     .Kernel<ReduceKernel<Fold::kMean>>();
+
+REG_OP(ReduceL2)
+    .Doc("The Euclidean norm over the given axes; by default, over all.")
+    .With(Reduction)
+    .DATATYPE(T, kFloatTypes)
+    .Continuous()
+    .Kernel<NormKernel>();
 
 REG_OP(ReduceProd)
     .Doc("The product over the given axes; by default, over all.")

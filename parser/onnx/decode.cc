@@ -221,6 +221,10 @@ Result<Type> DecodeType(const onnx::TypeProto& proto) {
     ASSIGN_OR_RETURN(type.key_dtype, DTypeNumbered(proto.map_type().key_type()));
     return type;
   }
+  if (proto.has_opaque_type()) {
+    return Unsupported("the type is opaque, so only its maker knows what it holds")
+        .Fix("export the model with tensors, sequences or maps in its place");
+  }
   return Invalid("no type is declared");
 }
 

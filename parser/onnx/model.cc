@@ -130,34 +130,18 @@ Result<std::vector<const onnx::NodeProto*>> SortedNodes(const NodeList& nodes) {
 }
 
 Status CheckImporterKnowsOpset(const Callee& callee) {
-  // The last opset of each domain whose changes are known, and those past kNewestOpset that did
-  // more than add operators, element types or ranks.
+  // The last opset of each domain whose changes are known.
   constexpr std::pair<std::string_view, int64_t> kLastKnown[] = {
-      {kOnnxDomain, 29}, {"ai.onnx.ml", 5}, {"ai.onnx.preview", 1}};
-  constexpr std::pair<std::string_view, int64_t> kRedefined[] = {{"BitShift", 28},
-                                                                 {"Mod", 28},
-                                                                 {"SpaceToDepth", 28},
-                                                                 {"CausalConvWithState", 29},
-                                                                 {"HammingWindow", 29},
-                                                                 {"LinearAttention", 29},
-                                                                 {"MeanVarianceNormalization", 29},
-                                                                 {"ScatterElements", 29},
-                                                                 {"ScatterND", 29}};
+      {kOnnxDomain, kNewestOpset}, {"ai.onnx.ml", 5}, {"ai.onnx.preview", 1}};
   if (callee.mapping == nullptr || callee.mapping->importer == nullptr) return OkStatus();
   const OriginKey& key = callee.key;
-  const auto refuse = [&](std::string_view cause, int64_t last) {
-    return Unsupported("{}, and this release reads {} up to opset {} of {}", cause, key.type, last,
-                       key.domain)
-        .Fix(fmt::format("export the model with opset {} or lower, or upgrade OpenATC", last));
-  };
-  for (const auto& [type, since] : kRedefined) {
-    if (key.domain != kOnnxDomain || key.type != type) continue;
-    if (key.version < since || callee.mapping->key.version >= since) continue;
-    return refuse(fmt::format("opset {} gave the operator a new definition", since), since - 1);
-  }
   for (const auto& [domain, last] : kLastKnown) {
     if (key.domain != domain || key.version <= last) continue;
-    return refuse(fmt::format("opset {} may give the operator another meaning", key.version), last);
+    return Unsupported(
+               "opset {} may give the operator another meaning, and this release reads {} up to "
+               "opset {} of {}",
+               key.version, key.type, last, key.domain)
+        .Fix(fmt::format("export the model with opset {} or lower, or upgrade OpenATC", last));
   }
   return OkStatus();
 }

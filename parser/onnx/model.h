@@ -17,7 +17,7 @@
 
 namespace openatc {
 
-inline constexpr int64_t kNewestOpset = 27;
+inline constexpr int64_t kNewestOpset = 29;
 
 using NodeList = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 using Opsets = std::map<std::string, int64_t>;  // by domain, which is never empty

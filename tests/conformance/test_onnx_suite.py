@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import pytest
@@ -34,7 +35,10 @@ def with_known_misses(names):
 
 
 def check_case(case, model, inputs):
-    assert_close(load(model).run(inputs), case.outputs, case.rtol, case.atol)
+    for actual, expected in zip(load(model).run(inputs), case.outputs, strict=True):
+        # The suite's runner allows bfloat16 two units in the last place.
+        is_bfloat16 = getattr(expected, "dtype", None) == ml_dtypes.bfloat16
+        assert_close(actual, expected, max(case.rtol, 2**-6 * is_bfloat16), case.atol)
 
 
 @pytest.mark.parametrize("name", list(with_known_misses(CASES)))

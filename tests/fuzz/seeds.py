@@ -47,18 +47,19 @@ def keep(target, data):
 
 def onnx_suite():
     """Each case as it is, and with its integer inputs as constants, where shape rules see them."""
-    for file in (Path(onnx.__file__).parent / "backend/test/data").glob("*/*/model.onnx"):
-        if "_expanded" in file.parent.name:
+    from tests.support.onnx_cases import fed_inputs, node_cases, simple_cases
+
+    for name, case in (node_cases() | simple_cases()).items():
+        if "_expanded" in name:
             continue
-        keep("onnx", file.read_bytes())
-        model = onnx.load(file)
-        for i, data in enumerate(sorted(file.parent.glob("*_0/input_?.pb"))):
-            if data.stat().st_size < 200:
-                keep("tensor", data.read_bytes())
-                info = model.graph.input[i]
-                if i > 0 and info.type.HasField("tensor_type"):
-                    model.graph.initializer.append(onnx.load_tensor(data))
-                    model.graph.initializer[-1].name = info.name
+        keep("onnx", case.file)
+        model = case.model()
+        for i, (info, value) in enumerate(zip(fed_inputs(model.graph), case.inputs, strict=True)):
+            if info.type.HasField("tensor_type") and value.nbytes < 200:
+                tensor = onnx.numpy_helper.from_array(value, info.name)
+                keep("tensor", tensor.SerializeToString())
+                if i > 0:
+                    model.graph.initializer.append(tensor)
         keep("onnx", model.SerializeToString())
 
 

@@ -4,10 +4,11 @@ import ml_dtypes
 import numpy as np
 import pytest
 from onnx import TensorProto
-from onnx.helper import np_dtype_to_tensor_dtype
+from onnx.helper import make_tensor, np_dtype_to_tensor_dtype
+from onnx.numpy_helper import from_array
 
 import openatc
-from onnx_helpers import check_node, run_node
+from onnx_helpers import check, check_node, parse, run_node
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -20,12 +21,13 @@ FLOAT8S = [
     ml_dtypes.float8_e5m2,
     ml_dtypes.float8_e5m2fnuz,
 ]
-TYPES = [np.bool_, *INTEGERS, *TINY_INTEGERS, *FLOATS, *FLOAT8S, ml_dtypes.float4_e2m1fn]
+FLOAT6S = [ml_dtypes.float6_e2m3fn, ml_dtypes.float6_e3m2fn]
+TYPES = [np.bool_, *INTEGERS, *TINY_INTEGERS, *FLOATS, *FLOAT8S, *FLOAT6S, ml_dtypes.float4_e2m1fn]
 
 
 def check_cast(x, expected, op="Cast", **attributes):
     to = np_dtype_to_tensor_dtype(expected.dtype)
-    check_node(op, [x], [expected], rtol=0, atol=0, opset=26, to=to, **attributes)
+    check_node(op, [x], [expected], rtol=0, atol=0, opset=28, to=to, **attributes)
 
 
 def texts(*values):
@@ -54,6 +56,34 @@ def test_floats_truncate(source):
         inside = x if np.iinfo(target).min < 0 else x[2:]
         check_cast(inside, inside.astype(np.float64).astype(target))
     check_cast(np.array([np.nan, -0.0, 1e-3]).astype(source), np.array([True, False, True]))
+
+
+@pytest.mark.parametrize("source", FLOATS)
+@pytest.mark.parametrize("target", TINY_INTEGERS)
+def test_a_float_beyond_a_tiny_integer_gives_zero(source, target):
+    x = np.array([*np.arange(-10, 18, 0.5), np.nan, np.inf, -1e4])
+    info = ml_dtypes.iinfo(target)
+    whole = np.trunc(x)
+    expected = np.where((whole >= info.min) & (whole <= info.max), whole, 0).astype(np.int8)
+    check_cast(x.astype(source), expected.astype(target))
+
+
+@pytest.mark.parametrize("dtype", FLOAT6S)
+def test_6_bit_floats(dtype):
+    every_value = np.arange(64, dtype=np.uint8).view(dtype)
+    check_cast(every_value, every_value.astype(np.float32))
+    x = np.float32([*np.arange(-32, 32, 1 / 64), np.inf, -np.inf])
+    check_cast(x, x.astype(dtype))
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 63])
+@pytest.mark.parametrize("is_raw", [False, True])
+def test_6_bit_weights_are_read_from_both_fields(count, is_raw):
+    values = np.arange(64 - count, 64, dtype=np.uint8).view(FLOAT6S[0])
+    model = parse("g () => (y) { y = Cast<to = 1>(w) }", 28)
+    listed = make_tensor("w", TensorProto.FLOAT6E2M3, [count], values)
+    model.graph.initializer.append(from_array(values, "w") if is_raw else listed)
+    check(model, {}, [values.astype(np.float32)], rtol=0, atol=0)
 
 
 def test_floats_reach_the_ends_of_wide_integers():

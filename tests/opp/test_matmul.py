@@ -101,3 +101,21 @@ def test_einsum_of_narrow_integers_with_a_summed_axis_of_one():
 def test_refusals(op, shapes, attributes, message):
     with pytest.raises(openatc.Error, match=message):
         run_node(op, [random(*shape) for shape in shapes], **attributes)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.int32])
+@pytest.mark.parametrize(
+    ("a_shape", "c_shape", "transposes"),
+    [
+        ([5], [4], 1),
+        ([2, 3, 5], [2, 1, 4], 0),
+        ([2, 3, 5, 6], [3, 6, 1], 1),
+        ([2, 3, 5], [], 0),
+    ],
+)
+def test_gemm_of_any_rank(a_shape, c_shape, transposes, dtype):
+    a, b, c = (np.round(4 * random(*shape)).astype(dtype) for shape in (a_shape, [4, 5], c_shape))
+    rows = a.swapaxes(-1, -2) if transposes and a.ndim > 1 else a
+    attributes = {"alpha": 2.0, "beta": 3.0, "transA": transposes, "transB": 1, "opset": 29}
+    for weights in b, Const(b):
+        check_node("Gemm", [a, weights, c], [2 * rows @ b.T + 3 * c], free_dims=True, **attributes)

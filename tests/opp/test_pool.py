@@ -40,6 +40,13 @@ def test_the_overhang_of_ceil_mode_is_not_counted(channels):
 
 
 @pytest.mark.parametrize("channels", [1, 5])
+def test_the_overhang_of_a_dilated_window_is_counted(channels):
+    x, y = (np.tile(np.float32(row), (1, channels, 1)) for row in ([3, 0, 6, 0, 9, 0], [6, 5]))
+    window = {"kernel_shape": [3], "strides": [2], "dilations": [2], "ceil_mode": 1}
+    check_node("AveragePool", [x], [y], count_include_pad=1, **window)
+
+
+@pytest.mark.parametrize("channels", [1, 5])
 def test_nan_wins_a_maximum(channels):
     rows = ([np.nan, 1, 2, np.nan, -np.inf, -np.inf], [np.nan, np.nan, -np.inf])
     x, y = (np.tile(np.float32(row), (1, channels, 1)) for row in rows)
@@ -63,11 +70,15 @@ def test_global_pools(shape):
     check_node("GlobalLpPool", [x], [np.cbrt((np.abs(x) ** 3).sum(**over))], p=3)
 
 
-def test_unpool_undoes_a_pool():
-    x = random(2, 3, 4, 6)
+@pytest.mark.parametrize("shape", [(2, 3, 4, 6), (2, 3, 5, 8)])
+def test_unpool_undoes_a_pool(shape):
+    x = random(*shape)
     window = {"kernel_shape": [2, 3], "strides": [2, 3]}
     y, indices = run_node("MaxPool", [x], outputs=2, **window)
-    check_node("MaxUnpool", [y, indices], [np.where(np.isin(x, y), x, np.float32(0))], **window)
+    expected = [np.where(np.isin(x, y), x, np.float32(0))]
+    check_node("MaxUnpool", [y, indices, np.int64(shape)], expected, **window)
+    if shape[2] % 2 == 0:
+        check_node("MaxUnpool", [y, indices], expected, **window)
 
 
 @pytest.mark.parametrize(
@@ -76,7 +87,7 @@ def test_unpool_undoes_a_pool():
         ([[[[0, 3]]]], "index 3 is outside"),
         ([[[[-1, 0]]]], "index -1 is outside"),
         ([[[[0]]]], "differ in shape"),
-        ([[[[0, 1]]], [1, 1, 2]], "does not hold"),
+        ([[[[0, 1]]], [1, 2]], "does not have the rank"),
     ],
 )
 def test_unpool_refusals(rest, message):

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper
 
-import openatc
 from error_helpers import refused
 from onnx_helpers import check, load, parse, random, run
 
@@ -88,18 +87,15 @@ def test_stale_declarations_give_way_with_one_note(caplog):
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_newer_opset_is_read_where_it_left_the_operators_alone():
+def test_the_newest_opset_is_read():
     check(parse(CHAIN, 29), [X], CHAIN_RESULT)
-    gemm = "g (float[2,3,3] a, float[3,3] b) => (y) { y = Gemm(a, b) }"
-    with pytest.raises(openatc.InvalidError, match="must both be matrices"):
-        load(parse(gemm, 29))
 
 
-def test_an_operator_that_a_newer_opset_redefines_is_refused():
-    window = "g (int64 n) => (float[N] y) { y = HammingWindow(n) }"
-    load(parse(window, 28))
-    with refused("HammingWindow", "opset 29 gave", "opset 28 or lower", code="UNSUPPORTED"):
-        load(parse(window, 29))
+def test_an_opaque_type_is_refused():
+    model = parse("g (float[1] x) => (y) { y = Identity(x) }")
+    model.graph.input[0].type.opaque_type.name = "Handle"
+    with refused('"x"', "opaque", code="UNSUPPORTED"):
+        load(model)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 from onnx import numpy_helper
@@ -58,7 +59,8 @@ def _generate_node_cases():
 @functools.cache
 def node_cases():
     """By name. Generating them takes seconds, so the build folder keeps them."""
-    file = BUILD / f"node_cases_onnx{onnx.__version__}_numpy{np.__version__}.pickle"
+    versions = "_".join(package.__version__ for package in (onnx, np, ml_dtypes))
+    file = BUILD / f"node_cases_{versions}.pickle"
     BUILD.mkdir(exist_ok=True)
     with file.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

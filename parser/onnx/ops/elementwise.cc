@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "parser/onnx/importer.h"
+#include "parser/onnx/ops/expansion.h"
 
 namespace openatc {
 namespace {
@@ -157,6 +158,19 @@ Status CastLike(ImportContext& c) {
   return c.Emit("Cast", {c.input(0)});
 }
 
+Status Gated(ImportContext& c, std::string_view activation) {
+  Value* gate = c.input(0);
+  Value* linear = c.input(1);
+  ExpectDims(c, linear, gate->shape(), "B");
+  RETURN_IF_ERROR(c.status());
+  if (gate->dtype() != linear->dtype()) {
+    return Invalid("A is {}, but B is {}", gate->dtype(), linear->dtype())
+        .Fix("cast the inputs to one type");
+  }
+  Value* y = c.Op("Mul", {c.Op(activation, {Widened(c, gate)}, c.attrs), Widened(c, linear)});
+  return c.Return(c.Cast(y, gate->dtype()));
+}
+
 const OnnxImporters kRows({
     {"Abs", 1, Plain},
     {"Acos", 7, Direct},
@@ -192,7 +206,10 @@ const OnnxImporters kRows({
     {"Equal", 7, Direct},
     {"Erf", 9, ThroughDouble},
     {"Exp", 1, Plain},
+    {"Expm1", 29, Direct},
     {"Floor", 1, Plain},
+    {"GeGLU", 29, [](ImportContext& c) { return Gated(c, "Gelu"); }, "Gelu(A:T B:T -> Y:T)",
+     "Gelu(A) * B."},
     {"Gelu", 20, Direct},
     {"Greater", 1, WithBroadcastAxis<Direct>},
     {"Greater", 7, Direct},
@@ -206,6 +223,7 @@ const OnnxImporters kRows({
     {"Less", 7, Direct},
     {"LessOrEqual", 12, Direct},
     {"Log", 1, Plain},
+    {"Log1p", 29, Direct},
     {"Max", 1, Extreme, "(data_0:T* -> max:T)"},
     {"Mean", 1, Mean, "(data_0:T* -> mean:T)", "The mean of the inputs, with broadcasting."},
     {"Min", 1, Extreme, "(data_0:T* -> min:T)"},
@@ -237,6 +255,8 @@ const OnnxImporters kRows({
     {"Sub", 1, WithBroadcastAxis<Direct>},
     {"Sub", 7, Direct},
     {"Sum", 1, Sum, "(data_0:T* -> sum:T)", "The sum of the inputs, with broadcasting."},
+    {"SwiGLU", 28, [](ImportContext& c) { return Gated(c, "Swish"); }, "Swish(A:T B:T -> Y:T)",
+     "Swish(A) * B."},
     {"Swish", 24, Direct},
     {"Tan", 7, Direct},
     {"Tanh", 1, Plain},

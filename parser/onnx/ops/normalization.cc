@@ -96,21 +96,9 @@ Status MeanVarianceNormalization(ImportContext& c) {
   Value* axes = c.Ints(c.TakeInts("axes").value_or(Dims{0, 2, 3}));
   Value* centered = c.Op("Sub", {x, c.Op("ReduceMean", {x, axes})});
   Value* variance = c.Op("ReduceMean", {c.Op("Mul", {centered, centered}), axes});
-  Value* deviation = c.Op("Add", {c.Op("Sqrt", {variance}), c.Scalar(x->dtype(), 1e-9)});
+  Value* epsilon = c.Scalar(x->dtype(), c.TakeFloat("epsilon", 1e-9F));
+  Value* deviation = c.Op("Add", {c.Op("Sqrt", {variance}), epsilon});
   return c.Return({c.Cast(c.Op("Div", {centered, deviation}), c.input(0)->dtype())});
-}
-
-// Zeros stay zeros.
-Status LpNormalization(ImportContext& c) {
-  const int64_t p = c.TakeInt("p", 2);
-  if (p != 1 && p != 2) return Invalid("p is {}, and must be 1 or 2", p);
-  Value* x = Widened(c, c.input(0));
-  Value* powers = p == 1 ? c.Op("Abs", {x}) : c.Op("Mul", {x, x});
-  Value* norm = c.Op("ReduceSum", {powers, c.Ints({c.TakeInt("axis", -1)})});
-  if (p == 2) norm = c.Op("Sqrt", {norm});
-  Value* is_zero = c.Op("Equal", {norm, c.Scalar(x->dtype(), 0)});
-  Value* divisor = c.Op("Where", {is_zero, c.Scalar(x->dtype(), 1), norm});
-  return c.Return({c.Cast(c.Op("Div", {x, divisor}), c.input(0)->dtype())});
 }
 
 const OnnxImporters kRows({
@@ -128,10 +116,10 @@ const OnnxImporters kRows({
      "LayerNormalization(X:T Scale:T B:T? -> Y:T Mean:U? InvStdDev:U?)"},
     {"LogSoftmax", 1, SoftmaxOfFlattened},
     {"LogSoftmax", 13, Direct},
-    {"LpNormalization", 1, LpNormalization, "(input:T -> output:T) axis=-1 p=2",
-     "Divides by the 1-norm or the 2-norm along an axis."},
+    {"LpNormalization", 1, Direct},
     {"LRN", 1, Direct},
-    {"MeanVarianceNormalization", 9, MeanVarianceNormalization, "(X:T -> Y:T) axes=[0,2,3]",
+    {"MeanVarianceNormalization", 9, MeanVarianceNormalization,
+     "(X:T -> Y:T) axes=[0,2,3] epsilon=1.0e-9",
      "Subtracts the mean over some axes, and divides by the deviation."},
     {"RMSNormalization", 23, RmsNormalization, "RMSNormalization(X:T scale:V -> Y:V)"},
     {"Softmax", 1, SoftmaxOfFlattened},

@@ -1,4 +1,6 @@
 // Pools. The global ones are reductions over the spatial axes.
+#include <cmath>
+
 #include "parser/onnx/importer.h"
 
 namespace openatc {
@@ -23,11 +25,19 @@ Status GlobalLpPool(ImportContext& c) {
   const double p = c.TakeFloat("p", 2.0F);
   if (!(p > 0)) return Invalid("p is {}, but must be positive", p);
   const DType dtype = c.input(0)->dtype();
-  // The powers of half floats overflow early.
   const DType wide = kHalfTypes.Has(dtype) ? DType::kF32 : dtype;
-  Value* powers = c.Op("Pow", {c.Op("Abs", {c.Cast(c.input(0), wide)}), c.Scalar(wide, p)});
-  Value* sums = ReduceSpatialAxes(c, "ReduceSum", powers);
-  return c.Return(c.Cast(c.Op("Pow", {sums, c.Scalar(wide, 1 / p)}), dtype));
+  Value* x = c.Cast(c.input(0), wide);
+  if (p == 2) return c.Return(c.Cast(ReduceSpatialAxes(c, "ReduceL2", x), dtype));
+  x = c.Op("Abs", {x});
+  if (p == 1) return c.Return(c.Cast(ReduceSpatialAxes(c, "ReduceSum", x), dtype));
+  // In units of the largest magnitude, no power overflows.
+  Value* largest = ReduceSpatialAxes(c, "ReduceMax", x);
+  Value* is_usable = c.Op("And", {c.Op("Greater", {largest, c.Scalar(wide, 0)}),
+                                  c.Op("Less", {largest, c.Scalar(wide, HUGE_VAL)})});
+  Value* unit = c.Op("Where", {is_usable, largest, c.Scalar(wide, 1)});
+  Value* powers = c.Op("Pow", {c.Op("Div", {x, unit}), c.Scalar(wide, p)});
+  Value* root = c.Op("Pow", {ReduceSpatialAxes(c, "ReduceSum", powers), c.Scalar(wide, 1 / p)});
+  return c.Return(c.Cast(c.Op("Mul", {root, unit}), dtype));
 }
 
 const OnnxImporters kRows({

@@ -45,8 +45,8 @@ Value* SumSquare(ImportContext& c, const Reduction& reduction, Value* x) {
   return reduction.Apply("ReduceSum", c.Op("Mul", {x, x}));
 }
 
-Value* L2(ImportContext& c, const Reduction& reduction, Value* x) {
-  return c.Op("Sqrt", {SumSquare(c, reduction, x)});
+Value* L2(ImportContext& /*c*/, const Reduction& reduction, Value* x) {
+  return reduction.Apply("ReduceL2", x);
 }
 
 Value* LogSum(ImportContext& c, const Reduction& reduction, Value* x) {
@@ -81,10 +81,10 @@ const OnnxImporters kRows({
     {"ArgMin", 1, Direct},
     {"CumProd", 26, Direct},
     {"CumSum", 11, Direct},
+    {"LogCumSumExp", 29, Direct},
     {"ReduceL1", 1, Expanded<L1, false>, "ReduceSum()",
      "The sum of magnitudes over the given axes; by default, over all."},
-    {"ReduceL2", 1, Expanded<L2, true>, "ReduceSum()",
-     "The Euclidean norm over the given axes; by default, over all."},
+    {"ReduceL2", 1, Expanded<L2, true>},
     {"ReduceLogSum", 1, Expanded<LogSum, true>, "ReduceSum()",
      "The logarithm of the sum over the given axes; by default, over all."},
     {"ReduceLogSumExp", 1, Expanded<LogSumExp, true>, "ReduceSum()",

@@ -45,9 +45,15 @@ Status CosineWindow(ImportContext& c, double a0, double a1, double a2) {
     return c.Op("Mul", {c.Op("Cos", {c.Op("Mul", {turns, number(2 * order * std::numbers::pi)})}),
                         number(weight)});
   };
-  Value* window = c.Op("Sub", {number(a0), harmonic(1, a1)});
-  if (a2 != 0) window = c.Op("Add", {window, harmonic(2, a2)});
+  // In this order, Blackman's ends are exactly 0 and its peak is exactly 1.
+  Value* even = a2 != 0 ? c.Op("Add", {number(a0), harmonic(2, a2)}) : number(a0);
+  Value* window = c.Op("Sub", {even, harmonic(1, a1)});
   return c.Return(c.Cast(window, dtype));
+}
+
+Status HammingWithCoefficients(ImportContext& c) {
+  const float alpha = c.TakeFloat("alpha", 0.54F);
+  return CosineWindow(c, alpha, c.TakeFloat("beta", 0.46F), 0);
 }
 
 constexpr std::string_view kWindowSignature = "(size:T1 -> output:T2) output_datatype=1 periodic=1";
@@ -60,8 +66,11 @@ const OnnxImporters kRows({
      "The Fourier transform of each overlapping frame of a signal."},
     {"HannWindow", 17, [](ImportContext& c) { return CosineWindow(c, 0.5, 0.5, 0); },
      kWindowSignature, "A Hann window of the given size."},
-    {"HammingWindow", 17, [](ImportContext& c) { return CosineWindow(c, 25.0 / 46, 21.0 / 46, 0); },
-     kWindowSignature, "A Hamming window of the given size."},
+    {"HammingWindow", 17,
+     [](ImportContext& c) { return CosineWindow(c, 25.0 / 46, 21.0 / 46, 0); }},
+    {"HammingWindow", 29, HammingWithCoefficients,
+     "(size:T1 -> output:T2) alpha=0.54 beta=0.46 output_datatype=1 periodic=1",
+     "A Hamming window of the given size."},
     {"BlackmanWindow", 17, [](ImportContext& c) { return CosineWindow(c, 0.42, 0.5, 0.08); },
      kWindowSignature, "A Blackman window of the given size."},
     {"MelWeightMatrix", 17, Direct},
