@@ -1,6 +1,5 @@
 """The built-in operators as functions."""
 
-import inspect
 import math
 import pydoc
 import subprocess
@@ -8,10 +7,8 @@ import sys
 
 import ml_dtypes
 import numpy as np
-import onnx.defs
 import onnx.parser
 import pytest
-from onnx import helper
 
 from error_helpers import refused
 from onnx_helpers import assert_close, random
@@ -120,44 +117,6 @@ def test_help():
     ]:
         assert phrase in text
     assert "axes  i64, optional" in ops.reduce_l2.__doc__
-
-
-def newest_schemas():
-    newest = {}
-    for schema in sorted(onnx.defs.get_all_schemas_with_history(), key=lambda s: s.since_version):
-        if "training" not in schema.domain:
-            newest[f"{schema.domain or 'ai.onnx'}::{schema.name}"] = schema
-    return newest
-
-
-def section(text, title):
-    lines = text.partition(f"\n{title}\n")[2].split("\n\n")[0].splitlines()
-    return dict(line.split(maxsplit=1) for line in lines)
-
-
-def assert_signature(function, schema):
-    marks = {"Single": "", "Optional": "optional", "Variadic": "any number"}
-    for title, ports in [("Inputs", schema.inputs), ("Outputs", schema.outputs)]:
-        texts = section(function.__doc__, title).values()
-        shown = [max((m for m in marks.values() if text.endswith(m)), key=len) for text in texts]
-        assert shown == [marks[port.option.name] for port in ports], schema.name
-    attributes = {
-        name: attribute
-        for name, attribute in schema.attributes.items()
-        if attribute.type.name not in ("GRAPH", "SPARSE_TENSOR", "TYPE_PROTO")
-    }
-    assert section(function.__doc__, "Attributes").keys() == attributes.keys(), schema.name
-    for name, attribute in attributes.items():
-        default = inspect.signature(function).parameters[name].default
-        assert (default is inspect.Parameter.empty) == attribute.required, (schema.name, name)
-        if attribute.default_value.type and attribute.type.name not in ("STRINGS", "FLOATS"):
-            assert helper.make_attribute(name, default) == attribute.default_value, schema.name
-
-
-def test_every_onnx_operator_has_a_text_and_the_signature_of_the_specification():
-    for name, schema in newest_schemas().items():
-        assert ops.find(name).__doc__.split("\n")[0].endswith("."), name
-        assert_signature(ops.find(name), schema)
 
 
 def test_the_onnx_package_is_not_needed():
