@@ -1,6 +1,7 @@
 """ONNX's own test suite, through compile, save, load and run, at the suite's tolerances."""
 
 import json
+import re
 from pathlib import Path
 
 import ml_dtypes
@@ -25,11 +26,19 @@ KNOWN_MISSES = {
 }
 PASSING = [name for name in CASES if name not in KNOWN_MISSES]
 
+# These formulas round to 0, in ONNX's reference implementation too. They give the expected values
+# only once they are recognised as LogSoftmax, and constants are folded before that.
+MISSES_WHEN_FOLDED = {
+    name: "The case expects more precision than its nodes give one by one."
+    for name in PASSING
+    if re.fullmatch(r"node/logsoftmax_small_log_probability_.*_expanded(_ver18)?", name)
+}
 
-def with_known_misses(names):
+
+def expecting(misses, names):
     """A known miss that passes is a failure, so the list stays true."""
     for name in names:
-        reason = KNOWN_MISSES.get(name)
+        reason = misses.get(name)
         marks = [pytest.mark.xfail(reason=reason, strict=True)] if reason else []
         yield pytest.param(name, marks=marks)
 
@@ -41,7 +50,7 @@ def check_case(case, model, inputs):
         assert_close(actual, expected, max(case.rtol, 2**-6 * is_bfloat16), case.atol)
 
 
-@pytest.mark.parametrize("name", list(with_known_misses(CASES)))
+@pytest.mark.parametrize("name", list(expecting(KNOWN_MISSES, CASES)))
 def test_case(name):
     case = CASES[name]
     check_case(case, case.model(), case.inputs)
@@ -57,7 +66,7 @@ def test_case_with_free_dims(name):
     check_case(case, model, case.inputs)
 
 
-@pytest.mark.parametrize("name", PASSING)
+@pytest.mark.parametrize("name", list(expecting(MISSES_WHEN_FOLDED, PASSING)))
 def test_case_with_constant_inputs(name):
     case = CASES[name]
     model = case.model()
@@ -87,3 +96,4 @@ def test_network(name):
 def test_the_whole_suite_is_there():
     assert (len(node_cases()), len(NETWORKS)) == (2228, 9)
     assert KNOWN_MISSES.keys() <= CASES.keys()
+    assert sum(name.startswith("node/") for name in PASSING) >= 2200
