@@ -57,6 +57,9 @@ Result<std::string> CompileModel(const CompileOptions& options) {
   RETURN_IF_ERROR(Require(options.output, "output file", "--output=net"));
   const std::string path = OfflineModelPath(options.output);
   if (!options.working_dir.empty()) RETURN_IF_ERROR(MakeDirectories(options.working_dir));
+  if (const fs::path folder = fs::path(path).parent_path(); !folder.empty()) {
+    RETURN_IF_ERROR(MakeDirectories(folder));
+  }
   const std::string original_path = fs::path(path).replace_extension().concat("_original.om");
   RETURN_IF_ERROR(CommandFiles::PlanOutput(path, kModelOutput));
   if (options.save_original_model) {

@@ -47,6 +47,11 @@ def test_spellings(atc, tmp_path, line):
     np.testing.assert_array_equal(openatc.Model(tmp_path / "out.om").run([a, b])[0], a + b)
 
 
+def test_the_outputs_folder_is_made(atc, tmp_path):
+    assert atc("--model=net.onnx", "--output=models/om/net").returncode == 0
+    assert openatc.Model(tmp_path / "models/om/net.om").outputs[0].name == "y"
+
+
 def test_flags_that_are_cut_short_or_for_an_npu(atc, tmp_path):
     line = "--model=net.onnx --output=out --op_precision p.ini --device 0 --customize_dtypes=d.cfg"
     result = atc(*line.split(), "--output_t=FP16")
