@@ -18,7 +18,12 @@ Status InferCausalConv(InferContext& c) {
   const Shape& x = c.shape(kX);
   const Dim taps = c.shape(kWeight)[2];
   if (taps == 0) return Invalid("weight {} is empty", c.shape(kWeight)).Fix("give it a tap");
-  const Shape state{x[0], x[1], taps - 1};
+  const int64_t dilation = c.attrs().Int("dilation");
+  if (dilation < 1 || (taps.is_constant() && taps.value() - 1 > (INT64_MAX - 1) / dilation)) {
+    return Invalid("cannot space {} taps by a dilation of {}", taps, dilation)
+        .Fix("give a positive dilation, with which the filter spans under 2^63 steps");
+  }
+  const Shape state{x[0], x[1], (taps - 1) * dilation};
   RETURN_IF_ERROR(ExpectShape(c, kWeight, {x[1], 1, taps}, "weight"));
   RETURN_IF_ERROR(ExpectShape(c, kBias, {x[1]}, "bias"));
   RETURN_IF_ERROR(ExpectShape(c, kPastState, state, "past_state"));
@@ -41,24 +46,33 @@ struct History {
 // The fixed width lets the compiler use vectors.
 constexpr int64_t kBlock = 16;
 
-void FilterBlock(const float* x, ArrayRef<float> taps, float bias, float* y) {
+struct Filter {
+  ArrayRef<float> taps;
+  int64_t dilation;
+  float bias;
+};
+
+void FilterBlock(const float* x, const Filter& filter, float* y) {
   std::array<float, kBlock> sums{};
-  sums.fill(bias);
-  for (size_t tap = 0; tap < taps.size(); ++tap) {
-    for (int64_t i = 0; i < kBlock; ++i) sums[i] += taps[tap] * x[tap + i];
+  sums.fill(filter.bias);
+  for (int64_t tap = 0; tap < std::ssize(filter.taps); ++tap) {
+    const float* from = x + (tap * filter.dilation);
+    for (int64_t i = 0; i < kBlock; ++i) sums[i] += filter.taps[tap] * from[i];
   }
   std::copy(sums.begin(), sums.end(), y);
 }
 
-void Filter(const History& x, ArrayRef<float> taps, float bias, float* y, int64_t length) {
+void FilterRow(const History& x, const Filter& filter, float* y, int64_t length) {
   for (int64_t time = 0; time < length;) {
     if (time >= x.past_length && time + kBlock <= length) {
-      FilterBlock(x.present + (time - x.past_length), taps, bias, y + time);
+      FilterBlock(x.present + (time - x.past_length), filter, y + time);
       time += kBlock;
       continue;
     }
-    float sum = bias;
-    for (int64_t tap = 0; tap <= x.past_length; ++tap) sum += taps[tap] * x[time + tap];
+    float sum = filter.bias;
+    for (int64_t tap = 0; tap < std::ssize(filter.taps); ++tap) {
+      sum += filter.taps[tap] * x[time + (tap * filter.dilation)];
+    }
     y[time++] = sum;
   }
 }
@@ -74,14 +88,16 @@ Status RunCausalConv(RunContext& c) {
   auto* y = c.output<float>(0);
   auto* state = c.output<float>(1);
   const bool has_silu = c.attrs().String("activation") != "none";
-  const int64_t kept = taps - 1;
+  const int64_t dilation = c.attrs().Int("dilation");
+  const int64_t kept = (taps - 1) * dilation;
   c.ParallelFor(c.input(kX).dim(0) * channels, length * taps, [&](int64_t begin, int64_t end) {
     for (int64_t row = begin; row < end; ++row) {
       const int64_t channel = row % channels;
       const History history{past != nullptr ? past + (row * kept) : nullptr, kept,
                             x + (row * length)};
-      Filter(history, weights.slice(channel * taps, taps), bias != nullptr ? bias[channel] : 0,
-             y + (row * length), length);
+      const Filter filter{weights.slice(channel * taps, taps), dilation,
+                          bias != nullptr ? bias[channel] : 0};
+      FilterRow(history, filter, y + (row * length), length);
       for (int64_t i = 0; i < kept; ++i) state[(row * kept) + i] = history[length + i];
     }
     float* done = y + (begin * length);
@@ -99,6 +115,7 @@ REG_OP(CausalConvWithState)
     .OUTPUT(output, "T")
     .OUTPUT(present_state, "T")
     .ATTR(activation, String, "none")
+    .ATTR(dilation, Int, 1)
     .DATATYPE(T, TypeSet{kHalfTypes, DType::kF32})
     .ViaFloat()
     .Infer(InferCausalConv)

@@ -2,11 +2,8 @@
 
 #include <algorithm>
 #include <functional>
-#include <numeric>
 #include <type_traits>
 
-#include "kernels/gemm/gemm.h"
-#include "kernels/simd/parallel.h"
 #include "kernels/vector/elementwise.h"
 
 namespace openatc {
@@ -45,7 +42,7 @@ class Equations {
     const bool resets_last = cell_.linear_before_reset;
     if (resets_last) {
       cell_.candidate.Apply(step_.rows, step_.hidden.AsConst(), step_.memory, cell_.candidate_bias,
-                            /*accumulates=*/false, step_.pool);
+                            /*accumulates=*/false, step_.workspace);
     }
     ForEachRow([&](T* gates, T* hidden, T* work) {
       Gate(0, gates, 2 * size_);
@@ -53,7 +50,7 @@ class Equations {
     });
     if (!resets_last) {
       cell_.candidate.Apply(step_.rows, step_.memory.AsConst(), step_.gates.FromColumn(2 * size_),
-                            cell_.candidate_bias, /*accumulates=*/true, step_.pool);
+                            cell_.candidate_bias, /*accumulates=*/true, step_.workspace);
     }
     ForEachRow([&](T* gates, T* hidden, T* work) {
       T* candidate = gates + (2 * size_);
@@ -125,38 +122,9 @@ class Equations {
 }  // namespace
 
 template <typename T>
-void Projection<T>::Apply(int64_t rows, StridedRows<const T> x, StridedRows<T> y, const T* bias,
-                          bool accumulates, ThreadPool* pool) const {
-  if constexpr (std::is_same_v<T, float>) {
-    Gemm({.m = rows,
-          .n = outputs,
-          .k = inputs,
-          .a = x.data,
-          .a_stride = x.stride,
-          .packed_b = weights,
-          .c = y.data,
-          .c_stride = y.stride,
-          .bias = bias,
-          .residual = accumulates ? y.data : nullptr,
-          .residual_stride = y.stride},
-         pool);
-  } else {
-    ForRanges(pool, rows * outputs, inputs, [&](int64_t begin, int64_t end) {
-      for (int64_t i = begin; i < end; ++i) {
-        const int64_t row = i / outputs;
-        const int64_t column = i % outputs;
-        const T start = (accumulates ? y[row][column] : 0) + (bias != nullptr ? bias[column] : 0);
-        y[row][column] =
-            std::inner_product(x[row], x[row] + inputs, weights + (column * inputs), start);
-      }
-    });
-  }
-}
-
-template <typename T>
 void Cell<T>::Advance(const CellStep<T>& step) const {
   recurrence.Apply(step.rows, step.hidden.AsConst(), step.gates, /*bias=*/nullptr,
-                   /*accumulates=*/true, step.pool);
+                   /*accumulates=*/true, step.workspace);
   const Equations<T> equations(*this, step);
   switch (kind) {
     case CellKind::kRnn:
@@ -168,8 +136,6 @@ void Cell<T>::Advance(const CellStep<T>& step) const {
   }
 }
 
-template struct Projection<float>;
-template struct Projection<double>;
 template struct Cell<float>;
 template struct Cell<double>;
 

@@ -4,36 +4,12 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/thread_pool.h"
 #include "opp/recurrent/gate_function.h"
+#include "opp/recurrent/projection.h"
 
 namespace openatc {
 
 enum class CellKind : uint8_t { kRnn, kGru, kLstm };
-
-// Rows that start `stride` elements apart.
-template <typename T>
-struct StridedRows {
-  T* operator[](int64_t row) const { return data + (row * stride); }
-  StridedRows FromRow(int64_t row) const { return {(*this)[row], stride}; }
-  StridedRows FromColumn(int64_t column) const { return {data + column, stride}; }
-  StridedRows<const T> AsConst() const { return {data, stride}; }
-
-  T* data = nullptr;
-  int64_t stride = 0;
-};
-
-// A linear map. Floats are packed as kernels/gemm/gemm.h says; doubles are [outputs][inputs].
-template <typename T>
-struct Projection {
-  // y = x times the weights, plus `bias` where there is one, plus y itself if it `accumulates`.
-  void Apply(int64_t rows, StridedRows<const T> x, StridedRows<T> y, const T* bias,
-             bool accumulates, ThreadPool* pool) const;
-
-  const T* weights = nullptr;
-  int64_t inputs = 0;
-  int64_t outputs = 0;
-};
 
 // The sequences that a step works on.
 template <typename T>
@@ -46,7 +22,7 @@ struct CellStep {
   StridedRows<T> gates;              // The projected inputs with their biases. Overwritten.
   StridedRows<T> hidden;
   StridedRows<T> memory;  // An LSTM's cell state, and room for a GRU to work in.
-  ThreadPool* pool = nullptr;
+  Workspace workspace;
 };
 
 // The parameters of one direction.

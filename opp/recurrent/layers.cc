@@ -2,9 +2,14 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "kernels/gemm/gemm.h"
+#include "kernels/gemm/gemm_core.h"
+#include "opp/matmul/int_linear.h"
+#include "opp/quantize/byte_types.h"
 #include "opp/recurrent/cell.h"
 #include "opp/recurrent/expect_shape.h"
 #include "opp/shape/rules.h"
@@ -13,7 +18,18 @@
 namespace openatc {
 namespace {
 
-enum Input : uint8_t { kX, kW, kR, kBias, kLengths, kInitialHidden, kInitialMemory, kPeepholes };
+enum Input : uint8_t {
+  kX,
+  kW,
+  kR,
+  kBias,
+  kLengths,
+  kInitialHidden,
+  kInitialMemory,
+  kPeepholes,
+  kWScale,  // Each scale is followed by its zero point.
+  kRScale = kWScale + 2,
+};
 enum Output : uint8_t { kY, kLastHidden, kLastMemory };
 enum class Direction : uint8_t { kForward, kReverse, kBidirectional };
 
@@ -35,7 +51,7 @@ Result<Layer> LayerOf(const Node& node) {
     layer.kind = CellKind::kGru;
     layer.gates = 3;
     defaults = {"Sigmoid", "Tanh"};
-  } else if (node.Is("LSTM")) {
+  } else if (node.Is("LSTM") || node.Is("DynamicQuantizeLSTM")) {
     layer.kind = CellKind::kLstm;
     layer.gates = 4;
     defaults = {"Sigmoid", "Tanh", "Tanh"};
@@ -55,6 +71,26 @@ Result<Layer> LayerOf(const Node& node) {
   return layer;
 }
 
+// Quantised weights are [direction][input][output], and float ones the other way round.
+int WeightInputAxis(const OperandContext& c) { return c.has_input(kWScale) ? 1 : 2; }
+
+Status CheckWeights(const InferContext& c, Input input, Dim directions, Dim inputs, Dim outputs) {
+  const std::string name = input == kW ? "W" : "R";
+  if (!c.has_input(kWScale)) return ExpectShape(c, input, {directions, outputs, inputs}, name);
+  if (ProvablyAtLeast(inputs, kMaxIntDepth + 1)) {
+    return Unsupported("sums of {} products with {} could overflow 32 bits", inputs, name)
+        .Fix("leave this layer out when quantising the model");
+  }
+  RETURN_IF_ERROR(ExpectShape(c, input, {directions, inputs, outputs}, name));
+  const int scale = input == kW ? kWScale : kRScale;
+  for (const int index : {scale, scale + 1}) {
+    RETURN_IF_ERROR(ExpectShape(
+        c, index, c.shape(index).rank() == 1 ? Shape{directions} : Shape{directions, outputs},
+        name + (index == scale ? "_scale" : "_zero_point")));
+  }
+  return OkStatus();
+}
+
 Status InferLayer(InferContext& c) {
   ASSIGN_OR_RETURN(const Layer layer, LayerOf(c.node()));
   RETURN_IF_ERROR(ExpectRank(c, kX, 3, "X"));
@@ -63,13 +99,14 @@ Status InferLayer(InferContext& c) {
   const Dim steps = x[layer.is_batch_first ? 1 : 0];
   const Dim batch = x[layer.is_batch_first ? 0 : 1];
   const Dim directions = layer.directions();
-  const Dim size = c.attrs().Has("hidden_size") ? c.attrs().Int("hidden_size") : c.shape(kR)[2];
+  const Dim size =
+      c.attrs().Has("hidden_size") ? c.attrs().Int("hidden_size") : c.shape(kR)[WeightInputAxis(c)];
   RETURN_IF_ERROR(ExpectNotNegative(size, "hidden_size"));
   const Dim width = size * layer.gates;
   const Shape state =
       layer.is_batch_first ? Shape{batch, directions, size} : Shape{directions, batch, size};
-  RETURN_IF_ERROR(ExpectShape(c, kR, {directions, width, size}, "R"));
-  RETURN_IF_ERROR(ExpectShape(c, kW, {directions, width, x[2]}, "W"));
+  RETURN_IF_ERROR(CheckWeights(c, kR, directions, size, width));
+  RETURN_IF_ERROR(CheckWeights(c, kW, directions, x[2], width));
   RETURN_IF_ERROR(ExpectShape(c, kBias, {directions, width * 2}, "B"));
   RETURN_IF_ERROR(ExpectShape(c, kLengths, {batch}, "sequence_lens"));
   RETURN_IF_ERROR(ExpectShape(c, kInitialHidden, state, "initial_h"));
@@ -92,6 +129,10 @@ class PackedWeights {
                             int64_t outputs) {
     const int input = part == kInput ? kW : kR;
     const Tensor& all = c.input(input);
+    if (c.has_input(kWScale)) {
+      ASSIGN_OR_RETURN(const IntProjection* levels, Levels(c, part, direction));
+      return Projection<T>{.inputs = all.dim(1), .outputs = outputs, .levels = levels};
+    }
     const int64_t inputs = all.dim(2);
     const T* weights = all.data<T>() + (((direction * all.dim(1)) + first) * inputs);
     if constexpr (std::is_same_v<T, float>) {
@@ -111,7 +152,25 @@ class PackedWeights {
   }
 
  private:
+  Result<const IntProjection*> Levels(RunContext& c, Part part, int64_t direction) {
+    const int weights = part == kInput ? kW : kR;
+    const int scale = part == kInput ? kWScale : kRScale;
+    const auto is_constant = [&](int input) {
+      return c.node().input(input)->constant() != nullptr;
+    };
+    std::optional<IntProjection>& levels = levels_[direction][part];
+    if (!levels || !is_constant(weights) || !is_constant(scale) || !is_constant(scale + 1)) {
+      // ONNX Runtime quantises X as a whole. A state has its own range, which keeps sequences
+      // apart.
+      ASSIGN_OR_RETURN(levels,
+                       IntProjection::Pack(c.input(weights), c.input(scale), c.input(scale + 1),
+                                           direction, /*rows_share_range=*/part == kInput));
+    }
+    return &*levels;
+  }
+
   std::array<std::array<Tensor, kNumParts>, 2> packed_;
+  std::array<std::array<std::optional<IntProjection>, kNumParts>, 2> levels_;
 };
 
 Result<std::shared_ptr<void>> MakePackedWeights(const Node& /*node*/) {
@@ -144,19 +203,19 @@ class Walk {
   }
 
   // Does all that comes before the first step.
-  Status Begin() {
+  Status Begin(const Workspace& workspace) {
     RETURN_IF_ERROR(MakeCell());
     LoadState(kInitialHidden, hidden_);
     LoadState(kInitialMemory, memory_);
     ASSIGN_OR_RETURN(const Projection<T> projection,
                      Weights(PackedWeights::kInput, 0, gates_.stride));
     projection.Apply(sizes_.steps * sizes_.batch, {c_.input<T>(kX), projection.inputs}, gates_,
-                     SumBiases(), /*accumulates=*/false, &c_.pool());
+                     SumBiases(), /*accumulates=*/false, workspace);
     return OkStatus();
   }
 
   // Takes the sequences [first, first + rows) through all steps.
-  void Run(int64_t first, int64_t rows, ThreadPool* pool) const {
+  void Run(int64_t first, int64_t rows, const Workspace& workspace) const {
     const auto* lengths = c_.input<int32_t>(kLengths);
     const bool is_reverse = direction_ == 1 || layer_.direction == Direction::kReverse;
     CellStep<T> step;
@@ -164,7 +223,7 @@ class Walk {
     step.lengths = lengths != nullptr ? lengths + first : nullptr;
     step.hidden = hidden_.FromRow(first);
     step.memory = memory_.FromRow(first);
-    step.pool = pool;
+    step.workspace = workspace;
     for (int64_t i = 0; i < sizes_.steps; ++i) {
       step.time = is_reverse ? sizes_.steps - 1 - i : i;
       step.gates = GatesAt(step.time).FromRow(first);
@@ -279,12 +338,25 @@ class LayerKernel final : public Kernel {
     const Dims x = c.dims(kX);
     sizes_ = {.steps = x[layer_.is_batch_first ? 1 : 0],
               .batch = x[layer_.is_batch_first ? 0 : 1],
-              .hidden = c.dims(kR)[2]};
+              .hidden = c.dims(kR)[WeightInputAxis(c)]};
     const Dim rows = sizes_.ScratchRows(layer_.gates);
     if (!rows.is_constant()) return Invalid("X {} has too many rows", c.shape(kX));
     ASSIGN_OR_RETURN(const size_t bytes,
                      ByteSize(c.dtype(kX), {layer_.directions(), rows.value(), sizes_.hidden}));
-    c.RequestScratch(bytes);
+    // Directions and sequences need no meeting between steps. Where they are too few for the
+    // threads, these share the product of each step instead.
+    parts_ = std::max<int64_t>(
+        1, std::min(c.threads() / layer_.directions(), sizes_.batch / kMinTaskRows));
+    int64_t product_bytes = 0;
+    if (c.has_input(kWScale)) {
+      task_bytes_ = IntProjection::ScratchBytes(DivideUp(sizes_.batch, parts_), sizes_.hidden, 1);
+      product_bytes =
+          std::max({IntProjection::ScratchBytes(sizes_.steps * sizes_.batch, x[2], c.threads()),
+                    IntProjection::ScratchBytes(sizes_.batch, sizes_.hidden, c.threads()),
+                    task_bytes_ * parts_ * layer_.directions()});
+    }
+    products_at_ = RoundUpTo(static_cast<int64_t>(bytes), IntProjection::kAlignment);
+    c.RequestScratch(products_at_ + product_bytes);
     return OkStatus();
   }
 
@@ -309,26 +381,23 @@ class LayerKernel final : public Kernel {
 
   template <typename T>
   Status RunAs(RunContext& c) const {
+    const Workspace shared{&c.pool(), c.scratch() + products_at_};
     SmallVector<Walk<T>, 2> walks;
     for (int64_t direction = 0; direction < layer_.directions(); ++direction) {
-      RETURN_IF_ERROR(walks.emplace_back(c, layer_, sizes_, direction).Begin());
+      RETURN_IF_ERROR(walks.emplace_back(c, layer_, sizes_, direction).Begin(shared));
     }
-    // Directions and sequences need no meeting between steps. Where they are too few for the
-    // threads, these share the product of each step instead.
-    const int64_t threads = c.pool().size();
-    const int64_t parts =
-        std::max<int64_t>(1, std::min(threads / layer_.directions(), sizes_.batch / kMinTaskRows));
-    const int64_t tasks = parts * layer_.directions();
-    if (tasks == 1 || 2 * tasks < threads) {
-      for (const Walk<T>& walk : walks) walk.Run(0, sizes_.batch, &c.pool());
+    const int64_t tasks = parts_ * layer_.directions();
+    if (tasks == 1 || 2 * tasks < c.pool().size()) {
+      for (const Walk<T>& walk : walks) walk.Run(0, sizes_.batch, shared);
       return OkStatus();
     }
-    const int64_t cost = sizes_.steps * (sizes_.batch / parts) * c.input(kR).size();
+    const int64_t cost = sizes_.steps * (sizes_.batch / parts_) * c.input(kR).size();
     c.ParallelFor(tasks, cost, [&](int64_t begin, int64_t end) {
       for (int64_t task = begin; task < end; ++task) {
-        const int64_t part = task % parts;
-        const int64_t first = sizes_.batch * part / parts;
-        walks[task / parts].Run(first, (sizes_.batch * (part + 1) / parts) - first, nullptr);
+        const int64_t part = task % parts_;
+        const int64_t first = sizes_.batch * part / parts_;
+        walks[task / parts_].Run(first, (sizes_.batch * (part + 1) / parts_) - first,
+                                 {.scratch = shared.scratch + (task * task_bytes_)});
       }
     });
     return OkStatus();
@@ -336,13 +405,13 @@ class LayerKernel final : public Kernel {
 
   Layer layer_;
   Sizes sizes_;
+  int64_t parts_ = 1;        // of the batch
+  int64_t products_at_ = 0;  // in the scratch
+  int64_t task_bytes_ = 0;
 };
 
-void RecurrentLayer(OpDeclaration& op) {
-  op.INPUT(X, "T")
-      .INPUT(W, "T")
-      .INPUT(R, "T")
-      .OPTIONAL_INPUT(B, "T")
+void AfterWeights(OpDeclaration& op) {
+  op.OPTIONAL_INPUT(B, "T")
       .OPTIONAL_INPUT(sequence_lens, "i32")
       .OPTIONAL_INPUT(initial_h, "T")
       .OPTIONAL_OUTPUT(Y, "T")
@@ -354,35 +423,54 @@ void RecurrentLayer(OpDeclaration& op) {
       .ATTR(direction, String, "forward")
       .OPTIONAL_ATTR(hidden_size, Int)
       .ATTR(layout, Int, 0)
-      .DATATYPE(T, kFloatTypes)
-      .ViaFloat()
+      .UnboundedWork()
       .Infer(InferLayer)
       .State(MakePackedWeights)
       .Kernel<LayerKernel>();
 }
 
-REG_OP(RNN)
-    .Doc("A plain recurrent layer, in one or both directions.")
-    .With(RecurrentLayer)
-    .UnboundedWork()
-    .Continuous();
+void RecurrentLayer(OpDeclaration& op) {
+  op.INPUT(X, "T")
+      .INPUT(W, "T")
+      .INPUT(R, "T")
+      .With(AfterWeights)
+      .DATATYPE(T, kFloatTypes)
+      .ViaFloat()
+      .Continuous();
+}
+
+void WithMemory(OpDeclaration& op) {
+  op.OPTIONAL_INPUT(initial_c, "T")
+      .OPTIONAL_INPUT(P, "T")
+      .OPTIONAL_OUTPUT(Y_c, "T")
+      .ATTR(input_forget, Int, 0);
+}
+
+REG_OP(RNN).Doc("A plain recurrent layer, in one or both directions.").With(RecurrentLayer);
 
 REG_OP(GRU)
     .Doc("A layer of gated recurrent units, in one or both directions.")
     .With(RecurrentLayer)
-    .ATTR(linear_before_reset, Int, 0)
-    .UnboundedWork()
-    .Continuous();
+    .ATTR(linear_before_reset, Int, 0);
 
 REG_OP(LSTM)
     .Doc("A long short-term memory layer, in one or both directions.")
     .With(RecurrentLayer)
-    .OPTIONAL_INPUT(initial_c, "T")
-    .OPTIONAL_INPUT(P, "T")
-    .OPTIONAL_OUTPUT(Y_c, "T")
-    .ATTR(input_forget, Int, 0)
-    .UnboundedWork()
-    .Continuous();
+    .With(WithMemory);
+
+REG_OP(DynamicQuantizeLSTM)
+    .Doc("An LSTM with 8-bit weights, whose input and states are quantised by their own ranges.")
+    .INPUT(X, "T")
+    .INPUT(W, "T2")
+    .INPUT(R, "T2")
+    .With(AfterWeights)
+    .With(WithMemory)
+    .INPUT(W_scale, "T")
+    .INPUT(W_zero_point, "T2")
+    .INPUT(R_scale, "T")
+    .INPUT(R_zero_point, "T2")
+    .DATATYPE(T, TypeSet{DType::kF32})
+    .DATATYPE(T2, kByteTypes);
 
 }  // namespace
 }  // namespace openatc

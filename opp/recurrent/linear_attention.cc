@@ -1,6 +1,7 @@
 // LinearAttention: each head keeps a matrix, which every token decays, writes to and reads.
+#include "kernels/attention/linear_attention.h"
+
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "kernels/vector/elementwise.h"
@@ -12,9 +13,10 @@ namespace openatc {
 namespace {
 
 enum Input : uint8_t { kQuery, kKey, kValue, kPastState, kDecay, kBeta };
+enum Output : uint8_t { kResult, kPresentState, kStates };
 
 // Checks that a gate is there just if the rule uses it, with one of its two widths.
-Status CheckGate(const InferContext& c, Input input, std::string_view name, bool is_used,
+Status CheckGate(const InferContext& c, Input input, std::string_view name, bool is_used, Dim heads,
                  Dim other_width) {
   if (c.has_input(input) != is_used) {
     return Invalid("update_rule \"{}\" {} the input {}", c.attrs().String("update_rule"),
@@ -23,150 +25,141 @@ Status CheckGate(const InferContext& c, Input input, std::string_view name, bool
   }
   if (!is_used) return OkStatus();
   const Shape& query = c.shape(kQuery);
-  const Dim heads = c.attrs().Int("kv_num_heads");
   const Dim width = ProvablyDiffer(c.shape(input)[2], heads) ? other_width : c.shape(input)[2];
   return ExpectShape(c, input, {query[0], query[1], width}, name);
 }
 
 Status InferStateType(InferContext& c) {
-  c.output(1).dtype = c.dtype(c.has_input(kPastState) ? kPastState : kQuery);
+  c.output(kPresentState).dtype = c.dtype(c.has_input(kPastState) ? kPastState : kQuery);
+  c.output(kStates).dtype = c.output(kPresentState).dtype;
   return OkStatus();
 }
 
-Status InferLinearAttention(InferContext& c) {
-  const int64_t heads = c.attrs().Int("q_num_heads");
-  const int64_t key_heads = c.attrs().Int("kv_num_heads");
-  RETURN_IF_ERROR(ExpectRank(c, kQuery, 3, "query"));
-  ASSIGN_OR_RETURN(const Dim depth, HeadSize(c, kQuery, heads, "query"));
-  ASSIGN_OR_RETURN(const Dim value_depth, HeadSize(c, kValue, key_heads, "value"));
-  if (heads % key_heads != 0) {
-    return Invalid("{} query heads cannot share {} key heads", heads, key_heads)
+// A count of key heads of -1 is left to the key's width.
+Status CheckSharing(const InferContext& c, int64_t states, Dim depth) {
+  const int64_t queries = c.attrs().Int("q_num_heads");
+  const int64_t keys = c.attrs().Int("kv_num_heads");
+  if (keys == -1) {
+    const Dim width = c.shape(kKey)[2];
+    const auto divides = [](Dim part, Dim whole) {
+      return !part.is_constant() || !whole.is_constant() ||
+             (part.value() > 0 && whole.value() % part.value() == 0);
+    };
+    if (divides(std::min(queries, states), std::max(queries, states)) && divides(depth, width) &&
+        divides(width, depth * states)) {
+      return OkStatus();
+    }
+    return Invalid("{} query heads and the key {} cannot share {} states of {} rows", queries,
+                   c.shape(kKey), states, depth)
+        .Fix(
+            "make the key's heads divide kv_num_heads, and that divide q_num_heads or the reverse");
+  }
+  if (c.attrs().Int("v_num_heads") != 0 && (queries != keys || states % keys != 0)) {
+    return Invalid("{} value heads cannot share {} query and {} key heads", states, queries, keys)
+        .Fix("make q_num_heads equal to kv_num_heads, and v_num_heads a multiple of them");
+  }
+  if (queries % keys != 0) {
+    return Invalid("{} query heads cannot share {} key heads", queries, keys)
         .Fix("make q_num_heads a multiple of kv_num_heads");
   }
+  return ExpectShape(c, kKey, {Dim::Unknown(), Dim::Unknown(), depth * keys}, "key");
+}
+
+Status InferLinearAttention(InferContext& c) {
+  const int64_t queries = c.attrs().Int("q_num_heads");
+  const int64_t values = c.attrs().Int("v_num_heads");
+  const int64_t states = values != 0 ? values : c.attrs().Int("kv_num_heads");
+  RETURN_IF_ERROR(ExpectRank(c, kQuery, 3, "query"));
+  ASSIGN_OR_RETURN(const Dim depth, HeadSize(c, kQuery, queries, "query"));
+  ASSIGN_OR_RETURN(const Dim width, HeadSize(c, kValue, states, "value"));
+  RETURN_IF_ERROR(CheckSharing(c, states, depth));
   const Dim batch = c.shape(kQuery)[0];
   const Dim length = c.shape(kQuery)[1];
-  const Shape state{batch, key_heads, depth, value_depth};
-  RETURN_IF_ERROR(ExpectShape(c, kKey, {batch, length, depth * key_heads}, "key"));
+  const Shape state{batch, states, depth, width};
+  RETURN_IF_ERROR(ExpectShape(c, kKey, {batch, length, Dim::Unknown()}, "key"));
   RETURN_IF_ERROR(ExpectShape(c, kValue, {batch, length, Dim::Unknown()}, "value"));
   RETURN_IF_ERROR(ExpectShape(c, kPastState, state, "past_state"));
   ASSIGN_OR_RETURN(const int rule, ChoiceIndex(c.attrs(), "update_rule",
                                                {"linear", "gated", "delta", "gated_delta"}));
-  RETURN_IF_ERROR(CheckGate(c, kDecay, "decay", rule % 2 == 1, depth * key_heads));
-  RETURN_IF_ERROR(CheckGate(c, kBeta, "beta", rule >= 2, 1));
-  RETURN_IF_ERROR(c.SetShape(0, {batch, length, value_depth * heads}));
-  return c.SetShape(1, state);
-}
-
-// The columns of a state do not affect one another. A panel of them stays in the first cache for
-// all tokens, and its fixed width lets the compiler use vectors.
-constexpr int64_t kPanelWidth = 16;
-using PanelRow = std::array<float, kPanelWidth>;
-
-void AddScaled(PanelRow& sum, float factor, PanelRow row) {
-#pragma GCC unroll 16
-  for (int64_t i = 0; i < kPanelWidth; ++i) sum[i] += factor * row[i];
-}
-
-PanelRow Scaled(PanelRow row, float factor) {
-  for (float& value : row) value *= factor;
-  return row;
-}
-
-PanelRow Load(const float* values, int64_t count) {
-  PanelRow row{};
-  std::copy_n(values, count, row.begin());
-  return row;
-}
-
-PanelRow Recall(ArrayRef<PanelRow> panel, const float* key) {
-  PanelRow sum{};
-  for (size_t i = 0; i < panel.size(); ++i) AddScaled(sum, key[i], panel[i]);
-  return sum;
+  RETURN_IF_ERROR(CheckGate(c, kDecay, "decay", rule % 2 == 1, states, depth * states));
+  RETURN_IF_ERROR(CheckGate(c, kBeta, "beta", rule >= 2, states, 1));
+  RETURN_IF_ERROR(c.SetShape(kResult, {batch, length, width * std::max(queries, states)}));
+  RETURN_IF_ERROR(c.SetShape(kStates, {batch, length, states, depth, width}));
+  return c.SetShape(kPresentState, state);
 }
 
 class LinearAttentionKernel final : public Kernel {
  public:
   Status Prepare(PrepareContext& c) override {
-    const Dims state = c.output_dims(1);
-    length_ = c.dims(kQuery)[1];
-    key_heads_ = state[1];
-    depth_ = state[2];
-    value_depth_ = state[3];
-    group_ = c.attrs().Int("q_num_heads") / key_heads_;
-    scale_ = c.attrs().Float("scale");
-    if (scale_ == 0) scale_ = 1 / std::sqrt(static_cast<float>(std::max<int64_t>(depth_, 1)));
-    const int64_t decays = c.has_input(kDecay) ? Product(c.dims(kDecay)) : 0;
-    c.RequestScratch((c.threads() * depth_ * sizeof(PanelRow)) + (decays * sizeof(float)));
-    threads_ = c.threads();
+    const Dims state = c.output_dims(kPresentState);
+    heads_ = state[1];
+    shared_.tokens = c.dims(kQuery)[1];
+    shared_.depth = state[2];
+    shared_.width = state[3];
+    shared_.queries = std::max<int64_t>(1, c.attrs().Int("q_num_heads") / heads_);
+    shared_.scale = c.attrs().Float("scale");
+    if (shared_.scale == 0) {
+      shared_.scale = 1 / std::sqrt(static_cast<float>(std::max<int64_t>(shared_.depth, 1)));
+    }
+    shared_.decays_by_row = c.has_input(kDecay) && c.dims(kDecay)[2] != heads_;
+    factors_at_ = c.threads() * shared_.depth * kStateColumns;
+    const int64_t factors = c.has_input(kDecay) ? Product(c.dims(kDecay)) : 0;
+    c.RequestScratch((factors_at_ + factors) * sizeof(float));
     return OkStatus();
   }
 
   Status Run(RunContext& c) override {
     if (c.has_input(kDecay)) {
-      Unary(UnaryOp::kExp, c.input<float>(kDecay), Factors(c), c.input(kDecay).size());
+      Unary(UnaryOp::kExp, c.input<float>(kDecay), c.scratch<float>() + factors_at_,
+            c.input(kDecay).size());
     }
-    const int64_t panels = (value_depth_ + kPanelWidth - 1) / kPanelWidth;
-    c.pool().Run(c.input(kQuery).dim(0) * key_heads_ * panels, [&](int64_t task, int worker) {
-      const MutableArrayRef<PanelRow> panel(c.scratch<PanelRow>() + (worker * depth_), depth_);
-      RunPanel(c, task / panels, task % panels * kPanelWidth, panel);
+    const int64_t parts = CeilDiv(shared_.width, kStateColumns).value();
+    c.pool().Run(c.input(kQuery).dim(0) * heads_ * parts, [&](int64_t task, int worker) {
+      AttendLinearly(TaskOf(c, task / parts, task % parts * kStateColumns),
+                     c.scratch<float>() + (worker * shared_.depth * kStateColumns));
     });
     return OkStatus();
   }
 
  private:
-  // The exponentials of the decays, which follow the workers' panels.
-  float* Factors(RunContext& c) const {
-    return c.scratch<float>() + (threads_ * depth_ * kPanelWidth);
-  }
-
   // `state` counts the heads of all sequences.
-  void RunPanel(RunContext& c, int64_t state, int64_t column,
-                MutableArrayRef<PanelRow> panel) const {
-    const int64_t columns = std::min(kPanelWidth, value_depth_ - column);
-    const auto offset = [&](int64_t row) { return (row * value_depth_) + column; };
-    const float* past = c.input<float>(kPastState);
-    for (int64_t i = 0; i < depth_; ++i) {
-      panel[i] = past != nullptr ? Load(past + offset((state * depth_) + i), columns) : PanelRow{};
-    }
-    for (int64_t time = 0; time < length_; ++time) {
-      const int64_t token = (state / key_heads_ * length_) + time;
-      const int64_t head = (token * key_heads_) + (state % key_heads_);
-      Write(c, head, Load(c.input<float>(kValue) + offset(head), columns), panel);
-      for (int64_t query = head * group_; query < (head + 1) * group_; ++query) {
-        const PanelRow y = Scaled(Recall(panel, c.input<float>(kQuery) + (query * depth_)), scale_);
-        std::copy_n(y.begin(), columns, c.output<float>(0) + offset(query));
-      }
-    }
-    for (int64_t i = 0; i < depth_; ++i) {
-      std::copy_n(panel[i].begin(), columns, c.output<float>(1) + offset((state * depth_) + i));
-    }
-  }
-
-  // `head` counts the key heads of all tokens.
-  void Write(RunContext& c, int64_t head, PanelRow value, MutableArrayRef<PanelRow> panel) const {
-    const float* key = c.input<float>(kKey) + (head * depth_);
+  LinearAttentionTask TaskOf(RunContext& c, int64_t state, int64_t column) const {
+    LinearAttentionTask t = shared_;
+    const int64_t head = state % heads_;
+    // In a tensor [batch, token, row], whose rows hold more or fewer heads than there are states.
+    const auto place = [&]<typename T>(T* data, int64_t row, int64_t size, int64_t skip = 0) {
+      const int64_t first = size != 0 ? head * (row / size) / heads_ : 0;
+      return ByToken<T>{data + (state / heads_ * t.tokens * row) + (first * size) + skip, row};
+    };
+    const auto input = [&](Input index, int64_t size, int64_t skip = 0) {
+      return place(c.input<float>(index), c.input(index).dim(2), size, skip);
+    };
+    t.columns = std::min(kStateColumns, t.width - column);
+    t.query = input(kQuery, t.depth);
+    t.key = input(kKey, t.depth);
+    t.value = input(kValue, t.width, column);
     if (c.has_input(kDecay)) {
-      const bool is_by_head = c.input(kDecay).dim(2) == key_heads_;
-      const float* factors = Factors(c) + (is_by_head ? head : head * depth_);
-      for (int64_t i = 0; i < depth_; ++i) panel[i] = Scaled(panel[i], factors[is_by_head ? 0 : i]);
+      t.decay = place(c.scratch<const float>() + factors_at_, c.input(kDecay).dim(2),
+                      t.decays_by_row ? t.depth : 1);
     }
-    if (c.has_input(kBeta)) {
-      const bool is_by_head = c.input(kBeta).dim(2) == key_heads_;
-      AddScaled(value, -1, Recall(panel, key));
-      value = Scaled(value, c.input<float>(kBeta)[is_by_head ? head : head / key_heads_]);
-    }
-    for (int64_t i = 0; i < depth_; ++i) AddScaled(panel[i], key[i], value);
+    if (c.has_input(kBeta)) t.rate = input(kBeta, 1);
+    t.result = place(c.output<float>(kResult), c.output(kResult).dim(2), t.width, column);
+
+    const int64_t size = t.depth * t.width;
+    if (c.has_input(kPastState)) t.past = c.input<float>(kPastState) + (state * size) + column;
+    t.present = c.output<float>(kPresentState) + (state * size) + column;
+    if (c.has_output(kStates))
+      t.states = place(c.output<float>(kStates), heads_ * size, size, column);
+    return t;
   }
 
-  int64_t length_ = 0;
-  int64_t key_heads_ = 0;
-  int64_t group_ = 0;
-  int64_t depth_ = 0;
-  int64_t value_depth_ = 0;
-  int64_t threads_ = 0;
-  float scale_ = 0;
+  LinearAttentionTask shared_;
+  int64_t heads_ = 0;
+  int64_t factors_at_ = 0;  // the exponentials of the decays follow the workers' scratch
 };
 
+// Beyond ONNX, a kv_num_heads of -1 leaves it to the key's width, and lets the query heads be any
+// multiple or divisor of v_num_heads.
 REG_OP(LinearAttention)
     .Doc("Attention through a state of fixed size, which each token updates.")
     .INPUT(query, "T")
@@ -177,8 +170,10 @@ REG_OP(LinearAttention)
     .OPTIONAL_INPUT(beta, "T")
     .OUTPUT(output, "T")
     .OUTPUT(present_state, "")
+    .OPTIONAL_OUTPUT(states, "")
     .REQUIRED_ATTR(q_num_heads, Int)
     .REQUIRED_ATTR(kv_num_heads, Int)
+    .ATTR(v_num_heads, Int, 0)
     .ATTR(scale, Float, 0.0)
     .ATTR(update_rule, String, "gated_delta")
     .DATATYPE(T, TypeSet{kHalfTypes, DType::kF32})

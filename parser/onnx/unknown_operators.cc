@@ -95,7 +95,19 @@ std::string Detail(std::string_view label, const std::vector<std::string>& items
   return items.empty() ? "" : fmt::format("      {}: {}\n", label, llvm::join(items, ", "));
 }
 
-std::string OnnxRemedy(const std::string& path) {
+// ONNX Runtime's highest level of optimisation writes these, for the machine that it runs on.
+bool HasPrivateLayout(const UnknownOperator& op) {
+  const OriginKey& key = op.key;
+  return key.domain == "com.microsoft.nchwc" || key.domain == "com.ms.internal.nhwc" ||
+         (key.domain == "com.microsoft" && key.type.starts_with("Nhwc"));
+}
+
+std::string OnnxRemedy(const std::vector<UnknownOperator>& unknown, const std::string& path) {
+  if (llvm::any_of(unknown, HasPrivateLayout)) {
+    return "ONNX Runtime saved this graph in its private layouts for one machine. Compile the "
+           "original model, or save it again at the extended level "
+           "(graph_optimization_level = ORT_ENABLE_EXTENDED, or opt_level=2 in its optimizer)";
+  }
   return fmt::format(
       "put a package whose parser plugin has each of these strings as an OriginOpType on "
       "ASCEND_CUSTOM_OPP_PATH, or export the model with standard operators. To start such a "
@@ -128,7 +140,7 @@ Status ReportUnknownOperators(const Resolver& resolver, const std::vector<Unknow
                ? "put a package whose parser plugin has FrameworkType(domi::CAFFE) and this "
                  "OriginOpType on ASCEND_CUSTOM_OPP_PATH, make it a Custom layer, or end the model "
                  "before it with --out_nodes"
-               : OnnxRemedy(onnx_path));
+               : OnnxRemedy(unknown, onnx_path));
 }
 
 }  // namespace openatc

@@ -136,13 +136,19 @@ class LayoutSweep {
     return transposed_.lookup({node->input(0), value->shape().rank()});
   }
 
+  // Whether an operand has one value for all pixels of an image, however many those are.
+  static bool HasOnePixel(const Shape& operand, const Shape& image) {
+    return operand.DropFront(std::max(0, operand.rank() - image.rank() + 2)).NumElements() == 1;
+  }
+
   // Whether converting the node moves one of our Transposes on, and adds no other large one.
   bool MovesForFree(const Node& node) const {
     const auto adds_transpose = [&](const Value* input) {
       return input != nullptr && SourceOf(input) == nullptr && input->constant() == nullptr &&
              transposed_.count({input, input->shape().rank()}) == 0 &&
              TransposedLevelsOf(input) == nullptr &&
-             (node.Is("Concat") || !ProvablyDiffer(input->shape(), node.output()->shape()));
+             (node.Is("Concat") || (!ProvablyDiffer(input->shape(), node.output()->shape()) &&
+                                    !HasOnePixel(input->shape(), node.output()->shape())));
     };
     return llvm::any_of(ImageInputs(node),
                         [this](const Value* input) { return closed_.contains(input); }) &&

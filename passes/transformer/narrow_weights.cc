@@ -1,5 +1,6 @@
 // Stores a product's weights, or their scales, as half floats where that changes none of them.
 #include "opp/fused_activation.h"
+#include "opp/matmul/grouped_linear.h"
 #include "opp/matmul/linear.h"
 #include "passes/narrow_floats.h"
 #include "passes/rewriter.h"
@@ -52,8 +53,24 @@ Match NarrowScales(Node& root, Rewriter& rw) {
   });
 }
 
-const PassRegistration kPass("narrow-weights",
-                             Patterns({{"Linear", NarrowWeights}, {"BlockLinear", NarrowScales}}));
+template <int kInput, int64_t kMinElements>
+Match NarrowGroups(Node& root, Rewriter& rw) {
+  if (root.input(kInput) == nullptr || root.input(kInput)->dtype() != DType::kF32) {
+    return rw.Skip("the input is not float32");
+  }
+  return Narrow(root, kInput, kMinElements, rw, [&](const Node& linear, Value* halves) {
+    std::vector<Value*> inputs = linear.inputs().vec();
+    inputs[kInput] = halves;
+    return rw.Op(linear.op(), inputs, linear.attrs);
+  });
+}
+
+const PassRegistration kPass(
+    "narrow-weights",
+    Patterns({{"Linear", NarrowWeights},
+              {"BlockLinear", NarrowScales},
+              {"GroupedLinear", NarrowGroups<GroupedLinearInput::kWeights, kMinWeights>},
+              {"GroupedLinear", NarrowGroups<GroupedLinearInput::kScales, kMinScales>}}));
 
 }  // namespace
 }  // namespace openatc

@@ -208,3 +208,10 @@ def test_causal_conv(length, has_past):
     ]
     options = {"opset": 27, "outputs": 2, "free_dims": True, "activation": "silu"}
     check_node("CausalConvWithState", inputs, run_reference, **options)
+
+
+def test_linear_attention_with_more_value_heads_gives_every_state():
+    inputs = [random(2, 3, 10), random(2, 3, 10, seed=1) * 0.3, random(2, 3, 4 * 70)]
+    inputs += [None, -np.abs(random(2, 3, 4)), np.abs(random(2, 3, 1)) * 0.5]
+    heads = {"q_num_heads": 2, "kv_num_heads": 2, "v_num_heads": 4}
+    check_node("LinearAttention", inputs, run_reference, opset=29, outputs=3, **heads)

@@ -52,6 +52,11 @@ void RefuseOption(ImportContext& c, std::string_view option) {
                               c.key.ToString())));
 }
 
+void RefuseUnlessDefault(ImportContext& c, std::string_view attribute, int64_t value) {
+  const int64_t given = c.TakeInt(attribute, value);
+  if (given != value) RefuseOption(c, fmt::format("the attribute \"{}\" = {}", attribute, given));
+}
+
 void RefuseInput(ImportContext& c, int index, std::string_view name) {
   if (c.optional_input(index) != nullptr) RefuseOption(c, fmt::format("the input {}", name));
 }

@@ -28,6 +28,8 @@ Value* Widened(Builder& b, Value* x);
 // These record a failure in the Builder. The first refuses only what provably differs.
 void ExpectDims(Builder& b, const Value* x, const Shape& expected, std::string_view what);
 void RefuseOption(ImportContext& c, std::string_view option);
+// Takes an integer attribute, which may only have this value.
+void RefuseUnlessDefault(ImportContext& c, std::string_view attribute, int64_t value);
 void RefuseInput(ImportContext& c, int index, std::string_view name);
 // Any attribute that has not been taken, and any input past the first `num_inputs`.
 void RefuseTheRest(ImportContext& c, int num_inputs);

@@ -78,20 +78,42 @@ Value* MaskIndex(Builder& b, Value* ids, Value* mask) {
   return b.Op("ReduceSum", {kept, b.Ints({1})}, {{"keepdims", 0}});
 }
 
+// The words, their positions and their segments, whose tables are the inputs 2, 3 and 4.
+Value* SumOfEmbeddings(ImportContext& c, Value* positions,
+                       llvm::function_ref<Value*(int table, Value* ids)> embed) {
+  Value* ids = c.input(0);
+  ExpectDims(c, ids, Shape::OfRank(2), "input_ids");
+  if (positions == nullptr) positions = CountTo(c, SizeAlong(c, ids, 1));
+  Value* sum = c.Op("Add", {embed(2, ids), embed(3, positions)});
+  return c.optional_input(1) != nullptr ? c.Op("Add", {sum, embed(4, c.input(1))}) : sum;
+}
+
 Status EmbedLayerNormalization(ImportContext& c) {
   const float epsilon = c.TakeFloat("epsilon", kBertEpsilon);
   c.attrs.Erase("mask_index_type");  // It repeats whether the node names that output.
   RefuseTheRest(c, 9);
-  Value* ids = c.input(0);
-  ExpectDims(c, ids, Shape::OfRank(2), "input_ids");
-  Value* positions = c.optional_input(8);
-  if (positions == nullptr) positions = CountTo(c, SizeAlong(c, ids, 1));
-  Value* sum = Embed(c, c.input(2), ids);
-  sum = c.Op("Add", {sum, Embed(c, c.input(3), positions)});
-  if (c.optional_input(1) != nullptr) sum = c.Op("Add", {sum, Embed(c, c.input(4), c.input(1))});
+  Value* sum = SumOfEmbeddings(
+      c, c.optional_input(8), [&](int table, Value* ids) { return Embed(c, c.input(table), ids); });
   Value* y = Centered(c, sum, c.input(5), c.input(6), -1, epsilon)[0];
   const DType dtype = c.input(2)->dtype();
-  return c.Return({c.Cast(y, dtype), MaskIndex(c, ids, c.optional_input(7)), c.Cast(sum, dtype)});
+  return c.Return(
+      {c.Cast(y, dtype), MaskIndex(c, c.input(0), c.optional_input(7)), c.Cast(sum, dtype)});
+}
+
+// The tables stay in bytes: only the rows that a run picks are dequantised.
+Status QEmbedLayerNormalization(ImportContext& c) {
+  const float epsilon = c.TakeFloat("epsilon", kBertEpsilon);
+  RefuseTheRest(c, 18);
+  const auto dequantized = [&](int input, Value* levels) {
+    const auto single = [&](int index) { return c.Op("Reshape", {c.input(index), c.Ints({})}); };
+    return c.Op("DequantizeLinear", {levels, single(input + 6), single(input + 11)});
+  };
+  Value* sum = SumOfEmbeddings(c, /*positions=*/nullptr, [&](int table, Value* ids) {
+    return dequantized(table, Embed(c, c.input(table), ids));
+  });
+  Value* y =
+      Centered(c, sum, dequantized(5, c.input(5)), dequantized(6, c.input(6)), -1, epsilon)[0];
+  return c.Return({y, MaskIndex(c, c.input(0), c.optional_input(7))});
 }
 
 Status BiasedGelu(ImportContext& c, Value* bias, const char* approximation) {
@@ -223,6 +245,14 @@ const OnnxImporters kRows(
          "(A:T B:T -> Y:T) alpha=1.0 transA=0 transB=0 transBatchA=0 transBatchB=0",
          "A scaled MatMul whose operands may be transposed first."},
         {"Gelu", 1, Gelu, "(X:T -> Y:T)", "The exact Gelu."},
+        {"QEmbedLayerNormalization", 1, QEmbedLayerNormalization,
+         "(input_ids:i32 segment_ids:i32? word_embedding_quant:T position_embedding_quant:T "
+         "segment_embedding:T? gamma_quant:T beta_quant:T mask:i32? word_embedding_scale:f32 "
+         "position_embedding_scale:f32 segment_embedding_scale:f32? gamma_scale:f32 beta_scale:f32 "
+         "word_embedding_zero_point:T position_embedding_zero_point:T "
+         "segment_embedding_zero_point:T? gamma_zero_point:T beta_zero_point:T -> "
+         "layernorm_out:f32 mask_index_out:i32) epsilon=1.0e-12",
+         "EmbedLayerNormalization with 8-bit tables."},
         {"QuickGelu", 1, QuickGelu, "(X:T -> Y:T) alpha=1.702", "x * sigmoid(alpha * x)."},
         kSimplified,
         {"SkipLayerNormalization", 1, SkipNormalization<Centered>,
@@ -233,6 +263,8 @@ const OnnxImporters kRows(
          "(input:T skip:T gamma:T bias:T? -> output:T mean:f32? inv_std_var:f32? "
          "input_skip_bias_sum:T?) epsilon=1.0e-12",
          "RMSNormalization of the input plus a skip and a bias."},
+        {"TransposeMatMul", 1, FusedMatMul, "(A:T B:T -> Y:T) alpha=1.0 transA=0 transB=0",
+         "The former name of FusedMatMul."},
     },
     "com.microsoft");
 

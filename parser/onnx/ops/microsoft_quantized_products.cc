@@ -1,5 +1,7 @@
 // ONNX Runtime's quantised matrix products and tables, as float work on dequantised operands. The
 // passes put that on the integer and narrow-weight kernels.
+#include <algorithm>
+
 #include "opp/matmul/linear.h"
 #include "parser/onnx/importer.h"
 
@@ -78,32 +80,55 @@ Status CheckBits(int64_t bits) {
   return Unsupported("the weights have {} bits", bits).Fix("quantise them to 2, 4 or 8");
 }
 
+// The same for the last axis of a tensor of any rank, whose levels have these dims.
+Value* UnpackAs(ImportContext& c, Value* packed, int64_t bits, DimsRef dims) {
+  Value* levels = Unpack(c, packed, bits, Product(dims.drop_back()), dims.back());
+  return c.Op("Reshape", {levels, c.Ints(dims)});
+}
+
 Status GatherBlockQuantized(ImportContext& c) {
   const int64_t bits = c.TakeInt("bits", 4);
-  const int64_t axis = c.TakeInt("quantize_axis", 1);
+  int64_t block_size = c.TakeInt("block_size", 128);
   Value* levels = c.input(0);
   Value* scales = c.input(2);
   Value* zero_points = c.optional_input(3);
   RETURN_IF_ERROR(c.status());
+  const int rank = levels->shape().rank();
+  if (!levels->shape().is_static() || !scales->shape().is_static() ||
+      scales->shape().rank() != rank) {
+    return Invalid("the table {} has the scales {}", levels->shape(), scales->shape())
+        .Fix("make both constants of one rank");
+  }
+  ASSIGN_OR_RETURN(const int axis, NormalizeAxis(c.TakeInt("quantize_axis", 1), rank));
+  ASSIGN_OR_RETURN(const int gather_axis, NormalizeAxis(c.TakeInt("gather_axis", 0), rank));
+  Dims dims = levels->shape().ToDims();
+  Dims blocks = scales->shape().ToDims();
   if (levels->dtype() == DType::kU8) {
     RETURN_IF_ERROR(CheckBits(bits));
-    const Shape table = levels->shape();
-    const Shape blocks = scales->shape();
-    if (bits < 8) {
-      if (table.rank() != 2 || blocks.rank() != 2 || !table.is_static() || !blocks.is_static()) {
-        return Unsupported("levels {} that share bytes have the scales {}", table, blocks)
-            .Fix("make both constant matrices, or store the levels as uint4");
-      }
-      levels = Unpack(c, levels, bits, table[0].value(), table[1].value() * 8 / bits);
-      if (zero_points != nullptr) {
-        zero_points = Unpack(c, zero_points, bits, blocks[0].value(), blocks[1].value());
-      }
-    }
+    dims.back() *= 8 / bits;
+    if (bits < 8) levels = UnpackAs(c, levels, bits, dims);
+    if (bits < 8 && zero_points != nullptr) zero_points = UnpackAs(c, zero_points, bits, blocks);
     if (zero_points == nullptr) levels = AboutTheMiddle(c, levels, bits);
   }
+  // A table of small floats may have one block, and scales that serve a whole axis.
+  if (block_size == 0) block_size = std::max<int64_t>(dims[axis], 1);
+  for (int i = 0; i < rank; ++i) blocks[i] = i != axis && blocks[i] == 1 ? dims[i] : blocks[i];
+  if (scales->shape() != Shape(blocks)) scales = c.Op("Expand", {scales, c.Ints(blocks)});
+
+  // Only a matrix stays narrow, so each entry becomes a row where its blocks allow that.
+  const bool flattens = rank > 2 && gather_axis == 0 && axis == rank - 1 &&
+                        DimsRef(blocks).drop_back() == DimsRef(dims).drop_back() &&
+                        Dim(blocks.back()) * block_size == dims.back();
+  for (Value** x : {&levels, &scales, &zero_points}) {
+    if (flattens && *x != nullptr) *x = c.Op("Reshape", {*x, c.Ints({dims[0], -1})});
+  }
   Value* table = c.Op("DequantizeLinear", {levels, scales, zero_points},
-                      {{"axis", axis}, {"block_size", c.TakeInt("block_size", 128)}});
-  return c.Return(c.Op("Gather", {table, c.input(1)}, {{"axis", c.TakeInt("gather_axis", 0)}}));
+                      {{"axis", flattens ? 1 : axis}, {"block_size", block_size}});
+  Value* y = c.Op("Gather", {table, c.input(1)}, {{"axis", gather_axis}});
+  if (!flattens) return c.Return(y);
+  Value* shape = c.Op("Concat", {c.Op("Shape", {c.input(1)}), c.Ints(DimsRef(dims).drop_front())},
+                      {{"axis", 0}});
+  return c.Return(c.Op("Reshape", {y, shape}, {{"allowzero", 1}}));
 }
 
 Status MatMulNBits(ImportContext& c) {
