@@ -37,8 +37,8 @@ def test_each_command_has_its_own_help_and_flags(command, own, foreign):
 
 
 def test_doc():
-    text = opptool("doc", "ai.onnx::ReduceL2").stdout
-    assert "Euclidean norm" in text and "Int = 1" in text and "Source:  expansion" in text
+    text = opptool("doc", "ai.onnx::ReduceL1").stdout
+    assert "sum of magnitudes" in text and "Int = 1" in text and "Source:  expansion" in text
     assert "only the compiler makes" in opptool("doc", "PackedConv").stdout
     assert "did you mean Softmax?" in opptool("doc", "sofmax").stderr
 
