@@ -12,6 +12,7 @@
 #include "python/cancellation.h"
 #include "python/values.h"
 #include "runtime/model_loader.h"
+#include "runtime/stream/stream.h"
 
 namespace nb = nanobind;
 
@@ -111,41 +112,81 @@ class Model {
     return ValueOrRaise(model_->InputIndex(FromBytes(name)));
   }
 
-  nb::list Run(const nb::list& values, const CancelToken* cancel) const {
+  int OutputIndex(nb::handle name) const {
+    return ValueOrRaise(model_->OutputIndex(FromBytes(name)));
+  }
+
+  ModelStream* OpenStream(const nb::list& state) const {
+    std::vector<StatePair> pairs;
+    for (const nb::handle pair : state)
+      pairs.push_back({InputIndex(pair[0]), OutputIndex(pair[1])});
+    std::unique_ptr<ModelStream> stream;
+    RunWithoutGil([&]() -> Status {
+      ASSIGN_OR_RETURN(stream, ModelStream::Open(model_, pairs));
+      return OkStatus();
+    });
+    return stream.release();
+  }
+
+  // Both run `stream`, unless that is null. `chosen` is None, or the names of the outputs.
+  nb::list Run(const nb::list& values, ModelStream* stream, nb::handle chosen, bool last_position,
+               const CancelToken* cancel) const {
     Borrower borrower;
-    std::vector<Datum> inputs;
-    for (const nb::handle value : values)
-      inputs.push_back(ValueOrRaise(borrower.BorrowValue(value)));
-    return RunOn(inputs, cancel);
+    std::vector<Feed> feeds;
+    for (const nb::handle value : values) {
+      feeds.push_back({static_cast<int>(feeds.size()), ValueOrRaise(borrower.BorrowValue(value))});
+    }
+    if (stream != nullptr)
+      std::erase_if(feeds, [](const Feed& feed) { return feed.value.is_none(); });
+    return RunOn(feeds, stream, chosen, last_position, cancel);
   }
 
   // None unless `given` is a dict or list with a plain array of the right type for each input.
-  nb::object RunArrays(nb::handle given, const CancelToken* cancel) const {
+  nb::object RunArrays(nb::handle given, ModelStream* stream, nb::handle chosen, bool last_position,
+                       const CancelToken* cancel) const {
     const ArrayRef<Value*> ports = model_->graph().inputs();
+    const size_t count = stream != nullptr ? stream->layout().inputs.size() : ports.size();
     const bool is_named = nb::isinstance<nb::dict>(given);
-    if ((!is_named && !nb::isinstance<nb::list>(given)) || nb::len(given) != ports.size()) {
+    if ((!is_named && !nb::isinstance<nb::list>(given)) || nb::len(given) != count) {
       return nb::none();
     }
     Borrower borrower;
-    SmallVector<Datum, 8> inputs;
-    for (size_t i = 0; i < ports.size(); ++i) {
+    SmallVector<Feed, 8> feeds;
+    for (int place = 0; place < count; ++place) {
+      const int i = stream != nullptr ? stream->layout().inputs[place] : place;
       const nb::handle value = is_named ? PyDict_GetItem(given.ptr(), input_names_[i].ptr())
-                                        : PyList_GetItem(given.ptr(), i);
+                                        : PyList_GetItem(given.ptr(), place);
       if (!value.is_valid() || !ports[i]->type.is_tensor()) return nb::none();
       std::optional<Tensor> tensor = borrower.BorrowArray(value, ports[i]->dtype());
       if (!tensor) return nb::none();
-      inputs.emplace_back(*std::move(tensor));
+      feeds.push_back({i, *std::move(tensor)});
     }
-    return RunOn(inputs, cancel);
+    return RunOn(feeds, stream, chosen, last_position, cancel);
   }
 
  private:
-  nb::list RunOn(ArrayRef<Datum> inputs, const CancelToken* cancel) const {
+  nb::list RunOn(MutableArrayRef<Feed> feeds, ModelStream* stream, nb::handle chosen,
+                 bool last_position, const CancelToken* cancel) const {
+    OutputChoice choice{.last_position = last_position};
+    SmallVector<int, 8> indices;
+    if (!chosen.is_none()) {
+      for (const nb::handle name : chosen) indices.push_back(OutputIndex(name));
+      choice.outputs = indices;
+    } else if (stream != nullptr) {
+      choice.outputs = stream->layout().outputs;
+    }
     const auto is_cancelled = [&] { return cancel->is_cancelled.load(); };
     std::optional<CancelScope> scope;
     if (cancel != nullptr) scope.emplace(is_cancelled);
-    SmallVector<Datum, 8> outputs(model_->graph().outputs().size());
-    RunWithoutGil([&] { return model_->RunInto(inputs, outputs); }, /*stack_bytes=*/0);
+    SmallVector<Datum, 8> outputs(choice.outputs ? choice.outputs->size()
+                                                 : model_->graph().outputs().size());
+    const auto run = [&] {
+      if (stream != nullptr) return stream->Run(feeds, choice, outputs);
+      SmallVector<Datum, 8> inputs;
+      for (Feed& feed : feeds) inputs.push_back(std::move(feed.value));
+      return model_->RunInto(inputs, choice, outputs);
+    };
+    RunWithoutGil(run, /*stack_bytes=*/0);
     nb::list results;
     for (const Datum& output : outputs) results.append(ToPython(output));
     return results;
@@ -153,7 +194,7 @@ class Model {
 
   ModelFile file_;
   std::vector<nb::str> input_names_;
-  std::unique_ptr<LoadedModel> model_;
+  std::shared_ptr<const LoadedModel> model_;
 };
 
 PYTHON_BINDINGS(module) {
@@ -164,8 +205,11 @@ PYTHON_BINDINGS(module) {
       .def("file", &Model::File, nb::rv_policy::reference_internal)
       .def("threads", &Model::Threads)
       .def("input_index", &Model::InputIndex)
-      .def("run", &Model::Run, nb::arg("values"), nb::arg("cancel").none())
-      .def("run_arrays", &Model::RunArrays, nb::arg("given").none(), nb::arg("cancel").none());
+      .def("stream", &Model::OpenStream, nb::rv_policy::take_ownership)
+      .def("run", &Model::Run, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(),
+           nb::arg().none())
+      .def("run_arrays", &Model::RunArrays, nb::arg().none(), nb::arg().none(), nb::arg().none(),
+           nb::arg(), nb::arg().none());
 }
 
 }  // namespace

@@ -114,18 +114,18 @@ Status GraphRunner::MakeStates(DeviceStreams& streams) {
 }
 
 Status GraphRunner::Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results,
-                        RunObserver* observer) {
-  return WithStackRoom(stack_bytes_, [&] { return PlanAndRun(inputs, results, observer); });
+                        const RunSettings& settings) {
+  return WithStackRoom(stack_bytes_, [&] { return PlanAndRun(inputs, results, settings); });
 }
 
 Status GraphRunner::PlanAndRun(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results,
-                               RunObserver* observer) {
+                               const RunSettings& settings) {
   RETURN_IF_ERROR(CheckKinds(*schedule_.graph, inputs));
   ASSIGN_OR_RETURN(Plan * plan, PlanFor(inputs));
   const auto give_back = llvm::make_scope_exit([&] { arena_.memory = scratch_.memory = nullptr; });
   RETURN_IF_ERROR(BindArena(*plan));
   std::copy(inputs.begin(), inputs.end(), plan->values.begin());
-  if (const Status status = RunSteps(*plan, observer); !status.ok()) {
+  if (const Status status = RunSteps(*plan, settings); !status.ok()) {
     plans_.erase(plans_.begin());  // with the values that the failed run left in it
     return status;
   }
@@ -163,14 +163,14 @@ Status GraphRunner::BindArena(Plan& plan) {
   return OkStatus();
 }
 
-Status GraphRunner::RunSteps(Plan& plan, RunObserver* observer) {
+Status GraphRunner::RunSteps(Plan& plan, const RunSettings& settings) {
   const bool is_verbose = IsVerbose();
   const CancelScope* const cancel = CancelScope::Current();
   // The body of a loop may have no step at all.
   if (plan.steps.empty()) return CheckCancellation(cancel);
   for (Step& step : plan.steps) {
     RETURN_IF_ERROR(CheckCancellation(cancel));
-    if (const Status status = RunStep(plan, step, observer, is_verbose); !status.ok()) {
+    if (const Status status = RunStep(plan, step, settings, is_verbose); !status.ok()) {
       return status.At(step.scheduled->node->Describe());
     }
     for (Datum* value : step.released) *value = Datum();
@@ -178,7 +178,8 @@ Status GraphRunner::RunSteps(Plan& plan, RunObserver* observer) {
   return OkStatus();
 }
 
-Status GraphRunner::RunStep(const Plan& plan, Step& step, RunObserver* observer, bool is_verbose) {
+Status GraphRunner::RunStep(const Plan& plan, Step& step, const RunSettings& settings,
+                            bool is_verbose) {
   const ScheduledNode& scheduled = *step.scheduled;
   const size_t position = &scheduled - schedule_.nodes.data();
   DeviceStream* stream = streams_[position];
@@ -188,23 +189,43 @@ Status GraphRunner::RunStep(const Plan& plan, Step& step, RunObserver* observer,
     ASSIGN_OR_RETURN(*step.outputs[0], ViewAs(*step.inputs[0], step.output_types[0]));
     return OkStatus();
   }
-  for (const int i : step.pooled_outputs) {
-    const Type& type = step.output_types[i];
-    const Dims dims = type.shape.ToDims();
-    ASSIGN_OR_RETURN(*step.outputs[i], scheduled.residence.IsOutputOnDevice(i)
-                                           ? stream->buffers().Allocate(type.dtype, dims)
-                                           : host_.Allocate(type.dtype, dims));
-  }
+  RETURN_IF_ERROR(AllocateOutputs(plan, step, stream, settings.least_open_bytes));
   if (step.kernel == nullptr) return OkStatus();
   ClearPluginOutputs(*scheduled.node, step.outputs, scheduled.residence);
 
-  RETURN_IF_ERROR(scratch_.Reserve(step.scratch_bytes));
+  RETURN_IF_ERROR(scratch_.Reserve(std::max(step.scratch_bytes, settings.least_open_bytes)));
   UseOnlyFirst(step.scratch_bytes, scratch_.memory.get());
   RunContext context({scheduled.node, step.inputs, step.outputs, step.output_types,
                       scratch_.memory.get(), states_[position].get(), &pool_, &host_, stream});
+  RunObserver* const observer = settings.observer;
   if (observer != nullptr || is_verbose) return RunWatched(step, context, observer, is_verbose);
   RETURN_IF_ERROR(RunKernel(step, context));
   return FinishOutputs(step.outputs, step.output_types);
+}
+
+Status GraphRunner::AllocateOutputs(const Plan& plan, Step& step, DeviceStream* stream,
+                                    size_t least_open_bytes) {
+  const ScheduledNode& scheduled = *step.scheduled;
+  if (scheduled.overwritten_input) {
+    *step.outputs[0] = *step.inputs[*scheduled.overwritten_input];
+    CHECK_THAT(Shape(step.outputs[0]->tensor().dims()) == step.output_types[0].shape);
+    return OkStatus();
+  }
+  for (const int i : step.pooled_outputs) {
+    const DType dtype = step.output_types[i].dtype;
+    const Dims dims = step.output_types[i].shape.ToDims();
+    if (scheduled.residence.IsOutputOnDevice(i)) {
+      ASSIGN_OR_RETURN(*step.outputs[i], stream->buffers().Allocate(dtype, dims));
+    } else if (Product(dims) * SizeOf(dtype) >= least_open_bytes || dtype == DType::kString ||
+               plan.types[scheduled.first_output + i].shape.is_static()) {
+      ASSIGN_OR_RETURN(*step.outputs[i], host_.Allocate(dtype, dims));
+    } else {
+      ASSIGN_OR_RETURN(const Tensor room,
+                       host_.Allocate(DType::kU8, static_cast<int64_t>(least_open_bytes)));
+      *step.outputs[i] = Tensor::View(dtype, dims, room.raw(), room.owner());
+    }
+  }
+  return OkStatus();
 }
 
 }  // namespace openatc

@@ -14,6 +14,13 @@
 
 namespace openatc {
 
+struct RunSettings {
+  RunObserver* observer = nullptr;
+  // Scratch, and a tensor whose size the plan leaves open, get at least this much. So what grows
+  // with each run keeps its buffer.
+  size_t least_open_bytes = 0;
+};
+
 class GraphRunner {
  public:
   GraphRunner(const Schedule& schedule, ThreadPool& pool, KernelHost& host)
@@ -21,8 +28,8 @@ class GraphRunner {
 
   // Makes the state of each node that has any.
   Status Open(DeviceStreams& streams);
-  // Sets one result for each output. They stay valid. `observer` may be null.
-  Status Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunObserver* observer);
+  // Sets one result for each output. They stay valid.
+  Status Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, const RunSettings& settings);
 
  private:
   // Memory that is borrowed for a run. In between it is idle, and goes if memory runs out.
@@ -35,11 +42,14 @@ class GraphRunner {
   };
 
   Status MakeStates(DeviceStreams& streams);
-  Status PlanAndRun(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunObserver* observer);
+  Status PlanAndRun(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results,
+                    const RunSettings& settings);
   Result<Plan*> PlanFor(ArrayRef<Datum> inputs);
   Status BindArena(Plan& plan);
-  Status RunSteps(Plan& plan, RunObserver* observer);
-  Status RunStep(const Plan& plan, Step& step, RunObserver* observer, bool is_verbose);
+  Status RunSteps(Plan& plan, const RunSettings& settings);
+  Status RunStep(const Plan& plan, Step& step, const RunSettings& settings, bool is_verbose);
+  Status AllocateOutputs(const Plan& plan, Step& step, DeviceStream* stream,
+                         size_t least_open_bytes);
 
   const Schedule& schedule_;
   ThreadPool& pool_;

@@ -1,20 +1,28 @@
 #include "runtime/loaded_model.h"
 
+#include <algorithm>
 #include <new>
+#include <numeric>
 #include <utility>
 
 #include "base/fork_safe_mutex.h"
 #include "base/quote.h"
+#include "base/stack_room.h"
 #include "graph/ir/verify.h"
 #include "plugin/catalog.h"
 #include "plugin/stored_code.h"
 #include "register/lookup/registry.h"
 #include "runtime/embedded_libraries.h"
+#include "runtime/executable.h"
 #include "runtime/input_check.h"
-#include "runtime/session.h"
+#include "runtime/variants/graph_variant.h"
+#include "runtime/variants/last_position.h"
 
 namespace openatc {
 namespace {
+
+// Each has sessions of its own, with their arenas.
+constexpr size_t kMaxVariants = 16;
 
 Status CheckCustomOp(const Resolver& resolver, const CustomOpRecord& record) {
   // Its nodes say what they need, and are checked against whichever form there is.
@@ -83,6 +91,14 @@ Status CheckOpVersions(const Program& program) {
   return OkStatus();
 }
 
+Result<GraphVariant> WithChosenOutputs(const Graph& graph, ArrayRef<int> outputs,
+                                       bool last_position) {
+  GraphVariant variant = CopyForVariant(graph);
+  KeepOutputs(variant, outputs);
+  if (last_position) RETURN_IF_ERROR(CutToLastPosition(variant, outputs, /*state=*/{}));
+  return variant;
+}
+
 }  // namespace
 
 LoadedModel::LoadedModel(Program program, int threads)
@@ -107,9 +123,7 @@ Result<std::unique_ptr<LoadedModel>> LoadedModel::Create(Program program, int th
   const ModelTrustScope trust(trust_embedded_code);
   RETURN_IF_ERROR(FindCustomOps(resolver, model->program_.custom_ops));
   RETURN_IF_ERROR(resolver.Bind(*model->program_.graph));
-  ASSIGN_OR_RETURN(model->schedules_, MakeSchedules(*model->program_.graph));
-  ASSIGN_OR_RETURN(std::unique_ptr<Session> session, model->BorrowSession());
-  model->idle_sessions_.push_back(std::move(session));
+  ASSIGN_OR_RETURN(model->whole_, Executable::Create(*model->program_.graph, model->pool_));
   return model;
 }
 
@@ -123,6 +137,18 @@ Result<int> LoadedModel::InputIndex(std::string_view name) const {
       .Fix("use one of these: " + DescribeInputs(graph()));
 }
 
+Result<int> LoadedModel::OutputIndex(std::string_view name) const {
+  const int count = static_cast<int>(graph().outputs().size());
+  for (int i = 0; i < count; ++i) {
+    if (graph().output_name(i) == name) return i;
+  }
+  std::string names;
+  for (int i = 0; i < count; ++i) names += (i > 0 ? ", " : "") + Quote(graph().output_name(i));
+  return Invalid("the model has no output of this name")
+      .At("output " + Quote(name))
+      .Fix("use one of these: " + names);
+}
+
 Result<std::vector<Datum>> LoadedModel::Run(ArrayRef<Datum> inputs, RunObserver* observer) const {
   std::vector<Datum> outputs(graph().outputs().size());
   RETURN_IF_ERROR(RunInto(inputs, outputs, observer));
@@ -132,35 +158,68 @@ Result<std::vector<Datum>> LoadedModel::Run(ArrayRef<Datum> inputs, RunObserver*
 Status LoadedModel::RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outputs,
                             RunObserver* observer) const {
   CHECK_THAT(outputs.size() == graph().outputs().size());
+  RETURN_IF_ERROR(CheckInputs(program_, inputs));
+  return Execute(*whole_, inputs, outputs, {.observer = observer});
+}
+
+Status LoadedModel::RunInto(ArrayRef<Datum> inputs, const OutputChoice& choice,
+                            MutableArrayRef<Datum> outputs) const {
+  if (!choice.outputs && !choice.last_position) return RunInto(inputs, outputs);
+  CHECK_THAT(outputs.size() ==
+             (choice.outputs ? choice.outputs->size() : graph().outputs().size()));
+  RETURN_IF_ERROR(CheckInputs(program_, inputs));
+  SmallVector<int, 128> key(outputs.size());
+  std::iota(key.begin(), key.end(), 0);
+  if (choice.outputs) llvm::copy(*choice.outputs, key.begin());
+  key.push_back(choice.last_position ? 1 : 0);
+  const auto make = [&] {
+    return WithChosenOutputs(graph(), ArrayRef<int>(key).drop_back(), choice.last_position);
+  };
+  ASSIGN_OR_RETURN(const std::shared_ptr<const Executable> executable, Variant(key, make));
+  return Execute(*executable, inputs, outputs, {});
+}
+
+Result<std::shared_ptr<const Executable>> LoadedModel::Variant(
+    ArrayRef<int> key, FunctionRef<Result<GraphVariant>()> make) const {
+  {
+    const std::lock_guard lock(ForkSafeMutex<LoadedModel>());
+    const auto found = llvm::find_if(variants_, [&](auto& kept) { return key.equals(kept.key); });
+    if (found != variants_.end()) {
+      std::rotate(variants_.begin(), found, found + 1);
+      return variants_.front().executable;
+    }
+  }
+  std::shared_ptr<const Executable> made;
+  RETURN_IF_ERROR(WithStackRoom(kStackForAnything, [&]() -> Status {
+    const ModelTrustScope trust(trusts_code_);
+    ASSIGN_OR_RETURN(GraphVariant variant, make());
+    ASSIGN_OR_RETURN(made, Executable::Create(std::move(variant), *whole_));
+    return OkStatus();
+  }));
+  KeptVariant dropped;  // outside the lock, since it may hold the state of plugins
+  const std::lock_guard lock(ForkSafeMutex<LoadedModel>());
+  if (variants_.size() == kMaxVariants) {
+    dropped = std::move(variants_.back());
+    variants_.pop_back();
+  }
+  variants_.insert(variants_.begin(), {key.vec(), made});
+  return made;
+}
+
+Status LoadedModel::Execute(const Executable& executable, ArrayRef<Datum> inputs,
+                            MutableArrayRef<Datum> outputs, const RunSettings& settings) const {
   try {
     const ModelTrustScope trust(trusts_code_);
-    RETURN_IF_ERROR(CheckInputs(program_, inputs));
-    ASSIGN_OR_RETURN(std::unique_ptr<Session> session, BorrowSession());
-    Status status = session->Run(inputs, outputs, observer);
-    const std::lock_guard lock(ForkSafeMutex<LoadedModel>());
-    idle_sessions_.push_back(std::move(session));
-    return status;
+    return executable.Run(inputs, outputs, settings);
   } catch (const std::bad_alloc&) {
     return Error(Code::kOutOfMemory, "the run needs more memory than there is")
         .Fix("use smaller inputs, or give the process more memory");
   }
 }
 
-Result<std::unique_ptr<Session>> LoadedModel::BorrowSession() const {
-  {
-    const std::lock_guard lock(ForkSafeMutex<LoadedModel>());
-    if (!idle_sessions_.empty()) {
-      std::unique_ptr<Session> session = std::move(idle_sessions_.back());
-      idle_sessions_.pop_back();
-      return session;
-    }
-  }
-  return Session::Open(schedules_, pool_);
-}
-
 Result<std::vector<Shape>> LoadedModel::OutputShapes(ArrayRef<Datum> inputs) const {
   RETURN_IF_ERROR(CheckInputs(program_, inputs));
-  return PlanOutputShapes(schedules_.front(), inputs);
+  return PlanOutputShapes(whole_->schedule(), inputs);
 }
 
 }  // namespace openatc

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,11 +15,18 @@
 
 namespace openatc {
 
+class Executable;
 class RunObserver;
-class Session;
-struct Schedule;
+struct GraphVariant;
+struct RunSettings;
 
 inline constexpr int kMaxThreads = 1024;
+
+// What a caller wants of a run. The rest is not computed.
+struct OutputChoice {
+  std::optional<ArrayRef<int>> outputs;  // by index, in the order of the results; or else all
+  bool last_position = false;            // see runtime/variants/last_position.h
+};
 
 // Immutable, and shared between threads: each running call borrows a session of its own.
 class LoadedModel {
@@ -35,8 +43,9 @@ class LoadedModel {
   const Graph& graph() const { return *program_.graph; }
   int threads() const { return pool_.size(); }
 
-  // The error lists the inputs that there are.
+  // The error lists the names that there are.
   Result<int> InputIndex(std::string_view name) const;
+  Result<int> OutputIndex(std::string_view name) const;
 
   // Inputs are in the graph's order, and only borrowed for the call. A missing one is an empty
   // Datum. Outputs own their memory, and share it with no input or constant.
@@ -45,19 +54,33 @@ class LoadedModel {
   // repeated run of a model without subgraphs allocates nothing.
   Status RunInto(ArrayRef<Datum> inputs, MutableArrayRef<Datum> outputs,
                  RunObserver* observer = nullptr) const;
+  Status RunInto(ArrayRef<Datum> inputs, const OutputChoice& choice,
+                 MutableArrayRef<Datum> outputs) const;
   // What the shapes of the inputs say of the outputs. The inputs' contents are not read.
   Result<std::vector<Shape>> OutputShapes(ArrayRef<Datum> inputs) const;
 
+  // A rewritten graph, which `key` stands for. It is made unless it has been used lately, and must
+  // not outlive the model.
+  Result<std::shared_ptr<const Executable>> Variant(ArrayRef<int> key,
+                                                    FunctionRef<Result<GraphVariant>()> make) const;
+  // The inputs have been checked.
+  Status Execute(const Executable& executable, ArrayRef<Datum> inputs,
+                 MutableArrayRef<Datum> outputs, const RunSettings& settings) const;
+
  private:
+  struct KeptVariant {
+    std::vector<int> key;
+    std::shared_ptr<const Executable> executable;
+  };
+
   LoadedModel(Program program, int threads);
-  Result<std::unique_ptr<Session>> BorrowSession() const;
 
   Program program_;
   bool trusts_code_ = false;
-  std::vector<Schedule> schedules_;
   mutable ThreadPool pool_;
-  // Under ForkSafeMutex<LoadedModel>.
-  mutable std::vector<std::unique_ptr<Session>> idle_sessions_;
+  std::unique_ptr<Executable> whole_;
+  mutable std::vector<KeptVariant>
+      variants_;  // the last used first; under ForkSafeMutex<LoadedModel>
 };
 
 }  // namespace openatc

@@ -74,6 +74,7 @@ class MemoryPlanner {
   }
 
   Result<bool> PlaceOutputs(Step& step, int time) {
+    if (step.scheduled->overwritten_input) return true;
     for (int i = 0; i < static_cast<int>(step.outputs.size()) && !step.is_dynamic; ++i) {
       const int slot = step.scheduled->first_output + i;
       const Type& type = step.output_types[i];

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstddef>
 #include <cstring>
 #include <deque>
 #include <memory>
@@ -28,31 +29,19 @@ Dims DimsOf(const Shape& shape) {
   return dims;
 }
 
-// An openatc_port with what it points to, so it must not move.
-class Port {
- public:
-  Port(const std::string& name, const Type& type)
-      : type_text_(type.ToString()), dims_(DimsOf(type.shape)) {
-    view_ = {.name = name.c_str(),
-             .type = type_text_.c_str(),
-             .kind = KindOf(type),
-             .is_optional = type.is_optional,
-             .dtype = static_cast<openatc_dtype>(type.dtype),
-             .rank = type.shape.rank(),
-             .dims = dims_.data()};
-  }
-  Port(const Port&) = delete;
-  Port& operator=(const Port&) = delete;
-
-  const openatc_port* view() const { return &view_; }
-
- private:
-  std::string type_text_;
-  Dims dims_;
-  openatc_port view_;
-};
-
 }  // namespace
+
+ApiPort::ApiPort(const std::string& name, const Type& type)
+    : type_text_(type.ToString()), dims_(DimsOf(type.shape)) {
+  view_ = {.name = name.c_str(),
+           .type = type_text_.c_str(),
+           .kind = KindOf(type),
+           .is_optional = type.is_optional,
+           .dtype = static_cast<openatc_dtype>(type.dtype),
+           .rank = type.shape.rank(),
+           .dims = dims_.data()};
+}
+
 }  // namespace openatc
 
 struct openatc_cancel_token {
@@ -60,9 +49,9 @@ struct openatc_cancel_token {
 };
 
 struct openatc_model {
-  std::unique_ptr<openatc::LoadedModel> loaded;
-  std::deque<openatc::Port> inputs;
-  std::deque<openatc::Port> outputs;
+  std::shared_ptr<const openatc::LoadedModel> loaded;
+  std::deque<openatc::ApiPort> inputs;
+  std::deque<openatc::ApiPort> outputs;
   std::unique_ptr<openatc::ModelInfo> info;
 };
 
@@ -146,6 +135,50 @@ Result<Tensor> OutlineOf(const openatc_tensor& view) {
   return Tensor::View(dtype, dims, &view);
 }
 
+// Whatever else is wrong with the options, this tells how many places `outputs` has.
+size_t CountOutputs(const openatc_run_options* options, size_t all) {
+  const bool chooses = options != nullptr &&
+                       options->struct_size >= offsetof(openatc_run_options, last_position) &&
+                       options->output_names != nullptr;
+  return chooses ? options->num_output_names : all;
+}
+
+void Empty(ArrayRef<openatc_value*> values) {
+  for (openatc_value* value : values) {
+    if (value != nullptr) SetValue(*value, Datum());
+  }
+}
+
+Status RunAsAsked(const LoadedModel& model, const openatc_run_options* given, ChosenRun run,
+                  MutableArrayRef<openatc_value*> outputs) {
+  Empty(outputs);
+  ASSIGN_OR_RETURN(const openatc_run_options options, CompleteOptions(given));
+  OutputChoice choice{.last_position = options.last_position != 0};
+  SmallVector<int, 32> chosen;
+  if (options.output_names != nullptr) {
+    for (const char* name : ArrayRef(options.output_names, outputs.size())) {
+      RETURN_IF_ERROR(RequirePointers(name != nullptr, "output_names"));
+      ASSIGN_OR_RETURN(chosen.emplace_back(), model.OutputIndex(name));
+    }
+    choice.outputs = chosen;
+  }
+  // Ahead of the run, which a stream cannot take back.
+  SmallVector<std::unique_ptr<openatc_value>, 32> fresh;
+  for (const openatc_value* output : outputs) {
+    fresh.push_back(output == nullptr ? std::make_unique<openatc_value>() : nullptr);
+  }
+  const auto is_cancelled = [&] { return options.cancel->is_cancelled.load(); };
+  std::optional<CancelScope> scope;
+  if (options.cancel != nullptr) scope.emplace(is_cancelled);
+  Data results(outputs.size());
+  RETURN_IF_ERROR(run(choice, results));
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (outputs[i] == nullptr) outputs[i] = fresh[i].release();
+    SetValue(*outputs[i], std::move(results[i]));
+  }
+  return OkStatus();
+}
+
 // Writes all of `outputs`, or none.
 void HandOver(std::vector<Datum> results, openatc_value** outputs) {
   std::vector<std::unique_ptr<openatc_value>> values;
@@ -157,6 +190,25 @@ void HandOver(std::vector<Datum> results, openatc_value** outputs) {
 }  // namespace
 
 const ModelInfo& InfoOf(const openatc_model& model) { return *model.info; }
+
+const std::shared_ptr<const LoadedModel>& LoadedOf(const openatc_model& model) {
+  return model.loaded;
+}
+
+openatc_error* RunAtBoundary(const LoadedModel& model, size_t num_outputs,
+                             const openatc_run_options* options, FunctionRef<Status()> take_inputs,
+                             ChosenRun run, openatc_value** outputs) {
+  const size_t count = CountOutputs(options, num_outputs);
+  const MutableArrayRef<openatc_value*> places(outputs, outputs == nullptr ? 0 : count);
+  openatc_error* error = AtBoundary([&]() -> Status {
+    RETURN_IF_ERROR(RequirePointers(places.size() == count, "outputs"));
+    // The inputs first: one of them may be an earlier output.
+    RETURN_IF_ERROR(take_inputs());
+    return RunAsAsked(model, options, run, places);
+  });
+  if (error != nullptr) Empty(places);
+  return error;
+}
 
 extern "C" {
 
@@ -238,33 +290,18 @@ void openatc_cancel_token_free(openatc_cancel_token* token) { delete token; }
 openatc_error* openatc_model_run_with(const openatc_model* model, const char* const* names,
                                       const openatc_value* const* inputs, size_t num_inputs,
                                       const openatc_run_options* options, openatc_value** outputs) {
-  openatc_error* error = AtBoundary([&]() -> Status {
-    RETURN_IF_ERROR(
-        RequirePointers(model && (inputs || num_inputs == 0) && (outputs || model->outputs.empty()),
-                        "openatc_model_run"));
-    // The inputs first: one of them may be an earlier output.
-    const Result<Data> arranged = ArrangeInputs(*model, names, {inputs, num_inputs});
-    Data results(model->outputs.size());
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (outputs[i] != nullptr) SetValue(*outputs[i], Datum());
-    }
-    RETURN_IF_ERROR(arranged.status());
-    ASSIGN_OR_RETURN(const openatc_run_options complete, CompleteOptions(options));
-    const auto is_cancelled = [&] { return complete.cancel->is_cancelled.load(); };
-    std::optional<CancelScope> scope;
-    if (complete.cancel != nullptr) scope.emplace(is_cancelled);
-    RETURN_IF_ERROR(model->loaded->RunInto(*arranged, results));
-    for (size_t i = 0; i < results.size(); ++i) {
-      if (outputs[i] == nullptr) outputs[i] = new openatc_value;
-      SetValue(*outputs[i], std::move(results[i]));
-    }
+  if (model == nullptr)
+    return AtBoundary([] { return RequirePointers(false, "openatc_model_run"); });
+  Data arranged;
+  const auto take_inputs = [&]() -> Status {
+    RETURN_IF_ERROR(RequirePointers(inputs || num_inputs == 0, "openatc_model_run"));
+    ASSIGN_OR_RETURN(arranged, ArrangeInputs(*model, names, {inputs, num_inputs}));
     return OkStatus();
-  });
-  // Memory may have run out before the values were emptied, or when some were filled again.
-  for (size_t i = 0; error && outputs && i < openatc_model_num_outputs(model); ++i) {
-    if (outputs[i] != nullptr) SetValue(*outputs[i], Datum());
-  }
-  return error;
+  };
+  const auto run = [&](const OutputChoice& choice, MutableArrayRef<Datum> results) {
+    return model->loaded->RunInto(arranged, choice, results);
+  };
+  return RunAtBoundary(*model->loaded, model->outputs.size(), options, take_inputs, run, outputs);
 }
 
 openatc_error* openatc_model_output_shapes(const openatc_model* model, const openatc_tensor* inputs,

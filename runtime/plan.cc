@@ -24,9 +24,21 @@ Type WithoutNames(Type type) {
 
 bool IsOpenTensor(const Type& type) { return type.is_tensor() && !type.shape.is_static(); }
 
+// A dim that is not constant fits any size.
 bool HasDims(const Type& type, const Tensor& tensor) {
   return std::equal(type.shape.begin(), type.shape.end(), tensor.dims().begin(),
-                    tensor.dims().end());
+                    tensor.dims().end(),
+                    [](Dim dim, int64_t size) { return !dim.is_constant() || dim == size; });
+}
+
+Type PlannedInputType(const Schedule& schedule, const Type& declared, const Datum& input) {
+  if (!declared.is_tensor()) return WithoutNames(declared);
+  Type type = Type::Of(input.tensor());
+  for (int axis = 0; axis < type.shape.rank() && !schedule.open_dims.empty(); ++axis) {
+    const Dim dim = declared.shape[axis];
+    if (llvm::is_contained(schedule.open_dims, dim.name())) type.shape.Set(axis, dim);
+  }
+  return type;
 }
 
 SmallVector<Operand, 6> PlannedOperands(const Plan& plan, const ScheduledNode& scheduled) {
@@ -42,7 +54,7 @@ SmallVector<Operand, 6> PlannedOperands(const Plan& plan, const ScheduledNode& s
 // Every shape that the kernel needs is known.
 Status PrepareKernel(Step& step, ArrayRef<Operand> operands, int threads) {
   const OpDef& def = *step.scheduled->def;
-  step.kernel = nullptr;
+  std::unique_ptr<Kernel> kernel = std::move(step.kernel);
   RETURN_IF_ERROR(CheckOutputsSized(def, step.output_types));
   for (const Type& type : step.output_types) {
     if (!type.shape.is_static()) continue;
@@ -51,7 +63,8 @@ Status PrepareKernel(Step& step, ArrayRef<Operand> operands, int threads) {
     if (step.scheduled->device == nullptr) RETURN_IF_ERROR(CheckFitsMemory(bytes));
   }
   if (def.is_view || MakesNothing(def, step.output_types)) return OkStatus();
-  step.kernel = step.scheduled->kernel->make_kernel();
+  if (kernel != nullptr && !kernel->Unprepare()) kernel = nullptr;
+  step.kernel = kernel != nullptr ? std::move(kernel) : step.scheduled->kernel->make_kernel();
   PrepareContext context(*step.scheduled->node, operands, step.output_types, threads);
   RETURN_IF_ERROR(step.kernel->Prepare(context));
   step.scratch_bytes = context.scratch_bytes();
@@ -59,8 +72,10 @@ Status PrepareKernel(Step& step, ArrayRef<Operand> operands, int threads) {
   return OkStatus();
 }
 
-// Types the node's outputs, and either computes them now or adds a step.
-Status PlanNode(Plan& plan, const ScheduledNode& scheduled, size_t& folded_bytes) {
+// Types the node's outputs, and either computes them now or adds a step. The names of open dims
+// tell that a range from `past` to `past+1` has one element, and so keep most steps static.
+Status PlanNode(Plan& plan, const ScheduledNode& scheduled, bool has_open_dims,
+                size_t& folded_bytes) {
   const SmallVector<Operand, 6> operands = PlannedOperands(plan, scheduled);
   InferContext context(*scheduled.node, operands);
   RETURN_IF_ERROR(RunRules(*scheduled.def, context));
@@ -72,15 +87,17 @@ Status PlanNode(Plan& plan, const ScheduledNode& scheduled, size_t& folded_bytes
   for (const Tensor& tensor : folded) folded_bytes += scheduled.def->is_view ? 0 : tensor.bytes();
   for (int i = 0; i < context.num_outputs(); ++i) {
     const int slot = scheduled.first_output + i;
-    plan.types[slot] =
-        folded.empty() ? WithoutNames(std::move(context.output(i))) : Type::Of(folded[i]);
+    Type& type = plan.types[slot] =
+        folded.empty() ? std::move(context.output(i)) : Type::Of(folded[i]);
+    if (!has_open_dims || !scheduled.node->subgraphs.empty()) type = WithoutNames(std::move(type));
     if (!folded.empty()) plan.known[slot] = std::move(folded[i]);
   }
   if (!folded.empty()) return OkStatus();
 
   Step& step = plan.steps.emplace_back(Step{&scheduled});
-  const auto types = plan.types.begin() + scheduled.first_output;
-  step.output_types.assign(types, types + context.num_outputs());
+  for (int i = 0; i < context.num_outputs(); ++i) {
+    step.output_types.push_back(WithoutNames(plan.types[scheduled.first_output + i]));
+  }
   step.is_dynamic =
       llvm::any_of(operands, [](const Operand& in) { return in.type && IsOpenTensor(*in.type); }) ||
       llvm::any_of(context.consulted(), [&](int i) { return operands[i].data == nullptr; });
@@ -98,7 +115,8 @@ void DropUnneeded(Plan& plan, const Schedule& schedule) {
     // The rule of a check has to see real shapes, which may be known only in the run.
     const bool is_open_check = step.is_dynamic && outputs == outputs_end;
     const bool may_drop =
-        (scheduled.def->is_pure && !is_open_check) || IsDeviceCopy(*scheduled.node);
+        (scheduled.def->is_pure && !is_open_check && !scheduled.overwritten_input) ||
+        IsDeviceCopy(*scheduled.node);
     if (may_drop && std::find(outputs, outputs_end, true) == outputs_end) {
       step.scheduled = nullptr;
       continue;
@@ -158,7 +176,7 @@ Result<bool> IsStillPrepared(const Step& step, DeviceStream* stream) {
 Result<InferContext> RunRulesFetching(const Step& step, MutableArrayRef<Operand> operands,
                                       DeviceStream* stream, MutableArrayRef<Tensor> fetched) {
   while (true) {
-    InferContext context(*step.scheduled->node, operands);
+    InferContext context(*step.scheduled->node, operands, /*follows_elements=*/false);
     RETURN_IF_ERROR(RunRules(*step.scheduled->def, context));
     const auto* lacking = llvm::find_if(context.consulted(), [&](int i) {
       return operands[i].data == nullptr && step.scheduled->residence.IsInputOnDevice(i);
@@ -185,6 +203,17 @@ Status AdoptOutputTypes(const Plan& plan, Step& step, ArrayRef<Type> actual) {
   return OkStatus();
 }
 
+// In the memory that `copy` has, if that fits.
+Status Remember(const Tensor& contents, Tensor& copy) {
+  if (copy.dtype() == contents.dtype() && copy.dtype() != DType::kString &&
+      copy.dims() == contents.dims()) {
+    std::copy_n(contents.raw(), contents.bytes(), copy.raw());
+    return OkStatus();
+  }
+  ASSIGN_OR_RETURN(copy, contents.Clone());
+  return OkStatus();
+}
+
 // The types, the values that follow from shapes, and steps that are not yet prepared.
 Result<std::unique_ptr<Plan>> PlanNodes(const Schedule& schedule, ArrayRef<Datum> inputs) {
   auto plan = std::make_unique<Plan>();
@@ -195,18 +224,22 @@ Result<std::unique_ptr<Plan>> PlanNodes(const Schedule& schedule, ArrayRef<Datum
   for (size_t slot = 0; slot < schedule.slots.size(); ++slot) {
     const Value& value = *schedule.slots[slot];
     if (slot < inputs.size()) {
-      plan->types[slot] =
-          value.type.is_tensor() ? Type::Of(inputs[slot].tensor()) : WithoutNames(value.type);
+      plan->types[slot] = PlannedInputType(schedule, value.type, inputs[slot]);
     } else if (value.constant() != nullptr) {
       plan->known[slot] = *value.constant();
       plan->types[slot] = Type::Of(*value.constant());
     }
   }
   size_t folded_bytes = 0;
+  const bool has_open_dims = !schedule.open_dims.empty();
   for (const ScheduledNode& scheduled : schedule.nodes) {
-    if (const Status status = PlanNode(*plan, scheduled, folded_bytes); !status.ok()) {
-      return status.At(scheduled.node->Describe());
-    }
+    const Status status = PlanNode(*plan, scheduled, has_open_dims, folded_bytes);
+    if (!status.ok()) return status.At(scheduled.node->Describe());
+  }
+  if (!has_open_dims) return plan;
+  for (Type& type : plan->types) {
+    type.elements.reset();
+    type = WithoutNames(std::move(type));
   }
   return plan;
 }
@@ -246,7 +279,6 @@ Status PrepareDynamicStep(const Plan& plan, Step& step, int threads, DeviceStrea
   ASSIGN_OR_RETURN(const bool is_prepared, IsStillPrepared(step, stream));
   if (is_prepared) return OkStatus();
   step.is_prepared = false;
-  step.consulted.clear();
   step.input_types.resize(step.inputs.size());
   SmallVector<Operand, 6> lasting = PlannedOperands(plan, *step.scheduled);
   SmallVector<Operand, 6> current = lasting;
@@ -261,12 +293,16 @@ Status PrepareDynamicStep(const Plan& plan, Step& step, int threads, DeviceStrea
   std::vector<Tensor> fetched(stream == nullptr ? 0 : current.size());
   ASSIGN_OR_RETURN(const InferContext context, RunRulesFetching(step, current, stream, fetched));
   RETURN_IF_ERROR(AdoptOutputTypes(plan, step, context.outputs()));
+  size_t num_consulted = 0;
   for (const int i : context.consulted()) {
     if (lasting[i].data != nullptr || current[i].data == nullptr) continue;
     lasting[i].data = current[i].data;
-    ASSIGN_OR_RETURN(Tensor contents, current[i].data->Clone());
-    step.consulted.emplace_back(i, std::move(contents));
+    if (num_consulted == step.consulted.size()) step.consulted.emplace_back();
+    auto& [index, contents] = step.consulted[num_consulted++];
+    index = i;
+    RETURN_IF_ERROR(Remember(*current[i].data, contents));
   }
+  step.consulted.resize(num_consulted);
   RETURN_IF_ERROR(PrepareKernel(step, lasting, threads));
   step.is_prepared = true;
   return OkStatus();

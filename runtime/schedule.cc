@@ -21,6 +21,15 @@ Result<const KernelDef*> KernelOf(Node& node) {
 // One copy of each constant on each device.
 class Uploads {
  public:
+  void Share(const ScheduledNode& scheduled) {
+    for (int i = 0; i < std::ssize(scheduled.uploaded); ++i) {
+      if (!scheduled.uploaded[i].is_tensor()) continue;
+      const Tensor& constant = *scheduled.node->input(i)->constant();
+      copies_[{scheduled.device, constant.raw(), constant.bytes()}] =
+          std::const_pointer_cast<void>(scheduled.uploaded[i].tensor().owner());
+    }
+  }
+
   Result<Tensor> Of(const Tensor& constant, Device* device) {
     std::shared_ptr<void>& memory = copies_[{device, constant.raw(), constant.bytes()}];
     if (memory == nullptr) {
@@ -115,10 +124,13 @@ Result<Schedule> MakeSchedule(Graph& graph, Uploads& uploads, std::vector<Graph*
 
 }  // namespace
 
-Result<std::vector<Schedule>> MakeSchedules(Graph& graph) {
+Result<std::vector<Schedule>> MakeSchedules(Graph& graph, ArrayRef<Schedule> earlier) {
   std::vector<Graph*> graphs = {&graph};
   std::vector<Schedule> schedules;
   Uploads uploads;
+  for (const Schedule& schedule : earlier) {
+    for (const ScheduledNode& scheduled : schedule.nodes) uploads.Share(scheduled);
+  }
   while (schedules.size() < graphs.size()) {
     ASSIGN_OR_RETURN(Schedule schedule, MakeSchedule(*graphs[schedules.size()], uploads, graphs));
     schedules.push_back(std::move(schedule));

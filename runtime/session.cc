@@ -36,9 +36,10 @@ Result<std::unique_ptr<Session>> Session::Open(ArrayRef<Schedule> schedules, Thr
   return session;
 }
 
-Status Session::Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunObserver* observer) {
+Status Session::Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results,
+                    const RunSettings& settings) {
   RETURN_IF_ERROR(streams_.CheckProcess());
-  observer_ = observer;
+  settings_ = settings;
   // Without their owners, inputs are copied if they become results.
   borrowed_inputs_.clear();
   for (const Datum& input : inputs) {
@@ -46,7 +47,7 @@ Status Session::Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunO
     borrowed_inputs_.push_back(
         input.is_tensor() ? Tensor::View(tensor.dtype(), tensor.dims(), tensor.raw()) : input);
   }
-  const Status status = runners_.at(main_).Run(borrowed_inputs_, results, observer);
+  const Status status = runners_.at(main_).Run(borrowed_inputs_, results, settings);
   borrowed_inputs_.clear();
   buffers_.EndRun();
   const Status finished = streams_.Finish();
@@ -62,7 +63,7 @@ Result<Tensor> Session::Allocate(DType dtype, DimsRef dims) {
 
 Result<std::vector<Datum>> Session::RunSubgraph(const Graph& graph, ArrayRef<Datum> inputs) {
   std::vector<Datum> results(graph.outputs().size());
-  RETURN_IF_ERROR(runners_.at(&graph).Run(inputs, results, observer_));
+  RETURN_IF_ERROR(runners_.at(&graph).Run(inputs, results, settings_));
   return results;
 }
 

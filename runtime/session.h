@@ -15,14 +15,14 @@ class Session final : private KernelHost {
   // The first schedule is that of the main graph.
   static Result<std::unique_ptr<Session>> Open(ArrayRef<Schedule> schedules, ThreadPool& pool);
 
-  Status Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, RunObserver* observer);
+  Status Run(ArrayRef<Datum> inputs, MutableArrayRef<Datum> results, const RunSettings& settings);
 
  private:
   Result<Tensor> Allocate(DType dtype, DimsRef dims) override;
   Result<std::vector<Datum>> RunSubgraph(const Graph& graph, ArrayRef<Datum> inputs) override;
 
   const Graph* main_ = nullptr;
-  RunObserver* observer_ = nullptr;
+  RunSettings settings_;
   BufferPool buffers_;
   DeviceStreams streams_;  // outlives the nodes' states
   std::unordered_map<const Graph*, GraphRunner> runners_;

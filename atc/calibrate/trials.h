@@ -9,7 +9,7 @@
 #include "atc/calibrate/calibration_data.h"
 #include "atc/calibrate/reduce.h"
 #include "atc/calibrate/similarity.h"
-#include "passes/copy_graph.h"
+#include "graph/ir/copy_graph.h"
 #include "passes/quantize/insert_qdq.h"
 #include "runtime/loaded_model.h"
 

@@ -15,6 +15,7 @@
 #include <memory>
 #include <stdexcept>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "openatc/model_c.h"
@@ -145,7 +146,7 @@ class Value {
   }
 
  private:
-  friend class Model;
+  friend class RunOptions;
   explicit Value(openatc_value* handle) : handle_(handle, openatc_value_free) {}
 
   static Value OfTensor(const openatc_tensor& view, bool copy) {
@@ -185,8 +186,83 @@ class CancelToken {
   void Cancel() const { openatc_cancel_token_cancel(handle_.get()); }
 
  private:
-  friend class Model;
+  friend class RunOptions;
   std::shared_ptr<openatc_cancel_token> handle_;
+};
+
+// What to compute, and what may stop it: model.Run(inputs, RunOptions().Outputs({"logits"})).
+class RunOptions {
+ public:
+  // Only these, in this order.
+  RunOptions& Outputs(const std::vector<std::string>& names) {
+    output_names_ = names;
+    chooses_outputs_ = true;
+    return *this;
+  }
+  // Logits [batch,position,...] for the last position alone.
+  RunOptions& LastPosition(bool last_position = true) {
+    last_position_ = last_position;
+    return *this;
+  }
+  RunOptions& Cancel(const CancelToken& token) {
+    cancel_ = token.handle_;
+    return *this;
+  }
+
+ private:
+  friend class Model;
+  friend class Stream;
+
+  // Frees the outputs that have no owner yet, whatever is thrown.
+  struct LooseOutputs {
+    ~LooseOutputs() {
+      for (openatc_value* handle : handles) openatc_value_free(handle);
+    }
+    std::vector<openatc_value*> handles;
+  };
+
+  // `run` is openatc_model_run_with or openatc_stream_run.
+  template <typename Run, typename Handle>
+  std::vector<Value> Call(Run run, Handle handle, size_t num_outputs,
+                          const std::vector<Value>& inputs,
+                          const char* const* names = nullptr) const {
+    std::vector<const char*> chosen(output_names_.size() + 1);
+    for (size_t i = 0; i < output_names_.size(); ++i) chosen[i] = output_names_[i].c_str();
+    openatc_run_options options = {};
+    options.struct_size = sizeof(options);
+    options.cancel = cancel_.get();
+    options.output_names = chooses_outputs_ ? chosen.data() : nullptr;
+    options.num_output_names = output_names_.size();
+    options.last_position = last_position_ ? 1 : 0;
+    LooseOutputs outputs;
+    outputs.handles.resize(chooses_outputs_ ? output_names_.size() : num_outputs);
+    ModelError::ThrowIf(run(handle, names, Value::Handles(inputs).data(), inputs.size(), &options,
+                            outputs.handles.data()));
+    std::vector<Value> results;
+    for (openatc_value*& loose : outputs.handles) {
+      openatc_value* const result = loose;
+      loose = nullptr;
+      results.push_back(Value(result));
+    }
+    return results;
+  }
+
+  template <typename Run, typename Handle>
+  std::vector<Value> Call(Run run, Handle handle, size_t num_outputs,
+                          const std::map<std::string, Value>& inputs) const {
+    std::vector<const char*> names;
+    std::vector<Value> values;
+    for (const auto& input : inputs) {
+      names.push_back(input.first.c_str());
+      values.push_back(input.second);
+    }
+    return Call(run, handle, num_outputs, values, names.data());
+  }
+
+  std::vector<std::string> output_names_;
+  bool chooses_outputs_ = false;
+  bool last_position_ = false;
+  std::shared_ptr<openatc_cancel_token> cancel_;
 };
 
 // Immutable: any number of threads may run it at once, and copies share it.
@@ -213,18 +289,22 @@ class Model {
   std::vector<openatc_port> outputs() const { return Ports(openatc_model_output); }
 
   // Inputs and outputs are in the model's order.
-  std::vector<Value> Run(const std::vector<Value>& inputs) const {
-    return Call(nullptr, inputs, nullptr);
+  std::vector<Value> Run(const std::vector<Value>& inputs,
+                         const RunOptions& options = RunOptions()) const {
+    return options.Call(openatc_model_run_with, handle(), openatc_model_num_outputs(handle()),
+                        inputs);
   }
   std::vector<Value> Run(const std::vector<Value>& inputs, const CancelToken& cancel) const {
-    return Call(nullptr, inputs, cancel.handle_.get());
+    return Run(inputs, RunOptions().Cancel(cancel));
   }
-  std::vector<Value> RunNamed(const std::map<std::string, Value>& inputs) const {
-    return CallNamed(inputs, nullptr);
+  std::vector<Value> RunNamed(const std::map<std::string, Value>& inputs,
+                              const RunOptions& options = RunOptions()) const {
+    return options.Call(openatc_model_run_with, handle(), openatc_model_num_outputs(handle()),
+                        inputs);
   }
   std::vector<Value> RunNamed(const std::map<std::string, Value>& inputs,
                               const CancelToken& cancel) const {
-    return CallNamed(inputs, cancel.handle_.get());
+    return RunNamed(inputs, RunOptions().Cancel(cancel));
   }
 
  private:
@@ -236,44 +316,58 @@ class Model {
     return ports;
   }
 
-  // Frees the outputs that have no owner yet, whatever is thrown.
-  struct LooseOutputs {
-    ~LooseOutputs() {
-      for (openatc_value* handle : handles) openatc_value_free(handle);
-    }
-    std::vector<openatc_value*> handles;
-  };
-
-  std::vector<Value> Call(const char* const* names, const std::vector<Value>& inputs,
-                          const openatc_cancel_token* cancel) const {
-    openatc_run_options options = {};
-    options.struct_size = sizeof(options);
-    options.cancel = cancel;
-    LooseOutputs outputs;
-    outputs.handles.resize(openatc_model_num_outputs(handle_.get()));
-    ModelError::ThrowIf(openatc_model_run_with(handle_.get(), names, Value::Handles(inputs).data(),
-                                               inputs.size(), &options, outputs.handles.data()));
-    std::vector<Value> results;
-    for (openatc_value*& loose : outputs.handles) {
-      openatc_value* const handle = loose;
-      loose = nullptr;
-      results.push_back(Value(handle));
-    }
-    return results;
-  }
-
-  std::vector<Value> CallNamed(const std::map<std::string, Value>& inputs,
-                               const openatc_cancel_token* cancel) const {
-    std::vector<const char*> names;
-    std::vector<Value> values;
-    for (const auto& input : inputs) {
-      names.push_back(input.first.c_str());
-      values.push_back(input.second);
-    }
-    return Call(names.data(), values, cancel);
-  }
-
   std::shared_ptr<openatc_model> handle_;
+};
+
+// State that stays between runs of a model, such as a decoder's caches. See model_c.h.
+class Stream {
+ public:
+  // `state` maps inputs to the outputs that feed them. By default, each "present" output goes to
+  // the "past" input of the same name.
+  explicit Stream(const Model& model, const std::map<std::string, std::string>& state = {}) {
+    std::vector<openatc_state> pairs;
+    for (const auto& pair : state) pairs.push_back({pair.first.c_str(), pair.second.c_str()});
+    ModelError::ThrowIf(
+        openatc_stream_create(model.handle(), pairs.data(), pairs.size(), &handle_));
+  }
+  // A copy goes its own way.
+  Stream(const Stream& other) { ModelError::ThrowIf(openatc_stream_copy(other.handle_, &handle_)); }
+  Stream(Stream&& other) noexcept { std::swap(handle_, other.handle_); }
+  Stream& operator=(Stream other) noexcept {
+    std::swap(handle_, other.handle_);
+    return *this;
+  }
+  ~Stream() { openatc_stream_free(handle_); }
+
+  // For the functions of model_c.h.
+  openatc_stream* handle() { return handle_; }
+
+  // The model's ports that are not state.
+  std::vector<openatc_port> inputs() const { return Ports(openatc_stream_input); }
+  std::vector<openatc_port> outputs() const { return Ports(openatc_stream_output); }
+
+  std::vector<Value> Run(const std::vector<Value>& inputs,
+                         const RunOptions& options = RunOptions()) {
+    return options.Call(openatc_stream_run, handle_, openatc_stream_num_outputs(handle_), inputs);
+  }
+  std::vector<Value> RunNamed(const std::map<std::string, Value>& inputs,
+                              const RunOptions& options = RunOptions()) {
+    return options.Call(openatc_stream_run, handle_, openatc_stream_num_outputs(handle_), inputs);
+  }
+
+  int64_t length() const { return openatc_stream_length(handle_); }
+  void Reset() { ModelError::ThrowIf(openatc_stream_reset(handle_)); }
+  void Truncate(int64_t length) { ModelError::ThrowIf(openatc_stream_truncate(handle_, length)); }
+  void Reserve(int64_t length) { ModelError::ThrowIf(openatc_stream_reserve(handle_, length)); }
+
+ private:
+  std::vector<openatc_port> Ports(const openatc_port* (*at)(const openatc_stream*, size_t)) const {
+    std::vector<openatc_port> ports;
+    while (const openatc_port* port = at(handle_, ports.size())) ports.push_back(*port);
+    return ports;
+  }
+
+  openatc_stream* handle_ = nullptr;
 };
 
 }  // namespace model_v1

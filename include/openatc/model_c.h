@@ -171,6 +171,12 @@ void openatc_cancel_token_free(openatc_cancel_token* token);
 typedef struct openatc_run_options {
   size_t struct_size;
   const openatc_cancel_token* cancel;
+  /* Unless it is NULL, only these outputs are computed, and `outputs` has them in this order. */
+  const char* const* output_names;
+  size_t num_output_names;
+  /* For a decoder: logits [batch,position,...] are computed for the last position alone. */
+  int last_position;
+  int reserved; /* 0 */
 } openatc_run_options;
 
 /* openatc_model_run_into with `options`, which may be NULL. */
@@ -183,6 +189,47 @@ openatc_error* openatc_model_run_with(const openatc_model* model, const char* co
  * that depends on data, or is of kind OPENATC_NONE if even the rank does. The caller frees each. */
 openatc_error* openatc_model_output_shapes(const openatc_model* model, const openatc_tensor* inputs,
                                            size_t num_inputs, openatc_value** shapes);
+
+/* Streams: state that stays between runs, such as a decoder's caches. Any number of streams may
+ * share a model, and each keeps it loaded. One call at a time may change a stream; another fails.
+ * A call that fails or is cancelled leaves the stream as it was. */
+
+typedef struct openatc_stream openatc_stream;
+
+/* After each run, the output is the input's next value. */
+typedef struct openatc_state {
+  const char* input;
+  const char* output;
+} openatc_state;
+
+/* With a `count` of 0, each "present" output goes to the "past" input of the same name. */
+openatc_error* openatc_stream_create(const openatc_model* model, const openatc_state* state,
+                                     size_t count, openatc_stream** stream);
+/* The two then go their own ways. */
+openatc_error* openatc_stream_copy(const openatc_stream* stream, openatc_stream** copy);
+void openatc_stream_free(openatc_stream* stream);
+
+/* The model's ports that are not state. They are valid as long as the stream. */
+size_t openatc_stream_num_inputs(const openatc_stream* stream);
+size_t openatc_stream_num_outputs(const openatc_stream* stream);
+const openatc_port* openatc_stream_input(const openatc_stream* stream, size_t index);
+const openatc_port* openatc_stream_output(const openatc_stream* stream, size_t index);
+
+/* As openatc_model_run_with, on the stream's ports. State starts as zeros, or empty if it grows.
+ * An input that `names` gives for a state replaces it, and a state in `output_names` is a copy.
+ * While the caches have room, a step like the last allocates nothing. */
+openatc_error* openatc_stream_run(openatc_stream* stream, const char* const* names,
+                                  const openatc_value* const* inputs, size_t num_inputs,
+                                  const openatc_run_options* options, openatc_value** outputs);
+
+/* The positions so far, padding included. If no state grows, the number of runs. */
+int64_t openatc_stream_length(const openatc_stream* stream);
+openatc_error* openatc_stream_reset(openatc_stream* stream);
+/* Forgets the positions from `length` on. It fails if a state has merged or dropped earlier ones.
+ */
+openatc_error* openatc_stream_truncate(openatc_stream* stream, int64_t length);
+/* Gives the caches room for `length` positions. Otherwise they grow as needed. */
+openatc_error* openatc_stream_reserve(openatc_stream* stream, int64_t length);
 
 #ifdef __cplusplus
 }

@@ -102,6 +102,8 @@ class CastKernel final : public Kernel {
     return OkStatus();
   }
 
+  bool Unprepare() override { return true; }
+
   Status Run(RunContext& c) override {
     const Tensor& x = c.input(0);
     Tensor& y = c.output(0);

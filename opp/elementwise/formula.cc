@@ -27,6 +27,8 @@ class FormulaKernel final : public Kernel {
     return OkStatus();
   }
 
+  bool Unprepare() override { return true; }
+
   Status Run(RunContext& c) override {
     SmallVector<const void*, 3> data;
     for (int i = 0; i < c.num_inputs(); ++i) data.push_back(c.input(i).raw());

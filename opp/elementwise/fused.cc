@@ -11,28 +11,18 @@ Status Malformed(std::string_view what) {
   return Invalid("the fused steps have {}", what).Fix("compile the model again");
 }
 
-Status InferFused(InferContext& c) {
-  RETURN_IF_ERROR(ReadFusedSteps(c.attrs(), c.num_inputs()).status());
-  return BroadcastShape(c);
-}
-
 class FusedKernel final : public Kernel {
  public:
   Status Prepare(PrepareContext& c) override {
-    ASSIGN_OR_RETURN(const auto steps, ReadFusedSteps(c.attrs(), c.num_inputs()));
-    for (const FusedStep& step : steps) {
-      const Formula formula = *FindFloatFormula(step.op, static_cast<int>(step.operands.size()));
-      steps_.push_back(
-          {formula.select(DType::kF32, step.coefficients), step.coefficients, step.operands});
-      cost_ += steps_.back().code.cost;
-    }
-    AssignBuffers();
+    if (steps_.empty()) RETURN_IF_ERROR(ChooseSteps(c));
     SmallVector<BroadcastLoop::Operand, kMaxBroadcastOperands> operands;
     for (int i = 0; i < c.num_inputs(); ++i) operands.push_back({c.dims(i), sizeof(float)});
     loop_ =
         BroadcastLoop(c.output_dims(0), operands, BroadcastLoop::Repeats::kFlagged, span_floats_);
     return OkStatus();
   }
+
+  bool Unprepare() override { return true; }
 
   Status Run(RunContext& c) override {
     SmallVector<const void*, kMaxBroadcastOperands> data;
@@ -54,6 +44,18 @@ class FusedKernel final : public Kernel {
     SmallVector<int64_t, 2> operands;
     int buffer = 0;  // for the result
   };
+
+  Status ChooseSteps(const PrepareContext& c) {
+    ASSIGN_OR_RETURN(const auto steps, ReadFusedSteps(c.attrs(), c.num_inputs()));
+    for (const FusedStep& step : steps) {
+      const Formula formula = *FindFloatFormula(step.op, static_cast<int>(step.operands.size()));
+      steps_.push_back(
+          {formula.select(DType::kF32, step.coefficients), step.coefficients, step.operands});
+      cost_ += steps_.back().code.cost;
+    }
+    AssignBuffers();
+    return OkStatus();
+  }
 
   // A result takes the first buffer whose contents no later step reads.
   void AssignBuffers() {
@@ -105,7 +107,7 @@ REG_OP(FusedElementwise)
     .REQUIRED_ATTR(ops, ListString)
     .REQUIRED_ATTR(operands, ListInt)
     .REQUIRED_ATTR(coefficients, ListFloat)
-    .Infer(InferFused)
+    .Infer(BroadcastShape)
     .Elementwise()
     .InPlace({0, 1, 2, 3, 4, 5, 6, 7})
     .Kernel<FusedKernel>();

@@ -1,5 +1,7 @@
 #include "opp/fused_attention/fused_attention.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 
 #include "kernels/attention/attention.h"
@@ -112,8 +114,7 @@ Status InferAttention(InferContext& c) {
       return Invalid("{} {} is out of range", window, size);
     }
   }
-  if (c.attrs().Bool("masks_by_zone") &&
-      (c.has_input(kLengths) || (c.has_input(kStarts) && c.shape(kStarts).rank() != 0))) {
+  if (c.attrs().Bool("masks_by_zone") && c.has_input(kStarts) && c.shape(kStarts).rank() != 0) {
     return Invalid("masks by zones need sequences that are all alike");
   }
   result.Set(kFeatureAxis, (*LogicalShape(c, kValue))[kFeatureAxis]);
@@ -229,7 +230,14 @@ class AttentionKernel final : public Kernel {
     args_.starts.data = c.input<int64_t>(kStarts);
     args_.sinks.data = c.input<float>(kSinks);
     args_.y.data = c.output<float>(0);
-    attend_(args_, c.scratch<float>(), &c.pool());
+    AttentionArgs args = args_;
+    if (attend_ == ZonedAttention && c.has_input(kLengths)) {
+      const ArrayRef<int64_t> lengths = c.input(kLengths).values<int64_t>();
+      if (!llvm::is_splat(lengths)) return Invalid("masks by zones need sequences of one length");
+      args.keys = lengths.front();
+      args.lengths.data = nullptr;
+    }
+    attend_(args, c.scratch<float>(), &c.pool());
     return OkStatus();
   }
 

@@ -9,6 +9,8 @@ namespace {
 // Resolves all indices into scratch memory, and copies only if none is out of range.
 class GatheringKernel : public Kernel {
  public:
+  bool Unprepare() override { return true; }
+
   Status Run(RunContext& c) final {
     auto* positions = c.scratch<int64_t>();
     RETURN_IF_ERROR(resolve_(c.input(1), c.input(0).dims(), axis_, positions));

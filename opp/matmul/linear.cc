@@ -95,6 +95,12 @@ StridedMatrix WeightMatrix(const Tensor& weights, const Attributes& attrs) {
 }
 
 void LinearEpilogue(OpDeclaration& op) {
+  op.RowInputs([](const Node& node) -> SmallVector<int, 2> {
+    const Value* residual = node.input(kLinearResidual);
+    if (residual == nullptr) return {kLinearInput};
+    if (residual->shape() != node.output()->shape()) return {};
+    return {kLinearInput, kLinearResidual};
+  });
   op.OPTIONAL_INPUT(bias, "f32")
       .OPTIONAL_INPUT(residual, "f32")
       .OUTPUT(y, "f32")

@@ -64,6 +64,10 @@ class MatMulKernel final : public Kernel {
 template <bool kTransposeB>
 void MatrixProduct(OpDeclaration& op) {
   op.INPUT(A, "T").INPUT(B, "T").OUTPUT(Y, "T").DATATYPE(T, kProductTypes).ViaFloat();
+  op.RowInputs([](const Node& node) -> SmallVector<int, 2> {
+    if (node.input(0)->shape().rank() < 2 || node.input(1)->shape().rank() < 2) return {};
+    return {0};
+  });
   op.Infer(InferMatMul<kTransposeB>).template Kernel<MatMulKernel<kTransposeB>>();
 }
 

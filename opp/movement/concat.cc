@@ -1,5 +1,6 @@
 // Joining tensors along an axis, and taking them apart.
 #include "opp/movement/copy_kernel.h"
+#include "opp/shape/row_inputs.h"
 #include "opp/shape/rules.h"
 #include "register/definition/reg_op.h"
 
@@ -9,7 +10,7 @@ namespace {
 void JoinElements(InferContext& c, int axis) {
   const Shape& y = c.output(0).shape;
   if (!TracksElements(c.dtype(0), y)) return;
-  std::vector<Dim> joined(y.NumElements().value(), Dim::Unknown());
+  SmallVector<Dim, kMaxTrackedElements> joined(y.NumElements().value(), Dim::Unknown());
   Window window = Window::Dense(y.ToDims());
   for (int i = 0; i < c.num_inputs(); ++i) {
     if (const auto elements = c.elements(i)) {
@@ -146,6 +147,7 @@ REG_OP(Split)
     .OPTIONAL_ATTR(num_outputs, Int)
     .DATATYPE(T, kAllTypes)
     .Infer(InferSplit)
+    .RowInputs(RowsIfAlongLastAxis)
     .MovesData()
     .Kernel<SplitKernel>();
 

@@ -9,10 +9,14 @@
 
 namespace openatc {
 
-// A subclass lists the copies in Prepare. They run in that order.
+// A subclass lists the copies in Prepare. They run in that order. Prepare may come again.
 class CopyKernel : public Kernel {
  public:
   Status Run(RunContext& c) final;
+  bool Unprepare() final {
+    steps_.clear();
+    return true;
+  }
 
  protected:
   // Sources other than an input's number.

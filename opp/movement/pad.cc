@@ -23,6 +23,7 @@ class PaddingKernel : public CopyKernel {
     const Dims y = c.output_dims(0);
     Window from = Window::Dense(x);
     filled_ = Window::Dense(y);
+    dims_.clear();
     Dims starts;
     for (size_t i = 0; i < x.size(); ++i) {
       const int64_t dropped = -std::clamp<int64_t>(before[i], -x[i], 0);

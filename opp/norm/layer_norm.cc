@@ -4,6 +4,7 @@
 #include "kernels/vector/transpose.h"
 #include "opp/broadcast_to.h"
 #include "opp/norm/lines.h"
+#include "opp/shape/row_inputs.h"
 #include "register/definition/reg_op.h"
 
 namespace openatc {
@@ -118,6 +119,11 @@ void OverTrailingAxes(OpDeclaration& op) {
   op.INPUT(X, "T").OPTIONAL_INPUT(Scale, "T").OUTPUT(Y, "T").DATATYPE(T, kFloatTypes);
   op.ATTR(axis, Int, -1).ATTR(epsilon, Float, 1e-5).ATTR(stash_type, Int, 1);
   op.ViaFloat().InPlace({kX}).Infer(InferLayerNorm);
+  // The scale and the bias broadcast, so they may have rows too.
+  op.RowInputs([](const Node& node) -> SmallVector<int, 2> {
+    if (!IsAlongLastAxis(node)) return {};
+    return {kX, kScale, kBias, kResidual};
+  });
 }
 
 REG_OP(LayerNormalization)

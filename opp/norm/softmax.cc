@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "opp/norm/lines.h"
+#include "opp/shape/row_inputs.h"
 #include "register/definition/reg_op.h"
 
 namespace openatc {
@@ -66,7 +67,7 @@ class SoftmaxKernel final : public Kernel {
 
 void AlongOneAxis(OpDeclaration& op) {
   op.INPUT(input, "T").OUTPUT(output, "T").ATTR(axis, Int, -1).DATATYPE(T, kFloatTypes);
-  op.ViaFloat().InPlace({0}).Infer(InferSoftmax);
+  op.ViaFloat().InPlace({0}).Infer(InferSoftmax).RowInputs(RowsIfAlongLastAxis);
 }
 
 REG_OP(Softmax)

@@ -138,6 +138,8 @@ class ReduceKernelBase : public Kernel {
     return OkStatus();
   }
 
+  bool Unprepare() override { return true; }
+
  protected:
   bool is_one_pass() const { return passes_.size() == 1; }
 

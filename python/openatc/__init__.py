@@ -24,6 +24,7 @@ from openatc._errors import (
 )
 from openatc._model import Model
 from openatc._python_ops import load_operators, loaded_operator_files, operator
+from openatc._stream import Stream
 from openatc._values import Port
 
 __version__ = _core.version
@@ -40,6 +41,7 @@ __all__ = [
     "OutOfMemoryError",
     "PluginError",
     "Port",
+    "Stream",
     "UnsupportedError",
     "compile",
     "load_operators",

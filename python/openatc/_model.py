@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from openatc import _core, _values
 from openatc._errors import raise_invalid
+from openatc._runner import Runner
+from openatc._stream import Stream
 from openatc._values import DTYPES, KINDS, Port
 
 
@@ -70,6 +72,7 @@ class Model:
         self.inputs = _ports(self._core.inputs())
         self.outputs = _ports(self._core.outputs())
         self.threads = self._core.threads()
+        self._runner = Runner(self._core, None, self.inputs, range(len(self.inputs)))
 
     def __getstate__(self) -> tuple[NDArray[np.uint8], dict[str, Any]]:
         # As an array, the file can travel out of band, and through shared memory.
@@ -83,6 +86,8 @@ class Model:
         self,
         inputs: Mapping[str, Any] | Sequence[Any] = (),
         *,
+        outputs: Sequence[str] | None = None,
+        last_position: bool = False,
         cancel: _core.CancelToken | None = None,
     ) -> list[Any]:
         """Takes inputs by name or in order, and returns the outputs in order.
@@ -90,34 +95,24 @@ class Model:
         A tensor is a NumPy or DLPack array, a sequence a list, a map a dict, and an empty optional
         None. Contiguous arrays are not copied. Other threads run meanwhile.
 
+        `outputs` names the only ones to compute. With `last_position`, a decoder computes only
+        `logits[:, -1:]`.
+
         Once `cancel` is cancelled, the run raises CancelledError before its next node.
         """
-        outputs = self._core.run_arrays(inputs, cancel)
-        if outputs is None:
-            packed: list[Any] = [None] * len(self.inputs)
-            for index, value in self._by_index(inputs):
-                packed[index] = _values.pack(value, self.inputs[index])
-            outputs = self._core.run(packed, cancel)
-        return list(map(_values.unpack, outputs))
+        return self._runner.run(inputs, outputs, last_position, cancel)
 
-    def _by_index(self, inputs: Mapping[str, Any] | Sequence[Any]) -> Iterable[tuple[int, Any]]:
-        if isinstance(inputs, Mapping):
-            index_of = self._core.input_index
-            return [(index_of(_values.encode(str(name))), value) for name, value in inputs.items()]
-        if not isinstance(inputs, list | tuple):
+    def stream(self, state: Mapping[str, str] | None = None) -> Stream:
+        """State that stays between runs. `state` maps inputs to the outputs that feed them.
+
+        By default, each "present" output goes to the "past" input of the same name.
+        """
+        if not isinstance(state, Mapping | None):
             raise_invalid(
-                "inputs",
-                f"run takes a dict or a list, not a {type(inputs).__name__}",
-                "for a single input, call run([x])",
+                "state", f"it is a {type(state).__name__}", 'give a dict, such as {"h": "hn"}'
             )
-        if len(inputs) > len(self.inputs):
-            names = ", ".join(f'"{port.name}"' for port in self.inputs)
-            raise_invalid(
-                "inputs",
-                f"{len(inputs)} were given, and the model has {len(self.inputs)}",
-                f"give {names or 'none'}",
-            )
-        return enumerate(inputs)
+        pairs = [(_values.encode(str(i)), _values.encode(str(o))) for i, o in (state or {}).items()]
+        return Stream(self._core, self._core.stream(pairs), self.inputs, self.outputs)
 
     def __repr__(self) -> str:
         return f"Model(inputs={self.inputs}, outputs={self.outputs})"

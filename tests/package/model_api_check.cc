@@ -85,11 +85,37 @@ void CheckContainers(const char* path) {
   EXPECT(FailsWith("item 0", [] { Value::Sequence({Value()}); }));
 }
 
+// With y as the next a, the model counts down.
+void CheckStream(const char* path) {
+  const Value b = Value::Copy(Floats{1, 2, 3}, {3});
+  const openatc::RunOptions wants_y = openatc::RunOptions().Outputs({"y"});
+  openatc::Stream stream(Model::Load(path), {{"a", "y"}});
+  EXPECT(stream.inputs().size() == 1 && stream.outputs().empty());
+  EXPECT(stream.RunNamed({{"a", Value::Copy(Floats{10, 10, 10}, {1, 3})}, {"b", b}}).empty());
+  openatc::Stream copy = stream;
+  EXPECT(stream.Run({b}, wants_y).at(0).ToVector<float>() == Floats{8, 6, 4});
+  EXPECT(stream.length() == 2 && copy.length() == 1);
+
+  const openatc::CancelToken token;
+  token.Cancel();
+  EXPECT(FailsWith("CANCELLED", [&] { copy.Run({b}, openatc::RunOptions().Cancel(token)); }));
+  EXPECT(FailsWith("takes 1 inputs", [&] { copy.Run({b, b}); }));
+  EXPECT(copy.RunNamed({{"b", b}}, wants_y).at(0).ToVector<float>() == Floats{8, 6, 4});
+  EXPECT(FailsWith("cut back", [&] { stream.Truncate(1); }));
+  EXPECT(FailsWith("not a length", [&] { stream.Reserve(-1); }));
+  stream.Reset();
+  EXPECT(stream.length() == 0);
+  EXPECT(FailsWith("no \"past\" input", [&] { openatc::Stream{Model::Load(path)}; }));
+  EXPECT(FailsWith("output \"z\"",
+                   [&] { Model::Load(path).Run({b, b}, openatc::RunOptions().Outputs({"z"})); }));
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   EXPECT(argc == 3);
   CheckLoading(argv[1]);
+  CheckStream(argv[1]);
   CheckContainers(argv[2]);
   std::puts("ok");
 }

@@ -1,4 +1,4 @@
-#include "passes/copy_graph.h"
+#include "graph/ir/copy_graph.h"
 
 #include <vector>
 
@@ -29,13 +29,17 @@ Node* CopyNode(const Node& node, ArrayRef<Value*> inputs, Graph& graph, ValueMap
   return copy;
 }
 
+void CopyConstants(const Graph& graph, Graph& copy, ValueMap& copies) {
+  for (const Value* value : graph.constants()) {
+    if (!value->IsUnused()) Pair(value, copy.AddConstant(*value->constant()), copies);
+  }
+}
+
 std::unique_ptr<Graph> CopyGraph(const Graph& graph, ValueMap& copies) {
   auto copy = std::make_unique<Graph>();
   copy->name = graph.name;
   for (const Value* input : graph.inputs()) Pair(input, copy->AddInput("", Type()), copies);
-  for (const Value* value : graph.constants()) {
-    if (!value->IsUnused()) Pair(value, copy->AddConstant(*value->constant()), copies);
-  }
+  CopyConstants(graph, *copy, copies);
   for (const Node& node : graph.nodes()) {
     std::vector<Value*> inputs;
     for (const Value* input : node.inputs()) inputs.push_back(copies.lookup(input));
