@@ -46,6 +46,12 @@ bool LabelChannelsLast(const Value* input, Program& program) {
   return std::exchange(format, ge::FORMAT_NHWC) == ge::FORMAT_NHWC;
 }
 
+void RecordImageInput(const Value* input, ImageInput image, Program& program) {
+  const ArrayRef<Value*> inputs = program.graph->inputs();
+  image.input = llvm::find(inputs, input) - inputs.begin();
+  program.image_inputs.push_back(image);
+}
+
 Status AdaptInput(Graph& graph, Value* input, const Type& type, std::string_view origin,
                   FunctionRef<Value*(Builder&)> convert) {
   // Holds the present readers apart from those that `convert` adds.

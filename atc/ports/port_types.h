@@ -18,6 +18,9 @@ Result<Value*> FindInput(const Graph& graph, std::string_view name);
 // Labels an input as NHWC, and returns whether it was so already.
 bool LabelChannelsLast(const Value* input, Program& program);
 
+// `image.input` is filled in.
+void RecordImageInput(const Value* input, ImageInput image, Program& program);
+
 // Gives `input` another type. Its readers get what `convert` makes of it.
 Status AdaptInput(Graph& graph, Value* input, const Type& type, std::string_view origin,
                   FunctionRef<Value*(Builder&)> convert);

@@ -5,7 +5,8 @@
 #include <string_view>
 #include <utility>
 
-#include "acl/acl_mdl.h"
+#include "acl/acl_mdl_aipp.h"
+#include "compat/acl/aipp/settings.h"
 #include "compat/acl/call.h"
 #include "compat/acl/data_types.h"
 #include "compat/acl/handles.h"
@@ -133,6 +134,7 @@ std::shared_ptr<Model> Model::FromMemory(const void* data, size_t size) {
 Model::Model(openatc_model* model) : model_(model, openatc_model_free) {
   for (size_t i = 0; const openatc_port* port = openatc_model_input(model, i); ++i) {
     signature_->inputs.push_back(DescribePort(*port, openatc_model_input_format(model, i)));
+    signature_->inputs[i].is_nv12 = openatc_model_input_pixels(model, i) == OPENATC_PIXELS_NV12;
   }
   for (size_t i = 0; const openatc_port* port = openatc_model_output(model, i); ++i) {
     signature_->outputs.push_back(DescribePort(*port, openatc_model_output_format(model, i)));
@@ -141,6 +143,33 @@ Model::Model(openatc_model* model) : model_(model, openatc_model_free) {
     DescribeGears(*gears);
   } else {
     DescribeRanges();
+  }
+  DescribeDynamicAipp();
+}
+
+void Model::DescribeDynamicAipp() {
+  Signature& signature = *signature_;
+  std::vector<size_t> images;
+  for (size_t i = 0; i < signature.num_real_inputs(); ++i) {
+    if (openatc_model_input_pixels(model_.get(), i) == OPENATC_PIXELS_CHOSEN_BY_RUN)
+      images.push_back(i);
+  }
+  for (const size_t i : images) {
+    Port& image = signature.inputs[i];
+    if (image.desc.type != ACL_FLOAT && image.desc.type != ACL_FLOAT16) {
+      throw Refusal(ACL_ERROR_PARSE_MODEL, {"an input with dynamic AIPP takes no floats"},
+                    "compile the model again");
+    }
+    image.max_bytes = openatc_model_input_max_image_bytes(model_.get(), i);
+    int64_t batch = image.desc.dims[0];
+    for (const Gear& gear : signature.gears) batch = std::max(batch, gear.inputs[i][0]);
+    if (batch < 0 || batch > AippSettings::kMaxImages) batch = AippSettings::kMaxImages;
+    const TensorDesc settings = {
+        .type = ACL_UINT8,
+        .dims = {static_cast<int64_t>(AippSettings::BufferSize(batch))},
+        .name = images.size() == 1 ? ACL_DYNAMIC_AIPP_NAME : Join({ACL_DYNAMIC_AIPP_NAME "_", i})};
+    signature.aipps.push_back({i, signature.inputs.size()});
+    signature.inputs.push_back({settings, settings.ByteSize()});
   }
 }
 

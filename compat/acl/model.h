@@ -17,6 +17,7 @@ void Check(openatc_error* error, aclError if_invalid, aclError otherwise);
 struct Port {
   TensorDesc desc;
   size_t max_bytes = 0;  // 0 if it has no bound
+  bool is_nv12 = false;  // then its dims are [N,H*3/2,W,1]
 };
 
 struct Gear {
@@ -27,15 +28,23 @@ struct Gear {
   Dims AllInputDims() const;
 };
 
+// Two indices among the inputs.
+struct DynamicAipp {
+  size_t image = 0;
+  size_t settings = 0;
+};
+
 // What an aclmdlDesc shows. It may outlive the model.
 class Signature {
  public:
-  std::vector<Port> inputs;  // with gears, the last is ACL_DYNAMIC_TENSOR_NAME
+  // The model's, then with gears ACL_DYNAMIC_TENSOR_NAME, then the settings of each dynamic AIPP.
+  std::vector<Port> inputs;
   std::vector<Port> outputs;
   openatc_gear_kind gear_kind = OPENATC_GEARS_NONE;
   std::vector<Gear> gears;
+  std::vector<DynamicAipp> aipps;
 
-  size_t num_real_inputs() const { return inputs.size() - (gears.empty() ? 0 : 1); }
+  size_t num_real_inputs() const { return inputs.size() - aipps.size() - (gears.empty() ? 0 : 1); }
 
   Dims CurrentOutputDims(size_t index) const;
   void SetCurrentOutputDims(std::vector<Dims> dims);
@@ -75,6 +84,7 @@ class Model {
  private:
   void DescribeGears(const openatc_gears& gears);
   void DescribeRanges();
+  void DescribeDynamicAipp();
 
   std::unique_ptr<openatc_model, void (*)(openatc_model*)> model_;
   std::shared_ptr<Signature> signature_ = std::make_shared<Signature>();

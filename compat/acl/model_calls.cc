@@ -4,8 +4,10 @@
 #include <utility>
 
 #include "acl/acl_mdl.h"
+#include "compat/acl/aipp/settings.h"
 #include "compat/acl/context.h"
 #include "compat/acl/handles.h"
+#include "compat/acl/memory.h"
 #include "compat/acl/model.h"
 #include "openatc/fork_safe.h"
 
@@ -63,16 +65,28 @@ TensorDesc InputDesc(const Port& port, const Dataset::Slot& slot, bool has_gears
                           : "give its type and dims with aclmdlSetDatasetTensorDesc");
 }
 
+// For a buffer whose bytes are not the tensor's, so that only the run knows how many it needs.
+Argument BindWhole(TensorDesc desc, const aclDataBuffer* buffer) {
+  const DataBuffer memory = *Find<DataBuffer>(buffer);
+  return {std::move(desc), Pin(memory.data, memory.size, "a buffer's memory"), memory.size};
+}
+
+// The model's inputs, and then the settings of each dynamic AIPP.
 std::vector<Argument> BindInputs(const Signature& signature, const Dataset& dataset) {
   // The buffer of the gears' extra input is not read, so it may be missing.
-  if (dataset.slots.size() != signature.num_real_inputs()) {
+  if (dataset.slots.size() != signature.num_real_inputs() || !signature.aipps.empty()) {
     RequireBuffers(dataset, signature.inputs.size(), ACL_ERROR_MODEL_INPUT_NOT_MATCH, " inputs");
   }
   std::vector<Argument> inputs;
   for (size_t i = 0; i < signature.num_real_inputs(); ++i) {
     const Dataset::Slot& slot = dataset.slots[i];
-    inputs.push_back(Bind(InputDesc(signature.inputs[i], slot, !signature.gears.empty()),
-                          slot.buffer, ACL_ERROR_MODEL_INPUT_NOT_MATCH));
+    const TensorDesc desc = InputDesc(signature.inputs[i], slot, !signature.gears.empty());
+    const bool is_image = std::ranges::count(signature.aipps, i, &DynamicAipp::image) > 0;
+    inputs.push_back(is_image ? BindWhole(desc, slot.buffer)
+                              : Bind(desc, slot.buffer, ACL_ERROR_MODEL_INPUT_NOT_MATCH));
+  }
+  for (const DynamicAipp& aipp : signature.aipps) {
+    inputs.push_back(BindWhole({}, dataset.slots[aipp.settings].buffer));
   }
   return inputs;
 }
@@ -95,7 +109,13 @@ std::function<void()> PrepareRun(uint32_t id, const aclmdlDataset* inputs, aclmd
   auto given = BindInputs(signature, *Find<Dataset>(inputs));
   auto results = BindOutputs(signature, *Find<Dataset>(outputs));
   return [model, given = std::move(given), results = std::move(results)] {
-    model->Run(given, results);
+    const std::vector<DynamicAipp>& aipps = model->signature()->aipps;
+    if (aipps.empty()) return model->Run(given, results);
+    std::vector<Argument> made(given.begin(), given.end() - std::ssize(aipps));
+    for (size_t i = 0; i < aipps.size(); ++i) {
+      made[aipps[i].image] = ApplyAipp(given[aipps[i].image], given[made.size() + i]);
+    }
+    model->Run(made, results);
   };
 }
 

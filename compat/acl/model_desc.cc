@@ -139,7 +139,11 @@ aclError aclmdlGetOutputIndexByName(const aclmdlDesc* desc, const char* name, si
 }
 
 aclError aclmdlGetInputDims(const aclmdlDesc* desc, size_t index, aclmdlIODims* dims) {
-  return Call(__func__, [&] { WriteDims(PortAt(desc, kInputs, index), dims); });
+  return Call(__func__, [&] {
+    const Port& port = PortAt(desc, kInputs, index);
+    const Dims& own = port.desc.dims;
+    WriteDims(port.desc.name, port.is_nv12 ? Dims{own[0], own[1] / 3 * 2, own[2], 3} : own, dims);
+  });
 }
 
 aclError aclmdlGetOutputDims(const aclmdlDesc* desc, size_t index, aclmdlIODims* dims) {
@@ -147,7 +151,7 @@ aclError aclmdlGetOutputDims(const aclmdlDesc* desc, size_t index, aclmdlIODims*
 }
 
 aclError aclmdlGetInputDimsV2(const aclmdlDesc* desc, size_t index, aclmdlIODims* dims) {
-  return aclmdlGetInputDims(desc, index, dims);
+  return Call(__func__, [&] { WriteDims(PortAt(desc, kInputs, index), dims); });
 }
 
 aclError aclmdlGetCurOutputDims(const aclmdlDesc* desc, size_t index, aclmdlIODims* dims) {

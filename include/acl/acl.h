@@ -4,6 +4,7 @@
 
 #include "acl/acl_base.h"
 #include "acl/acl_mdl.h"
+#include "acl/acl_mdl_aipp.h"
 #include "acl/acl_npu_only.h"
 #include "acl/acl_op.h"
 #include "acl/acl_rt.h"

@@ -84,6 +84,8 @@ ACL_FUNC_VISIBILITY aclError aclmdlGetOutputDims(const aclmdlDesc* desc, size_t 
                                                  aclmdlIODims* dims);
 ACL_FUNC_VISIBILITY aclError aclmdlGetOutputIndexByName(const aclmdlDesc* desc, const char* name,
                                                         size_t* index);
+/* For YUV420SP_U8 this gives the bytes, [N,H*3/2,W,1], and aclmdlGetInputDims the image, [N,H,W,3].
+ */
 ACL_FUNC_VISIBILITY aclError aclmdlGetInputDimsV2(const aclmdlDesc* desc, size_t index,
                                                   aclmdlIODims* dims);
 /* As of the model's last choice of a gear, or its last run. */

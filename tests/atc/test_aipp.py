@@ -1,5 +1,6 @@
 """Static AIPP, against the same preprocessing in NumPy."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -121,6 +122,12 @@ def test_mistakes(with_aipp, fields, line, phrase):
         with_aipp(fields)
 
 
-def test_dynamic_aipp_is_refused(with_aipp):
-    with refused("aipp.cfg:2", "dynamic AIPP", code="UNSUPPORTED"):
+def test_yuv_without_a_matrix_is_video_range_and_becomes_rgb(with_aipp):
+    data = np.clip(pixels(1, 6, 6, 1), 16, 235)
+    rgb = cv2.cvtColor(data[0], cv2.COLOR_YUV2RGB_NV12)[None]
+    assert_close(with_aipp("YUV420SP_U8 csc_switch: true").run([data]), planar(rgb), atol=1)
+
+
+def test_dynamic_aipp_needs_a_size(with_aipp):
+    with refused("aipp.cfg:2", "max_src_image_size"):
         with_aipp("RGB888_U8", encode=lambda text: text.replace("static", "dynamic").encode())

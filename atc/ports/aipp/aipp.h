@@ -1,4 +1,4 @@
-// Static AIPP: the image preprocessing that --insert_op_conf puts ahead of a model's inputs.
+// AIPP: the image preprocessing that --insert_op_conf puts ahead of a model's inputs.
 #pragma once
 
 #include <array>
@@ -30,12 +30,15 @@ struct Aipp {
   std::string place;       // "file:line"
   std::string input_name;  // empty where the index counts
   size_t input_index = 0;
+  // Not 0 for dynamic AIPP, which ACL applies. None of the fields below is then used.
+  uint64_t max_image_bytes = 0;
   Pixels pixels = Pixels::kRgb;
   bool moves_first_channel_last = false;
   bool swaps_channels = false;
   bool crops = false;
   bool resizes = false;
   bool converts_colors = false;
+  bool has_default_matrix = false;
   std::array<Axis, 2> axes;   // height and width
   std::vector<float> matrix;  // [3 in][3 out], already divided by 256
   std::vector<float> input_bias;
@@ -49,7 +52,7 @@ Result<std::vector<Aipp>> ReadAippFile(const std::string& path);
 
 Result<Value*> FindAippInput(const Aipp& aipp, const Graph& graph);
 
-// Inserts each aipp_op of the file ahead of its input.
+// Inserts each aipp_op of the file ahead of its input, or records it if it is dynamic.
 Status InsertAippFile(const std::string& path, Program& program);
 
 // Makes the input take bytes in NHWC order.

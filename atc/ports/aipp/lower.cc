@@ -6,6 +6,7 @@
 
 #include "atc/ports/aipp/aipp.h"
 #include "atc/ports/port_types.h"
+#include "base/log.h"
 
 namespace openatc {
 namespace {
@@ -66,6 +67,18 @@ Status CheckChannels(const Aipp& aipp, const Value& input, Dim channels) {
   if (aipp.converts_colors && llvm::all_of(aipp.matrix, [](float x) { return x == 0; })) {
     return Invalid("csc_switch is on, but there is no matrix").Fix("give matrix_r0c0 and the rest");
   }
+  return OkStatus();
+}
+
+Status RecordDynamicAipp(const Aipp& aipp, const Value* input, Program& program) {
+  const Type& type = input->type;
+  if (!type.is_tensor() || type.shape.rank() != 4 ||
+      (type.dtype != DType::kF32 && type.dtype != DType::kF16)) {
+    return Invalid("input \"{}\" is {}, not a batch of images in float32 or float16", input->name,
+                   type)
+        .Fix("name such an input in related_input_name, or use aipp_mode: static");
+  }
+  RecordImageInput(input, {.max_bytes = aipp.max_image_bytes}, program);
   return OkStatus();
 }
 
@@ -155,8 +168,18 @@ Status InsertAippFile(const std::string& path, Program& program) {
           .At(aipp.place)
           .Fix("give each aipp_op its own related_input_rank");
     }
+    if (aipp.max_image_bytes > 0) {
+      RETURN_IF_ERROR(RecordDynamicAipp(aipp, *input, program).At(aipp.place));
+      continue;
+    }
+    if (aipp.has_default_matrix) {
+      Note(aipp.place + ": csc_switch has no matrix, so it converts BT.601's video range to RGB");
+    }
     const bool is_channels_last = LabelChannelsLast(*input, program);
     RETURN_IF_ERROR(InsertAipp(aipp, *input, is_channels_last, *program.graph).At(aipp.place));
+    if (aipp.pixels == Pixels::kYuv420Sp) {
+      RecordImageInput(*input, {.pixels = ImageInput::Pixels::kNv12}, program);
+    }
   }
   return OkStatus();
 }

@@ -1,5 +1,6 @@
 #include <google/protobuf/io/tokenizer.h>
 #include <google/protobuf/text_format.h>
+#include <llvm/ADT/STLExtras.h>
 
 #include <utility>
 
@@ -48,10 +49,24 @@ void ReadChannelNumbers(const aipp::AippOp& op, Aipp& aipp) {
   }
 }
 
+// From YUV in BT.601's video range to RGB.
+void SetDefaultMatrix(const aipp::AippOp& op, Aipp& aipp) {
+  aipp.matrix = {298, 298, 298, 0, -100, 516, 409, -208, 0};
+  for (float& factor : aipp.matrix) factor /= 256;
+  if (!op.has_input_bias_0()) aipp.input_bias[0] = 16;
+  if (!op.has_input_bias_1()) aipp.input_bias[1] = 128;
+  if (!op.has_input_bias_2()) aipp.input_bias[2] = 128;
+}
+
 Result<Aipp> Decode(const aipp::AippOp& op) {
   if (op.aipp_mode() == aipp::AippOp::dynamic) {
-    return Unsupported("dynamic AIPP is not available")
-        .Fix("use aipp_mode: static, or preprocess the image in the application");
+    if (op.max_src_image_size() == 0) {
+      return Invalid("the dynamic aipp_op has no max_src_image_size")
+          .Fix("give the bytes of the largest batch of images");
+    }
+    return Aipp{.input_name = op.related_input_name(),
+                .input_index = op.related_input_rank(),
+                .max_image_bytes = op.max_src_image_size()};
   }
   if (op.aipp_mode() == aipp::AippOp::undefined) {
     return Invalid("the aipp_op has no aipp_mode").Fix("add aipp_mode: static");
@@ -76,6 +91,9 @@ Result<Aipp> Decode(const aipp::AippOp& op) {
                  op.resize_output_w(), pad(op.left_padding_size()), pad(op.right_padding_size())}}},
       .padding_value = op.padding_value()};
   ReadChannelNumbers(op, aipp);
+  aipp.has_default_matrix = aipp.converts_colors && aipp.pixels == Aipp::Pixels::kYuv420Sp &&
+                            llvm::all_of(aipp.matrix, [](float x) { return x == 0; });
+  if (aipp.has_default_matrix) SetDefaultMatrix(op, aipp);
   return aipp;
 }
 

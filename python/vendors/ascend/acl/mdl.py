@@ -7,6 +7,7 @@ import ctypes
 from collections.abc import Mapping
 from typing import Any
 
+from acl._aipp import *  # noqa: F403
 from acl._binding import (
     INVALID_PARAM,
     SUCCESS,

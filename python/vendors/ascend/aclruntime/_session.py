@@ -64,7 +64,7 @@ def _ports(desc: int, side: str) -> list[tensor_desc]:
             ask("name_by_index", i),
             dtype(ask("data_type", i)),
             ask("format", i),
-            _result(ask("dims", i))["dims"],
+            _result(ask("dims_v2" if side == "input" else "dims", i))["dims"],
             size=ask("size_by_index", i),
             realsize=ask("size_by_index", i),
         )
