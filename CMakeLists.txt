@@ -23,7 +23,7 @@ openatc_folder(opp OPTIONS -O2)
 openatc_folder(io OPTIONS -O1)
 openatc_folder(om OPTIONS -O1)
 openatc_folder(runtime OPTIONS -O2)
-openatc_folder(compat OPTIONS -O1)
+openatc_folder(compat OPTIONS -O1 EXCLUDE "/compat/acl/dvpp/")
 openatc_folder(parser OPTIONS -O1)
 openatc_folder(passes OPTIONS -O1)
 openatc_folder(atc OPTIONS -O1 EXCLUDE "/atc/(main\\.cc|cli/.*)$")
@@ -45,10 +45,12 @@ target_link_options(openatc PRIVATE ${static_guard_options})
 openatc_library(openatc_compiler FOLDERS parser passes atc)
 target_link_libraries(openatc_compiler PRIVATE openatc compiler_dependencies)
 
+include(cmake/dvpp.cmake)
+
 openatc_program(atc atc/cli atc/main.cc)
 openatc_program(omtool tools/omtool)
 openatc_program(opptool tools/opptool tools/omtool/inputs.cc)
-# Once for both, and unoptimised, since CLI11 is slow to compile.
+# Once for all, and unoptimised, since CLI11 is slow to compile.
 file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.cc)
 add_library(cli_objects OBJECT ${cli_sources})
 target_link_libraries(cli_objects PRIVATE project_options common_dependencies)

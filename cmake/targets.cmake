@@ -27,9 +27,10 @@ endfunction()
 file(MAKE_DIRECTORY "${OPENATC_GENERATED_DIR}")
 file(CONFIGURE OUTPUT "${OPENATC_GENERATED_DIR}/empty.cc" CONTENT "")
 
-# The object library FOLDER_objects.
+# The object library NAME_objects, where NAME is the last part of FOLDER.
 function(openatc_folder folder)
   cmake_parse_arguments(arg "" EXCLUDE OPTIONS ${ARGN})
+  cmake_path(GET folder FILENAME name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cc")
   if(arg_EXCLUDE)
     list(FILTER sources EXCLUDE REGEX "${arg_EXCLUDE}")
@@ -37,14 +38,14 @@ function(openatc_folder folder)
   if(NOT sources)
     set(sources "${OPENATC_GENERATED_DIR}/empty.cc")
   endif()
-  add_library(${folder}_objects OBJECT ${sources})
-  openatc_add_protos(${folder}_objects ${folder})
+  add_library(${name}_objects OBJECT ${sources})
+  openatc_add_protos(${name}_objects ${folder})
   if(OPENATC_SANITIZE)
     openatc_sanitized_options(${folder} arg_OPTIONS)
   endif()
   # Fused multiply-add changes rounding, so a folder has to ask for it.
-  target_compile_options(${folder}_objects PRIVATE -ffp-contract=off ${arg_OPTIONS})
-  target_link_libraries(${folder}_objects PRIVATE project_options common_dependencies)
+  target_compile_options(${name}_objects PRIVATE -ffp-contract=off ${arg_OPTIONS})
+  target_link_libraries(${name}_objects PRIVATE project_options common_dependencies)
 endfunction()
 
 # For everything that links LLVM's containers.

@@ -1,6 +1,7 @@
 # The folders and library names under which CANN's build files look for things. All are relative
 # links to include/ and lib/, so a program records the name libopenatc.so and loads one copy.
-set(runtime_names openatc ascendcl acl_op_compiler acl_cblas acl_dvpp acl_rtc graph graph_base register exe_graph)
+set(runtime_names
+  openatc ascendcl ascend_hal acl_op_compiler acl_cblas acl_rtc graph graph_base register exe_graph)
 set(compiler_names openatc_compiler ge_compiler ge_runner fmk_parser fmk_onnx_parser)
 set(components runtime compiler acllib fwkacllib)
 set(aicpu opp/built-in/op_impl/aicpu/aicpu_kernel)
@@ -17,6 +18,7 @@ foreach(folder lib64 lib64/stub)
   foreach(name IN LISTS runtime_names)
     openatc_link(${folder}/lib${name}.so lib/libopenatc.so)
   endforeach()
+  openatc_link(${folder}/libacl_dvpp.so lib/libacl_dvpp.so)
   foreach(name IN LISTS compiler_names)
     openatc_link(${folder}/lib${name}.so lib/libopenatc_compiler.so)
   endforeach()

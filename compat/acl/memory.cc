@@ -15,8 +15,6 @@
 namespace openatc::acl {
 namespace {
 
-constexpr size_t kAlignment = 64;
-
 struct Block {
   std::shared_ptr<void> memory;
   size_t size;
@@ -35,22 +33,6 @@ struct Heap {
 Heap& TheHeap() {
   static auto* const heap = new Heap;
   return *heap;
-}
-
-void AllocateInto(void** address, size_t size) {
-  RequirePointer(address, "address");
-  if (size == 0)
-    throw Refusal(ACL_ERROR_INVALID_PARAM, {"the size is 0"}, "ask for a byte or more");
-  *address = Allocate(size);
-}
-
-void Free(void* address) {
-  RequirePointer(address, "address");
-  Heap& heap = TheHeap();
-  const std::lock_guard lock(heap.mutex);
-  if (heap.blocks.erase(reinterpret_cast<uintptr_t>(address)) > 0) return;
-  throw Refusal(ACL_ERROR_INVALID_PARAM, {"the memory was already freed, or not allocated by ACL"},
-                "free each result of aclrtMalloc and aclrtMallocHost once");
 }
 
 std::shared_ptr<void> PinDestination(void* to, size_t room, size_t count) {
@@ -76,19 +58,35 @@ std::function<void()> Fill(void* to, size_t room, int32_t value, size_t count) {
 
 }  // namespace
 
-void* Allocate(size_t size) {
+void* Allocate(size_t size, size_t alignment) {
   // Programs count on the padding that CANN adds to a block.
   const size_t padded = (size / kAlignment + 2) * kAlignment;
-  size_t room = padded + kAlignment;
+  size_t room = padded + alignment;
   // Zeroed, since the heap holds earlier requests. calloc leaves a large block's pages untouched.
   void* address = room > size ? std::calloc(room, 1) : nullptr;
   if (address == nullptr) throw std::bad_alloc();
   Block block = {std::shared_ptr<void>(address, std::free), size};
-  std::align(kAlignment, padded, address, room);
+  std::align(alignment, padded, address, room);
   Heap& heap = TheHeap();
   const std::lock_guard lock(heap.mutex);
   heap.blocks.emplace(reinterpret_cast<uintptr_t>(address), std::move(block));
   return address;
+}
+
+void AllocateInto(void** address, size_t size, size_t alignment) {
+  RequirePointer(address, "address");
+  if (size == 0)
+    throw Refusal(ACL_ERROR_INVALID_PARAM, {"the size is 0"}, "ask for a byte or more");
+  *address = Allocate(size, alignment);
+}
+
+void Free(void* address) {
+  RequirePointer(address, "address");
+  Heap& heap = TheHeap();
+  const std::lock_guard lock(heap.mutex);
+  if (heap.blocks.erase(reinterpret_cast<uintptr_t>(address)) > 0) return;
+  throw Refusal(ACL_ERROR_INVALID_PARAM, {"the memory was already freed, or not allocated by ACL"},
+                "free each block that ACL has allocated once");
 }
 
 std::shared_ptr<void> Pin(const void* address, size_t size, const char* name) {

@@ -71,9 +71,15 @@ def test_each_kind_of_project_builds_and_needs_one_library(toolkit):
         assert [name for name in ours if name != "libopenatc_compiler.so"] == ["libopenatc.so"]
 
 
-def test_dvpp_is_refused_by_name(toolkit):
-    script = "echo '#include <acl/ops/acl_dvpp.h>' | gcc -I$DDK_PATH/runtime/include -E -"
-    assert "OpenATC has no DVPP" in shell(toolkit, script, check=False)
+def test_a_c_program_links_dvpp_under_canns_names(toolkit, tmp_path):
+    (tmp_path / "main.c").write_text(
+        """#include "acl/ops/acl_dvpp.h"
+        int main(void) { void* p; return acldvppMalloc(&p, 8) || aclrtMemset(p, 9, 0, 9) == 0; }"""
+    )
+    flags = "-std=c99 -Wpedantic -Werror -I$DDK_PATH/runtime/include -L$NPU_HOST_LIB"
+    build_it = f"gcc ${{LDFLAGS-}} main.c {flags} -lascendcl -lacl_dvpp"
+    script = f'cd "$1" && {build_it} && ./a.out && echo same heap'
+    assert shell(toolkit, script, tmp_path).endswith("same heap\n")
 
 
 def test_the_runtime_is_not_taken_for_a_package(toolkit):

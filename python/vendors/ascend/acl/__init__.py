@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 
 from acl import mdl as mdl
+from acl import media as media
 from acl import op as op
 from acl import rt as rt
 from acl import util as util

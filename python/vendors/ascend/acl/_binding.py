@@ -52,12 +52,14 @@ def _to_c(kind: Any, argument: Any) -> Any:
     return 0 if argument is None else operator.index(argument)
 
 
-def value(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
+def value(
+    name: str, result: Any, *parameters: Any, source: ctypes.CDLL = library
+) -> Callable[..., Any]:
     """The C function `name`, which returns a `result`, or None.
 
     If it has `Out` parameters, the Python function returns those and then the result.
     """
-    function = library[name]
+    function = source[name]
     function.restype = result
     function.argtypes = [Pointer if isinstance(kind, Out) else kind for kind in parameters]
     count = sum(not isinstance(kind, Out) for kind in parameters)
@@ -82,9 +84,9 @@ def value(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
     return bound
 
 
-def call(name: str, *parameters: Any) -> Callable[..., Any]:
+def call(name: str, *parameters: Any, source: ctypes.CDLL = library) -> Callable[..., Any]:
     """The C function `name`, which returns an error code: `code`, or `(*outs, code)`."""
-    return value(name, Int, *parameters)
+    return value(name, Int, *parameters, source=source)
 
 
 _log_failures = value("openatc_acl_log_failures", Int, Int)
