@@ -55,7 +55,7 @@ void AddNamedInputs(const CompileOptions& options) {
 
 Result<std::string> CompileModel(const CompileOptions& options) {
   RETURN_IF_ERROR(Require(options.output, "output file", "--output=net"));
-  const std::string path = OfflineModelPath(options.output);
+  const std::string path = OfflineModelPath(options.output, options.output_suffix);
   if (!options.working_dir.empty()) RETURN_IF_ERROR(MakeDirectories(options.working_dir));
   if (const fs::path folder = fs::path(path).parent_path(); !folder.empty()) {
     RETURN_IF_ERROR(MakeDirectories(folder));
@@ -114,8 +114,8 @@ Result<std::string> RunJob(CompileOptions options) {
 
 }  // namespace
 
-std::string OfflineModelPath(const std::string& output) {
-  return output.ends_with(".om") ? output : output + ".om";
+std::string OfflineModelPath(const std::string& output, const std::string& suffix) {
+  return output.ends_with(suffix) ? output : output + suffix;
 }
 
 Status Compile(const CompileOptions& options, std::string* summary) {

@@ -13,7 +13,7 @@ namespace openatc {
 // it was. `summary` gets a few lines about the result.
 Status Compile(const CompileOptions& options, std::string* summary = nullptr);
 
-std::string OfflineModelPath(const std::string& output);
+std::string OfflineModelPath(const std::string& output, const std::string& suffix = ".om");
 
 // Parses the model, and applies the flags for its inputs and outputs.
 Result<Program> ImportProgram(const CompileOptions& options);

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "atc/options/config/end_removals.h"
 #include "atc/ports/input_shape.h"
 #include "graph/ir/compile_budget.h"
 #include "parser/caffe/parser.h"
@@ -66,6 +67,7 @@ Result<SourceModel> ReadSourceModel(const CompileOptions& options) {
   SourceModel model;
   Program& program = model.program;
   ASSIGN_OR_RETURN(program.graph, ReadGraph(options, model));
+  RETURN_IF_ERROR(CheckEndRemovals(options.end_removals, *program.graph));
   if (options.input_format) {
     program.input_formats.assign(program.graph->inputs().size(), *options.input_format);
   }

@@ -17,7 +17,7 @@ install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/pkgconfig" "${PROJECT_BINARY_DIR}/l
 
 # Other toolchains' names for the library, as in -ldali. A wheel cannot hold a link, and a copy
 # would be a second runtime, so each is a linker script.
-foreach(name dali)
+foreach(name dnn dali)
   file(CONFIGURE OUTPUT lib/lib${name}.so CONTENT "/* GNU ld script */\nINPUT(libopenatc.so)\n")
   install(FILES "${PROJECT_BINARY_DIR}/lib/lib${name}.so" DESTINATION lib)
 endforeach()

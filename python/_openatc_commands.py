@@ -21,5 +21,6 @@ def _become(name: str) -> NoReturn:
 
 
 atc = partial(_become, "atc")
+hb_mapper = partial(_become, "hb_mapper")
 omtool = partial(_become, "omtool")
 opptool = partial(_become, "opptool")

@@ -54,7 +54,7 @@ SIBLINGS: dict[str, dict[str, tuple[str, ...]]] = {
         "cann": ("options", "operators"),
         "cli": ("options",),
     },
-    "tools": {"omtool": ("cli",), "opptool": ("cli", "omtool")},
+    "tools": {"omtool": ("cli",), "opptool": ("cli", "omtool"), "hb_mapper": ("cli",)},
 }
 
 # A dialect's headers are for itself and for these folders, whatever the tables above allow.

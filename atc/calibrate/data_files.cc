@@ -26,9 +26,9 @@ constexpr std::string_view kImageSuffixes[] = {".jpg", ".jpeg", ".jpe", ".jfif",
                                                ".tif", ".tiff", ".jp2", ".heic", ".avif"};
 
 // Any bytes pass for bare elements, so only a suffix can say that a file holds them.
-constexpr std::string_view kArraySuffixes[] = {".npy", ".npz",  ".pb",   ".bin",  ".raw",
-                                               ".rgb", ".bgr",  ".rgbp", ".bgrp", ".gray",
-                                               ".yuv", ".nv12", ".f32"};
+constexpr std::string_view kArraySuffixes[] = {".npy", ".npz",  ".pb",   ".bin",    ".raw",
+                                               ".rgb", ".bgr",  ".rgbp", ".bgrp",   ".gray",
+                                               ".yuv", ".nv12", ".f32",  ".rgbchw", ".bgrchw"};
 constexpr std::string_view kKindsOfData =
     "give .npy, .npz, .pb or image files, or bare elements in .bin or .raw files";
 constexpr size_t kMaxNamedFiles = 10;

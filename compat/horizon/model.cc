@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compat/horizon/call.h"
+#include "compat/horizon/images.h"
 #include "compat/horizon/properties.h"
 #include "compat/load_options.h"
 #include "graph/types.h"
@@ -60,12 +61,14 @@ hbDNNTensorProperties DescribeInput(const openatc::Model& model, int32_t index) 
       openatc_model_input_format(model.handle(), index) == ge::FORMAT_NHWC) {
     properties.tensorLayout = HB_DNN_LAYOUT_NHWC;
   }
-  return properties;
+  return DescribeImage(properties, openatc_model_input_pixels(model.handle(), index));
 }
 
 void Infer(const openatc::Model& model, const hbDNNTensor* inputs, hbDNNTensor* outputs) {
   std::vector<openatc::Value> values(model.inputs().size());
-  for (size_t i = 0; i < values.size(); ++i) values[i] = Borrow((&Deref(inputs))[i]);
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] = ReadImage((&Deref(inputs))[i], openatc_model_input_pixels(model.handle(), i));
+  }
   const std::vector<openatc::Value> results = model.Run(values);
   // All are checked before any is written.
   std::vector<hbDNNTensorProperties> properties;

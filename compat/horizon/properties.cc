@@ -68,9 +68,7 @@ openatc::Value Borrow(const hbDNNTensor& tensor) {
   const hbDNNTensorShape& shape = tensor.properties.validShape;
   const TypeRow* row = std::ranges::find_if(
       kTypes, [&](const TypeRow& each) { return each.type == tensor.properties.tensorType; });
-  Require(row != std::end(kTypes),
-          "an input's tensorType is not a type of numbers; images are converted by the caller, or "
-          "with atc's --insert_op_conf");
+  Require(row != std::end(kTypes), "an input's tensorType is no type that a model can take");
   Require(shape.numDimensions >= 0 && shape.numDimensions <= HB_DNN_TENSOR_MAX_DIMENSIONS,
           "an input's validShape has an impossible number of dims");
   const std::vector<int64_t> dims(shape.dimensionSize, shape.dimensionSize + shape.numDimensions);

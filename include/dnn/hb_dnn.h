@@ -26,7 +26,7 @@ typedef enum {
   HB_DNN_LAYOUT_NONE = 255
 } hbDNNTensorLayout;
 
-/* No model has an input or output of an image type. */
+/* An input has the image type that its model's input_type_rt names. */
 typedef enum {
   HB_DNN_IMG_TYPE_Y,
   HB_DNN_IMG_TYPE_NV12,
@@ -70,7 +70,8 @@ typedef struct {
 typedef enum { NONE, SHIFT, SCALE } hbDNNQuantiType;
 
 /* Tensors are dense, so the two shapes are equal, and are never quantised. With a free dim, that
- * dim, the strides that depend on it and the byte size are -1. */
+ * dim, the strides that depend on it and the byte size are -1. NV12 is described as (N,3,H,W) with
+ * strides of 0, and takes N*H*W*3/2 bytes. */
 typedef struct {
   hbDNNTensorShape validShape;
   hbDNNTensorShape alignedShape;
@@ -85,7 +86,7 @@ typedef struct {
 } hbDNNTensorProperties;
 
 typedef struct {
-  hbSysMem sysMem[4]; /* only the first is used */
+  hbSysMem sysMem[4]; /* the first is used, and the second for NV12_SEPARATE's U and V */
   hbDNNTensorProperties properties;
 } hbDNNTensor;
 

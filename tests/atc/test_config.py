@@ -225,7 +225,7 @@ def test_a_mistake_gives_file_line_and_cause(convert, text, line, phrase):
     [
         "input_type_rt: rgb\ninput_type_train: yuv444",
         "input_type_rt: nv12",
-        "remove_node_type: Softmax",
+        "remove_node_type: Quantize; Neg",
         "layer_out_dump: True",
         "preprocess_on: True",
         "custom_op_method: other",
@@ -234,6 +234,26 @@ def test_a_mistake_gives_file_line_and_cause(convert, text, line, phrase):
 def test_what_would_change_the_numbers_is_not_ignored(convert, text):
     with refused("convert.yaml:3", code="UNSUPPORTED"):
         convert(MODEL + text)
+
+
+def test_nodes_are_removed_only_from_the_ends(folder, convert):
+    body = "[a] t = Neg(x) [b] u = Transpose(t) [c] v = Softmax(u) [d] y = QuantizeLinear(v, s)"
+    source = parse(f"g (float[2,3] x) => (y) {{ {body} }}", initializers={"s": np.float32(0.1)})
+    onnx.save(source, folder / "net.onnx")
+    for keys in (
+        "remove_node_type: Dequantize;Transpose;Cast",
+        "remove_node_name: b;y_HzDequantize",
+    ):
+        assert convert(MODEL + keys).outputs[0].shape == (3, 2)
+    for keys in ("remove_node_type: Quantize", "remove_node_name: d"):
+        with refused("convert.yaml:3", 'node "d"', code="UNSUPPORTED"):
+            convert(MODEL + keys)
+
+
+def test_16_bits_in_every_node_leave_the_model_in_float(convert):
+    keys = "cal_data_dir: none\ncalibration_type: max\nmax_percentile: 0.999\n"
+    model = convert(MODEL + keys + "optimization: set_Softmax_input_int8,set_all_nodes_int16")
+    np.testing.assert_array_equal(model.run([X])[0], X)
 
 
 def test_nodes_that_a_key_takes_out_of_8_bits_stay_in_float(folder, convert):

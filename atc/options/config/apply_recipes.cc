@@ -124,6 +124,14 @@ Aipp AippOf(const InputRecipe& recipe) {
   return aipp;
 }
 
+ImageInput::Pixels RecordedPixels(Pixels pixels) {
+  using enum ImageInput::Pixels;
+  if (pixels == Pixels::kRgb) return kRgb;
+  if (pixels == Pixels::kBgr) return kBgr;
+  if (pixels == Pixels::kGray) return kGray;
+  return pixels == Pixels::kYuv444 ? kYuv444 : kNv12;
+}
+
 // Returns whether the input is channels-last afterwards.
 Result<bool> ConvertPixels(const InputRecipe& recipe, Value* input, Graph& graph) {
   bool is_channels_last = recipe.is_model_channels_last;
@@ -174,6 +182,8 @@ Status InsertPixelConversion(ArrayRef<InputRecipe> recipes, Program& program) {
     const Result<bool> is_channels_last = ConvertPixels(recipe, input, graph);
     RETURN_IF_ERROR(is_channels_last.status().At(recipe.pixels_place));
     if (*is_channels_last) LabelChannelsLast(input, program);
+    if (recipe.fed_pixels == Pixels::kFeatureMap) continue;
+    RecordImageInput(input, {.pixels = RecordedPixels(recipe.fed_pixels)}, program);
   }
   return OkStatus();
 }

@@ -64,9 +64,9 @@ constexpr LimitedKey kLimitedKeys[] = {
     {"layer_out_dump", "false", "list the tensors that you want in out_nodes"},
     {"preprocess_on", "false", "resize the images yourself, and save them as .npy files"},
     {"separate_batch", "false", "feed the batch as one tensor"},
-    {"remove_node_type", "", "end the model earlier with out_nodes"},
-    {"remove_node_name", "", "end the model earlier with out_nodes"},
 };
+
+constexpr std::string_view kRemovalKeys[] = {"remove_node_type", "remove_node_name"};
 
 constexpr std::string_view kOperatorFolderKey = "custom_op_dir";
 
@@ -74,8 +74,8 @@ Status UnknownKey(const ConfigEntry& entry) {
   std::vector<std::string> known = {std::string(kOperatorFolderKey)};
   for (const auto& [key, flag] : kAliases) known.emplace_back(key);
   for (const LimitedKey& limited : kLimitedKeys) known.emplace_back(limited.key);
-  for (const auto keys :
-       {ArrayRef(kGroups), InputRecipeKeys(), ArrayRef(kChipKeys), ArrayRef(kFloatNodeKeys)}) {
+  for (const auto keys : {ArrayRef(kGroups), InputRecipeKeys(), ArrayRef(kChipKeys),
+                          ArrayRef(kFloatNodeKeys), ArrayRef(kRemovalKeys)}) {
     known.insert(known.end(), keys.begin(), keys.end());
   }
   for (const Flag& flag : AllFlags()) known.emplace_back(flag.name);
@@ -137,6 +137,11 @@ class ConfigFile {
       if (is_set) Ignore(entry);
     } else if (llvm::is_contained(kFloatNodeKeys, entry.key)) {
       AddFloatNodes(entry);
+    } else if (llvm::is_contained(kRemovalKeys, entry.key)) {
+      for (const std::string& word : SplitList(llvm::join(entry.items, ";"), ";")) {
+        options_.end_removals.push_back(
+            {StringRef(word).trim().str(), entry.key == "remove_node_type", entry.place});
+      }
     } else if (entry.key == kOperatorFolderKey) {
       if (is_set) operator_folder_ = entry.items[0];
     } else {
@@ -146,8 +151,13 @@ class ConfigFile {
   }
 
   void Ignore(const ConfigEntry& entry) {
-    options_.ignored_flags.push_back(entry.key);
-    const bool asks_for_16_bits = StringRef(llvm::join(entry.items, ";")).contains("int16");
+    const std::string text = llvm::join(entry.items, ";");
+    if (entry.key == "optimization" && StringRef(text).contains("set_all_nodes_int16")) {
+      stays_in_float_ = true;
+    } else {
+      options_.ignored_flags.push_back(entry.key);
+    }
+    const bool asks_for_16_bits = StringRef(text).contains("int16");
     if (entry.key == "quant_config" || (entry.key == "optimization" && asks_for_16_bits)) {
       options_.unread_precision_settings.push_back(entry.place);
     }
@@ -181,6 +191,10 @@ class ConfigFile {
       if (entry.key == key && !given_.contains(flag)) return &entry;
     }
     return nullptr;
+  }
+
+  void Drop(std::string_view key) {
+    std::erase_if(by_flag_, [&](const auto& given) { return given.second.key == key; });
   }
 
   void Imply(const std::string& flag, const std::string& value, const ConfigEntry& cause) {
@@ -218,10 +232,10 @@ class ConfigFile {
         type->items = {"percentile"};
       }
     }
-    if (method == "skip" && WrittenAs("cal_data_dir") != nullptr)
-      by_flag_.erase("calibration_data");
-    if (method == "skip" || method == "default" || method == "mix")
-      by_flag_.erase("calibration_method");
+    if (method == "skip" || stays_in_float_) {
+      for (const char* key : {"cal_data_dir", "calibration_type", "max_percentile"}) Drop(key);
+    }
+    if (method == "default" || method == "mix") Drop("calibration_type");
     if (const ConfigEntry* data = WrittenAs("cal_data_dir")) Imply("precision", "int8", *data);
   }
 
@@ -236,6 +250,7 @@ class ConfigFile {
   CompileOptions& options_;
   const fs::path folder_;
   std::string operator_folder_;
+  bool stays_in_float_ = false;  // since the file asks for 16 bits in every node
   std::vector<ConfigEntry> recipe_entries_;
   std::map<std::string, ConfigEntry> by_flag_;
 };

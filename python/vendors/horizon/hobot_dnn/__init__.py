@@ -1,0 +1,1 @@
+"""Horizon's `hobot_dnn`, which runs models from Python."""
