@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 #include "base/thread_pool.h"
 #include "graph/shapes/shape.h"
@@ -25,6 +26,10 @@ inline void ForEachLine(ThreadPool& pool, const AxisSplit& split,
     }
   });
 }
+
+// Its range holds any sum of squares of finite Ts.
+template <typename T>
+using Wider = std::conditional_t<std::is_same_v<T, float>, double, long double>;
 
 struct Statistics {
   double InverseDeviation(double epsilon) const { return 1 / std::sqrt(variance + epsilon); }

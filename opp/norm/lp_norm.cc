@@ -1,6 +1,5 @@
 // LpNormalization.
 #include <cmath>
-#include <type_traits>
 
 #include "opp/norm/lines.h"
 #include "opp/shape/rules.h"
@@ -18,15 +17,13 @@ Status InferLpNormalization(InferContext& c) {
 
 template <typename T>
 void NormalizeLine(const T* x, T* y, int64_t count, int64_t stride, bool squares) {
-  // The norm of any finite line is within the range of this type.
-  using Wide = std::conditional_t<std::is_same_v<T, float>, double, long double>;
-  Wide norm = 0;
+  Wider<T> norm = 0;
   for (int64_t i = 0; i < count * stride; i += stride) {
-    const Wide value = x[i];
+    const Wider<T> value = x[i];
     norm += squares ? value * value : std::fabs(value);
   }
   if (squares) norm = std::sqrt(norm);
-  const Wide factor = norm == 0 ? 1 : 1 / norm;
+  const Wider<T> factor = norm == 0 ? 1 : 1 / norm;
   for (int64_t i = 0; i < count * stride; i += stride) y[i] = static_cast<T>(x[i] * factor);
 }
 

@@ -9,6 +9,7 @@
 
 #include "graph/shapes/dim_range.h"
 #include "opp/elementwise/map_elements.h"
+#include "opp/norm/lines.h"
 #include "opp/reduce/axis.h"
 #include "register/definition/reg_op.h"
 
@@ -148,11 +149,9 @@ class ReduceKernelBase : public Kernel {
     RunPasses<kFold>(c, c.input<T>(0));
   }
 
-  // Computes finish(sum of term(x)) again for each output that `is_suspect`, in a type whose range
-  // the sum cannot leave.
+  // Computes finish(sum of term(x)) again for each output that `is_suspect`, in a wider type.
   template <typename T>
-  void MendOutputs(RunContext& c, bool (*is_suspect)(T), long double (*term)(long double),
-                   FunctionRef<long double(long double)> finish) const {
+  void MendOutputs(RunContext& c, auto is_suspect, auto term, auto finish) const {
     const Tensor& x = c.input(0);
     T* y = c.output<T>(0);
     if (x.size() == 0 || std::none_of(y, y + c.output(0).size(), is_suspect)) return;
@@ -172,12 +171,10 @@ class ReduceKernelBase : public Kernel {
     c.ParallelFor(c.output(0).size(), count, [&](int64_t begin, int64_t end) {
       for (int64_t i = begin; i < end; ++i) {
         if (!is_suspect(y[i])) continue;
-        long double sum = 0;
+        Wider<T> sum = 0;
         for (int64_t first = 0; first < count; first += run) {
           const T* line = x.data<T>() + offset_of(i, false) + offset_of(first, true);
-          for (int64_t k = 0; k < run; ++k) {
-            if (line[k * stride] != 0) sum += term(line[k * stride]);
-          }
+          for (int64_t k = 0; k < run; ++k) sum += term(Wider<T>{line[k * stride]});
         }
         y[i] = static_cast<T>(finish(sum));
       }
@@ -230,8 +227,8 @@ class ReduceKernel final : public ReduceKernelBase {
           // A sum may overflow where the mean does not.
           const int64_t count = c.input(0).size() / c.output(0).size();
           MendOutputs<T>(
-              c, [](T mean) { return !std::isfinite(mean); }, [](long double x) { return x; },
-              [count](long double sum) { return sum / count; });
+              c, [](T mean) { return !std::isfinite(mean); }, [](auto x) { return x; },
+              [count](auto sum) { return sum / count; });
         }
       } else {
         RunPasses<kFold, T>(c);
@@ -268,8 +265,7 @@ class NormKernel final : public ReduceKernelBase {
         return std::isinf(norm) || norm * norm < Limits::min() / Limits::epsilon();
       };
       MendOutputs<T>(
-          c, is_suspect, [](long double x) { return x * x; },
-          [](long double sum) { return std::sqrt(sum); });
+          c, is_suspect, [](auto x) { return x * x; }, [](auto sum) { return std::sqrt(sum); });
     });
   }
 
