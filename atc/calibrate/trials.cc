@@ -16,8 +16,9 @@ constexpr int64_t kRunsForEffects = 3;
 // Rounding to float32 loses less than this, and to 8 bits far more.
 constexpr double kNegligibleError = 2e-5;
 
-constexpr std::string_view kProducts[] = {"Conv",   "ConvTranspose",    "Linear",        "Gemm",
-                                          "MatMul", "MatMulTransposed", "FusedAttention"};
+constexpr std::string_view kProducts[] = {"Conv",           "ConvTranspose", "Linear",
+                                          "Gemm",           "MatMul",        "MatMulTransposed",
+                                          "FusedAttention", "HalfAttention"};
 
 using Run = CalibrationData::Run;
 using NodeVisitor = llvm::function_ref<Status(const Node&, ArrayRef<const Datum*> inputs,

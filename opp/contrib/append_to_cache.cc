@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "opp/fused_attention/head_layout.h"
 #include "opp/recurrent/expect_shape.h"
 #include "opp/shape/rules.h"
 #include "register/definition/reg_op.h"
@@ -19,27 +20,9 @@ namespace {
 
 enum Input : uint8_t { kUpdate, kLengths, kCapacity, kPast };
 
-Result<Shape> UpdateShape(const OperandContext& c) {
-  RETURN_IF_ERROR(ExpectRank(c, kUpdate, 4, "the new keys or values"));
-  const DimsRef axes = c.attrs().Ints("update_axes");
-  const Dims all = {0, 1, 2, 3};
-  if (!std::ranges::is_permutation(axes, all) || axes[3] != 3) {
-    return Invalid("{} is not a usable order of axes", ToString(axes));
-  }
-  Shape shape;
-  for (const int64_t axis : axes) shape.push_back(c.shape(kUpdate)[axis]);
-  const DimsRef heads = c.attrs().Ints("update_heads");
-  if (heads.empty()) return shape;
-  if (heads.size() != 2 || heads[0] < 0 || heads[1] < 0 ||
-      (shape[1].is_constant() && heads[1] > shape[1].value() - heads[0])) {
-    return Invalid("{} is not a range of {} heads", ToString(heads), shape[1]);
-  }
-  shape.Set(1, heads[1]);
-  return shape;
-}
-
 Status InferAppendToCache(InferContext& c) {
-  ASSIGN_OR_RETURN(Shape shape, UpdateShape(c));
+  ASSIGN_OR_RETURN(Shape shape, ShapeByHeads(c.shape(kUpdate), c.attrs().Ints("update_axes"),
+                                             c.attrs().Ints("update_heads"), true));
   RETURN_IF_ERROR(ExpectOneElement(c, kCapacity, "the total sequence length"));
   shape.Set(2, Dim::Unknown());
   RETURN_IF_ERROR(ExpectShape(c, kPast, shape, "the past cache"));

@@ -141,24 +141,37 @@ class RotaryEmbeddingKernel final : public Kernel {
 };
 
 // Beyond ONNX, a rotary_embedding_dim of -1 leaves it to the caches, and turned_heads can spare the
-// last heads, which are the values where they are packed with queries and keys. The caches keep
-// their own type, since a run reads few of their rows.
+// last heads, which are the values where they are packed with queries and keys.
+void RotationClauses(OpDeclaration& op) {
+  op.INPUT(cos_cache, "T")
+      .INPUT(sin_cache, "T")
+      .OPTIONAL_INPUT(position_ids, "i64")
+      .ATTR(interleaved, Int, 0)
+      .ATTR(num_heads, Int, 0)
+      .ATTR(rotary_embedding_dim, Int, 0)
+      .ATTR(turned_heads, Int, -1)
+      .Infer(InferRotaryEmbedding)
+      .Continuous()
+      .InPlace({kX})
+      .Kernel<RotaryEmbeddingKernel>();
+}
+
 REG_OP(RotaryEmbedding)
     .Doc("Rotates pairs of features by angles that depend on the position.")
-    .INPUT(X, "f32")
-    .INPUT(cos_cache, "T")
-    .INPUT(sin_cache, "T")
-    .OPTIONAL_INPUT(position_ids, "i64")
-    .OUTPUT(Y, "f32")
-    .ATTR(interleaved, Int, 0)
-    .ATTR(num_heads, Int, 0)
-    .ATTR(rotary_embedding_dim, Int, 0)
-    .ATTR(turned_heads, Int, -1)
+    .INPUT(X, "T")
+    .OUTPUT(Y, "T")
     .DATATYPE(T, TypeSet{kHalfTypes, DType::kF32})
-    .Infer(InferRotaryEmbedding)
-    .Continuous()
-    .InPlace({kX})
-    .Kernel<RotaryEmbeddingKernel>();
+    .ViaFloat()
+    .With(RotationClauses);
+
+REG_OP(HalfRotaryEmbedding)
+    .Doc(
+        "RotaryEmbedding with caches of half floats, of which it widens only the rows that it "
+        "reads.")
+    .INPUT(X, "f32")
+    .OUTPUT(Y, "f32")
+    .DATATYPE(T, kHalfTypes)
+    .With(RotationClauses);
 
 }  // namespace
 }  // namespace openatc

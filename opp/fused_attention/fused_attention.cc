@@ -7,6 +7,7 @@
 #include "kernels/attention/attention.h"
 #include "kernels/vector/convert.h"
 #include "opp/broadcast_to.h"
+#include "opp/fused_attention/head_layout.h"
 #include "opp/fused_attention/mask_zones.h"
 #include "register/definition/reg_op.h"
 
@@ -14,32 +15,9 @@ namespace openatc {
 namespace {
 
 // The kernel needs the features of queries and results to be contiguous.
-Status CheckAxes(DimsRef axes, bool features_last) {
-  const Dims all = {0, 1, 2, 3};
-  if (std::is_permutation(axes.begin(), axes.end(), all.begin(), all.end()) &&
-      (!features_last || axes[kFeatureAxis] == 3)) {
-    return OkStatus();
-  }
-  return Invalid("{} is not a usable order of axes", ToString(axes));
-}
-
-// An operand as [batch, head, position, feature].
 Result<Shape> LogicalShape(const OperandContext& c, int input) {
-  const Shape& stored = c.shape(input);
-  if (stored.rank() != 4) return Invalid("input {} is {}, and needs rank 4", input, stored);
-  const DimsRef axes = c.attrs().Ints(kAxesAttr[input]);
-  RETURN_IF_ERROR(CheckAxes(axes, input == kQuery));
-  Shape shape;
-  for (const int64_t axis : axes) shape.push_back(stored[axis]);
-  const DimsRef heads = c.attrs().Ints(kHeadsAttr[input]);
-  if (heads.empty()) return shape;
-  const Dim all = shape[kHeadAxis];
-  if (heads.size() != 2 || heads[0] < 0 || heads[1] < 0 ||
-      (all.is_constant() && heads[1] > all.value() - heads[0])) {
-    return Invalid("{} is not a range of {} heads", ToString(heads), all);
-  }
-  shape.Set(kHeadAxis, heads[1]);
-  return shape;
+  return ShapeByHeads(c.shape(input), c.attrs().Ints(kAxesAttr[input]),
+                      c.attrs().Ints(kHeadsAttr[input]), input == kQuery);
 }
 
 Result<Dim> GroupOf(const OperandContext& c, const Shape& q, const Shape& k) {
@@ -119,7 +97,7 @@ Status InferAttention(InferContext& c) {
   }
   result.Set(kFeatureAxis, (*LogicalShape(c, kValue))[kFeatureAxis]);
   const DimsRef axes = c.attrs().Ints("y_axes");
-  RETURN_IF_ERROR(CheckAxes(axes, true));
+  RETURN_IF_ERROR(CheckHeadAxes(axes, true));
   Shape stored = result;
   for (int i = 0; i < 4; ++i) stored.Set(axes[i], result[i]);
   return c.SetShape(0, stored);
@@ -264,37 +242,49 @@ class AttentionKernel final : public Kernel {
   std::array<int64_t, 3> offsets_ = {};
 };
 
+// All that follows q, k and v.
+void AttentionClauses(OpDeclaration& op) {
+  op.OPTIONAL_INPUT(mask, "f32")
+      .OPTIONAL_INPUT(keep, "bool")
+      .OPTIONAL_INPUT(lengths, "i64")
+      .OPTIONAL_INPUT(starts, "i64")
+      .OPTIONAL_INPUT(sinks, "f32")
+      .OUTPUT(y, "f32")
+      .ATTR(q_axes, ListInt, Dims{0, 1, 2, 3})
+      .ATTR(k_axes, ListInt, Dims{0, 1, 2, 3})
+      .ATTR(v_axes, ListInt, Dims{0, 1, 2, 3})
+      .ATTR(y_axes, ListInt, Dims{0, 1, 2, 3})
+      .ATTR(q_heads, ListInt, Dims{})
+      .ATTR(k_heads, ListInt, Dims{})
+      .ATTR(v_heads, ListInt, Dims{})
+      .ATTR(group, Int, 1)
+      .ATTR(scale, Float, 1.0)
+      .ATTR(fill, Float, 0.0)
+      .ATTR(zeroes_nan, Int, 0)
+      .ATTR(window_before, Int, kNoWindow)
+      .ATTR(window_after, Int, kNoWindow)
+      .ATTR(masks_by_zone, Int, 0)
+      .ATTR(softcap, Float, 0.0)
+      .ATTR(zeroes_masked_rows, Int, 0)
+      .Infer(InferAttention)
+      .Continuous()
+      .Kernel<AttentionKernel>();
+}
+
 REG_OP(FusedAttention)
     .Doc("Scaled dot-product attention, from scores to weighted sum.")
     .INPUT(q, "f32")
+    .INPUT(k, "f32")
+    .INPUT(v, "f32")
+    .With(AttentionClauses);
+
+REG_OP(HalfAttention)
+    .Doc("FusedAttention over keys and values that are stored as half floats.")
+    .INPUT(q, "f32")
     .INPUT(k, "T")
     .INPUT(v, "T")
-    .OPTIONAL_INPUT(mask, "f32")
-    .OPTIONAL_INPUT(keep, "bool")
-    .OPTIONAL_INPUT(lengths, "i64")
-    .OPTIONAL_INPUT(starts, "i64")
-    .OPTIONAL_INPUT(sinks, "f32")
-    .OUTPUT(y, "f32")
-    .ATTR(q_axes, ListInt, Dims{0, 1, 2, 3})
-    .ATTR(k_axes, ListInt, Dims{0, 1, 2, 3})
-    .ATTR(v_axes, ListInt, Dims{0, 1, 2, 3})
-    .ATTR(y_axes, ListInt, Dims{0, 1, 2, 3})
-    .ATTR(q_heads, ListInt, Dims{})
-    .ATTR(k_heads, ListInt, Dims{})
-    .ATTR(v_heads, ListInt, Dims{})
-    .ATTR(group, Int, 1)
-    .ATTR(scale, Float, 1.0)
-    .ATTR(fill, Float, 0.0)
-    .ATTR(zeroes_nan, Int, 0)
-    .ATTR(window_before, Int, kNoWindow)
-    .ATTR(window_after, Int, kNoWindow)
-    .ATTR(masks_by_zone, Int, 0)
-    .ATTR(softcap, Float, 0.0)
-    .ATTR(zeroes_masked_rows, Int, 0)
-    .DATATYPE(T, TypeSet{kHalfTypes, DType::kF32})
-    .Infer(InferAttention)
-    .Continuous()
-    .Kernel<AttentionKernel>();
+    .DATATYPE(T, kHalfTypes)
+    .With(AttentionClauses);
 
 }  // namespace
 }  // namespace openatc

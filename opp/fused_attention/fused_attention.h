@@ -1,5 +1,6 @@
 // FusedAttention(q, k, v, mask, keep) = Softmax(Where(keep, scale * q k', fill) + mask) v, in
-// float32, with the broadcasting that those operators have. k and v may be stored as halves.
+// float32, with the broadcasting that those operators have. HalfAttention is the same, with k and v
+// stored as half floats.
 //
 // Operands have rank 4 and are read in place, as [batch, head, position, feature]:
 //   q_axes, k_axes, v_axes      the permutation that would bring each into that order

@@ -27,7 +27,7 @@ Match Rebuild(Node& attention, ArrayRef<std::pair<int, Placement>> changes, Attr
     attrs.Set(kAxesAttr[input], placement.axes);
     attrs.Set(kHeadsAttr[input], placement.heads);
   }
-  return rw.Replace(attention, rw.Op("FusedAttention", inputs, std::move(attrs)));
+  return rw.Replace(attention, rw.Op(attention.op(), inputs, std::move(attrs)));
 }
 
 Placement PlacementOf(const Node& node, int input, const char* axes_attr, const char* heads_attr) {
@@ -191,15 +191,14 @@ const Node* RepeatUnder(const Placement& placement) {
 Match ReadHalves(Node& attention, Rewriter& rw) {
   const Node* keys = attention.input(kKey)->ProducerIf("Cast");
   const Node* values = attention.input(kValue)->ProducerIf("Cast");
-  if (keys == nullptr || values == nullptr || keys->output()->dtype() != DType::kF32 ||
-      !kHalfTypes.Has(keys->input(0)->dtype()) ||
+  if (keys == nullptr || values == nullptr || !kHalfTypes.Has(keys->input(0)->dtype()) ||
       keys->input(0)->dtype() != values->input(0)->dtype()) {
     return rw.Skip("keys and values are not widened from one type");
   }
   std::vector<Value*> inputs = attention.inputs().vec();
   inputs[kKey] = keys->input(0);
   inputs[kValue] = values->input(0);
-  return rw.Replace(attention, rw.Op("FusedAttention", inputs, attention.attrs));
+  return rw.Replace(attention, rw.Op("HalfAttention", inputs, attention.attrs));
 }
 
 Match ShareKeyHeads(Node& attention, Rewriter& rw) {
@@ -231,6 +230,7 @@ Match WriteTransposed(Node& transpose, Rewriter& rw) {
   while (result->HasOneUse() && ViewSource(result) != nullptr) result = ViewSource(result);
   if (result->shape() != transpose.input(0)->shape()) result = transpose.input(0);
   const Node* attention = SoleProducer(result, "FusedAttention");
+  if (attention == nullptr) attention = SoleProducer(result, "HalfAttention");
   if (attention == nullptr) return rw.Skip("the input is not attention that only it reads");
   const Dims perm = *PermutationOf(transpose);
   if (perm[3] != 3) return rw.Skip("the features would not be contiguous");
@@ -241,7 +241,7 @@ Match WriteTransposed(Node& transpose, Rewriter& rw) {
   Attributes attrs = attention->attrs;
   attrs.Set("y_axes", axes);
   rw.SetPlace(attention->name, attention->origin, &transpose);
-  return rw.Replace(transpose, rw.Op("FusedAttention", attention->inputs(), attrs));
+  return rw.Replace(transpose, rw.Op(attention->op(), attention->inputs(), attrs));
 }
 
 const PassRegistration kPass("attend-in-place",
@@ -252,8 +252,15 @@ const PassRegistration kPass("attend-in-place",
                                  {"FusedAttention", RelocateOperand<ThroughStack>},
                                  {"FusedAttention", ReadHalves},
                                  {"FusedAttention", ShareKeyHeads},
+                                 {"HalfAttention", RelocateOperand<ThroughTranspose>},
+                                 {"HalfAttention", RelocateOperand<ThroughHeads>},
+                                 {"HalfAttention", RelocateOperand<ThroughColumns>},
+                                 {"HalfAttention", RelocateOperand<ThroughStack>},
+                                 {"HalfAttention", ShareKeyHeads},
                                  {"AppendToCache", RelocateUpdate<ThroughTranspose>},
                                  {"AppendToCache", RelocateUpdate<ThroughHeads>},
+                                 {"SlideCache", RelocateUpdate<ThroughTranspose>},
+                                 {"SlideCache", RelocateUpdate<ThroughHeads>},
                                  {"Transpose", WriteTransposed},
                              }));
 

@@ -76,7 +76,8 @@ bool AreSameLengths(const Value* read, const Value* written) {
 
 bool Attends(const Use& use, const Cache& cache) {
   const Node& node = *use.node;
-  if (!node.Is("FusedAttention") || (use.index != kKey && use.index != kValue)) return false;
+  const bool is_attention = node.Is("FusedAttention") || node.Is("HalfAttention");
+  if (!is_attention || (use.index != kKey && use.index != kValue)) return false;
   const DimsRef axes = node.attrs.Ints(use.index == kKey ? "k_axes" : "v_axes");
   return axes.size() == kCacheRank && axes[0] == 0 && axes[kCacheAxis] == kCacheAxis &&
          AreSameLengths(node.input(kKeyLengths), cache.lengths());

@@ -50,7 +50,8 @@ bool IsOnly(const Value* value, int64_t number) {
 
 // The table's rows that the node reads, and its height. Nothing if it reads no table.
 std::optional<std::pair<Value*, int64_t>> LookUpOf(const Node& node) {
-  if (node.Is("RotaryEmbedding") && IsTable(node.input(1)) && node.input(3) != nullptr) {
+  const bool is_rotation = node.Is("RotaryEmbedding") || node.Is("HalfRotaryEmbedding");
+  if (is_rotation && IsTable(node.input(1)) && node.input(3) != nullptr) {
     return {{node.input(3), node.input(1)->constant()->dim(0)}};
   }
   if (!IsTable(node.input(0))) return std::nullopt;

@@ -105,10 +105,7 @@ Status Attention(ImportContext& c) {
 }
 
 Status RotaryEmbedding(ImportContext& c) {
-  Value* x = c.input(0);
-  Value* y = c.Op("RotaryEmbedding", {Widened(c, x), c.input(1), c.input(2), c.optional_input(3)},
-                  c.attrs);
-  return c.Return(c.Cast(y, x->dtype()));
+  return c.Return(Rotated(c, c.input(0), c.input(1), c.input(2), c.optional_input(3), c.attrs));
 }
 
 // The graph attribute `name`, which works on values of type `dtype`. Empty if the node has none.
@@ -146,8 +143,7 @@ const OnnxImporters kRows({
      "left_window_size=-1 q_num_heads:Int qk_matmul_output_mode=0 right_window_size=-1 "
      "scale:Float softcap=0.0 softmax_precision:Int",
      "Scaled dot-product attention over several heads, with masks and a cache."},
-    {"RotaryEmbedding", 23, RotaryEmbedding,
-     "RotaryEmbedding(X:T cos_cache:T sin_cache:T position_ids:i64? -> Y:T) -turned_heads"},
+    {"RotaryEmbedding", 23, RotaryEmbedding, "RotaryEmbedding() -turned_heads"},
 });
 
 const OnnxImporters kPreviewRows(

@@ -171,6 +171,11 @@ Value* PrependPast(Builder& b, Heads& heads, Value* past_k, Value* past_v) {
   return SizeAlong(b, past_k, kPosition);
 }
 
+Value* Rotated(Builder& b, Value* x, Value* cos, Value* sin, Value* positions, Attributes attrs) {
+  const char* op = kHalfTypes.Has(cos->dtype()) ? "HalfRotaryEmbedding" : "RotaryEmbedding";
+  return b.Cast(b.Op(op, {Widened(b, x), cos, sin, positions}, std::move(attrs)), x->dtype());
+}
+
 Value* KeysWithin(Builder& b, const Heads& heads, Value* lengths) {
   return b.Op("Less", {KeyPositions(b, heads), ByBatch(b, lengths)});
 }

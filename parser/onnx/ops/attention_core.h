@@ -29,6 +29,9 @@ Value* MergeHeads(Builder& b, Value* x);
 // Puts the cached keys and values, if there are any, ahead of the new ones. Returns their length.
 Value* PrependPast(Builder& b, Heads& heads, Value* past_k, Value* past_v);
 
+// RotaryEmbedding, in the type of `x`. Tables of half floats are not widened.
+Value* Rotated(Builder& b, Value* x, Value* cos, Value* sin, Value* positions, Attributes attrs);
+
 // Whether each key is among the first `lengths[batch]`.
 Value* KeysWithin(Builder& b, const Heads& heads, Value* lengths);
 // An additive mask, which is 0 where `keep` holds and `fill` elsewhere.

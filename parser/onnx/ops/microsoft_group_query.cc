@@ -117,11 +117,11 @@ void Rotate(ImportContext& c, Projections& x, const Places& places) {
   if (c.TakeInt("do_rotary", 0) == 0) return;
   Value* positions = RotaryPositions(c, x, places);
   const auto turned = [&](Value* merged, int64_t heads, int64_t spared_heads) {
-    return c.Op("RotaryEmbedding", {merged, c.input(kCos), c.input(kSin), positions},
-                {{"interleaved", interleaved},
-                 {"rotary_embedding_dim", -1},
-                 {"num_heads", heads + spared_heads},
-                 {"turned_heads", heads}});
+    return Rotated(c, merged, c.input(kCos), c.input(kSin), positions,
+                   {{"interleaved", interleaved},
+                    {"rotary_embedding_dim", -1},
+                    {"num_heads", heads + spared_heads},
+                    {"turned_heads", heads}});
   };
   if (x.is_packed()) {
     x.q = turned(x.q, x.heads + x.key_heads, x.key_heads);

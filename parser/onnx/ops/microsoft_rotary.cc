@@ -16,9 +16,7 @@ Status Rotate(ImportContext& c, Value* cos, Value* sin, Value* positions) {
     attrs.Set(name, c.TakeInt(name, 0));
   }
   RefuseTheRest(c, 4);
-  Value* x = c.input(0);
-  Value* y = c.Op("RotaryEmbedding", {Widened(c, x), cos, sin, positions}, std::move(attrs));
-  return c.Return(c.Cast(y, x->dtype()));
+  return c.Return(Rotated(c, c.input(0), cos, sin, positions, std::move(attrs)));
 }
 
 Status RotaryEmbedding(ImportContext& c) {

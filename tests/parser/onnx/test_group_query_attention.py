@@ -171,6 +171,13 @@ def test_sliding_cache(rows, new, lengths):
             assert_close(ours[row, :, :held], theirs[row, :, :held])
 
 
+def test_sliding_cache_reads_packed_heads_in_place():
+    inputs = grouped(1, 6, [7, 3], is_packed=True)
+    model, feeds = grouped_model(inputs, **SLIDING)
+    assert_close(run(model, feeds)[0], run_onnxruntime(model, feeds)[0])
+    assert not re.search("Transpose|Split", compiled_text(model))
+
+
 def test_sliding_cache_grows_from_empty():
     whole = grouped(11, 0, [11])
     expected = oracle(whole, local_window_size=4)[0]
