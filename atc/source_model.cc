@@ -47,8 +47,13 @@ Result<std::unique_ptr<Graph>> ReadGraph(const CompileOptions& options, SourceMo
     return EditInputs(options, inputs, model);
   };
   if (options.graph == nullptr) {
-    const OnnxSource source{options.model,     options.model_bytes,   edit_inputs,
-                            options.out_nodes, &model.output_aliases, options.resolver};
+    const OnnxSource source{options.model,
+                            options.model_bytes,
+                            edit_inputs,
+                            options.out_nodes,
+                            &model.output_aliases,
+                            options.resolver,
+                            &model.program.description};
     return FrameworkOf(options) == Framework::kCaffe ? ParseCaffe(source, options.weight)
                                                      : ParseOnnx(source);
   }

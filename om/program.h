@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graph/ir/ir.h"
+#include "graph/ir/model_description.h"
 #include "om/byte_levels.h"
 #include "om/embedded_code.h"
 
@@ -87,6 +88,7 @@ struct Program {
   std::vector<int> input_formats;
   std::vector<int> output_formats;
   SourceLevels source_levels;
+  ModelDescription description;
 };
 
 }  // namespace openatc

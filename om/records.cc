@@ -71,6 +71,33 @@ bool DecodeSingleOp(const schema::SingleOp& in, const Graph& graph, SingleOp& op
   return llvm::all_of(op.model_inputs, [&](int i) { return i >= -1 && i < num_inputs; });
 }
 
+void EncodeDescription(const ModelDescription& description, schema::Description& out) {
+  out.set_producer_name(description.producer_name);
+  out.set_producer_version(description.producer_version);
+  out.set_model_version(description.model_version);
+  out.set_domain(description.domain);
+  out.set_doc_string(description.doc_string);
+  out.set_graph_doc_string(description.graph_doc_string);
+  for (const auto& [key, value] : description.metadata) {
+    schema::Description::Entry& entry = *out.add_metadata();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+}
+
+ModelDescription DecodeDescription(const schema::Description& in) {
+  ModelDescription description{.producer_name = in.producer_name(),
+                               .producer_version = in.producer_version(),
+                               .model_version = in.model_version(),
+                               .domain = in.domain(),
+                               .doc_string = in.doc_string(),
+                               .graph_doc_string = in.graph_doc_string()};
+  for (const schema::Description::Entry& entry : in.metadata()) {
+    description.metadata.emplace_back(entry.key(), entry.value());
+  }
+  return description;
+}
+
 }  // namespace
 
 void EncodeRecords(const Program& program, schema::Program& out) {
@@ -99,6 +126,7 @@ void EncodeRecords(const Program& program, schema::Program& out) {
     encoded.set_scale(levels.scale);
     encoded.set_zero_point(levels.zero_point);
   }
+  EncodeDescription(program.description, *out.mutable_description());
   out.set_strict_math(program.strict_math);
   if (program.gears.kind != Gears::Kind::kNone) EncodeGears(program.gears, *out.mutable_gears());
   if (program.single_op) EncodeSingleOp(*program.single_op, *out.mutable_single_op());
@@ -125,6 +153,7 @@ bool DecodeRecords(const schema::Program& in, Program& program) {
   for (const schema::SourceLevels& levels : in.source_levels()) {
     program.source_levels[levels.name()] = {levels.scale(), levels.zero_point()};
   }
+  program.description = DecodeDescription(in.description());
   program.strict_math = in.strict_math();
   program.input_formats = ToVector(in.input_formats());
   program.output_formats = ToVector(in.output_formats());

@@ -103,6 +103,21 @@ class Model {
     return ports;
   }
 
+  nb::dict Metadata() const {
+    nb::dict entries;
+    for (const auto& [key, value] : model_->program().description.metadata) {
+      entries[ToText(key)] = ToText(value);
+    }
+    return entries;
+  }
+
+  nb::tuple Description() const {
+    const ModelDescription& about = model_->program().description;
+    return nb::make_tuple(ToText(about.producer_name), ToText(about.producer_version),
+                          about.model_version, ToText(about.domain), ToText(about.doc_string),
+                          ToText(model_->graph().name), ToText(about.graph_doc_string));
+  }
+
   auto File() const {
     return nb::ndarray<nb::numpy, const uint8_t>(file_.bytes.data(), {file_.bytes.size()});
   }
@@ -202,6 +217,8 @@ PYTHON_BINDINGS(module) {
       .def(nb::init<nb::handle, bool, int, bool, bool, bool>())
       .def("inputs", &Model::Inputs)
       .def("outputs", &Model::Outputs)
+      .def("metadata", &Model::Metadata)
+      .def("description", &Model::Description)
       .def("file", &Model::File, nb::rv_policy::reference_internal)
       .def("threads", &Model::Threads)
       .def("input_index", &Model::InputIndex)

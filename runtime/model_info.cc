@@ -27,11 +27,29 @@ openatc_single_op_attr_kind KindOf(const SingleOp::Attr& attr) {
   return attr.type.ends_with("float") ? OPENATC_SINGLE_OP_FLOATS : OPENATC_SINGLE_OP_INTS;
 }
 
+openatc_string ViewOf(const std::string& text) { return {text.c_str(), text.size()}; }
+
 }  // namespace
 
 ModelInfo::ModelInfo(const Program& program) : program_(program) {
+  ShowDescription(program.description);
   ShowGears(program.gears);
   if (program.single_op) ShowSingleOp(*program.single_op);
+}
+
+void ModelInfo::ShowDescription(const ModelDescription& description) {
+  for (const auto& [key, value] : description.metadata) {
+    metadata_.push_back({ViewOf(key), ViewOf(value)});
+  }
+  description_ = {.producer_name = ViewOf(description.producer_name),
+                  .producer_version = ViewOf(description.producer_version),
+                  .model_version = description.model_version,
+                  .domain = ViewOf(description.domain),
+                  .doc_string = ViewOf(description.doc_string),
+                  .graph_name = ViewOf(program_.graph->name),
+                  .graph_doc_string = ViewOf(description.graph_doc_string),
+                  .num_metadata = metadata_.size(),
+                  .metadata = metadata_.data()};
 }
 
 void ModelInfo::ShowGears(const Gears& gears) {
@@ -59,6 +77,20 @@ void ModelInfo::ShowSingleOp(const SingleOp& op) {
 }
 
 extern "C" {
+
+const openatc_description* openatc_model_description(const openatc_model* model) {
+  return model == nullptr ? nullptr : &InfoOf(*model).description();
+}
+
+const openatc_string* openatc_model_metadata(const openatc_model* model, const char* key) {
+  if (model == nullptr || key == nullptr) return nullptr;
+  const openatc_description& description = InfoOf(*model).description();
+  for (size_t i = 0; i < description.num_metadata; ++i) {
+    const openatc_metadata_entry& entry = description.metadata[i];
+    if (std::string_view(entry.key.data, entry.key.size) == key) return &entry.value;
+  }
+  return nullptr;
+}
 
 const openatc_gears* openatc_model_gears(const openatc_model* model) {
   return model == nullptr ? nullptr : InfoOf(*model).gears();

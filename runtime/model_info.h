@@ -16,14 +16,18 @@ class ModelInfo {
   ModelInfo& operator=(const ModelInfo&) = delete;
 
   const Program& program() const { return program_; }
+  const openatc_description& description() const { return description_; }
   const openatc_gears* gears() const { return gears_.num_choices > 0 ? &gears_ : nullptr; }
   const openatc_single_op* single_op() const { return single_op_.type ? &single_op_ : nullptr; }
 
  private:
+  void ShowDescription(const ModelDescription& description);
   void ShowGears(const Gears& gears);
   void ShowSingleOp(const SingleOp& op);
 
   const Program& program_;
+  std::vector<openatc_metadata_entry> metadata_;
+  openatc_description description_ = {};
   std::vector<int64_t> sizes_;
   std::vector<openatc_gear_dim> dims_;
   openatc_gears gears_ = {};

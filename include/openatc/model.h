@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "openatc/model_c.h"
+#include "openatc/model_info_c.h"
 
 namespace openatc {
 inline namespace model_v1 {
@@ -287,6 +288,19 @@ class Model {
   // Their pointers are valid as long as the model.
   std::vector<openatc_port> inputs() const { return Ports(openatc_model_input); }
   std::vector<openatc_port> outputs() const { return Ports(openatc_model_output); }
+
+  // What the source model says about itself: its producer, version, doc string and so on.
+  const openatc_description& description() const { return *openatc_model_description(handle()); }
+  // The ONNX file's metadata_props.
+  std::map<std::string, std::string> metadata() const {
+    std::map<std::string, std::string> entries;
+    for (size_t i = 0; i < description().num_metadata; ++i) {
+      const openatc_metadata_entry& entry = description().metadata[i];
+      entries[std::string(entry.key.data, entry.key.size)].assign(entry.value.data,
+                                                                  entry.value.size);
+    }
+    return entries;
+  }
 
   // Inputs and outputs are in the model's order.
   std::vector<Value> Run(const std::vector<Value>& inputs,

@@ -1,5 +1,5 @@
-/* What atc's flags recorded in an offline model, from C99. Every result is valid as long as the
- * model. Formats are numbered as ge::Format and aclFormat are. */
+/* What the source model and atc's flags recorded in an offline model, from C99. Every result is
+ * valid as long as the model. Formats are numbered as ge::Format and aclFormat are. */
 #ifndef OPENATC_MODEL_INFO_C_H_
 #define OPENATC_MODEL_INFO_C_H_
 
@@ -8,6 +8,31 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+
+/* What the source model says about itself. A text has the file's own bytes, which may include NUL
+ * and need not be UTF-8. A NUL follows it. One that the source lacks is empty. */
+
+typedef struct openatc_metadata_entry {
+  openatc_string key;
+  openatc_string value;
+} openatc_metadata_entry;
+
+typedef struct openatc_description {
+  openatc_string producer_name;
+  openatc_string producer_version;
+  int64_t model_version;
+  openatc_string domain;
+  openatc_string doc_string;
+  openatc_string graph_name;
+  openatc_string graph_doc_string;
+  size_t num_metadata;
+  const openatc_metadata_entry* metadata; /* ONNX's metadata_props, with each key once */
+} openatc_description;
+
+const openatc_description* openatc_model_description(const openatc_model* model);
+
+/* The value of one of metadata_props. NULL if the model has no such key. */
+const openatc_string* openatc_model_metadata(const openatc_model* model, const char* key);
 
 /* Gears: the sizes that a model accepts for its free dims. A run takes its gear from the dims of
  * its inputs, and is refused if there is none. */

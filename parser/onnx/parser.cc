@@ -1,5 +1,7 @@
 #include "parser/onnx/parser.h"
 
+#include <llvm/ADT/StringMap.h>
+
 #include <climits>
 #include <utility>
 
@@ -43,6 +45,23 @@ void GiveNotes(const ImportState& state) {
   const size_t more = state.stale_hints.size() - 1;
   Note(fmt::format("ignoring declared types that the operators contradict: {}{}",
                    state.stale_hints[0], more > 0 ? fmt::format(" (and {} more)", more) : ""));
+}
+
+// Of two entries with one key the later counts, as in ONNX Runtime.
+ModelDescription DescriptionOf(const onnx::ModelProto& model) {
+  ModelDescription description{.producer_name = model.producer_name(),
+                               .producer_version = model.producer_version(),
+                               .model_version = model.model_version(),
+                               .domain = model.domain(),
+                               .doc_string = model.doc_string(),
+                               .graph_doc_string = model.graph().doc_string()};
+  llvm::StringMap<size_t> positions;
+  for (const onnx::StringStringEntryProto& entry : model.metadata_props()) {
+    const auto [position, is_new] = positions.try_emplace(entry.key(), positions.size());
+    if (is_new) description.metadata.emplace_back(entry.key(), "");
+    description.metadata[position->second].second = entry.value();
+  }
+  return description;
 }
 
 Status ImportModel(const onnx::ModelProto& model, const OnnxSource& source, Graph& graph) {
@@ -92,6 +111,7 @@ Result<std::unique_ptr<Graph>> ParseOnnx(const OnnxSource& source) {
     RETURN_IF_ERROR(ChooseOutputs(source.outputs, *model.mutable_graph()).At("--out_nodes"));
   }
   if (source.output_aliases != nullptr) *source.output_aliases = OutputAliases(model.graph());
+  if (source.description != nullptr) *source.description = DescriptionOf(model);
   auto graph = std::make_unique<Graph>();
   RETURN_IF_ERROR(ImportModel(model, source, *graph).At(source.path));
   return graph;

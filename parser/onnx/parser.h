@@ -10,6 +10,7 @@
 
 #include "base/status.h"
 #include "graph/ir/ir.h"
+#include "graph/ir/model_description.h"
 #include "plugin/resolver.h"
 
 namespace openatc {
@@ -29,6 +30,7 @@ struct OnnxSource {
   std::vector<std::string> outputs;  // "tensor" or "node:index", in place of the model's own
   std::vector<std::string>* output_aliases = nullptr;  // gets "node:index" for each output
   Resolver resolver;
+  ModelDescription* description = nullptr;  // gets what the model says about itself
 };
 
 // Packages are loaded already. Every value of the result has its type, and errors name the file.

@@ -22,7 +22,7 @@ from openatc._errors import (
     PluginError,
     UnsupportedError,
 )
-from openatc._model import Model
+from openatc._model import Description, Model
 from openatc._python_ops import load_operators, loaded_operator_files, operator
 from openatc._stream import Stream
 from openatc._values import Port
@@ -32,6 +32,7 @@ __all__ = [
     "CancelToken",
     "CancelledError",
     "CorruptFileError",
+    "Description",
     "Error",
     "FileError",
     "InvalidError",

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,18 @@ from openatc._errors import raise_invalid
 from openatc._runner import Runner
 from openatc._stream import Stream
 from openatc._values import DTYPES, KINDS, Port
+
+
+class Description(NamedTuple):
+    """What the source model says about itself, in the names of ONNX's fields."""
+
+    producer_name: str
+    producer_version: str
+    model_version: int
+    domain: str
+    doc_string: str
+    graph_name: str
+    graph_doc_string: str
 
 
 def _ports(rows: Iterable["_core._Port"]) -> tuple[Port, ...]:
@@ -44,6 +56,8 @@ class Model:
 
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
+    metadata: dict[str, str]  # the ONNX file's metadata_props
+    description: Description
     threads: int
 
     def __init__(
@@ -71,6 +85,8 @@ class Model:
         )
         self.inputs = _ports(self._core.inputs())
         self.outputs = _ports(self._core.outputs())
+        self.metadata = self._core.metadata()
+        self.description = Description(*self._core.description())
         self.threads = self._core.threads()
         self._runner = Runner(self._core, None, self.inputs, range(len(self.inputs)))
 

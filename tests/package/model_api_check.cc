@@ -110,12 +110,23 @@ void CheckStream(const char* path) {
                    [&] { Model::Load(path).Run({b, b}, openatc::RunOptions().Outputs({"z"})); }));
 }
 
+void CheckDescription(const char* path) {
+  const Model model = Model::Load(path);
+  EXPECT(model.metadata() == std::map<std::string, std::string>{{"names", std::string("a\0b", 3)}});
+  EXPECT(std::strcmp(model.description().producer_name.data, "maker") == 0);
+  EXPECT(std::strcmp(model.description().graph_name.data, "g") == 0);
+  EXPECT(model.description().doc_string.size == 0);
+  EXPECT(openatc_model_metadata(model.handle(), "names")->size == 3);
+  EXPECT(openatc_model_metadata(model.handle(), "name") == nullptr);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   EXPECT(argc == 3);
   CheckLoading(argv[1]);
   CheckStream(argv[1]);
+  CheckDescription(argv[1]);
   CheckContainers(argv[2]);
   std::puts("ok");
 }

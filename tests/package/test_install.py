@@ -47,6 +47,8 @@ def test_set_env_finds_the_programs(install_prefix):
 
 def test_cpp11_program_with_the_old_string_abi(flags, tmp_path):
     subtract = parse("g (float[N,3] a, float[3] b) => (float[N,3] y) { y = Sub(a, b) }")
+    subtract.producer_name = "maker"
+    subtract.metadata_props.add(key="names", value="a\0b")
     ports = "string[2] s, seq(float[2]) q, map(string, float) m"
     models = [
         openatc.compile(subtract, tmp_path / "subtract"),

@@ -1,4 +1,6 @@
 
+#include <llvm/ADT/StringRef.h>
+
 #include <map>
 #include <nlohmann/json.hpp>
 
@@ -14,6 +16,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 constexpr int64_t kMaxPrintedElements = 16;
+constexpr size_t kMaxPrintedText = 200;
 
 // Of a graph and its subgraphs.
 struct Contents {
@@ -76,9 +79,42 @@ void PrintCode(const EmbeddedCode& code) {
   for (const std::string& what : code.not_carried) fmt::print("not carried: {}\n", Printable(what));
 }
 
+// On one line, and cut between two characters if it is long.
+std::string Excerpt(std::string_view text) {
+  if (text.size() <= kMaxPrintedText) return Printable(text);
+  size_t length = kMaxPrintedText;
+  while (length > kMaxPrintedText - 3 && (text[length] & 0xc0) == 0x80) --length;
+  return fmt::format("{}... ({} bytes; --json has all)", Printable(text.substr(0, length)),
+                     text.size());
+}
+
+void PrintDescription(const Program& program) {
+  const auto print = [](std::string_view label, std::string_view text) {
+    if (!text.empty()) fmt::print("{:<11}{}\n", label, Excerpt(text));
+  };
+  const ModelDescription& about = program.description;
+  print("name", program.graph->name);
+  print("producer", llvm::StringRef(about.producer_name + " " + about.producer_version).trim(' '));
+  if (about.model_version != 0) print("version", std::to_string(about.model_version));
+  print("domain", about.domain);
+  print("doc", about.doc_string);
+  print("graph doc", about.graph_doc_string);
+  for (const auto& [key, value] : about.metadata) {
+    fmt::print("metadata   {}: {}\n", Excerpt(key), Excerpt(value));
+  }
+}
+
 void PrintJson(const Program& program, const Contents& contents) {
   const Graph& graph = *program.graph;
+  const ModelDescription& about = program.description;
   Json json = {{"name", graph.name},
+               {"producer_name", about.producer_name},
+               {"producer_version", about.producer_version},
+               {"model_version", about.model_version},
+               {"domain", about.domain},
+               {"doc_string", about.doc_string},
+               {"graph_doc_string", about.graph_doc_string},
+               {"metadata", Json::object_t(about.metadata.begin(), about.metadata.end())},
                {"inputs", Json::array()},
                {"outputs", Json::array()},
                {"dim_bounds", Json::object()},
@@ -111,6 +147,7 @@ void PrintJson(const Program& program, const Contents& contents) {
 
 void PrintText(const Program& program, const Contents& contents) {
   const Graph& graph = *program.graph;
+  PrintDescription(program);
   for (const Value* input : graph.inputs()) {
     fmt::print("input      {}: {}\n", Printable(input->name), input->type);
   }
