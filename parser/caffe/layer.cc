@@ -72,7 +72,7 @@ Result<std::vector<Tensor>> Layer::Blobs(ArrayRef<Shape> shapes) {
   constexpr std::string_view kRemedy =
       "correct the layer's parameters or the input shape, or pass the weights of this network";
   has_read_blobs_ = true;
-  const std::vector<Blob>& blobs = weights_.of_layer.at(&spec_);
+  const ArrayRef<Blob> blobs = stored_blobs();
   const std::string& source = weights_.path.empty() ? "the prototxt" : weights_.path;
   if (blobs.empty() && !shapes.empty()) return MissingBlobs();
   if (blobs.size() != shapes.size()) {
@@ -95,7 +95,30 @@ Result<std::vector<Tensor>> Layer::Blobs(ArrayRef<Shape> shapes) {
 
 void Layer::AppendBlobsToInputs() {
   has_read_blobs_ = true;
-  for (const Blob& blob : weights_.of_layer.at(&spec_)) inputs.push_back(Constant(blob.values));
+  for (const Blob& blob : stored_blobs()) inputs.push_back(Constant(blob.values));
+}
+
+Value* Layer::Regrouped(Value* x, int begin, int end, ArrayRef<Value*> middle) {
+  std::vector<Value*> parts = {Op("Shape", {x}, {{"end", begin}})};
+  llvm::append_range(parts, middle);
+  parts.push_back(Op("Shape", {x}, {{"start", end}}));
+  return Op("Reshape", {x, Op("Concat", parts, {{"axis", 0}})}, {{"allowzero", 1}});
+}
+
+void Layer::Require(Value* condition, const Status& otherwise) {
+  Value* holds = Op("ReduceMin", {condition}, {{"keepdims", 0}});
+  if (!status().ok()) return;
+  if (const Tensor* known = holds->constant()) {
+    if (known->IntAt(0) == 0) Fail(otherwise);
+    return;
+  }
+  MultiOp("Require", {holds}, 0,
+          {{"expected", 1}, {"cause", otherwise.cause()}, {"fix", otherwise.fix()}});
+}
+
+Status Layer::ExpectImages() {
+  if (input(0)->shape().rank() == 4) return OkStatus();
+  return Invalid("the bottom is {}, and needs 4 axes", input(0)->shape());
 }
 
 Status Layer::CheckCounts(int num_bottoms, int num_tops) const {

@@ -30,10 +30,19 @@ class Layer final : public ImportContext {
 
   // The learned blobs, which have to be of this number and these shapes.
   Result<std::vector<Tensor>> Blobs(ArrayRef<Shape> shapes);
+  // The same unchecked, for a layer whose form depends on them.
+  ArrayRef<Blob> stored_blobs() const { return weights_.of_layer.at(&spec_); }
   // Adds all of them to the inputs, as they are.
   void AppendBlobsToInputs();
 
   Value* Float(double value) { return Scalar(DType::kF32, value); }
+  // `x` with `middle` in place of its axes [begin, end). Each is a list of sizes.
+  Value* Regrouped(Value* x, int begin, int end, ArrayRef<Value*> middle);
+  // Fails the compile if `condition` is known to be false somewhere, and else any run where it is.
+  void Require(Value* condition, const Status& otherwise);
+
+  // That the first bottom is [batch,channels,height,width].
+  Status ExpectImages();
   Status CheckCounts(int num_bottoms, int num_tops) const;
   // After a built-in importer: looks for fields and blobs that it has left.
   Status CheckLeftovers();

@@ -30,6 +30,18 @@ std::string NewSpelling(const std::string& old_type) {
   return old_type;
 }
 
+bool IsKnownType(const std::string& type) {
+  return FindOrigin({.framework = Framework::kCaffe, .type = type}) != nullptr;
+}
+
+// A Python layer goes by its class, if that is known and no plugin takes all Python layers.
+std::string TypeOfPythonLayer(const Message& layer) {
+  if (IsKnownType("Python")) return "Python";
+  const Message param = layer.Child("python_param");
+  const std::string type = param.String("module", "") + "." + param.String("layer", "");
+  return IsKnownType(type) ? type : "Python";
+}
+
 std::string AliasOf(const LayerSpec& layer, size_t top) {
   return fmt::format("{}:{}", layer.name, top);
 }
@@ -52,7 +64,11 @@ class NetReader {
           .At(net_.path)
           .Fix("pass the network's own file, often called deploy.prototxt");
     }
-    root_.Knowing("name input input_shape input_dim force_backward state debug_info layer layers");
+    root_.Knowing(
+        "name input input_shape input_dim force_backward state debug_info layer layers "
+        "default_forward_type default_backward_type default_forward_math default_backward_math "
+        "global_grad_scale global_grad_scale_adaptive default_conv_algos_override "
+        "default_cudnn_math_override reduce_buckets eltwise_mem_sharing");
     net_.name = root_.String("name", "");
     const Message state = root_.Child("state").Knowing("phase level stage");
     level_ = state.Int("level", 0);
@@ -155,6 +171,7 @@ class NetReader {
     findings_.unknown.resize(num_unknown);
     spec.type = has_old_type ? NewSpelling(layer.All("type")[0]->text) : layer.String("type");
     if (!IsIncluded(layer)) return;
+    if (spec.type == "Python") spec.type = TypeOfPythonLayer(layer);
     if (spec.type == "Input") return ReadInputLayer(layer);
     RefuseDataLayer(layer, spec.type);
     Connect(layer, spec);
@@ -185,7 +202,7 @@ class NetReader {
 
   static void RefuseDataLayer(const Message& layer, const std::string& type) {
     if (layer.Has("bottom") || !llvm::StringRef(type).endswith_insensitive("data") ||
-        FindOrigin({.framework = Framework::kCaffe, .type = type}) != nullptr) {
+        IsKnownType(type)) {
       return;
     }
     Fail(layer, "type", Unsupported("this layer reads training data"),

@@ -11,10 +11,11 @@
 
 namespace openatc::caffe {
 
-// The fields that a layer of any type may have.
+// The fields that a layer of any type may have. NVCaffe's types only trade precision for speed.
 inline constexpr std::string_view kLayerFields =
     "name type bottom top phase include exclude param blobs loss_weight propagate_down blobs_lr "
-    "weight_decay blob_share_mode";
+    "weight_decay blob_share_mode forward_type backward_type forward_math backward_math "
+    "cudnn_math_override debug";
 
 // Bottoms and tops are indices into Net::blobs.
 struct LayerSpec {

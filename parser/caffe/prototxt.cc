@@ -160,12 +160,13 @@ std::string Message::String(std::string_view name, const char* fallback) const {
   return field->text;
 }
 
-int Message::Enum(std::string_view name, ArrayRef<std::string_view> values, int fallback) const {
+int Message::Enum(std::string_view name, ArrayRef<std::string_view> values, int fallback,
+                  int first_number) const {
   const Field* field = One(name, /*is_required=*/false);
   if (field == nullptr) return fallback;
   std::string choices;
   for (int i = 0; i < values.size(); ++i) {
-    if (field->text == values[i] || field->text == std::to_string(i)) return i;
+    if (field->text == values[i] || field->text == std::to_string(first_number + i)) return i;
     choices += fmt::format("{}{}", i == 0 ? "" : " or ", values[i]);
   }
   Expect(*field, false, choices);

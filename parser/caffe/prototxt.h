@@ -59,8 +59,9 @@ class Message {
   double Float(std::string_view name, std::optional<double> fallback = std::nullopt) const;
   bool Bool(std::string_view name, bool fallback) const;
   std::string String(std::string_view name, const char* fallback = nullptr) const;
-  // The index among `values`, which is also the number of the value.
-  int Enum(std::string_view name, ArrayRef<std::string_view> values, int fallback) const;
+  // The index among `values`, whose numbers count from `first_number`.
+  int Enum(std::string_view name, ArrayRef<std::string_view> values, int fallback,
+           int first_number = 0) const;
   Message Child(std::string_view name) const;
 
   Dims Ints(std::string_view name) const;

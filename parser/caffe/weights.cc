@@ -36,13 +36,29 @@ Result<Tensor> ToTensor(DimsRef dims, const Values& values) {
   return tensor;
 }
 
+Result<Tensor> DecodeRaw(DimsRef dims, const stored::Blob& blob) {
+  constexpr DType kTypes[] = {DType::kF64, DType::kF32, DType::kF16};
+  const std::string& bytes = blob.raw_data();
+  const auto type = static_cast<uint32_t>(blob.raw_data_type());
+  if (!blob.has_raw_data_type() || type >= std::size(kTypes) ||
+      bytes.size() % SizeOf(kTypes[type]) != 0) {
+    return Invalid("the raw_data of a blob is not DOUBLE, FLOAT or FLOAT16 numbers")
+        .Fix("save the weights again with NVCaffe");
+  }
+  const Dims count = {static_cast<int64_t>(bytes.size() / SizeOf(kTypes[type]))};
+  const Tensor raw = Tensor::Copy(kTypes[type], count, bytes.data());
+  return raw.dtype() == DType::kF32 ? ToTensor(dims, raw.values<float>())
+                                    : ToTensor(dims, raw.ToDoubles());
+}
+
 Result<Tensor> Decode(const stored::Blob& blob) {
   const bool is_old =
       blob.has_num() || blob.has_channels() || blob.has_height() || blob.has_width();
   const Dims dims = is_old ? Dims{blob.num(), blob.channels(), blob.height(), blob.width()}
                            : Dims(blob.shape().dim().begin(), blob.shape().dim().end());
-  return blob.double_data().empty() ? ToTensor(dims, blob.data())
-                                    : ToTensor(dims, blob.double_data());
+  if (!blob.double_data().empty()) return ToTensor(dims, blob.double_data());
+  return blob.data().empty() && blob.has_raw_data() ? DecodeRaw(dims, blob)
+                                                    : ToTensor(dims, blob.data());
 }
 
 Result<Tensor> Decode(const Message& blob) {

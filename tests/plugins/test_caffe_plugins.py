@@ -11,6 +11,7 @@ from onnx_helpers import assert_close, random
 
 X, W = random(3, 4), random(4)
 RAMP = "ramp_param { slope: 3.0 negate: true mode: LEAKY divide { by: 2 } divide { by: 4 } }"
+PROPOSAL = 'module: "rpn.proposal_layer" layer: "ProposalLayer"'
 
 
 @pytest.fixture
@@ -26,6 +27,8 @@ def with_plugins(toolchain, tmp_path, monkeypatch):
         ("MessageRamp", RAMP, [], np.where(X < 0, -3 / 8 * X, X)),
         ("Gain", "gain_param { value: 2 engine: CUDNN }", [], 2 * X),
         ("Dropout", "dropout_param { value: 3 dropout_ratio: 0.5 }", [], 3 * X),
+        ("PriorBox", "prior_box_param { value: 4 }", [], 4 * X),
+        ("Python", f"python_param {{ value: 5 {PROPOSAL} }}", [], 5 * X),
         ("SubtractBlob", "", [W], X - W),
     ],
 )

@@ -4,6 +4,7 @@ import numpy as np
 
 import openatc
 from bench.caffe.files import caffemodel
+from onnx_helpers import assert_close
 
 
 def layer(kind, text="", bottoms="x", tops="y", name=None):
@@ -47,3 +48,15 @@ def run_opencv(folder, feeds, outputs=None):
     for name, value in feeds.items():
         net.setInput(np.ascontiguousarray(value), name)
     return list(net.forward(outputs)) if outputs else [net.forward()]
+
+
+def check_layer(folder, kind, text, feeds, blobs=(), expected=None, tops="y"):
+    """With the dims fixed, and with all but the channels free. The default judge is OpenCV."""
+    named = {f"x{i}": value for i, value in enumerate(feeds)}
+    shapes = {name: value.shape for name, value in named.items()}
+    net = inputs(**shapes) + layer(kind, text, " ".join(named), tops, name="y")
+    free = {name: [n if i == 1 else -1 for i, n in enumerate(s)] for name, s in shapes.items()}
+    for flags in ({}, {"input_shape": free}):
+        result = load(folder, net, {"y": blobs}, **flags).run(named)
+        wanted = run_opencv(folder, named) if expected is None else expected
+        assert_close(result, [np.asarray(value, np.float32) for value in wanted])

@@ -1,7 +1,10 @@
 // Activations, and arithmetic between blobs.
+#include <llvm/ADT/STLExtras.h>
+
 #include <cmath>
 
 #include "parser/caffe/layer.h"
+#include "parser/onnx/ops/expansion.h"
 
 namespace openatc::caffe {
 namespace {
@@ -87,7 +90,7 @@ Status Log(Layer& c) {
 
 // Faster R-CNN's fork can scale at test time instead of in training.
 Status Dropout(Layer& c) {
-  const Message param = c.Param("dropout_param", "dropout_ratio scale_train engine");
+  const Message param = c.Param("dropout_param", "dropout_ratio scale_train engine random_seed");
   if (c.is_training()) {
     return c.text().Fail("phase",
                          Unsupported("in the TRAIN phase it is random").Fix("remove phase"));
@@ -148,12 +151,17 @@ Result<AxisOperands> ReadOperands(Layer& c, const Message& param, int count) {
   return operands;
 }
 
+bool IsFilledWith(const Value* constant, float value) {
+  return llvm::all_of(constant->constant()->values<float>(), [&](float x) { return x == value; });
+}
+
 // Caffe's BatchNorm and the Scale after it are one operator in other frameworks, and so here.
 Value* JoinWithBatchNorm(Layer& c, const AxisOperands& operands) {
   const Node* norm = c.input(0)->ProducerIf("BatchNormalization");
   Value* scale = operands.values[0];
   if (norm == nullptr || norm->origin != "BatchNorm" || operands.axis != 1 ||
-      scale->constant() == nullptr || scale->shape().rank() != 1) {
+      scale->constant() == nullptr || scale->shape().rank() != 1 ||
+      !IsFilledWith(norm->input(1), 1) || !IsFilledWith(norm->input(2), 0)) {
     return nullptr;
   }
   Value* bias = operands.values.size() > 1 ? operands.values[1] : norm->input(2);
@@ -176,6 +184,21 @@ Status Bias(Layer& c) {
   const Message param = c.Param("bias_param", "axis num_axes filler");
   ASSIGN_OR_RETURN(const AxisOperands operands, ReadOperands(c, param, 1));
   return c.Return(c.Op("Add", {c.input(0), Aligned(c, operands.values[0], operands.axis)}));
+}
+
+// SENet's a * x + y, where a has a value for each channel of each image.
+Status Axpy(Layer& c) {
+  const Shape& a = c.input(0)->shape();
+  const Shape& x = c.input(1)->shape();
+  Shape gates = x.Slice(0, 2);
+  while (gates.rank() < a.rank()) gates.push_back(1);
+  if (a.rank() > x.rank() || ProvablyDiffer(a, gates) || ProvablyDiffer(x, c.input(2)->shape())) {
+    return Invalid("the bottoms are {}, {} and {}", a, x, c.input(2)->shape())
+        .Fix("give a factor for each channel first, and then two blobs of one shape");
+  }
+  Value* factors = c.input(0);
+  for (int rank = a.rank(); rank < x.rank(); ++rank) factors = Unsqueezed(c, factors, {-1});
+  return c.Return(c.Op("Add", {c.Op("Mul", {c.input(1), factors}), c.input(2)}));
 }
 
 Status Eltwise(Layer& c) {
@@ -202,25 +225,16 @@ Status Eltwise(Layer& c) {
 }
 
 const LayerImporters kRows({
-    {"AbsVal", Row<AbsVal>},
-    {"BNLL", Row<Bnll>},
-    {"Bias", Row<Bias, kAny>},
-    {"Clip", Row<Clip>},
-    {"Dropout", Row<Dropout>},
-    {"ELU", Row<Elu>},
-    {"Eltwise", Row<Eltwise, kAny>},
-    {"Exp", Row<Exp>},
-    {"Log", Row<Log>},
-    {"Mish", Row<Mish>},
-    {"PReLU", Row<PRelu>},
-    {"Power", Row<Power>},
-    {"ReLU", Row<Relu>},
-    {"ReLU6", Row<Relu6>},
-    {"Scale", Row<Scale, kAny>},
-    {"Sigmoid", Row<Sigmoid>},
-    {"Swish", Row<Swish>},
-    {"TanH", Row<Tanh>},
-    {"Threshold", Row<Threshold>},
+    {"AbsVal", Row<AbsVal>},   {"Axpy", Row<Axpy, 3>},
+    {"BNLL", Row<Bnll>},       {"Bias", Row<Bias, kAny>},
+    {"Clip", Row<Clip>},       {"Dropout", Row<Dropout>},
+    {"ELU", Row<Elu>},         {"Eltwise", Row<Eltwise, kAny>},
+    {"Exp", Row<Exp>},         {"Log", Row<Log>},
+    {"Mish", Row<Mish>},       {"PReLU", Row<PRelu>},
+    {"Power", Row<Power>},     {"ReLU", Row<Relu>},
+    {"ReLU6", Row<Relu6>},     {"Scale", Row<Scale, kAny>},
+    {"Sigmoid", Row<Sigmoid>}, {"Swish", Row<Swish>},
+    {"TanH", Row<Tanh>},       {"Threshold", Row<Threshold>},
 });
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Layers that reshape, join or cut blobs.
+// Layers that reshape, join, cut or reorder blobs.
 #include <llvm/ADT/STLExtras.h>
 
 #include "opp/shape/computed_target.h"
@@ -124,15 +124,88 @@ Status Crop(Layer& c) {
                        {{"allowzero", 1}}));
 }
 
+Status Tile(Layer& c) {
+  const Message param = c.Param("tile_param", "axis tiles");
+  const int axis = c.Axis(param, "axis", 1);
+  RETURN_IF_ERROR(c.status());
+  Dims repeats(c.input(0)->shape().rank(), 1);
+  repeats[axis] = param.Positive("tiles");
+  return c.Return(c.Op("Tile", {c.input(0), c.Ints(repeats)}));
+}
+
+// `x` is cut into `pieces` from axis 1 on, and these are put in the order `perm`.
+Value* Shuffled(Layer& c, int end, ArrayRef<Value*> pieces, Dims perm) {
+  Value* x = c.Regrouped(c.input(0), 1, end, pieces);
+  while (std::ssize(perm) < x->shape().rank()) perm.push_back(std::ssize(perm));
+  return c.Op("Transpose", {x}, {{"perm", perm}});
+}
+
+// The size of the bottom's axis, over a `divisor` that has to divide it.
+Value* Quotient(Layer& c, int axis, int64_t divisor, std::string_view field) {
+  Value* size = SizeAlong(c, c.input(0), axis);
+  const Shape& x = c.input(0)->shape();
+  if (x[axis].is_constant() && x[axis].value() % divisor != 0) {
+    return c.Fail(Invalid("axis {} of {} is no multiple of {}", axis, x, divisor)
+                      .Fix(fmt::format("correct {}, or the size of the input", field)));
+  }
+  return c.Op("Div", {size, c.Int(divisor)});
+}
+
+Status ShuffleChannel(Layer& c) {
+  const int64_t groups = c.Param("shuffle_channel_param", "group").Positive("group", 1);
+  Value* x = c.input(0);
+  if (x->shape().rank() < 2) return Invalid("the bottom is {}, and needs channels", x->shape());
+  Value* y = Shuffled(c, 2, {c.Ints({groups}), Quotient(c, 1, groups, "group")}, {0, 2, 1});
+  return c.Return(c.Regrouped(y, 1, 3, {SizeAlong(c, x, 1)}));
+}
+
+// YOLOv2's layer is not ONNX's SpaceToDepth. Darknet reads the bottom's memory as an image with
+// fewer channels and more pixels, and takes that one apart.
+Status Reorg(Layer& c) {
+  const Message param = c.Param("reorg_param", "stride reverse");
+  RETURN_IF_ERROR(c.ExpectImages());
+  Value* x = c.input(0);
+  const int64_t stride = param.Positive("stride", 2);
+  if (param.Bool("reverse", false)) {
+    return c.Return(c.Op("DepthToSpace", {x}, {{"blocksize", stride}}));
+  }
+  Value* step = c.Ints({stride});
+  Value* planes = Quotient(c, 1, stride * stride, "stride");
+  Value* y = Shuffled(c, 4, {planes, SizeAlong(c, x, 2), step, SizeAlong(c, x, 3), step},
+                      {0, 3, 5, 1, 2, 4});
+  Value* channels = c.Op("Mul", {SizeAlong(c, x, 1), c.Int(stride * stride)});
+  return c.Return(c.Regrouped(
+      y, 1, 6, {channels, Quotient(c, 2, stride, "stride"), Quotient(c, 3, stride, "stride")}));
+}
+
+// The bottom has the numbers of rows, as floats.
+Status Embed(Layer& c) {
+  const Message param =
+      c.Param("embed_param", "num_output input_dim bias_term weight_filler bias_filler");
+  const int64_t width = param.Positive("num_output");
+  std::vector<Shape> shapes = {{param.Positive("input_dim"), width}};
+  if (param.Bool("bias_term", true)) shapes.push_back({width});
+  ASSIGN_OR_RETURN(const std::vector<Tensor> blobs, c.Blobs(shapes));
+  // Gather would count from the end.
+  c.Require(c.Op("GreaterOrEqual", {c.input(0), c.Float(0)}),
+            Invalid("an index is negative").Fix("give indices from 0 to input_dim - 1"));
+  Value* y = c.Op("Gather", {c.Constant(blobs[0]), c.Cast(c.input(0), DType::kI64)});
+  return c.Return(blobs.size() > 1 ? c.Op("Add", {y, c.Constant(blobs[1])}) : y);
+}
+
 const LayerImporters kRows({
     {"Concat", Row<Concat, kAny>},
     {"Crop", Row<Crop, 2>},
+    {"Embed", Row<Embed>},
     {"Flatten", Row<Flatten>},
     {"Permute", Row<Permute>},
+    {"Reorg", Row<Reorg>},
     {"Reshape", Row<Reshape>},
+    {"ShuffleChannel", Row<ShuffleChannel>},
     {"Silence", Row<Silence, kAny, 0>},
     {"Slice", Row<Slice, 1, kAny>},
     {"Split", Row<Split, 1, kAny>},
+    {"Tile", Row<Tile>},
 });
 
 }  // namespace

@@ -1,8 +1,6 @@
-// Layers that combine the values along an axis: products, normalisations and ranks.
+// Layers that combine the values along an axis: products, sums and ranks.
 #include <algorithm>
 
-#include "base/log.h"
-#include "base/quote.h"
 #include "parser/caffe/layer.h"
 #include "parser/onnx/ops/expansion.h"
 
@@ -36,71 +34,23 @@ Status Softmax(Layer& c) {
   return c.Return(c.Op("Softmax", {c.input(0)}, {{"axis", axis}}));
 }
 
-Status Lrn(Layer& c) {
-  const Message param = c.Param("lrn_param", "local_size alpha beta k norm_region engine");
+// Over all axes from `axis` on, which the top lacks.
+Status Reduction(Layer& c) {
+  enum Operation : uint8_t { kSum, kAbsoluteSum, kSquareSum, kMean };
+  const Message param = c.Param("reduction_param", "operation axis coeff");
+  const int operation =
+      param.Enum("operation", {"SUM", "ASUM", "SUMSQ", "MEAN"}, 0, /*first_number=*/1);
+  Dims axes;
+  for (int axis = c.Axis(param, "axis", 0); axis < c.input(0)->shape().rank(); ++axis) {
+    axes.push_back(axis);
+  }
   Value* x = c.input(0);
-  const int64_t size = param.Positive("local_size", 5);
-  if (size % 2 == 0) {
-    return param.Fail("local_size", Invalid("local_size is {}", size).Fix("give an odd size"));
-  }
-  const double alpha = param.Float("alpha", 1);
-  const double beta = param.Float("beta", 0.75);
-  if (param.Enum("norm_region", {"ACROSS_CHANNELS", "WITHIN_CHANNEL"}, 0) == 0) {
-    return c.Return(
-        c.Op("LRN", {x},
-             {{"size", size}, {"alpha", alpha}, {"beta", beta}, {"bias", param.Float("k", 1)}}));
-  }
-  // Here Caffe adds 1, whatever k is.
-  Value* mean = c.Op(
-      "AveragePool", {c.Op("Mul", {x, x})},
-      {{"kernel_shape", Dims(2, size)}, {"pads", Dims(4, size / 2)}, {"count_include_pad", 1}});
-  Value* base = c.Op("Add", {c.Op("Mul", {mean, c.Float(alpha)}), c.Float(1)});
-  return c.Return(c.Op("Mul", {x, c.Op("Pow", {base, c.Float(-beta)})}));
-}
-
-// The file has running sums, and the total weight of their terms.
-Status BatchNorm(Layer& c) {
-  const Message param =
-      c.Param("batch_norm_param", "use_global_stats moving_average_fraction eps engine");
-  const Shape channels = {c.input(0)->shape()[1]};
-  ASSIGN_OR_RETURN(const std::vector<Tensor> blobs, c.Blobs({channels, channels, Shape{1}}));
-  const float total = blobs[2].data<float>()[0];
-  const auto averaged = [&](const Tensor& sums) {
-    std::vector<float> values = sums.values<float>();
-    for (float& value : values) value *= total == 0 ? 0 : 1 / total;
-    return c.Constant(Tensor::Of<float>(sums.dims(), values));
-  };
-  const auto filled = [&](float value) {
-    return c.Constant(Tensor::Of<float>(blobs[0].dims(), std::vector(blobs[0].size(), value)));
-  };
-  const bool uses_batch = !param.Bool("use_global_stats", !c.is_training());
-  if (uses_batch) {
-    Warn(
-        fmt::format("layer {} normalises each batch by its own statistics, as in training; set "
-                    "use_global_stats: true for the learned ones",
-                    Quote(c.name)));
-  }
-  return c.Return(c.Op("BatchNormalization",
-                       {c.input(0), filled(1), filled(0), averaged(blobs[0]), averaged(blobs[1])},
-                       {{"epsilon", param.Float("eps", 1e-5)}, {"training_mode", uses_batch}}));
-}
-
-// From the fork that SSD is written in.
-Status Normalize(Layer& c) {
-  const Message param = c.Param("norm_param", "across_spatial channel_shared eps scale_filler");
-  Value* x = c.input(0);
-  const int rank = x->shape().rank();
-  if (rank < 2) return Invalid("the bottom is {}, and needs channels", x->shape());
-  const Shape gains = param.Bool("channel_shared", true) ? Shape() : Shape{x->shape()[1]};
-  ASSIGN_OR_RETURN(const std::vector<Tensor> blobs, c.Blobs(gains));
-  Dims axes = {1};
-  while (axes.back() + 1 < rank && param.Bool("across_spatial", true))
-    axes.push_back(axes.back() + 1);
-  Value* squares = c.Op("ReduceSum", {c.Op("Mul", {x, x}), c.Ints(axes)});
-  Value* norm = c.Op("Sqrt", {c.Op("Add", {squares, c.Float(param.Float("eps", 1e-10))})});
-  Dims dims(rank - 1, 1);
-  dims[0] = blobs[0].size();
-  return c.Return(c.Op("Mul", {c.Op("Div", {x, norm}), c.Constant(blobs[0].Reshaped(dims))}));
+  if (operation == kAbsoluteSum) x = c.Op("Abs", {x});
+  if (operation == kSquareSum) x = c.Op("Mul", {x, x});
+  Value* y =
+      c.Op(operation == kMean ? "ReduceMean" : "ReduceSum", {x, c.Ints(axes)}, {{"keepdims", 0}});
+  const double coeff = param.Float("coeff", 1);
+  return c.Return(coeff == 1 ? y : c.Op("Mul", {y, c.Float(coeff)}));
 }
 
 // The values, and their indices as floats. Among equal values Caffe puts the last one first.
@@ -135,10 +85,8 @@ Status ArgMax(Layer& c) {
 
 const LayerImporters kRows({
     {"ArgMax", Row<ArgMax>},
-    {"BatchNorm", Row<BatchNorm>},
     {"InnerProduct", Row<InnerProduct>},
-    {"LRN", Row<Lrn>},
-    {"Normalize", Row<Normalize>},
+    {"Reduction", Row<Reduction>},
     {"Softmax", Row<Softmax>},
 });
 

@@ -1,4 +1,4 @@
-// Layers with a sliding window: convolutions, pools and upsampling.
+// Layers with a sliding window: convolutions, pools and resizing.
 #include <llvm/ADT/STLExtras.h>
 
 #include <limits>
@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/quote.h"
 #include "parser/caffe/layer.h"
+#include "parser/onnx/ops/expansion.h"
 
 namespace openatc::caffe {
 namespace {
@@ -59,7 +60,8 @@ Status Convolution(Layer& c) {
   const Message param = c.Param(
       "convolution_param",
       "num_output bias_term pad pad_h pad_w kernel_size kernel_h kernel_w stride stride_h stride_w "
-      "dilation group axis weight_filler bias_filler engine force_nd_im2col");
+      "dilation group axis weight_filler bias_filler engine force_nd_im2col "
+      "cudnn_convolution_algo_seeker conv_algos_override");
   RETURN_IF_ERROR(c.CheckCounts(kAny, c.num_inputs()));
   RETURN_IF_ERROR(ExpectImages(c.input(0)));
   if (c.Axis(param, "axis", 1) != 1) {
@@ -142,10 +144,14 @@ Status GlobalPooling(Layer& c, const Message& param, bool is_max) {
     return param.Fail("global_pooling",
                       Invalid("a global pool has no kernel, pad or stride").Fix("remove them"));
   }
-  RETURN_IF_ERROR(c.CheckCounts(1, 1));
+  Value* x = c.input(0);
   Dims axes;
   for (int axis = 0; axis < rank; ++axis) axes.push_back(axis + 2);
-  return c.Return(c.Op(is_max ? "ReduceMax" : "ReduceMean", {c.input(0), c.Ints(axes)}));
+  Value* y = c.Op(is_max ? "ReduceMax" : "ReduceMean", {x, c.Ints(axes)});
+  if (c.num_outputs() == 1) return c.Return(y);
+  Value* mask = c.Op("ArgMax", {c.Op("Flatten", {x}, {{"axis", 2}})}, {{"axis", 1}});
+  return c.Return(
+      {y, c.Op("Reshape", {c.Cast(mask, DType::kF32), c.Op("Shape", {y})}, {{"allowzero", 1}})});
 }
 
 Status Pooling(Layer& c) {
@@ -156,8 +162,8 @@ Status Pooling(Layer& c) {
   Value* x = c.input(0);
   RETURN_IF_ERROR(ExpectImages(x));
   const bool is_max = param.Enum("pool", {"MAX", "AVE"}, 0) == 0;
-  if (param.Bool("global_pooling", false)) return GlobalPooling(c, param, is_max);
   if (!is_max || c.num_outputs() != 2) RETURN_IF_ERROR(c.CheckCounts(1, 1));
+  if (param.Bool("global_pooling", false)) return GlobalPooling(c, param, is_max);
 
   Attributes attrs = WindowOf(param, x->shape().rank() - 2);
   for (const auto [kernel, pad] : llvm::zip(attrs.Ints("kernel_shape"), attrs.Ints("pads"))) {
@@ -180,6 +186,45 @@ Status Pooling(Layer& c) {
   return c.Return(tops);
 }
 
+// The image is padded to whole bins. That is Caffe's pool, also where the image's size is free.
+Value* PoolIntoBins(Layer& c, int64_t bins, bool is_max) {
+  Value* x = c.input(0);
+  Value* sizes = c.Op("Shape", {x}, {{"start", 2}});
+  Value* kernel = c.Op("Div", {c.Op("Add", {sizes, c.Int(bins - 1)}), c.Int(bins)});
+  Value* excess = c.Op("Sub", {c.Op("Mul", {kernel, c.Int(bins)}), sizes});
+  Value* after = c.Op("Div", {excess, c.Int(2)});
+  Value* before = c.Op("Sub", {excess, after});
+  c.Require(c.Op("Less", {before, kernel}),
+            Invalid("the image is too small for {} bins a side: one would hold only padding", bins)
+                .Fix("lower pyramid_height, or give a larger image"));
+  Value* padded =
+      c.Op("Pad", {x, Join(c, {before, after}, 0),
+                   c.Float(is_max ? std::numeric_limits<float>::lowest() : 0), c.Ints({2, 3})});
+  const auto side = [&](int64_t axis) { return c.Op("Gather", {kernel, c.Ints({axis})}); };
+  Value* cells = c.Regrouped(padded, 2, 4, {c.Ints({bins}), side(0), c.Ints({bins}), side(1)});
+  return c.Op(is_max ? "ReduceMax" : "ReduceMean", {cells, c.Ints({3, 5})}, {{"keepdims", 0}});
+}
+
+// Spatial pyramid pooling: level i has 2^i bins a side.
+Status Spp(Layer& c) {
+  constexpr int64_t kMaxLevels = 16;
+  const Message param = c.Param("spp_param", "pyramid_height pool engine");
+  RETURN_IF_ERROR(c.ExpectImages());
+  const bool is_max = param.Enum("pool", {"MAX", "AVE"}, 0) == 0;
+  const int64_t height = param.Positive("pyramid_height");
+  if (height > kMaxLevels) {
+    return param.Fail(
+        "pyramid_height",
+        Invalid("pyramid_height is {}", height).Fix(fmt::format("give at most {}", kMaxLevels)));
+  }
+  if (height == 1) return c.Return(PoolIntoBins(c, 1, is_max));
+  std::vector<Value*> levels;
+  for (int64_t bins = 1; bins < 1 << height; bins *= 2) {
+    levels.push_back(c.Op("Flatten", {PoolIntoBins(c, bins, is_max)}));
+  }
+  return c.Return(Join(c, levels, 1));
+}
+
 // SegNet's form: each value goes where the mask of a max pool says.
 Status Unpool(Layer& c, const Message& param) {
   Value* x = c.input(0);
@@ -199,20 +244,35 @@ Status Unpool(Layer& c, const Message& param) {
   return c.Return(c.Op("Reshape", {y, shape}, {{"allowzero", 1}}));
 }
 
+Value* Resized(Layer& c, Value* x, Value* sizes, const Attributes& attrs) {
+  Value* shape = Join(c, {c.Op("Shape", {x}, {{"end", 2}}), sizes}, 0);
+  return c.Op("Resize", {x, nullptr, nullptr, shape}, attrs);
+}
+
 // In one fork `scale` enlarges. In Darknet's, `stride` does, and `scale` multiplies the values.
 Status Upsample(Layer& c) {
   const Message param = c.Param(
       "upsample_param",
       "scale scale_h scale_w stride stride_h stride_w pad_out_h pad_out_w upsample_h upsample_w");
   Value* x = c.input(0);
-  if (x->shape().rank() != 4) return Invalid("the bottom is {}, and needs 4 axes", x->shape());
+  RETURN_IF_ERROR(c.ExpectImages());
   if (c.num_inputs() == 2) return Unpool(c, param);
   RETURN_IF_ERROR(c.CheckCounts(1, 1));
-  for (const char* field : {"pad_out_h", "pad_out_w", "upsample_h", "upsample_w"}) {
+  for (const char* field : {"pad_out_h", "pad_out_w"}) {
     if (!param.Has(field)) continue;
     return param.Fail(field, Invalid("{} needs a pool's mask as the second bottom", field));
   }
   const bool has_stride = param.Has("stride") || param.Has("stride_h") || param.Has("stride_w");
+  const Attributes nearest = {{"coordinate_transformation_mode", "asymmetric"},
+                              {"nearest_mode", "floor"}};
+  if (param.Has("upsample_h") || param.Has("upsample_w")) {
+    if (has_stride) {
+      return param.Fail("upsample_h",
+                        Invalid("it has both a stride and sizes").Fix("keep one of the two"));
+    }
+    return c.Return(Resized(
+        c, x, c.Ints({param.Positive("upsample_h"), param.Positive("upsample_w")}), nearest));
+  }
   const std::string stem = has_stride ? "stride" : "scale";
   std::vector<float> scales = {1, 1};
   for (const int64_t size : WindowSizes(param, stem, stem, 2, 2)) {
@@ -222,10 +282,46 @@ Status Upsample(Layer& c) {
     return param.Fail("scale", Invalid("forks of Caffe disagree on what scale: 1 alone means")
                                    .Fix("add the factor of the size, as in stride: 2"));
   }
-  Value* y = c.Op("Resize", {x, nullptr, c.Constant(Tensor::Of<float>({4}, scales))},
-                  {{"coordinate_transformation_mode", "asymmetric"}, {"nearest_mode", "floor"}});
+  Value* y = c.Op("Resize", {x, nullptr, c.Constant(Tensor::Of<float>({4}, scales))}, nearest);
   const double gain = has_stride ? param.Float("scale", 1) : 1;
   return c.Return(gain == 1 ? y : c.Op("Mul", {y, c.Float(gain)}));
+}
+
+// The factors apply to the gaps between pixels, and one of them alone overrides the sizes.
+Value* InterpSizes(Layer& c, const Message& param, Value* x) {
+  const bool has_sizes = param.Has("height") || param.Has("width");
+  const bool shrinks = param.Has("shrink_factor");
+  const bool zooms = param.Has("zoom_factor");
+  if (c.num_inputs() == 2) {
+    if (!has_sizes && !shrinks && !zooms) return c.Op("Shape", {c.input(1)}, {{"start", 2}});
+    return c.Fail(
+        Invalid("both interp_param and a second bottom give the size").Fix("keep one of the two"));
+  }
+  if (shrinks == zooms && (has_sizes || !zooms)) {
+    return c.Ints({param.Positive("height"), param.Positive("width")});
+  }
+  Value* gaps = c.Op("Sub", {c.Op("Shape", {x}, {{"start", 2}}), c.Int(1)});
+  gaps = c.Op("Div", {gaps, c.Int(param.Positive("shrink_factor", 1))});
+  return c.Op("Add", {c.Op("Mul", {gaps, c.Int(param.Positive("zoom_factor", 1))}), c.Int(1)});
+}
+
+// Bilinear, from DeepLab and PSPNet.
+Status Interp(Layer& c) {
+  const Message param =
+      c.Param("interp_param", "height width zoom_factor shrink_factor pad_beg pad_end");
+  if (c.num_inputs() != 2) RETURN_IF_ERROR(c.CheckCounts(1, 1));
+  RETURN_IF_ERROR(c.ExpectImages());
+  Value* x = c.input(0);
+  const int64_t begin = param.Int("pad_beg", 0);
+  const int64_t end = param.Int("pad_end", 0);
+  if (begin > 0 || end > 0) {
+    return param.Fail(begin > 0 ? "pad_beg" : "pad_end",
+                      Invalid("the layer can crop, but not pad").Fix("give 0 or less"));
+  }
+  if (begin < 0 || end < 0) x = c.Op("Pad", {x, c.Ints({0, 0, begin, begin, 0, 0, end, end})});
+  return c.Return(
+      Resized(c, x, InterpSizes(c, param, x),
+              {{"mode", "linear"}, {"coordinate_transformation_mode", "align_corners"}}));
 }
 
 const LayerImporters kRows({
@@ -233,7 +329,9 @@ const LayerImporters kRows({
     {"ConvolutionDepthwise", Row<Convolution, kAny, kAny>},
     {"Deconvolution", Row<Convolution, kAny, kAny>},
     {"DepthwiseConvolution", Row<Convolution, kAny, kAny>},
+    {"Interp", Row<Interp, kAny>},
     {"Pooling", Row<Pooling, 1, kAny>},
+    {"SPP", Row<Spp>},
     {"Upsample", Row<Upsample, kAny>},
 });
 

@@ -140,7 +140,7 @@ def test_the_command(tmp_path):
         ('type: "ReLU"', 9, "include { phase: TEST weekday: 3 }"),
         ('type: "ReLU"', 9, "param { weekday: 3 }"),
         ('type: "Input"', 1, "transform_param { scale: 0.5 }"),
-        ('top: "y" }', 9, "default_forward_type: FLOAT16"),
+        ('top: "y" }', 9, 'engine: "MKLDNN"'),
     ],
 )
 def test_a_field_of_another_fork_is_refused(tmp_path, known, line, extra):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import openatc
-from caffe_helpers import inputs, layer, load, run_opencv
+from caffe_helpers import check_layer, inputs, layer, load, run_opencv
 from onnx_helpers import assert_close, random
 
 X = random(2, 4, 7, 6)
@@ -19,15 +19,7 @@ def floats(*values):
 
 
 def check(folder, kind, text, blobs=(), expected=None, feeds=(X,), tops="y"):
-    """With the dims fixed, and with all but the channels free. The default judge is OpenCV."""
-    named = {f"x{i}": value for i, value in enumerate(feeds)}
-    shapes = {name: value.shape for name, value in named.items()}
-    net = inputs(**shapes) + layer(kind, text, " ".join(named), tops, name="y")
-    free = {name: [n if i == 1 else -1 for i, n in enumerate(s)] for name, s in shapes.items()}
-    for flags in ({}, {"input_shape": free}):
-        result = load(folder, net, {"y": blobs}, **flags).run(named)
-        wanted = run_opencv(folder, named) if expected is None else expected
-        assert_close(result, [np.asarray(value, np.float32) for value in wanted])
+    check_layer(folder, kind, text, feeds, blobs, expected, tops)
 
 
 def conv(text):

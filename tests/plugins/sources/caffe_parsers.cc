@@ -55,6 +55,7 @@ REGISTER_CUSTOM_OP("Muls").FrameworkType(CAFFE).OriginOpType("Gain").ParseParams
     AutoMappingByOpFn);
 
 REGISTER_CUSTOM_OP("Muls").FrameworkType(CAFFE).OriginOpType("Dropout");
+REGISTER_CUSTOM_OP("Muls").FrameworkType(CAFFE).OriginOpType({"PriorBox", "Python"});
 REGISTER_CUSTOM_OP("Sub").FrameworkType(CAFFE).OriginOpType("SubtractBlob");
 
 }  // namespace domi
