@@ -181,8 +181,10 @@ Callee OperatorTable::Resolve(const onnx::NodeProto& node, const Opsets& opsets)
     const auto function = overloads->second.find(ReadStringField(node, kNodeOverloadField));
     if (function != overloads->second.end()) return {.key = key, .function = &function->second};
   }
-  if (mapping == nullptr) mapping = FindPythonMapping(resolver_, key);
-  return {.key = key, .mapping = mapping != nullptr ? mapping : FindSchemaMapping(key)};
+  if (mapping != nullptr && !mapping->is_withdrawn) return {.key = key, .mapping = mapping};
+  const OriginMapping* by_name = FindPythonMapping(resolver_, key);
+  if (by_name == nullptr) by_name = FindSchemaMapping(key);
+  return {.key = key, .mapping = by_name != nullptr ? by_name : mapping};
 }
 
 std::vector<UnknownOperator> FindUnknownOperators(const onnx::GraphProto& graph,

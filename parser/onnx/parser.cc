@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/file_kind.h"
 #include "base/log.h"
+#include "parser/onnx/amct_layers.h"
 #include "parser/onnx/expansion.h"
 #include "parser/onnx/outputs.h"
 #include "parser/onnx/scope.h"
@@ -112,6 +113,7 @@ Result<std::unique_ptr<Graph>> ParseOnnx(const OnnxSource& source) {
   }
   if (source.output_aliases != nullptr) *source.output_aliases = OutputAliases(model.graph());
   if (source.description != nullptr) *source.description = DescriptionOf(model);
+  RETURN_IF_ERROR(JoinAmctLayers(model, source.resolver).At(source.path));
   auto graph = std::make_unique<Graph>();
   RETURN_IF_ERROR(ImportModel(model, source, *graph).At(source.path));
   return graph;

@@ -70,7 +70,7 @@ Status ImportBySchema(ImportContext& c) {
 
 bool IsFreeName(const OriginKey& key) {
   const auto has_the_name = [&](const OriginMapping* other) {
-    return other->key.domain == key.domain && other->key.type == key.type;
+    return other->key.domain == key.domain && other->key.type == key.type && !other->is_withdrawn;
   };
   return !llvm::is_contained(kStandardDomains, key.domain) &&
          llvm::none_of(ListOrigins(key.framework), has_the_name);

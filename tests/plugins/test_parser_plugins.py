@@ -32,6 +32,11 @@ def test_an_empty_domain_means_onnx():
     assert "ai.onnx::22::Describe" in echo("Describe", domain="")
 
 
+@pytest.mark.parametrize("opset", [11, 13])
+def test_a_plugin_comes_before_an_operator_of_cann(opset):
+    assert f"ai.onnx::{opset}::RoiExtractor" in echo("RoiExtractor", domain="", opset=opset)
+
+
 def test_a_version_falls_back_to_the_nearest_lower_one(caplog):
     with caplog.at_level(logging.INFO, "openatc"):
         echo("Describe", opset=3)

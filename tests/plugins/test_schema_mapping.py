@@ -80,3 +80,7 @@ def test_a_function_of_the_model_comes_first():
 def test_a_misspelt_node_is_told_of_the_schema():
     with refused("E19010", "the schema Affine2D in"):
         call("Affine2d")
+
+
+def test_a_schema_comes_before_an_operator_of_cann():
+    assert_close(call("AscendQuant", ""), call("Affine2D", ""))

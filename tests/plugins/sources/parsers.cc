@@ -62,7 +62,8 @@ Status DescribeNode(const google::protobuf::Message* source, Operator& dest) {
 }
 REGISTER_CUSTOM_OP("Echo")
     .FrameworkType(ONNX)
-    .OriginOpType({"test::1::Describe", "test::3::Describe", "::22::Describe"})
+    .OriginOpType({"test::1::Describe", "test::3::Describe", "::22::Describe",
+                   "::11::RoiExtractor"})
     .ParseParamsFn(DescribeNode);
 
 REGISTER_CUSTOM_OP("Sub")

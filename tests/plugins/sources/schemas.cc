@@ -40,6 +40,7 @@ OPENATC_REGISTRAR(bool) =
                                                        .Register();
 
 // All but the first are names of ONNX's own.
-OPENATC_REGISTRAR(bool) = Register("Affine2D") && Register("Gelu") && Register("Adam");
+OPENATC_REGISTRAR(bool) = Register("Affine2D") && Register("Gelu") && Register("Adam") &&
+                          Register("AscendQuant");
 
 }  // namespace

@@ -1,0 +1,98 @@
+#include "parser/onnx/amct_layers.h"
+
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SmallPtrSet.h>
+#include <llvm/ADT/StringMap.h>
+
+#include <initializer_list>
+
+#include "parser/onnx/model.h"
+
+namespace openatc {
+namespace {
+
+using NodeTypes = std::initializer_list<std::string_view>;
+
+class LayerJoiner {
+ public:
+  LayerJoiner(onnx::GraphProto& graph, const OperatorTable& operators)
+      : graph_(graph), operators_(operators) {
+    for (const onnx::NodeProto& node : graph.node()) {
+      for (const std::string& name : node.output()) producers_[name] = &node;
+      for (const llvm::StringRef name : NamesReadBy(node)) ++num_readers_[name];
+    }
+    for (const onnx::ValueInfoProto& output : graph.output()) ++num_readers_[output.name()];
+  }
+
+  void Run() {
+    for (onnx::NodeProto& node : *graph_.mutable_node()) {
+      if (Is(&node, {"AscendDequant"}) && node.input_size() == 2) Join(node);
+    }
+    NodeList kept;
+    for (onnx::NodeProto& node : *graph_.mutable_node()) {
+      if (!joined_.contains(&node)) *kept.Add() = std::move(node);
+    }
+    graph_.mutable_node()->Swap(&kept);
+  }
+
+ private:
+  // Whether it has one of these types, and our own importer.
+  bool Is(const onnx::NodeProto* node, NodeTypes types) const {
+    if (node == nullptr || node->input().empty() || !llvm::is_contained(types, node->op_type())) {
+      return false;
+    }
+    const Callee callee = operators_.Resolve(*node, operators_.opsets());
+    return callee.mapping != nullptr && callee.mapping->plugin == nullptr &&
+           callee.mapping->key.type == node->op_type();
+  }
+
+  const onnx::NodeProto* SoleSource(const onnx::NodeProto& node, NodeTypes types) const {
+    const onnx::NodeProto* source = producers_.lookup(node.input(0));
+    return num_readers_.lookup(node.input(0)) == 1 && Is(source, types) ? source : nullptr;
+  }
+
+  void Join(onnx::NodeProto& dequant) {
+    // A MatMul has its bias in a node of its own.
+    const onnx::NodeProto* add = SoleSource(dequant, {"Add"});
+    const onnx::NodeProto* product =
+        add != nullptr ? SoleSource(*add, {"MatMul"})
+                       : SoleSource(dequant, {"Conv", "ConvTranspose", "Gemm", "MatMul"});
+    if (product == nullptr) return;
+    const onnx::NodeProto* quant = producers_.lookup(product->input(0));
+    if (!Is(quant, {"AscendQuant"})) return;
+
+    dequant.set_name(NodeName(*product));
+    dequant.set_input(0, quant->input(0));
+    for (const onnx::NodeProto* node : {product, add}) {
+      if (node == nullptr) continue;
+      for (const std::string& name : llvm::drop_begin(node->input())) dequant.add_input(name);
+      joined_.insert(node);
+    }
+    dequant.mutable_attribute()->MergeFrom(quant->attribute());
+    dequant.mutable_attribute()->MergeFrom(product->attribute());
+    onnx::AttributeProto& layer = *dequant.add_attribute();
+    layer.set_name(std::string(kAmctLayerAttribute));
+    layer.set_type(onnx::AttributeProto::STRING);
+    layer.set_s(product->op_type());
+  }
+
+  onnx::GraphProto& graph_;
+  const OperatorTable& operators_;
+  llvm::StringMap<const onnx::NodeProto*> producers_;
+  llvm::StringMap<int> num_readers_;
+  llvm::SmallPtrSet<const onnx::NodeProto*, 16> joined_;
+};
+
+}  // namespace
+
+Status JoinAmctLayers(onnx::ModelProto& model, const Resolver& resolver) {
+  const auto is_dequant = [](const onnx::NodeProto& node) {
+    return node.op_type() == "AscendDequant";
+  };
+  if (llvm::none_of(model.graph().node(), is_dequant)) return OkStatus();
+  ASSIGN_OR_RETURN(const OperatorTable operators, OperatorTable::Create(model, resolver));
+  LayerJoiner(*model.mutable_graph(), operators).Run();
+  return OkStatus();
+}
+
+}  // namespace openatc
