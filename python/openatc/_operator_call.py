@@ -160,6 +160,10 @@ class _Caller:
         return int(count)
 
     def __call__(self, given: Sequence[Any], keywords: dict[str, Any]) -> Any:
+        # The signature shows a name such as "in" as in_.
+        for name in [*self.kinds, *(port.name for port in self.fixed)]:
+            if keyword.iskeyword(name) and f"{name}_" in keywords:
+                keywords[name] = keywords.pop(f"{name}_")
         inputs = self._gather_inputs(given, keywords)
         outputs = self._count_outputs(inputs, keywords)
         device = "cpu" if "device" in self.kinds else str(keywords.pop("device", None) or "cpu")
@@ -201,7 +205,8 @@ class _Caller:
             rows.append(("attributes", kind.VAR_KEYWORD, kind.empty))
         parameters: dict[str, inspect.Parameter] = {}
         for name, passing, default in rows:
-            if name.isidentifier() and not keyword.iskeyword(name):
+            name += "_" * keyword.iskeyword(name)
+            if name.isidentifier():
                 parameters.setdefault(name, inspect.Parameter(name, passing, default=default))
         return inspect.Signature(list(parameters.values()))
 

@@ -51,6 +51,10 @@ def _table() -> _Table:
     return _table_for(registry_state())
 
 
+def loaded() -> dict[str, tuple[str, ...]]:
+    return {op.name: tuple(op.devices) for op in reversed(_table().operators) if op.is_loaded}
+
+
 def _remedy(name: str, known: list[str]) -> str:
     near = difflib.get_close_matches(name, known, n=1, cutoff=0.75)
     return f"did you mean {near[0]}?" if near else "load it with plugin_manager.load_library"

@@ -48,8 +48,9 @@ def load_library(path: str | os.PathLike[str]) -> None:
 
 def loaded_operators() -> dict[str, tuple[str, ...]]:
     """The name of each operator that is not built in, with the devices that it has kernels for."""
-    operators = sorted(_core.operators(), key=lambda op: op.precedence, reverse=True)
-    return {op.name: tuple(op.devices) for op in operators if op.is_loaded}
+    from openatc import _operator_table  # which imports this module
+
+    return _operator_table.loaded()
 
 
 def loaded_libraries() -> list[str]:

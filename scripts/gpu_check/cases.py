@@ -26,8 +26,8 @@ def _whole(low: int, high: int, *shape: int) -> NDArray[np.float32]:
 
 
 def copies() -> Case:
-    x = _whole(-1000, 1000, 100_002)
-    graph = "g (float[N] x) => (y) { a = Neg(x)  b = com.example.SwapHalves(a)  y = Neg(b) }"
+    x = _whole(-1000, 1000, 33_334, 3)
+    graph = "g (float[N,3] x) => (y) { a = Neg(x)  b = com.example.SwapHalves(a)  y = Neg(b) }"
     return Case("copies", Path(__file__).parent, graph, x, np.roll(x, x.size // 2))
 
 

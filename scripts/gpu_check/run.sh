@@ -13,15 +13,22 @@ omtool() {
   lib/system/loader --library-path "lib/system${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" bin/omtool "$@"
 }
 
+# A .npy file's type, shape and elements. Writers spell its first line in different ways.
+contents() {
+  head -n 1 "$1" | tail -c +11 | tr -d ' <|' | sed 's/,)/)/'
+  tail -n +2 "$1"
+}
+
 # Takes a case's folder, a device, and omtool's flags. Sets `reason` if it fails.
 check() {
   folder=$1 device=$2
   shift 2
   result="$logs/${folder##*/}.$device"
   rm -f -- "$result/output_0.npy"
+  contents "$folder/answer.npy" >"$result.expected"
   if ! omtool run "$folder/$device.om" "$folder/input.npy" --output="$result" "$@" >"$result.log" 2>&1; then
     reason=$(tail -n 4 "$result.log")
-  elif ! cmp -s "$result/output_0.npy" "$folder/answer.npy"; then
+  elif ! contents "$result/output_0.npy" | cmp -s - "$result.expected"; then
     reason="$result/output_0.npy differs from $folder/answer.npy"
   else
     return 0

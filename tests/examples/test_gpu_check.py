@@ -44,7 +44,7 @@ def test_it_runs_where_it_is_moved_to_and_can_fail(tmp_path):
     assert status == 1 and "FAILED  copies on cuda" in text and "CUDA_ERROR_NO_DEVICE" in text
 
     answer = np.load(folder / "cases/copies/answer.npy")
-    answer[-1] += 1
-    np.save(folder / "cases/copies/answer.npy", answer)
-    status, text = run()
-    assert status == 1 and "differs from" in text and "0 passed, 2 failed" in text
+    for wrong in (np.vstack([answer[:-1], answer[-1] + 1]), answer.reshape(3, -1)):
+        np.save(folder / "cases/copies/answer.npy", wrong)
+        status, text = run()
+        assert status == 1 and "differs from" in text and "0 passed, 2 failed" in text

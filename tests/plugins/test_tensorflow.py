@@ -107,6 +107,7 @@ def test_eigen_expressions(toolchain, tmp_path, monkeypatch):
 
 def test_attributes_by_position_and_lists_as_tensorflow_passes_them():
     assert itex.ops.repeat_rows(floats([1]), 2, name="rows").tolist() == [[1], [1]]
+    assert itex.ops.repeat_rows(in_=floats([1]), times=1).tolist() == [[1]]
     assert [y.tolist() for y in itex.ops.increment([floats(1), floats(2, 3)])] == [[2], [3, 4]]
     with pytest.raises(AttributeError, match="no loaded operator is named 'relu'"):
         _ = itex.ops.relu

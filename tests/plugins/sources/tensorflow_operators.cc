@@ -75,8 +75,8 @@ REGISTER_OP("RepeatRows")
     .Attr("T: {int32, float, qint8}")
     .Attr("threads: int = 8")
     .Attr("times: int >= 1")
-    .Input("x: T")
-    .Output("y: T")
+    .Input("in: T")
+    .Output("out: T")
     .SetShapeFn([](InferenceContext* c) -> absl::Status {
       int times = 0;
       ShapeHandle x;

@@ -1,7 +1,6 @@
 """Finds a loaded operator by one of DALI's names for it, and calls it."""
 
 import inspect
-import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -10,12 +9,6 @@ import openatc
 _DEVICES = {"cpu": "cpu", "gpu": "cuda"}
 # Every operator takes these, and they speak only to a pipeline.
 _HINTS = ("bytes_per_sample_hint", "name", "preserve")
-
-
-def snake_case(name: str) -> str:
-    """CustomDummy is custom_dummy, RGBToGray is rgb_to_gray, and Crop3D is crop3d."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])", "_", name).lower()
-    return words.replace("b_box", "bbox")
 
 
 class Operator:
@@ -52,20 +45,18 @@ class Operator:
         return self._function(*inputs, **own)
 
 
-def _loaded(spell: Callable[[str], str]) -> dict[str, tuple[str, Sequence[str]]]:
+def loaded() -> dict[str, Sequence[str]]:
+    """Those that have a kernel for one of DALI's backends."""
     return {
-        spell(name): (name, devices)
+        name: devices
         for name, devices in openatc.plugin_manager.loaded_operators().items()
         if set(devices) & set(_DEVICES.values())
     }
 
 
-def names(spell: Callable[[str], str]) -> list[str]:
-    return sorted(_loaded(spell))
-
-
-def find(module: str, name: str, spell: Callable[[str], str]) -> Operator:
-    found = None if name.startswith("__") else _loaded(spell).get(name)
-    if found is None:
-        raise AttributeError(f"module {module!r} has no attribute {name!r}")
-    return Operator(*found)
+def find(module: str, wanted: str, spell: Callable[[str], str]) -> Operator:
+    """The operator whose name `spell` makes the same as the wanted one."""
+    for name, devices in ({} if wanted.startswith("__") else loaded()).items():
+        if spell(name) == spell(wanted):
+            return Operator(name, devices)
+    raise AttributeError(f"module {module!r} has no attribute {wanted!r}")

@@ -3,14 +3,20 @@
 Inputs and results are arrays whose first axis is the batch. DALI's own operators are not here.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
 from nvidia.dali import _operators
 
 
+def _letters(name: str) -> str:
+    # DALI has special rules for where underscores go around digits and acronyms.
+    return name.lower().replace("_", "")
+
+
 def __getattr__(name: str) -> Callable[..., Any]:
-    operator = _operators.find(__name__, name, _operators.snake_case)
+    operator = _operators.find(__name__, name, _letters)
 
     def function(*inputs: Any, **arguments: Any) -> Any:
         return operator(inputs, arguments)
@@ -22,4 +28,5 @@ def __getattr__(name: str) -> Callable[..., Any]:
 
 
 def __dir__() -> list[str]:
-    return _operators.names(_operators.snake_case)
+    word_start = r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z0-9])(?=[A-Z][a-z])"
+    return [re.sub(word_start, "_", name).lower() for name in _operators.loaded()]

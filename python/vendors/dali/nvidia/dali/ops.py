@@ -25,4 +25,4 @@ def __getattr__(name: str) -> type:
 
 
 def __dir__() -> list[str]:
-    return _operators.names(str)
+    return list(_operators.loaded())
