@@ -36,7 +36,8 @@ def examples() -> list[Case]:
     numbers = _whole(-9, 10, 100_003)
     rows = _whole(-1000, 1000, 30_001, 3)
     images = _whole(0, 256, 5, 61, 67, 3).astype(np.uint8)
-    planes = (images - np.float32([123.5, 116.25, 103])) / np.float32([64, 32, 128])
+    mean, deviation = np.array([[123.5, 116.25, 103], [64, 32, 128]], np.float32)
+    planes = (images - mean) / deviation
 
     def case(name: str, graph: str, x: NDArray[Any], answer: NDArray[Any], **more: Any) -> Case:
         return Case(name, ROOT / "examples" / name, graph, x, answer, **more)
@@ -77,6 +78,6 @@ def examples() -> list[Case]:
             """g (float[N,3] x) => (y) <float[3] bias = {1.5, -2, 3}> {
                 y = com.example.AddBias(x, bias) }""",
             rows,
-            rows + np.float32([1.5, -2, 3]),
+            rows + np.array([1.5, -2, 3], np.float32),
         ),
     ]

@@ -1,4 +1,4 @@
-"""The folder of `./build.sh gpu-check`, with the one case that needs no nvcc, on the mock driver."""
+"""The folder of `./build.sh gpu-check`, with the case that needs no nvcc, on the mock driver."""
 
 import subprocess
 

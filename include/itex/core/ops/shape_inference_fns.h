@@ -5,11 +5,13 @@
 
 // These are in the library, so a package may also hold ITEX's own file that defines them.
 // clang-format off
+// NOLINTBEGIN(readability-identifier-naming)
 // Output 0 has the shape of input 0.
 OPENATC_TF_API(void, unchanged_shape_fn, (TF_ShapeInferenceContext* context, TF_Status* status));
 OPENATC_TF_API(void, unknown_shape_fn, (TF_ShapeInferenceContext* context, TF_Status* status));
 OPENATC_TF_API(void, scalar_output_shape_fn,
                (TF_ShapeInferenceContext* context, TF_Status* status));
+// NOLINTEND(readability-identifier-naming)
 // clang-format on
 
 // These belong to ITEX's own operators. Its shape_inference_fns.cc defines them.
