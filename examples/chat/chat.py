@@ -9,6 +9,7 @@ import argparse
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,22 +29,24 @@ def load(folder: Path, threads: int) -> openatc.Model:
 
 
 class Chat:
-    def __init__(self, model: openatc.Model, tokenizer: Tokenizer, temperature: float) -> None:
+    def __init__(self, model: openatc.Model, tokenizer: Any, temperature: float) -> None:
         self.stream = model.stream()
-        self.tokenizer = tokenizer
         self.temperature = temperature
         self.random = np.random.default_rng()
-        self.start, self.end = (tokenizer.token_to_id(mark) for mark in (START, END))
+        # What the user types stays text, even if it spells a special token. The transformers
+        # package holds tokenizers below 1.0, which has another interface.
+        if hasattr(tokenizer, "compile"):
+            self.tokenizer, self.as_text = tokenizer.compile(), {"encode_special_tokens": True}
+        else:
+            self.tokenizer, self.as_text = tokenizer, {}
+            tokenizer.encode_special_tokens = True
+        self.start, self.end = map(self.tokenizer.token_to_id, (START, END))
         if self.start is None or self.end is None:
-            sys.exit(
-                f"error: the tokenizer has no {START} and {END}; adapt Chat.turn to its template"
-            )
-        # What the user types stays text, even if it spells one of those two.
-        tokenizer.encode_special_tokens = True
+            sys.exit(f"error: the tokenizer lacks {START} or {END}; adapt Chat to its template")
         self.feed(self.turn(f"system\n{SYSTEM}"))
 
     def encode(self, text: str) -> list[int]:
-        return list(self.tokenizer.encode(text, add_special_tokens=False).ids)
+        return list(self.tokenizer.encode(text, add_special_tokens=False, **self.as_text).ids)
 
     def turn(self, text: str) -> list[int]:
         return [self.start, *self.encode(text), self.end, *self.encode("\n")]

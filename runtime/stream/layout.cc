@@ -70,6 +70,31 @@ Status CheckPairs(const Graph& model, ArrayRef<StatePair> pairs) {
   return OkStatus();
 }
 
+// An exporter's Reshape needs `past + new` to be 1 or more, and that would be checked at each step.
+// It holds if `new` is, which is checked once for a plan. So only an empty step is refused anew.
+void CheckSizesWithoutOpenDims(GraphVariant& variant) {
+  DimHints zeros;
+  for (const std::string& name : variant.open_dims) zeros.sizes[name] = 0;
+  for (Node& node : variant.graph->nodes()) {
+    if (!node.Is("RequireSize") || node.attrs.Int("minimum") > 1) continue;
+    std::string_view formula = node.attrs.String("size");
+    const Result<Dim> size = Dim::Parse(formula);
+    if (!size.ok()) continue;
+    const Dim least = zeros.Apply(*size);
+    const ArrayRef<std::string> names = node.attrs.Strings("names");
+    const int kept = static_cast<int>(llvm::find(names, least.name()) - names.begin());
+    if (least == *size || !ProvablyAtLeast(*size, least) || kept >= node.num_inputs() ||
+        node.attrs.Ints("axes").size() != node.inputs().size()) {
+      continue;
+    }
+    const size_t count = node.inputs().size();
+    for (int i = 0; i < node.num_inputs(); ++i) node.SetInput(i, node.input(kept));
+    node.attrs.Set("axes", Dims(count, node.attrs.Ints("axes")[kept]));
+    node.attrs.Set("names", std::vector<std::string>(count, std::string(least.name())));
+    node.attrs.Set("size", least.ToString());
+  }
+}
+
 class LayoutFinder {
  public:
   LayoutFinder(const Graph& model, ArrayRef<StatePair> pairs) : model_(model), pairs_(pairs) {}
@@ -247,6 +272,7 @@ Result<GraphVariant> StreamLayout::MakeVariant(ArrayRef<int> wanted, bool last_p
   }
   if (has_past) {
     variant.open_dims = open_dims;
+    CheckSizesWithoutOpenDims(variant);
     RETURN_IF_ERROR(GrowCachesInPlace(variant, pairs));
   }
   if (grows) RETURN_IF_ERROR(CheckPositionLimits(variant, mask));

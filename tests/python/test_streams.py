@@ -113,7 +113,7 @@ def test_a_failed_run_changes_nothing(form):
     for width in (1, 6, 8):
         with refused("attention_mask", f"covers {width} positions", "has 6", "of 7"):
             stream.run(one | {"attention_mask": np.ones((1, width), np.int64)})
-    with refused("batch"):
+    with refused("batch of 2", "reset the stream"):
         stream.run([tokens(2, 1), np.ones((2, 7), np.int64)])
     with refused("input_ids"):
         stream.run({"attention_mask": one["attention_mask"]})
@@ -156,6 +156,21 @@ def test_state_goes_out_and_in(form):
     for taker in (stream, start(form)[0]):
         assert_close(taker.run(feeds | given), [expected], atol=1e-4)
         step(taker, copy.copy(at_given), tokens(1, 1))
+
+
+def test_a_sliding_window_cache_beside_a_full_one():
+    window = "local_window_size=6"
+    stream = load(grouped_decoder(first_layer=f"{window}, sliding_window_cache=1")).stream()
+    judge = Judge(grouped_decoder(first_layer=window), batch=2)
+    step(stream, judge, tokens(2, 3), np.array([[1, 1, 1], [1, 1, 0]]))
+    earlier = copy.copy(judge)
+    step(stream, judge, tokens(2, 1))
+    stream.truncate(3)
+    for seed in range(9):
+        step(stream, earlier, tokens(2, 1, seed))
+    with refused("past_key_values.0.key", "cannot be cut back"):
+        stream.truncate(11)
+    step(stream, earlier, tokens(2, 1))
 
 
 def test_half_caches():

@@ -205,6 +205,8 @@ constexpr std::string_view kMaskingDecoder = R"(graph @g(%input_ids: i64[b,n],
   %past = Shape(%past_k) {start=2, end=3}
   %added = Shape(%input_ids) {start=1}
   %total = Add(%past, %added)
+  = RequireSize(%past_k, %input_ids) {names=["p", "n"], axes=[2, 1], size="n+p", minimum=1,
+                                      unless_zero="?"}
   %first = Squeeze(%past)
   %end = Squeeze(%total)
   %place = Slice(%places, %past, %total)

@@ -38,23 +38,27 @@ def _layers(attend):
     return f"{text} hidden = LayerNormalization(x{LAYERS}, gain) logits = MatMul(hidden, head)"
 
 
-def _decoder(body, weights, element="float", head_size=SIZE, more_inputs=""):
+def _decoder(body, weights, element="float", head_size=SIZE):
+    def past_dim(name):
+        return "past_window" if "sliding" in body and name.startswith("0") else "past"
+
     pasts = ", ".join(
-        f'{element}[batch,{KEY_HEADS},past,{head_size}] "past_key_values.{name}"' for name in CACHES
+        f'{element}[batch,{KEY_HEADS},{past_dim(name)},{head_size}] "past_key_values.{name}"' for name in CACHES
     )
     presents = ", ".join(
-        f'{element}[batch,{KEY_HEADS},total,{head_size}] "present.{name}"' for name in CACHES
+        f'{element}[batch,{KEY_HEADS},?,{head_size}] "present.{name}"' for name in CACHES
     )
     text = f"""decoder (int64[batch,new] input_ids, int64[batch,total] attention_mask,
-                        {more_inputs} {pasts})
+                        {pasts})
         => ({element}[batch,new,{VOCABULARY}] logits, {presents}) {{ {body} }}"""
     return parse(text, initializers={name: w for name, w in weights.items() if name in body})
 
 
-def grouped_decoder(positions=400, dtype=np.float32, attributes=""):
-    """As ONNX Runtime GenAI's builder writes one. A first prompt is padded on the right."""
+def grouped_decoder(positions=400, dtype=np.float32, first_layer=""):
+    """As ONNX Runtime GenAI's builder writes one. `first_layer` has further attributes."""
 
     def attend(i):
+        attributes = f", {first_layer}" if first_layer and i == 0 else ""
         return f"""a{i}, "present.{i}.key", "present.{i}.value" = com.microsoft.GroupQueryAttention
             <num_heads={HEADS}, kv_num_heads={KEY_HEADS}, do_rotary=1 {attributes}> (q{i}, k{i}, v{i},
             "past_key_values.{i}.key", "past_key_values.{i}.value", last, total, cos, sin)"""
