@@ -82,6 +82,52 @@ def test_a_sequence_as_state():
     assert_close(stream.run([x[4:]]), [x])
 
 
+@pytest.mark.parametrize(
+    ("node", "more_inputs"),
+    [
+        ('Attention<q_num_heads=2, kv_num_heads=2, is_causal=1>(x, x, x, "", past_k, past_v)', ""),
+        (
+            "com.microsoft.MultiHeadAttention<num_heads=2, unidirectional=1>"
+            '(x, x, x, "", "", "", past_k, past_v)',
+            "",
+        ),
+        (
+            "com.microsoft.GroupQueryAttention<num_heads=2, kv_num_heads=2>"
+            "(x, x, x, past_k, past_v, last, total)",
+            ", int32[?] last, int32 total",
+        ),
+    ],
+    ids=["Attention", "MultiHeadAttention", "GroupQueryAttention"],
+)
+def test_one_layer_without_any_usual_input(node, more_inputs):
+    """Nothing tells the stream ahead of a run how much room that needs."""
+    text = f"""g (float[?,?,16] x, float[?,2,?,8] past_k, float[?,2,?,8] past_v {more_inputs})
+        => (float[?,?,16] y, float[?,2,?,8] present_k, float[?,2,?,8] present_v) {{
+        y, present_k, present_v = {node} }}"""
+    source = parse(text, opset=23)
+    stream, session = load(source).stream(), onnxruntime_session(source)
+    k = v = np.zeros((1, 2, 0, 8), np.float32)
+    for count in (300, 1, 150, 1):
+        feeds, total = {"x": random(1, count, 16, seed=stream.length)}, stream.length + count
+        if more_inputs:
+            feeds |= {"last": np.int32([total - 1]), "total": np.array(total, np.int32)}
+            with refused(f"covers {total + 1} positions"):
+                stream.run(feeds | {"total": np.array(total + 1, np.int32)})
+        y, k, v = session.run(None, feeds | {"past_k": k, "past_v": v})
+        assert_close(stream.run(feeds), [y])
+        assert stream.length == total
+
+
+def test_state_that_only_passes_through_must_be_given():
+    text = """g (float[2] x, float[2] past) => (float[2] y, float[2] present) {
+        y = Add(x, past)  present = Identity(past) }"""
+    stream, x = load(parse(text)).stream(), random(2)
+    with refused('input "past"', "first run"):
+        stream.run([x])
+    stream.run({"x": x, "past": x})
+    assert_close(stream.run([x]), [2 * x])
+
+
 def attention(q, k, v, y):
     return f"""{y}k = Transpose<perm=[0,1,3,2]>({k})  {y}s = MatMul({q}, {y}k)
         {y}p = Softmax({y}s)  {y} = MatMul({y}p, {v})"""

@@ -43,7 +43,8 @@ def _decoder(body, weights, element="float", head_size=SIZE):
         return "past_window" if "sliding" in body and name.startswith("0") else "past"
 
     pasts = ", ".join(
-        f'{element}[batch,{KEY_HEADS},{past_dim(name)},{head_size}] "past_key_values.{name}"' for name in CACHES
+        f'{element}[batch,{KEY_HEADS},{past_dim(name)},{head_size}] "past_key_values.{name}"'
+        for name in CACHES
     )
     presents = ", ".join(
         f'{element}[batch,{KEY_HEADS},?,{head_size}] "present.{name}"' for name in CACHES
