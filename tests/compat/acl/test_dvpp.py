@@ -279,6 +279,31 @@ def test_a_picture_that_does_not_hold_together(channel, values, phrase):
     assert_refused(resize(channel, dense(memory, NV12), describe(memory, *values)), phrase)
 
 
+def test_any_formats_sizes_and_areas_stay_within_their_memory(channel):
+    rng = np.random.default_rng(0)
+    guard, level = 4096, 128  # mid-gray has this value in every channel of every format
+
+    def picture(fill):
+        format = int(rng.choice([*range(18), 1000, 1001]))
+        width, height = map(int, rng.integers(1, 20, 2))
+        row = (width + width % 2) * (len(PACKED.get(format, "")) or (2 if 7 <= format <= 10 else 1))
+        stride, rows = row + int(rng.integers(3)), height + int(rng.integers(3))
+        pairs = {1: 1, 2: 1, 1000: 2, 1001: 2}.get(format, 0) * ((rows + 1) // 2)
+        pairs += {3: 1, 4: 1, 5: 2, 6: 2}.get(format, 0) * rows
+        memory = np.pad(np.full(stride * (rows + pairs), fill, np.uint8), guard)
+        edges = [*sorted(rng.integers(0, width, 2)), *sorted(rng.integers(0, height, 2))]
+        desc = describe(memory[guard:-guard], format, width, height, stride, rows)
+        return memory, desc, media.dvpp_create_roi_config(*edges)
+
+    for _ in range(500):
+        (_source, taken, crop), (target, filled, paste) = picture(level), picture(1)
+        assert (
+            finish(media.dvpp_vpc_crop_and_paste_async(channel, taken, filled, crop, paste, 0)) == 0
+        )
+        assert not target[:guard].any() and not target[-guard:].any()
+        assert {level} <= set(target[guard:-guard]) <= {1, level, 255}
+
+
 def test_bad_handles_areas_and_buffers(channel):
     memory = noise(12, 16)
     desc = dense(memory, NV12)
