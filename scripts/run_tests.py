@@ -137,13 +137,16 @@ def main() -> int:
         "build", "unchecked_folders", sanitizer=""
     ):
         return 1
+    checks = _CHECKS if not name and not SANITIZER else []
     selection = [] if args.quick else pytest_arguments(name, bool(filters))
-    if not _build(list(filters), for_pytest=bool(selection)):
+    # The checks must find nothing left to build in the folder that the tests run from.
+    for_checks = ["unchecked_folders", "generated_sources"] if checks else []
+    if not _build([*filters, *for_checks], for_pytest=bool(selection)):
         return 1
     with ThreadPoolExecutor(1) as beside:
-        checks = beside.map(_check, _CHECKS if not name and not SANITIZER else [])
+        results = beside.map(_check, checks)
         counts = _run_all(filters, selection)
-        for check in checks:
+        for check in results:
             print(f"./build.sh {shlex.join(check.args[2:])}:\n{check.stdout}", flush=True)
             counts["failed"] += check.returncode != 0
 

@@ -79,23 +79,36 @@ class Tile {
                 HWY_ATTR { StoreFloats(Splat(0), totals + (r * kColumnStep) + (v * kLanes)); });
     const int64_t words = kHasNibbles ? DivideUp(b.k, 8) : DivideUp(b.k, 4);
     const BytePiece* pieces = s.pieces;
-    int64_t block = 0;
-    int64_t left_in_block = s.pieces_per_block;
+    int64_t block = -kPanelColumns;
+    int64_t left_in_block = 0;
+    HWY_ALIGN float scales[kVectors * kLanes];
     for (int64_t word = 0; word < words; word += s.piece_words, pieces += kRows) {
-      const int64_t count = std::min(s.piece_words, words - word);
-      SumPiece<0>(pieces, word, count, s.words_ahead);
-      AddToTotals<0>(b, pieces, block, totals);
-      if constexpr (kMethod == Method::kBytesInHalves) {
-        SumPiece<4>(pieces, word, count, s.words_ahead);
-        AddToTotals<4>(b, pieces, block, totals);
-      }
-      if (--left_in_block == 0) {
-        left_in_block = s.pieces_per_block;
+      if (--left_in_block < 0) {
+        left_in_block = s.pieces_per_block - 1;
         block += kPanelColumns;
         Prefetch(s.scales_ahead, kVectors * kLanes * b.scales.ElementBytes());
+#pragma GCC unroll 4
+        for (int v = 0; v < kVectors; ++v) {
+          StoreFloats(LoadStored(b.scales, blocks_[v] + block), scales + (v * kLanes));
+        }
       }
+      const int64_t count = std::min(s.piece_words, words - word);
+      const auto add_piece = [&]<int kShift>() HWY_ATTR {
+        SumPiece<kShift>(pieces, word, count, s.words_ahead);
+        if (b.zero_points != nullptr) [[unlikely]] {
+          MoveToZeroPoints<kShift>(pieces, b.zero_points + block);
+        }
+        AddToTotals<kShift>(pieces, scales, totals);
+      };
+      add_piece.template operator()<0>();
+      if constexpr (kMethod == Method::kBytesInHalves) add_piece.template operator()<4>();
     }
   }
+
+  // The part of a level that one pass multiplies.
+  static constexpr int32_t kMask = kInHalves ? 15 : 255;
+  template <int kShift>
+  static constexpr int32_t kMiddle = ((kHasNibbles ? 8 : 128) >> kShift) & kMask;
 
   static HWY_INLINE void Prefetch(uintptr_t& ahead, int64_t bytes) {
 #pragma GCC unroll 4
@@ -103,10 +116,16 @@ class Tile {
     ahead += bytes;
   }
 
+  // The sums are those of the levels less the middle one.
   template <int kShift>
   HWY_INLINE void SumPiece(const BytePiece* pieces, int64_t first, int64_t count,
                            uintptr_t& ahead) {
-    ForEach([&](int r, int v) HWY_ATTR { sums_[r][v] = hn::Zero(IntTag()); });
+    const auto offset = [&](int r) HWY_ATTR {
+      return hn::Set(IntTag(), pieces[r].negated_sum * kMiddle<kShift>);
+    };
+    ForEach([&](int r, int v)
+                HWY_ATTR { sums_[r][v] = kInHalves ? hn::Zero(IntTag()) : offset(r); });
+    if (count <= 0) __builtin_unreachable();
     const auto* levels = reinterpret_cast<const char*>(pieces);
     int64_t place = first * kPanelColumns;
 #pragma GCC unroll 1
@@ -121,6 +140,11 @@ class Tile {
       }
       levels += sizeof(int32_t);
       place += kPanelColumns;
+    }
+    if constexpr (kInHalves) {
+      ForEach([&](int r, int v) HWY_ATTR {
+        sums_[r][v] = DotOfHalves(sums_[r][v], hn::Set(IntTag(), 0x10001)) + offset(r);
+      });
     }
   }
 
@@ -145,39 +169,32 @@ class Tile {
     }
   }
 
-  // Takes the zero point off in integers, so that a weight of 0 adds exactly nothing.
+  // In integers, so that a weight of 0 adds exactly nothing.
   template <int kShift>
-  HWY_INLINE void AddToTotals(const BlockMatrix& b, const BytePiece* pieces, int64_t block,
-                              float* totals) {
-    constexpr int32_t kMask = kInHalves ? 15 : 255;
-    const auto add = [&](const auto& offset_of) HWY_ATTR {
+  HWY_INLINE void MoveToZeroPoints(const BytePiece* pieces, const uint8_t* zero_points) {
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) {
-        Floats scale = LoadStored(b.scales, blocks_[v] + block);
-        if constexpr (kShift > 0) scale *= Splat(1 << kShift);
+    for (int v = 0; v < kVectors; ++v) {
+      const Ints points = hn::ShiftRight<kShift>(LoadLevels(zero_points + blocks_[v]));
+      const Ints change = (points & hn::Set(IntTag(), kMask)) - hn::Set(IntTag(), kMiddle<kShift>);
+      const Ints low_half = change & hn::Set(IntTag(), 0xffff);
+      Opaque(pieces);
 #pragma GCC unroll 6
-        for (int r = 0; r < kRows; ++r) {
-          Ints sum = sums_[r][v];
-          if constexpr (kInHalves) sum = DotOfHalves(sum, hn::Set(IntTag(), 0x10001));
-          const Floats product = hn::ConvertTo(FloatTag(), sum + offset_of(r, v)) * scale;
-          float* const total = totals + (r * kColumnStep) + (v * kLanes);
-          StoreFloats(hn::MulAdd(product, Splat(pieces[r].scale), LoadFloats(total)), total);
-        }
+      for (int r = 0; r < kRows; ++r) {
+        sums_[r][v] += DotOfHalves(low_half, hn::Set(IntTag(), pieces[r].negated_sum));
       }
-    };
-    if (b.zero_points == nullptr) {
-      constexpr int32_t kMiddle = ((kHasNibbles ? 8 : 128) >> kShift) & kMask;
-      int32_t offsets[kRows];
-#pragma GCC unroll 6
-      for (int r = 0; r < kRows; ++r) offsets[r] = pieces[r].negated_sum * kMiddle;
-      add([&](int r, int /*v*/) HWY_ATTR { return hn::Set(IntTag(), offsets[r]); });
-    } else {
-      add([&](int r, int v) HWY_ATTR {
-        const Ints zero_points = LoadLevels(b.zero_points + blocks_[v] + block);
-        return DotOfHalves(hn::ShiftRight<kShift>(zero_points) & hn::Set(IntTag(), kMask),
-                           hn::Set(IntTag(), pieces[r].negated_sum));
-      });
     }
+  }
+
+  template <int kShift>
+  HWY_INLINE void AddToTotals(const BytePiece* pieces, const float* scales, float* totals) {
+    // In memory, where they take none of the registers that the sums need.
+    if constexpr (kRows > 1) Opaque(scales);
+    ForEach([&](int r, int v) HWY_ATTR {
+      Floats product = hn::ConvertTo(FloatTag(), sums_[r][v]) * LoadFloats(scales + (v * kLanes));
+      if constexpr (kShift > 0) product *= Splat(1 << kShift);
+      float* const total = totals + (r * kColumnStep) + (v * kLanes);
+      StoreFloats(hn::MulAdd(product, Splat(pieces[r].scale), LoadFloats(total)), total);
+    });
   }
 
   template <typename Visit>
