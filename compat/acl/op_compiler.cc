@@ -43,6 +43,25 @@ auto* CompilerFunction() {
                 "install all of OpenATC, or use atc --singleop and aclopExecuteV2");
 }
 
+aclFormat PlainFormat(const TensorDesc& desc) {
+  switch (desc.format) {
+    case ACL_FORMAT_NCHW:
+    case ACL_FORMAT_NHWC:
+    case ACL_FORMAT_HWCN:
+    case ACL_FORMAT_NCDHW:
+    case ACL_FORMAT_NDHWC:
+      return desc.format;
+    case ACL_FORMAT_ND:
+    case ACL_FORMAT_NC:
+    case ACL_FORMAT_UNDEFINED:
+      return ACL_FORMAT_ND;
+    default:
+      throw Refusal(ACL_ERROR_API_NOT_SUPPORT,
+                    {desc.ToString(), " has the format ", desc.format, ", which is an NPU's own"},
+                    "describe and pass the tensor in its original layout");
+  }
+}
+
 std::vector<openatc_single_op_port> PortsOf(const std::vector<Operand>& operands) {
   std::vector<openatc_single_op_port> ports;
   for (const auto& [desc, handle] : operands) {
@@ -51,8 +70,9 @@ std::vector<openatc_single_op_port> PortsOf(const std::vector<Operand>& operands
       throw Refusal(ACL_ERROR_INVALID_PARAM, {"no buffer can hold the element type ", desc.type},
                     "use a type of whole bytes");
     }
-    ports.push_back({dtype, desc.format, desc.dims.size(), desc.dims.data(), desc.ranges.size() / 2,
-                     desc.ranges.data(), desc.constant ? desc.constant->size() : 0,
+    ports.push_back({dtype, PlainFormat(desc), desc.dims.size(), desc.dims.data(),
+                     desc.ranges.size() / 2, desc.ranges.data(),
+                     desc.constant ? desc.constant->size() : 0,
                      desc.constant ? desc.constant->data() : nullptr});
   }
   return ports;

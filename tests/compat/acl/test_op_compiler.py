@@ -12,7 +12,7 @@ import openatc
 from onnx_helpers import node_model, random, run_onnxruntime
 
 TYPES = {"float32": 0, "float16": 1, "int8": 2, "int32": 3, "int64": 9}
-NHWC, UNDEFINED, GE_FAILURE = 1, -1, 500002
+NHWC, FRACTAL_NZ, UNDEFINED, GE_FAILURE = 1, 29, -1, 500002
 SYSTEM = (0, 0, None)  # the engine, the kind of source, and no path
 
 
@@ -116,6 +116,7 @@ def test_mistakes():
     assert run(b"Neg", [desc(x)], [x[:3]], zeros(4)) == b.OP_INPUT_NOT_MATCH
     assert run(b"Neg", [desc(x, dims=[-1])], [x], zeros(4)) == b.OP_INPUT_NOT_MATCH
     assert run(b"Neg", [attrs], [x], zeros(4)) == b.INVALID_PARAM
+    assert run(b"Neg", [desc(x, FRACTAL_NZ)], [x], zeros(4)) == b.NOT_SUPPORTED
     short = desc(x)
     ok(acl.aclSetTensorConst(short, x.ctypes.data, 4))
     assert run(b"Neg", [short], [x], zeros(4)) == GE_FAILURE
