@@ -61,7 +61,7 @@ def _view(address: int, size: int) -> np.ndarray:
         raise RuntimeError(_recent_error())
     memory = (ctypes.c_uint8 * size).from_address(operator.index(address))
     weakref.finalize(memory, _release, hold).atexit = False
-    return np.frombuffer(memory, np.uint8)
+    return np.frombuffer(memoryview(memory), np.uint8)
 
 
 def ptr_to_bytes(address: int, size: int) -> bytes:
