@@ -1,10 +1,13 @@
 // Reads each size from the first value that has it. Exporters measure the tensor at hand, which
 // gives it a second reader, and that would keep it from being fused away.
+#include <llvm/ADT/STLExtras.h>
+
 #include <map>
 #include <string>
 
 #include "graph/shapes/dim_names.h"
 #include "passes/rewriter.h"
+#include "register/definition/op_def.h"
 
 namespace openatc {
 namespace {
@@ -69,9 +72,29 @@ class ShapeHoister {
         shape.output(), parts.size() == 1 ? parts[0] : builder_.Op("Concat", parts, {{"axis", 0}}));
   }
 
+  // Where the size first comes of broadcasting two others, as in attention's masked scores, an
+  // empty tensor of [0, size] that is broadcast in the same way. Null for any other size.
+  Value* BroadcastAlike(const Source& source) {
+    const Node* node = source.value->producer();
+    if (node == nullptr || !node->def->is_elementwise || source.factor != 1) return nullptr;
+    const int axis = source.axis - source.value->shape().rank();
+    SmallVector<Dim, 2> sizes;
+    for (const Value* input : node->inputs()) {
+      if (input == nullptr || input->shape().rank() < -axis) continue;
+      const Dim size = input->shape()[axis];
+      if (size == 1 || llvm::is_contained(sizes, size)) continue;
+      if (size.is_constant() || !sources_.contains(size.ToString())) return nullptr;
+      sizes.push_back(size);
+    }
+    if (sizes.size() != 2) return nullptr;
+    Value* dims = builder_.Op("Concat", {builder_.Ints({0}), Measure(sizes[0])}, {{"axis", 0}});
+    return builder_.Op("Expand", {builder_.Op("ConstantOfShape", {dims}), Measure(sizes[1])});
+  }
+
   Value* Measure(Dim size) {
     if (size.is_constant()) return builder_.Ints({size.value()});
-    const Source source = sources_.at(size.ToString());
+    Source& source = sources_.at(size.ToString());
+    if (Value* empty = BroadcastAlike(source)) source = {empty, 1};
     Value* unit =
         builder_.Op("Shape", {source.value}, {{"start", source.axis}, {"end", source.axis + 1}});
     return source.factor == 1 ? unit : builder_.Op("Mul", {unit, builder_.Ints({source.factor})});
