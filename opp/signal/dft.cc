@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "opp/signal/fft.h"
@@ -102,6 +103,10 @@ class DftKernel final : public Kernel {
     const double scale = is_inverse ? 1 / static_cast<double>(length_) : 1;
     T* y = c.output<T>(0);
     for (int64_t k = 0; k < output_size_; ++k) {
+      // These two bins of a real signal are real. Noise there would flip their phase by a turn.
+      if (parts == 1 && (k == 0 || 2 * k == length_) && std::isfinite(buffer[k].imag())) {
+        buffer[k].imag(0);
+      }
       T* value = y + element(output_size_, k) * (makes_real ? 1 : 2);
       value[0] = static_cast<T>(scale * buffer[k].real());
       if (!makes_real) value[1] = static_cast<T>(scale * sign * buffer[k].imag());

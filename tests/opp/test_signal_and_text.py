@@ -29,6 +29,11 @@ def test_dft_of_any_length_on_an_inner_axis(length):
     check_node("DFT", [x, *rest], [real], onesided=1, inverse=1)
 
 
+def test_the_first_and_middle_bins_of_a_real_signal_are_exactly_real():
+    (bins,) = run_node("DFT", [random(5, 20, 1)], onesided=1)
+    assert bins[:, [0, 10], 1].tolist() == [[0, 0]] * 5
+
+
 def test_stft_with_free_dims():
     signal, window = random(2, 50, 1), random(10)
     frames = np.stack([signal[:, start : start + 10, 0] * window for start in range(0, 41, 7)], 1)
