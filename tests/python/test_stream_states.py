@@ -57,7 +57,8 @@ def test_usual_names(past, present):
 
 
 def test_a_window_cannot_be_cut_back_once_it_has_dropped_rows():
-    text = """g (float[1,n,2] inputs_embeds, float[1,p,2] past) => (float[1,1,2] y, float[1,q,2] present) {
+    text = """g (float[1,n,2] inputs_embeds, float[1,p,2] past)
+        => (float[1,1,2] y, float[1,q,2] present) {
         start = Constant<value_ints=[-4]>()  end = Constant<value_ints=[1000]>()
         axis = Constant<value_ints=[1]>()
         all = Concat<axis=1>(past, inputs_embeds)
@@ -165,7 +166,8 @@ def merged_decoder():
                   float[b,1,past,4] {dk}, float[b,1,past,4] {dv},
                   float[b,1,encoded,4] {ek}, float[b,1,encoded,4] {ev}, bool[1] use_cache_branch)
         => (float[b,n,5] logits, {", ".join(f"float[?,1,?,4] {name}" for name in presents)}) {{
-        logits, {", ".join(presents)} = If<then_branch={later}, else_branch={first}>(use_cache_branch)
+        logits, {", ".join(presents)} =
+            If<then_branch={later}, else_branch={first}>(use_cache_branch)
     }}"""
     weights = {"embed": random(5, 4), "head": random(4, 5), "one": np.array([1])}
     weights |= {"wk": random(4, 4), "wv": random(4, 4, seed=1)}

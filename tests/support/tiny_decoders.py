@@ -61,8 +61,9 @@ def grouped_decoder(positions=400, dtype=np.float32, first_layer=""):
     def attend(i):
         attributes = f", {first_layer}" if first_layer and i == 0 else ""
         return f"""a{i}, "present.{i}.key", "present.{i}.value" = com.microsoft.GroupQueryAttention
-            <num_heads={HEADS}, kv_num_heads={KEY_HEADS}, do_rotary=1 {attributes}> (q{i}, k{i}, v{i},
-            "past_key_values.{i}.key", "past_key_values.{i}.value", last, total, cos, sin)"""
+            <num_heads={HEADS}, kv_num_heads={KEY_HEADS}, do_rotary=1 {attributes}>
+            (q{i}, k{i}, v{i}, "past_key_values.{i}.key", "past_key_values.{i}.value",
+             last, total, cos, sin)"""
 
     body = f"""
         one = Constant<value_int=1>()  axis = Constant<value_ints=[1]>()
@@ -80,7 +81,8 @@ def spelled_out_decoder(positions=400, look_up="Slice"):
 
     def cache(i, kind, name):
         return f"""
-            {kind}r{i} = Reshape({kind}{i}, split)  {kind}t{i} = Transpose<perm=[0,2,1,3]>({kind}r{i})
+            {kind}r{i} = Reshape({kind}{i}, split)
+            {kind}t{i} = Transpose<perm=[0,2,1,3]>({kind}r{i})
             "present.{i}.{name}" = Concat<axis=-2>("past_key_values.{i}.{name}", {kind}t{i})
             {kind}u{i} = Unsqueeze("present.{i}.{name}", two)
             {kind}n{i} = Shape<start=2, end=3>("present.{i}.{name}")
