@@ -62,10 +62,24 @@ std::vector<BinSamples<T>> SampleAxis(const Alignment& how, T first, T last, int
   return result;
 }
 
-template <typename T, Pooling kPooling>
-T PoolBin(const T* image, int64_t width, const BinSamples<T>& rows, const BinSamples<T>& columns) {
-  if (rows.taps.empty() || columns.taps.empty()) return 0;
+template <typename T>
+T AverageOfBin(const T* image, int64_t width, const BinSamples<T>& rows,
+               const BinSamples<T>& columns) {
   T sum = 0;
+  for (const auto& row : rows.taps) {
+    const T* line = image + (row.index * width);
+    T line_sum = 0;
+    for (const auto& tap : columns.taps) line_sum += tap.weight * line[tap.index];
+    sum += row.weight * line_sum;
+  }
+  return sum / (rows.count * columns.count);
+}
+
+template <typename T>
+T PoolBin(const T* image, int64_t width, const BinSamples<T>& rows, const BinSamples<T>& columns,
+          Pooling pooling) {
+  if (rows.taps.empty() || columns.taps.empty()) return 0;
+  if (pooling == Pooling::kAverage) return AverageOfBin(image, width, rows, columns);
   T max = rows.has_outside() || columns.has_outside() ? 0 : -std::numeric_limits<T>::infinity();
   // A sample is two taps along each axis.
   for (size_t i = 0; i < rows.taps.size(); i += 2) {
@@ -75,16 +89,12 @@ T PoolBin(const T* image, int64_t width, const BinSamples<T>& rows, const BinSam
         const auto& column = columns.taps[j + across];
         return row.weight * column.weight * image[(row.index * width) + column.index];
       };
-      if constexpr (kPooling == Pooling::kMaxOfPixels) {
-        max = std::max({max, pixel(0, 0), pixel(0, 1), pixel(1, 0), pixel(1, 1)});
-      } else {
-        const T sample = (pixel(0, 0) + pixel(0, 1)) + (pixel(1, 0) + pixel(1, 1));
-        sum += sample;
-        max = std::max(max, sample);
-      }
+      max = pooling == Pooling::kMaxOfPixels
+                ? std::max({max, pixel(0, 0), pixel(0, 1), pixel(1, 0), pixel(1, 1)})
+                : std::max(max, pixel(0, 0) + pixel(0, 1) + pixel(1, 0) + pixel(1, 1));
     }
   }
-  return kPooling == Pooling::kAverage ? sum / (rows.count * columns.count) : max;
+  return max;
 }
 
 // Fills part `roi` of `y` from the corners `box` in image `batch` of `x`.
@@ -97,11 +107,9 @@ void Align(const Tensor& x, int64_t batch, const T* box, const Alignment& how, T
   const int64_t area = x.dim(2) * width;
   const T* image = x.data<T>() + (batch * x.dim(1) * area);
   T* out = y.data<T>() + (roi * (y.size() / y.dim(0)));
-  const auto pool = std::array{PoolBin<T, Pooling::kAverage>, PoolBin<T, Pooling::kMaxOfPixels>,
-                               PoolBin<T, Pooling::kMaxOfSamples>}[static_cast<int>(how.pooling)];
   for (int64_t channel = 0; channel < x.dim(1); ++channel, image += area) {
     for (const auto& row : rows) {
-      for (const auto& column : columns) *out++ = pool(image, width, row, column);
+      for (const auto& column : columns) *out++ = PoolBin(image, width, row, column, how.pooling);
     }
   }
 }

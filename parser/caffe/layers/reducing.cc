@@ -30,6 +30,8 @@ Status InnerProduct(Layer& c) {
 }
 
 Status Softmax(Layer& c) {
+  // Deploy files keep it from the SoftmaxWithLoss that they were trained with.
+  c.Param("loss_param", "ignore_label normalize normalization");
   const int axis = c.Axis(c.Param("softmax_param", "axis engine"), "axis", 1);
   return c.Return(c.Op("Softmax", {c.input(0)}, {{"axis", axis}}));
 }

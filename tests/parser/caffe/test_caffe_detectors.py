@@ -261,7 +261,7 @@ def test_the_head_of_faster_r_cnn_takes_any_number_of_regions(tmp_path):
     pool = "roi_pooling_param { pooled_h: 2 pooled_w: 2 spatial_scale: 0.0625 }"
     net += layer("ROIPooling", pool, "x rois", "pooled")
     net += layer("InnerProduct", "inner_product_param { num_output: 5 }", "pooled", "logits")
-    net += layer("Softmax", "", "logits")
+    net += layer("Softmax", "loss_param { ignore_label: -1 normalize: true }", "logits")
     model = load(tmp_path, net, {"logits": [random(5, 16), random(5)]})
     assert_close(model.run(feeds), run_opencv(tmp_path, feeds))
     assert model.run(feeds | {"info": RPN["info"] * np.float32([1, 1, 99])})[0].shape == (0, 5)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import openatc
-from caffe_helpers import check_layer, inputs, layer, load, run_opencv
+from caffe_helpers import check_layer, inputs, layer, load
 from onnx_helpers import assert_close, random
 
 X = random(2, 4, 7, 6)

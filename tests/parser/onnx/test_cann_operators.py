@@ -178,11 +178,8 @@ def test_a_layer_of_amct(nodes, x_shape, w_shape, kernel):
     x, scales = random(*x_shape), abs(random(6)) / 1000
     weights = {"w": (random(*w_shape) * 30).astype(np.int8), "b": np.int32(random(6) * 999)}
     head = f"g (float{list(x_shape)} x) => (y)"
-    model = parse(
-        f"{head} {{ q = AscendQuant<scale=32.0, offset=-20.0>(x) {nodes} y = AscendDequant(s, d) }}",
-        11,
-        weights | {"d": packed(scales)},
-    )
+    body = f"q = AscendQuant<scale=32.0, offset=-20.0>(x) {nodes} y = AscendDequant(s, d)"
+    model = parse(f"{head} {{ {body} }}", 11, weights | {"d": packed(scales)})
     floats = {name: value.astype(np.float32) for name, value in weights.items()}
     plain = parse(f"{head} {{ q = Identity(x) {nodes} y = Identity(s) }}", 11, floats)
     levels = np.rint(x * 32 - 20).clip(-128, 127) + 20
