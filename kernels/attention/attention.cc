@@ -13,8 +13,10 @@
 namespace openatc {
 namespace {
 
-// More rows than this repay a lane each.
+// More rows than this repay a lane each. Fewer do where the keys are too few to fill a vector,
+// since the narrow form then sums each score across the lanes by itself.
 constexpr int64_t kMaxNarrowRows = 12;
+constexpr int64_t kMaxNarrowRowsOfFewKeys = 4;
 
 // With few heads, threads share out the keys of each. The cuts follow from the sizes alone, so that
 // the thread count does not change the result.
@@ -66,7 +68,7 @@ class Job {
                   static_cast<double>(longest * (args_.depth + args_.value_depth)));
     const auto own = [&](int worker) { return scratch + (worker * worker_floats_); };
 
-    if (rows_ > kMaxNarrowRows) {
+    if (IsWide()) {
       const int64_t blocks = DivideUp(rows_, kMaxBlockRows);
       const int64_t step = RoundUpTo(DivideUp(rows_, blocks), kPanelColumns);
       return RunTasks(pool, threads, units_ * blocks, [&](int64_t task, int worker) {
@@ -93,12 +95,16 @@ class Job {
   }
 
  private:
+  bool IsWide() const {
+    return rows_ > (args_.keys < kPanelColumns ? kMaxNarrowRowsOfFewKeys : kMaxNarrowRows);
+  }
+
   int64_t MostParts() const {
-    if (rows_ > kMaxNarrowRows || units_ == 0) return 1;
+    if (IsWide() || units_ == 0) return 1;
     return std::clamp<int64_t>(kWantedTasks / units_, 1, kMaxParts);
   }
 
-  // A part leaves its rows' sums of values, then their largest scores, then their sums of weights.
+  // A part leaves its rows' means of values, then their largest scores, then their sums of weights.
   int64_t PartFloats() const { return RoundUpTo(rows_ * (args_.value_depth + 2), kPanelColumns); }
 
   int64_t Length(int64_t batch) const {
@@ -173,7 +179,7 @@ class Job {
     block.end = std::min(block.end, block.begin + step);
     // Sinks count once.
     if (index > 0) std::fill_n(block.softmax, rows_, kNoKeyYet);
-    AttendNarrow(block, {}, scratch, part);
+    AttendNarrow(block, /*fills_outside=*/false, scratch, part);
     for (int64_t row = 0; row < rows_; ++row) {
       part[(rows_ * args_.value_depth) + row] = block.softmax[row].largest;
       part[(rows_ * (args_.value_depth + 1)) + row] = block.softmax[row].sum;
@@ -190,16 +196,16 @@ class Job {
       float factors[kMaxParts];
       float sum = 0;
       for (int64_t i = 0; i < parts; ++i) {
-        factors[i] = std::exp(largests[i * stride] - largest);
-        sum += factors[i] * largests[(i * stride) + rows_];
+        factors[i] = std::exp(largests[i * stride] - largest) * largests[(i * stride) + rows_];
+        sum += factors[i];
       }
       float* const y = args_.y.Row(
           unit / args_.key_heads, (unit % args_.key_heads * group_) + (row % group_), row / group_);
       std::fill_n(y, depth, 0.0F);
       for (int64_t i = 0; i < parts; ++i) {
-        const float* const sums = first_part + (i * stride) + (row * depth);
+        const float* const means = first_part + (i * stride) + (row * depth);
         const float factor = factors[i] / sum;
-        for (int64_t j = 0; j < depth; ++j) y[j] += sums[j] * factor;
+        for (int64_t j = 0; j < depth; ++j) y[j] += means[j] * factor;
       }
       int not_finite = 0;
       for (int64_t j = 0; j < depth; ++j) not_finite |= static_cast<int>(y[j] * 0 != 0);
@@ -208,7 +214,7 @@ class Job {
   }
 
   // A result may be spoilt by a key that only its neighbours see, or by a sum that overflows before
-  // it is divided. Alone, and with smaller weights, the row meets neither.
+  // it is divided. Alone, and in the narrow form, the row meets neither.
   [[gnu::noinline]] void RunCarefully(int64_t unit, int64_t row, float* scratch) const {
     RowBlock block;
     Describe(unit, row, 1, block);
@@ -217,13 +223,12 @@ class Job {
       block.end = Length(unit / args_.key_heads);
     }
     float* const y = block.rows[0].y;
-    const int64_t keys = std::max<int64_t>(block.end - block.begin, 0);
-    const float weight_scale = 1 / static_cast<float>(std::bit_ceil<uint64_t>(keys));
-    AttendNarrow(block, {weight_scale, args_.fills_outside_window}, scratch, y);
-    const float sum = block.softmax[0].sum * weight_scale;
+    AttendNarrow(block, args_.fills_outside_window, scratch, y);
+    const float sum = block.softmax[0].sum;
+    if (sum > 0) return;
     const bool is_zero =
-        keys == 0 || (args_.zeroes_nan && !(sum > 0)) || (args_.zeroes_masked_rows && sum == 0);
-    for (int64_t j = 0; j < args_.value_depth; ++j) y[j] = is_zero ? 0 : y[j] / sum;
+        block.begin >= block.end || args_.zeroes_nan || (args_.zeroes_masked_rows && sum == 0);
+    std::fill_n(y, args_.value_depth, is_zero ? 0 : std::numeric_limits<float>::quiet_NaN());
   }
 
   const AttentionArgs& args_;

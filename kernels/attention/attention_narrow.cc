@@ -41,7 +41,7 @@ namespace {
   });
 }
 
-void AttendNarrow(RowBlock& block, const NarrowOptions& options, float* scratch, float* sums) {
+void AttendNarrow(RowBlock& block, bool fills_outside, float* scratch, float* means) {
   const AttentionArgs& args = *block.args;
   float* const scores = scratch + WidenedFloats(args);
   float* const queries = scores + (block.count * kKeyBlock);
@@ -49,7 +49,7 @@ void AttendNarrow(RowBlock& block, const NarrowOptions& options, float* scratch,
     std::copy_n(block.rows[row].q, args.depth, queries + (row * args.depth));
   }
   ScaleRow(queries, block.count * args.depth, block.query_scale);
-  std::fill_n(sums, block.count * args.value_depth, 0.0F);
+  std::fill_n(means, block.count * args.value_depth, 0.0F);
 
   for (int64_t first = block.begin; first < block.end; first += kKeyBlock) {
     const int64_t keys = std::min(kKeyBlock, block.end - first);
@@ -64,24 +64,23 @@ void AttendNarrow(RowBlock& block, const NarrowOptions& options, float* scratch,
       float* const weights = scores + (row * kKeyBlock);
       RunningSoftmax& softmax = block.softmax[row];
       const float largest = std::max(
-          softmax.largest,
-          ScoreRow(block, block.rows[row], options.fills_outside_window, first, keys, weights));
+          softmax.largest, ScoreRow(block, block.rows[row], fills_outside, first, keys, weights));
       const Floats origin = OriginOf(Splat(largest));
-      if (largest != softmax.largest) {
-        const float factor =
-            hn::GetLane(WeightOf(Splat(softmax.largest), origin, block.least_power));
-        ScaleRow(sums + (row * args.value_depth), args.value_depth, factor);
-        softmax = {largest, softmax.sum * factor};
-      }
-      softmax.sum +=
-          SumOfExponentials<true>(weights, weights, keys, hn::GetLane(origin), block.least_power);
-      if (options.weight_scale != 1) ScaleRow(weights, keys, options.weight_scale);
+      const float earlier =
+          softmax.sum * hn::GetLane(WeightOf(Splat(softmax.largest), origin, block.least_power));
+      softmax = {largest,
+                 earlier + SumOfExponentials<true>(weights, weights, keys, hn::GetLane(origin),
+                                                   block.least_power)};
+      // The weights add up to 1 all along, so no sum of values overflows.
+      const float inverse = softmax.sum != 0 ? 1 / softmax.sum : 0;
+      ScaleRow(weights, keys, inverse);
+      ScaleRow(means + (row * args.value_depth), args.value_depth, earlier * inverse);
     }
     const KeyRows v = block.Values(first, keys, scratch);
     MultiplyRows({.count = block.count,
                   .a = scores,
                   .a_stride = kKeyBlock,
-                  .c = sums,
+                  .c = means,
                   .c_stride = args.value_depth,
                   .adds = true},
                  {v.data, keys, args.value_depth, v.row_stride, v.column_stride});
@@ -95,8 +94,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace openatc {
 
-void AttendNarrow(RowBlock& block, const NarrowOptions& options, float* scratch, float* sums) {
-  SIMD_DISPATCH(AttendNarrow)(block, options, scratch, sums);
+void AttendNarrow(RowBlock& block, bool fills_outside, float* scratch, float* means) {
+  SIMD_DISPATCH(AttendNarrow)(block, fills_outside, scratch, means);
 }
 
 }  // namespace openatc

@@ -75,13 +75,8 @@ constexpr int64_t RowBlockScratch(const AttentionArgs& args) {
 // is not finite.
 uint64_t AttendWide(RowBlock& block, float* scratch);
 
-struct NarrowOptions {
-  float weight_scale = 1;
-  bool fills_outside_window = false;
-};
-
-// For a few rows, with features in the lanes. Leaves the weighted sums of the values in `sums`, as
-// count x value_depth, still to be divided.
-void AttendNarrow(RowBlock& block, const NarrowOptions& options, float* scratch, float* sums);
+// For a few rows, with features in the lanes. Leaves the weighted means of the values in `means`,
+// as count x value_depth. With `fills_outside`, keys outside a row's window score `fill`.
+void AttendNarrow(RowBlock& block, bool fills_outside, float* scratch, float* means);
 
 }  // namespace openatc
