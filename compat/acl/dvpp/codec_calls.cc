@@ -19,10 +19,10 @@ constexpr int kLaterWidthAlignment = 64;
 
 struct Decoder {
   FileInfo (*describe)(Bytes);
-  Image (*decode)(Bytes);
+  Image (*decode)(Bytes, Size chroma_step);
 };
 constexpr Decoder kJpeg = {DescribeJpeg, DecodeJpeg};
-constexpr Decoder kPng = {DescribePng, DecodePng};
+constexpr Decoder kPng = {DescribePng, [](Bytes file, Size) { return DecodePng(file); }};
 
 class File {
  public:
@@ -83,6 +83,7 @@ aclError PredictSize(const char* function, const Decoder& decoder, const void* f
 
 // A program that took the size from another library would read the turned image as garbage.
 void RequireUprightSize(const PictureDesc& given, Size upright) {
+  if (given.has_decoders_size) return;
   const auto even = [](int64_t width, int64_t height) {
     return std::pair((width + 1) / 2, (height + 1) / 2);
   };
@@ -119,14 +120,18 @@ aclError Decode(const char* function, const Decoder& decoder, const acldvppChann
              RequireUprightSize(given, info.size);
              const PictureDesc desc = DecodedLayout(info, given);
              const Picture picture(desc, "the output");
-             picture.Write(Padded(decoder.decode(file.bytes()), picture.whole().size),
-                           picture.whole(), Interpolation::kLinear);
+             Image image = decoder.decode(file.bytes(), picture.format().chroma_step);
+             picture.Write(Padded(std::move(image), picture.whole().size), picture.whole(),
+                           Interpolation::kLinear);
              // The program may be reading the description, or have given it other memory by now.
              for (const auto field : {&PictureDesc::width, &PictureDesc::height,
                                       &PictureDesc::width_stride, &PictureDesc::height_stride}) {
                if (desc.*field != given.*field) *result.*field = desc.*field;
              }
              if (desc.format != given.format) result->format = desc.format;
+             if (desc.width != given.width || desc.height != given.height) {
+               result->has_decoders_size = true;
+             }
            });
   });
 }

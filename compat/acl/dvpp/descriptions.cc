@@ -49,6 +49,15 @@ aclError Set(const char* function, const void* handle, Field T::* field, Field v
   return Call(function, [&] { *Find<T>(handle).*field = value; });
 }
 
+aclError SetSide(const char* function, const acldvppPicDesc* handle, uint32_t PictureDesc::* side,
+                 uint32_t pixels) {
+  return Call(function, [&] {
+    const auto picture = Find<PictureDesc>(handle);
+    *picture.*side = pixels;
+    picture->has_decoders_size = false;
+  });
+}
+
 template <typename T, typename Field>
 Field Get(const char* function, const void* handle, Field T::* field) {
   return CallOr(Field(), function, [&] { return *Find<T>(handle).*field; });
@@ -124,11 +133,11 @@ aclError acldvppSetPicDescFormat(acldvppPicDesc* picture, acldvppPixelFormat for
 }
 
 aclError acldvppSetPicDescWidth(acldvppPicDesc* picture, uint32_t width) {
-  return Set(__func__, picture, &PictureDesc::width, width);
+  return SetSide(__func__, picture, &PictureDesc::width, width);
 }
 
 aclError acldvppSetPicDescHeight(acldvppPicDesc* picture, uint32_t height) {
-  return Set(__func__, picture, &PictureDesc::height, height);
+  return SetSide(__func__, picture, &PictureDesc::height, height);
 }
 
 aclError acldvppSetPicDescWidthStride(acldvppPicDesc* picture, uint32_t bytes) {

@@ -20,6 +20,7 @@ struct PictureDesc {
   uint32_t width_stride = 0;
   uint32_t height_stride = 0;
   uint32_t return_code = 0;
+  bool has_decoders_size = false;  // that of the last file, which says nothing about the next
 
   bool operator==(const PictureDesc&) const = default;
 };

@@ -26,9 +26,11 @@ std::vector<Tap> TapsOf(int from, int to, Interpolation interpolation) {
   const bool is_nearest = interpolation == Interpolation::kNearest ||
                           interpolation == Interpolation::kTensorFlowNearest;
   const double center = interpolation <= Interpolation::kLinear ? 0.5 : 0;
+  // Rounded as in OpenCV, which decides the nearest pixel where a place is on a border.
+  const double ratio = 1 / (static_cast<double>(to) / from);
   std::vector<Tap> taps(to);
   for (int i = 0; i < to; ++i) {
-    const double place = std::max(0.0, ((i + center) * from / to) - center);
+    const double place = std::max(0.0, ((i + center) * ratio) - center);
     const int first = static_cast<int>(place);
     const int weight = is_nearest ? 0 : static_cast<int>(std::lround((place - first) * kWhole));
     taps[i] = {first, std::min(first + 1, from - 1), weight};

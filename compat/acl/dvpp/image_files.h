@@ -20,9 +20,9 @@ struct FileInfo {
 };
 
 FileInfo DescribeJpeg(Bytes file);
-// Upright, and in the file's own Y, U and V.
-Image DecodeJpeg(Bytes file);
-// Of Y, U and V, or Y alone. `chroma_step` is the pixels that share a U and a V.
+// Upright, and in the file's own Y, U and V. `chroma_step` is the pixels that share a U and a V.
+Image DecodeJpeg(Bytes file, Size chroma_step);
+// Of Y, U and V, or Y alone.
 std::vector<uint8_t> EncodeJpeg(Image image, Size chroma_step, int quality);
 uint32_t MaxJpegBytes(Size size, Size chroma_step);
 

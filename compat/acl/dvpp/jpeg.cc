@@ -112,6 +112,23 @@ void ForEachStrip(const Info& info, std::vector<Plane>& planes, Transfer transfe
   }
 }
 
+// The component with a sample for each `step` pixels. Its last samples may reach past the image, so
+// it is scaled by the exact ratio and then cut.
+Plane Resample(Plane padded, const jpeg_decompress_struct& info, int component, Size step) {
+  const jpeg_component_info& part = info.comp_info[component];
+  const Size own = {static_cast<int>(part.downsampled_width),
+                    static_cast<int>(part.downsampled_height)};
+  const Size unit = {part.h_samp_factor * step.width, part.v_samp_factor * step.height};
+  const Size units = {DivideUp(own.width, unit.width), DivideUp(own.height, unit.height)};
+  Plane plane = Reframe(Reframe(std::move(padded), own),
+                        {units.width * unit.width, units.height * unit.height});
+  plane = Scale(std::move(plane),
+                {units.width * info.max_h_samp_factor, units.height * info.max_v_samp_factor},
+                Interpolation::kLinear);
+  return Reframe(std::move(plane), {DivideUp(static_cast<int>(info.image_width), step.width),
+                                    DivideUp(static_cast<int>(info.image_height), step.height)});
+}
+
 void DescribeSampling(const jpeg_decompress_struct& info, bool swaps_sides, FileInfo& result) {
   struct Row {
     Size step;
@@ -150,7 +167,7 @@ FileInfo DescribeJpeg(Bytes file) {
   return result;
 }
 
-Image DecodeJpeg(Bytes file) {
+Image DecodeJpeg(Bytes file, Size chroma_step) {
   Reader reader;
   ReadHeader(reader, file);
   jpeg_decompress_struct& info = reader.info;
@@ -173,10 +190,10 @@ Image DecodeJpeg(Bytes file) {
     ForEachStrip(info, image.planes,
                  [&](JSAMPIMAGE rows, int count) { jpeg_read_raw_data(&info, rows, count); });
   });
+  if (SwapsSides(orientation)) std::swap(chroma_step.width, chroma_step.height);
   for (int c = 0; c < info.num_components; ++c) {
-    const Size size = {static_cast<int>(info.comp_info[c].downsampled_width),
-                       static_cast<int>(info.comp_info[c].downsampled_height)};
-    image.planes[c] = TurnUpright(Reframe(std::move(image.planes[c]), size), orientation);
+    const Size step = c == 0 ? Size{1, 1} : chroma_step;
+    image.planes[c] = TurnUpright(Resample(std::move(image.planes[c]), info, c, step), orientation);
   }
   return image;
 }

@@ -131,6 +131,30 @@ def test_any_jpeg_becomes_nv12_of_an_even_size(channel, sampling, width, height)
     assert_within(pairs, means, 0.5 if sampling == "4:4:4" else 3)
 
 
+@pytest.mark.parametrize("sampling", ["4:2:2", "4:2:0"])
+@pytest.mark.parametrize("orientation", [1, 3, 6])
+def test_the_chroma_of_an_odd_size_is_not_stretched(channel, sampling, orientation):
+    exif = Image.Exif()
+    exif[0x112] = orientation
+    file = saved(photo(33, 19), subsampling=sampling, exif=exif)
+    memory, desc, _ = decode(channel, file, YUV444)
+    assert_within(np.dstack(planes(memory, desc, (1, 1))), opened_as_yuv(file), 1)
+
+
+def test_one_description_serves_a_landscape_and_then_a_portrait(channel):
+    memory = np.zeros(128 * 48 * 3 // 2, np.uint8)
+    desc = describe(memory, NV12)
+    for size in [(40, 24), (24, 40), (40, 24)]:
+        file = saved(photo(*size))
+        assert (
+            finish(media.dvpp_jpeg_decode_async(channel, file.ctypes.data, file.size, desc, 0)) == 0
+        )
+        assert layout(desc)[1:3] == size
+    describe(memory, NV12, 24, 40, desc=desc)
+    code = finish(media.dvpp_jpeg_decode_async(channel, file.ctypes.data, file.size, desc, 0))
+    assert_refused(code, "upright image is 40x24")
+
+
 def test_a_gray_jpeg_has_no_color_and_a_later_chips_stride_is_heeded(channel):
     file = saved(photo(40, 16), mode="L")
     memory, desc, code = decode(channel, file, NV12, 40, 16, 64, 16)
@@ -196,6 +220,12 @@ def test_resizing_agrees_with_opencv(channel, size):
     for number, method, levels in [(0, cv2.INTER_LINEAR, 1), (2, cv2.INTER_NEAREST, 0)]:
         assert resize(channel, dense(source, RGB), dense(target, RGB), number) == 0
         assert_within(target, cv2.resize(source, size, interpolation=method), levels)
+
+
+def test_the_nearest_pixel_on_a_border_is_opencvs(channel):
+    source, target = noise(2, 1080), np.zeros((2, 608), np.uint8)
+    assert resize(channel, dense(source, GRAY), dense(target, GRAY), 2) == 0
+    assert_within(target, cv2.resize(source, (608, 2), interpolation=cv2.INTER_NEAREST), 0)
 
 
 def test_tensorflows_bilinear_starts_at_the_corner(channel):
