@@ -172,6 +172,7 @@ def test_quant_and_dequant_alone():
         ("s = ConvTranspose<strides=[2,2]>(q, w, b)", (2, 8, 5, 5), (8, 6, 2, 2), "Conv"),
         ("s = Gemm<transB=1>(q, w, b)", (3, 32), (6, 32), "IntLinear"),
         ("p = MatMul(q, w) s = Add(p, b)", (2, 3, 32), (32, 6), "IntLinear"),
+        ("p = MatMul(q, w) s = Add(b, p)", (2, 3, 32), (32, 6), "IntLinear"),
     ],
 )
 def test_a_layer_of_amct(nodes, x_shape, w_shape, kernel):
@@ -186,6 +187,22 @@ def test_a_layer_of_amct(nodes, x_shape, w_shape, kernel):
     (sums,) = onnxruntime_session(plain).run(None, {"x": levels})
     assert_close(run(model, [x]), [sums * (scales[:, None, None] if x.ndim == 4 else scales)])
     assert kernel in compiled_text(model)
+
+
+def test_a_product_of_two_quantised_inputs():
+    def model(offset):
+        text = f"""g (float[2,4] x, float[4,3] w) => (y) {{
+            a = AscendQuant<scale=8.0, offset=3.0>(x)
+            b = AscendQuant<scale=4.0, offset={offset}>(w)
+            s = MatMul(a, b)
+            y = AscendDequant(s, d)
+        }}"""
+        return parse(text, 11, {"d": packed(np.float32([1 / 32]))})
+
+    x, w = np.rint(random(2, 4) * 8) / 8, np.rint(random(4, 3) * 4) / 4
+    assert_close(run(model(0.0), [x, w]), [x @ w])
+    with refused("second input", "offset", code="UNSUPPORTED"):
+        run(model(5.0), [x, w])
 
 
 @pytest.mark.parametrize(
