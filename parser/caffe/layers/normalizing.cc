@@ -76,6 +76,10 @@ Status BatchNorm(Layer& c) {
       HasDigitsOrder(c.stored_blobs())) {
     return ScaledBatchNorm(c, param);
   }
+  if (c.stored_blobs().size() == 5) {
+    return Invalid("the weights have NVCaffe's scale and bias, but the layer does not ask for them")
+        .Fix("add scale_bias: true to batch_norm_param");
+  }
   const Shape channels = {c.input(0)->shape()[1]};
   ASSIGN_OR_RETURN(const std::vector<Tensor> blobs, c.Blobs({channels, channels, Shape{1}}));
   const float total = blobs[2].data<float>()[0];

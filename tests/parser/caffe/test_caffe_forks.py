@@ -136,6 +136,13 @@ def test_a_scale_does_not_replace_that_of_a_batch_norm(tmp_path):
     assert_close(model.run([X]), [(normalized(1e-5) * by_channel(MEAN)).astype(np.float32)])
 
 
+def test_five_blobs_that_the_layer_does_not_ask_for(tmp_path):
+    with refused("scale_bias: true"):
+        load(
+            tmp_path, inputs(x=X.shape) + layer("BatchNorm"), {"y": [MEAN, VARIANCE, COUNTER, A, B]}
+        )
+
+
 def compile_raw(folder, number, data):
     files = write(folder, "default_forward_type: FLOAT16\n" + inputs(x=X.shape) + layer("Scale"))
     blob = field(7, field(1, varint(8))) + varint(10 << 3) + varint(number) + field(12, data)
