@@ -3,6 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 
 #include "register/nodes/builder.h"
@@ -12,7 +13,7 @@ namespace openatc {
 namespace {
 
 enum AppendInput : uint8_t { kUpdate, kLengths, kCapacity, kPast };
-enum AttentionInput : uint8_t { kKey = 1, kValue = 2, kKeyLengths = 5 };
+enum AttentionInput : uint8_t { kKey = 1, kValue = 2, kMask = 3, kKeep = 4, kKeyLengths = 5 };
 enum PlaceTokensPort : uint8_t { kQueryCounts = 2, kEnds = 2 };
 
 constexpr TypeSet kCacheTypes{kFloatTypes, DType::kI8, DType::kU8};
@@ -156,6 +157,30 @@ std::vector<std::optional<Cache>> MatchCaches(const GraphVariant& variant,
   return caches;
 }
 
+// Once attention is given lengths, it takes any mask that covers them.
+const OpDef& RequireMaskWidth() {
+  class WidthKernel final : public Kernel {
+   public:
+    Status Run(RunContext& c) override {
+      const int64_t width = c.input(0).rank() > 0 ? c.input(0).dim(-1) : 1;
+      for (const int64_t keys : c.input(1).values<int64_t>()) {
+        if (width == 1 || width == keys) continue;
+        return Invalid("the mask covers {} positions, and attention has {} keys", width, keys)
+            .Fix(fmt::format("give a mask of {} positions, or truncate or reset the stream", keys));
+      }
+      return OkStatus();
+    }
+
+    bool Unprepare() override { return true; }
+  };
+  static const OpDef& def =
+      *new OpDef{.name = "RequireMaskWidth",
+                 .inputs = {{"mask", Arity::kRequired, "T"}, {"keys", Arity::kRequired, "i64"}},
+                 .symbols = {{"T", TypeSet{DType::kF32, DType::kBool}}},
+                 .kernels = {{.make_kernel = [] { return std::make_unique<WidthKernel>(); }}}};
+  return def;
+}
+
 class CacheRewriter {
  public:
   explicit CacheRewriter(GraphVariant& variant)
@@ -178,6 +203,7 @@ class CacheRewriter {
     for (const Use& use : cache.readers) {
       use.node->SetInput(use.index, grown);
       use.node->SetInput(kKeyLengths, advance.rows);
+      if (cache.is_concat()) RETURN_IF_ERROR(CheckMasks(*use.node, advance.rows));
     }
     for (Node* measure : cache.measures) {
       Value* sizes = Measure(*measure, cache, buffer, advance.added);
@@ -201,6 +227,18 @@ class CacheRewriter {
 
   Value* Sizes(Value* value, int64_t start, int64_t end) {
     return b_.Op("Shape", {value}, {{"start", start}, {"end", end}});
+  }
+
+  Status CheckMasks(Node& attention, Value* keys) {
+    for (Value* mask : {attention.input(kMask), attention.input(kKeep)}) {
+      if (mask == nullptr || !checked_masks_.insert(mask).second) continue;
+      Builder b(b_.graph());
+      b.SetPlace(attention.name, attention.origin, &attention);
+      b.Apply(RequireMaskWidth(), {mask, keys}, 0);
+      RETURN_IF_ERROR(b.status());
+      variant_.effects.insert(&*std::prev(attention.getIterator()));
+    }
+    return OkStatus();
   }
 
   Advance AdvanceFor(const Cache& cache) {
@@ -230,6 +268,7 @@ class CacheRewriter {
   Builder b_;
   Value* ledger_;
   std::vector<Advance> advances_;
+  llvm::DenseSet<const Value*> checked_masks_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "runtime/stream/layout.h"
 
+#include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
 #include <set>
@@ -9,6 +10,7 @@
 #include "base/quote.h"
 #include "graph/shapes/dim_hints.h"
 #include "graph/shapes/dim_names.h"
+#include "register/definition/op_def.h"
 #include "runtime/input_check.h"
 #include "runtime/stream/position_limits.h"
 #include "runtime/variants/last_position.h"
@@ -95,6 +97,27 @@ void CheckSizesWithoutOpenDims(GraphVariant& variant) {
   }
 }
 
+// With counts of queries, a model can skip padding in any step.
+bool PlacesTokensByCount(const Graph& graph, const Value* mask) {
+  llvm::DenseSet<const Value*> marks = {mask};
+  llvm::DenseSet<const Value*> counts;
+  for (const Node& node : graph.nodes()) {
+    const auto reads = [&](const auto& values) {
+      return llvm::any_of(node.inputs(), [&](const Value* x) { return values.contains(x); });
+    };
+    if (node.Is("Shape")) continue;
+    if (node.Is("PlaceTokens") && counts.contains(node.input(0)) && node.input(2) == nullptr) {
+      return true;
+    }
+    if (reads(counts) || (reads(marks) && node.Is("ReduceSum"))) {
+      counts.insert(node.outputs().begin(), node.outputs().end());
+    } else if (reads(marks) && (node.Is("Cast") || node.def->is_view)) {
+      marks.insert(node.output());
+    }
+  }
+  return false;
+}
+
 class LayoutFinder {
  public:
   LayoutFinder(const Graph& model, ArrayRef<StatePair> pairs) : model_(model), pairs_(pairs) {}
@@ -120,6 +143,8 @@ class LayoutFinder {
       layout_.grows |= slot.growing_axis.has_value();
     }
     if (layout_.grows) FindWhatFollowsLength();
+    layout_.counts_mask =
+        layout_.mask && PlacesTokensByCount(*later.graph, later.graph->inputs()[*layout_.mask]);
     return std::move(layout_);
   }
 

@@ -53,6 +53,7 @@ struct StreamLayout {
   std::optional<int> tokens;  // [batch, position, ...]
   std::optional<int> mask;    // its last axis covers the past and the new positions
   std::vector<std::string> open_dims;
+  bool counts_mask = false;  // attention takes the number of the mask's ones for a length
   bool has_caches = false;
   bool grows = false;
 };

@@ -27,9 +27,6 @@ class Ledger {
   Tensor Open(int64_t capacity);
   // What the run wanted to reach, even if it failed for lack of room; otherwise kUnknown.
   int64_t next_length() const { return pages_[(pages_.size() / 2) + kLength]; }
-  int64_t next_rows(int64_t sequence) const {
-    return pages_[(pages_.size() / 2) + kFirstSequence + sequence];
-  }
   void Commit();
   void Truncate(int64_t length);
 

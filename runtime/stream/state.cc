@@ -74,6 +74,14 @@ int64_t RowsOf(const StateSlot& slot, const Datum& value) {
                                                                  : 0;
 }
 
+// Where each cache may be a window that has dropped rows, only the mask tells the length.
+int64_t LengthByMask(const StreamLayout& layout, ArrayRef<Datum> inputs) {
+  if (layout.has_caches || !layout.counts_mask || !layout.tokens) return 0;
+  const Tensor& mask = inputs[*layout.mask].tensor();
+  const Tensor& tokens = inputs[*layout.tokens].tensor();
+  return mask.rank() >= 2 && tokens.rank() >= 2 ? mask.dim(-1) - tokens.dim(1) : 0;
+}
+
 Result<Datum> InitialValue(const StreamLayout& layout, const StateSlot& slot,
                            ArrayRef<Datum> inputs) {
   const Type& type = layout.model->inputs()[slot.pair.input]->type;
@@ -127,6 +135,7 @@ Status StreamState::Take(ArrayRef<Datum> inputs) {
   for (size_t i = 0; i < values_.size(); ++i) {
     length_ = std::max(length_, RowsOf(layout_->slots[i], values_[i]));
   }
+  length_ = std::max(length_, LengthByMask(*layout_, inputs));
   return OkStatus();
 }
 

@@ -1,9 +1,11 @@
 #include "runtime/stream/stream.h"
 
+#include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/ScopeExit.h>
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 #include "base/quote.h"
@@ -208,11 +210,11 @@ Status ModelStream::Step(StreamState& state, bool last_position) {
   int64_t after = before + added;
   if (is_in_place) {
     after = state.ledger().next_length();
-    if (before == 0) RETURN_IF_ERROR(CheckPadding(state.ledger()));
   } else if (layout.grows && (!counts_tokens || layout.has_caches)) {
     after = state.LongestOf(renewed, has_past);
   }
   if (is_in_place) RETURN_IF_ERROR(CheckMaskWidth(before, after));
+  RETURN_IF_ERROR(CheckPadding(before));
   state.Commit(renewed, has_past, after);
   return OkStatus();
 }
@@ -240,8 +242,11 @@ Status ModelStream::FindExecutable(bool last_position, bool has_past) {
 Status ModelStream::Execute(StreamState& state, int64_t expected_length, int64_t added) {
   const StreamLayout& layout = *layout_;
   for (int64_t length = expected_length;;) {
-    RETURN_IF_ERROR(state.MakeRoom(std::max(length, reserved_),
-                                   length <= reserved_ ? reserved_ : CapacityFor(length)));
+    if (length > reserved_) {
+      RETURN_IF_ERROR(state.MakeRoom(length, CapacityFor(length)));
+    } else if (const Status room = state.MakeRoom(reserved_, reserved_); !room.ok()) {
+      return room.At(fmt::format("the {} positions that were reserved", reserved_));
+    }
     Ledger& ledger = state.ledger();
     inputs_.resize(model_->graph().inputs().size());
     inputs_.emplace_back(ledger.Open(state.capacity()));
@@ -267,23 +272,25 @@ Status ModelStream::CheckMaskWidth(int64_t before, int64_t after) const {
       .Fix(fmt::format("give a mask of {} positions, or truncate or reset the stream", after));
 }
 
-// A model that only counts the mask's ones takes them to come first.
-Status ModelStream::CheckPadding(Ledger& ledger) const {
-  if (!layout_->mask) return OkStatus();
+// A model that only counts the mask's ones can skip nothing but the end of a first prompt.
+Status ModelStream::CheckPadding(int64_t before) const {
+  if (!layout_->counts_mask) return OkStatus();
   const Tensor& mask = inputs_[*layout_->mask].tensor();
-  const int64_t width = ledger.next_length();
-  if (mask.dims() != DimsRef{ledger.batch(), width} || !kRealTypes.Has(mask.dtype())) {
-    return OkStatus();
-  }
-  for (int64_t sequence = 0; sequence < ledger.batch(); ++sequence) {
-    const int64_t rows = ledger.next_rows(sequence);
-    for (int64_t i = 0; i < rows && rows < width; ++i) {
-      if (mask.DoubleAt((sequence * width) + i) != 0) continue;
-      return Invalid("sequence {} has padding before a token, which this model cannot skip",
-                     sequence)
-          .At("input " + Quote(model_->graph().inputs()[*layout_->mask]->name))
-          .Fix("pad the prompts on the right");
-    }
+  const int64_t width = mask.dim(-1);
+  for (int64_t sequence = 0; sequence * width < mask.size(); ++sequence) {
+    bool fits = true;
+    DispatchSize(mask.dtype(), [&]<typename T>(T zero) {
+      const auto is_padding = [&](T mark) { return std::memcmp(&mark, &zero, sizeof(T)) == 0; };
+      const ArrayRef<T> row(mask.raw<T>() + (sequence * width), width);
+      const ArrayRef<T> padded = row.drop_until(is_padding);
+      const ArrayRef<T> rest = padded.drop_while(is_padding);
+      fits = padded.empty() || (padded.size() < row.size() && llvm::none_of(rest, is_padding) &&
+                                (before == 0 ? rest.empty() : std::ssize(rest) >= width - before));
+    });
+    if (fits) continue;
+    return Invalid("sequence {} has padding where this model cannot skip it", sequence)
+        .At("input " + Quote(model_->graph().inputs()[*layout_->mask]->name))
+        .Fix("pad only the first prompts, on the right, and add a 1 for each new token");
   }
   return OkStatus();
 }

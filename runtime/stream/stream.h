@@ -48,7 +48,7 @@ class ModelStream {
   Status FindExecutable(bool last_position, bool has_past);
   Status Execute(StreamState& state, int64_t expected_length, int64_t added);
   Status CheckMaskWidth(int64_t before, int64_t after) const;
-  Status CheckPadding(Ledger& ledger) const;
+  Status CheckPadding(int64_t before) const;
 
   std::shared_ptr<const LoadedModel> model_;
   std::shared_ptr<const StreamLayout> layout_;

@@ -8,10 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from onnx.helper import make_attribute, make_empty_tensor_value_info, make_node
 
 import openatc
 from error_helpers import refused
-from onnx_helpers import assert_close, load
+from onnx_helpers import assert_close, load, parse, random
 from tiny_decoders import CACHES, Judge, grouped_decoder, spelled_out_decoder, tokens
 
 LONGEST = 400
@@ -81,6 +82,63 @@ def test_padding_that_a_counting_model_cannot_skip_is_refused():
         with refused("sequence 1, which has 1 and is given 1 more"):
             stream.run([tokens(2, 1), np.array([[1, 1, 1, 1], row])])
     step(stream, judge, tokens(2, 1))
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_a_counting_model_refuses_holes_in_any_step(in_place):
+    source = grouped_decoder()
+    if not in_place:
+        source.graph.node.extend(
+            make_node("Neg", [f"present.{name}"], [f"other.{name}"]) for name in CACHES
+        )
+        source.graph.output.extend(make_empty_tensor_value_info(f"other.{n}") for n in CACHES)
+    model, judge = load(source), start("grouped")[1]
+    stream = model.stream()
+
+    def run(taker, row, count=1, state=()):
+        feeds = {"input_ids": tokens(1, count), "attention_mask": np.array([row])}
+        return taker.run(feeds | dict(state), outputs=["logits"])
+
+    for row in ([0, 1, 1, 1], [1, 0, 1, 0]):
+        with refused("attention_mask", "sequence 0", "on the right"):
+            run(stream, row, 4)
+    run(stream, [1, 1, 0, 0], 4)
+    judge.run(judge.feeds(tokens(1, 4), np.array([[1, 1, 0, 0]])))
+    for row in ([0, 0, 1, 1, 1], [1, 0, 1, 0, 1], [1, 1, 1, 0, 0]):
+        for taker, state in ((stream, ()), (model.stream(), judge.pasts())):
+            with refused("attention_mask", "sequence 0", "on the right"):
+                run(taker, row, state=state)
+    assert_close(run(stream, [1, 1, 0, 0, 1]), [judge.run(judge.feeds(tokens(1, 1)))], atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("element", "masking"), [("float", "Add(scores, mask)"), ("bool", "Where(mask, scores, fill)")]
+)
+def test_a_mask_of_any_name_must_fit_the_keys(element, masking):
+    source = parse(
+        f"""g (float[1,2,s,8] x, {element}[1,1,s,t] mask, float[1,2,p,8] past_k,
+               float[1,2,p,8] past_v)
+          => (float[] y, float[] present_k, float[] present_v) <float fill = {{-1e9}}> {{
+          present_k = Concat<axis=2>(past_k, x)  v = Neg(x)  present_v = Concat<axis=2>(past_v, v)
+          columns = Transpose<perm=[0,1,3,2]>(present_k)  scores = MatMul(x, columns)
+          masked = {masking}  weights = Softmax(masked)  y = MatMul(weights, present_v) }}"""
+    )
+    stream, dtype = load(source).stream(), np.float32 if element == "float" else bool
+    for width in (1, 2, 1):
+        stream.run([random(1, 2, 1, 8), np.ones((1, 1, 1, width), dtype)])
+    for width in (3, 5):
+        with refused("mask", "4"):
+            stream.run([random(1, 2, 1, 8), np.ones((1, 1, 1, width), dtype)])
+    assert stream.length == 3
+
+
+def test_a_reservation_that_cannot_be_kept_is_named():
+    stream, judge = start("grouped")
+    stream.reserve(2**40)
+    with pytest.raises(openatc.Error, match=f"{2**40} positions that were reserved"):
+        step(stream, judge, tokens(1, 2))
+    stream.reserve(8)
+    step(stream, judge, tokens(1, 2))
 
 
 @each_form
@@ -171,6 +229,28 @@ def test_a_sliding_window_cache_beside_a_full_one():
     with refused("past_key_values.0.key", "cannot be cut back"):
         stream.truncate(11)
     step(stream, earlier, tokens(2, 1))
+
+
+def test_state_goes_out_and_in_where_every_cache_slides():
+    def with_attributes(**attributes):
+        source = grouped_decoder()
+        for node in source.graph.node:
+            if node.op_type == "GroupQueryAttention":
+                node.attribute.extend(make_attribute(*item) for item in attributes.items())
+        return source
+
+    model = load(with_attributes(local_window_size=6, sliding_window_cache=1))
+    stream, judge = model.stream(), Judge(with_attributes(local_window_size=6))
+    feeds = judge.feeds(tokens(1, 9))
+    judge.run(feeds)
+    state = dict(
+        zip(stream.state, stream.run(feeds, outputs=[*stream.state.values()]), strict=True)
+    )
+    feeds, taker = judge.feeds(tokens(1, 2)), model.stream()
+    with refused("tokens"):
+        taker.run(feeds | {name: cache[:, :, :2] for name, cache in state.items()})
+    assert_close(taker.run(feeds | state), [judge.run(feeds)], atol=1e-4)
+    step(taker, judge, tokens(1, 1))
 
 
 def test_half_caches():
