@@ -41,8 +41,10 @@ nb::list Inputs(const ListedOperator& op) {
   nb::list ports;
   for (const PortDef& port : op.def.inputs) {
     const DType dtype = DTypeNamed(port.type).value_or(DType::kUndefined);
+    const TypeSet* types = op.def.FindSymbol(port.type);
+    const bool needs_int32 = types && types->Has(DType::kI32) && !types->Has(DType::kI64);
     ports.append(nb::make_tuple(ToText(port.name), static_cast<int>(port.arity), ToText(port.type),
-                                static_cast<int>(dtype)));
+                                static_cast<int>(dtype), needs_int32));
   }
   return ports;
 }

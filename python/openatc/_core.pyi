@@ -32,7 +32,8 @@ class Operator:
     has_signature: bool
     precedence: int
     devices: list[str]
-    inputs: list[tuple[str, int, str, int]]  # name, arity, type as text, element type
+    # name, arity, type as text, element type, whether it takes int32 but not int64
+    inputs: list[tuple[str, int, str, int, bool]]
     attributes: list[tuple[str, str, bool, object]]  # name, kind, whether required, default
     def compile(self, types: object, attrs: object, outputs: int, device: bytes, /) -> bytes: ...
 

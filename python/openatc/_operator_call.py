@@ -26,6 +26,7 @@ class _Input(NamedTuple):
     arity: int = _OPTIONAL
     type: str = ""  # a symbol, an element type, or empty for any value
     dtype: int = 0
+    needs_int32: bool = False  # for Python's integers, since it takes no int64
 
 
 def registry_state() -> object:
@@ -76,7 +77,10 @@ def _convert_inputs(values: Sequence[Any], ports: Sequence[_Input]) -> list[Any]
             and all(map(_is_array, value))
         ):
             return [_as_array(item, port.name) for item in value]
-        return _as_array(value, port.name, DTYPES.get(port.dtype, bound.get(port.type)))
+        array = _as_array(value, port.name, DTYPES.get(port.dtype, bound.get(port.type)))
+        if port.needs_int32 and array.dtype == np.int64:
+            return _as_array(value, port.name, np.dtype(np.int32))
+        return array
 
     return [convert(*pair) for pair in pairs]
 

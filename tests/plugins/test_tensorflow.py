@@ -113,6 +113,12 @@ def test_attributes_by_position_and_lists_as_tensorflow_passes_them():
         _ = itex.ops.relu
 
 
+def test_pythons_integers_are_int32_where_int64_is_no_choice():
+    assert_close(itex.ops.repeat_rows([[1, 2]], 2), np.int32([[1, 2], [1, 2]]), 0, 0)
+    with pytest.raises(openatc.InvalidError):
+        itex.ops.repeat_rows([[2**31]], 2)
+
+
 def test_gelu_needs_no_plugin():
     # From ITEX's manual.
     x = floats(-3, -1, 0, 1, 3)
