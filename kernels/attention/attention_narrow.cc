@@ -15,10 +15,25 @@ HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
 namespace {
 
+// Longer blocks interrupt the reading less often. Halves have room only for short ones.
+int64_t KeysAtOnce(const RowBlock& block) {
+  constexpr int64_t kLongBlock = 256;
+  const bool has_room = block.count * kLongBlock <= kMaxBlockRows * kKeyBlock / 2;
+  return has_room && block.args->widen == nullptr ? kLongBlock : kKeyBlock;
+}
+
 // Turns the products of one row with the keys from `first` into scores. Returns the largest.
 [[gnu::flatten]] float ScoreRow(const RowBlock& block, const QueryRow& row, bool fills_outside,
                                 int64_t first, int64_t keys, float* scores) {
   const AttentionArgs& args = *block.args;
+  if (args.softcap == 0 && row.keep == nullptr && row.mask == nullptr && row.begin <= first &&
+      first + keys <= row.end) {
+    return LargestOf(keys, [=, scale = block.score_scale](int64_t i, auto lanes) HWY_ATTR {
+      const Floats score = lanes.Load(scores + i) * Splat(scale);
+      lanes.Store(score, scores + i);
+      return score;
+    });
+  }
   const Floats begin = Splat(static_cast<float>(row.begin - first));
   const Floats end = Splat(static_cast<float>(row.end - first));
   return LargestOf(keys, [&](int64_t i, auto lanes) HWY_ATTR {
@@ -43,25 +58,23 @@ namespace {
 
 void AttendNarrow(RowBlock& block, bool fills_outside, float* scratch, float* means) {
   const AttentionArgs& args = *block.args;
+  const int64_t step = KeysAtOnce(block);
   float* const scores = scratch + WidenedFloats(args);
-  float* const queries = scores + (block.count * kKeyBlock);
+  float* const queries = scores + (block.count * step);
   for (int64_t row = 0; row < block.count; ++row) {
     std::copy_n(block.rows[row].q, args.depth, queries + (row * args.depth));
   }
   ScaleRow(queries, block.count * args.depth, block.query_scale);
   std::fill_n(means, block.count * args.value_depth, 0.0F);
 
-  for (int64_t first = block.begin; first < block.end; first += kKeyBlock) {
-    const int64_t keys = std::min(kKeyBlock, block.end - first);
+  for (int64_t first = block.begin; first < block.end; first += step) {
+    const int64_t keys = std::min(step, block.end - first);
     const KeyRows k = block.Keys(first, keys, scratch);
-    MultiplyRows({.count = block.count,
-                  .a = queries,
-                  .a_stride = args.depth,
-                  .c = scores,
-                  .c_stride = kKeyBlock},
-                 {k.data, args.depth, keys, k.column_stride, k.row_stride});
+    MultiplyRows(
+        {.count = block.count, .a = queries, .a_stride = args.depth, .c = scores, .c_stride = step},
+        {k.data, args.depth, keys, k.column_stride, k.row_stride});
     for (int64_t row = 0; row < block.count; ++row) {
-      float* const weights = scores + (row * kKeyBlock);
+      float* const weights = scores + (row * step);
       RunningSoftmax& softmax = block.softmax[row];
       const float largest = std::max(
           softmax.largest, ScoreRow(block, block.rows[row], fills_outside, first, keys, weights));
@@ -79,7 +92,7 @@ void AttendNarrow(RowBlock& block, bool fills_outside, float* scratch, float* me
     const KeyRows v = block.Values(first, keys, scratch);
     MultiplyRows({.count = block.count,
                   .a = scores,
-                  .a_stride = kKeyBlock,
+                  .a_stride = step,
                   .c = means,
                   .c_stride = args.value_depth,
                   .adds = true},

@@ -112,7 +112,7 @@ class Tile {
 
   static HWY_INLINE void Prefetch(uintptr_t& ahead, int64_t bytes) {
 #pragma GCC unroll 4
-    for (int64_t i = 0; i < bytes; i += 64) PrefetchToL2(ahead + i);
+    for (int64_t i = 0; i < bytes; i += 64) (kRows <= 2 ? PrefetchToL1 : PrefetchToL2)(ahead + i);
     ahead += bytes;
   }
 

@@ -29,6 +29,11 @@ template <typename T>
   __builtin_prefetch(reinterpret_cast<const void*>(address), /*rw=*/0, /*locality=*/2);
 }
 
+// For a kernel that is bound by memory, where this measured a tenth faster.
+[[gnu::always_inline]] inline void PrefetchToL1(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address));  // NOLINT(performance-no-int-to-ptr)
+}
+
 // An activation as a clamp, which a kernel applies in registers, and the rest, which it applies to
 // what it has just stored.
 struct SplitActivation {

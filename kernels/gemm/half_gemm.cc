@@ -24,7 +24,10 @@ template <FloatFormat kFormat, int kRows>
 [[gnu::flatten]] void MultiplyHalves(const GemmArgs& args, const uint16_t* b,
                                      const GemmBlock& block, float* products) {
   constexpr int kVectors = HWY_TARGET == HWY_AVX2 && kRows > 2 ? 2 : 4;
-  constexpr uintptr_t kPrefetchBytes = 2048;
+  // The next panels are fetched in their own order, as fast as these are read.
+  constexpr int64_t kStepBytes = kVectors * kLanes * sizeof(uint16_t);
+  uintptr_t ahead =
+      reinterpret_cast<uintptr_t>(b) + ((block.column + kColumnStep) * args.k * sizeof(uint16_t));
   const int64_t depth = args.k;
   const int64_t a_stride = args.a_stride;
   const float* const a = args.a + (block.row * a_stride);
@@ -40,15 +43,13 @@ template <FloatFormat kFormat, int kRows>
     Floats sums[kRows][kVectors];
 #pragma GCC unroll 16
     for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = Splat(0);
-    for (int64_t k = 0; k < depth; ++k) {
+    for (int64_t k = 0; k < depth; ++k, ahead += kStepBytes) {
+      PrefetchToL1(ahead);
+      if constexpr (kStepBytes > 64) PrefetchToL1(ahead + 64);
       Floats wide[kVectors];
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
-        const uint16_t* from = weights[v] + (k * kPanelColumns);
-        if (v * kLanes % kPanelColumns == 0) {
-          PrefetchToL2(reinterpret_cast<uintptr_t>(from) + kPrefetchBytes);
-        }
-        wide[v] = LoadHalves<kFormat>(from);
+        wide[v] = LoadHalves<kFormat>(weights[v] + (k * kPanelColumns));
       }
 #pragma GCC unroll 4
       for (int r = 0; r < kRows; ++r) {

@@ -19,10 +19,12 @@ constexpr int kMaxRows = 4;
 // The lines of `b`, its rows or columns, that are read side by side.
 constexpr int kLines = HWY_TARGET == HWY_AVX2 ? 2 : 4;
 // A line is fetched this many lines ahead, where lines are too short for the hardware to do it.
-constexpr int64_t kLinesAhead = 16;
+constexpr int64_t kLinesAhead = 24;
+// Few enough rows at a time that long ones are still read nearly in order.
+constexpr int64_t kRowsAtOnce = 32;
 
 HWY_INLINE void PrefetchAhead(const float* place, int64_t stride) {
-  PrefetchToL2(reinterpret_cast<uintptr_t>(place) + (kLinesAhead * stride * sizeof(float)));
+  PrefetchToL1(reinterpret_cast<uintptr_t>(place) + (kLinesAhead * stride * sizeof(float)));
 }
 
 // For each row, the products with kColumns contiguous columns, added up until each column has an
@@ -118,9 +120,8 @@ template <int kRows>
   for (int r = 0; r < kRows && !rows.adds; ++r) {
     std::fill_n(rows.c + (r * rows.c_stride), b.n, 0.0F);
   }
-  // Few enough rows at a time that long ones are still read nearly in order.
-  for (int64_t first = 0; first < b.k; first += kLinesAhead) {
-    const int64_t end = std::min(b.k, first + kLinesAhead);
+  for (int64_t first = 0; first < b.k; first += kRowsAtOnce) {
+    const int64_t end = std::min(b.k, first + kRowsAtOnce);
     int64_t column = 0;
     for (; column + (kLines * kLanes) <= b.n; column += kLines * kLanes) {
       AddScaledRows<kRows, kLines>(rows, b, first, end, column, AllLanes());

@@ -52,6 +52,11 @@ Value* DequantScales(ImportContext& c) {
     }
     std::vector<float> floats;
     for (const int64_t bits : packed->ToInts()) {
+      // The upper half may hold a shift or an offset, which would change the result.
+      if (bits >> 32 != 0) {
+        return c.Fail(Unsupported("a packed deq_scale has bits set above its float32")
+                          .Fix("quantise with symmetric weights and no shift"));
+      }
       floats.push_back(std::bit_cast<float>(static_cast<uint32_t>(bits)));
     }
     return c.Constant(Tensor::Of<float>(packed->dims(), floats));

@@ -8,6 +8,7 @@ import onnx
 import pytest
 from onnx import helper
 
+import openatc
 from error_helpers import refused
 from onnx_helpers import (
     Const,
@@ -161,6 +162,8 @@ def test_quant_and_dequant_alone():
     expected = sums.astype(np.float32) * scales[:, None, None]
     for given in (scales, Const(packed(scales))):
         assert_close(run_node("AscendDequant", [sums, given]), [expected])
+    with pytest.raises(openatc.Error, match="bits set above its float32"):
+        run_node("AscendDequant", [sums, Const(packed(scales) | np.uint64(3 << 32))])
     result = run_node("AscendDequant", [sums, scales[:1]], relu_flag=1, dtype=1)
     assert_close(result, [np.maximum(sums * scales[0], 0).astype(np.float16)], rtol=1e-3)
 
