@@ -146,6 +146,17 @@ Status CheckImporterKnowsOpset(const Callee& callee) {
   return OkStatus();
 }
 
+Result<std::vector<onnx::AttributeProto>> DefaultAttributes(const onnx::FunctionProto& function) {
+  std::vector<onnx::AttributeProto> defaults;
+  for (const std::string& bytes : ReadField(function, kFunctionDefaultsField)) {
+    if (!defaults.emplace_back().ParseFromString(bytes)) {
+      return Invalid("a default attribute of function \"{}\" is damaged", function.name())
+          .Fix("export the model again");
+    }
+  }
+  return defaults;
+}
+
 Result<OperatorTable> OperatorTable::Create(const onnx::ModelProto& model,
                                             const Resolver& resolver) {
   OperatorTable table;
@@ -158,12 +169,7 @@ Result<OperatorTable> OperatorTable::Create(const onnx::ModelProto& model,
     LocalFunction& function = overloads[ReadStringField(proto, kFunctionOverloadField)];
     function = {.proto = &proto, .opsets = ReadOpsets(proto.opset_import())};
     function.opsets.insert(table.opsets_.begin(), table.opsets_.end());
-    for (const std::string& bytes : ReadField(proto, kFunctionDefaultsField)) {
-      if (!function.defaults.emplace_back().ParseFromString(bytes)) {
-        return Invalid("a default attribute of function \"{}\" is damaged", proto.name())
-            .Fix("export the model again");
-      }
-    }
+    ASSIGN_OR_RETURN(function.defaults, DefaultAttributes(proto));
   }
   return table;
 }

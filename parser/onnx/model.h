@@ -31,6 +31,8 @@ std::vector<llvm::StringRef> NamesReadBy(const onnx::NodeProto& node);
 // In an order in which they can run: the model's own, where that is one.
 Result<std::vector<const onnx::NodeProto*>> SortedNodes(const NodeList& nodes);
 
+Result<std::vector<onnx::AttributeProto>> DefaultAttributes(const onnx::FunctionProto& function);
+
 struct LocalFunction {
   const onnx::FunctionProto* proto = nullptr;
   std::vector<onnx::AttributeProto> defaults;

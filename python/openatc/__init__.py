@@ -55,7 +55,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    # Each needs a package that the rest does not.
-    if name in ("backend", "ray"):
+    # Each imports packages that the rest does not need.
+    if name in ("backend", "onnxruntime", "ray"):
         return importlib.import_module(f"openatc.{name}")
     raise AttributeError(f"module 'openatc' has no attribute {name!r}")
