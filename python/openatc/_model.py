@@ -11,7 +11,7 @@ from openatc import _core, _values
 from openatc._errors import raise_invalid
 from openatc._runner import Runner
 from openatc._stream import Stream
-from openatc._values import DTYPES, KINDS, Port
+from openatc._values import KINDS, Port, dtype_of
 
 
 class Description(NamedTuple):
@@ -33,8 +33,8 @@ def _ports(rows: Iterable["_core._Port"]) -> tuple[Port, ...]:
             type_text,
             KINDS[kind],
             is_optional,
-            DTYPES.get(dtype),
-            DTYPES.get(key_dtype),
+            dtype_of(dtype) if dtype else None,
+            dtype_of(key_dtype) if key_dtype else None,
             None if shape is None else tuple(shape),
         )
         for name, type_text, kind, is_optional, dtype, key_dtype, shape in rows

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from openatc import _core, _values, plugin_manager
 from openatc._errors import raise_invalid
 from openatc._model import Model
-from openatc._values import DTYPE_NUMBERS, DTYPES, KINDS, Port
+from openatc._values import KINDS, Port, dtype_of, number_of
 
 Function = Callable[..., Any]
 
@@ -54,9 +54,9 @@ def _as_array(value: Any, name: str, dtype: np.dtype[Any] | None = None) -> NDAr
 
 def _number(array: NDArray[Any], name: str) -> int:
     dtype = np.dtype(object) if array.dtype.kind in "STU" else array.dtype.newbyteorder("=")
-    if dtype not in DTYPE_NUMBERS:
+    if not number_of(dtype):
         raise_invalid(name, f"it is an array of {dtype}", "give an element type that ONNX has")
-    return DTYPE_NUMBERS[dtype]
+    return number_of(dtype)
 
 
 def _convert_inputs(values: Sequence[Any], ports: Sequence[_Input]) -> list[Any]:
@@ -77,7 +77,8 @@ def _convert_inputs(values: Sequence[Any], ports: Sequence[_Input]) -> list[Any]
             and all(map(_is_array, value))
         ):
             return [_as_array(item, port.name) for item in value]
-        array = _as_array(value, port.name, DTYPES.get(port.dtype, bound.get(port.type)))
+        dtype = dtype_of(port.dtype) if port.dtype else bound.get(port.type)
+        array = _as_array(value, port.name, dtype)
         if port.needs_int32 and array.dtype == np.int64:
             return _as_array(value, port.name, np.dtype(np.int32))
         return array

@@ -1,11 +1,11 @@
 """NumPy arrays, lists and dicts, to and from the plain form that python/values.h describes."""
 
+import functools
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NoReturn
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,32 +13,31 @@ from openatc import _core
 from openatc._errors import raise_invalid
 
 # By ONNX's numbers, which start at 1.
-DTYPES: dict[int, np.dtype[Any]] = {
-    number: np.dtype(getattr(ml_dtypes, name, name))
-    for number, name in enumerate(
+_NAMES = dict(
+    enumerate(
         """float32 uint8 int8 uint16 int16 int32 int64 object bool float16 float64 uint32 uint64
         complex64 complex128 bfloat16 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz
         uint4 int4 float4_e2m1fn float8_e8m0fnu uint2 int2 float6_e2m3fn float6_e3m2fn""".split(),  # noqa: SIM905
         start=1,
     )
-}
-DTYPE_NUMBERS = {dtype: number for number, dtype in DTYPES.items()}
-_STRING = DTYPE_NUMBERS[np.dtype(object)]
+)
+_NUMBERS = {name: number for number, name in _NAMES.items()}
+_STRING = _NUMBERS["object"]
 # ml_dtypes ignores the spare bits of these, and the runtime reads the whole byte.
 _WIDENED: dict[int, type] = {
-    DTYPE_NUMBERS[np.dtype(ml_dtypes.int4)]: np.int8,
-    DTYPE_NUMBERS[np.dtype(ml_dtypes.int2)]: np.int8,
-    DTYPE_NUMBERS[np.dtype(ml_dtypes.uint4)]: np.uint8,
-    DTYPE_NUMBERS[np.dtype(ml_dtypes.uint2)]: np.uint8,
+    _NUMBERS["int4"]: np.int8,
+    _NUMBERS["int2"]: np.int8,
+    _NUMBERS["uint4"]: np.uint8,
+    _NUMBERS["uint2"]: np.uint8,
 }
 # DLPack's codes for the element types that NumPy lacks.
-_DLPACK_TYPES: dict[int, type] = {
-    4: ml_dtypes.bfloat16,
-    10: ml_dtypes.float8_e4m3fn,
-    11: ml_dtypes.float8_e4m3fnuz,
-    12: ml_dtypes.float8_e5m2,
-    13: ml_dtypes.float8_e5m2fnuz,
-    14: ml_dtypes.float8_e8m0fnu,
+_DLPACK_TYPES = {
+    4: "bfloat16",
+    10: "float8_e4m3fn",
+    11: "float8_e4m3fnuz",
+    12: "float8_e5m2",
+    13: "float8_e5m2fnuz",
+    14: "float8_e8m0fnu",
 }
 _ARRAY_ERRORS = (BufferError, RuntimeError, TypeError, ValueError)
 
@@ -66,6 +65,23 @@ class Port:
         return f"Port({self.name!r}: {self.type})"
 
 
+@functools.cache
+def dtype_of(number: int) -> np.dtype[Any]:
+    """The element type that has this number in ONNX."""
+    if number < _NUMBERS["bfloat16"]:
+        return np.dtype(_NAMES[number])
+    import ml_dtypes  # which takes a hundred times as long as loading a small model
+
+    return np.dtype(getattr(ml_dtypes, _NAMES[number]))
+
+
+@functools.lru_cache
+def number_of(dtype: np.dtype[Any]) -> int:
+    """ONNX's number for an element type, or 0 if it has none."""
+    number = _NUMBERS.get(dtype.name, 0)
+    return number if number and dtype_of(number) == dtype else 0
+
+
 def encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
@@ -81,7 +97,7 @@ def _from_dlpack(value: Any) -> NDArray[Any]:
         with suppress(*_ARRAY_ERRORS):
             viewed = _core.view_dlpack_bits(value.__dlpack__())
             if viewed is not None and viewed[0] in _DLPACK_TYPES:
-                return viewed[1].view(_DLPACK_TYPES[viewed[0]])
+                return viewed[1].view(dtype_of(_NUMBERS[_DLPACK_TYPES[viewed[0]]]))
         raise
 
 
@@ -124,7 +140,7 @@ def to_array(value: Any, dtype: np.dtype[Any] | None, port: Port) -> NDArray[Any
     if dtype.kind in "iu" and array.dtype.kind == "f":
         # NumPy has rounded the large integers of [2**63 + 1, 1] or [2**53 + 1, 1.0].
         array = np.array(value, object)
-    is_whole = dtype.kind in "biu" or DTYPE_NUMBERS[dtype] in _WIDENED
+    is_whole = dtype.kind in "biu" or number_of(dtype) in _WIDENED
     with np.errstate(invalid="ignore"), suppress(OverflowError, ValueError):
         converted = array.astype(dtype)
         if not is_whole or converted.tolist() == array.tolist():
@@ -146,7 +162,7 @@ def _pack_tensor(value: Any, dtype: np.dtype[Any] | None, port: Port) -> tuple[i
         return _STRING, array.shape, _pack_strings(array, port)
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
-    number = DTYPE_NUMBERS.get(array.dtype) or _refuse(port, f"an array of {array.dtype}")
+    number = number_of(array.dtype) or _refuse(port, f"an array of {array.dtype}")
     if number in _WIDENED:
         array = array.astype(_WIDENED[number])
     flags = array.flags
@@ -181,5 +197,5 @@ def unpack(packed: Any) -> Any:
     if number == _STRING:
         return np.array(data, object).reshape(shape)
     if number in _WIDENED:
-        return np.ndarray(shape, _WIDENED[number], data).astype(DTYPES[number])
-    return np.ndarray(shape, DTYPES[number], data)
+        return np.ndarray(shape, _WIDENED[number], data).astype(dtype_of(number))
+    return np.ndarray(shape, dtype_of(number), data)

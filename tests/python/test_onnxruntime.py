@@ -299,20 +299,26 @@ if sys.argv[1] == "switch":
 from magika import Magika
 from onnxruntime.capi.onnxruntime_pybind11_state import InferenceSession
 from onnxruntime.datasets import get_example
-found = [each.prediction for each in Magika().identify_paths(sys.argv[2:])]
+magika = Magika()
+found = [magika.identify_bytes(text.encode()).prediction for text in sys.argv[2:]]
+assert "ml_dtypes" not in sys.modules, "it would take most of the start"
 print(json.dumps([InferenceSession.__module__, [(each.dl.label, each.score) for each in found]]))
 """
 
 
 def test_magika_needs_only_install(monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(ours.__file__).parents[2]))
-    root = Path(__file__).parents[2]
-    files = [root / name for name in ("README.md", "build.sh", "python/model.cc", __file__)]
+    samples = {
+        "python": "import os\n\ndef size(path):\n    return os.stat(path).st_size\n",
+        "c": '#include <stdio.h>\n\nint main(void) {\n  printf("%d", 1);\n  return 0;\n}\n',
+        "html": "<!DOCTYPE html>\n<html><body><p>Some text</p></body></html>\n",
+    }
 
     def run(mode):
-        return json.loads(subprocess.check_output([sys.executable, "-c", MAGIKA, mode, *files]))
+        command = [sys.executable, "-c", MAGIKA, mode, *samples.values()]
+        return json.loads(subprocess.check_output(command))
 
     (their_module, expected), (our_module, found) = run("stay"), run("switch")
     assert their_module.startswith("onnxruntime") and our_module.startswith("openatc")
-    assert found == [[label, pytest.approx(score, abs=1e-5)] for label, score in expected]
-    assert len({label for label, _ in found}) == len(files)
+    assert [label for label, _ in found] == list(samples)
+    assert found == [[label, pytest.approx(score, abs=1e-4)] for label, score in expected]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from openatc._values import DTYPES, Port
+from openatc._values import Port, dtype_of
 from openatc.onnxruntime import _errors
 from openatc.onnxruntime._options import SessionOptions
 
@@ -53,7 +53,7 @@ def element_name(dtype: np.dtype[Any] | None) -> str:
 
 def element_type(given: Any) -> np.dtype[Any]:
     """From a NumPy type, or from ONNX's number for one."""
-    return DTYPES[given] if isinstance(given, int) else np.dtype(given)
+    return dtype_of(given) if isinstance(given, int) else np.dtype(given)
 
 
 def type_text(port: Port | None) -> str:

@@ -70,7 +70,8 @@ class Source:
             self._open(model)
         else:
             self._bytes = model
-        self._path = self._path and os.path.join(os.getcwd(), self._path)
+        if self._path is not None and not os.path.isabs(self._path):
+            self._path = os.path.join(os.getcwd(), self._path)
         self._digest = (
             self._cache.digest(self._descriptor)
             if self._bytes is None

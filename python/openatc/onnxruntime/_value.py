@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from openatc._values import DTYPE_NUMBERS, DTYPES
+from openatc._values import dtype_of, number_of
 from openatc.onnxruntime import _ports
 
 
@@ -38,7 +38,7 @@ class OrtValue:
     def ortvalue_from_numpy_with_onnx_type(
         cls, data: NDArray[Any], /, onnx_element_type: int
     ) -> "OrtValue":
-        dtype = DTYPES[onnx_element_type]
+        dtype = dtype_of(onnx_element_type)
         if dtype.itemsize != data.itemsize:
             raise RuntimeError(f"An array of {data.dtype} cannot be read as {dtype}.")
         return cls.ortvalue_from_numpy(data.view(dtype))
@@ -79,7 +79,7 @@ class OrtValue:
         return f"tensor({_ports.element_name(self.numpy().dtype)})"
 
     def element_type(self) -> int:
-        return DTYPE_NUMBERS[self.numpy().dtype]
+        return number_of(self.numpy().dtype)
 
     def tensor_size_in_bytes(self) -> int:
         return self.numpy().nbytes
