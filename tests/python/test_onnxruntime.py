@@ -57,7 +57,7 @@ def agree(action, fails=False):
 
 def ports(made):
     groups = made.get_inputs(), made.get_overridable_initializers(), made.get_outputs()
-    return [[(port.name, port.type, port.shape) for port in group] for group in groups]
+    return [[(port.name, port.type, port.shape, str(port)) for port in group] for group in groups]
 
 
 CASES = {
@@ -137,6 +137,7 @@ def test_chosen_outputs(names):
         (None, {"x": X.astype(np.float64)}),
         (None, {"x": X[0]}),
         (None, {"x": X, "w": X[0]}),
+        (None, {"x": [[1], [1, 2]]}),
         (["other"], {"x": X}),
         ("y", {"x": X}),
     ],
@@ -239,7 +240,7 @@ def test_another_provider_gives_the_cpu_with_a_warning():
 
 def test_terminate():
     graph = """(int64 n, float[1] x) => (float[1] y) { y = Loop(n, , x) <body =
-        b (int64 i, bool c, float[1] v) => (bool d, float[1] w) { d = Identity(c)  w = Sin(v) }> }"""
+        b (int64 i, bool c, float[1] v) => (bool c, float[1] w) { w = Sin(v) }> }"""
     made, options = session(ours, graph), ours.RunOptions()
     threading.Timer(0.05, setattr, (options, "terminate", True)).start()
     for count in (2**62, 1):

@@ -19,7 +19,14 @@ _RENAMED = {"float32": "float", "float64": "double", "object": "string"}
 class NodeArg:
     name: str
     type: str
-    shape: list[Dim]
+    _shape: Shape
+
+    @property
+    def shape(self) -> list[Dim]:
+        return list(self._shape)
+
+    def __repr__(self) -> str:
+        return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape})"
 
 
 class Declared(NamedTuple):
@@ -86,4 +93,4 @@ def describe(
                 ours if isinstance(ours, int) or theirs is None else theirs
                 for ours, theirs in zip(found, shape, strict=True)
             )
-    return NodeArg(declared.name, declared.type or type_text(compiled), list(shape or ()))
+    return NodeArg(declared.name, declared.type or type_text(compiled), shape or ())

@@ -36,14 +36,10 @@ class ModelMetadata:
     custom_metadata_map: dict[str, str]
 
 
-def _check_providers(providers: Providers | None, options: Sequence[Any] | None) -> None:
-    if providers is None:
-        return
-    if isinstance(providers, str) or not isinstance(providers, Sequence):
-        raise ValueError("'providers' should be a sequence.")
-    if options is not None and len(options) != len(providers):
-        raise ValueError("'providers' and 'provider_options' should be the same length.")
-    for name in (each if isinstance(each, str) else each[0] for each in providers):
+def _check_providers(providers: Providers | None) -> None:
+    """Where it cannot follow the list, ONNX Runtime too goes on with the CPU."""
+    for each in [providers] if isinstance(providers, str) else providers or ():
+        name = each if isinstance(each, str) else each[0]
         if name != CPU:
             warnings.warn(
                 f"Specified provider '{name}' is not in available provider names."
@@ -57,7 +53,11 @@ def _convert(value: Any, port: Port) -> Any:
     if isinstance(value, OrtValue):
         return value._value
     if isinstance(value, list) and port.kind == "tensor":
-        return np.array(value, port.dtype)
+        try:
+            return np.array(value, port.dtype)
+        except (ValueError, TypeError, OverflowError) as error:
+            message = f'Could not create tensor from the list for input "{port.name}": {error}'
+            raise RuntimeError(message) from error
     return value
 
 
@@ -77,7 +77,7 @@ class InferenceSession:
         options = self._sess_options = sess_options or SessionOptions()
         if not isinstance(options, SessionOptions):
             raise TypeError(f"sess_options is a {type(options)}, not a {SessionOptions}")
-        _check_providers(providers, provider_options)
+        _check_providers(providers)
         if options.optimized_model_filepath:
             _errors.refuse("optimized_model_filepath", "leave it out: models are cached anyway")
         if kwargs.get("read_config_from_model") or os.getenv("ORT_LOAD_CONFIG_FROM_MODEL") == "1":
@@ -101,7 +101,7 @@ class InferenceSession:
         self._scalars = [name for name, port in inputs.items() if port.shape == ()]
         self._output_names = [port.name for port in model.outputs]
         self._input_args = {
-            name: NodeArg(name, text or _ports.type_text(self._ports.get(name)), list(shape or ()))
+            name: NodeArg(name, text or _ports.type_text(self._ports.get(name)), shape or ())
             for name, text, shape in inputs.values()
         }
         dim_names = {dim for port in inputs.values() for dim in port.shape or ()}
@@ -145,7 +145,7 @@ class InferenceSession:
     def set_providers(
         self, providers: Providers | None = None, provider_options: Sequence[Any] | None = None
     ) -> None:
-        _check_providers(providers, provider_options)
+        _check_providers(providers)
 
     def disable_fallback(self) -> None:
         """There is only one provider."""
@@ -167,11 +167,11 @@ class InferenceSession:
         chosen = self._choose(output_names)
         feeds = self._read_feeds(input_feed)
         fed = tuple(name for name in self._overridable if name in feeds)
-        ranks = {name: rank for name in self._scalars if (rank := np.ndim(feeds.get(name)))}
+        ranks = {name: rank for name in self._scalars if (rank := np.ndim(feeds.get(name, 0)))}
         model = self._variants.model(fed, ranks)
         if fed:
             feeds = {port.name: _convert(feeds.get(port.name), port) for port in model.inputs}
-        token = run_options and run_options._token
+        token = None if run_options is None else run_options._token
         try:
             try:
                 results = model.run(feeds, outputs=chosen, cancel=token)
@@ -252,6 +252,8 @@ class InferenceSession:
         return list(dict.fromkeys(chosen))
 
     def _require_inputs(self, given: Mapping[str, Any]) -> None:
+        if isinstance(given, list | tuple | np.ndarray):
+            raise TypeError(f"input_feed is a dict, with the keys {self._required}")
         if missing := [name for name in self._required if name not in given]:
             raise ValueError(
                 f"Required inputs ({missing}) are missing from input feed ({list(given)})."

@@ -17,7 +17,7 @@ class Variants:
     def __init__(
         self, source: Source, inputs: Mapping[str, Declared], fixed: set[str], threads: int
     ) -> None:
-        """`inputs` has those with an initializer too. The options gave sizes to the `fixed` ones."""
+        """`inputs` has those with an initializer too. Options gave sizes to the `fixed` ones."""
         self._threads = threads
         self._declared = {name: port.shape for name, port in inputs.items()}
         self._shapes = {name: self._declared[name] or () for name in fixed}
@@ -65,7 +65,7 @@ class Variants:
 
             shapes = dict(self._shapes)
             for name, shape in current.items():
-                given = np.shape(feeds.get(name)) if shape else ()
+                given = np.shape(feeds.get(name, 0)) if shape else ()
                 if shape and len(given) == len(shape):
                     renamed = tuple(map(rename, shape, given))
                     if renamed != shape:
