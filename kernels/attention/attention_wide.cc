@@ -221,7 +221,13 @@ struct Softmaxes {
   const Floats factor = WeightOf(before, origin, least_power);
   StoreFloats(largest, state.largest + lane);
   StoreFloats(factor, state.factors + lane);
-  StoreFloats(hn::MulAdd(LoadFloats(state.sums + lane), factor, sum), state.sums + lane);
+  sum = hn::MulAdd(LoadFloats(state.sums + lane), factor, sum);
+  // With all keys at hand, the weights are divided first, and round as a separate Softmax's do.
+  if (scores.keys == block.end - block.begin) {
+    const Floats inverse = Splat(1) / std::exchange(sum, Splat(1));
+    scores.Update([=](int64_t, Floats weight, Floats) HWY_ATTR { return weight * inverse; });
+  }
+  StoreFloats(sum, state.sums + lane);
 }
 
 [[gnu::flatten]] void LoadQueries(const RowBlock& block, int64_t lane, float* queries) {
