@@ -1,7 +1,9 @@
 #include "compat/acl/memory.h"
 
+#include <sys/mman.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
@@ -33,6 +35,15 @@ struct Heap {
 Heap& TheHeap() {
   static auto* const heap = new Heap;
   return *heap;
+}
+
+// As a large block has once it is freed. A small copy is not worth the system call.
+bool HasHole(uintptr_t start, size_t size) {
+  static const size_t kPage = getpagesize();
+  if (size <= kPage) return false;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  void* const first_page = reinterpret_cast<void*>(start / kPage * kPage);
+  return msync(first_page, size + (start % kPage), MS_ASYNC) != 0 && errno == ENOMEM;
 }
 
 std::shared_ptr<void> PinDestination(void* to, size_t room, size_t count) {
@@ -104,6 +115,10 @@ std::shared_ptr<void> Pin(const void* address, size_t size, const char* name) {
                     "allocate more");
     }
     owner = below->second.memory;
+  } else if (HasHole(start, size)) {
+    throw Refusal(ACL_ERROR_INVALID_PARAM,
+                  {name, " is not ", size, " bytes of this program's memory"},
+                  "check its size, and free it only after its last use");
   }
   return {owner, const_cast<void*>(address)};
 }

@@ -171,3 +171,13 @@ def test_single_operators(tmp_path, stream):
 def test_the_log_names_the_caller(capfd):
     acl.app_log(3, "100%s sure")
     assert "test_the_log_names_the_caller: 100%s sure" in capfd.readouterr().err
+
+
+@pytest.mark.unsanitized("its allocator keeps freed blocks mapped")
+def test_a_large_block_that_was_freed_is_refused():
+    size = 64 << 20
+    target, source = (result(acl.rt.malloc(size, 0)) for _ in range(2))
+    assert acl.rt.free(source) == 0
+    assert acl.rt.memcpy(target, size, source, size, 3) == b.INVALID_PARAM
+    assert "free it only after its last use" in acl.get_recent_err_msg()
+    assert acl.rt.free(target) == 0
