@@ -80,6 +80,7 @@ bool ApplyOnnxSignature(std::string_view domain, OpDef& def) {
   const auto [ports, attrs] = rest.split(')');
   const auto [inputs, outputs] = ports.split("->");
   const OpDef base = built_in.empty() ? OpDef() : *FindBuiltIn(built_in);
+  if (def.doc.empty()) def.doc = base.doc;
   def.inputs = ports.empty() ? base.inputs : ReadPorts(inputs);
   def.outputs = ports.empty() ? base.outputs : ReadPorts(outputs);
   def.attrs = base.attrs;

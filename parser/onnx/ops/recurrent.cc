@@ -64,11 +64,13 @@ Status MicrosoftCausalConv(ImportContext& c) {
 const OnnxImporters kMicrosoftRows(
     {
         {"CausalConvWithState", 1, MicrosoftCausalConv,
-         "CausalConvWithState() channels_last=0 ndim=1"},
-        {"DynamicQuantizeLSTM", 1, Direct},
+         "CausalConvWithState() channels_last=0 ndim=1",
+         "A causal depthwise convolution that carries its last inputs as state."},
+        {"DynamicQuantizeLSTM", 1, Direct, "DynamicQuantizeLSTM()"},
         {"LinearAttention", 1, MicrosoftLinearAttention,
          "LinearAttention(query:T key:T value:T past_state:S? decay:T? beta:T? -> output:T "
-         "present_state:S) chunk_size=64 -v_num_heads"},
+         "present_state:S) chunk_size=64 -v_num_heads",
+         "Attention through a state of fixed size, which each token updates."},
     },
     "com.microsoft");
 

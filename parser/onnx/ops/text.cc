@@ -56,7 +56,7 @@ const OnnxImporters kRows({
      "Counts the listed n-grams among the tokens, and weights the counts."},
 });
 
-const OnnxImporters kMicrosoftRows({{"Tokenizer", 1, Direct}}, "com.microsoft");
+const OnnxImporters kMicrosoftRows({{"Tokenizer", 1, Direct, "Tokenizer()"}}, "com.microsoft");
 
 }  // namespace
 }  // namespace openatc
