@@ -59,7 +59,8 @@ function(openatc_library name)
   set(exports "${PROJECT_SOURCE_DIR}/cmake/exports.map")
   add_library(${name} SHARED ${arg_FOLDERS} $<TARGET_OBJECTS:llvm_bad_alloc>)
   target_link_options(${name} PRIVATE
-    "LINKER:--version-script=${exports}" LINKER:-Bsymbolic-functions LINKER:--no-undefined)
+    "LINKER:--version-script=${exports}" LINKER:-Bsymbolic-functions LINKER:--no-undefined
+    LINKER:--build-id)
   set_target_properties(${name} PROPERTIES
     LINKER_LANGUAGE CXX LINK_DEPENDS "${exports}" INSTALL_RPATH "$ORIGIN")
   set_property(GLOBAL APPEND PROPERTY OPENATC_LIBRARIES ${name})

@@ -16,6 +16,8 @@ target_link_libraries(_core PRIVATE project_options openatc_compiler openatc com
 set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package_dir}")
 # The module uses the libraries' internals, so LD_LIBRARY_PATH must not give it those of another build.
 target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
+# With those of the two libraries, it is part of the compile cache's key.
+target_link_options(_core PRIVATE LINKER:--build-id)
 
 # Stand-ins for other toolchains' packages. They are on no search path: see openatc/vendors.py.
 install(DIRECTORY vendors DESTINATION share/openatc PATTERN __pycache__ EXCLUDE)
