@@ -23,7 +23,7 @@ from openatc import Error, _core
 __all__ = ["dump"]
 
 # Those that ONNX Runtime can hand to NumPy.
-_READABLE = re.compile(r"(seq\()?tensor\((float|float16|double|bool|string|u?int(8|16|32|64))\)+")
+READABLE = re.compile(r"(seq\()?tensor\((float|float16|double|bool|string|u?int(8|16|32|64))\)+")
 
 
 def dump(
@@ -37,7 +37,7 @@ def dump(
     `libraries` hold ONNX Runtime's custom operators.
     """
     sources = [model] if isinstance(model, str | os.PathLike) else []
-    return _save_run(_open(model, libraries), inputs, Path(folder), sources)
+    return save_run(_open(model, libraries), inputs, Path(folder), sources)
 
 
 def _open(model: Any, libraries: Iterable[str]) -> Any:
@@ -90,18 +90,18 @@ def _files(groups: Mapping[str, Iterable[tuple[str, Any]]]) -> Iterator[tuple[by
     yield b"index.json", f"{json.dumps(index, indent=1)}\n".encode()
 
 
-def _in_native_order(value: Any) -> Any:
+def in_native_order(value: Any) -> Any:
     """ONNX Runtime takes the bytes of a big-endian array as they are."""
     if isinstance(value, list):
-        return [_in_native_order(item) for item in value]
+        return [in_native_order(item) for item in value]
     if isinstance(value, np.ndarray) and not value.dtype.isnative:
         return value.astype(value.dtype.newbyteorder("="))
     return value
 
 
-def _save_run(session: Any, inputs: Mapping[str, Any], folder: Path, sources: Iterable[Any]) -> int:
-    names = [output.name for output in session.get_outputs() if _READABLE.fullmatch(output.type)]
-    feeds = {name: _in_native_order(value) for name, value in inputs.items()}
+def save_run(session: Any, inputs: Mapping[str, Any], folder: Path, sources: Iterable[Any]) -> int:
+    names = [output.name for output in session.get_outputs() if READABLE.fullmatch(output.type)]
+    feeds = {name: in_native_order(value) for name, value in inputs.items()}
     results = session.run(names, feeds) if names else []
     tensors = list(_tensors(zip(names, results, strict=True)))
     files = _files({"inputs": _tensors(inputs.items()), "tensors": tensors})
@@ -122,8 +122,8 @@ def _read_value(path: str, onnx_type: str) -> Any:
     return onnx.numpy_helper.to_array(onnx.TensorProto.FromString(content))
 
 
-def _read_inputs(
-    arguments: Sequence[str], types: Mapping[str, str]
+def read_values(
+    arguments: Sequence[str], types: Mapping[str, str], role: str = "input"
 ) -> tuple[dict[str, Any], list[str]]:
     """The values by name, and the files that they came from."""
     inputs: dict[str, Any] = {}
@@ -141,7 +141,7 @@ def _read_inputs(
             inputs[name] = _read_value(path, types[name])
     missing = [name for name in types if name not in inputs]
     if len(unnamed) != len(missing):
-        raise ValueError(f"give one file for each input, in order or by name: {', '.join(types)}")
+        raise ValueError(f"give one file for each {role}, in order or by name: {', '.join(types)}")
     for name, path in zip(missing, unnamed, strict=True):
         inputs[name] = _read_value(path, types[name])
     return inputs, paths
@@ -165,8 +165,8 @@ def main() -> None:
     try:
         session = _open(arguments.model, arguments.library)
         types = {port.name: port.type for port in session.get_inputs()}
-        inputs, paths = _read_inputs(arguments.inputs, types)
-        count = _save_run(session, inputs, Path(arguments.output), [arguments.model, *paths])
+        inputs, paths = read_values(arguments.inputs, types)
+        count = save_run(session, inputs, Path(arguments.output), [arguments.model, *paths])
     except ModuleNotFoundError as error:
         sys.exit(f"error: {error}\n  fix:   pip install onnx onnxruntime")
     except Error as error:

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <map>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/log.h"
@@ -118,7 +119,16 @@ void PrintTable(const std::vector<Finding>& findings) {
   }
 }
 
+void PrintJson(const std::vector<Finding>& findings) {
+  nlohmann::json list = nlohmann::json::array();
+  for (const Finding& finding : findings) {
+    list.push_back({{"name", finding.name}, {"mismatch", finding.agreement.mismatch}});
+  }
+  fmt::print("{}\n", list.dump(1, ' ', false, nlohmann::json::error_handler_t::replace));
+}
+
 Status Report(const Request& request, const Graph& graph, const std::vector<Finding>& findings) {
+  if (request.json) PrintJson(findings);
   if (findings.empty()) {
     return Invalid("none of its tensors has a name that {} has", request.reference)
         .Fix("make both from the same source model");
@@ -131,17 +141,19 @@ Status Report(const Request& request, const Graph& graph, const std::vector<Find
     if (!is_compared)
       Warn(fmt::format("the output {} was not compared", Quote(graph.output_name(i))));
   }
-  if (request.all) PrintTable(findings);
+  if (request.all && !request.json) PrintTable(findings);
   const auto diverges = [](const Finding& one) { return !one.agreement.mismatch.empty(); };
   const auto first = llvm::find_if(findings, diverges);
   if (first != findings.end()) {
-    fmt::print("{} of {} tensors diverge\n", llvm::count_if(findings, diverges), findings.size());
+    const auto count = llvm::count_if(findings, diverges);
+    if (!request.json) fmt::print("{} of {} tensors diverge\n", count, findings.size());
     return Blame(*first, findings);
   }
   if (!has_output) {
     return Invalid("{} tensors agree, but no output is among them", findings.size())
         .Fix("make both from the same source model, with the same --out_nodes");
   }
+  if (request.json) return OkStatus();
   const auto worst = std::max_element(
       findings.begin(), findings.end(),
       [](const Finding& a, const Finding& b) { return a.agreement.error < b.agreement.error; });

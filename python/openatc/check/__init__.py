@@ -1,0 +1,1 @@
+"""The command `python -m openatc.check`, which compares a model's results and speed."""
