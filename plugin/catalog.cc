@@ -143,6 +143,7 @@ CatalogEntry Assemble(std::string_view name, const PieceList& ranked) {
   OpDef& def = entry.def;
   if (own != nullptr && entry.is_declared) {
     def.rule_libraries.insert(def.rule_libraries.begin(), own->library);
+    entry.takes_any_attribute = own->As<Declaration>()->takes_any_attribute;
     AddDeclarationClashes(pieces, *own, entry);
   }
   def.kernels = std::move(pieces.kernels);

@@ -42,6 +42,7 @@ struct Pieces {
 struct Declaration {
   // Gives the ports, the attributes and the rules.
   std::function<Result<OpDef>(const Pieces&)> make;
+  bool takes_any_attribute = false;  // of a source node that reaches it by name
 };
 // It serves a kernel that nothing else declares.
 struct FallbackDeclaration : Declaration {};
@@ -61,6 +62,7 @@ struct CatalogEntry {
   // Without a declaration, it has no rules and takes any inputs and outputs.
   OpDef def;
   bool is_declared = false;
+  bool takes_any_attribute = false;
   Status failure;                     // of the declaration
   std::vector<std::string> shadowed;  // the libraries whose kernels another's have displaced
   std::vector<std::string> clashes;   // for people

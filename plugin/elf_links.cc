@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "plugin/elf_file.h"
+#include "plugin/shared_object.h"
 
 namespace openatc {
 namespace {
@@ -31,6 +32,18 @@ std::string WithOrigin(const std::string& folder, const std::filesystem::path& o
   llvm::StringRef rest = folder;
   const bool is_relative = rest.consume_front("$ORIGIN") || rest.consume_front("${ORIGIN}");
   return is_relative && !origin.empty() ? origin.native() + rest.str() : folder;
+}
+
+// Wheels add a hash to the name.
+bool IsOnnxRuntime(std::string_view name) {
+  return name.starts_with("libonnxruntime.so") || name.starts_with("libonnxruntime-");
+}
+
+Dl_info OwnLibrary() {
+  static const char in_this_library = 0;
+  Dl_info library{};
+  CHECK_THAT(dladdr(&in_this_library, &library) != 0);
+  return library;
 }
 
 // Found through the segments, as the linker finds it: a library need not have sections.
@@ -109,6 +122,7 @@ class Relinker {
       at += sizeof(GElf_Dyn);
     }
     MakeStaticsPrivate();
+    if (is_for_onnxruntime_) RenameImport("OrtGetApiBase", "openatc_onnxruntime_api_base");
     AppendSegment();
     return std::move(image_);
   }
@@ -130,6 +144,7 @@ class Relinker {
 
   Result<uint64_t> Rename(uint64_t index) {
     ASSIGN_OR_RETURN(const std::string name, table_.StringAt(index));
+    if (is_for_onnxruntime_ && IsOnnxRuntime(name)) return AddString(OwnLibrary().dli_fname);
     const auto found = renamed_.find(name);
     return found == renamed_.end() ? index : AddString(found->second);
   }
@@ -147,12 +162,37 @@ class Relinker {
     ASSIGN_OR_RETURN(uint64_t at, table_.OffsetOf(address));
     GElf_Verneed need;
     while (gelf_getverneed(table_.file.Chunk(at, sizeof(need), ELF_T_VNEED), 0, &need) != nullptr) {
+      ASSIGN_OR_RETURN(const std::string provider, table_.StringAt(need.vn_file));
+      if (is_for_onnxruntime_ && IsOnnxRuntime(provider)) {
+        RETURN_IF_ERROR(AskForOwnVersion(at + need.vn_aux));
+      }
       ASSIGN_OR_RETURN(need.vn_file, Rename(need.vn_file));
       Write(at, need);
       if (need.vn_next == 0) return OkStatus();
       at += need.vn_next;
     }
     return Malformed();
+  }
+
+  // ONNX Runtime gives all its symbols one version.
+  Status AskForOwnVersion(uint64_t at) {
+    constexpr const char* kVersion = "OPENATC_1";  // of cmake/exports.map
+    GElf_Vernaux version;
+    if (at + sizeof(version) > table_.image.size()) return Malformed();
+    std::memcpy(&version, table_.image.data() + at, sizeof(version));
+    version.vna_name = AddString(kVersion);
+    version.vna_hash = elf_hash(kVersion);
+    Write(at, version);
+    return OkStatus();
+  }
+
+  // Under its own name, the symbol could bind to a real ONNX Runtime, and ours could shadow that.
+  void RenameImport(std::string_view from, const std::string& to) {
+    for (ElfFile::Symbol symbol : table_.file.DynamicSymbols()) {
+      if (symbol.name != from || symbol.entry.st_shndx != SHN_UNDEF) continue;
+      symbol.entry.st_name = AddString(to);
+      Write(symbol.offset, symbol.entry);
+    }
   }
 
   // As -fno-gnu-unique would have done.
@@ -185,6 +225,7 @@ class Relinker {
   const DynamicTable& table_;
   const std::map<std::string, std::string>& renamed_;
   const std::filesystem::path& origin_;
+  const bool is_for_onnxruntime_ = IsForOnnxRuntime(table_.image);
   const uint64_t page_ = sysconf(_SC_PAGESIZE);
   std::string image_;
   uint64_t address_ = 0;  // of the new segment
@@ -206,10 +247,7 @@ std::string ArchitectureOf(std::string_view image) {
 }
 
 std::string OwnArchitecture() {
-  static const char in_this_library = 0;
-  Dl_info library{};
-  CHECK_THAT(dladdr(&in_this_library, &library) != 0);
-  return ArchitectureOf({static_cast<const char*>(library.dli_fbase), sizeof(GElf_Ehdr)});
+  return ArchitectureOf({static_cast<const char*>(OwnLibrary().dli_fbase), sizeof(GElf_Ehdr)});
 }
 
 bool ComesWithTheRuntime(std::string_view name) {
@@ -240,7 +278,7 @@ Result<ElfLinks> ReadLinks(std::string_view image) {
     ASSIGN_OR_RETURN(std::string text, table.StringAt(entry.d_un.d_val));
     if (IsSearchPath(entry)) {
       links.search_path = SplitSearchPath(text);
-    } else {
+    } else if (!IsOnnxRuntime(text) || !IsForOnnxRuntime(image)) {
       links.needed.push_back(std::move(text));
     }
   }

@@ -22,7 +22,7 @@ struct ElfLinks {
   // The file of that name in the search path of a library in `origin`, or else an empty path.
   std::filesystem::path Find(const std::string& name, const std::filesystem::path& origin) const;
 
-  std::vector<std::string> needed;
+  std::vector<std::string> needed;       // without an ONNX Runtime that Relink replaces
   std::vector<std::string> search_path;  // with $ORIGIN as it is written
 };
 
@@ -30,7 +30,8 @@ Result<ElfLinks> ReadLinks(std::string_view image);
 
 // A copy to be loaded from `path`, far from its folder. It answers to no other name, keeps its
 // statics to itself, and asks for the libraries in `renamed` by their new names. It searches
-// relative to `origin` instead of itself or, without one, only in absolute folders.
+// relative to `origin` instead of itself or, without one, only in absolute folders. A custom
+// operator library of ONNX Runtime gets this library in the place of libonnxruntime.so.
 Result<std::string> Relink(std::string_view image, const std::string& path,
                            const std::map<std::string, std::string>& renamed,
                            const std::filesystem::path& origin = {});

@@ -23,11 +23,11 @@ Result<Isolation::Library> Isolation::Prepare(const fs::path& file, const fs::pa
   library.name = library.path = RespellPath(file.native(), builds_[file]++);
   // The linker explains what is wrong with a file that has no links.
   Result<ElfLinks> links = ReadLinks(image.bytes());
-  if (!links.ok() || dlopen(library.path.c_str(), RTLD_LAZY | RTLD_NOLOAD) != nullptr) {
-    return library;
-  }
+  if (!links.ok()) return library;
+  library.is_for_onnxruntime = IsForOnnxRuntime(image.bytes());
+  bool needs_copy = library.is_for_onnxruntime;
+  if (!needs_copy && dlopen(library.path.c_str(), RTLD_LAZY | RTLD_NOLOAD)) return library;
 
-  bool needs_copy = false;
   std::map<std::string, std::string> renamed;
   std::set<std::string> dependencies;
   // A library beside it may answer to a name, just by having been opened first.
@@ -46,6 +46,7 @@ Result<Isolation::Library> Isolation::Prepare(const fs::path& file, const fs::pa
   }
   by_name_.emplace(file.filename(), library.name);
   for (const std::string& symbol : ProcessWideStatics(image.bytes())) {
+    if (library.is_for_onnxruntime) break;
     const std::string& first = statics_.emplace(symbol, library.name).first->second;
     needs_copy |= first != library.name && !dependencies.contains(first);
   }

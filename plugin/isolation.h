@@ -1,6 +1,8 @@
 // Keeps packages apart. The dynamic linker would give a library another's dependency of the same
 // file name, and another's statics of the same symbol (g++ without -fno-gnu-unique). A library that
-// either would befall is loaded as a relinked copy, and any other from its own file.
+// either would befall is loaded as a relinked copy, and any other from its own file. A library
+// for ONNX Runtime is always a copy, since it keeps its host's table of calls in a static, and the
+// real ONNX Runtime may open the same file.
 #pragma once
 
 #include <cstdint>
@@ -20,6 +22,7 @@ class Isolation {
   struct Library {
     std::string name;  // a spelling of its path that no other build of it has had
     std::string path;  // for dlopen
+    bool is_for_onnxruntime = false;
   };
 
   // The copies have to live until the library is open. If it does not open, discard this object.

@@ -92,12 +92,14 @@ SharedSearch& Shared() {
   return *shared;
 }
 
-Result<void*> OpenAs(const std::string& path, const std::string& name) {
+Result<void*> OpenAs(const std::string& path, const std::string& name, bool is_for_onnxruntime) {
   loading_library = &name;
   const auto forget = llvm::make_scope_exit([] { loading_library = nullptr; });
   const PluginCallback callback = {"a static initialiser", "", name};
   const PluginActivity activity(callback);
-  return OpenSharedObject(path);
+  ASSIGN_OR_RETURN(void* const handle, OpenSharedObject(path));
+  if (is_for_onnxruntime) RETURN_IF_ERROR(RegisterOnnxRuntimeOperators(handle));
+  return handle;
 }
 
 // Libraries are never unloaded, since models in memory run their code. One is known by its file,
@@ -197,7 +199,8 @@ class Loader {
     std::vector<std::unique_ptr<CodeFile>> copies;
     ASSIGN_OR_RETURN(const Isolation::Library library,
                      isolation.Prepare(file.path, package.path, copies));
-    ASSIGN_OR_RETURN(void* const handle, OpenAs(library.path, library.name));
+    ASSIGN_OR_RETURN(void* const handle,
+                     OpenAs(library.path, library.name, library.is_for_onnxruntime));
     isolation_ = std::move(isolation);
     // A file that was only touched has a new stamp, but the linker knows it.
     const auto [entry, is_new] = by_handle_.emplace(handle, library.name);
@@ -280,8 +283,8 @@ Status LoadPackageAt(const std::string& path) {
   return OkStatus();
 }
 
-Status LoadUnranked(const std::string& path, const std::string& name) {
-  RETURN_IF_ERROR(OpenAs(path, name).status());
+Status LoadUnranked(const std::string& path, const std::string& name, std::string_view image) {
+  RETURN_IF_ERROR(OpenAs(path, name, IsForOnnxRuntime(image)).status());
   const std::lock_guard lock(Shared().mutex);
   Shared().labels[name] = name;
   return OkStatus();

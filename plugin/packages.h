@@ -33,7 +33,7 @@ Status CheckNoneSkippedAbove(std::string_view library);
 Status LoadPackageAt(const std::string& path);
 
 // Opens a library that is never on the search path. Its registrations carry `name`.
-Status LoadUnranked(const std::string& path, const std::string& name);
+Status LoadUnranked(const std::string& path, const std::string& name, std::string_view image);
 
 struct LibraryInUse {
   std::string name;  // that its registrations carry

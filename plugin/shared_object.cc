@@ -10,6 +10,7 @@
 #include "base/file_kind.h"
 #include "openatc/fork_safe.h"
 #include "openatc/interface_version.h"
+#include "openatc/onnxruntime_c.h"
 #include "plugin/elf_file.h"
 
 namespace openatc {
@@ -40,6 +41,18 @@ bool IsAlikeEverywhere(llvm::StringRef symbol) {
          scope.startswith("4domi7Message");
 }
 
+uint32_t InterfaceVersionOf(const ElfFile& file) {
+  uint32_t version = 0;
+  for (const GElf_Phdr& segment : file.Segments().value_or(std::vector<GElf_Phdr>())) {
+    if (segment.p_type != PT_NOTE) continue;
+    version = std::max(version,
+                       NewestVersionIn(file.Chunk(segment.p_offset, segment.p_filesz, ELF_T_NHDR)));
+  }
+  return version;
+}
+
+constexpr const char* kOnnxRuntimeEntry = "RegisterCustomOps";
+
 }  // namespace
 
 std::string RespellPath(std::string_view path, uint64_t serial) {
@@ -66,19 +79,29 @@ Status CheckInterfaceVersion(std::string_view image) {
   const ElfFile file(image);
   // The linker explains what is wrong with any other kind of file.
   if (!file.is_elf64()) return OkStatus();
-  const auto segments = file.Segments();
-  if (!segments) return Error(Code::kCorruptFile, "the file is cut short");
-  uint32_t version = 0;
-  for (const GElf_Phdr& segment : *segments) {
-    if (segment.p_type != PT_NOTE) continue;
-    version = std::max(version,
-                       NewestVersionIn(file.Chunk(segment.p_offset, segment.p_filesz, ELF_T_NHDR)));
-  }
+  if (!file.Segments()) return Error(Code::kCorruptFile, "the file is cut short");
+  const uint32_t version = InterfaceVersionOf(file);
   if (version <= OPENATC_INTERFACE_VERSION) return OkStatus();
   return Unsupported(
       "it was built for plugin interface version {}, and this OpenATC has version {}; upgrade "
       "OpenATC, or rebuild the package against it",
       version, OPENATC_INTERFACE_VERSION);
+}
+
+bool IsForOnnxRuntime(std::string_view image) {
+  const ElfFile file(image);
+  const auto is_entry = [](const ElfFile::Symbol& symbol) {
+    return symbol.name == kOnnxRuntimeEntry && symbol.entry.st_shndx != SHN_UNDEF;
+  };
+  return file.is_elf64() && InterfaceVersionOf(file) == 0 &&
+         std::ranges::any_of(file.DynamicSymbols(), is_entry);
+}
+
+Status RegisterOnnxRuntimeOperators(void* handle) {
+  char reason[1024];
+  const auto entry = reinterpret_cast<openatc_onnxruntime_entry>(dlsym(handle, kOnnxRuntimeEntry));
+  if (openatc_onnxruntime_register(entry, reason, sizeof(reason)) == 0) return OkStatus();
+  return Error(Code::kPlugin, "its {} failed: {}", kOnnxRuntimeEntry, reason);
 }
 
 std::vector<std::string> ProcessWideStatics(std::string_view image) {

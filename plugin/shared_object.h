@@ -26,4 +26,9 @@ Status CheckInterfaceVersion(std::string_view image);
 // however they are opened: statics of inline functions and templates, without -fno-gnu-unique.
 std::vector<std::string> ProcessWideStatics(std::string_view image);
 
+// Whether it is a custom operator library of ONNX Runtime, and not also a plugin of ours.
+bool IsForOnnxRuntime(std::string_view image);
+// Calls the RegisterCustomOps of such a library.
+Status RegisterOnnxRuntimeOperators(void* handle);
+
 }  // namespace openatc

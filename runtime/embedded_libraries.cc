@@ -67,7 +67,8 @@ Result<Names> Open(ArrayRef<EmbeddedFile> files, uint64_t serial) {
     if (files[i].kind != Kind::kOperators) continue;
     names.push_back(fmt::format("embedded-{}/{}", serial, files[i].path));
     SetConfigFiles(names.back(), ConfigsOf(files[i], files));
-    RETURN_IF_ERROR(LoadUnranked(targets[i]->path(), names.back()).At(PlaceOf(files[i])));
+    RETURN_IF_ERROR(
+        LoadUnranked(targets[i]->path(), names.back(), files[i].content).At(PlaceOf(files[i])));
   }
   return names;
 }

@@ -44,6 +44,15 @@ class OpTensor {
     }
     return static_cast<T*>(operand_->data);
   }
+  // An element of an input of strings.
+  std::string string(int64_t element) const {
+    if (dtype() != OPENATC_STRING || element < 0 ||
+        static_cast<size_t>(element) >= bytes() / sizeof(openatc_string)) {
+      throw std::out_of_range("a tensor has no string " + std::to_string(element));
+    }
+    const openatc_string& text = static_cast<const openatc_string*>(raw())[element];
+    return std::string(text.data, text.size);
+  }
   // Untyped, as for a cl_mem.
   void* raw() const { return operand_->data; }
   size_t bytes() const { return operand_->bytes; }
@@ -92,6 +101,9 @@ class OpContext {
   }
   void SetOutputType(size_t index, openatc_dtype dtype) const {
     Check(openatc_context_set_output_type(handle_, index, dtype));
+  }
+  void SetString(size_t index, size_t element, const std::string& text) const {
+    Check(openatc_context_set_string(handle_, index, element, text.data(), text.size()));
   }
 
   int64_t Int(const char* name) const { return One<int64_t>(name, OPENATC_ATTR_INT); }

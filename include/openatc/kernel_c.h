@@ -18,7 +18,8 @@ extern "C" {
 
 typedef struct openatc_context openatc_context;
 
-/* An input or output of a node: a row-major tensor of anything but strings. */
+/* An input or output of a node: a row-major tensor. The elements of an input of strings are
+ * openatc_string, and those of an output are written with openatc_context_set_string. */
 typedef struct openatc_operand {
   openatc_dtype dtype;
   int rank;            /* -1 if it is not known */
@@ -52,6 +53,9 @@ typedef struct openatc_attr {
 
 const char* openatc_context_node_name(const openatc_context* context);
 const char* openatc_context_op_name(const openatc_context* context);
+/* What the node was in its ONNX model, as "DOMAIN::OPSET::TYPE"; "" if no schema took it from one.
+ */
+const char* openatc_context_origin(const openatc_context* context);
 /* The file that registered the running callback; "" for the application. For a library that is
  * embedded in a model it is only a label. */
 const char* openatc_context_library(const openatc_context* context);
@@ -65,6 +69,12 @@ size_t openatc_context_num_inputs(const openatc_context* context);
 size_t openatc_context_num_outputs(const openatc_context* context);
 const openatc_operand* openatc_context_input(const openatc_context* context, size_t index);
 const openatc_operand* openatc_context_output(const openatc_context* context, size_t index);
+
+/* The names of the node's values in the compiled graph. "" for one that it does not have. */
+const char* openatc_context_input_name(const openatc_context* context, size_t index);
+const char* openatc_context_output_name(const openatc_context* context, size_t index);
+/* The element type that the source model states for an output, or OPENATC_UNDEFINED. */
+openatc_dtype openatc_context_stated_type(const openatc_context* context, size_t index);
 
 /* How many values the port of this name has, and the index of the first. 0 for an unknown name. */
 size_t openatc_context_input_range(const openatc_context* context, const char* port, size_t* first);
@@ -81,14 +91,24 @@ const openatc_attr* openatc_context_attrs(const openatc_context* context, size_t
  * again when they are, and whenever they change. */
 const void* openatc_context_input_values(openatc_context* context, size_t index);
 
-/* In a rule, says what an output will be. In `run`, makes an output that the rule left open; one
- * that exists must have this shape already. OPENATC_UNDEFINED keeps the element type. */
+/* From `create` on, on the CPU: the elements of an input that is a constant of numbers, or NULL.
+ * They last as long as the state. */
+const void* openatc_context_constant(const openatc_context* context, size_t index);
+
+/* In a rule, says what an output will be. In `run`, makes an output that the rule left open, even
+ * in rank; one that exists must have this shape already. OPENATC_UNDEFINED keeps the element type.
+ */
 const openatc_operand* openatc_context_set_output(openatc_context* context, size_t index,
                                                   openatc_dtype dtype, size_t rank,
                                                   const int64_t* dims);
 
 /* In a rule, gives an output's element type and says nothing of its shape. */
 int openatc_context_set_output_type(openatc_context* context, size_t index, openatc_dtype dtype);
+
+/* In `run`, from any thread: copies text into an element of an output of strings that has been
+ * made. The elements begin empty. */
+int openatc_context_set_string(openatc_context* context, size_t index, size_t element,
+                               const char* text, size_t size);
 
 /* In `run`, from any thread: uninitialised host memory, aligned to 64 bytes. Later runs reuse it.
  */
@@ -208,7 +228,11 @@ typedef enum openatc_schema_flag {
   OPENATC_RULE_TAKES_UNRANKED = 1,
   /* Callbacks see only the attributes that the node gives; the defaults are for listings. An
    * attribute that is not required may then have no values. */
-  OPENATC_KERNEL_APPLIES_DEFAULTS = 2
+  OPENATC_KERNEL_APPLIES_DEFAULTS = 2,
+  /* An ONNX node may have attributes that the schema lacks, and callbacks see them as they are. */
+  OPENATC_TAKES_ANY_ATTRIBUTE = 4,
+  /* Its rule and its kernels for the CPU handle strings. Otherwise a node with any is refused. */
+  OPENATC_TAKES_STRINGS = 8
 } openatc_schema_flag;
 
 typedef struct openatc_schema {

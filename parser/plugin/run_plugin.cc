@@ -14,6 +14,7 @@
 #include "plugin/ge/operator_node.h"
 #include "plugin/ge/registration.h"
 #include "plugin/guard.h"
+#include "plugin/origin_attr.h"
 #include "plugin/plugin_activity.h"
 #include "proto/onnx/ge_onnx.pb.h"
 
@@ -332,6 +333,7 @@ class PluginImport {
           static_cast<int64_t>(c_.scope().DeclaredOutputType(port).value_or(Type()).dtype));
     }
     op().hidden_attrs.Set(kTypeHintsAttr, hints);
+    if (op().prototype.maps_by_name) op().hidden_attrs.Set(kOriginAttr, origin_);
     return AddGeOperator(Place(), op(), inputs_);
   }
 

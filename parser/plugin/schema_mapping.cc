@@ -53,9 +53,11 @@ Status ImportBySchema(ImportContext& c) {
         .At("attribute " + Quote(attribute.name()))
         .Fix("remove the attribute, or map the node with a parser plugin");
   }
-  const OpDef& def = LookUpOperator(c.key.type).def;
+  const CatalogEntry& entry = LookUpOperator(c.key.type);
+  const OpDef& def = entry.def;
   for (const auto& [name, given] : Attributes(c.attrs)) {
     const AttrDef* declared = def.FindAttr(name);
+    if (declared == nullptr && entry.takes_any_attribute) continue;
     if (declared == nullptr) return Undeclared(def, name);
     Result<Attribute> value = FitValue(given, declared->type());
     // RunParserPlugin reads ONNX's type numbers only for a schema.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "graph/data/allocator.h"
+#include "plugin/origin_attr.h"
 #include "plugin/plugin_activity.h"
 #include "register/definition/node_form.h"
 #include "register/definition/plugin_address.h"
@@ -38,8 +39,10 @@ Status DeclareOutput(openatc_context& context, int index, DType dtype, DimsRef d
     if (dims[axis] != -1) shape.Set(axis, dims[axis]);
   }
   if (dtype != DType::kUndefined) rule.output(index).dtype = dtype;
+  RETURN_IF_ERROR(context.CheckTaken(rule.output(index)));
   RETURN_IF_ERROR(rule.SetShape(index, std::move(shape)));
-  return context.outputs[index].Describe(&rule.output(index));
+  context.outputs[index].Describe(&rule.output(index));
+  return OkStatus();
 }
 
 Status MakeOutput(openatc_context& context, int index, DType dtype, DimsRef dims) {
@@ -59,25 +62,20 @@ Status MakeOutput(openatc_context& context, int index, DType dtype, DimsRef dims
   ASSIGN_OR_RETURN(const Tensor* const tensor, context.run->AllocateOutput(index, dims));
   if (!expected.shape.is_static()) {
     const Type made = Type::Of(*tensor);
-    RETURN_IF_ERROR(context.outputs[index].Describe(&made));
-    context.outputs[index].SetData(*tensor);
+    context.outputs[index].Describe(&made);
+    context.outputs[index].SetOutputData(*tensor);
   }
   return OkStatus();
 }
 
 }  // namespace
 
-Status OperandView::Describe(const Type* type) {
+void OperandView::Describe(const Type* type) {
   is_present_ = type != nullptr;
-  if (!is_present_) return OkStatus();
-  if (!type->is_tensor() || type->dtype == DType::kString) {
-    return Unsupported("a plugin's kernel takes and gives no {}", *type)
-        .Fix("convert the value to a tensor of numbers outside the node");
-  }
+  if (!is_present_) return;
   dims_.clear();
   for (const Dim dim : type->shape) dims_.push_back(dim.is_constant() ? dim.value() : -1);
   view_ = {static_cast<openatc_dtype>(type->dtype), type->shape.rank(), dims_.data()};
-  return OkStatus();
 }
 
 void OperandView::SetMaxDims(Dims max_dims) {
@@ -88,6 +86,19 @@ void OperandView::SetMaxDims(Dims max_dims) {
 void OperandView::SetData(const Tensor& tensor) {
   view_.data = AddressOf(tensor);
   view_.bytes = tensor.bytes();
+  if (tensor.dtype() != DType::kString || tensor.size() == 0) return;
+  strings_.clear();
+  for (const std::string_view text : ArrayRef(tensor.raw<std::string_view>(), tensor.size())) {
+    strings_.push_back({text.empty() ? "" : text.data(), text.size()});
+  }
+  view_.data = strings_.data();
+  view_.bytes = strings_.size() * sizeof(openatc_string);
+}
+
+void OperandView::SetOutputData(const Tensor& tensor) {
+  const bool is_hidden = tensor.dtype() == DType::kString;
+  view_.data = AddressOf(is_hidden ? Tensor() : tensor);
+  view_.bytes = is_hidden ? 0 : tensor.bytes();
 }
 
 }  // namespace openatc
@@ -105,12 +116,24 @@ openatc_context::openatc_context(const openatc::Node& node, const std::string& l
       inputs(node.num_inputs()),
       outputs(node.num_outputs()) {}
 
+Status openatc_context::CheckTaken(const openatc::Type& type) const {
+  const bool takes_strings =
+      node.device.empty() && node.def->FindSymbol(openatc::kStringsSymbol) != nullptr;
+  if (type.is_tensor() && (type.dtype != openatc::DType::kString || takes_strings)) return {};
+  return openatc::Unsupported("this plugin's kernel takes and gives no {}", type)
+      .Fix("convert the value to a tensor of numbers outside the node");
+}
+
 Status openatc_context::Describe(const openatc::OperandContext& operands,
                                  openatc::ArrayRef<openatc::Type> results) {
   for (int i = 0; i < node.num_inputs(); ++i) {
-    RETURN_IF_ERROR(inputs[i].Describe(operands.has_input(i) ? &operands.type(i) : nullptr));
+    if (operands.has_input(i)) RETURN_IF_ERROR(CheckTaken(operands.type(i)));
+    inputs[i].Describe(operands.has_input(i) ? &operands.type(i) : nullptr);
   }
-  for (int i = 0; i < node.num_outputs(); ++i) RETURN_IF_ERROR(outputs[i].Describe(&results[i]));
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    RETURN_IF_ERROR(CheckTaken(results[i]));
+    outputs[i].Describe(&results[i]);
+  }
   ASSIGN_OR_RETURN(input_starts_, SlotStarts(node, openatc::PortSide::kInput));
   ASSIGN_OR_RETURN(output_starts_, SlotStarts(node, openatc::PortSide::kOutput));
   return {};
@@ -173,12 +196,31 @@ Result<void*> openatc_context::DeviceScratch(size_t bytes) {
   return device_scratch_.back().get();
 }
 
+Status openatc_context::SetString(size_t index, size_t element, std::string_view text) {
+  const openatc_operand* output = openatc_context_output(this, index);
+  if (run == nullptr || output == nullptr || output->dtype != OPENATC_STRING || !output->data) {
+    return Invalid("output {} is no tensor of strings that a run has made", index);
+  }
+  openatc::Tensor& tensor = run->output(static_cast<int>(index));
+  if (std::cmp_greater_equal(element, tensor.size())) {
+    return Invalid("output {} is {}, and has no element {}", index, tensor.TypeText(), element);
+  }
+  const std::lock_guard lock(mutex_);
+  tensor.SetString(static_cast<int64_t>(element), text);
+  return {};
+}
+
 const char* openatc_context_node_name(const openatc_context* context) {
   return context->node.name.c_str();
 }
 
 const char* openatc_context_op_name(const openatc_context* context) {
   return context->node.op().c_str();
+}
+
+const char* openatc_context_origin(const openatc_context* context) {
+  const openatc::Attribute* origin = context->node.attrs.Find(openatc::kOriginAttr);
+  return origin && origin->kind() == openatc::AttrKind::kString ? origin->String().c_str() : "";
 }
 
 const char* openatc_context_library(const openatc_context* context) {
@@ -215,6 +257,30 @@ const openatc_operand* openatc_context_output(const openatc_context* context, si
   return index < context->outputs.size() ? context->outputs[index].get() : nullptr;
 }
 
+const char* openatc_context_input_name(const openatc_context* context, size_t index) {
+  if (openatc_context_input(context, index) == nullptr) return "";
+  return context->node.input(static_cast<int>(index))->name.c_str();
+}
+
+const char* openatc_context_output_name(const openatc_context* context, size_t index) {
+  return index < context->outputs.size() ? context->node.outputs()[index]->name.c_str() : "";
+}
+
+openatc_dtype openatc_context_stated_type(const openatc_context* context, size_t index) {
+  const openatc::Attribute* hints = context->node.attrs.Find(openatc::kTypeHintsAttr);
+  const bool has_hint = hints != nullptr && hints->kind() == openatc::AttrKind::kListInt &&
+                        index < hints->Ints().size() && hints->Ints()[index] > 0 &&
+                        hints->Ints()[index] < openatc::kNumDTypes;
+  return has_hint ? static_cast<openatc_dtype>(hints->Ints()[index]) : OPENATC_UNDEFINED;
+}
+
+const void* openatc_context_constant(const openatc_context* context, size_t index) {
+  const openatc_operand* input = openatc_context_input(context, index);
+  if (input == nullptr || input->dtype == OPENATC_STRING || context->stream) return nullptr;
+  const openatc::Tensor* constant = context->node.input(static_cast<int>(index))->constant();
+  return constant == nullptr ? nullptr : openatc::AddressOf(*constant);
+}
+
 size_t openatc_context_input_range(const openatc_context* context, const char* port,
                                    size_t* first) {
   return context->Range(openatc::PortSide::kInput, port, first);
@@ -249,6 +315,10 @@ const void* openatc_context_input_values(openatc_context* context, size_t index)
     if (context->rule == nullptr) return Invalid("only a rule can ask for an input's values");
     if (index >= context->inputs.size()) return Invalid("the node has no input {}", index);
     const openatc::Tensor* values = context->rule->constant(static_cast<int>(index));
+    if (values != nullptr && values->dtype() == openatc::DType::kString) {
+      context->inputs[index].SetData(*values);
+      return static_cast<const void*>(context->inputs[index].get()->data);
+    }
     return values == nullptr ? nullptr : openatc::AddressOf(*values);
   });
 }
@@ -276,10 +346,21 @@ int openatc_context_set_output_type(openatc_context* context, size_t index, open
     if (index >= context->outputs.size()) return Invalid("the node has no output {}", index);
     openatc::Type& type = context->rule->output(static_cast<int>(index));
     ASSIGN_OR_RETURN(type.dtype, openatc::DTypeNumbered(dtype));
-    RETURN_IF_ERROR(context->outputs[index].Describe(&type));
+    RETURN_IF_ERROR(context->CheckTaken(type));
+    context->outputs[index].Describe(&type);
     return &type;
   });
   return output == nullptr ? 1 : 0;
+}
+
+int openatc_context_set_string(openatc_context* context, size_t index, size_t element,
+                               const char* text, size_t size) {
+  const void* done = OrFail<const void>(*context, [&]() -> Result<const void*> {
+    if (text == nullptr && size > 0) return Invalid("the text for output {} is null", index);
+    RETURN_IF_ERROR(context->SetString(index, element, {text, size}));
+    return context;
+  });
+  return done == nullptr ? 1 : 0;
 }
 
 void* openatc_context_scratch(openatc_context* context, size_t bytes) {

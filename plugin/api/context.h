@@ -17,13 +17,17 @@
 
 namespace openatc {
 
+// The type symbol, of no port, that marks a schema with OPENATC_TAKES_STRINGS. Listings show it.
+inline constexpr std::string_view kStringsSymbol = "also takes";
+
 // An openatc_operand with what it points to, so it must not move once described.
 class OperandView {
  public:
   // Null stands for an input that is left out.
-  Status Describe(const Type* type);
+  void Describe(const Type* type);
   void SetMaxDims(Dims max_dims);
   void SetData(const Tensor& tensor);
+  void SetOutputData(const Tensor& tensor);
 
   const openatc_operand* get() const { return is_present_ ? &view_ : nullptr; }
 
@@ -31,6 +35,7 @@ class OperandView {
   bool is_present_ = false;
   Dims dims_;
   Dims max_dims_;
+  std::vector<openatc_string> strings_;
   openatc_operand view_ = {};
 };
 
@@ -49,6 +54,8 @@ struct openatc_context {
   bool has_failed() const { return has_failed_; }
   openatc::Result<void*> Scratch(size_t bytes);
   openatc::Result<void*> DeviceScratch(size_t bytes);
+  openatc::Status SetString(size_t index, size_t element, std::string_view text);
+  openatc::Status CheckTaken(const openatc::Type& type) const;
 
   const openatc::Node& node;
   const std::string& library;

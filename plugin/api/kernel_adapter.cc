@@ -67,7 +67,7 @@ class NodeInstance {
     for (int i = 0; i < c.num_inputs(); ++i) {
       if (c.has_input(i)) context_.inputs[i].SetData(c.input(i));
     }
-    for (int i = 0; i < c.num_outputs(); ++i) RETURN_IF_ERROR(ShowOutput(c, i));
+    for (int i = 0; i < c.num_outputs(); ++i) ShowOutput(c, i);
     context_.run = &c;
     const Status status =
         context_.Call("the kernel", [&] { return kernel_.run(&context_, state_); });
@@ -75,6 +75,10 @@ class NodeInstance {
     RETURN_IF_ERROR(status);
     for (int i = 0; i < c.num_outputs(); ++i) {
       if (context_.outputs[i].get()->data != nullptr) continue;
+      if (context_.node.outputs()[i]->IsUnused()) {
+        RETURN_IF_ERROR(MakeUnreadOutput(c, i));
+        continue;
+      }
       return PluginFault(
           {"the kernel", context_.node.op(), context_.library},
           fmt::format("did not make output {}, which its rule left as {}", i, c.output_type(i)));
@@ -83,6 +87,13 @@ class NodeInstance {
   }
 
  private:
+  static Status MakeUnreadOutput(RunContext& c, int index) {
+    Dims dims;
+    for (const Dim dim : c.output_type(index).shape)
+      dims.push_back(dim.is_constant() ? dim.value() : 0);
+    return c.AllocateOutput(index, dims).status();
+  }
+
   Status DescribeNode() {
     const SmallVector<Operand, 6> operands = OperandsOf(context_.node);
     std::vector<Type> results;
@@ -112,16 +123,15 @@ class NodeInstance {
     return context_.Call("Prepare", [&] { return kernel_.prepare(&context_, state_); });
   }
 
-  Status ShowOutput(RunContext& c, int index) {
+  void ShowOutput(RunContext& c, int index) {
     OperandView& view = context_.outputs[index];
     const Type& type = c.output_type(index);
     if (type.shape.is_static()) {
-      view.SetData(c.output(index));
-      return OkStatus();
+      view.SetOutputData(c.output(index));
+      return;
     }
-    RETURN_IF_ERROR(view.Describe(&type));
+    view.Describe(&type);
     if (!max_dims_[index].empty()) view.SetMaxDims(max_dims_[index]);
-    return OkStatus();
   }
 
   const openatc_kernel& kernel_;

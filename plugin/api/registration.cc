@@ -60,7 +60,9 @@ Status AddKernel(const char* name, const openatc_kernel& kernel) {
 
 Status AddSchema(const openatc_schema& given) {
   ASSIGN_OR_RETURN(const OpDef def, ReadSchema(given));
-  RegisterPiece(def.name, Declaration{[def](const Pieces&) { return def; }}, "a schema");
+  const Declaration declaration{[def](const Pieces&) { return def; },
+                                (given.flags & OPENATC_TAKES_ANY_ATTRIBUTE) != 0};
+  RegisterPiece(def.name, declaration, "a schema");
   return OkStatus();
 }
 

@@ -106,6 +106,9 @@ Result<OpDef> ReadSchema(const openatc_schema& given) {
   }
   RETURN_IF_ERROR(ReadPorts(PortSide::kInput, given.inputs, given.num_inputs, def));
   RETURN_IF_ERROR(ReadPorts(PortSide::kOutput, given.outputs, given.num_outputs, def));
+  if ((given.flags & OPENATC_TAKES_STRINGS) != 0) {
+    def.symbols.emplace_back(kStringsSymbol, DType::kString);
+  }
   def.infer_shape = [infer = given.infer, user = given.user,
                      library = LoadingLibrary()](InferContext& c) -> Status {
     ASSIGN_OR_RETURN(AttrViews attrs, AttrViews::OfNode(c.node()));

@@ -32,6 +32,8 @@ def _load_python(path: str) -> None:
 def load_library(path: str | os.PathLike[str]) -> None:
     """Loads a shared library, the libraries of a package's folder, or a .py file of operators.
 
+    The library may be a plugin of OpenATC, or a custom operator library of ONNX Runtime.
+
     A library's operators take precedence over those that were loaded before, and over the packages
     on ASCEND_CUSTOM_OPP_PATH. Loading it again only restores that precedence. Nothing is ever
     unloaded, so a file that has changed since raises a PluginError, which says to restart.

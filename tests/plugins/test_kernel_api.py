@@ -97,7 +97,14 @@ def test_a_faulty_kernel_fails_the_run(word, phrase):
         spell(word=word)
 
 
-def test_strings_are_refused():
+def test_strings_of_a_rank_that_only_the_run_knows():
+    x = np.array([["a\0b", ""], ["é", "long " * 9]], object)
+    assert_close(run(*node_model("Words", [x], domain="test", extra=0)), [(x + x)[..., None]])
+    with refused("has no element 4", code="PLUGIN_FAILED"):
+        run(*node_model("Words", [x], domain="test", extra=1))
+
+
+def test_strings_are_refused_without_the_flag():
     with refused("takes and gives no string", code="UNSUPPORTED"):
         run(*node_model("Spell", [np.array(["a"], object)], domain="test"))
 

@@ -65,6 +65,20 @@ void InferSteps(const OpContext& c) {
 }
 
 // It has no rule, so the kernel makes the output: the bytes of `word`.
+// Doubles each string, and adds an axis. It writes `extra` elements too many.
+struct Words : OpKernel {
+  explicit Words(const OpContext& c) : extra(c.Int("extra")) {}
+  void Run(const OpContext& c) override {
+    std::vector<int64_t> dims = c.input(0).dims();
+    dims.push_back(1);
+    const int64_t size = c.SetOutput(0, dims).size();
+    for (int64_t i = 0; i < size; ++i) {
+      c.SetString(0, i + extra, c.input(0).string(i) + c.input(0).string(i));
+    }
+  }
+  int64_t extra;
+};
+
 struct Spell : OpKernel {
   explicit Spell(const OpContext& c) : word(c.String("word")) {}
   void Run(const OpContext& c) override {
@@ -138,6 +152,14 @@ bool RegisterAll() {
       .Floats("floats", {1, 2})
       .Register();
   openatc::RegisterKernel<Spell>("Spell");
+
+  OpSchema("Words")
+      .Input("x", nullptr, {OPENATC_STRING})
+      .Output("y", nullptr, {OPENATC_STRING})
+      .Flag(OPENATC_TAKES_STRINGS)
+      .Flag(OPENATC_TAKES_ANY_ATTRIBUTE)
+      .Register();
+  openatc::RegisterKernel<Words>("Words");
 
   OpSchema("Counted")
       .Input("x", nullptr, {}, OPENATC_DYNAMIC, "N")
