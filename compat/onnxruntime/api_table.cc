@@ -100,10 +100,20 @@ const OrtApi* TheApi() {
   return table.get();
 }
 
-void CheckOutcome(OrtStatus* status) {
-  const std::unique_ptr<OrtStatus, void (*)(OrtStatus*)> owned(status, Release);
-  const size_t trap = std::exchange(first_trap, kNoSlot);
-  if (trap != kNoSlot) throw std::runtime_error(DescribeTrap(trap).data());
+void CallLibrary(const std::function<OrtStatus*()>& call) {
+  const size_t outer_trap = std::exchange(first_trap, kNoSlot);
+  const auto check_traps = [&] {
+    const size_t trap = std::exchange(first_trap, outer_trap);
+    if (trap != kNoSlot) throw std::runtime_error(DescribeTrap(trap).data());
+  };
+  std::unique_ptr<OrtStatus, void (*)(OrtStatus*)> status(nullptr, Release);
+  try {
+    status.reset(call());
+  } catch (...) {
+    check_traps();
+    throw;
+  }
+  check_traps();
   if (status != nullptr && status->code != 0) throw std::runtime_error(status->message);
 }
 

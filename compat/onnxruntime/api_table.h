@@ -3,6 +3,7 @@
 
 #include <array>
 #include <exception>
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -80,21 +81,8 @@ void AddNodeCalls(ApiTable& table);
 
 const OrtApi* TheApi();
 
-// Throws for a status, which it frees. It also throws if this thread has met a trap since the last
-// check: a library that overlooks the trap's status would go on without a result.
-void CheckOutcome(OrtStatus* status);
-
-// Runs the library's code, which returns a status or throws.
-template <typename Call>
-void CallLibrary(const Call& call) {
-  OrtStatus* status = nullptr;
-  try {
-    status = call();
-  } catch (...) {
-    CheckOutcome(nullptr);
-    throw;
-  }
-  CheckOutcome(status);
-}
+// Runs the library's code, and throws for the status that it returns. It also throws if the code
+// met a trap: a library that overlooks the trap's status would go on without a result.
+void CallLibrary(const std::function<OrtStatus*()>& call);
 
 }  // namespace openatc::onnxruntime

@@ -5,6 +5,7 @@
 
 #include "base/quote.h"
 #include "plugin/ge/convert.h"
+#include "plugin/origin_attr.h"
 
 namespace openatc {
 namespace {
@@ -74,7 +75,7 @@ Result<ge::Operator> DecodeOperator(const Node& node) {
     }
   }
   for (const auto& [name, value] : node.attrs) {
-    if (name == kTypeHintsAttr) op.hidden_attrs.Set(name, value);
+    if (name == kTypeHintsAttr || name == kOriginAttr) op.hidden_attrs.Set(name, value);
     if (IsBookkeeping(name) || IsLeftToKernel(node, name)) continue;
     const Result<ge::AttrValue> decoded = ToGe(value, TypeOfAttr(node, name));
     if (!decoded.ok()) return decoded.status().At("attribute " + Quote(name));

@@ -86,6 +86,18 @@ def test_a_rank_that_only_the_run_knows(on_path):
     agree(model, on_path, *({"s": np.array(s, np.int64)} for s in ([2, 3], [], [4, 0, 1], [3, 2])))
 
 
+def test_an_alias_changes_no_other_reader(on_path):
+    graph = "g (float[3] x) => (float[3] y, float[3] z) { y = test.OrtPoke (x) \n z = Neg (x) }"
+    assert_close(run(custom_model(graph), [X]), [floats(9, 2, 3), -X])
+
+
+def test_an_output_that_nothing_reads_need_not_be_made(on_path):
+    graph = (
+        'g (float[3] x) => (float[3] y) { u = test.OrtFail <how = "forget"> (x) \n y = Neg (x) }'
+    )
+    assert_close(run(custom_model(graph), [X]), [-X])
+
+
 def test_strings(on_path):
     model = custom_model("""g (string[N, M] x) => (string[N, M] y) {
         t = test.OrtSuffix <suffix = "é"> (x)

@@ -114,9 +114,9 @@ std::string Text(void* info, const char* name) {
   return text.substr(0, size - 1);
 }
 
-// It begins as OrtCustomOp does, at version 17.
+// It begins as OrtCustomOp does, at version 18.
 struct Op {
-  uint32_t version = 17;
+  uint32_t version = 18;
   void* (*create)(const Op*, void*, void*) = [](const Op* op, void*, void* info) -> void* {
     return new Kernel(op->make(info));
   };
@@ -140,6 +140,9 @@ struct Op {
   void* (*infer)(const Op*, void*) = nullptr;
   int (*get_first_opset)(const Op*) = [](const Op* op) { return op->first_opset; };
   int (*get_last_opset)(const Op*) = [](const Op* op) { return op->last_opset; };
+  void* in_place[2] = {};
+  size_t (*get_aliases)(int**, int**) = nullptr;
+  void (*release_aliases)(int*, int*) = [](int*, int*) {};
 
   const char* name = nullptr;
   Ports in;
@@ -231,6 +234,11 @@ Kernel Peek(void* info) {
   return [seen = is_constant ? *x.data() : -1](void* c) { *Output(c, 0, {}).data() = seen; };
 }
 
+// Its output is its input's memory, of which it changes one element.
+Kernel Poke(void*) {
+  return [](void* c) { *Output(c, 0, Input(c, 0).dims).data() = 9; };
+}
+
 Kernel Fail(void* info) {
   return [how = Text(info, "how")](void* c) {
     if (how == "throw") throw std::runtime_error("thrown on purpose");
@@ -276,6 +284,11 @@ extern "C" void* RegisterCustomOps(void* options, const Base* base) {
   add("OrtZeros", ints, one, Zeros);
   add("OrtSuffix", {{kText, kRequired}}, {{kText, kRequired}}, Suffix);
   add("OrtPeek", one, one, Peek);
+  add("OrtPoke", one, one, Poke).get_aliases = [](int** inputs, int** outputs) {
+    static int first = 0;
+    *inputs = *outputs = &first;
+    return size_t{1};
+  };
   add("OrtFail", one, one, Fail);
   add("OrtStatus", one, one, Fail).compute_v2 = [](Kernel*, void*) {
     return Try(kCreateStatus, 2, "returned on purpose");
