@@ -65,7 +65,10 @@ _CLASSES: dict[str, type[Error]] = {
 def raise_error(code: str, message: str, place: str, cause: str, fix: str) -> NoReturn:
     error = _CLASSES.get(code, Error)(message)
     error.code, error.place, error.cause, error.fix = code, place, cause, fix
-    raise error
+    try:
+        raise error
+    finally:
+        del error  # A cycle through this frame would keep the callers' arrays until a collection.
 
 
 def raise_with_code(code: str, place: str, cause: str, fix: str) -> NoReturn:

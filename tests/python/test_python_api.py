@@ -1,8 +1,11 @@
+import gc
 import logging
 import pickle
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import ml_dtypes
 import numpy as np
@@ -231,3 +234,16 @@ def test_only_the_backend_imports_onnx():
 def test_the_comparison_that_tests_use_can_fail(actual):
     with pytest.raises(AssertionError):
         assert_close(actual, [A])
+
+
+def test_an_error_does_not_keep_the_inputs_until_a_collection(subtract):
+    wrong = random(2, 4)
+    watch = weakref.ref(wrong)
+    gc.disable()
+    try:
+        with suppress(openatc.InvalidError):
+            subtract.run([wrong, B])
+        del wrong
+        assert watch() is None
+    finally:
+        gc.enable()

@@ -163,11 +163,22 @@ def test_every_type_as_json(server):
 
 
 def test_typed_contents_of_grpc(server):
+    fields = {"bool": "bool", "int64": "int64", "uint64": "uint64", "object": "bytes"}
+    fields |= {"float32": "fp32", "float64": "fp64"}
+    fields |= {f"{sign}int{bits}": f"{sign}int" for sign in ("", "u") for bits in (8, 16, 32)}
+    vectors = {name: v for name, v in VECTORS.items() if v.dtype.name in fields}
     request = service_pb2.ModelInferRequest(model_name="net")
-    request.inputs.add(name="in_int8", datatype="INT8", shape=[1]).contents.int_contents.append(300)
-    channel = grpc.insecure_channel(f"127.0.0.1:{server.ports['grpc']}")
-    with channel, pytest.raises(grpc.RpcError, match="INT8 cannot hold"):
-        service_pb2_grpc.GRPCInferenceServiceStub(channel).ModelInfer(request)
+    for name, array in FEEDS.items():
+        tensor = request.inputs.add(name=name, datatype=np_to_triton_dtype(array.dtype), shape=[0])
+        if field := fields.get(array.dtype.name):  # 16-bit floats have none, and stay empty
+            tensor.shape[:] = array.shape
+            getattr(tensor.contents, f"{field}_contents").extend(array.ravel().tolist())
+    with grpc.insecure_channel(f"127.0.0.1:{server.ports['grpc']}") as channel:
+        infer = service_pb2_grpc.GRPCInferenceServiceStub(channel).ModelInfer
+        assert_reversed(tritonclient.grpc.InferResult(infer(request)), vectors)
+        request.inputs[1].contents.int_contents[0] = 300
+        with pytest.raises(grpc.RpcError, match="INT8 cannot hold"):
+            infer(request)
 
 
 @both_protocols
@@ -210,6 +221,7 @@ def one_input(**fields):
         (one_input(data=[1, 2], shape=[-1]), "none negative"),
         (one_input(data=[1, 2], shape=[2**40, 2**40]), "2 elements"),
         (one_input(data=[1, 2], datatype="FP8"), "none of BOOL"),
+        (one_input(data=[1, 2], name="\ud800"), "surrogates"),
         (one_input(parameters={"binary_data_size": 2}), "claims 2 bytes"),
     ],
 )

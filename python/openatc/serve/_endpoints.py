@@ -49,6 +49,8 @@ def _judge(error: Exception, protocol: str) -> tuple[_Outcome, str]:
     if outcome is _FAILED:
         is_expected = type(error) in _OUTCOMES
         logging.getLogger("openatc").error("%s", error, exc_info=not is_expected)
+    # These lead back to the error through its task, and that cycle would keep the request's data.
+    error.__traceback__ = error.__context__ = error.__cause__ = None
     # The text may quote the request, and gRPC drops a status of over 8 KB.
     return outcome, str(error).encode(errors="replace")[:2000].decode(errors="ignore")
 
@@ -100,7 +102,6 @@ class HttpInference:
         finally:
             work.cancel()
             gone.cancel()
-            del work  # Its exception refers to this frame, and would keep the body in a cycle.
 
     async def _run(self, request: Request, body: bytearray) -> Response:
         name, headers = request.path_params["name"], dict(request.headers)

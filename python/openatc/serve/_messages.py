@@ -84,9 +84,10 @@ def from_grpc(request: Any) -> InferRequest:
     for item in request.inputs:
         tensor = Input(item.name, list(item.shape), item.datatype, None, to_dict(item.parameters))
         if not request.raw_input_contents and tensor.datatype in DTYPES:
-            if tensor.datatype in ("FP16", "BF16"):
+            has_field = tensor.datatype not in ("FP16", "BF16")
+            if not has_field and 0 not in item.shape:
                 raise InvalidInput(f'input "{item.name}": send it in raw_input_contents')
-            tensor.data = get_content(tensor.datatype, item.contents)
+            tensor.data = get_content(tensor.datatype, item.contents) if has_field else []
         inputs.append(tensor)
     return InferRequest(
         request.model_name,

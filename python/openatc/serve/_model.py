@@ -120,7 +120,7 @@ class ServedModel(kserve.Model):
         try:
             with _RUNS.labels(self.name).track_inprogress():
                 return self._answer(request, token)
-        except (InvalidInput, openatc.InvalidError) as error:
+        except (InvalidInput, openatc.InvalidError, UnicodeEncodeError) as error:
             return InvalidInput, str(error)
         except (openatc.Error, MemoryError) as error:
             return InferenceError, str(error) or "out of memory"
