@@ -49,6 +49,8 @@ def _summary(one: Agreement) -> str:
     if one.mismatch or not one.finite:
         return one.mismatch or "nothing to compare"
     text = f"agrees, within {one.error:.2g} of its largest value"
+    if not one.error:
+        text = "is equal"
     if not one.nonzero:
         text = "agrees, and is all zeros"
     if one.finite < one.elements:
@@ -96,7 +98,9 @@ class Check:
                 self.options.expected, self.model.outputs, "output"
             )
         reference = self._reference()
-        fix = "give --library for its custom operators, or inputs and then --expected FILE..."
+        fix = (
+            "if it lacks an operator, give the inputs and then the outputs: x.npy --expected y.npy"
+        )
         try:
             session = reference.open()
             fix = "give inputs that suit the model, as files, or their sizes with --dim NAME=SIZE"
