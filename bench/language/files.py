@@ -34,7 +34,7 @@ def made_once(name: str, make: Callable[[Path], None]) -> Path:
 
 
 def export(precision: str, folder: Path) -> None:
-    places = ["-i", checkpoint(), "-o", folder, "-c", folder.parent / "cache"]
+    places: list[str | Path] = ["-i", checkpoint(), "-o", folder, "-c", folder.parent / "cache"]
     options = ["-p", precision, "-e", "cpu", "--extra_options", "hf_token=false"]
     run_tool(builder_python(), "-m", "bench.export.with_builder", *places, *options)
 
@@ -93,6 +93,8 @@ def gguf_file() -> Path:
 
 
 def english_tokens() -> Array:
-    tokenizer = import_module("tokenizers").Tokenizer.from_file(str(checkpoint() / "tokenizer.json"))
+    tokenizer = import_module("tokenizers").Tokenizer.from_file(
+        str(checkpoint() / "tokenizer.json")
+    )
     text = Path(__file__).parents[1].joinpath("sentences.txt").read_text()
     return np.array(tokenizer.compile().encode(text).ids, np.int64)

@@ -40,7 +40,9 @@ def start(stack: ExitStack, compiled: Path, threads: int) -> Decoders:
     return {name: stack.enter_context(Remote(make)) for name, make in makers.items()}
 
 
-def timed_row(decoders: Decoders, rounds: int, method: Callable[..., float], *arguments: object) -> list[str]:
+def timed_row(
+    decoders: Decoders, rounds: int, method: Callable[..., float], *arguments: object
+) -> list[str]:
     seconds: dict[str, list[float]] = {name: [] for name in decoders}
     for index in range(rounds):
         for name in turn_order(list(decoders), index):
@@ -58,11 +60,15 @@ def check_answers(decoders: Decoders, text: Array, right: Array) -> None:
 
 
 def rows_on(threads: int, decoders: Decoders, tokens: Array, rounds: int) -> list[list[str]]:
-    rows = {f"a prompt of {PROMPT}": timed_row(decoders, rounds, Decoder.time_prompt, tokens[:PROMPT])}
+    rows = {
+        f"a prompt of {PROMPT}": timed_row(decoders, rounds, Decoder.time_prompt, tokens[:PROMPT])
+    }
     for depth in DEPTHS:
         for decoder in decoders.values():
             decoder.call(Decoder.start_with, tokens[:depth])
-        rows[f"a token at depth {depth:,}"] = timed_row(decoders, rounds, Decoder.time_token, tokens, depth)
+        rows[f"a token at depth {depth:,}"] = timed_row(
+            decoders, rounds, Decoder.time_token, tokens, depth
+        )
     print(rows, file=sys.stderr)
     return [[work, str(threads), *cells] for work, cells in rows.items()]
 
@@ -82,8 +88,8 @@ def language_report(thread_counts: Sequence[int], rounds: int) -> Report:
     header = ["Work", "Threads", OURS, PLAIN, FLASH, GENAI, "Over llama.cpp", "Over GenAI"]
     legend = (
         "Median milliseconds, and our speed over the better of llama.cpp's two attention modes and "
-        f"over ONNX Runtime GenAI {metadata.version('onnxruntime-genai')}, which runs the same ONNX "
-        "file. llama.cpp runs its own Q4_0, and is built for this machine by llama-cpp-python "
+        f"over ONNX Runtime GenAI {metadata.version('onnxruntime-genai')}, which runs the same "
+        "ONNX file. llama.cpp runs its own Q4_0, and is built for this machine by llama-cpp-python "
         f"{metadata.version('llama-cpp-python')}. A token's time is the median of {TIMED_TOKENS} "
         f"from that depth on. Over {len(text)} tokens of English, the mean Kullback-Leibler "
         f"divergence from the float32 model is {divergence(right, ours):.4f} for our logits and "
