@@ -82,6 +82,9 @@ def test_makes_up_ids_within_their_tables_and_a_mask_that_covers_the_past(check)
 
 
 def test_names_the_first_node_and_holds_one_window_of_tensors(check, monkeypatch):
+    # As in the command's own process. Other tests leave operators loaded that omtool cannot have.
+    monkeypatch.setattr(openatc.plugin_manager, "loaded_libraries", list)
+    monkeypatch.setattr(openatc, "loaded_operator_files", list)
     counts = []
     save_run = _search.dump.save_run
     monkeypatch.setattr(_search.dump, "save_run", lambda *given: counts.append(save_run(*given)))
