@@ -44,7 +44,8 @@ struct Strip {
 template <Method kMethod, int kRows>
 class Tile {
  public:
-  static constexpr int kVectors = HWY_TARGET == HWY_AVX2 && kRows > 1 ? 2 : 4;
+  // One row is bound by memory, which is fastest read in order: a panel at a time.
+  static constexpr int kVectors = HWY_TARGET == HWY_AVX2 ? 2 : (kRows == 1 ? 1 : 4);
 
   // Writes kRows x `columns` totals, kColumnStep apart.
   [[gnu::flatten]] static void Run(const BlockMatrix& matrix, const Strip& strip, int64_t column,
@@ -234,7 +235,10 @@ void MultiplyBlock(const GemmArgs& args, const BlockMatrix& b, const GemmBlock& 
   const Tiles& tiles = TilesFor(b);
   const int64_t values = ValuesPerPiece(b);
   const int64_t pieces = DivideUp(b.k, values);
-  const int64_t next = block.column + kColumnStep;
+  // A single row reads the weights in order, and looks a fixed way ahead.
+  constexpr int64_t kBytesAhead = 8192;
+  const int64_t next =
+      block.column + (args.m == 1 ? DivideUp(kBytesAhead, b.Words() * 4) : kColumnStep);
   Strip strip{.piece_words = values / b.RowsPerWord(),
               .pieces_per_block = DivideUp(b.block_size, values),
               .words_ahead = reinterpret_cast<uintptr_t>(b.words) + (next * b.Words() * 4),
