@@ -9,7 +9,7 @@
 namespace openatc {
 
 inline constexpr int64_t kMaxBlockRows = 64;
-// The most keys whose scores exist at once.
+// The keys whose scores exist at once for a full block. A few rows may take more in that room.
 inline constexpr int64_t kKeyBlock = 96;
 
 struct QueryRow {

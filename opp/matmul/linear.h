@@ -34,8 +34,8 @@ inline constexpr std::string_view kPanelsLayout = "panels16";
 // What NarrowPanels makes of that, for products in bfloat16. The attribute "depth" gives K.
 inline constexpr std::string_view kBf16PanelsLayout = "bf16_panels16";
 
-// The values of "may_round_rows": how far the model lets a BlockLinear round its input.
-inline constexpr int64_t kRoundToHalves = 1;  // which would gain nothing
+// The value of "may_round_rows" with which a BlockLinear rounds its input. Stored models may also
+// have 1, which allows 16 bits, and runs in float32.
 inline constexpr int64_t kRoundToBytes = 2;
 
 // Of a tensor in float32 or a half type.
