@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable, Collection, Sequence
@@ -16,6 +17,7 @@ from bench.export.files import REPOSITORY
 from bench.footprint import memory_report
 from bench.free_shapes import shapes_report
 from bench.language.report import language_report
+from bench.layers.report import layers_report
 from bench.networks import HEADLINE, NETWORKS, QUANTIZED
 from bench.precision import contests_of, precision_report, time_contest
 from bench.report import Report, hardware, write_report
@@ -28,6 +30,7 @@ from bench.startup import startup_report, time_startup
 PAGE = REPOSITORY / "docs" / "performance.md"
 DESCRIPTION = """\
 speed    time one run of each network on each engine (the default)
+layers   time several hundred single layers, and list the worst
 startup  time compiling, loading and the first result
 language time a prompt and a token of SmolLM2, against llama.cpp and ONNX Runtime GenAI
 serve    time MiniLM under concurrent callers, at mixed lengths
@@ -45,6 +48,7 @@ export   make the networks' files and print their folders"""
 # For each command: the default networks, engines and thread counts.
 DEFAULTS = {
     "speed": (HEADLINE, [OURS, REFERENCE, OPENVINO, "mnn", "ncnn"], [1, 2]),
+    "layers": (["resnet18"], [OURS, REFERENCE, OPENVINO], [1, 2]),
     "startup": (["resnet50", "bert"], [OURS, REFERENCE, PREOPTIMISED, OPENVINO], [2]),
     "language": (["resnet18"], [OURS], [1, 2]),
     "serve": (["minilm"], [OURS, REFERENCE], [2]),
@@ -81,6 +85,13 @@ def count(text: str) -> int:
     return int(text)
 
 
+def pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise argparse.ArgumentTypeError(f"{text!r} is no regular expression: {error}") from error
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "./build.sh bench",
@@ -90,6 +101,7 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument
     add("command", nargs="?", default="speed", choices=DEFAULTS)
     add("--models", metavar="A,B", help=f"all, or of: {', '.join(ALL_NETWORKS)}")
+    add("--layers", type=pattern, default="", metavar="REGEX", help="those whose names match")
     add("--engines", type=names_among(ENGINES), metavar="A,B", help=f"of: {', '.join(ENGINES)}")
     add("--threads", type=lambda text: [count(n) for n in text.split(",")], metavar="N,M")
     add("--rounds", type=count, default=TRUSTED_ROUNDS, metavar="N")
@@ -126,7 +138,7 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     ]
     if options.command == "serve" and options.models not in (None, ["minilm"], ["bert"]):
         parser.error("serve sends token batches; give --models=minilm or --models=bert")
-    if options.command in ("calls", "scale", "language") and options.models:
+    if options.command in ("calls", "scale", "language", "layers") and options.models:
         parser.error(f"{options.command} makes its own models; leave out --models")
     if not options.engines:
         parser.error("none of these engines runs any of these networks")
@@ -145,6 +157,8 @@ def measure(options: argparse.Namespace) -> tuple[Report, bool]:
     engines, rounds, fixed = options.engines, options.rounds, not options.free_dims
     if options.command == "serve":
         return serving_report(options.networks[0], engines, options.threads[0], rounds), True
+    if options.command == "layers":
+        return layers_report(options.layers, engines, options.threads, rounds)
     if options.command == "language":
         return language_report(options.threads, rounds), True
     if options.command == "calls":

@@ -27,7 +27,7 @@ def named_dims(model: Path, inputs: Tensors) -> dict[str, int]:
         for value in onnx.load(model, load_external_data=False).graph.input
         if value.name in inputs
         for axis, dim in enumerate(value.type.tensor_type.shape.dim)
-        if dim.dim_param
+        if dim.dim_param not in ("", "?")  # Paddle calls every free dim "?".
     }
 
 
@@ -91,6 +91,12 @@ NETWORKS = {
         Network("MobileNetV2", "mobilenetv2", convolutional=True),
         Network("MiniLM-L6", "minilm", without_torch.minilm, scenarios.several_lengths),
         Network("BERT-base", "bert"),
+        Network("EfficientNet-B0", "efficientnet"),
+        Network("RegNetY-400MF", "regnet"),
+        Network("Swin-T", "swin"),
+        Network("rapidocr detector", "ocr-detector", without_torch.ocr_detector),
+        Network("rapidocr classifier", "ocr-classifier", without_torch.ocr_classifier),
+        Network("rapidocr recogniser", "ocr-recognizer", without_torch.ocr_recognizer),
         Network("ResNet-50, batch 8", "resnet50", batch=8),
         Network("ViT-B/16", "vit"),
         Network("distilgpt2 step", "distilgpt2", scenario=scenarios.greedy_decoding),

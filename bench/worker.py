@@ -28,8 +28,8 @@ Reply = TypeVar("Reply")
 Host = TypeVar("Host")
 
 REPLY_LIMIT_SECONDS = 900
-WARM_UP_SECONDS = 0.05
 TIMED_SECONDS = 0.3
+WARM_UP_SHARE = 1 / 6
 FEWEST_TIMED_RUNS = 3
 PR_SET_PDEATHSIG = 1
 
@@ -47,6 +47,9 @@ class Hosted:
 
     def __init__(self, engine: str, job: Job) -> None:
         self._engine = ENGINES[engine]()
+        self.job = job
+
+    def take(self, job: Job) -> None:
         self.job = job
 
     def convert(self) -> float:
@@ -67,10 +70,10 @@ class Hosted:
     def arithmetic(self) -> str:
         return self._engine.arithmetic()
 
-    def time_runs(self) -> float:
+    def time_runs(self, seconds: float = TIMED_SECONDS) -> float:
         """The median seconds of a run, once the caches are this engine's again."""
-        self._repeat(WARM_UP_SECONDS, fewest=1)
-        return statistics.median(self._repeat(TIMED_SECONDS, FEWEST_TIMED_RUNS))
+        self._repeat(WARM_UP_SHARE * seconds, fewest=1)
+        return statistics.median(self._repeat(seconds, FEWEST_TIMED_RUNS))
 
     def _repeat(self, seconds: float, fewest: int) -> list[float]:
         run, inputs, clock = self.run, self.job.inputs, time.perf_counter

@@ -61,8 +61,8 @@ def resnet(name: str) -> Recipe:
     return image_classifier(timm.create_model(f"hf_hub:timm/{name}.a1_in1k", pretrained=True))
 
 
-def mobilenetv2() -> Recipe:
-    network = torchvision.models.mobilenet_v2()
+def untrained(name: str) -> Recipe:
+    network = torchvision.models.get_model(name)
     # With the initial statistics, activations shrink at every layer and any answer would agree.
     for layer in network.modules():
         if isinstance(layer, torch.nn.BatchNorm2d):
@@ -203,7 +203,10 @@ def with_dynamo(recipe: Recipe) -> dict[str, Any]:
 RECIPES: dict[str, tuple[Callable[[], Recipe], Callable[[Recipe], dict[str, Any]]]] = {
     "resnet18": (partial(resnet, "resnet18"), with_torchscript),
     "resnet50": (partial(resnet, "resnet50"), with_dynamo),
-    "mobilenetv2": (mobilenetv2, with_torchscript),
+    "mobilenetv2": (partial(untrained, "mobilenet_v2"), with_torchscript),
+    "efficientnet": (partial(untrained, "efficientnet_b0"), with_torchscript),
+    "regnet": (partial(untrained, "regnet_y_400mf"), with_torchscript),
+    "swin": (partial(untrained, "swin_t"), with_torchscript),
     "bert": (bert, with_torchscript),
     "vit": (vit, with_dynamo),
     "distilgpt2": (distilgpt2, with_dynamo),

@@ -1,0 +1,1 @@
+"""`layers`: several hundred single layers, each timed beside the faster peer."""
