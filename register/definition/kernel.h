@@ -15,6 +15,9 @@ namespace openatc {
 
 class DeviceStream;
 
+// What a kernel multiplies in, which decides how fast the CPU could do it.
+enum class Multiplier : uint8_t { kFloat32, kBf16, kInt8 };
+
 // Every tensor input has a static shape here, which the operator's rule has accepted.
 class PrepareContext : public OperandContext {
  public:
@@ -34,14 +37,19 @@ class PrepareContext : public OperandContext {
   size_t scratch_bytes() const { return scratch_bytes_; }
 
   // For profiles: the multiply-adds that one Run really does, where they are most of its work.
-  void ReportWork(double multiply_adds) { multiply_adds_ = multiply_adds; }
+  void ReportWork(double multiply_adds, Multiplier multiplier = Multiplier::kFloat32) {
+    multiply_adds_ = multiply_adds;
+    multiplier_ = multiplier;
+  }
   double multiply_adds() const { return multiply_adds_; }
+  Multiplier multiplier() const { return multiplier_; }
 
  private:
   ArrayRef<Type> outputs_;
   int threads_;
   size_t scratch_bytes_ = 0;
   double multiply_adds_ = 0;
+  Multiplier multiplier_ = Multiplier::kFloat32;
 };
 
 // What a kernel can ask of whoever runs it.

@@ -128,6 +128,9 @@ struct OpDef {
   bool moves_data = false;
   // A small change in a float input makes only a small one in each output.
   bool is_continuous = false;
+  bool takes_strings = false;  // a kernel of the C interface has asked to be given them
+  // Its rule and kernels also serve images whose channels come last, on a node that says so.
+  bool takes_channels_last = false;
   bool picks_from_input = false;  // it reads no more of input 0 than it writes
   // Its work grows faster than its data, or with an attribute, and its kernel does not report it.
   bool has_unbounded_work = false;
