@@ -38,7 +38,9 @@ class PackedConvKernel final : public Kernel {
     has_direct_weights_ = c.dims(1)[0] == PackedConvSize(algorithm_, shape_);
     may_flush_ = MayFlushDenormals(c.constant(2), activation_);
     c.RequestScratch(ConvScratchBytes(algorithm_, shape_, c.threads()));
-    c.ReportWork(ConvMultiplyAdds(algorithm_, shape_));
+    const bool is_bf16 = algorithm_ == ConvAlgorithm::kDirectBf16;
+    c.ReportWork(ConvMultiplyAdds(algorithm_, shape_),
+                 is_bf16 ? Multiplier::kBf16 : Multiplier::kFloat32);
     return OkStatus();
   }
 

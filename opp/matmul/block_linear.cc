@@ -37,6 +37,7 @@ class BlockLinearKernel final : public Kernel {
   Status Prepare(PrepareContext& c) override {
     ASSIGN_OR_RETURN(args_, PrepareLinear(c));
     matrix_ = MatrixOf(c.attrs());
+    if (matrix_.rounds_rows) c.ReportWork(c.multiply_adds(), Multiplier::kInt8);
     c.RequestScratch(BlockGemmScratch(args_.m, matrix_, c.threads()));
     return OkStatus();
   }

@@ -77,7 +77,8 @@ class GroupedLinearKernel final : public Kernel {
                                                        : HalfGemmScratch(m, c.threads()));
     }
     c.RequestScratch((product_at_ * sizeof(float)) + product_bytes);
-    c.ReportWork(static_cast<double>(picks_.size()) * static_cast<double>(matrix_.k * matrix_.n));
+    c.ReportWork(static_cast<double>(picks_.size()) * static_cast<double>(matrix_.k * matrix_.n),
+                 matrix_.rounds_rows ? Multiplier::kInt8 : Multiplier::kFloat32);
     return OkStatus();
   }
 

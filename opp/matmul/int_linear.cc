@@ -37,6 +37,7 @@ class IntLinearKernel final : public Kernel {
  public:
   Status Prepare(PrepareContext& c) override {
     ASSIGN_OR_RETURN(args_, PrepareLinear(c));
+    c.ReportWork(c.multiply_adds(), Multiplier::kInt8);
     const DType dtype = c.dtype(kLinearInput);
     copies_ = dtype != DType::kU8 || args_.k % kIntStep != 0;
     has_row_levels_ = dtype == DType::kF32 || c.has_input(kColumnZeroPoints);

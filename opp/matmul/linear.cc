@@ -36,6 +36,7 @@ class LinearKernel final : public Kernel {
   Status Prepare(PrepareContext& c) override {
     ASSIGN_OR_RETURN(args_, PrepareLinear(c));
     args_.is_bf16 = c.attrs().String("layout") == kBf16PanelsLayout;
+    if (args_.is_bf16) c.ReportWork(c.multiply_adds(), Multiplier::kBf16);
     is_packed_ = IsPacked(c.attrs());
     may_flush_ = MayFlushDenormals(c.constant(kLinearBias), args_.activation);
     if (!is_packed_) c.RequestScratch(PackedSize(args_.k, args_.n) * sizeof(float));

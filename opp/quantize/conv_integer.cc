@@ -46,6 +46,7 @@ class ConvIntegerKernel final : public Kernel {
     depth_ = shape_.group_inputs() * window.taps();
     product_ = CentredProduct(shape_.output_channels, depth_, c.threads());
     c.RequestScratch(product_.scratch_bytes() + (c.threads() * depth_ * kColumnStep));
+    c.ReportWork(shape_.multiply_adds(), Multiplier::kInt8);
     return OkStatus();
   }
 

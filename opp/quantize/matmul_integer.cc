@@ -81,6 +81,8 @@ class MatMulIntegerKernel final : public Kernel {
     }
     product_ = CentredProduct(Product(rows_of_a_), k_, c.threads());
     c.RequestScratch(product_.scratch_bytes());
+    c.ReportWork(static_cast<double>(Product(c.output_dims(0))) * static_cast<double>(k_),
+                 Multiplier::kInt8);
     return OkStatus();
   }
 

@@ -69,7 +69,7 @@ class PackedIntConvKernel final : public Kernel {
     ASSIGN_OR_RETURN(epilogue_, IntConvEpilogueOf(c.attrs()));
     shape_ = layer.Place(c.shape(In::kX), ImageLayout::kChannelsLast);
     c.RequestScratch(IntConvScratchBytes(shape_, c.threads()));
-    c.ReportWork(shape_.multiply_adds());
+    c.ReportWork(shape_.multiply_adds(), Multiplier::kInt8);
     return OkStatus();
   }
 
