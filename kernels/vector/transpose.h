@@ -9,6 +9,15 @@
 
 namespace openatc {
 
+// to[column * to_stride + row] = from[row * from_stride + column]. It touches nothing between the
+// rows, and keeps every bit, so it serves any type of four bytes.
+void TransposeFloats(const float* from, int64_t rows, int64_t columns, int64_t from_stride,
+                     float* to, int64_t to_stride);
+
+// Copies `rows` runs of `bytes` each. Strides are in bytes.
+void CopyRows(const void* from, int64_t rows, int64_t bytes, int64_t from_stride, void* to,
+              int64_t to_stride);
+
 // Axis i of `y` is axis perm[i] of `x`, whose shape is `dims`.
 void Transpose(const void* x, void* y, int64_t element_size, std::span<const int64_t> dims,
                std::span<const int64_t> perm, ThreadPool* pool = nullptr);

@@ -1,4 +1,8 @@
 // Joining tensors along an axis, and taking them apart.
+#include <algorithm>
+#include <array>
+
+#include "kernels/vector/transpose.h"
 #include "opp/movement/copy_kernel.h"
 #include "opp/shape/row_inputs.h"
 #include "opp/shape/rules.h"
@@ -6,6 +10,78 @@
 
 namespace openatc {
 namespace {
+
+// The whole tensor is a matrix, and each piece some of its columns. Short rows go in blocks, in
+// which all pieces take their turn, so that the whole passes through the cache once.
+template <bool kJoins>
+class PiecesKernel final : public Kernel {
+ public:
+  Status Prepare(PrepareContext& c) override {
+    ASSIGN_OR_RETURN(const int axis, AxisOf(c));
+    rows_ = Product(DimsRef(c.dims(0)).take_front(axis));
+    row_bytes_ = 0;
+    widths_.resize(kJoins ? c.num_inputs() : c.num_outputs());
+    for (int i = 0; i < std::ssize(widths_); ++i) {
+      const Dims dims = kJoins ? c.dims(i) : c.output_dims(i);
+      widths_[i] = Product(DimsRef(dims).drop_front(axis)) * SizeOf(c.dtype(0));
+      row_bytes_ += widths_[i];
+    }
+    return OkStatus();
+  }
+
+  bool Unprepare() override { return true; }
+
+  Status Run(RunContext& c) override {
+    if (row_bytes_ == 0) return OkStatus();
+    const int64_t block = kBlockBytes / row_bytes_;
+    if (block < kLeastRows) {
+      ForEachPiece(c, 0, [&](const Copy& copy) {
+        CopyStrided(copy.from, copy.to, 1, std::array{rows_, copy.bytes},
+                    std::array<int64_t, 2>{copy.from_stride, 1},
+                    std::array<int64_t, 2>{copy.to_stride, 1}, &c.pool());
+      });
+      return OkStatus();
+    }
+    c.ParallelFor(rows_, 1 + (row_bytes_ / 4), [&](int64_t begin, int64_t end) {
+      for (int64_t row = begin; row < end; row += block) {
+        ForEachPiece(c, row, [&](const Copy& copy) {
+          CopyRows(copy.from, std::min(block, end - row), copy.bytes, copy.from_stride, copy.to,
+                   copy.to_stride);
+        });
+      }
+    });
+    return OkStatus();
+  }
+
+ private:
+  static constexpr int64_t kBlockBytes = 8192;
+  static constexpr int64_t kLeastRows = 2;
+
+  struct Copy {
+    const std::byte* from;
+    int64_t from_stride;
+    std::byte* to;
+    int64_t to_stride;
+    int64_t bytes;
+  };
+
+  void ForEachPiece(RunContext& c, int64_t row, FunctionRef<void(const Copy&)> visit) const {
+    int64_t at = row * row_bytes_;
+    for (int i = 0; i < std::ssize(widths_); at += widths_[i++]) {
+      const int64_t width = widths_[i];
+      if (width == 0) continue;
+      if constexpr (kJoins) {
+        visit({c.input(i).raw() + (row * width), width, c.output(0).raw() + at, row_bytes_, width});
+      } else {
+        visit({c.input(0).raw() + at, row_bytes_, c.output(i).raw() + (row * width), width, width});
+      }
+    }
+  }
+
+  int64_t rows_ = 0;
+  int64_t row_bytes_ = 0;
+  SmallVector<int64_t, 4> widths_;  // in bytes
+};
 
 void JoinElements(InferContext& c, int axis) {
   const Shape& y = c.output(0).shape;
@@ -49,20 +125,6 @@ Status InferConcat(InferContext& c) {
   return OkStatus();
 }
 
-class ConcatKernel final : public CopyKernel {
- public:
-  Status Prepare(PrepareContext& c) override {
-    ASSIGN_OR_RETURN(const int axis, AxisOf(c));
-    Window to = Window::Dense(c.output_dims(0));
-    for (int i = 0; i < c.num_inputs(); ++i) {
-      const Dims dims = c.dims(i);
-      AddCopy(dims, Window::Dense(dims), to, i);
-      to = to.Shifted(axis, dims[axis]);
-    }
-    return OkStatus();
-  }
-};
-
 REG_OP(Concat)
     .Doc("Joins tensors along an axis.")
     .DYNAMIC_INPUT(inputs, "T")
@@ -72,7 +134,7 @@ REG_OP(Concat)
     .AcceptsUnranked()
     .Infer(InferConcat)
     .MovesData()
-    .Kernel<ConcatKernel>();
+    .Kernel<PiecesKernel<true>>();
 
 Result<DimList> ListedParts(InferContext& c, Dim size) {
   const DimList parts = c.ints(1).value_or(DimList(c.num_outputs(), Dim::Unknown()));
@@ -124,20 +186,6 @@ Status InferSplit(InferContext& c) {
   return OkStatus();
 }
 
-class SplitKernel final : public CopyKernel {
- public:
-  Status Prepare(PrepareContext& c) override {
-    ASSIGN_OR_RETURN(const int axis, AxisOf(c));
-    Window from = Window::Dense(c.dims(0));
-    for (int i = 0; i < c.num_outputs(); ++i) {
-      const Dims dims = c.output_dims(i);
-      AddCopy(dims, from, Window::Dense(dims), /*source=*/0, /*output=*/i);
-      from = from.Shifted(axis, dims[axis]);
-    }
-    return OkStatus();
-  }
-};
-
 REG_OP(Split)
     .Doc("Cuts a tensor into pieces along an axis.")
     .INPUT(input, "T")
@@ -149,7 +197,7 @@ REG_OP(Split)
     .Infer(InferSplit)
     .RowInputs(RowsIfAlongLastAxis)
     .MovesData()
-    .Kernel<SplitKernel>();
+    .Kernel<PiecesKernel<false>>();
 
 }  // namespace
 }  // namespace openatc
