@@ -145,7 +145,7 @@ class Pooling {
       for (int64_t i = 0; i < std::min(kernel_lines, kMaxPixels); ++i) {
         known_lines[i] = window_.InputLine(line, i);
       }
-      const int64_t line_divisor = LineDivisor(line);
+      const int64_t line_divisor = LineDivisor(kind_, window_, line);
       for (int64_t at = pixel % axis.output; at < axis.output && pixel < pixels.end;
            ++at, ++pixel) {
         const IndexRange taps = axis.TapsInside(at);
@@ -161,14 +161,6 @@ class Pooling {
   }
 
  private:
-  int64_t LineDivisor(int64_t line) const {
-    int64_t divisor = 1;
-    for (size_t i = window_.axes.size() - 1; i-- > 0; line /= window_.axes[i].output) {
-      divisor *= PoolDivisor(kind_, window_.axes[i], line % window_.axes[i].output);
-    }
-    return divisor;
-  }
-
   PoolKind kind_;
   const SlidingWindow& window_;
   int64_t channels_;
@@ -184,6 +176,14 @@ int64_t PoolDivisor(PoolKind kind, const WindowAxis& axis, int64_t position) {
   if (axis.dilation > 1) return axis.kernel;
   const int64_t padded = axis.pad_begin + axis.input + axis.pad_end;
   return StepsInside(position * axis.stride, axis.dilation, axis.kernel, padded).size();
+}
+
+int64_t LineDivisor(PoolKind kind, const SlidingWindow& window, int64_t line) {
+  int64_t divisor = 1;
+  for (size_t i = window.axes.size() - 1; i-- > 0; line /= window.axes[i].output) {
+    divisor *= PoolDivisor(kind, window.axes[i], line % window.axes[i].output);
+  }
+  return divisor;
 }
 
 void PoolChannelsLast(PoolKind kind, const SlidingWindow& window, int64_t channels, const float* x,

@@ -18,7 +18,11 @@ enum class PoolKind : uint8_t {
 // What an average divides by, along one axis.
 int64_t PoolDivisor(PoolKind kind, const WindowAxis& axis, int64_t position);
 
-// The output is not empty. `pool` may be null.
+// The same along all axes but the last, for a line of the output.
+int64_t LineDivisor(PoolKind kind, const SlidingWindow& window, int64_t line);
+
+// For any window, where separable_pool.h is faster for most. The output is not empty. `pool` may be
+// null.
 void PoolChannelsLast(PoolKind kind, const SlidingWindow& window, int64_t channels, const float* x,
                       float* y, ThreadPool* pool);
 

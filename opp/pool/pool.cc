@@ -1,10 +1,13 @@
-// Pools over a sliding window. The compiler sets `channels_last` where the vector kernel applies.
+// Pools over a sliding window. The compiler sets `channels_last` between convolutions.
 #include "kernels/conv/pool.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <optional>
+#include <utility>
 
+#include "kernels/conv/separable_pool.h"
 #include "kernels/int/int_pool.h"
 #include "opp/conv/window.h"
 #include "register/definition/reg_op.h"
@@ -57,15 +60,23 @@ class PoolKernel : public Kernel {
     if (c.attrs().Has("count_include_pad")) {
       kind_ = c.attrs().Bool("count_include_pad") ? PoolKind::kPaddedAverage : PoolKind::kAverage;
     }
+    takes_vectors_ = c.dtype(0) == DType::kF32 && c.num_outputs() == 1 && !c.attrs().Has("p");
+    if (!takes_vectors_ || Product(c.output_dims(0)) == 0) return OkStatus();
+    if (layout_ == ImageLayout::kChannelsFirst) window_.batch *= std::exchange(channels_, 1);
+    separable_ = SeparablePool::Plan(kind_, window_, channels_);
+    if (separable_) c.RequestScratch(separable_->ScratchFloats(c.threads()) * sizeof(float));
     return OkStatus();
   }
 
   Status Run(RunContext& c) override {
-    if (layout_ == ImageLayout::kChannelsFirst) return RunChannelsFirst(c);
-    if (c.input(0).dtype() == DType::kU8) {
+    if (separable_) {
+      separable_->Run(c.input<float>(0), c.output<float>(0), c.scratch<float>(), c.pool());
+    } else if (takes_vectors_) {
+      PoolChannelsLast(kind_, window_, channels_, c.input<float>(0), c.output<float>(0), &c.pool());
+    } else if (layout_ == ImageLayout::kChannelsLast) {
       MaxPoolBytes(window_, channels_, c.input<uint8_t>(0), c.output<uint8_t>(0), &c.pool());
     } else {
-      PoolChannelsLast(kind_, window_, channels_, c.input<float>(0), c.output<float>(0), &c.pool());
+      return RunChannelsFirst(c);
     }
     return OkStatus();
   }
@@ -90,6 +101,8 @@ class PoolKernel : public Kernel {
   int64_t channels_ = 0;
   ImageLayout layout_ = ImageLayout::kChannelsFirst;
   PoolKind kind_ = PoolKind::kMax;
+  bool takes_vectors_ = false;
+  std::optional<SeparablePool> separable_;
 };
 
 class MaxPoolKernel final : public PoolKernel {

@@ -247,6 +247,12 @@ class LayoutSweep {
     if (SourceOf(x) == nullptr && ProvablyAtLeast(kMinPoolChannels - 1, x->shape()[1])) {
       return Skip("there are few channels");
     }
+    // Only bytes, and averages that will be taken of bytes, need their channels last.
+    if (SourceOf(x) == nullptr && x->dtype() == DType::kF32 &&
+        x->ProducerIf("DequantizeLinear") == nullptr &&
+        transposed_.count({x, x->shape().rank()}) == 0) {
+      return Skip("it is as fast in the model's order");
+    }
     Attributes attrs = pool.attrs;
     attrs.Set("channels_last", 1);
     const int rank = pool.output()->shape().rank();
