@@ -13,14 +13,13 @@ template <typename T>
 struct ResampleTable {
   int64_t input_size = 0;
   int64_t output_size = 0;
-  int64_t taps = 0;  // even
+  int64_t taps = 0;  // even, if there are weights
   std::vector<int64_t> positions;
   std::vector<T> weights;
 };
 
-// From x[outer, input_size, inner] to y[outer, output_size, inner]. T is float or double.
-template <typename T>
-void Resample(const T* x, T* y, int64_t outer, int64_t inner, const ResampleTable<T>& table,
-              ThreadPool& pool);
+// From x[outer, input_size, inner] to y[outer, output_size, inner]. Floats have resampler.h.
+void Resample(const double* x, double* y, int64_t outer, int64_t inner,
+              const ResampleTable<double>& table, ThreadPool& pool);
 
 }  // namespace openatc

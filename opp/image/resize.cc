@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <optional>
 
 #include "graph/data/scalar.h"
+#include "kernels/vector/resampler.h"
 #include "opp/image/resize_axis.h"
 #include "opp/index/lookup.h"
 #include "opp/movement/strided_copy.h"
@@ -124,10 +126,9 @@ struct Pass {
   // Of the pass's input.
   int64_t outer = 0;
   int64_t inner = 0;
-  // One of these is in use.
+  // Without a Resampler, one of these is in use.
   std::vector<int64_t> nearest;
-  ResampleTable<float> float_table;
-  ResampleTable<double> double_table;
+  ResampleTable<double> table;
 };
 
 // Shrinking comes first and enlarging last, which keeps the tensors in between small. Within each,
@@ -164,6 +165,20 @@ Result<std::vector<Pass>> ListPasses(const PrepareContext& c, const ResizeOption
   return passes;
 }
 
+Resampler MakeResampler(ArrayRef<Pass> passes) {
+  std::vector<ResamplePass> planned;
+  for (const Pass& pass : passes) {
+    const ResizeAxis& axis = pass.mapping;
+    planned.push_back(
+        {pass.outer, pass.inner,
+         axis.options.interpolation == Interpolation::kNearest
+             ? ResampleTable<float>{axis.input_size, axis.output_size, 1, axis.NearestPositions()}
+             : axis.Table<float>()});
+  }
+  const auto is_inside_first = [&](const Pass& pass) { return pass.axis >= passes[0].axis; };
+  return {std::move(planned), llvm::all_of(passes, is_inside_first)};
+}
+
 class ResizeKernel final : public Kernel {
  public:
   Status Prepare(PrepareContext& c) override {
@@ -180,23 +195,41 @@ class ResizeKernel final : public Kernel {
       pass.outer = Product(DimsRef(dims).take_front(pass.axis));
       pass.inner = Product(DimsRef(dims).drop_front(pass.axis + 1));
       dims[pass.axis] = pass.mapping.output_size;
-      if (options.interpolation == Interpolation::kNearest) {
-        pass.nearest = pass.mapping.NearestPositions();
-      } else if (c.dtype(0) == DType::kF32) {
-        pass.float_table = pass.mapping.Table<float>();
-      } else {
-        pass.double_table = pass.mapping.Table<double>();
-      }
       PlanExtrapolation(pass, c.output_dims(0));
     }
     if (kRealTypes.Has(c.dtype(0))) {
       WriteDouble(c.dtype(0), outside_value_.data(), 0, c.attrs().Float("extrapolation_value"));
+    }
+    if (SizeOf(c.dtype(0)) == sizeof(float) && !passes_.empty() && Product(dims) != 0) {
+      resampler_ = MakeResampler(passes_);
+      c.RequestScratch(resampler_->ScratchFloats(c.threads()) * sizeof(float));
+      return OkStatus();
+    }
+    for (Pass& pass : passes_) {
+      if (options.interpolation == Interpolation::kNearest) {
+        pass.nearest = pass.mapping.NearestPositions();
+      } else {
+        pass.table = pass.mapping.Table<double>();
+      }
     }
     c.RequestScratch(buffer_bytes_ * (passes_.size() > 2 ? 2 : 1));
     return OkStatus();
   }
 
   Status Run(RunContext& c) override {
+    Tensor& y = c.output(0);
+    if (resampler_) {
+      resampler_->Run(reinterpret_cast<const float*>(c.input(0).raw()),
+                      reinterpret_cast<float*>(y.raw()), c.scratch<float>(), c.pool());
+    } else {
+      RunPasses(c);
+    }
+    for (const StridedCopy& fill : fills_) fill.Run(outside_value_.data(), y, c.pool());
+    return OkStatus();
+  }
+
+ private:
+  void RunPasses(RunContext& c) const {
     Tensor& y = c.output(0);
     if (passes_.empty()) CopyTensor(c.input(0), y, c.pool());
     const std::byte* from = c.input(0).raw();
@@ -205,22 +238,16 @@ class ResizeKernel final : public Kernel {
       RunPass(passes_[i], y.dtype(), from, to, c.pool());
       from = to;
     }
-    for (const StridedCopy& fill : fills_) fill.Run(outside_value_.data(), y, c.pool());
-    return OkStatus();
   }
 
- private:
   static void RunPass(const Pass& pass, DType dtype, const void* from, void* to, ThreadPool& pool) {
     if (!pass.nearest.empty()) {
       const BlockLayout layout{pass.outer, pass.mapping.input_size, pass.inner * SizeOf(dtype)};
       GatherBlocks(static_cast<const std::byte*>(from), layout, pass.nearest,
                    static_cast<std::byte*>(to), pool);
-    } else if (dtype == DType::kF32) {
-      Resample(static_cast<const float*>(from), static_cast<float*>(to), pass.outer, pass.inner,
-               pass.float_table, pool);
     } else {
       Resample(static_cast<const double*>(from), static_cast<double*>(to), pass.outer, pass.inner,
-               pass.double_table, pool);
+               pass.table, pool);
     }
   }
 
@@ -237,6 +264,7 @@ class ResizeKernel final : public Kernel {
   }
 
   std::vector<Pass> passes_;
+  std::optional<Resampler> resampler_;
   size_t buffer_bytes_ = 0;
   std::vector<StridedCopy> fills_;
   std::array<uint64_t, 2> outside_value_{};

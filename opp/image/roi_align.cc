@@ -3,8 +3,11 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <map>
+#include <utility>
 #include <vector>
 
+#include "kernels/vector/region_means.h"
 #include "opp/image/regions.h"
 #include "opp/shape/rules.h"
 #include "register/definition/reg_op.h"
@@ -24,6 +27,51 @@ struct Alignment {
   Pooling pooling;
 };
 
+// A region, and the input and the image in it that the region reads.
+template <typename T>
+struct Placed {
+  int input;
+  int64_t image;
+  std::array<T, 4> box;
+  Alignment how;
+};
+
+// Where a region's samples lie along one axis.
+template <typename T>
+class AxisSamples {
+ public:
+  AxisSamples(const Alignment& how, T first, T last, int64_t size, int64_t bins) : size_(size) {
+    const T scale = how.scale;
+    const T shift = how.half_pixel ? 0.5 : 0;
+    start_ = (first * scale) - shift;
+    const T extent = (last * scale) - shift - start_;
+    bin_size_ = (how.half_pixel ? extent : std::max<T>(extent, 1)) / bins;
+    count_ = how.sampling_ratio > 0 ? how.sampling_ratio
+                                    : static_cast<int64_t>(std::max<T>(std::ceil(bin_size_), 0));
+  }
+
+  int64_t count() const { return count_; }  // in each bin
+
+  // Calls add(index, weight) twice for each sample that is inside the image.
+  template <typename Add>
+  void ForEachTap(int64_t bin, Add add) const {
+    for (int64_t i = 0; i < count_ && size_ > 0; ++i) {
+      T x = start_ + (bin * bin_size_) + ((i + T{0.5}) * bin_size_ / count_);
+      if (!(x >= -1 && x <= size_)) continue;
+      x = std::clamp<T>(x, 0, size_ - 1);
+      const int64_t below = std::min(static_cast<int64_t>(x), size_ - 1);
+      add(below, 1 - (x - below));
+      add(std::min(below + 1, size_ - 1), x - below);
+    }
+  }
+
+ private:
+  int64_t size_;
+  T start_;
+  T bin_size_;
+  int64_t count_;
+};
+
 // The samples of one bin along one axis. Those outside the image count, but have no taps.
 template <typename T>
 struct BinSamples {
@@ -40,24 +88,12 @@ struct BinSamples {
 template <typename T>
 std::vector<BinSamples<T>> SampleAxis(const Alignment& how, T first, T last, int64_t size,
                                       int64_t bins) {
-  const T scale = how.scale;
-  const T shift = how.half_pixel ? 0.5 : 0;
-  const T start = (first * scale) - shift;
-  const T extent = (last * scale) - shift - start;
-  const T bin_size = (how.half_pixel ? extent : std::max<T>(extent, 1)) / bins;
-  const int64_t ratio = how.sampling_ratio;
+  const AxisSamples<T> samples(how, first, last, size, bins);
   std::vector<BinSamples<T>> result(bins);
   for (int64_t bin = 0; bin < bins; ++bin) {
-    BinSamples<T>& samples = result[bin];
-    samples.count = ratio > 0 ? ratio : static_cast<int64_t>(std::max<T>(std::ceil(bin_size), 0));
-    for (int64_t i = 0; i < samples.count && size > 0; ++i) {
-      T x = start + (bin * bin_size) + ((i + T{0.5}) * bin_size / samples.count);
-      if (!(x >= -1 && x <= size)) continue;
-      x = std::clamp<T>(x, 0, size - 1);
-      const int64_t below = std::min(static_cast<int64_t>(x), size - 1);
-      samples.taps.push_back({below, 1 - (x - below)});
-      samples.taps.push_back({std::min(below + 1, size - 1), x - below});
-    }
+    result[bin].count = samples.count();
+    samples.ForEachTap(
+        bin, [&](int64_t index, T weight) { result[bin].taps.push_back({index, weight}); });
   }
   return result;
 }
@@ -97,10 +133,11 @@ T PoolBin(const T* image, int64_t width, const BinSamples<T>& rows, const BinSam
   return max;
 }
 
-// Fills part `roi` of `y` from the corners `box` in image `batch` of `x`.
-template <typename T>
-void Align(const Tensor& x, int64_t batch, const T* box, const Alignment& how, Tensor& y,
-           int64_t roi) {
+template <typename T, Placed<T> (*kPlace)(RunContext&, int64_t)>
+void Align(RunContext& c, int64_t roi) {
+  const auto [input, batch, box, how] = kPlace(c, roi);
+  const Tensor& x = c.input(input);
+  Tensor& y = c.output(0);
   const auto rows = SampleAxis(how, box[1], box[3], x.dim(2), y.dim(2));
   const auto columns = SampleAxis(how, box[0], box[2], x.dim(3), y.dim(3));
   const int64_t width = x.dim(3);
@@ -114,20 +151,104 @@ void Align(const Tensor& x, int64_t batch, const T* box, const Alignment& how, T
   }
 }
 
+void AddRegion(const Placed<float>& region, const Tensor& x, float* y, RegionMeans& means) {
+  const auto& box = region.box;
+  const AxisSamples<float> rows(region.how, box[1], box[3], x.dim(2), means.bin_rows);
+  const AxisSamples<float> columns(region.how, box[0], box[2], x.dim(3), means.bin_columns);
+  means.AddRegion(static_cast<float>(std::max<int64_t>(1, rows.count() * columns.count())), y);
+  for (const auto& [axis, bins] : {std::pair(rows, means.bin_rows), {columns, means.bin_columns}}) {
+    for (int64_t bin = 0; bin < bins; ++bin) {
+      axis.ForEachTap(bin, [&](int64_t index, float weight) { means.AddTap(index, weight); });
+      means.EndBin();
+    }
+  }
+}
+
+// The first `Source::Maps` inputs are feature maps, and Source::Place finds a region in them.
+template <typename Source>
+class AlignKernel final : public Kernel {
+ public:
+  Status Prepare(PrepareContext& c) override {
+    takes_vectors_ = c.dtype(0) == DType::kF32 && c.attrs().String(Source::kMode) == "avg";
+    int64_t floats = 0;
+    for (int i = 0; takes_vectors_ && i < Source::Maps(c.num_inputs()); ++i) {
+      const Dims x = c.dims(i);
+      if (Product(x) != 0) floats = std::max(floats, RegionMeans::ScratchFloats(x[1], x[2] * x[3]));
+    }
+    c.RequestScratch(floats * sizeof(float));
+    return OkStatus();
+  }
+
+  Status Run(RunContext& c) override {
+    RETURN_IF_ERROR(Source::Check(c));
+    if (!takes_vectors_) {
+      return ForEachRegion(c, kAlignFloats, Align<double, Source::template Place<double>>);
+    }
+    std::map<std::pair<int, int64_t>, std::vector<int64_t>> by_image;
+    for (int64_t roi = 0; roi < c.output(0).dim(0); ++roi) {
+      const Placed<float> region = Source::template Place<float>(c, roi);
+      by_image[{region.input, region.image}].push_back(roi);
+    }
+    for (const auto& [where, rois] : by_image) Average(c, c.input(where.first), where.second, rois);
+    return OkStatus();
+  }
+
+ private:
+  static constexpr auto kAlignFloats = Align<float, Source::template Place<float>>;
+  // Putting the channels of so many pixels last costs about as much as one plain bin.
+  static constexpr int64_t kPixelsPerBin = 64;
+  // The taps of so many regions are listed at once.
+  static constexpr size_t kMostRegions = 2048;
+
+  static void Average(RunContext& c, const Tensor& x, int64_t image, ArrayRef<int64_t> rois) {
+    Tensor& y = c.output(0);
+    const int64_t area = x.dim(2) * x.dim(3);
+    const int64_t bins = y.dim(2) * y.dim(3);
+    if (std::ssize(rois) * bins < area / kPixelsPerBin) {
+      c.ParallelFor(std::ssize(rois), 16 * y.dim(1) * bins, [&](int64_t begin, int64_t end) {
+        for (int64_t i = begin; i < end; ++i) kAlignFloats(c, rois[i]);
+      });
+      return;
+    }
+    for (size_t first = 0; first < rois.size(); first += kMostRegions) {
+      RegionMeans means(y.dim(2), y.dim(3));
+      for (const int64_t roi : rois.drop_front(first).take_front(kMostRegions)) {
+        AddRegion(Source::template Place<float>(c, roi), x,
+                  y.data<float>() + (roi * y.dim(1) * bins), means);
+      }
+      means.Run(x.data<float>() + (image * x.dim(1) * area), x.dim(1), x.dim(2), x.dim(3),
+                c.scratch<float>(), c.pool());
+    }
+  }
+
+  bool takes_vectors_ = false;
+};
+
 Status CheckSamplingRatio(const Attributes& attrs, std::string_view name) {
   if (attrs.Int(name) <= kMaxSamplingRatio) return OkStatus();
   return Invalid("{} {} is above {}", name, attrs.Int(name), kMaxSamplingRatio);
 }
 
-template <typename T>
-void AlignRegion(RunContext& c, int64_t roi) {
-  const Attributes& attrs = c.attrs();
-  const Alignment how{attrs.Float("spatial_scale"),
-                      attrs.String("coordinate_transformation_mode") == "half_pixel",
-                      attrs.Int("sampling_ratio"),
-                      attrs.String("mode") == "max" ? Pooling::kMaxOfPixels : Pooling::kAverage};
-  Align(c.input(0), c.input(2).IntAt(roi), c.input<T>(1) + (4 * roi), how, c.output(0), roi);
-}
+struct OneMap {
+  static constexpr std::string_view kMode = "mode";
+  static int Maps(int /*inputs*/) { return 1; }
+
+  static Status Check(RunContext& c) {
+    return CheckRegions(c.input(1), c.input(0).dim(0), c.attrs().Float("spatial_scale"),
+                        &c.input(2));
+  }
+
+  template <typename T>
+  static Placed<T> Place(RunContext& c, int64_t roi) {
+    const Attributes& attrs = c.attrs();
+    const Alignment how{attrs.Float("spatial_scale"),
+                        attrs.String("coordinate_transformation_mode") == "half_pixel",
+                        attrs.Int("sampling_ratio"),
+                        attrs.String("mode") == "max" ? Pooling::kMaxOfPixels : Pooling::kAverage};
+    const T* box = c.input<T>(1) + (4 * roi);
+    return {0, c.input(2).IntAt(roi), {box[0], box[1], box[2], box[3]}, how};
+  }
+};
 
 Status InferRoiAlign(InferContext& c) {
   const Attributes& attrs = c.attrs();
@@ -142,12 +263,6 @@ Status InferRoiAlign(InferContext& c) {
   }
   return InferRegions(c, c.shape(1), 4, c.shape(0)[1],
                       {attrs.Int("output_height"), attrs.Int("output_width")});
-}
-
-Status RunRoiAlign(RunContext& c) {
-  RETURN_IF_ERROR(
-      CheckRegions(c.input(1), c.input(0).dim(0), c.attrs().Float("spatial_scale"), &c.input(2)));
-  return ForEachRegion(c, AlignRegion<float>, AlignRegion<double>);
 }
 
 REG_OP(RoiAlign)
@@ -167,7 +282,7 @@ REG_OP(RoiAlign)
     .ViaFloat()
     .Infer(InferRoiAlign)
     .UnboundedWork()
-    .Kernel(RunRoiAlign);
+    .Kernel<AlignKernel<OneMap>>();
 
 Status InferRoiExtractor(InferContext& c) {
   const Attributes& attrs = c.attrs();
@@ -193,39 +308,44 @@ Status InferRoiExtractor(InferContext& c) {
                       {attrs.Int("pooled_height"), attrs.Int("pooled_width")});
 }
 
-// A region of under twice `finest_scale` reads the first map, one of under four times the second.
-template <typename T>
-void ExtractRegion(RunContext& c, int64_t roi) {
-  const Attributes& attrs = c.attrs();
-  const int levels = c.num_inputs() - 1;
-  const T* row = c.input<T>(levels) + (5 * roi);
-  std::array<T, 4> box = {row[1], row[2], row[3], row[4]};
-  const T size = std::sqrt((box[2] - box[0]) * (box[3] - box[1]));
-  const T octaves = std::log2((size / attrs.Int("finest_scale")) + T{1e-6F});
-  int level = 0;
-  while (level + 1 < levels && octaves >= level + 1) ++level;
-  if (const T factor = attrs.Float("roi_scale_factor"); factor > 0) {
-    for (const int axis : {0, 1}) {
-      const T centre = (box[axis] + box[axis + 2]) / 2;
-      const T half = (box[axis + 2] - box[axis]) * factor / 2;
-      box[axis] = centre - half;
-      box[axis + 2] = centre + half;
-    }
-  }
-  const Alignment how{
-      attrs.Floats("spatial_scale")[level], attrs.Bool("aligned"), attrs.Int("sample_num"),
-      attrs.String("pool_mode") == "max" ? Pooling::kMaxOfSamples : Pooling::kAverage};
-  Align(c.input(level), c.input(levels).IntAt(5 * roi), box.data(), how, c.output(0), roi);
-}
+struct Pyramid {
+  static constexpr std::string_view kMode = "pool_mode";
+  static int Maps(int inputs) { return inputs - 1; }
 
-Status RunRoiExtractor(RunContext& c) {
-  const double growth = std::max(c.attrs().Float("roi_scale_factor"), 1.0F);
-  const int levels = c.num_inputs() - 1;
-  for (const float scale : c.attrs().Floats("spatial_scale").take_front(levels)) {
-    RETURN_IF_ERROR(CheckRegions(c.input(levels), c.input(0).dim(0), scale * growth));
+  // A region of under twice `finest_scale` reads the first map, one of under four times the second.
+  template <typename T>
+  static Placed<T> Place(RunContext& c, int64_t roi) {
+    const Attributes& attrs = c.attrs();
+    const int levels = c.num_inputs() - 1;
+    const T* row = c.input<T>(levels) + (5 * roi);
+    std::array<T, 4> box = {row[1], row[2], row[3], row[4]};
+    const T size = std::sqrt((box[2] - box[0]) * (box[3] - box[1]));
+    const T octaves = std::log2((size / attrs.Int("finest_scale")) + T{1e-6F});
+    int level = 0;
+    while (level + 1 < levels && octaves >= level + 1) ++level;
+    if (const T factor = attrs.Float("roi_scale_factor"); factor > 0) {
+      for (const int axis : {0, 1}) {
+        const T centre = (box[axis] + box[axis + 2]) / 2;
+        const T half = (box[axis + 2] - box[axis]) * factor / 2;
+        box[axis] = centre - half;
+        box[axis + 2] = centre + half;
+      }
+    }
+    const Alignment how{
+        attrs.Floats("spatial_scale")[level], attrs.Bool("aligned"), attrs.Int("sample_num"),
+        attrs.String("pool_mode") == "max" ? Pooling::kMaxOfSamples : Pooling::kAverage};
+    return {level, c.input(levels).IntAt(5 * roi), box, how};
   }
-  return ForEachRegion(c, ExtractRegion<float>, ExtractRegion<double>);
-}
+
+  static Status Check(RunContext& c) {
+    const double growth = std::max(c.attrs().Float("roi_scale_factor"), 1.0F);
+    const int levels = c.num_inputs() - 1;
+    for (const float scale : c.attrs().Floats("spatial_scale").take_front(levels)) {
+      RETURN_IF_ERROR(CheckRegions(c.input(levels), c.input(0).dim(0), scale * growth));
+    }
+    return OkStatus();
+  }
+};
 
 REG_OP(RoiExtractor)
     .Doc("RoiAlign on a pyramid of feature maps, where a region's size chooses the map.")
@@ -244,7 +364,7 @@ REG_OP(RoiExtractor)
     .ViaFloat()
     .Infer(InferRoiExtractor)
     .UnboundedWork()
-    .Kernel(RunRoiExtractor);
+    .Kernel<AlignKernel<Pyramid>>();
 
 }  // namespace
 }  // namespace openatc
