@@ -5,6 +5,7 @@
 
 #include "kernels/simd/parallel.h"
 #include "kernels/simd/simd.h"
+#include "kernels/vector/transpose.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/vector/normalize.cc"
 #include <hwy/foreach_target.h>
@@ -14,6 +15,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
 namespace {
+
+// A row of up to this length takes one lane, and not a vector of its own.
+constexpr int64_t kShortRow = kLanes == 1 ? 0 : 2 * kLanes;
+constexpr int64_t kBlockRows = 64;
+// Longer rows go through each step in groups, so that one's latency hides behind the others' work.
+constexpr int64_t kGroupRows = 16;
+constexpr int64_t kGroupFloats = 2048;
 
 // The mean is center + rest: one float would be off by much of a small spread.
 struct Moments {
@@ -53,24 +61,23 @@ HWY_INLINE Moments RawMoments(const float* x, int64_t count, float epsilon) {
   return {.deviation = Deviation(squares / static_cast<double>(count), epsilon)};
 }
 
-void LayerNormOfRow(const LayerNormArgs& args, int64_t row) {
+// With a residual, the row that is summed goes to `y`.
+HWY_INLINE double FirstSum(const LayerNormArgs& args, int64_t row) {
   const int64_t count = args.columns;
   const float* x = args.x + (row * count);
+  if (args.residual == nullptr) return args.centers ? SumOfRow(x, count) : 0;
+  const float* residual = args.residual + (row * count);
   float* y = args.y + (row * count);
-  double sum = 0;
-  if (args.residual != nullptr) {
-    const float* residual = args.residual + (row * count);
-    sum = SumOf(count, [&](int64_t i, auto lanes) HWY_ATTR {
-      const Floats value = lanes.Load(x + i) + lanes.Load(residual + i);
-      lanes.Store(value, y + i);
-      return value;
-    });
-    x = y;
-  } else if (args.centers) {
-    sum = SumOfRow(x, count);
-  }
-  const Moments m = args.centers ? CentralMoments(x, count, sum, args.epsilon)
-                                 : RawMoments(x, count, args.epsilon);
+  return SumOf(count, [&](int64_t i, auto lanes) HWY_ATTR {
+    const Floats value = lanes.Load(x + i) + lanes.Load(residual + i);
+    lanes.Store(value, y + i);
+    return value;
+  });
+}
+
+HWY_INLINE void NormalizeRow(const LayerNormArgs& args, int64_t row, const float* x, Moments m) {
+  const int64_t count = args.columns;
+  float* y = args.y + (row * count);
   if (args.mean != nullptr) args.mean[row] = m.center + m.rest;
   if (args.inverse_deviation != nullptr) args.inverse_deviation[row] = 1 / m.deviation;
   const float* scale = args.scale;
@@ -82,6 +89,74 @@ void LayerNormOfRow(const LayerNormArgs& args, int64_t row) {
     if (bias != nullptr) value += lanes.Load(bias + i);
     lanes.Store(value, y + i);
   });
+}
+
+// Each row gets a lane, by way of a transposed block.
+HWY_NOINLINE void LayerNormOfShortRows(const LayerNormArgs& args, int64_t begin, int64_t end) {
+  const int64_t count = args.columns;
+  const Floats size = Splat(static_cast<float>(count));
+  alignas(64) float block[(kShortRow + 1) * kBlockRows];
+  for (int64_t first = begin; first < end; first += kBlockRows) {
+    const int64_t rows = std::min(kBlockRows, end - first);
+    const float* x = args.x + (first * count);
+    float* y = args.y + (first * count);
+    if (args.residual != nullptr) {
+      const float* residual = args.residual + (first * count);
+      ForVectors(rows * count, [=](int64_t i, auto lanes) HWY_ATTR {
+        lanes.Store(lanes.Load(x + i) + lanes.Load(residual + i), y + i);
+      });
+      x = y;
+    }
+    TransposeFloats(x, rows, count, count, block, kBlockRows);
+    ForVectors(rows, [&](int64_t i, auto lanes) HWY_ATTR {
+      const auto column = [&](int64_t k)
+                              HWY_ATTR { return lanes.Load(block + (k * kBlockRows) + i); };
+      const auto mean_of = [&](auto term) HWY_ATTR {
+        Floats sum = Splat(0.0F);
+        for (int64_t k = 0; k < count; ++k) sum += term(column(k));
+        return sum / size;
+      };
+      Floats center = Splat(0.0F);
+      Floats rest = center;
+      const auto centered = [&](Floats v) HWY_ATTR { return (v - center) - rest; };
+      if (args.centers) {
+        center = mean_of(centered);
+        rest = mean_of(centered);
+      }
+      const Floats variance = mean_of([&](Floats v) HWY_ATTR { return centered(v) * centered(v); });
+      const Floats deviation = hn::Sqrt(variance + Splat(args.epsilon));
+      if (args.mean != nullptr) lanes.Store(center + rest, args.mean + first + i);
+      if (args.inverse_deviation != nullptr) {
+        lanes.Store(Splat(1.0F) / deviation, args.inverse_deviation + first + i);
+      }
+      for (int64_t k = 0; k < count; ++k) {
+        Floats value = centered(column(k)) / deviation;
+        if (args.scale != nullptr) value *= Splat(args.scale[k]);
+        if (args.bias != nullptr) value += Splat(args.bias[k]);
+        StoreFloats(value, block + (k * kBlockRows) + i);
+      }
+    });
+    TransposeFloats(block, count, rows, kBlockRows, y, count);
+  }
+}
+
+void LayerNormOfRows(const LayerNormArgs& args, int64_t begin, int64_t end) {
+  const int64_t count = args.columns;
+  if (count > 0 && count <= kShortRow) return LayerNormOfShortRows(args, begin, end);
+  const int64_t group = std::clamp<int64_t>(kGroupFloats / (count + 1), 1, kGroupRows);
+  const float* summed = args.residual != nullptr ? args.y : args.x;
+  double sums[kGroupRows];
+  Moments moments[kGroupRows];
+  for (int64_t first = begin; first < end; first += group) {
+    const int64_t size = std::min(group, end - first);
+    const float* x = summed + (first * count);
+    for (int64_t i = 0; i < size; ++i) sums[i] = FirstSum(args, first + i);
+    for (int64_t i = 0; i < size; ++i) {
+      moments[i] = args.centers ? CentralMoments(x + (i * count), count, sums[i], args.epsilon)
+                                : RawMoments(x + (i * count), count, args.epsilon);
+    }
+    for (int64_t i = 0; i < size; ++i) NormalizeRow(args, first + i, x + (i * count), moments[i]);
+  }
 }
 
 HWY_INLINE void AffineRow(const float* x, float* y, int64_t count, float center, float factor,
@@ -138,7 +213,8 @@ void ForRows(ThreadPool* pool, int64_t rows, int64_t cost, void (*run)(const Arg
 }  // namespace
 
 void LayerNorm(const LayerNormArgs& args, ThreadPool* pool) {
-  ForRows(pool, args.rows, (2 * args.columns) + 32, SIMD_DISPATCH(LayerNormOfRow), args);
+  ForRanges(pool, args.rows, (2 * args.columns) + 32,
+            [&](int64_t begin, int64_t end) { SIMD_DISPATCH(LayerNormOfRows)(args, begin, end); });
 }
 
 void GroupNorm(const GroupNormArgs& args, ThreadPool* pool) {

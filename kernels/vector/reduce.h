@@ -15,8 +15,8 @@ struct AxisSplit {
 };
 
 // Sums gather short runs in float and those in double, so their error does not grow with the
-// count. kMax and kMin keep NaN. With no elements the results are 0, NaN, -inf and +inf.
-enum class ReduceOp : uint8_t { kSum, kMean, kMax, kMin };
+// count. kMax and kMin keep NaN. With no elements the results are 0, NaN, -inf, +inf and 0.
+enum class ReduceOp : uint8_t { kSum, kMean, kMax, kMin, kSumOfSquares };
 
 // `y` is [outer][inner]. Allocates nothing. The thread count does not change the result.
 void Reduce(ReduceOp op, const float* x, float* y, const AxisSplit& split,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <numeric>
 #include <utility>
 
 namespace openatc {
@@ -11,6 +12,8 @@ namespace {
 constexpr int64_t kShortRow = 32;
 // Threads share out long rows in units of this many elements, so that they share no cache line.
 constexpr int64_t kShareUnit = 64;
+
+constexpr int64_t kVectorElements = 16;
 
 // On the stack, for the operands that are copied into spans. If there are more, spans get shorter.
 constexpr int64_t kBufferBytes = 3 * kSpanBytes;
@@ -105,7 +108,11 @@ class BroadcastLoop::Walker {
   // Each span is several whole rows.
   void VisitRows(int64_t begin, int64_t end, Visitor visit) {
     const int64_t row_size = loop_.row_size_;
-    const int64_t rows_per_span = std::min(loop_.span_size_ / row_size, end - begin);
+    // If it can, a span ends where a vector does.
+    const int64_t fitting = loop_.span_size_ / row_size;
+    const int64_t whole = kVectorElements / std::gcd(row_size, kVectorElements);
+    const int64_t rows_per_span =
+        std::min(fitting < whole ? fitting : fitting / whole * whole, end - begin);
     FillSteady(rows_per_span, row_size);
     for (int64_t row = begin; row < end; row += rows_per_span) {
       const int64_t rows = std::min(rows_per_span, end - row);
@@ -171,6 +178,10 @@ class BroadcastLoop::Walker {
       const Layout& layout = loop_.layouts_[i];
       if (layout.access != Access::kGathered) continue;
       const int64_t size = layout.element_size;
+      if (loop_.joins_rows_ && layout.moves_along_row && layout.strides.back() == 0) {
+        Repeat(i, position * size, columns * size, rows * columns * size);
+        continue;
+      }
       // A long row that is gathered holds one value, which memcpy spreads faster.
       const int64_t copied = loop_.joins_rows_ ? columns : std::min(columns, kShortRow);
       std::byte* to = BufferOf(i) + position * size;
@@ -180,10 +191,26 @@ class BroadcastLoop::Walker {
     }
   }
 
+  // For a row that many rows of the output share, such as an image's scale for each channel. The
+  // last span may have left it in the buffer.
+  void Repeat(size_t operand, int64_t position, int64_t row_bytes, int64_t bytes) {
+    Repeated& held = repeated_[operand];
+    if (position == 0 && held.offset == offsets_[operand] && held.bytes >= bytes) return;
+    std::memcpy(BufferOf(operand) + position, RowOf(operand), row_bytes);
+    Replicate(BufferOf(operand) + position, row_bytes, bytes);
+    held = {offsets_[operand], position == 0 ? bytes : 0};
+  }
+
+  struct Repeated {
+    int64_t offset = 0;
+    int64_t bytes = 0;
+  };
+
   const BroadcastLoop& loop_;
   ArrayRef<const void*> data_;
   Dims index_;
   std::array<int64_t, kMaxBroadcastOperands> offsets_ = {};
+  std::array<Repeated, kMaxBroadcastOperands> repeated_ = {};
   BroadcastSpan span_;
   alignas(64) std::byte buffers_[kBufferBytes];
 };
@@ -244,7 +271,9 @@ void BroadcastLoop::ChooseAccess(Repeats repeats, int64_t max_span) {
   bool joining_is_free = true;
   for (const Layout& layout : layouts_) {
     widest = std::max(widest, layout.element_size);
-    joining_is_free &= layout.is_dense || !layout.moves_between_rows;
+    const bool changes_seldom = layout.moves_along_row && layout.strides.back() == 0 &&
+                                outer_dims_.back() * row_size_ >= 2 * kSpanBytes;
+    joining_is_free &= layout.is_dense || !layout.moves_between_rows || changes_seldom;
   }
   span_size_ = std::min(kSpanBytes / widest, max_span);
   joins_rows_ = rows_ > 1 && row_size_ < (joining_is_free ? span_size_ / 4 : kShortRow);

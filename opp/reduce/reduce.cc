@@ -8,6 +8,7 @@
 #include <numeric>
 
 #include "graph/shapes/dim_range.h"
+#include "kernels/vector/elementwise.h"
 #include "opp/elementwise/map_elements.h"
 #include "opp/norm/lines.h"
 #include "opp/reduce/axis.h"
@@ -16,7 +17,7 @@
 namespace openatc {
 namespace {
 
-enum class Fold : uint8_t { kSum, kMean, kProduct, kMax, kMin };
+enum class Fold : uint8_t { kSum, kMean, kProduct, kMax, kMin, kSumOfSquares };
 
 using AxisMask = SmallVector<bool, 6>;
 
@@ -80,6 +81,8 @@ T Combine(T a, T b) {
     return Smaller(a, b);
   } else if constexpr (kFold == Fold::kProduct) {
     return Wrapping(a) * Wrapping(b);
+  } else if constexpr (kFold == Fold::kSumOfSquares) {
+    return a + (b * b);
   } else {
     return Wrapping(a) + Wrapping(b);
   }
@@ -87,7 +90,9 @@ T Combine(T a, T b) {
 
 template <Fold kFold, typename T>
 void ReduceAxis(const T* x, T* y, const AxisSplit& split, ThreadPool& pool) {
-  if constexpr (std::is_same_v<T, float> && kFold != Fold::kProduct) {
+  if constexpr (std::is_same_v<T, float> && kFold == Fold::kSumOfSquares) {
+    Reduce(ReduceOp::kSumOfSquares, x, y, split, &pool);
+  } else if constexpr (std::is_same_v<T, float> && kFold != Fold::kProduct) {
     using enum ReduceOp;
     constexpr ReduceOp kExtreme = kFold == Fold::kMax ? kMax : kMin;
     constexpr ReduceOp kOp = kFold == Fold::kSum ? kSum : (kFold == Fold::kMean ? kMean : kExtreme);
@@ -146,7 +151,17 @@ class ReduceKernelBase : public Kernel {
 
   template <Fold kFold, typename T>
   void RunPasses(RunContext& c) const {
-    RunPasses<kFold>(c, c.input<T>(0));
+    // Only the first pass squares.
+    constexpr Fold kLater = kFold == Fold::kSumOfSquares ? Fold::kSum : kFold;
+    const T* x = c.input<T>(0);
+    T* spare = c.scratch<T>();
+    for (const AxisSplit& pass : passes_) {
+      T* to = &pass == &passes_.back() ? c.output<T>(0) : spare;
+      (&pass == &passes_.front() ? ReduceAxis<kFold, T> : ReduceAxis<kLater, T>)(x, to, pass,
+                                                                                 c.pool());
+      x = to;
+      if (to == spare) spare += pass.outer * pass.inner;
+    }
   }
 
   // Computes finish(sum of term(x)) again for each output that `is_suspect`, in a wider type.
@@ -179,17 +194,6 @@ class ReduceKernelBase : public Kernel {
         y[i] = static_cast<T>(finish(sum));
       }
     });
-  }
-
-  template <Fold kFold, typename T>
-  void RunPasses(RunContext& c, const T* x) const {
-    T* spare = c.scratch<T>();
-    for (const AxisSplit& pass : ArrayRef<AxisSplit>(passes_).drop_back()) {
-      ReduceAxis<kFold>(x, spare, pass, c.pool());
-      x = spare;
-      spare += pass.outer * pass.inner;
-    }
-    ReduceAxis<kFold>(x, c.output<T>(0), passes_.back(), c.pool());
   }
 
  private:
@@ -242,23 +246,15 @@ class ReduceKernel final : public ReduceKernelBase {
 
 class NormKernel final : public ReduceKernelBase {
  public:
-  Status Prepare(PrepareContext& c) override {
-    RETURN_IF_ERROR(ReduceKernelBase::Prepare(c));
-    squares_offset_ = c.scratch_bytes();
-    c.RequestScratch(squares_offset_ + (Product(c.dims(0)) * SizeOf(c.dtype(0))));
-    return OkStatus();
-  }
-
   Status Run(RunContext& c) override {
     return DispatchFloat(c.input(0).dtype(), [&]<typename T>(T) {
-      const T* x = c.input<T>(0);
-      T* squares = c.scratch<T>() + (squares_offset_ / sizeof(T));
-      c.ParallelFor(c.input(0).size(), 1, [&](int64_t begin, int64_t end) {
-        MapElements(squares + begin, end - begin,
-                    [x = x + begin](int64_t i) { return x[i] * x[i]; });
-      });
-      RunPasses<Fold::kSum>(c, squares);
-      for (T& y : MutableArrayRef<T>(c.output<T>(0), c.output(0).size())) y = std::sqrt(y);
+      RunPasses<Fold::kSumOfSquares, T>(c);
+      const MutableArrayRef<T> y(c.output<T>(0), c.output(0).size());
+      if constexpr (std::is_same_v<T, float>) {
+        Unary(UnaryOp::kSqrt, y.data(), y.data(), std::ssize(y));
+      } else {
+        for (T& sum : y) sum = std::sqrt(sum);
+      }
       // Squares may overflow or vanish where the norm does not.
       const auto is_suspect = [](T norm) {
         using Limits = std::numeric_limits<T>;
@@ -268,9 +264,6 @@ class NormKernel final : public ReduceKernelBase {
           c, is_suspect, [](auto x) { return x * x; }, [](auto sum) { return std::sqrt(sum); });
     });
   }
-
- private:
-  size_t squares_offset_ = 0;
 };
 
 constexpr TypeSet kOrderedTypes{kAccumulatedTypes, DType::kI8, DType::kU8, DType::kBool};

@@ -52,6 +52,52 @@ TEST(Transpose, MatchesIndexingForEveryPermutation) {
   }
 }
 
+void CheckTransposeFloats(int64_t rows, int64_t columns, int64_t gap) {
+  const int64_t from_stride = columns + gap;
+  const int64_t to_stride = rows + gap;
+  const std::vector<float> x = Samples((rows * from_stride) - gap);
+  std::vector<float> expected((columns * to_stride) + 1, kInf);
+  for (int64_t i = 0; i < rows * columns; ++i) {
+    expected[(i % columns * to_stride) + (i / columns)] =
+        x[(i / columns * from_stride) + (i % columns)];
+  }
+  ForEachTarget([&] {
+    std::vector<float> y(expected.size(), kInf);
+    TransposeFloats(x.data(), rows, columns, from_stride, y.data(), to_stride);
+    ASSERT_TRUE(y == expected) << rows << " x " << columns << " with gaps of " << gap;
+  });
+}
+
+TEST(TransposeFloats, TakesAnySizeAndLeavesTheGaps) {
+  for (const int64_t gap : {0, 3}) {
+    for (int64_t channels = 1; channels <= 42; ++channels) {
+      for (const int64_t pixels : {3, 7, 16, 53}) {
+        CheckTransposeFloats(channels, pixels, gap);
+        CheckTransposeFloats(pixels, channels, gap);
+      }
+    }
+    CheckTransposeFloats(40, 805 + (20 * gap), gap);
+    CheckTransposeFloats(805 + (20 * gap), 44, gap);
+  }
+}
+
+TEST(CopyStrided, TakesStepsAndShortRuns) {
+  for (int64_t count = 1; count < 300; count += 1 + (count / 20)) {
+    // The last element read is the last there is.
+    const std::vector<float> x = Samples((4 * count) - 1);
+    for (const int64_t step : {1, 2, -1}) {
+      const int64_t start = step == 2 ? 0 : count - 1;
+      ForEachTarget([&] {
+        std::vector<float> y(2 * count);
+        CopyStrided(&x[start], y.data(), 4, Sizes{2, count}, Sizes{2 * count, step});
+        for (int64_t i = 0; i < 2 * count; ++i) {
+          ASSERT_EQ(y[i], x[start + (i / count * 2 * count) + (i % count * step)]) << count;
+        }
+      });
+    }
+  }
+}
+
 TEST(CopyStrided, ReversesAndBroadcasts) {
   const std::vector<float> x = Samples(400);
   for (const Sizes& strides :
@@ -65,8 +111,9 @@ TEST(CopyStrided, ReversesAndBroadcasts) {
   }
 }
 
-const AxisSplit kSplits[] = {{1, 1, 1}, {3, 7, 1},  {5, 37, 1},  {9, 2100, 1},
-                             {2, 5, 3}, {2, 70, 9}, {3, 35, 261}};
+const AxisSplit kSplits[] = {{1, 1, 1},   {3, 7, 1},    {5, 37, 1},  {9, 2100, 1},
+                             {531, 4, 1}, {150, 21, 1}, {35, 96, 1}, {2, 5, 3},
+                             {2, 70, 9},  {3, 35, 261}, {1, 6, 1100}};
 
 // Applies `function` to each line along the axis. It may shorten the line to one element.
 template <typename Function>
@@ -88,6 +135,9 @@ Doubles MapLines(const std::vector<float>& x, const AxisSplit& s, int64_t length
 double Sum(const Doubles& values) { return std::reduce(values.begin(), values.end()); }
 
 double Reduced(ReduceOp op, const Doubles& values) {
+  if (op == ReduceOp::kSumOfSquares) {
+    return std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+  }
   const double sum = Sum(values);
   if (op == ReduceOp::kSum || std::isnan(sum)) return sum;
   if (op == ReduceOp::kMean) return sum / static_cast<double>(values.size());
@@ -96,7 +146,8 @@ double Reduced(ReduceOp op, const Doubles& values) {
 }
 
 void CheckReduce(const AxisSplit& s, const std::vector<float>& x, ThreadPool* pool) {
-  for (const ReduceOp op : {ReduceOp::kSum, ReduceOp::kMean, ReduceOp::kMax, ReduceOp::kMin}) {
+  for (const ReduceOp op :
+       {ReduceOp::kSum, ReduceOp::kMean, ReduceOp::kMax, ReduceOp::kMin, ReduceOp::kSumOfSquares}) {
     const Doubles expected =
         MapLines(x, s, 1, [&](const Doubles& v) { return Doubles{Reduced(op, v)}; });
     ForEachTarget([&] {
@@ -111,8 +162,12 @@ TEST(Reduce, MatchesDoublesAndKeepsNaN) {
   ThreadPool pool(2);
   for (const AxisSplit& s : kSplits) {
     std::vector<float> x = Samples(s.outer * s.count * s.inner, -3);
+    x.front() = -kInf;
     x[x.size() / 2] = kNaN;
     CheckReduce(s, x, &pool);
+  }
+  for (const AxisSplit& s : {AxisSplit{2, 2803, 24}, {1, 171, 400}, {1, 601, 37}}) {
+    CheckReduce(s, Samples(s.outer * s.count * s.inner, -3), &pool);
   }
   CheckReduce({2, 0, 1}, {}, nullptr);
   CheckReduce({2, 0, 3}, {}, nullptr);
@@ -188,9 +243,9 @@ void CheckLayerNorm(int64_t rows, int64_t columns, bool centers, bool adds, Thre
 
 TEST(LayerNorm, StaysAccurateWhenTheMeanIsFarFromZero) {
   ThreadPool pool(2);
-  for (const int64_t columns : {1, 7, 16, 45, 384, 2051}) {
+  for (const int64_t columns : {1, 7, 16, 31, 45, 384, 2051}) {
     for (const int options : {0, 1, 2, 3})
-      CheckLayerNorm(9, columns, options & 1, options & 2, pool);
+      CheckLayerNorm(columns < 100 ? 83 : 9, columns, options & 1, options & 2, pool);
   }
 }
 

@@ -219,6 +219,12 @@ def test_chains_agree_with_numpy_at_every_broadcast():
         check(model, {"a": a, "b": b, "c": c}, [expected], threads=3)
 
 
+@pytest.mark.parametrize(("pixels", "channels"), [(7, 8), (1100, 8), (401, 24), (50, 200)])
+def test_each_image_has_its_own_scale_for_each_channel(pixels, channels):
+    x, scale = random(3, pixels, channels), random(3, 1, channels)
+    check_node("Mul", [x, scale], [x * scale], rtol=0, atol=0)
+
+
 def test_free_dims_broadcast_differently_from_run_to_run():
     model = load(
         parse("g (float[A,B] a, float[C,D] b) => (float[] y) { t = Neg(a) y = Add(t, b) }")
