@@ -1,10 +1,14 @@
+import html
 import itertools
 import json
+import os
+import re
 import shutil
 import subprocess
 from html.parser import HTMLParser
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import openatc
@@ -81,7 +85,8 @@ def test_a_network_has_all_its_nodes_apart_and_live_tensors_apart():
     page = Page("net.om.html")
     names = {name for box in page.boxes for name in (box["name"], *box.get("fused_from", ()))}
     assert names >= {node.output[0] for node in model.graph.node}
-    for (x, y, w, h), (u, v, s, t) in itertools.combinations((b["frame"] for b in page.boxes), 2):
+    frames = [box["frame"] for box in page.boxes if box.get("instance", 0) == 0]
+    for (x, y, w, h), (u, v, s, t) in itertools.combinations(frames, 2):
         assert x + w <= u or u + s <= x or y + h <= v or v + t <= y
     for edge in page.model["graphs"][0]["edges"]:
         assert page.boxes[edge["from"]]["frame"][1] < page.boxes[edge["to"]]["frame"][1]
@@ -111,3 +116,143 @@ def test_subgraphs_and_an_input_that_cannot_be_made_up():
 def test_without_graphviz():
     assert "install Graphviz" in omtool("view", "net.om", status=1, env={"PATH": "."})
     assert not Path("net.om.html").exists()
+
+
+def test_the_timeout_ends_dot(tmp_path):
+    Path("dot").write_text(f"#!/bin/sh\necho $$ > pid\nexec {shutil.which('sleep')} 600\n")
+    Path("dot").chmod(0o755)
+    options = {"env": {"PATH": str(tmp_path)}, "timeout": 300}
+    assert "raise --timeout" in omtool("view", "net.om", "--timeout=0.5", status=1, **options)
+    assert not Path("net.om.html").exists()
+    for pid in Path("pid").read_text().split() if Path("pid").exists() else ():
+        with pytest.raises(ProcessLookupError):
+            os.kill(int(pid), 0)
+
+
+def decoder(layers, caches_first=False):
+    """Six nodes a layer. Each layer reads the mask and a table, and extends a cache of its own."""
+    inputs = ["float[n,4] x0", "float[n,n] mask", "float[n,4] angles"]
+    outputs = [f"float[] x{layers}"]
+    early, nodes = [], ["table = Softmax(angles)"]
+    for i in range(layers):
+        inputs.append(f"float[m,4] past{i}")
+        outputs.append(f"float[] present{i}")
+        (early if caches_first else nodes).append(f"old{i} = Softmax(past{i})")
+        nodes.append(f"""k{i} = Mul(x{i}, table)  present{i} = Concat<axis=0>(old{i}, k{i})
+            a{i} = MatMul(mask, k{i})  s{i} = Softmax(a{i})  x{i + 1} = Add(s{i}, x{i})""")
+    text = f"g ({', '.join(inputs)}) => ({', '.join(outputs)}) {{ {' '.join(early + nodes)} }}"
+    openatc.compile(parse(text), "net")
+    omtool("view", "net.om")
+    return Page("net.om.html")
+
+
+def assert_no_edge_is_lost(graph):
+    """Each is drawn, is a stub at both ends, or leads from a block to the next."""
+    boxes = graph["boxes"]
+    drawn = {(edge["from"], edge["to"]) for edge in graph["edges"]}
+    for index, box in enumerate(boxes):
+        for maker in (value["box"] for value in box["inputs"] if value and "box" in value):
+            other = boxes[maker]
+            is_stub = "below" in other and maker in [stub["box"] for stub in box.get("above", ())]
+            is_drawn = (other.get("twin", maker), box.get("twin", index)) in drawn
+            assert is_stub or is_drawn or box["instance"] == other["instance"] + 1
+
+
+@pytest.mark.parametrize("caches_first", [False, True])
+def test_a_deep_decoder_takes_no_more_room_than_a_shallow_one(caches_first):
+    shallow, deep = (decoder(n, caches_first).model["graphs"][0] for n in (8, 120))
+    assert deep["blocks"] == [{"count": 120}]
+    assert (deep["width"], deep["height"]) == (shallow["width"], shallow["height"])
+    assert_no_edge_is_lost(deep)
+    stubs = {stub["name"] for box in deep["boxes"] for stub in box.get("above", ())}
+    caches = {f"{kind}{i}" for kind in ("past", "present") for i in range(120)}
+    assert stubs == caches | {"mask", "table"}
+
+
+def test_blocks_that_are_wired_differently_are_not_folded_together():
+    nodes = [f"t{i} = Softmax(t{i - 1})" for i in range(1, 9)]
+    reach = [2] * 30 + [3] * 30
+    nodes += [f"t{i} = MatMul(t{i - 1}, t{i - back})" for i, back in enumerate(reach, 9)]
+    openatc.compile(parse(f"g (float[4,4] t0) => (float[] t68) {{ {' '.join(nodes)} }}"), "net")
+    omtool("view", "net.om")
+    (graph,) = Page("net.om.html").model["graphs"]
+    assert_no_edge_is_lost(graph)
+    early, late = graph["boxes"][20], graph["boxes"][60]
+    assert (early["block"], late["block"]) == (0, 1)
+
+
+def test_a_long_graph_without_repeats_is_cut_where_few_edges_cross():
+    ops = np.random.default_rng(0).choice(["Sin", "Cos", "Abs", "Neg", "Erf", "Tanh"], (200, 2))
+    nodes = [
+        f"a{i} = {first}(x{i})  b{i} = {second}(a{i})  x{i + 1} = Add(b{i}, x{i})"
+        for i, (first, second) in enumerate(ops)
+    ]
+    model = parse(f"g (float[2] x0) => (float[2] x200) {{ {' '.join(nodes)} }}")
+    openatc.compile(model, "net", optimize=False)
+    omtool("view", "net.om")
+    (graph,) = Page("net.om.html").model["graphs"]
+    assert_no_edge_is_lost(graph)
+    stubs = {stub["name"] for box in graph["boxes"] for stub in box.get("above", ())}
+    assert 2 <= len(stubs) <= 5
+    assert all(name.startswith("x") for name in stubs)
+    tops = [box["frame"][1] for box in graph["boxes"]]
+    assert tops == sorted(set(tops))
+
+
+VISIT = """<pre id="seen"></pre><script>
+const all = (selector) => [...document.querySelectorAll(selector)];
+const click = (element) => element.dispatchEvent(new MouseEvent("click", {bubbles: true}));
+const look = () => ({
+  bar: all(".block > text").map((e) => e.textContent),
+  stubs: all(".stub text").map((e) => e.textContent).sort(),
+  chosen: all("#details .row")[0].textContent,
+  overflows: all(".box text").filter((e) => e.getBoundingClientRect().right >
+    e.closest(".box").querySelector(".frame").getBoundingClientRect().right).length,
+});
+const seen = [look()];
+click(all(".step")[0]);
+seen.push(look());
+click(all(".stub").find((e) => e.textContent.includes("table") && !e.textContent.includes("·")));
+seen.push(look());
+byId("search").value = "past17";
+byId("search").dispatchEvent(new Event("input"));
+byId("search").dispatchEvent(new KeyboardEvent("keydown", {key: "Enter"}));
+seen.push(look());
+byId("seen").textContent = JSON.stringify(seen);
+</script></body>"""
+
+
+def test_in_a_browser(tmp_path):
+    decoder(30)
+    page = tmp_path / "visit.html"
+    page.write_text(Path("net.om.html").read_text().replace("</body>", VISIT))
+    browser = subprocess.run(
+        [
+            "chromium-headless-shell",
+            "--no-sandbox",  # which it demands of root
+            "--disable-gpu",
+            "--disable-background-networking",
+            "--disable-component-update",
+            "--disable-breakpad",
+            "--host-resolver-rules=MAP * ~NOTFOUND",
+            f"--user-data-dir={tmp_path / 'profile'}",
+            "--enable-logging=stderr",
+            "--window-size=1400,900",
+            "--dump-dom",
+            page.as_uri(),
+        ],
+        capture_output=True,
+        text=True,
+        check=True,
+        timeout=300,
+    )
+    assert "Uncaught" not in browser.stderr
+    (seen,) = re.findall(r'<pre id="seen">(.*?)</pre>', browser.stdout)
+    first, stepped, followed, found = json.loads(html.unescape(seen))
+    assert first["bar"] == ["block 1 of 30"]
+    assert first["stubs"] == ["← mask", "← past0", "← table", "→ present0", "→ table · 30 readers"]
+    assert first["overflows"] == 0
+    assert stepped["bar"] == ["block 30 of 30"]
+    assert "← past29" in stepped["stubs"]
+    assert followed["chosen"] == "table"
+    assert (found["bar"], found["chosen"]) == (["block 18 of 30"], "past17")

@@ -15,6 +15,7 @@ struct Drawing {
     double height = 0;
     double x = 0;  // of its centre
     double y = 0;
+    size_t section = 0;  // each is laid out alone, below the one before; no edge leaves it
   };
   struct Edge {
     size_t from = 0;
@@ -24,11 +25,14 @@ struct Drawing {
 
   std::vector<Box> boxes;
   std::vector<Edge> edges;
+  std::vector<std::pair<size_t, size_t>> ties;  // edges that only keep one box above another
+  std::vector<std::vector<size_t>> groups;      // boxes that stay together, with room for a frame
   double width = 0;
   double height = 0;
 };
 
-// Sets the positions, points and sizes. `dot` gets only numbers, and no text of the model.
+// Sets the positions, points and sizes. `dot` gets only numbers, and no text of the model. A
+// cancellation ends it.
 Status LayOut(std::vector<Drawing>& drawings);
 
 }  // namespace openatc::omtool

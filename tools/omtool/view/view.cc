@@ -1,12 +1,12 @@
 // Describes a model as JSON, inside the page that draws it (page.html, page.css and page.js).
 #include <llvm/ADT/DenseMap.h>
-#include <llvm/ADT/SetVector.h>
+#include <llvm/ADT/DenseSet.h>
 
-#include <cmath>
 #include <filesystem>
 #include <map>
 #include <nlohmann/json.hpp>
 
+#include "base/cancellation.h"
 #include "base/command_files.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -16,7 +16,7 @@
 #include "tools/omtool/inputs.h"
 #include "tools/omtool/node_numbers.h"
 #include "tools/omtool/run_plan.h"
-#include "tools/omtool/view/layout.h"
+#include "tools/omtool/view/picture.h"
 
 namespace openatc::omtool {
 namespace {
@@ -27,10 +27,6 @@ constexpr std::string_view kPage =
 #include "tools/omtool/page.inc"
     ;
 constexpr std::string_view kDataMark = "MODEL_JSON";
-
-// As page.js fills them.
-constexpr Drawing::Box kNodeBox = {230, 62};
-constexpr Drawing::Box kSmallBox = {170, 38};
 
 constexpr size_t kMaxListedItems = 16;
 
@@ -122,11 +118,10 @@ class Describer {
 
   Result<Json> Describe(const Graph& graph) {
     AddGraph(graph, "main graph");
-    RETURN_IF_ERROR(LayOut(drawings_));
-    for (size_t i = 0; i < drawings_.size(); ++i) AddPositions(drawings_[i], graphs_[i]);
+    RETURN_IF_ERROR(AddPictures(graphs_));
     size_t weight_bytes = 0;
     for (const auto& [address, bytes] : weights_) weight_bytes += bytes;
-    return Json{{"graphs", graphs_},
+    return Json{{"graphs", std::move(graphs_)},
                 {"weight_bytes", weight_bytes},
                 {"memory", plan_ != nullptr ? Memory() : Json()}};
   }
@@ -135,36 +130,26 @@ class Describer {
   size_t AddGraph(const Graph& graph, const std::string& title) {
     const size_t index = graphs_.size();
     graphs_.emplace_back();
-    drawings_.emplace_back();
     Json boxes = Json::array();
-    Drawing drawing;
-    const auto add = [&](Json box, ArrayRef<Value*> inputs, ArrayRef<Value*> outputs,
-                         bool is_small) {
-      llvm::SetVector<size_t> makers;
+    const auto add = [&](Json box, ArrayRef<Value*> inputs, ArrayRef<Value*> outputs) {
       box["inputs"] = box["outputs"] = Json::array();
-      for (const Value* input : inputs) {
+      for (const Value* input : inputs)
         box["inputs"].push_back(input != nullptr ? DescribeValue(*input) : Json());
-        if (boxes_.count(input) != 0) makers.insert(boxes_[input]);
-      }
       for (const Value* output : outputs) {
         boxes_[output] = boxes.size();
         box["outputs"].push_back(DescribeValue(*output));
       }
-      for (const size_t maker : makers) drawing.edges.push_back({maker, boxes.size()});
-      drawing.boxes.push_back(is_small ? kSmallBox : kNodeBox);
       boxes.push_back(std::move(box));
     };
-    for (Value* input : graph.inputs())
-      add({{"kind", "input"}, {"name", input->name}}, {}, input, true);
+    for (Value* input : graph.inputs()) add({{"kind", "input"}, {"name", input->name}}, {}, input);
     for (const Node& node : graph.nodes()) {
       const bool is_idle = plan_ != nullptr && index == 0 && !working_.contains(&node);
-      add(DescribeNode(node, is_idle), node.inputs(), node.outputs(), is_idle);
+      add(DescribeNode(node, is_idle), node.inputs(), node.outputs());
     }
     for (int i = 0; i < std::ssize(graph.outputs()); ++i) {
-      add({{"kind", "output"}, {"name", graph.output_name(i)}}, graph.outputs()[i], {}, true);
+      add({{"kind", "output"}, {"name", graph.output_name(i)}}, graph.outputs()[i], {});
     }
     graphs_[index] = {{"title", title}, {"boxes", std::move(boxes)}};
-    drawings_[index] = std::move(drawing);
     return index;
   }
 
@@ -189,7 +174,8 @@ class Describer {
     Json json = {{"name", value.source.name.empty() ? value.name : value.source.name},
                  {"type", value.type.ToString()}};
     if (!value.source.axes.empty()) json["axes"] = value.source.axes;
-    if (boxes_.count(&value) != 0) json["box"] = boxes_[&value];
+    if (boxes_.count(&value) != 0)
+      json.update({{"box", boxes_[&value]}, {"output", value.output_index()}});
     if (const Tensor* tensor = value.constant()) {
       json["bytes"] = weights_[tensor->raw()] = tensor->bytes();
       json["elements"] = ElementsText(*tensor);
@@ -241,34 +227,13 @@ class Describer {
         {"arena_bytes", plan.arena_bytes}, {"scratch_bytes", scratch_bytes}, {"blocks", blocks}};
   }
 
-  static void AddPositions(const Drawing& drawing, Json& graph) {
-    graph["width"] = std::lround(drawing.width);
-    graph["height"] = std::lround(drawing.height);
-    for (size_t i = 0; i < drawing.boxes.size(); ++i) {
-      const Drawing::Box& box = drawing.boxes[i];
-      graph["boxes"][i]["frame"] = {std::lround(box.x - (box.width / 2)),
-                                    std::lround(box.y - (box.height / 2)), std::lround(box.width),
-                                    std::lround(box.height)};
-    }
-    graph["edges"] = Json::array();
-    for (const Drawing::Edge& edge : drawing.edges) {
-      std::string path;
-      for (size_t i = 0; i < edge.points.size(); ++i) {
-        path += fmt::format("{}{:.0f},{:.0f}", "MC "[std::min<size_t>(i, 2)], edge.points[i].first,
-                            edge.points[i].second);
-      }
-      graph["edges"].push_back({{"from", edge.from}, {"to", edge.to}, {"path", path}});
-    }
-  }
-
   const RunPlan* plan_;  // may be null
   llvm::DenseMap<const Node*, double> times_;
   llvm::DenseMap<const Value*, int> slots_;
   llvm::DenseSet<const Node*> working_;         // those of the main graph that the run has work for
   llvm::DenseMap<const Value*, size_t> boxes_;  // that make them, each within its graph
   std::map<const void*, size_t> weights_;       // equal constants share an address
-  std::vector<Json> graphs_;
-  std::vector<Drawing> drawings_;
+  Json graphs_ = Json::array();
 };
 
 // No "<" is left, so nothing in it can end its element.
@@ -286,6 +251,11 @@ Status WritePage(const Request& request, const Graph& graph, const RunPlan* plan
     ASSIGN_OR_RETURN(times, ReadProfile(request.profile, graph));
   }
   Result<Json> data = Describer(plan, std::move(times)).Describe(graph);
+  if (!CheckCancellation().ok()) {
+    return Error(Code::kCancelled, "the page was not ready in time")
+        .At("omtool view")
+        .Fix("raise --timeout, or list the nodes with omtool info --graph");
+  }
   RETURN_IF_ERROR(data.status().At("omtool view"));
   std::filesystem::path path = request.model;
   (*data)["title"] = path.filename().string();
@@ -311,14 +281,17 @@ Status View(const Request& request) {
   const auto go_without_plan = [&](const Status& cause) -> Status {
     if (!request.inputs.empty()) return cause;
     ASSIGN_OR_RETURN(const Program program, ReadProgram(request.model, request.read));
-    Warn(fmt::format("the page has no memory plan: {}; {}", cause.cause(), cause.fix()));
+    Warn(fmt::format("the page has no memory plan: {}\n  fix:   {}", cause.cause(), cause.fix()));
     return WritePage(request, *program.graph, nullptr);
   };
   const auto model = LoadModel(request.model, request.read);
   if (!model.ok()) return go_without_plan(model.status());
   ASSIGN_OR_RETURN(std::vector<Datum> inputs, ReadInputs(**model, request.inputs));
   const Result<RunPlan> plan = PlanWithMadeUpInputs(**model, std::move(inputs));
-  if (!plan.ok()) return go_without_plan(plan.status().At(request.model));
+  if (!plan.ok() && !request.inputs.empty()) return plan.status().At(request.model);
+  if (!plan.ok())
+    return go_without_plan(
+        Invalid("{}", plan.status().cause()).Fix("name input files after the model"));
   return WritePage(request, (*model)->graph(), &*plan);
 }
 
