@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/memory_limit.h"
+#include "register/definition/source_terms.h"
 #include "register/nodes/evaluate.h"
 #include "runtime/memory_plan.h"
 
@@ -66,7 +67,7 @@ Status PrepareKernel(Step& step, ArrayRef<Operand> operands, int threads) {
   if (kernel != nullptr && !kernel->Unprepare()) kernel = nullptr;
   step.kernel = kernel != nullptr ? std::move(kernel) : step.scheduled->kernel->make_kernel();
   PrepareContext context(*step.scheduled->node, operands, step.output_types, threads);
-  RETURN_IF_ERROR(step.kernel->Prepare(context));
+  RETURN_IF_ERROR(InSourceTerms(step.kernel->Prepare(context), context.node(), operands));
   step.scratch_bytes = context.scratch_bytes();
   step.multiply_adds = context.multiply_adds();
   return OkStatus();
@@ -78,7 +79,7 @@ Status PlanNode(Plan& plan, const ScheduledNode& scheduled, bool has_open_dims,
                 size_t& folded_bytes) {
   const SmallVector<Operand, 6> operands = PlannedOperands(plan, scheduled);
   InferContext context(*scheduled.node, operands);
-  RETURN_IF_ERROR(RunRules(*scheduled.def, context));
+  RETURN_IF_ERROR(InSourceTerms(RunRules(*scheduled.def, context), context.node(), operands));
   std::vector<Tensor> folded;
   if (scheduled.device == nullptr) {
     folded = TryFold(*scheduled.def, *scheduled.node, operands, context.outputs(),
@@ -177,7 +178,8 @@ Result<InferContext> RunRulesFetching(const Step& step, MutableArrayRef<Operand>
                                       DeviceStream* stream, MutableArrayRef<Tensor> fetched) {
   while (true) {
     InferContext context(*step.scheduled->node, operands, /*follows_elements=*/false);
-    RETURN_IF_ERROR(RunRules(*step.scheduled->def, context));
+    RETURN_IF_ERROR(
+        InSourceTerms(RunRules(*step.scheduled->def, context), context.node(), operands));
     const auto* lacking = llvm::find_if(context.consulted(), [&](int i) {
       return operands[i].data == nullptr && step.scheduled->residence.IsInputOnDevice(i);
     });
@@ -193,8 +195,9 @@ Status AdoptOutputTypes(const Plan& plan, Step& step, ArrayRef<Type> actual) {
   for (int i = 0; i < static_cast<int>(actual.size()); ++i) {
     const Type& planned = plan.types[step.scheduled->first_output + i];
     if (planned.dtype != actual[i].dtype || ProvablyDiffer(planned.shape, actual[i].shape)) {
-      return Invalid("output {} is {} for these inputs, where the model needs {}", i, actual[i],
-                     planned)
+      const Value& output = *step.scheduled->node->output(i);
+      return Invalid("output {} is {} for these inputs, where the model needs {}", i,
+                     InSourceOrder(actual[i], output), InSourceOrder(planned, output))
           .Fix("check the input shapes, and the values that this node's shape comes from");
     }
     Type& type = step.output_types[i] = planned.shape.is_static() ? planned : actual[i];

@@ -117,7 +117,8 @@ Result<Shape> Broadcast(const Shape& a, const Shape& b) {
   for (int axis = -std::min(a.rank(), b.rank()); axis < 0; ++axis) {
     const std::optional<Dim> dim = BroadcastDims(a[axis], b[axis]);
     if (!dim) {
-      return Invalid("shapes {} and {} do not broadcast: {} meets {}", a, b, a[axis], b[axis])
+      return Invalid("shapes {} and {} do not broadcast: {} meets {} on axis {}", a, b, a[axis],
+                     b[axis], result.rank() + axis)
           .Fix("counting from the last axis, sizes must be equal or 1; check the input shapes");
     }
     result.Set(axis, *dim);

@@ -44,11 +44,14 @@ Result<Shape> ConvLayer::Infer(const Shape& x, ImageLayout layout) const {
   }
   ASSIGN_OR_RETURN(const ImageShape image, ImageShape::Of(x, layout, "the input"));
   if (ProvablyDiffer(image.channels, input_channels_)) {
+    // A source model's convolutions have their channels first, whatever they were lowered to.
+    const Shape given = image.In(ImageLayout::kChannelsFirst);
     const Status failure = Invalid("weights {} expect {} channels; the input {} has {}", weights_,
-                                   input_channels_, x, image.channels);
-    if (x[-1] != input_channels_) return failure.Fix("check the shapes of the model's inputs");
-    return failure.Fix(fmt::format("the shape looks channels-last; it should be {}",
-                                   ImageShape::Of(x, ImageLayout::kChannelsLast, "")->In(layout)));
+                                   input_channels_, given, image.channels);
+    if (given[-1] != input_channels_) return failure.Fix("check the shapes of the model's inputs");
+    return failure.Fix(fmt::format(
+        "the shape looks channels-last; it should be {}",
+        ImageShape::Of(given, ImageLayout::kChannelsLast, "")->In(ImageLayout::kChannelsFirst)));
   }
   ASSIGN_OR_RETURN(const Shape sizes, window_.OutputSizes(image.sizes));
   return ImageShape{image.batch, output_channels_, sizes}.In(layout);

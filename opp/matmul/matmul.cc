@@ -13,10 +13,13 @@ namespace {
 
 constexpr TypeSet kProductTypes{kFloatTypes, DType::kI32, DType::kI64, DType::kU32, DType::kU64};
 
-Status ExpectSameDepth(const OperandContext& c, Dim a, Dim b) {
-  if (!ProvablyDiffer(a, b)) return OkStatus();
-  return Invalid("cannot multiply {} by {}: the inner sizes {} and {} differ", c.shape(0),
-                 c.shape(1), a, b);
+// The axes count from the end.
+Status ExpectSameDepth(const OperandContext& c, int axis_of_a, int axis_of_b) {
+  const Shape& a = c.shape(0);
+  const Shape& b = c.shape(1);
+  if (!ProvablyDiffer(a[axis_of_a], b[axis_of_b])) return OkStatus();
+  return Invalid("cannot multiply {} by {}: the inner sizes {} and {} differ, on axes {} and {}", a,
+                 b, a[axis_of_a], b[axis_of_b], a.rank() + axis_of_a, b.rank() + axis_of_b);
 }
 
 // A vector is a matrix of one row on the left, and of one column on the right.
@@ -27,7 +30,7 @@ Status InferMatMul(InferContext& c) {
   if (a.rank() < 1 || b.rank() < (kTransposeB ? 2 : 1)) {
     return Invalid("cannot multiply {} by {}: too few axes", a, b);
   }
-  RETURN_IF_ERROR(ExpectSameDepth(c, a[-1], b[b.rank() == 1 || kTransposeB ? -1 : -2]));
+  RETURN_IF_ERROR(ExpectSameDepth(c, -1, b.rank() == 1 || kTransposeB ? -1 : -2));
   ASSIGN_OR_RETURN(Shape y, Broadcast(a.DropBack(2), b.DropBack(2)));
   if (a.rank() > 1) y.push_back(a[-2]);
   if (b.rank() > 1) y.push_back(b[kTransposeB ? -2 : -1]);
@@ -88,7 +91,7 @@ Status InferGemm(InferContext& c) {
   }
   const bool transposes_a = c.attrs().Bool("transA") && a.rank() > 1;
   const int b_depth = c.attrs().Bool("transB") ? 1 : 0;
-  RETURN_IF_ERROR(ExpectSameDepth(c, a[transposes_a ? -2 : -1], b[b_depth]));
+  RETURN_IF_ERROR(ExpectSameDepth(c, transposes_a ? -2 : -1, b_depth - 2));
   Shape y = transposes_a ? a.DropBack(2).Append({a[-1]}) : a.DropBack(1);
   y.push_back(b[1 - b_depth]);
   if (c.has_input(2)) RETURN_IF_ERROR(ExpectBroadcastsTo(c.shape(2), y, "C"));

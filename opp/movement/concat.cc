@@ -111,13 +111,17 @@ Status InferConcat(InferContext& c) {
   Shape y = ReplaceAxis(first, axis, {Dim(0)});
   for (int i = 0; i < c.num_inputs(); ++i) {
     const Shape& x = c.shape(i);
-    bool fits = !x.has_rank() || x.rank() == y.rank();
-    for (int k = 0; fits && k < y.rank(); ++k) {
-      fits = k == axis || !ProvablyDiffer(x[k], y[k]);
+    const auto misfit = [&](std::string_view how) {
+      return Invalid("cannot join {} and {} along axis {}: other axes differ{}", first, x, axis,
+                     how)
+          .Fix("all other axes must be equal; check the input shapes");
+    };
+    if (x.has_rank() && x.rank() != y.rank()) return misfit(" in number");
+    for (int k = 0; k < y.rank(); ++k) {
+      if (k != axis && ProvablyDiffer(x[k], y[k])) {
+        return misfit(fmt::format(", as {} meets {} on axis {}", y[k], x[k], k));
+      }
       y.Set(k, k == axis ? y[k] + x[k] : Merge(y[k], x[k]));
-    }
-    if (!fits) {
-      return Invalid("cannot join {} and {} along axis {}: other axes differ", first, x, axis);
     }
   }
   RETURN_IF_ERROR(c.SetShape(0, y));

@@ -6,6 +6,7 @@
 #include "base/quote.h"
 #include "graph/ir/limits.h"
 #include "register/definition/op_def.h"
+#include "register/definition/source_terms.h"
 #include "register/lookup/registry.h"
 
 namespace openatc {
@@ -268,7 +269,7 @@ Status InferNode(Node& node) {
     RETURN_IF_ERROR(Conform(*def, node));
     const SmallVector<Operand, 6> operands = OperandsOf(node);
     InferContext context(node, operands);
-    RETURN_IF_ERROR(RunRules(*def, context));
+    RETURN_IF_ERROR(InSourceTerms(RunRules(*def, context), node, operands));
     for (Value* output : node.outputs())
       output->type = std::move(context.output(output->output_index()));
     return OkStatus();

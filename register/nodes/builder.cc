@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "register/definition/source_terms.h"
 #include "register/lookup/registry.h"
 #include "register/nodes/evaluate.h"
 
@@ -64,7 +65,7 @@ Result<std::vector<Value*>> Builder::Complete(Node& node) {
     RETURN_IF_ERROR(RunTypeRule(*def, context));
     return ComputeInFloat(node, context.outputs());
   }
-  RETURN_IF_ERROR(RunRules(*def, context));
+  RETURN_IF_ERROR(InSourceTerms(RunRules(*def, context), node, operands));
 
   std::vector<Value*> constants;
   for (Tensor& tensor : TryFold(*def, node, operands, context.outputs(), kMaxEagerFoldBytes)) {

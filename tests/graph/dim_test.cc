@@ -103,7 +103,7 @@ TEST(Shape, Broadcasts) {
   EXPECT_EQ(OrThrow(Broadcast({n}, {Dim::Named("m")})).ToString(), "[broadcast(m,n)]");
   EXPECT_EQ(OrThrow(Broadcast({n}, {Dim::Unknown()})).ToString(), "[?]");
   EXPECT_EQ(Broadcast({2, 3}, {4}).status().cause(),
-            "shapes [2,3] and [4] do not broadcast: 3 meets 4");
+            "shapes [2,3] and [4] do not broadcast: 3 meets 4 on axis 1");
 }
 
 }  // namespace
