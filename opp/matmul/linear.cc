@@ -112,7 +112,9 @@ Status InferLinearOf(InferContext& c, const Shape& matrix) {
   RETURN_IF_ERROR(FusedActivationOf(c.attrs()).status());
   Shape y = c.shape(0);
   if (y.rank() < 1 || ProvablyDiffer(y[-1], matrix[0])) {
-    return Invalid("cannot multiply {} by {}: the inner sizes differ", y, matrix);
+    return Invalid("cannot multiply {} by {}: the inner sizes differ, on axes {} and 0", y, matrix,
+                   y.rank() - 1)
+        .Fix("check the input shapes");
   }
   y.Set(y.rank() - 1, matrix[1]);
   if (c.has_input(2) && ProvablyDiffer(c.shape(2).NumElements(), matrix[1])) {

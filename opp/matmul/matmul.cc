@@ -19,7 +19,8 @@ Status ExpectSameDepth(const OperandContext& c, int axis_of_a, int axis_of_b) {
   const Shape& b = c.shape(1);
   if (!ProvablyDiffer(a[axis_of_a], b[axis_of_b])) return OkStatus();
   return Invalid("cannot multiply {} by {}: the inner sizes {} and {} differ, on axes {} and {}", a,
-                 b, a[axis_of_a], b[axis_of_b], a.rank() + axis_of_a, b.rank() + axis_of_b);
+                 b, a[axis_of_a], b[axis_of_b], a.rank() + axis_of_a, b.rank() + axis_of_b)
+      .Fix("check the input shapes");
 }
 
 // A vector is a matrix of one row on the left, and of one column on the right.

@@ -82,6 +82,20 @@ bool IsReadOnce(const Value& value, const Node& node) {
   });
 }
 
+// Whether a run can give the values sizes that do not broadcast.
+bool MayClash(ArrayRef<Value*> values) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    const Shape& a = values[i]->shape();
+    for (const Value* other : values.take_front(i)) {
+      const Shape& b = other->shape();
+      for (int axis = -std::min(a.rank(), b.rank()); axis < 0; ++axis) {
+        if (a[axis] != b[axis] && a[axis] != 1 && b[axis] != 1) return true;
+      }
+    }
+  }
+  return false;
+}
+
 Match FuseProducer(Node& node, Rewriter& rw) {
   const std::optional<Chain> tail = ChainOf(node);
   if (!tail) return rw.Skip("not a formula of f32 values");
@@ -98,11 +112,14 @@ Match FuseProducer(Node& node, Rewriter& rw) {
       refusal = "the producer's result may be broadcast";
       continue;
     }
+    const bool is_first_to_fail = MayClash(chain->inputs);
     chain->Append(*tail, input);
     if (chain->steps.size() > kMaxFusedSteps || chain->inputs.size() > kMaxBroadcastOperands) {
       refusal = "the chain would be too long";
       continue;
     }
+    // An error then has the name of the node at fault.
+    if (is_first_to_fail) rw.SetPlace(input->producer()->name, input->producer()->origin, &node);
     return rw.Replace(node,
                       rw.Op("FusedElementwise", chain->inputs, WriteFusedSteps(chain->steps)));
   }

@@ -230,11 +230,21 @@ std::string MakerOf(const Value& value) {
          (maker.empty() || maker == node->name ? node->Describe() : "node " + Quote(maker));
 }
 
-// Empty for a value that the source model knows nothing of, such as packed weights.
+// Those keep their name, and get a shape that means nothing to the model's author.
+bool MayHavePackedWeights(const Node& node) {
+  const OpDef& def = *node.def;
+  return def.set == OpSet::kBuiltin && !def.is_elementwise && !def.moves_data &&
+         !node.origin.starts_with(node.op() + ",");
+}
+
+// Empty for a value that the source model knows nothing of, such as a list of axes.
 std::string DescribeInput(const Value& input, const Type& type, const AxisOrder& node_order) {
   const Ancestor ancestor = FindAncestor(input);
   const Value& named = *ancestor.value;
-  if (NameOf(named).empty()) return "";
+  if (NameOf(named).empty()) {
+    const bool is_image = !node_order.empty() && type.shape.rank() == std::ssize(node_order);
+    return is_image ? fmt::format("{} is {}", Restored(type, node_order), MakerOf(input)) : "";
+  }
   Type shown = Restored(type, ancestor.is_same ? ancestor.order : node_order);
   shown.elements.reset();
   if (!ancestor.is_same) {
@@ -276,6 +286,7 @@ Status InSourceTerms(const Status& failure, const Node& node, ArrayRef<Operand> 
   SmallVector<std::string, kMaxListed> lines;
   for (const int i : inputs) {
     if (operands[i].type == nullptr || node.input(i) == nullptr) continue;
+    if (node.input(i)->constant() != nullptr && MayHavePackedWeights(node)) continue;
     std::string line = DescribeInput(*node.input(i), *operands[i].type, order);
     if (!line.empty() && !llvm::is_contained(lines, line)) lines.push_back(std::move(line));
     if (lines.size() == kMaxListed) break;

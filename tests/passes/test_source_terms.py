@@ -94,7 +94,15 @@ def test_of_many_inputs_the_two_that_clash_are_named():
 
 def test_a_fused_chain_names_its_nodes():
     message = refusal(between_convolutions("s = Mul(a, b)  t = Tanh(s)"))
-    assert all(part in message for part in (A, B, "on axis 2", '"s"', '"t"'))
+    assert message.startswith('error: node "s" (Mul, opset 21)')
+    assert all(part in message for part in (A, B, "on axis 2", 'the work of "t"'))
+
+
+def test_packed_weights_do_not_show():
+    text = "g (float[m,n] x) => (float[] y) { y = MatMul(x, w) }"
+    message = refusal(parse(text, initializers={"w": random(4, 5)}), {"x": random(2, 3)})
+    assert re.findall(r"\[[\d,]+\]", message) == ["[2,3]", "[4,5]", "[2,3]"]
+    assert "on axes 1 and 0" in message
 
 
 def test_the_maker_is_the_source_node_and_not_what_it_was_fused_into():
