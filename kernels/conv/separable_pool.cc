@@ -269,7 +269,9 @@ constexpr int64_t kStepFloats = 2048;
 constexpr int64_t kVectorFloats = 16;
 // In each of the two steps, a sum of more terms than this should not be kept in a float.
 constexpr int64_t kMostTerms = 256;
+// Bounds on the plan's lists and on the scratch memory.
 constexpr int64_t kMostSources = 1 << 22;
+constexpr int64_t kLongestLine = 1 << 26;
 constexpr int64_t kMostBufferFloats = 1 << 20;
 
 bool ListLines(PoolKind kind, const SlidingWindow& window, SeparablePool& plan) {
@@ -290,6 +292,7 @@ bool ListLines(PoolKind kind, const SlidingWindow& window, SeparablePool& plan) 
 }
 
 bool ListDivisors(PoolKind kind, SeparablePool& plan) {
+  if (plan.axis.output > kLongestLine) return false;
   for (int64_t pixel = 0; pixel < plan.axis.output; ++pixel) {
     if (plan.axis.TapsInside(pixel).size() == 0) return false;
     if (plan.takes_max) continue;

@@ -33,8 +33,7 @@ class PiecesKernel final : public Kernel {
 
   Status Run(RunContext& c) override {
     if (row_bytes_ == 0) return OkStatus();
-    const int64_t block = kBlockBytes / row_bytes_;
-    if (block < kLeastRows) {
+    if (row_bytes_ >= kLongPiece * std::ssize(widths_)) {
       ForEachPiece(c, 0, [&](const Copy& copy) {
         CopyStrided(copy.from, copy.to, 1, std::array{rows_, copy.bytes},
                     std::array<int64_t, 2>{copy.from_stride, 1},
@@ -42,6 +41,7 @@ class PiecesKernel final : public Kernel {
       });
       return OkStatus();
     }
+    const int64_t block = std::max(kLeastRows, kBlockBytes / row_bytes_);
     c.ParallelFor(rows_, 1 + (row_bytes_ / 4), [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; row += block) {
         ForEachPiece(c, row, [&](const Copy& copy) {
@@ -55,7 +55,8 @@ class PiecesKernel final : public Kernel {
 
  private:
   static constexpr int64_t kBlockBytes = 8192;
-  static constexpr int64_t kLeastRows = 2;
+  static constexpr int64_t kLeastRows = 8;
+  static constexpr int64_t kLongPiece = 2048;  // in bytes, on average
 
   struct Copy {
     const std::byte* from;

@@ -44,6 +44,15 @@ bool IsConv(const Node& node) {
 }
 bool IsPool(const Node& node) { return node.Is("MaxPool") || node.Is("AveragePool"); }
 
+// Bytes, and averages that will be taken of bytes, have vector kernels only with their channels
+// last. Floats repay two Transposes only where a line of pixels would leave much of a vector empty.
+bool PoolsFasterChannelsLast(const Value& x) {
+  constexpr int64_t kVectorFloats = 16;
+  return x.dtype() != DType::kF32 || x.ProducerIf("DequantizeLinear") != nullptr ||
+         (ProvablyAtLeast(x.shape()[1], kVectorFloats) &&
+          ProvablyAtLeast(kVectorFloats - 1, x.shape()[-1]));
+}
+
 // With one scale for the whole tensor, these do the same to every element.
 bool ScalesWholeTensor(const Node& node) {
   return (node.Is("QuantizeLinear") || node.Is("DequantizeLinear")) &&
@@ -247,10 +256,8 @@ class LayoutSweep {
     if (SourceOf(x) == nullptr && ProvablyAtLeast(kMinPoolChannels - 1, x->shape()[1])) {
       return Skip("there are few channels");
     }
-    // Only bytes, and averages that will be taken of bytes, need their channels last.
-    if (SourceOf(x) == nullptr && x->dtype() == DType::kF32 &&
-        x->ProducerIf("DequantizeLinear") == nullptr &&
-        transposed_.count({x, x->shape().rank()}) == 0) {
+    if (SourceOf(x) == nullptr && transposed_.count({x, x->shape().rank()}) == 0 &&
+        !PoolsFasterChannelsLast(*x)) {
       return Skip("it is as fast in the model's order");
     }
     Attributes attrs = pool.attrs;

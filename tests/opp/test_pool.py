@@ -1,4 +1,4 @@
-"""Pools in both layouts: with 1 channel they stay as they are, and with 5 go channels-last."""
+"""Pools in both layouts: with 1 channel they stay as they are, and with 17 go channels-last."""
 
 import numpy as np
 import pytest
@@ -31,26 +31,33 @@ def test_matches_onnxruntime(op, attributes, sizes, window):
         window = {**window, "ceil_mode": 0}  # The next test has those, from the specification.
     check_node(op, [random(2, 1, *sizes)], **window, **attributes)
     check_node(op, [random(2, 5, *sizes)], free_dims=True, **window, **attributes)
+    check_node(op, [random(1, 17, *sizes)], **window, **attributes)
 
 
-@pytest.mark.parametrize("channels", [1, 5])
+@pytest.mark.parametrize("channels", [1, 17])
 def test_the_overhang_of_ceil_mode_is_not_counted(channels):
     x, y = (np.tile(np.float32(row), (1, channels, 1)) for row in ([1, 2, 3, 4], [1, 3, 2]))
     check_node("AveragePool", [x], [y], count_include_pad=1, **WINDOWS[1][1])
 
 
-@pytest.mark.parametrize("channels", [1, 5])
+@pytest.mark.parametrize("channels", [1, 17])
 def test_the_overhang_of_a_dilated_window_is_counted(channels):
     x, y = (np.tile(np.float32(row), (1, channels, 1)) for row in ([3, 0, 6, 0, 9, 0], [6, 5]))
     window = {"kernel_shape": [3], "strides": [2], "dilations": [2], "ceil_mode": 1}
     check_node("AveragePool", [x], [y], count_include_pad=1, **window)
 
 
-@pytest.mark.parametrize("channels", [1, 5])
+@pytest.mark.parametrize("channels", [1, 17])
 def test_nan_wins_a_maximum(channels):
     rows = ([np.nan, 1, 2, np.nan, -np.inf, -np.inf], [np.nan, np.nan, -np.inf])
     x, y = (np.tile(np.float32(row), (1, channels, 1)) for row in rows)
     check_node("MaxPool", [x], [y], kernel_shape=[2], strides=[2])
+
+
+@pytest.mark.parametrize("op", ["MaxPool", "AveragePool"])
+def test_windows_of_hundreds_of_pixels(op):
+    check_node(op, [random(1, 2, 700)], kernel_shape=[300], strides=[70])
+    check_node(op, [random(1, 2, 300, 20)], kernel_shape=[290, 2])
 
 
 @pytest.mark.parametrize("storage_order", [0, 1])

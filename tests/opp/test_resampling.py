@@ -137,6 +137,13 @@ def test_roi_align(opset, ratio):
             check_node("RoiAlign", inputs, opset=16, mode=mode, **attributes)
 
 
+@pytest.mark.parametrize("side", [9, 70])
+def test_roi_align_with_many_channels_on_small_and_large_maps(side):
+    rois = np.float32([[1, 2, 8, 7], [-3, -2, 30, 12], [80, 80, 90, 90], [4, 4, 4, 4]])
+    inputs = [random(2, 37, side, side), rois, np.array([1, 0, 1, 1])]
+    check_node("RoiAlign", inputs, opset=16, output_height=4, output_width=5)
+
+
 def test_max_roi_pool():
     rois = np.float32([[1, 1, 2, 14, 9], [0, -9, -7, 30, 40], [1, 50, 50, 60, 60]])
     inputs = [random(2, 3, 8, 9), rois]
