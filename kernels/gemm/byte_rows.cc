@@ -26,6 +26,9 @@ constexpr int kStripRows = HWY_TARGET == HWY_AVX2 ? 4 : 6;
 enum class Method : uint8_t {
   kNibbles,
   kBytes,
+  // Arm multiplies signed bytes. A nibble is one, and so is a level less the middle one.
+  kNibblesSigned,
+  kBytesSigned,
   // Without VNNI, sums run on in 16 bits, which hold a piece's products with nibbles.
   kNibblesInHalves,
   kBytesInHalves,  // a pass for each nibble
@@ -58,8 +61,11 @@ class Tile {
   }
 
  private:
-  static constexpr bool kHasNibbles =
-      kMethod == Method::kNibbles || kMethod == Method::kNibblesInHalves;
+  static constexpr bool kHasNibbles = kMethod == Method::kNibbles ||
+                                      kMethod == Method::kNibblesSigned ||
+                                      kMethod == Method::kNibblesInHalves;
+  static constexpr bool kIsSigned =
+      kMethod == Method::kNibblesSigned || kMethod == Method::kBytesSigned;
   static constexpr bool kInHalves = kMethod >= Method::kNibblesInHalves;
   static constexpr int64_t kVectorBytes = kLanes * sizeof(int32_t);
 
@@ -124,8 +130,9 @@ class Tile {
     const auto offset = [&](int r) HWY_ATTR {
       return hn::Set(IntTag(), pieces[r].negated_sum * kMiddle<kShift>);
     };
+    constexpr bool kStartsAtZero = kInHalves || kMethod == Method::kBytesSigned;
     ForEach([&](int r, int v)
-                HWY_ATTR { sums_[r][v] = kInHalves ? hn::Zero(IntTag()) : offset(r); });
+                HWY_ATTR { sums_[r][v] = kStartsAtZero ? hn::Zero(IntTag()) : offset(r); });
     if (count <= 0) __builtin_unreachable();
     const auto* levels = reinterpret_cast<const char*>(pieces);
     int64_t place = first * kPanelColumns;
@@ -156,7 +163,8 @@ class Tile {
     for (int v = 0; v < kVectors; ++v) {
       weights[v] = hn::LoadU(IntTag(), words_[v] + place);
       if constexpr (kShift > 0) weights[v] = hn::ShiftRight<kShift>(weights[v]);
-      if constexpr (kMethod != Method::kBytes) weights[v] &= hn::Set(IntTag(), 0x0f0f0f0f);
+      if constexpr (kHasNibbles || kInHalves) weights[v] &= hn::Set(IntTag(), 0x0f0f0f0f);
+      if constexpr (kMethod == Method::kBytesSigned) weights[v] ^= hn::Set(IntTag(), ~0x7f7f7f7f);
     }
 #pragma GCC unroll 6
     for (int r = 0; r < kRows; ++r) {
@@ -165,7 +173,11 @@ class Tile {
       const Ints x = hn::Set(IntTag(), four);
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
-        (kInHalves ? AddDotInHalves : AddDotProduct)(weights[v], x, sums_[r][v]);
+        if constexpr (kIsSigned) {
+          AddSignedDotProduct(weights[v], x, sums_[r][v]);
+        } else {
+          (kInHalves ? AddDotInHalves : AddDotProduct)(weights[v], x, sums_[r][v]);
+        }
       }
     }
   }
@@ -224,6 +236,10 @@ const Tiles& TilesFor(const BlockMatrix& b) {
 #if HWY_TARGET <= HWY_AVX2
   if (!HasVnni()) {
     return b.bits == 4 ? kTiles<Method::kNibblesInHalves> : kTiles<Method::kBytesInHalves>;
+  }
+#elif HWY_TARGET == HWY_NEON
+  if (ThisCpu().arm_dot) {
+    return b.bits == 4 ? kTiles<Method::kNibblesSigned> : kTiles<Method::kBytesSigned>;
   }
 #endif
   return b.bits == 4 ? kTiles<Method::kNibbles> : kTiles<Method::kBytes>;

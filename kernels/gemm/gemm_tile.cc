@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "kernels/gemm/gemm_core.h"
+#include "kernels/gemm/gemm_tile_neon.h"
 #include "kernels/simd/cpu_features.h"
 #include "kernels/simd/simd.h"
 #undef HWY_TARGET_INCLUDE
@@ -257,7 +258,9 @@ template <Words kWords>
   }
 }
 
+#ifndef __aarch64__
 void RunGemmStrip(const GemmStrip& s) { RunStrip<Words::kFloats>(s); }
+#endif
 
 Bf16Strips SelectBf16Strips() {
 #if HWY_TARGET <= HWY_AVX3
@@ -273,7 +276,11 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace openatc {
 
+#ifdef __aarch64__
+GemmStripFunction* SelectGemmStrip() { return RunNeonStrip; }
+#else
 GemmStripFunction* SelectGemmStrip() { return SIMD_DISPATCH(RunGemmStrip); }
+#endif
 
 Bf16Strips SelectBf16Strips() { return SIMD_DISPATCH(SelectBf16Strips)(); }
 

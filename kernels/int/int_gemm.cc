@@ -44,6 +44,8 @@ constexpr int64_t kLoweredAt = RoundUpTo(sizeof(BoundTables), 64);
 IntTiles SelectTiles() {
 #ifdef __x86_64__
   if (ActiveIsa() >= Isa::kAvx2 && !HasVnni()) return Avx2Tiles();
+#elif defined(__aarch64__)
+  if (ThisCpu().arm_dot) return ArmDotTiles();
 #endif
   return DotProductTiles();
 }

@@ -108,6 +108,9 @@ IntTiles DotProductTiles();
 #ifdef __x86_64__
 IntTiles Avx2Tiles();
 const IntBounds& Avx2Bounds();
+#elif defined(__aarch64__)
+// Only for a CPU with `arm_dot`.
+IntTiles ArmDotTiles();
 #endif
 
 }  // namespace openatc

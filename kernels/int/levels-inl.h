@@ -29,7 +29,7 @@ HWY_INLINE Ints LoadLevels(const uint8_t* from) {
 
 // With one rounding, which Highway's MulAdd does not promise.
 HWY_INLINE Floats FusedMultiplyAdd(Floats a, Floats b, Floats c) {
-#if HWY_TARGET <= HWY_AVX2
+#if HWY_TARGET <= HWY_AVX2 || (HWY_TARGET == HWY_NEON && HWY_ARCH_ARM_A64)
   return hn::MulAdd(a, b, c);
 #else
   float lanes[3][kLanes];
@@ -47,6 +47,8 @@ HWY_INLINE Floats RoundedProduct(Floats a, Floats b) {
   auto product = a * b;
 #if HWY_TARGET <= HWY_AVX2
   asm("" : "+v"(product.raw));
+#elif HWY_TARGET == HWY_NEON
+  asm("" : "+w"(product.raw));
 #else
   asm("" : "+m"(product));
 #endif

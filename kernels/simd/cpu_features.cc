@@ -6,6 +6,8 @@
 
 #ifdef __x86_64__
 #include <cpuid.h>
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
 #endif
 
 namespace openatc {
@@ -53,6 +55,8 @@ CpuFeatures Detect() {
   cpu.avx512_bf16 = cpu.x86_64_v4 && HasAll(newer, bit_AVX512BF16);
   return cpu;
 }
+#elif defined(__aarch64__)
+CpuFeatures Detect() { return {.arm_dot = (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0}; }
 #else
 CpuFeatures Detect() { return {}; }
 #endif

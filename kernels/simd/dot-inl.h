@@ -6,6 +6,7 @@
 #define OPENATC_KERNELS_DOT_INL_H_
 #endif
 
+#include "kernels/simd/arm_dot.h"
 #include "kernels/simd/vector-inl.h"
 #include "kernels/simd/vnni.h"
 
@@ -31,6 +32,17 @@ HWY_INLINE void AddDotProduct(Ints a, Ints b, Ints& sum) {
   sum += (hn::ShiftRight<24>(a) & low_byte) * hn::ShiftRight<24>(b);
 #endif
 }
+
+// The same for signed bytes in both. Only Arm has it, and only with `arm_dot`.
+#if HWY_TARGET == HWY_NEON
+HWY_INLINE void AddSignedDotProduct(Ints a, Ints b, Ints& sum) {
+  auto raw = sum.raw;
+  asm volatile(WITH_ARM_DOT "sdot %0.4s, %1.16b, %2.16b" : "+w"(raw) : "w"(a.raw), "w"(b.raw));
+  sum.raw = raw;
+}
+#else
+void AddSignedDotProduct(Ints a, Ints b, Ints& sum);
+#endif
 
 // In each lane, the sum of the products of its signed halves.
 HWY_INLINE Ints DotOfHalves(Ints a, Ints b) {
