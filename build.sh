@@ -5,8 +5,11 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd -P)
 build="$root/build"
 cmake_options=(-DOPENATC_DEVELOPER=ON)
+cross_options=()
 # shellcheck source=scripts/setup.sh
 source "$root/scripts/setup.sh"
+# shellcheck source=scripts/aarch64_sysroot.sh
+source "$root/scripts/aarch64_sysroot.sh"
 
 usage() {
   cat <<'EOF'
@@ -29,6 +32,8 @@ usage: ./build.sh COMMAND
 
 After test, build or python, --sanitize=address (ASan and UBSan) or --sanitize=thread (TSan)
 selects the build with that sanitizer, in build/address or build/thread.
+After build or install --runtime, --arch=aarch64 cross-builds the runtime for 64-bit Arm, in
+build/aarch64.
 
 Every command first installs the packages that are missing.
 EOF
@@ -44,6 +49,18 @@ use_sanitizer() {
   export ASAN_OPTIONS="allocator_may_return_null=1:${ASAN_OPTIONS:-}"
   export UBSAN_OPTIONS="print_stacktrace=1:${UBSAN_OPTIONS:-}"
   export TSAN_OPTIONS="allocator_may_return_null=1:die_after_fork=0:${TSAN_OPTIONS:-}"
+}
+
+use_architecture() {
+  [[ $1 == aarch64 ]] || fail "there is no cross build for \"$1\"" "use --arch=aarch64"
+  set_up_system
+  set_up_sysroot
+  # A build folder keeps the paths of the sysroot that it was configured with.
+  build="$root/build/$1"
+  grep -qsF "=$sysroot" "$build/CMakeCache.txt" || rm -f "$build/build.ninja"
+  cmake_options+=(--toolchain "$root/cmake/$1.cmake" -DCMAKE_SYSROOT="$sysroot"
+    -DOPENATC_COMPILER=OFF --no-warn-unused-cli)
+  cross_options=(--aarch64-sysroot "$sysroot")
 }
 
 set_up() {
@@ -81,6 +98,12 @@ unset OPENATC_SANITIZE
 if [[ $command =~ ^(test|build|python)$ && ${1:-} == --sanitize=* ]]; then
   use_sanitizer "${1#*=}"
   shift
+elif [[ $command == build && ${1:-} == --arch=* ]]; then
+  use_architecture "${1#*=}"
+  shift
+elif [[ $command == install && ${1:-} == --runtime && ${2:-} == --arch=* ]]; then
+  use_architecture "${2#*=}"
+  set -- "$1" "${@:3}"
 fi
 case $command in
   build)
@@ -121,12 +144,12 @@ case $command in
     ;;
   install)
     [[ ($# == 1 || ($# == 2 && $1 == --runtime)) && ${!#} != -* ]] ||
-      fail "install takes one folder" "run: ./build.sh install [--runtime] PREFIX"
+      fail "install takes one folder" "run: ./build.sh install [--runtime [--arch=aarch64]] PREFIX"
     set_up
     prefix=$(realpath -m -- "${!#}")
     if (($# == 2)); then
       build_targets omtool openatc
-      python -m scripts.distribute runtime "$prefix"
+      python -m scripts.distribute runtime "$prefix" "${cross_options[@]}"
       printf 'Installed. To use it, run: %q\n' "$prefix/bin/omtool"
     else
       install_into "$prefix"

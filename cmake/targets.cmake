@@ -79,6 +79,7 @@ function(openatc_program name folder)
   openatc_add_protos(${name} ${folder})
   target_compile_options(${name} PRIVATE -O1)
   target_link_libraries(${name} PRIVATE
-    project_options program_log openatc_compiler openatc runtime_dependencies)
+    project_options program_log $<TARGET_NAME_IF_EXISTS:openatc_compiler> openatc
+    runtime_dependencies)
   set_property(GLOBAL APPEND PROPERTY OPENATC_PROGRAMS ${name})
 endfunction()

@@ -42,3 +42,12 @@ target_compile_options(project_options INTERFACE
   # A large frame must not jump over the guard page of a small stack.
   -fstack-clash-protection
   -fno-semantic-interposition -fno-math-errno -pipe)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64")
+  # As on x86-64, a char is signed, and only a folder that asks for it gets fused multiply-adds.
+  string(APPEND CMAKE_CXX_FLAGS " -fsigned-char -ffp-contract=off")
+  # Otherwise Highway asks for +crypto, which implicit constructors lack, and they fail to compile.
+  target_compile_definitions(project_options INTERFACE TOOLCHAIN_MISS_SYS_AUXV_H)
+  # Linux on Arm has pages of 4, 16 or 64 KiB.
+  add_link_options(LINKER:-z,max-page-size=65536)
+endif()

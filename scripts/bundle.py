@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 # glibc and the C++ runtime. They must be the ones that the rest of a process uses.
@@ -17,9 +18,29 @@ def output_of(*command: str | Path) -> str:
     return subprocess.check_output(command, env=environment, text=True)
 
 
-def libraries_of(binary: Path) -> dict[str, Path]:
+@dataclass(frozen=True)
+class System:
+    """Where binaries find their libraries, and the commands that read such binaries."""
+
+    root: Path = Path("/")
+    ldd: tuple[str | Path, ...] = ("ldd",)
+    strip: str = "strip"
+
+    @classmethod
+    def aarch64(cls, sysroot: Path) -> "System":
+        folders = f"{sysroot}/lib/aarch64-linux-gnu:{sysroot}/usr/lib/aarch64-linux-gnu"
+        loader = sysroot / "lib/ld-linux-aarch64.so.1"
+        ldd = ("qemu-aarch64", loader, "--library-path", folders, "--list")
+        return cls(sysroot, ldd, "aarch64-linux-gnu-strip")
+
+
+HOST = System()
+
+
+def libraries_of(binary: Path, system: System = HOST) -> dict[str, Path]:
     """All that loads with it, by the name that it is asked for."""
-    found = dict(re.findall(r"^\s*(\S+) => (.+?)(?: \(0x\w+\))?$", output_of("ldd", binary), re.M))
+    listing = output_of(*system.ldd, binary)
+    found = dict(re.findall(r"^\s*(\S+) => (.+?)(?: \(0x\w+\))?$", listing, re.M))
     for name, path in found.items():
         if path == "not found":
             raise FileNotFoundError(f"{binary} needs {name}, which is not installed")
@@ -31,19 +52,19 @@ def _unique_name(name: str, file: Path) -> str:
     return f"{stem}-{hashlib.sha256(file.read_bytes()).hexdigest()[:8]}.{suffix}"
 
 
-def copy_licence(library: Path, folder: Path) -> None:
-    """Only Debian and its kin say which file that is."""
+def copy_licence(library: Path, folder: Path, system: System = HOST) -> None:
+    """Only Debian and its kin say which file that is. A sysroot's packages are the host's too."""
     if shutil.which("dpkg-query") is None:
         return
     query = ["dpkg-query", "--search", f"*/{library.name}"]
     package = subprocess.run(query, capture_output=True, text=True).stdout.partition(":")[0]
-    licence = Path("/usr/share/doc", package, "copyright")
+    licence = system.root / "usr/share/doc" / package / "copyright"
     if package and licence.exists():
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(licence, folder / f"{package}.txt")
 
 
-def bundle(prefix: Path, binaries: Sequence[Path], *, rename: bool) -> None:
+def bundle(prefix: Path, binaries: Sequence[Path], *, rename: bool, system: System = HOST) -> None:
     """Copies what the binaries need into PREFIX/lib/openatc, and points them there.
 
     With `rename`, the copies get names that no other library in a process has.
@@ -53,13 +74,13 @@ def bundle(prefix: Path, binaries: Sequence[Path], *, rename: bool) -> None:
     originals = {
         name: file
         for binary in binaries
-        for name, file in libraries_of(binary).items()
+        for name, file in libraries_of(binary, system).items()
         if not SYSTEM_LIBRARY.fullmatch(name) and not file.is_relative_to(prefix.resolve())
     }
     names = {name: _unique_name(name, file) if rename else name for name, file in originals.items()}
     for name, file in originals.items():
         shutil.copy(file, folder / names[name])
-        copy_licence(file, folder / "licences")
+        copy_licence(file, folder / "licences", system)
         if rename:
             output_of("patchelf", "--set-soname", names[name], folder / names[name])
     for binary in [*binaries, *(folder / name for name in names.values())]:

@@ -8,20 +8,21 @@ import sys
 import tempfile
 from pathlib import Path
 
-from scripts.bundle import bundle, output_of
+from scripts.bundle import HOST, System, bundle, output_of
 from scripts.sources import BUILD, ROOT
 
 
-def install_runtime(prefix: Path) -> None:
+def install_runtime(prefix: Path, build: Path = BUILD, system: System = HOST) -> None:
     # Gathered elsewhere first, so that nothing already in the prefix is mistaken for a part.
     with tempfile.TemporaryDirectory() as name:
         stage = Path(name)
         binaries = [stage / "bin/omtool", stage / "lib/libopenatc.so"]
         for binary in binaries:
             binary.parent.mkdir()
-            output_of("strip", "--strip-unneeded", BUILD / binary.relative_to(stage), "-o", binary)
+            built = build / binary.relative_to(stage)
+            output_of(system.strip, "--strip-unneeded", built, "-o", binary)
         # Under their own names, an application that links one of them too gets a single copy.
-        bundle(stage, binaries, rename=False)
+        bundle(stage, binaries, rename=False, system=system)
         for file in filter(Path.is_file, stage.rglob("*")):
             target = prefix / file.relative_to(stage)
             target.parent.mkdir(parents=True, exist_ok=True)
@@ -62,9 +63,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kind", choices=["runtime", "wheel"])
     parser.add_argument("folder", type=Path)
+    parser.add_argument("--aarch64-sysroot", type=Path, help="take the cross build's runtime")
     options = parser.parse_args()
     if options.kind == "wheel":
         print(build_wheel(options.folder))
+    elif options.aarch64_sysroot:
+        install_runtime(options.folder, BUILD / "aarch64", System.aarch64(options.aarch64_sysroot))
     else:
         install_runtime(options.folder)
 

@@ -54,6 +54,7 @@ elseif(OPENATC_SANITIZE STREQUAL "address")
   target_link_options(quick_runtime_test PRIVATE ${static_guard_options})
 endif()
 
+add_subdirectory(aarch64)
 add_subdirectory(fuzz)
 if(OPENATC_SANITIZE)
   set_source_files_properties(runtime/allocation_test.cc runtime/small_stack_test.cc
