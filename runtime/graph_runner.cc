@@ -60,7 +60,7 @@ Status ShowValues(const Step& step, DeviceStream* stream, RunObserver& observer)
       outputs[i] = &copies.back();
     }
   }
-  observer.AfterNode(*scheduled.node, inputs, outputs, step.multiply_adds);
+  observer.AfterNode(*scheduled.node, inputs, outputs, step.work);
   return observer.Verdict();
 }
 

@@ -69,7 +69,7 @@ Status PrepareKernel(Step& step, ArrayRef<Operand> operands, int threads) {
   PrepareContext context(*step.scheduled->node, operands, step.output_types, threads);
   RETURN_IF_ERROR(InSourceTerms(step.kernel->Prepare(context), context.node(), operands));
   step.scratch_bytes = context.scratch_bytes();
-  step.multiply_adds = context.multiply_adds();
+  step.work = {context.multiply_adds(), context.multiplier()};
   return OkStatus();
 }
 

@@ -9,6 +9,7 @@
 #include "base/status.h"
 #include "graph/data/datum.h"
 #include "register/definition/kernel.h"
+#include "runtime/observer.h"
 #include "runtime/schedule.h"
 
 namespace openatc {
@@ -19,7 +20,7 @@ struct Step {
   bool is_dynamic = false;
   std::unique_ptr<Kernel> kernel;  // null if there is nothing to run
   size_t scratch_bytes = 0;
-  double multiply_adds = 0;
+  Work work;
   SmallVector<Type, 1> output_types;
   SmallVector<const Datum*, 4> inputs;
   SmallVector<Datum*, 1> outputs;

@@ -30,7 +30,7 @@ Result<std::vector<Datum>> RunWatched(const LoadedModel& model, ArrayRef<Datum> 
   struct Watcher final : RunObserver {
     void BeforeNode(const Node& /*node*/) override {}
     void AfterNode(const Node& node, ArrayRef<const Datum*> operands, ArrayRef<Datum*> results,
-                   double /*multiply_adds*/) override {
+                   const Work& /*work*/) override {
       if (status.ok()) status = visit(node, operands, results).At(node.Describe());
     }
     NodeVisitor visit;

@@ -1,5 +1,6 @@
 // Where the time of a run goes, and how near each node is to the machine's limit.
 #include <algorithm>
+#include <array>
 #include <map>
 #include <nlohmann/json.hpp>
 #include <string>
@@ -9,7 +10,7 @@
 #include "base/command_files.h"
 #include "base/file.h"
 #include "base/printable.h"
-#include "kernels/simd/machine_limits.h"
+#include "kernels/machine_limits.h"
 #include "runtime/model_loader.h"
 #include "runtime/observer.h"
 #include "tools/omtool/commands.h"
@@ -20,17 +21,40 @@
 namespace openatc::omtool {
 namespace {
 
+struct Arithmetic {
+  std::string_view name;
+  std::string_view unit;
+  double (*measure_limit)(ThreadPool&);
+};
+
+// By Multiplier.
+constexpr std::array<Arithmetic, 3> kArithmetics = {{{"f32", "GFLOP/s", MeasureFloatLimit},
+                                                     {"bf16", "GFLOP/s", MeasureBf16Limit},
+                                                     {"int8", "GOP/s", MeasureInt8Limit}}};
+
+const Arithmetic& ArithmeticOf(Multiplier multiplier) {
+  return kArithmetics.at(static_cast<size_t>(multiplier));
+}
+
 // What a node, or a group of nodes, costs in one run.
 struct Cost {
   void operator+=(const Cost& other) {
     ms += other.ms;
     least_ms += other.least_ms;
     multiply_adds += other.multiply_adds;
+    weight_bytes += other.weight_bytes;
+    if (!other.arithmetic.empty()) {
+      arithmetic =
+          arithmetic.empty() || arithmetic == other.arithmetic ? other.arithmetic : "mixed";
+    }
   }
 
   double ms = 0;
-  double least_ms = 0;
   double multiply_adds = 0;
+  double weight_bytes = 0;
+  // These two are set once the limits are known.
+  double least_ms = 0;
+  std::string_view arithmetic;
 };
 
 struct NodeRecord {
@@ -44,6 +68,44 @@ struct NodeRecord {
   const Node* node;
   std::string types;
   std::vector<Cost> runs;
+  Multiplier multiplier = Multiplier::kFloat32;
+};
+
+// Only those that the nodes need, since each takes time to measure.
+class Limits {
+ public:
+  Limits(const std::vector<NodeRecord>& records, int threads) {
+    ThreadPool pool(threads);
+    multiply_adds_per_second_[Multiplier::kFloat32] = 0;
+    for (const NodeRecord& record : records) multiply_adds_per_second_[record.multiplier] = 0;
+    for (auto& [multiplier, rate] : multiply_adds_per_second_) {
+      rate = ArithmeticOf(multiplier).measure_limit(pool);
+    }
+    bytes_per_second_ = MeasureMemoryLimit(pool);
+  }
+
+  Cost Judge(const NodeRecord& record) const {
+    Cost cost = record.Median();
+    if (cost.multiply_adds == 0) return cost;
+    cost.least_ms =
+        1e3 * std::max(cost.multiply_adds / multiply_adds_per_second_.at(record.multiplier),
+                       cost.weight_bytes / bytes_per_second_);
+    cost.arithmetic = ArithmeticOf(record.multiplier).name;
+    return cost;
+  }
+
+  std::string Text() const {
+    std::string text;
+    for (const auto& [multiplier, rate] : multiply_adds_per_second_) {
+      const Arithmetic& arithmetic = ArithmeticOf(multiplier);
+      text += fmt::format("{:.1f} {} in {}, ", 2e-9 * rate, arithmetic.unit, arithmetic.name);
+    }
+    return text + fmt::format("and {:.1f} GB/s from memory", 1e-9 * bytes_per_second_);
+  }
+
+ private:
+  std::map<Multiplier, double> multiply_adds_per_second_;
+  double bytes_per_second_ = 0;
 };
 
 struct Span {
@@ -60,10 +122,16 @@ std::string TypesOf(ArrayRef<Pointer> values) {
   return text;
 }
 
+double WeightBytes(const Node& node) {
+  size_t bytes = 0;
+  for (const Value* input : node.inputs()) {
+    if (input != nullptr && input->constant() != nullptr) bytes += input->constant()->bytes();
+  }
+  return static_cast<double>(bytes);
+}
+
 class Profiler final : public RunObserver {
  public:
-  explicit Profiler(const MachineLimits& limits) : limits_(limits) {}
-
   bool ReadsValues() const override { return false; }
 
   void StartRun() {
@@ -75,7 +143,7 @@ class Profiler final : public RunObserver {
   void BeforeNode(const Node& node) override { open_.push_back({&node, clock_.ElapsedMs()}); }
 
   void AfterNode(const Node& node, ArrayRef<const Datum*> inputs, ArrayRef<Datum*> outputs,
-                 double multiply_adds) override {
+                 const Work& work) override {
     open_.back().ms = clock_.ElapsedMs() - open_.back().start_ms;
     const Span span = spans_.emplace_back(open_.back());
     open_.pop_back();
@@ -83,9 +151,13 @@ class Profiler final : public RunObserver {
 
     const auto [entry, is_new] = index_of_.try_emplace(&node, records_.size());
     if (is_new) records_.push_back({&node, TypesOf(inputs) + " ->" + TypesOf(outputs)});
-    std::vector<Cost>& runs = records_[entry->second].runs;
-    runs.resize(runs_);
-    runs.back() += {span.ms - span.inner_ms, LeastMs(node, multiply_adds), multiply_adds};
+    NodeRecord& record = records_[entry->second];
+    record.runs.resize(runs_);
+    record.runs.back().ms += span.ms - span.inner_ms;
+    // Only a node that multiplies is known to read all of its constants.
+    if (work.multiply_adds == 0) return;
+    record.runs.back() += {.multiply_adds = work.multiply_adds, .weight_bytes = WeightBytes(node)};
+    record.multiplier = work.multiplier;
   }
 
   size_t runs() const { return runs_; }
@@ -93,18 +165,6 @@ class Profiler final : public RunObserver {
   const std::vector<Span>& last_run() const { return spans_; }
 
  private:
-  // Only a node that multiplies is known to read all of its constants.
-  double LeastMs(const Node& node, double multiply_adds) const {
-    if (multiply_adds == 0) return 0;
-    size_t bytes = 0;
-    for (const Value* input : node.inputs()) {
-      if (input != nullptr && input->constant() != nullptr) bytes += input->constant()->bytes();
-    }
-    return 1e3 * std::max(multiply_adds / limits_.multiply_adds_per_second,
-                          static_cast<double>(bytes) / limits_.bytes_per_second);
-  }
-
-  MachineLimits limits_;
   size_t runs_ = 0;
   Stopwatch clock_;
   std::vector<Span> open_;
@@ -114,7 +174,8 @@ class Profiler final : public RunObserver {
 };
 
 void PrintHeading(std::string_view title) {
-  fmt::print("\n{:>10} {:>6} {:>8} {:>9}  {}\n", "ms", "%", "GFLOP/s", "of limit", title);
+  fmt::print("\n{:>10} {:>6} {:>8} {:>9} {:<5}  {}\n", "ms", "%", "GFLOP/s", "of limit", "in",
+             title);
 }
 
 void PrintRow(const Cost& cost, const Cost& total, std::string_view label) {
@@ -123,8 +184,8 @@ void PrintRow(const Cost& cost, const Cost& total, std::string_view label) {
           ? ""
           : fmt::format("{:>8.1f} {:>8.0f}%", 2e-6 * cost.multiply_adds / cost.ms,
                         100 * cost.least_ms / cost.ms);
-  fmt::print("{:>10.4f} {:>6.1f} {:>18}  {}\n", cost.ms, 100 * cost.ms / total.ms, rates,
-             Printable(label));
+  fmt::print("{:>10.4f} {:>6.1f} {:>18} {:<5}  {}\n", cost.ms, 100 * cost.ms / total.ms, rates,
+             cost.arithmetic, Printable(label));
 }
 
 // With the convolution algorithm, which is the first thing to know of a slow layer.
@@ -134,18 +195,18 @@ std::string OperatorOf(const Node& node) {
   return fmt::format("{}({})", node.op(), algorithm->String());
 }
 
-void PrintTables(const std::vector<NodeRecord>& records) {
+void PrintTables(const std::vector<NodeRecord>& records, const Limits& limits) {
   Cost total;
   std::map<std::string, std::pair<int, Cost>> by_operator;
   for (const NodeRecord& record : records) {
     auto& [count, cost] = by_operator[OperatorOf(*record.node)];
     ++count;
-    cost += record.Median();
-    total += record.Median();
+    cost += limits.Judge(record);
+    total += limits.Judge(record);
   }
   PrintHeading("node");
   for (const NodeRecord& record : records) {
-    PrintRow(record.Median(), total,
+    PrintRow(limits.Judge(record), total,
              fmt::format("{}  {}{}", record.node->name, OperatorOf(*record.node), record.types));
   }
   std::multimap<double, std::string, std::greater<>> slowest_first;
@@ -188,20 +249,17 @@ Status Profile(const Request& request) {
   ASSIGN_OR_RETURN(std::vector<Datum> inputs, ReadInputs(*model, request.inputs));
   RETURN_IF_ERROR(CommandFiles::PlanOutput(request.trace, kJsonOutput).At("--trace"));
   RETURN_IF_ERROR(GenerateMissingInputs(model->program(), inputs));
-  ThreadPool pool(model->threads());
-  const MachineLimits limits = MeasureLimits(pool);
   for (int i = 0; i <= request.warmup; ++i) {
     RETURN_IF_ERROR(model->Run(inputs).status().At(request.model));
   }
-  Profiler profiler(limits);
+  Profiler profiler;
   for (const Stopwatch all; WantsAnotherRun(request, profiler.runs(), all.ElapsedMs());) {
     profiler.StartRun();
     RETURN_IF_ERROR(model->Run(inputs, &profiler).status().At(request.model));
   }
-  fmt::print("threads {}, runs {}; limits: {:.1f} GFLOP/s, and {:.1f} GB/s from memory\n",
-             model->threads(), profiler.runs(), 2e-9 * limits.multiply_adds_per_second,
-             1e-9 * limits.bytes_per_second);
-  PrintTables(profiler.records());
+  const Limits limits(profiler.records(), model->threads());
+  fmt::print("threads {}, runs {}; limits: {}\n", model->threads(), profiler.runs(), limits.Text());
+  PrintTables(profiler.records(), limits);
   return request.trace.empty() ? OkStatus()
                                : WriteFile(request.trace, ChromeTrace(profiler, model->graph()));
 }

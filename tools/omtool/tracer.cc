@@ -105,7 +105,7 @@ class Tracer final : public RunObserver {
   void BeforeNode(const Node& /*node*/) override {}
 
   void AfterNode(const Node& node, ArrayRef<const Datum*> /*inputs*/, ArrayRef<Datum*> outputs,
-                 double /*multiply_adds*/) override {
+                 const Work& /*work*/) override {
     for (int i = 0; i < node.num_outputs() && verdict_.ok(); ++i) {
       verdict_ = Inspect(*node.output(i), *outputs[i]);
     }

@@ -1,16 +1,20 @@
-#include "kernels/simd/machine_limits.h"
+#include "kernels/machine_limits.h"
 
 #include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <vector>
 
+#include "kernels/int/int_gemm.h"
 #include "kernels/simd/simd.h"
+#include "kernels/simd/vnni.h"
 #undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/simd/machine_limits.cc"
+#define HWY_TARGET_INCLUDE "kernels/machine_limits.cc"
 #include <hwy/foreach_target.h>
 
 #include "kernels/gemm/gemm_core-inl.h"
+#include "kernels/simd/bf16-inl.h"
+#include "kernels/simd/dot-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
@@ -39,6 +43,50 @@ int64_t Multiply(int64_t steps, float* sink) {
   return Churn(steps, [=](int64_t, int) HWY_ATTR { return one; }, sink);
 }
 
+#if HWY_TARGET <= HWY_AVX2
+// Repeats an instruction that is volatile, and so needs no sink. Returns the lanes that it filled.
+template <typename Vector, void (*kAdd)(Vector, Vector, Vector&)>
+HWY_INLINE int64_t Repeat(int64_t steps) {
+  const Vector zero = hn::Zero(hn::DFromV<Vector>());
+  Vector sums[kSums];
+  for (Vector& sum : sums) sum = zero;
+  for (int64_t step = 0; step < steps; ++step) {
+#pragma GCC unroll 12
+    for (Vector& sum : sums) kAdd(zero, zero, sum);
+  }
+  return steps * kSums * kLanes;
+}
+#endif
+
+// Without the instruction, the kernels widen pairs and multiply floats.
+int64_t MultiplyBf16(int64_t steps, float* sink) {
+#if HWY_TARGET <= HWY_AVX3
+  if (ThisCpu().avx512_bf16) return 2 * Repeat<Floats, AccumulatePairs>(steps);
+#endif
+  return Multiply(steps, sink);
+}
+
+int64_t MultiplyBytes(int64_t steps) {
+#if HWY_TARGET <= HWY_AVX2
+  return kIntStep *
+         (HasVnni() ? Repeat<Ints, AddDotProduct>(steps) : Repeat<Ints, AddDotInHalves>(steps));
+#else
+  // No one instruction does it, so the limit is the kernel's own rate within the first cache.
+  constexpr int64_t kRows = IntSums::kMaxRows;
+  constexpr int64_t kColumns = IntSums::kStride;
+  constexpr int64_t kDepth = 256;
+  const std::vector<uint8_t> a(kRows * kDepth);
+  const std::vector<int8_t> b(PackedIntSize(kDepth, kColumns));
+  std::vector<std::byte> scratch(IntGemmScratchBytes(kRows, kDepth));
+  int64_t done = 0;
+  for (; done < steps * kSums; done += kRows * kColumns * kDepth) {
+    IntGemm({kRows, kColumns, kDepth, a.data(), kDepth, b.data(), scratch.data()},
+            [](const IntSums& /*sums*/) {});
+  }
+  return done;
+#endif
+}
+
 // Four streams at once keep more cache lines in flight than one. Returns the floats read.
 int64_t Read(const float* data, int64_t count, float* sink) {
   constexpr int kStreams = 4;
@@ -56,6 +104,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace openatc {
 namespace {
+
+constexpr int64_t kSteps = int64_t{1} << 21;
 
 // The best of many tries, since a shared machine is often slower than it can be. `work` does one
 // thread's part, and returns how much that was.
@@ -77,16 +127,29 @@ double BestRate(ThreadPool& pool, FunctionRef<int64_t(int64_t part, float* sink)
 
 }  // namespace
 
-MachineLimits MeasureLimits(ThreadPool& pool) {
+double MeasureFloatLimit(ThreadPool& pool) {
+  return BestRate(
+      pool, [](int64_t /*part*/, float* sink) { return SIMD_DISPATCH(Multiply)(kSteps, sink); });
+}
+
+double MeasureBf16Limit(ThreadPool& pool) {
+  return BestRate(pool, [](int64_t /*part*/, float* sink) {
+    return SIMD_DISPATCH(MultiplyBf16)(kSteps, sink);
+  });
+}
+
+double MeasureInt8Limit(ThreadPool& pool) {
+  return BestRate(
+      pool, [](int64_t /*part*/, float* /*sink*/) { return SIMD_DISPATCH(MultiplyBytes)(kSteps); });
+}
+
+double MeasureMemoryLimit(ThreadPool& pool) {
   const std::vector<float> memory(int64_t{64} << 20, 1);
   const int64_t share = static_cast<int64_t>(memory.size()) / pool.size();
-  const auto multiply = [](int64_t /*part*/, float* sink) {
-    return SIMD_DISPATCH(Multiply)(int64_t{1} << 21, sink);
-  };
   const auto read = [&](int64_t part, float* sink) {
     return SIMD_DISPATCH(Read)(memory.data() + (part * share), share, sink);
   };
-  return {BestRate(pool, multiply), BestRate(pool, read) * sizeof(float)};
+  return BestRate(pool, read) * sizeof(float);
 }
 
 }  // namespace openatc
