@@ -22,6 +22,7 @@ openatc_folder(register OPTIONS -O1)
 openatc_folder(plugin OPTIONS -O1)
 openatc_folder(opp OPTIONS -O2)
 openatc_folder(io OPTIONS -O1)
+openatc_folder(feeds OPTIONS -O1)
 openatc_folder(om OPTIONS -O1)
 openatc_folder(runtime OPTIONS -O2)
 openatc_folder(compat OPTIONS -O1 EXCLUDE "/compat/acl/dvpp/")
@@ -36,6 +37,8 @@ set(static_guard_options
 target_link_options(openatc PRIVATE ${static_guard_options})
 
 openatc_program(omtool tools/omtool)
+# It runs without the compiler's library, and the runtime's should not load what only this needs.
+target_link_libraries(omtool PRIVATE feeds_objects "${MINIZIP_LIBRARY}")
 # Once for all, and unoptimised, since CLI11 is slow to compile.
 file(GLOB cli_sources CONFIGURE_DEPENDS tools/cli/*.cc)
 add_library(cli_objects OBJECT ${cli_sources})
@@ -52,7 +55,7 @@ endif()
 openatc_folder(parser OPTIONS -O1)
 openatc_folder(passes OPTIONS -O1)
 openatc_folder(atc OPTIONS -O1 EXCLUDE "/atc/(main\\.cc|cli/.*)$")
-openatc_library(openatc_compiler FOLDERS parser passes atc)
+openatc_library(openatc_compiler FOLDERS feeds parser passes atc)
 target_link_libraries(openatc_compiler PRIVATE openatc compiler_dependencies)
 
 include(cmake/dvpp.cmake)

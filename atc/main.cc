@@ -41,6 +41,10 @@ std::string NumberedLine(const Status& status) {
 }
 
 int Main(ArrayRef<char*> command) {
+  if (command.size() == 2 && std::string_view(command[1]) == "--completions") {
+    fmt::print("{}", CompletionText());
+    return 0;
+  }
   const Result<CommandLine> line = ReadCommandLine(command);
   if (line.ok() && line->asks_for_help) {
     fmt::print("{}", HelpText());

@@ -20,6 +20,7 @@ if(TINFO_LIBRARY)
 endif()
 
 find_library(ELF_LIBRARY elf REQUIRED)
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
 
 add_library(common_dependencies INTERFACE)
 target_include_directories(common_dependencies SYSTEM INTERFACE "${llvm_include_dir}")
@@ -38,7 +39,6 @@ if(NOT OPENATC_COMPILER)
 endif()
 find_package(ONNX CONFIG REQUIRED)
 pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-cpp)
-find_library(MINIZIP_LIBRARY minizip REQUIRED)
 add_library(compiler_dependencies INTERFACE)
 target_link_libraries(compiler_dependencies INTERFACE
   common_dependencies onnx onnx_proto protobuf::libprotobuf PkgConfig::YAML "${MINIZIP_LIBRARY}")

@@ -15,6 +15,12 @@ configure_file(cmake/package/set_env.sh set_env.sh COPYONLY)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/lib/pkgconfig" "${PROJECT_BINARY_DIR}/lib/cmake"
         DESTINATION lib)
 
+# The bash-completion package loads the file that has a program's name. set_env.sh loads one too.
+foreach(program atc omtool opptool)
+  configure_file(cmake/package/completion.bash share/bash-completion/completions/${program} COPYONLY)
+endforeach()
+install(DIRECTORY "${PROJECT_BINARY_DIR}/share/bash-completion" DESTINATION share)
+
 # Other toolchains' names for the library, as in -ldali. A wheel cannot hold a link, and a copy
 # would be a second runtime, so each is a linker script.
 foreach(name dnn dali)

@@ -5,7 +5,7 @@
 sysroot_packages=(
   libc6-dev libelf-dev libexif-dev libfmt-dev libgflags-dev libgif-dev libgmock-dev
   libgoogle-glog-dev libhwy-dev libjpeg62-turbo-dev libprotobuf-dev libre2-dev libstb-dev
-  libtinfo-dev libwebp-dev libxxhash-dev libcli11-dev nlohmann-json3-dev
+  libtinfo-dev libwebp-dev libxxhash-dev libcli11-dev libminizip-dev nlohmann-json3-dev
 )
 sysroot="$cache/sysroot-aarch64-$(sha256sum <<<"${sysroot_packages[*]}" | cut -c1-16)"
 

@@ -23,6 +23,9 @@ def install_runtime(prefix: Path, build: Path = BUILD, system: System = HOST) ->
             output_of(system.strip, "--strip-unneeded", built, "-o", binary)
         # Under their own names, an application that links one of them too gets a single copy.
         bundle(stage, binaries, rename=False, system=system)
+        completion = Path("share/bash-completion/completions/omtool")
+        (stage / completion).parent.mkdir(parents=True)
+        shutil.copy(ROOT / "cmake/package/completion.bash", stage / completion)
         for file in filter(Path.is_file, stage.rglob("*")):
             target = prefix / file.relative_to(stage)
             target.parent.mkdir(parents=True, exist_ok=True)

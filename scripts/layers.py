@@ -21,7 +21,8 @@ USES: dict[str, tuple[str, ...]] = {
     "om": ("graph",),
     "runtime": ("om", "plugin"),
     "passes": ("register", "opp", "om"),
-    "atc": ("parser", "passes", "runtime", "io"),
+    "feeds": ("io", "om", "opp"),
+    "atc": ("parser", "passes", "runtime", "feeds"),
     "compat": (),
     "examples": (),
     "tools": ("atc",),
@@ -31,7 +32,7 @@ USES: dict[str, tuple[str, ...]] = {
 # In these folders a subfolder may include its parent's own files, and only the siblings named here.
 SIBLINGS: dict[str, dict[str, tuple[str, ...]]] = {
     "kernels": {
-        "simd": ("gemm",),
+        "simd": (),
         "vector": ("simd", "gemm"),
         "gemm": ("simd", "vector", "int"),
         "conv": ("simd", "vector", "gemm"),

@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "base/quote.h"
-#include "graph/data/scalar.h"
+#include "feeds/conversion.h"
 #include "runtime/input_check.h"
 
 namespace openatc {
@@ -19,28 +19,6 @@ namespace {
 constexpr int64_t kRunElements = 1024;
 // The largest batch that a single sample is repeated to fill.
 constexpr int64_t kMaxRepeats = 1024;
-
-// NumPy makes float64 and int64 unasked. Integers for floats are likely to be raw pixels.
-bool Converts(DType from, DType to) {
-  return (kFloatTypes.Has(from) && kFloatTypes.Has(to)) ||
-         (kIntegerTypes.Has(from) && kIntegerTypes.Has(to));
-}
-
-Result<Tensor> Convert(const Tensor& array, DType dtype) {
-  if (array.dtype() == dtype) return array;
-  ASSIGN_OR_RETURN(Tensor converted, Tensor::Allocate(dtype, array.dims()));
-  for (int64_t i = 0; i < array.size(); ++i) {
-    if (kFloatTypes.Has(dtype)) {
-      WriteDouble(dtype, converted.raw(), i, array.DoubleAt(i));
-      continue;
-    }
-    WriteInt(dtype, converted.raw(), i, array.IntAt(i));
-    if (converted.IntAt(i) != array.IntAt(i)) {
-      return Invalid("{} does not fit in {}", array.IntAt(i), dtype).Fix("correct the data");
-    }
-  }
-  return converted;
-}
 
 // `first` is the tensor's place in its file.
 Status CheckFinite(const Tensor& tensor, int64_t first) {
@@ -166,7 +144,7 @@ Result<std::vector<Datum>> Batches::Take(int64_t index) const {
       std::memcpy(part.raw() + (row * row_bytes),
                   array.raw() + (((index * step) + row) % rows * row_bytes), row_bytes);
     }
-    const Result<Tensor> converted = Convert(part, input.dtype());
+    const Result<Tensor> converted = ConvertArray(part, input.dtype());
     const int64_t first = index * step % rows * (array.size() / rows);
     RETURN_IF_ERROR((converted.ok() ? CheckFinite(*converted, first) : converted.status())
                         .At("input " + Quote(input.name)));

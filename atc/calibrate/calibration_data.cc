@@ -6,11 +6,12 @@
 #include <memory>
 #include <optional>
 
-#include "atc/calibrate/image_sample.h"
-#include "atc/calibrate/npz.h"
+#include "atc/ports/aipp/aipp.h"
 #include "base/file.h"
 #include "base/progress.h"
 #include "base/quote.h"
+#include "feeds/image_sample.h"
+#include "feeds/npz.h"
 #include "io/formats.h"
 #include "runtime/input_check.h"
 
@@ -19,41 +20,59 @@ namespace {
 
 std::string PlaceOf(const FileGroup& group) { return llvm::join(group, ", "); }
 
-// Arrays go by the inputs' names or, as numpy.savez numbers them, by position.
 Result<std::vector<Datum>> ReadArchive(const std::string& path, const Graph& graph) {
   ASSIGN_OR_RETURN(const std::vector<NpzArray> arrays, ReadNpz(path));
-  if (arrays.empty()) return Invalid("the archive is empty").Fix("remove the file, or fill it");
   std::vector<Datum> inputs;
   for (const Value* input : graph.inputs()) {
-    const auto is_meant = [&](const NpzArray& array) {
-      return array.name == input->name ||
-             (arrays.size() == graph.inputs().size() &&
-              (arrays.size() == 1 || array.name == fmt::format("arr_{}", inputs.size())));
-    };
-    const auto found = llvm::find_if(arrays, is_meant);
-    if (found != arrays.end()) {
-      const Result<Tensor> tensor = ParseNpy(found->npy, input->dtype());
-      RETURN_IF_ERROR(tensor.status().At("array " + Quote(found->name)));
-      inputs.emplace_back(*tensor);
+    const NpzArray* array = FindArray(arrays, input->name, inputs.size(), graph.inputs().size());
+    if (array != nullptr) {
+      ASSIGN_OR_RETURN(inputs.emplace_back(), array->Parse(input->dtype()));
     } else if (input->type.is_optional) {
       inputs.emplace_back();
     } else {
-      std::vector<std::string> names;
-      names.reserve(arrays.size());
-      for (const NpzArray& array : arrays) names.push_back(Quote(array.name));
-      return Invalid("it has no array {}, only {}", Quote(input->name), llvm::join(names, ", "))
+      return Invalid("it has no array {}, only {}", Quote(input->name), ArrayNames(arrays))
           .Fix("name the arrays after the inputs: " + DescribeInputs(graph));
     }
   }
   return inputs;
 }
 
+ImageOptions ImageOptionsOf(const CompileOptions& options) {
+  return {options.calibration_resize, options.calibration_is_bgr, options.calibration_mean,
+          options.calibration_scale};
+}
+
+// What the config file says of the input, if anything.
+InputRecipe RecipeOf(const Value& input, const CompileOptions& options) {
+  for (const InputRecipe& recipe : options.input_recipes) {
+    if (recipe.name.empty() || recipe.name == input.name) return recipe;
+  }
+  return {};
+}
+
+// The program does not record yet what the config file and AIPP say of its inputs.
+Result<ImageTarget> TargetOf(const Program& program, size_t index, const CompileOptions& options) {
+  using enum InputRecipe::Pixels;
+  ImageTarget target = ImageTarget::Of(program, index);
+  const InputRecipe recipe = RecipeOf(*target.input, options);
+  target.is_channels_last |= recipe.is_model_channels_last;
+  target.is_bgr = recipe.model_pixels == kBgr;
+  target.is_yuv = recipe.model_pixels == kYuv444;
+  target.scales_pixels =
+      !recipe.mean.empty() || !recipe.scale.empty() || recipe.fed_pixels != kFeatureMap;
+  if (options.insert_op_conf.empty()) return target;
+  ASSIGN_OR_RETURN(const std::vector<Aipp> list, ReadAippFile(options.insert_op_conf));
+  for (const Aipp& aipp : list) {
+    ASSIGN_OR_RETURN(const Value* input, FindAippInput(aipp, *program.graph));
+    target.is_yuv |= input == target.input && aipp.pixels == Aipp::Pixels::kYuv420Sp;
+  }
+  return target;
+}
+
 // Arrays of raw pixels would reach the model as they are, whatever these flags say.
 Status CheckImageFlags(ArrayRef<FileGroup> groups, const CompileOptions& options) {
-  const bool has_flags = !options.calibration_mean.empty() || !options.calibration_scale.empty() ||
-                         options.calibration_resize || options.calibration_is_bgr;
   for (const FileGroup& group : groups) {
-    if (!has_flags || llvm::any_of(group, IsImageName)) return OkStatus();
+    if (ImageOptionsOf(options).empty() || llvm::any_of(group, IsImageName)) return OkStatus();
   }
   return Invalid(
              "--calibration_mean, _scale, _color and _resize apply to image files, and there are "
@@ -91,7 +110,9 @@ Result<Datum> CalibrationData::ReadArray(const std::string& path, size_t input) 
     return Invalid("the file is empty").At(path).Fix("remove the file, or fill it");
   }
   if (IsImageName(path)) {
-    const Result<Tensor> image = ImageAsSample(file->bytes(), input, *program_, *options_);
+    ASSIGN_OR_RETURN(const ImageTarget target, TargetOf(*program_, input, *options_));
+    const Result<Tensor> image =
+        ImageAsSample(file->bytes(), target, ImageOptionsOf(*options_), "--calibration");
     RETURN_IF_ERROR(image.status().At(path));
     return Datum(*image);
   }

@@ -11,6 +11,8 @@
 #include <system_error>
 
 #include "base/log.h"
+#include "feeds/image_sample.h"
+#include "feeds/npz.h"
 #include "runtime/input_check.h"
 
 namespace openatc {
@@ -18,12 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using llvm::StringRef;
-
-// The decoder refuses those of the last line by name, where skipping them would thin the data out.
-constexpr std::string_view kImageSuffixes[] = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png",
-                                               ".bmp",                                            //
-                                               ".gif", ".webp", ".pbm", ".pgm",  ".ppm", ".pnm",  //
-                                               ".tif", ".tiff", ".jp2", ".heic", ".avif"};
 
 // Any bytes pass for bare elements, so only a suffix can say that a file holds them.
 constexpr std::string_view kArraySuffixes[] = {".npy", ".npz",  ".pb",   ".bin",    ".raw",
@@ -125,12 +121,6 @@ Result<std::vector<FileGroup>> PairFiles(ArrayRef<std::string> places) {
 }
 
 }  // namespace
-
-bool IsArchiveName(const std::string& path) { return SuffixOf(path) == ".npz"; }
-
-bool IsImageName(const std::string& path) {
-  return llvm::is_contained(kImageSuffixes, SuffixOf(path));
-}
 
 Result<std::vector<FileGroup>> FindDataFiles(ArrayRef<std::string> locations, const Graph& graph) {
   const ArrayRef<Value*> inputs = graph.inputs();

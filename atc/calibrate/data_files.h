@@ -15,7 +15,4 @@ using FileGroup = std::vector<std::string>;
 // `locations` are as docs/precision.md describes. There is at least one group.
 Result<std::vector<FileGroup>> FindDataFiles(ArrayRef<std::string> locations, const Graph& graph);
 
-bool IsArchiveName(const std::string& path);
-bool IsImageName(const std::string& path);
-
 }  // namespace openatc

@@ -53,7 +53,21 @@ std::string Entry(const Flag& flag) {
   return own_line + Wrapped(usage, flag.help, kMeaningColumn);
 }
 
+std::string_view KindOf(const Flag& flag) {
+  using enum Flag::Type;
+  if (flag.type == kSwitch) return "switch true false";
+  return flag.type == kPath || flag.type == kPaths || flag.type == kProgram ? "file" : "value";
+}
+
 }  // namespace
+
+std::string CompletionText() {
+  std::string text = "--help switch\n--version switch\n";
+  for (const Flag& flag : AllFlags()) {
+    text += fmt::format("--{} {} {}\n", flag.name, KindOf(flag), flag.choices);
+  }
+  return text;
+}
 
 std::string HelpText() {
   std::string text(kIntroduction);

@@ -1,4 +1,4 @@
-// What atc --help prints.
+// What atc --help and atc --completions print.
 #pragma once
 
 #include <string>
@@ -6,5 +6,8 @@
 namespace openatc {
 
 std::string HelpText();
+
+// In the form that cmake/package/completion.bash reads.
+std::string CompletionText();
 
 }  // namespace openatc

@@ -150,7 +150,7 @@ constexpr Flag kFileFlags[] = {
     {"model", kPath, One<&Options::model>, "net.onnx", "The source model. Required."},
     {"weight", kPath, One<&Options::weight>, "net.caffemodel", "The weights of a Caffe model."},
     {"framework", kWord, One<&Options::framework, ParseFramework>, "5",
-     "0 is Caffe and 5 is ONNX; by default the model's name tells."},
+     "0 is Caffe and 5 is ONNX; by default the model's name tells.", "0 5"},
     {"output", kPath, One<&Options::output>, "net",
      "The offline model to write; .om is appended. Required."},
     {"config", kPath, One<&Options::config>, "convert.yaml",
@@ -175,7 +175,7 @@ constexpr Flag kShapeFlags[] = {
 
 constexpr Flag kPortFlags[] = {
     {"input_format", kWord, One<&Options::input_format, ParseFormat>, "NCHW",
-     "Says how the inputs are laid out; moves no data."},
+     "Says how the inputs are laid out; moves no data.", "NCHW NHWC ND HWCN NCDHW NDHWC"},
     {"input_fp16_nodes", kList, Each<&Options::input_fp16_nodes>, "\"a;b\"",
      "These inputs take float16."},
     {"insert_op_conf", kPath, One<&Options::insert_op_conf>, "aipp.cfg",
@@ -183,7 +183,7 @@ constexpr Flag kPortFlags[] = {
     {"out_nodes", kList, Each<&Options::out_nodes>, "\"node:0;tensor\"",
      "The outputs, in place of the model's own."},
     {"output_type", kList, Each<&Options::output_type, ParseOutputType>, "FP16",
-     "Casts all outputs or, as in node:0:FP16, some."},
+     "Casts all outputs or, as in node:0:FP16, some.", "FP32 FP16 UINT8 INT8 INT32"},
 };
 
 constexpr Flag kOperatorFlags[] = {
@@ -191,7 +191,7 @@ constexpr Flag kOperatorFlags[] = {
                                 "Puts the operators' libraries into the model. They run only where "
                                 "the caller trusts them."),
     {"device", kWord, SetDevice, "opencl",
-     "Places each node that has a kernel there on cuda or opencl."},
+     "Places each node that has a kernel there on cuda or opencl.", "cpu cuda opencl"},
     {"op_register_files", kPaths, Each<&Options::op_register_files>, "\"a.py;b.py\"",
      "Python files that define operators."},
     {"python", kProgram, One<&Options::python>, "python3",
@@ -204,7 +204,7 @@ constexpr Flag kOperatorFlags[] = {
 
 constexpr Flag kPrecisionFlags[] = {
     {"precision", kWord, SetPrecision, "int8",
-     "The arithmetic of products: f32 (the default), bf16 or int8."},
+     "The arithmetic of products: f32 (the default), bf16 or int8.", "f32 bf16 int8"},
     Switch<&Options::full_range_weights>(
         "full_range_weights", "false",
         "false gives the weights of int8 matrix products 7 bits, not 8: faster without VNNI."),
@@ -213,22 +213,26 @@ constexpr Flag kPrecisionFlags[] = {
     Switch<&Options::strict_math>("strict_math", "true",
                                   "Gives up the shortcuts that change rounding, such as Winograd."),
     {"precision_mode", kWord, SetPrecisionModeV1, "allow_fp32_to_bf16",
-     "Its bf16 values mean --precision=bf16."},
+     "Its bf16 values mean --precision=bf16.",
+     "force_fp16 force_fp32 cube_fp16in_fp32out allow_fp32_to_fp16 allow_fp32_to_bf16 "
+     "allow_mix_precision allow_mix_precision_fp16 allow_mix_precision_bf16 "
+     "must_keep_origin_dtype"},
     {"precision_mode_v2", kWord, SetPrecisionModeV2, "mixed_bfloat16",
-     "This value means --precision=bf16."},
+     "This value means --precision=bf16.",
+     "origin fp16 cube_fp16in_fp32out mixed_float16 mixed_bfloat16 cube_hif8 mixed_hif8"},
 };
 
 constexpr Flag kCalibrationFlags[] = {
     {"calibration_data", kPaths, Each<&Options::calibration_data>, "FOLDER",
      "Sample inputs, for int8 ranges and the accuracy report."},
     {"calibration_method", kWord, One<&Options::calibration_method, ParseRangeMethod>, "kl",
-     "How ranges are chosen: max, percentile (the default) or kl."},
+     "How ranges are chosen: max, percentile (the default) or kl.", "max percentile kl"},
     {"calibration_percentile", kWord, One<&Options::calibration_percentile, ParsePercentile>,
      "99.99", "The share of the values that a range holds."},
     {"calibration_resize", kWord, One<&Options::calibration_resize, ParseImageFit>, "256",
-     "Fits images: stretch, crop, or a shorter side to crop from."},
+     "Fits images: stretch, crop, or a shorter side to crop from.", "stretch crop"},
     {"calibration_color", kWord, One<&Options::calibration_is_bgr, ParseIsBgr>, "bgr",
-     "The order of an image's channels: rgb (the default) or bgr."},
+     "The order of an image's channels: rgb (the default) or bgr.", "rgb bgr"},
     {"calibration_mean", kCommaList, Each<&Options::calibration_mean, ParseNumber>,
      "123.7,116.3,103.5", "Subtracted from pixels of 0 to 255."},
     {"calibration_scale", kCommaList, Each<&Options::calibration_scale, ParseNumber>,
@@ -241,7 +245,7 @@ constexpr Flag kCalibrationFlags[] = {
 
 constexpr Flag kJobFlags[] = {
     {"mode", kWord, One<&Options::mode, ParseMode>, "0",
-     "0 compiles, 1 writes JSON, 3 only checks, 6 describes a model."},
+     "0 compiles, 1 writes JSON, 3 only checks, 6 describes a model.", "0 1 3 6"},
     {"om", kPath, One<&Options::om>, "net.om", "The model for modes 1 and 6."},
     {"json", kPath, One<&Options::json>, "net.json", "The file that mode 1 writes."},
     {"check_report", kPath, One<&Options::check_report>, "check_result.json",
@@ -252,7 +256,7 @@ constexpr Flag kJobFlags[] = {
 
 constexpr Flag kDebuggingFlags[] = {
     {"log", kWord, One<&Options::is_verbose, ParseLogsMore>, "info",
-     "info and debug add notes on packages and node counts."},
+     "info and debug add notes on packages and node counts.", "debug info warning error null"},
     Switch<&Options::has_verbose_log>("verbose", "true",
                                       "Logs each registration and each choice of a kernel."),
     Switch<&Options::optimize>("optimize", "false",

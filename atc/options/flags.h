@@ -37,7 +37,8 @@ struct Flag {
   // For --help alone.
   const char* example = nullptr;
   const char* help = nullptr;
-  bool is_ignored = false;  // it only concerns an NPU
+  const char* choices = "";  // for a shell to offer, with spaces between
+  bool is_ignored = false;   // it only concerns an NPU
 };
 
 struct FlagGroup {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "atc/options/config/input_recipe.h"
+#include "feeds/image_options.h"
 #include "om/program.h"
 #include "passes/pass.h"
 #include "plugin/origin.h"
@@ -41,12 +42,6 @@ struct InputShape {
 struct OutputType {
   std::string output;  // empty for all
   DType dtype = DType::kF32;
-};
-
-// How --calibration_resize fits an image to an input.
-struct ImageFit {
-  bool crops = false;        // keeps the proportions, and takes the middle
-  int64_t shorter_side = 0;  // before the crop; 0 for the least that covers the input
 };
 
 struct CompileOptions {

@@ -2,8 +2,6 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <cmath>
-
 #include "base/error_number.h"
 #include "graph/types.h"
 
@@ -14,7 +12,6 @@ using llvm::StringRef;
 
 constexpr size_t kMinGears = 2;
 constexpr size_t kMaxGears = 100;
-constexpr int64_t kMaxImageSide = 16384;
 
 constexpr std::string_view kShapeSyntax =
     "write it as in --input_shape=\"image:1,3,224,224;ids:1~8,-1\"";
@@ -67,19 +64,6 @@ Result<bool> ParseTruth(StringRef text) {
   if (word == "true" || word == "1" || word == "yes" || word == "on") return true;
   if (word == "false" || word == "0" || word == "no" || word == "off") return false;
   return Invalid("{} is not a truth value", Quote(text)).Fix("use true or false");
-}
-
-Result<double> ParseNumber(StringRef text) {
-  const auto [above, below] = text.split('/');
-  double numerator = 0;
-  double denominator = 1;
-  if (!above.trim().getAsDouble(numerator) &&
-      !(text.contains('/') && below.trim().getAsDouble(denominator)) &&
-      std::isfinite(numerator / denominator)) {
-    return numerator / denominator;
-  }
-  return Invalid("{} is not a number", Quote(text))
-      .Fix("give one number, or one for each channel, as in 0.5,0.4,0.3 or 1/255");
 }
 
 Result<double> ParsePercentile(StringRef text) {
@@ -175,21 +159,6 @@ Result<Gears> ParseGears(Gears::Kind kind, ArrayRef<std::string> choices) {
 Result<RangeMethod> ParseRangeMethod(StringRef text) {
   using enum RangeMethod;
   return ParseWord<RangeMethod>(text, {{"max", kMax}, {"percentile", kPercentile}, {"kl", kKl}});
-}
-
-Result<ImageFit> ParseImageFit(StringRef text) {
-  if (text.equals_insensitive("stretch")) return ImageFit();
-  if (text.equals_insensitive("crop")) return ImageFit{.crops = true};
-  int64_t side = 0;
-  if (!text.getAsInteger(10, side) && side >= 1 && side <= kMaxImageSide) {
-    return ImageFit{.crops = true, .shorter_side = side};
-  }
-  return Invalid("{} is not one of its values", Quote(text))
-      .Fix("use stretch, crop, or the length of the shorter side before the crop, as in 256");
-}
-
-Result<bool> ParseIsBgr(StringRef text) {
-  return ParseWord<bool>(text, {{"rgb", false}, {"bgr", true}});
 }
 
 }  // namespace openatc

@@ -29,8 +29,6 @@ Result<T> ParseWord(llvm::StringRef text, ArrayRef<std::pair<llvm::StringRef, T>
 }
 
 Result<bool> ParseTruth(llvm::StringRef text);
-// "0.5" or "1/255".
-Result<double> ParseNumber(llvm::StringRef text);
 Result<double> ParsePercentile(llvm::StringRef text);
 Result<double> ParseCosine(llvm::StringRef text);
 
@@ -47,7 +45,5 @@ Result<OutputType> ParseOutputType(llvm::StringRef text);
 Result<Gears> ParseGears(Gears::Kind kind, ArrayRef<std::string> choices);
 
 Result<RangeMethod> ParseRangeMethod(llvm::StringRef text);
-Result<ImageFit> ParseImageFit(llvm::StringRef text);
-Result<bool> ParseIsBgr(llvm::StringRef text);
 
 }  // namespace openatc

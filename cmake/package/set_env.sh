@@ -21,3 +21,7 @@ export ASCEND_TENSOR_COMPILER_INCLUDE="$OPENATC_HOME/compiler/include"
 export NPU_HOST_LIB="$OPENATC_HOME/runtime/lib64/stub"
 export TOOLCHAIN_DIR="$OPENATC_HOME/toolkit/toolchain/hcc"
 export OPP_CUSTOM_VENDOR="${OPP_CUSTOM_VENDOR:-customize}"
+
+if [ -n "${BASH_VERSION:-}" ] && type complete >/dev/null 2>&1; then
+  . "$OPENATC_HOME/share/bash-completion/completions/omtool"
+fi

@@ -9,11 +9,11 @@
 #include <new>
 #include <utility>
 
-#include "atc/calibrate/npz.h"
 #include "atc/cann/single_op.h"
 #include "atc/compile.h"
 #include "base/log.h"
 #include "compat/itex/op_spec.h"
+#include "feeds/npz.h"
 #include "graph/data/allocator.h"
 #include "graph/ir/compile_budget.h"
 #include "graph/text/text.h"

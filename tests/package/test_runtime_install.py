@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
+from PIL import Image
 
 import openatc
 from onnx_helpers import assert_close, parse, random
@@ -59,6 +60,16 @@ def test_a_model_runs(slim_root):
     result = run_in(slim_root, "/opt/openatc/bin/omtool", "run", "net.om", "x.npy", "--output=out")
     assert result.returncode == 0, result.stderr
     assert_close(np.load(slim_root / "out/output_0.npy"), np.maximum(x @ w, 0))
+
+
+def test_images_and_archives_are_read(slim_root):
+    x = np.arange(24, dtype=np.uint8).reshape(1, 2, 4, 3)
+    text = "g (uint8[1,2,4,3] x) => (float[1,2,4,3] y) { y = Cast<to=1>(x) }"
+    openatc.compile(parse(text), slim_root / "cast")
+    Image.fromarray(x[0]).save(slim_root / "x.png")
+    np.savez_compressed(slim_root / "y.npz", y=x)
+    result = run_in(slim_root, "/opt/openatc/bin/omtool", "diff", "cast.om", "y.npz", "x.png")
+    assert result.returncode == 0, result.stderr
 
 
 def test_a_model_with_an_embedded_plugin_runs(slim_root, tmp_path):

@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 
 import ml_dtypes
@@ -204,6 +205,32 @@ def test_profile_names_the_nodes_and_counts_their_work():
         first, second = json.load(file)["traceEvents"]
     assert [first["name"], second["name"]] == ["head/dense", 'a "quoted" name']
     assert first["ts"] + first["dur"] <= second["ts"]
+
+
+def test_profile_judges_each_node_by_the_limit_of_its_arithmetic():
+    text = """g (float[1,64,16,16] x, uint8[64,64] a) => (float[256,64] y, float[1,64,16,16] z,
+        int32[64,64] s) { c = Conv(x, k) r = Reshape(c, rows) y = MatMul(r, w) z = Conv(x, pinned)
+        s = MatMulInteger(a, a) }"""
+    weights = {"k": random(64, 64, 1, 1), "pinned": random(64, 64, 1, 1, seed=1)}
+    model = parse(text, initializers={**weights, "w": random(64, 64), "rows": np.int64([256, 64])})
+    for node in model.graph.node:
+        node.name = f"node_{node.output[0]}"
+    write("pins.txt", b"node_z\n")
+    np.savez("data.npz", x=random(1, 64, 16, 16), a=np.ones((64, 64), np.uint8))
+    for precision, flags in (("bf16", {}), ("int8", {"calibration_data": "data.npz"})):
+        openatc.compile(model, "net", precision=precision, keep_dtype="pins.txt", **flags)
+        report = omtool("profile", "net.om", "--runs=3", "--threads=1")
+        limits = {name: float(rate) for rate, name in re.findall(r"(\S+) G\w+/s in (\w+)", report)}
+        assert set(limits) == {"f32", "int8", precision}
+        memory = float(re.findall(r"(\S+) GB/s", report)[0])
+        rows = re.findall(r"(\S+) +\S+ +(\S+) +(\d+)% (\w+) +node_(\w)", report)
+        kinds = {name: kind for *_, kind, name in rows}
+        assert kinds == {"c": precision, "y": precision, "z": "f32", "s": "int8"}
+        for ms, rate, share, kind, _ in rows:
+            by_arithmetic = 100 * float(rate) / limits[kind]
+            by_memory = 100 * 20e3 / (memory * 1e6 * float(ms))  # no node has more weights
+            assert 0.95 * by_arithmetic - 1 < int(share) < 1.05 * max(by_arithmetic, by_memory) + 1
+        assert re.search(r"% mixed +all$", report)
 
 
 def test_info():

@@ -101,8 +101,32 @@ Result<Arguments> Collect(const CLI::App& app, const Command& command) {
   return arguments;
 }
 
+std::string_view KindOf(const Flag& flag) {
+  if (flag.value.empty()) return "switch";
+  if (flag.value == "DIR") return "folder";
+  const bool is_path = flag.value == "PATH" || flag.value == "PROGRAM";
+  return is_path || llvm::StringRef(flag.value).contains("FILE") ? "file" : "value";
+}
+
+// Of the command of this name or, without one, of the program itself.
+void PrintCompletions(const std::vector<Command>& commands, std::string_view name) {
+  if (name.empty()) fmt::print("--help switch\n--version switch\n");
+  for (const Command& command : commands) {
+    if (name.empty()) fmt::print("{} command\n", command.name);
+    if (command.name != name) continue;
+    fmt::print("--help switch\n");
+    for (const Flag& flag : command.flags) {
+      fmt::print("--{} {} {}\n", flag.name, KindOf(flag), flag.choices);
+    }
+  }
+}
+
 Status Dispatch(const std::string& name, const std::vector<Command>& commands,
                 const std::vector<std::string>& words) {
+  if (!words.empty() && words[0] == "--completions") {
+    PrintCompletions(commands, words.size() > 1 ? words[1] : "");
+    return OkStatus();
+  }
   CLI::App program("", name);
   program.allow_extras()->require_subcommand(0, 1);
   program.set_version_flag("--version", fmt::format("{} (OpenATC) {}", name, OPENATC_VERSION));

@@ -15,9 +15,12 @@ namespace openatc::cli {
 
 struct Flag {
   std::string_view name;
-  std::string_view value;  // what the help calls its value; empty for a switch
+  // What the help calls its value; empty for a switch. A shell completes DIR as a folder, and
+  // PATH, PROGRAM and whatever has FILE in it as a file.
+  std::string_view value;
   std::string_view help;
   bool repeats = false;
+  std::string_view choices;  // for a shell to offer, with spaces between
 };
 
 struct Arguments {
@@ -46,7 +49,8 @@ struct Command {
 };
 
 // Runs the subcommand that `words` start with, or prints help, and gives the exit status. Takes
-// --flag=value and --flag value. A flag may have - for _.
+// --flag=value and --flag value. A flag may have - for _. `--completions [COMMAND]` prints what
+// cmake/package/completion.bash reads.
 int Main(const std::string& program, const std::vector<Command>& commands,
          const std::vector<std::string>& words);
 

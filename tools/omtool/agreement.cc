@@ -25,6 +25,15 @@ double GapAt(const Tensor& a, const Tensor& b, int64_t i, bool is_exact) {
   return std::isfinite(x) && std::isfinite(y) ? std::fabs(x - y) : kInfinity;
 }
 
+// An integer is exact, even if the reference was saved as floats.
+double DefaultRtol(DType found, DType expected) {
+  const auto is_half = [](DType type) {
+    return kInexactTypes.Has(type) && SizeOf(type) < sizeof(float);
+  };
+  if (!kInexactTypes.Has(found)) return 0;
+  return is_half(found) || is_half(expected) ? kDefaultHalfRtol : kDefaultRtol;
+}
+
 double LargestFinite(const Tensor& tensor) {
   double largest = 0;
   for (int64_t i = 0; i < tensor.size() && tensor.dtype() != DType::kString; ++i) {
@@ -45,9 +54,8 @@ Agreement Agreement::Of(const TracedTensor& found, const TracedTensor& expected,
                                    expected.tensor.TypeText())};
   }
   const bool is_exact = !kInexactTypes.Has(a.dtype()) && !kInexactTypes.Has(b.dtype());
-  const bool is_half = std::min(SizeOf(a.dtype()), SizeOf(b.dtype())) < sizeof(float);
   const double largest = LargestFinite(b);
-  const double share = rtol.value_or(is_half ? kDefaultHalfRtol : kDefaultRtol);
+  const double share = rtol.value_or(DefaultRtol(a.dtype(), b.dtype()));
   const double allowed = is_exact ? 0
                                   : atol.value_or(kDefaultAtol) + (share * largest) +
                                         std::max(found.step, expected.step);

@@ -7,12 +7,13 @@
 
 #include "base/status.h"
 #include "om/model_file.h"
+#include "tools/omtool/inputs.h"
 
 namespace openatc::omtool {
 
 struct Request {
   std::string model;
-  std::vector<std::string> inputs;  // each [NAME=]FILE
+  InputFiles inputs;
   ReadOptions read;
   std::string output;
   int runs = 0;
@@ -24,7 +25,8 @@ struct Request {
   std::string dump;
   bool stop_at_nan = false;
   bool all = false;
-  std::string reference;  // a model or a dump
+  std::string reference;              // a model or a dump
+  std::vector<std::string> expected;  // instead of that: the words for ReadExpected
   std::optional<double> rtol;
   std::optional<double> atol;
 };

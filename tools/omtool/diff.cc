@@ -1,6 +1,7 @@
 // Finds the first node whose result differs from the tensor of that name in a reference.
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/DenseSet.h>
+#include <llvm/ADT/SetVector.h>
 
 #include <filesystem>
 #include <map>
@@ -13,6 +14,7 @@
 #include "tools/omtool/agreement.h"
 #include "tools/omtool/commands.h"
 #include "tools/omtool/dump_folder.h"
+#include "tools/omtool/expected.h"
 #include "tools/omtool/inputs.h"
 
 namespace openatc::omtool {
@@ -54,11 +56,38 @@ Result<Reference> FromModel(const Request& request, const LoadedModel& model,
   });
 }
 
+Result<Reference> FromFiles(const Request& request, const LoadedModel& model,
+                            std::vector<Datum>& inputs, std::set<std::string>& names) {
+  ASSIGN_OR_RETURN(auto tensors, ReadExpected(model.program(), request.expected, inputs));
+  for (const auto& [name, tensor] : tensors) names.insert(name);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Value& input = *model.graph().inputs()[i];
+    if (!inputs[i].is_none() || input.type.is_optional) continue;
+    return Invalid("it has no file, and the expected values come from {}",
+                   NameList(request.expected))
+        .At("input " + Quote(input.name))
+        .Fix(
+            "also give the inputs that led to those values, as in: omtool diff net.om x.npy "
+            "--expect=y.npy");
+  }
+  return Reference([tensors = std::move(tensors)](const std::string& name, DType /*expected*/) {
+    const auto found = tensors.find(name);
+    return found != tensors.end() ? TracedTensor{name, found->second} : TracedTensor();
+  });
+}
+
 struct Finding {
   std::string name;
   const Value* value;
   Agreement agreement;
 };
+
+bool IsEarlierForm(const TracedTensor& traced, const Graph& graph) {
+  for (int i = 0; i < std::ssize(graph.outputs()); ++i) {
+    if (graph.output_name(i) == traced.name) return graph.outputs()[i] != traced.value;
+  }
+  return false;
+}
 
 void SortByNode(const Graph& graph, std::vector<Finding>& findings) {
   llvm::DenseMap<const Node*, int> positions;
@@ -69,27 +98,44 @@ void SortByNode(const Graph& graph, std::vector<Finding>& findings) {
   });
 }
 
-// The source nodes between `node` and the nearest values that were compared.
-std::vector<std::string> UncheckedBefore(const Node& node, const std::vector<Finding>& findings) {
-  llvm::DenseSet<const Value*> seen;
-  for (const Finding& finding : findings) seen.insert(finding.value);
-  std::set<std::string> names;
-  std::vector<Value*> open = node.inputs().vec();
-  while (!open.empty()) {
-    const Value* value = open.back();
-    open.pop_back();
-    if (value == nullptr || value->producer() == nullptr || !seen.insert(value).second) continue;
-    const Node& earlier = *value->producer();
-    names.insert(earlier.name);
-    names.insert(earlier.fused_from.begin(), earlier.fused_from.end());
-    llvm::append_range(open, earlier.inputs());
+// The nodes between `node` and the nearest values that were compared, the nearest first.
+std::vector<const Node*> UncheckedBefore(const Node& node, const std::vector<Finding>& findings) {
+  llvm::DenseSet<const Value*> compared;
+  for (const Finding& finding : findings) compared.insert(finding.value);
+  llvm::SetVector<const Node*> nodes;
+  nodes.insert(&node);
+  for (size_t i = 0; i < nodes.size(); ++i) {
+    for (const Value* value : nodes[i]->inputs()) {
+      if (value == nullptr || value->producer() == nullptr || compared.contains(value)) continue;
+      nodes.insert(value->producer());
+    }
   }
-  for (const std::string& name : {node.name, std::string()}) names.erase(name);
-  for (const std::string& name : node.fused_from) names.erase(name);
-  return {names.begin(), names.end()};
+  return {nodes.begin() + 1, nodes.end()};
 }
 
-Status Blame(const Finding& first, const std::vector<Finding>& findings) {
+// Their source nodes, but for those of `last`.
+std::vector<std::string> SourcesOf(ArrayRef<const Node*> nodes, const Node& last) {
+  std::set<std::string> seen = {"", last.name};
+  seen.insert(last.fused_from.begin(), last.fused_from.end());
+  std::vector<std::string> names;
+  for (const Node* node : nodes) {
+    if (seen.insert(node->name).second) names.push_back(node->name);
+    for (const std::string& name : node->fused_from) {
+      if (seen.insert(name).second) names.push_back(name);
+    }
+  }
+  return names;
+}
+
+// With only the outputs to compare, these may be the whole model.
+std::string ShortList(ArrayRef<std::string> names) {
+  constexpr size_t kMaxNames = 10;
+  if (names.size() <= kMaxNames) return NameList(names);
+  return fmt::format("{} and {} more", NameList(names.take_front(kMaxNames)),
+                     names.size() - kMaxNames);
+}
+
+Status Blame(const Request& request, const Finding& first, const std::vector<Finding>& findings) {
   std::string cause = fmt::format("{} is the first tensor to diverge: {}", Quote(first.name),
                                   first.agreement.mismatch);
   const Node* node = first.value->producer();
@@ -97,16 +143,26 @@ Status Blame(const Finding& first, const std::vector<Finding>& findings) {
     return Invalid("{}", cause)
         .Fix("it is an input or a constant; compile with --optimize=false to keep its nodes");
   }
-  const std::vector<std::string> unchecked = UncheckedBefore(*node, findings);
+  const std::vector<const Node*> earlier = UncheckedBefore(*node, findings);
+  const std::vector<std::string> unchecked = SourcesOf(earlier, *node);
+  llvm::SetVector<std::string, std::vector<std::string>, std::set<std::string>> custom;
+  for (const Node* one : earlier) {
+    if (one->set() == OpSet::kCustom) custom.insert(one->op());
+  }
   if (!node->fused_from.empty()) cause += "\n    fused into it: " + NameList(node->fused_from);
   if (!unchecked.empty())
-    cause += "\n    before it, with no tensor to compare: " + NameList(unchecked);
-  const bool is_alone = node->fused_from.empty() && unchecked.empty();
+    cause += "\n    before it, with no tensor to compare: " + ShortList(unchecked);
+  if (!custom.empty())
+    cause += "\n    custom operators before it: " + ShortList(custom.getArrayRef());
+  std::string_view remedy = "to tell these nodes apart, compile with --optimize=false";
+  if (!request.expected.empty() && !earlier.empty()) {
+    remedy = "to narrow it down, add an earlier tensor with --expect=NAME=FILE";
+  } else if (node->fused_from.empty() && unchecked.empty()) {
+    remedy = "check this node's operator, attributes and weights";
+  }
   return Invalid("{}", cause)
       .At(node->Describe())
-      .Fix(fmt::format("{}; if this is only rounding, raise --rtol",
-                       is_alone ? "check this node's operator, attributes and weights"
-                                : "to tell these nodes apart, compile with --optimize=false"));
+      .Fix(fmt::format("{}; if this is only rounding, raise --rtol", remedy));
 }
 
 void PrintTable(const std::vector<Finding>& findings) {
@@ -127,9 +183,11 @@ void PrintJson(const std::vector<Finding>& findings) {
   fmt::print("{}\n", list.dump(1, ' ', false, nlohmann::json::error_handler_t::replace));
 }
 
-Status Report(const Request& request, const Graph& graph, const std::vector<Finding>& findings) {
+// `unseen` are the tensors that the user gave a file for, and that the run did not show.
+Status Report(const Request& request, const Graph& graph, const std::vector<Finding>& findings,
+              const std::set<std::string>& unseen) {
   if (request.json) PrintJson(findings);
-  if (findings.empty()) {
+  if (findings.empty() && request.expected.empty()) {
     return Invalid("none of its tensors has a name that {} has", request.reference)
         .Fix("make both from the same source model");
   }
@@ -147,9 +205,14 @@ Status Report(const Request& request, const Graph& graph, const std::vector<Find
   if (first != findings.end()) {
     const auto count = llvm::count_if(findings, diverges);
     if (!request.json) fmt::print("{} of {} tensors diverge\n", count, findings.size());
-    return Blame(*first, findings);
+    return Blame(request, *first, findings);
   }
-  if (!has_output) {
+  if (!unseen.empty() || findings.empty()) {
+    return Invalid("the run gave no tensor to compare with {}",
+                   unseen.empty() ? NameList(request.expected) : Quote(*unseen.begin()))
+        .Fix("omtool run --dump shows the tensors that can be compared");
+  }
+  if (!has_output && request.expected.empty()) {
     return Invalid("{} tensors agree, but no output is among them", findings.size())
         .Fix("make both from the same source model, with the same --out_nodes");
   }
@@ -168,16 +231,21 @@ Status Diff(const Request& request) {
   ASSIGN_OR_RETURN(const auto model, LoadModel(request.model, request.read));
   ASSIGN_OR_RETURN(std::vector<Datum> inputs, ReadInputs(*model, request.inputs));
   std::error_code ignored;
+  std::set<std::string> unseen;
   ASSIGN_OR_RETURN(const Reference reference,
-                   std::filesystem::is_directory(request.reference, ignored)
+                   !request.expected.empty() ? FromFiles(request, *model, inputs, unseen)
+                   : std::filesystem::is_directory(request.reference, ignored)
                        ? FromDump(request.reference, *model, inputs)
                        : FromModel(request, *model, inputs));
   std::vector<Finding> findings;
   std::set<std::pair<const Value*, std::string>> compared;
   const auto compare = [&](const TracedTensor& found) -> Status {
     if (!compared.emplace(found.value, found.name).second) return OkStatus();
+    // An output's name may also be that of an earlier form of it, such as before a cast.
+    if (!request.expected.empty() && IsEarlierForm(found, model->graph())) return OkStatus();
     ASSIGN_OR_RETURN(const TracedTensor expected, reference(found.name, found.tensor.dtype()));
     if (!expected.tensor.defined()) return OkStatus();
+    unseen.erase(found.name);
     findings.push_back(
         {found.name, found.value, Agreement::Of(found, expected, request.rtol, request.atol)});
     return OkStatus();
@@ -190,7 +258,7 @@ Status Diff(const Request& request) {
     Warn(fmt::format("the run ended early: {}: {}", run.place(), run.cause()));
   }
   SortByNode(model->graph(), findings);
-  return Report(request, model->graph(), findings).At(request.model);
+  return Report(request, model->graph(), findings, unseen).At(request.model);
 }
 
 }  // namespace openatc::omtool

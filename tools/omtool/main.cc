@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "tools/cli/command_line.h"
 #include "tools/omtool/commands.h"
+#include "tools/omtool/expected.h"
 #include "tools/omtool/stopwatch.h"
 
 namespace openatc::omtool {
@@ -29,6 +30,7 @@ constexpr Flag kTrust = {"trust_embedded_code", "",
 
 // For a command that loads a model to run it.
 std::vector<Flag> WithLoadFlags(std::vector<Flag> flags) {
+  llvm::append_range(flags, ArrayRef(kImageFlags));
   flags.insert(flags.end(), {kThreads, kVerbose, kSkipChecksums, kCopy, kTrust, kTimeout});
   return flags;
 }
@@ -39,12 +41,19 @@ enum class Files : uint8_t { kNone, kInputs, kReferenceAndInputs };
 Result<Request> ParseRequest(const cli::Arguments& arguments, Files rest) {
   std::vector<std::string> files = arguments.words;
   std::string reference;
-  if (rest == Files::kReferenceAndInputs) {
+  std::vector<std::string> expected = arguments.All("expect");
+  if (rest == Files::kReferenceAndInputs && expected.empty()) {
     if (files.size() < 2) {
       return Invalid("it takes a model and a reference")
-          .Fix("name another .om, or a folder from python -m openatc.dump, after the model");
+          .Fix(
+              "after the model, name another .om, a folder from python -m openatc.dump, or a .npy "
+              "file of the expected output");
     }
-    reference = files[1];
+    if (NamesExpectedValues(files[1])) {
+      expected = {files[1]};
+    } else {
+      reference = files[1];
+    }
     files.erase(files.begin() + 1);
   }
   if (files.empty() || (files.size() > 1 && rest == Files::kNone)) {
@@ -52,7 +61,6 @@ Result<Request> ParseRequest(const cli::Arguments& arguments, Files rest) {
         .Fix(fmt::format("see {} --help", arguments.place));
   }
   Request request{.model = files[0],
-                  .inputs = {files.begin() + 1, files.end()},
                   .read = {.verify_checksums = !arguments.Has("skip_checksums"),
                            .copy = arguments.Has("copy"),
                            .trust_embedded_code = arguments.Has("trust_embedded_code")},
@@ -64,7 +72,9 @@ Result<Request> ParseRequest(const cli::Arguments& arguments, Files rest) {
                   .dump = arguments.Get("dump"),
                   .stop_at_nan = arguments.Has("stop_at_nan"),
                   .all = arguments.Has("all"),
-                  .reference = reference};
+                  .reference = reference,
+                  .expected = expected};
+  ASSIGN_OR_RETURN(request.inputs, InputFiles::Of({files.begin() + 1, files.end()}, arguments));
   ASSIGN_OR_RETURN(request.read.threads, arguments.Count("threads", 0));
   ASSIGN_OR_RETURN(request.runs, arguments.Count("runs", 0, INT_MAX));
   ASSIGN_OR_RETURN(request.warmup, arguments.Count("warmup", 2));
@@ -92,11 +102,12 @@ std::vector<cli::Command> Commands() {
   return {
       {"run",
        {"MODEL.om [NAME=]FILE... --output=DIR"},
-       "Runs a model once. Inputs are .npy, ONNX .pb or raw .bin files, in order or by name.",
+       "Runs a model once. Inputs are .npy, .npz, .pb, image or raw files, in order or by name.",
        WithLoadFlags({{"output", "DIR", "the folder for output_0.npy, output_1.npy, ..."},
                       {"dump", "DIR", "also save the inputs and the intermediate tensors"},
                       {"stop_at_nan", "", "fail at the first node that makes a NaN"}}),
        {"net.om input_ids=ids.npy attention_mask=mask.npy --output=out",
+        "net.om photo.jpg --image_resize=256 --image_scale=1/255 --output=out",
         "net.om x.npy --dump=tensors --stop_at_nan"},
        Start<Run>},
       {"bench",
@@ -119,14 +130,20 @@ std::vector<cli::Command> Commands() {
        {"net.om --json", "net.om --graph"},
        Start<Info, Files::kNone>},
       {"diff",
-       {"MODEL.om REFERENCE.om [[NAME=]FILE...]", "MODEL.om DUMP_DIR [[NAME=]FILE...]"},
-       "Names the first node whose result differs from that in another compile, or in a dump.",
-       WithLoadFlags({kJson,
+       {"MODEL.om REFERENCE.om [[NAME=]FILE...]", "MODEL.om DUMP_DIR [[NAME=]FILE...]",
+        "MODEL.om EXPECTED [[NAME=]FILE...]", "MODEL.om [[NAME=]FILE...] --expect=[NAME=]FILE..."},
+       "Names the first node whose result differs from another compile, a dump or given files.",
+       WithLoadFlags({{"expect", "[NAME=]FILE",
+                       "the right value of an output or tensor; may be repeated", true},
+                      kJson,
                       {"rtol", "X", "share of a tensor's largest value; 1e-3, or 2e-2 for halves"},
                       {"atol", "X", "allowed on top of that; by default 1e-6"},
                       {"all", "", "list every tensor with its error"}}),
-       {"net.om unoptimized.om x.npy", "net_int8.om reference --rtol=0.1 --all"},
+       {"net.om unoptimized.om x.npy", "net_int8.om reference --rtol=0.1 --all",
+        "net.om x.npy --expect=boxes=boxes.npy --expect=scores=scores.npy"},
        Start<Diff, Files::kReferenceAndInputs>,
+       "EXPECTED is a .npy or .pb file of the first output, a .npz archive, or a folder of\n"
+       "output_0.npy, output_1.npy, ...\n"
        "To dump ONNX Runtime's tensors: python -m openatc.dump net.onnx x.npy "
        "--output=reference\n"},
       {"view",

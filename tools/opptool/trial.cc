@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "io/formats.h"
 #include "register/definition/node_form.h"
+#include "tools/omtool/inputs.h"
 
 namespace openatc::opptool {
 namespace {
@@ -18,7 +19,7 @@ std::string TypesText(const std::vector<Tensor>& tensors) {
 }  // namespace
 
 std::vector<Flag> TrialFlags() {
-  return {
+  std::vector<Flag> flags = {
       {"attr", "NAME=VALUE", "a number, text, list with commas or .npy file; may be repeated",
        true},
       {"num_outputs", "N", "by default, those that are not optional"},
@@ -33,6 +34,8 @@ std::vector<Flag> TrialFlags() {
       kPackageFlag,
       kPythonFilesFlag,
       kPythonFlag};
+  llvm::append_range(flags, ArrayRef(omtool::kImageFlags));
+  return flags;
 }
 
 Attributes VisibleAttributes(const Node& node) {

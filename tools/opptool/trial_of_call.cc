@@ -8,6 +8,7 @@
 #include "atc/operators/operator_call.h"
 #include "base/quote.h"
 #include "graph/data/scalar.h"
+#include "tools/omtool/inputs.h"
 #include "tools/opptool/trial.h"
 
 namespace openatc::opptool {
@@ -181,6 +182,9 @@ Result<Attributes> ReadAttributes(const Arguments& arguments, const OpDef& def) 
 
 Result<Trial> TrialOfCall(const Arguments& arguments, const Resolver& resolver) {
   RETURN_IF_ERROR(arguments.Refuse({"node", "input_shape", "weight"}, "without a model"));
+  for (const Flag& flag : omtool::kImageFlags) {
+    RETURN_IF_ERROR(arguments.Refuse({flag.name}, "without a model"));
+  }
   if (arguments.words.empty()) {
     return Invalid("no operator is named").At("opptool").Fix("give its name, or --model=FILE");
   }

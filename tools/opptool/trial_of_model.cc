@@ -57,7 +57,8 @@ Result<std::vector<Datum>> ComputeInputs(const Arguments& arguments, const Compi
   }
   RETURN_IF_ERROR(RunPipeline(program, {}));
   ASSIGN_OR_RETURN(const auto model, LoadedModel::Create(std::move(program), /*threads=*/0));
-  ASSIGN_OR_RETURN(std::vector<Datum> inputs, omtool::ReadInputs(*model, arguments.words));
+  ASSIGN_OR_RETURN(const auto files, omtool::InputFiles::Of(arguments.words, arguments));
+  ASSIGN_OR_RETURN(std::vector<Datum> inputs, omtool::ReadInputs(*model, files));
   RETURN_IF_ERROR(omtool::GenerateMissingInputs(model->program(), inputs));
   ASSIGN_OR_RETURN(const std::vector<Datum> outputs, model->Run(inputs));
   return ArrayRef(outputs).drop_front(num_replaced).vec();

@@ -1,5 +1,7 @@
-#include "atc/calibrate/npz.h"
+#include "feeds/npz.h"
 
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringRef.h>
 #include <minizip/unzip.h>
 
@@ -8,6 +10,8 @@
 #include "base/command_files.h"
 #include "base/file.h"
 #include "base/file_kind.h"
+#include "base/quote.h"
+#include "io/formats.h"
 
 namespace openatc {
 namespace {
@@ -20,6 +24,16 @@ Status Damaged() {
 }
 
 }  // namespace
+
+Result<Tensor> NpzArray::Parse(DType expected) const {
+  Result<Tensor> tensor = ParseNpy(npy, expected);
+  RETURN_IF_ERROR(tensor.status().At("array " + Quote(name)));
+  return tensor;
+}
+
+bool IsArchiveName(const std::string& path) {
+  return llvm::StringRef(path).endswith_insensitive(".npz");
+}
 
 Result<std::vector<NpzArray>> ReadNpz(const std::string& path) {
   CommandFiles::AddInput(path);
@@ -53,7 +67,23 @@ Result<std::vector<NpzArray>> ReadNpz(const std::string& path) {
     // Closing compares the checksum.
     if (count < 0 || unzCloseCurrentFile(archive.get()) != UNZ_OK) return Damaged();
   }
+  if (arrays.empty()) return Invalid("the archive is empty").Fix("remove the file, or fill it");
   return arrays;
+}
+
+const NpzArray* FindArray(ArrayRef<NpzArray> arrays, std::string_view name, size_t index,
+                          size_t ports) {
+  const auto is_meant = [&](const NpzArray& array) {
+    return array.name == name ||
+           (arrays.size() == ports && (ports == 1 || array.name == fmt::format("arr_{}", index)));
+  };
+  const NpzArray* found = llvm::find_if(arrays, is_meant);
+  return found != arrays.end() ? found : nullptr;
+}
+
+std::string ArrayNames(ArrayRef<NpzArray> arrays) {
+  const auto quote = [](const NpzArray& array) { return Quote(array.name); };
+  return llvm::join(llvm::to_vector(llvm::map_range(arrays, quote)), ", ");
 }
 
 }  // namespace openatc

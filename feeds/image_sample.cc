@@ -1,4 +1,4 @@
-#include "atc/calibrate/image_sample.h"
+#include "feeds/image_sample.h"
 
 #include <libexif/exif-data.h>
 #include <llvm/ADT/STLExtras.h>
@@ -11,7 +11,6 @@
 #include <utility>
 #include <vector>
 
-#include "atc/ports/aipp/aipp.h"
 #include "base/file_kind.h"
 #include "base/quote.h"
 #include "graph/types.h"
@@ -21,6 +20,12 @@
 
 namespace openatc {
 namespace {
+
+// The decoder refuses those of the last line by name, where skipping them would thin the data out.
+constexpr std::string_view kImageSuffixes[] = {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png",
+                                               ".bmp",                                            //
+                                               ".gif", ".webp", ".pbm", ".pgm",  ".ppm", ".pnm",  //
+                                               ".tif", ".tiff", ".jp2", ".heic", ".avif"};
 
 // Runs a built-in operator. An undefined tensor is an input left out.
 Result<Tensor> Apply(std::string_view op, ArrayRef<Tensor> tensors, Attributes attrs) {
@@ -122,46 +127,29 @@ Result<Tensor> UprightFloats(const Image& image) {
   return upright;
 }
 
-// What the config file says of the input, if anything.
-InputRecipe RecipeOf(const Value& input, const CompileOptions& options) {
-  for (const InputRecipe& recipe : options.input_recipes) {
-    if (recipe.name.empty() || recipe.name == input.name) return recipe;
-  }
-  return {};
-}
-
 // Such an input has the shape of a grey or an RGB image, and other values.
-Status RefuseYuv(const Value& input, const Graph& graph, const CompileOptions& options) {
-  bool is_yuv = RecipeOf(input, options).model_pixels == InputRecipe::Pixels::kYuv444;
-  if (!options.insert_op_conf.empty()) {
-    ASSIGN_OR_RETURN(const std::vector<Aipp> list, ReadAippFile(options.insert_op_conf));
-    for (const Aipp& aipp : list) {
-      ASSIGN_OR_RETURN(const Value* target, FindAippInput(aipp, graph));
-      is_yuv |= target == &input && aipp.pixels == Aipp::Pixels::kYuv420Sp;
-    }
-  }
-  if (!is_yuv) return OkStatus();
-  return Invalid("input {} takes YUV, which an image file does not give", Quote(input.name))
+Status RefuseYuv(const ImageTarget& target) {
+  if (!target.is_yuv) return OkStatus();
+  return Invalid("input {} takes YUV, which an image file does not give", Quote(target.input->name))
       .Fix("save the samples as the model takes them, in .npy or .yuv files");
 }
 
-// With ranges from pixels of 0 to 255, a model that expects 0 to 1 would be ruined.
-Status RequireScale(const Value& input, const CompileOptions& options) {
-  const InputRecipe recipe = RecipeOf(input, options);
-  if (input.dtype() == DType::kU8 || !options.calibration_mean.empty() ||
-      !options.calibration_scale.empty() || !recipe.mean.empty() || !recipe.scale.empty() ||
-      recipe.fed_pixels != InputRecipe::Pixels::kFeatureMap) {
+// Pixels of 0 to 255 would ruin the results, or the ranges, of a model that expects 0 to 1.
+Status RequireScale(const ImageTarget& target, const ImageOptions& options,
+                    std::string_view flags) {
+  if (target.input->dtype() == DType::kU8 || target.scales_pixels || !options.mean.empty() ||
+      !options.scale.empty()) {
     return OkStatus();
   }
   return Invalid("input {} takes floats, and no flag says how pixels of 0 to 255 become those",
-                 Quote(input.name))
-      .Fix(
-          "add the flags for what the model was trained on:\n"
-          "           0 to 1    --calibration_scale=1/255\n"
-          "           -1 to 1   --calibration_mean=127.5 --calibration_scale=1/127.5\n"
-          "           ImageNet  --calibration_mean=123.675,116.28,103.53 "
-          "--calibration_scale=1/58.395,1/57.12,1/57.375\n"
-          "           0 to 255  --calibration_scale=1");
+                 Quote(target.input->name))
+      .Fix(fmt::format("add the flags for what the model was trained on:\n"
+                       "           0 to 1    {0}_scale=1/255\n"
+                       "           -1 to 1   {0}_mean=127.5 {0}_scale=1/127.5\n"
+                       "           ImageNet  {0}_mean=123.675,116.28,103.53 "
+                       "{0}_scale=1/58.395,1/57.12,1/57.375\n"
+                       "           0 to 255  {0}_scale=1",
+                       flags));
 }
 
 Result<Tensor> ToBytes(const Tensor& pixels) {
@@ -174,32 +162,47 @@ Result<Tensor> ToBytes(const Tensor& pixels) {
 
 }  // namespace
 
-Result<Tensor> ImageAsSample(std::string_view file, size_t index, const Program& program,
-                             const CompileOptions& options) {
+bool IsImageName(const std::string& path) {
+  return llvm::any_of(kImageSuffixes, [&](std::string_view suffix) {
+    return llvm::StringRef(path).endswith_insensitive(suffix);
+  });
+}
+
+ImageTarget ImageTarget::Of(const Program& program, size_t index) {
+  using enum ImageInput::Pixels;
+  const std::vector<int>& formats = program.input_formats;
+  ImageTarget target = {
+      .input = program.graph->inputs()[index],
+      .is_channels_last = index < formats.size() && formats[index] == ge::FORMAT_NHWC};
+  for (const ImageInput& image : program.image_inputs) {
+    if (image.input != index) continue;
+    target.is_bgr = image.pixels == kBgr;
+    target.is_yuv = image.pixels == kYuv444 || image.pixels == kNv12;
+  }
+  return target;
+}
+
+Result<Tensor> ImageAsSample(std::string_view file, const ImageTarget& target,
+                             const ImageOptions& options, std::string_view flags) {
   if (const std::optional<FileKind> kind = RecognizeFile(file); kind && kind->is_placeholder()) {
     return kind->InsteadOf("an image");
   }
-  const Value& input = *program.graph->inputs()[index];
-  const InputRecipe recipe = RecipeOf(input, options);
-  const std::vector<int>& formats = program.input_formats;
-  const bool is_nhwc = index < formats.size() && formats[index] == ge::FORMAT_NHWC;
-  ASSIGN_OR_RETURN(const ImageShape shape,
-                   ImageShapeOf(input.type, is_nhwc || recipe.is_model_channels_last));
+  const Value& input = *target.input;
+  ASSIGN_OR_RETURN(const ImageShape shape, ImageShapeOf(input.type, target.is_channels_last));
   const int64_t channels = shape.channels;
   ASSIGN_OR_RETURN(const auto mean,
-                   ForEachChannel(options.calibration_mean, channels, 0, "--calibration_mean"));
+                   ForEachChannel(options.mean, channels, 0, fmt::format("{}_mean", flags)));
   ASSIGN_OR_RETURN(const auto scale,
-                   ForEachChannel(options.calibration_scale, channels, 1, "--calibration_scale"));
-  const bool is_bgr =
-      options.calibration_is_bgr.value_or(recipe.model_pixels == InputRecipe::Pixels::kBgr);
-  const PixelFormat color = is_bgr ? PixelFormat::kBgr : PixelFormat::kRgb;
+                   ForEachChannel(options.scale, channels, 1, fmt::format("{}_scale", flags)));
+  const PixelFormat color =
+      options.is_bgr.value_or(target.is_bgr) ? PixelFormat::kBgr : PixelFormat::kRgb;
   ASSIGN_OR_RETURN(const Image stored,
                    DecodeImage(file, channels == 1 ? PixelFormat::kGray : color));
-  RETURN_IF_ERROR(RefuseYuv(input, *program.graph, options));
-  RETURN_IF_ERROR(RequireScale(input, options));
+  RETURN_IF_ERROR(RefuseYuv(target));
+  RETURN_IF_ERROR(RequireScale(target, options, flags));
 
   ASSIGN_OR_RETURN(Tensor image, UprightFloats(stored));
-  const Dims size = ScaledSize(image, shape, options.calibration_resize.value_or(ImageFit()));
+  const Dims size = ScaledSize(image, shape, options.fit.value_or(ImageFit()));
   ASSIGN_OR_RETURN(
       image,
       Apply("Resize", {image, Tensor(), Tensor(), Tensor::OfInts(size)},
