@@ -25,6 +25,7 @@
 #include "passes/provenance.h"
 #include "passes/survey.h"
 #include "plugin/packages.h"
+#include "register/definition/traced_shapes.h"
 #include "register/nodes/kernel_choice.h"
 
 namespace openatc {
@@ -100,9 +101,10 @@ constexpr int64_t kMaxDumpedElements = 16;
 Status CheckPassNames(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     if (llvm::is_contained(kSimplifyingPasses, name)) continue;
-    if (llvm::is_contained(kLoweringPasses, name)) continue;
+    if (llvm::is_contained(kLoweringPasses, name) || name == kTraceShapesStep) continue;
     std::string known;
-    for (const std::string& pass : ListPasses()) known += (known.empty() ? "" : ", ") + pass;
+    for (const std::string& pass : ListPasses()) known += pass + ", ";
+    known += kTraceShapesStep;
     return Invalid("there is no pass {}", Quote(name)).Fix("use one of these: " + known);
   }
   return OkStatus();
@@ -303,6 +305,7 @@ Status RunPipeline(Program& program, const CompileOptions& options) {
 
 Result<Program> BuildProgram(const CompileOptions& options, size_t* num_imported_nodes) {
   const VerboseScope verbose(options.has_verbose_log);
+  const ShapeTracingScope tracing(!llvm::is_contained(options.disabled_passes, kTraceShapesStep));
   const CompileBudget budget;
   ASSIGN_OR_RETURN(Program program, ImportProgram(options));
   const size_t num_imported = CountNodes(*program.graph);

@@ -18,6 +18,9 @@ cmake --build "$work/build"
 cmake --install "$work/build" --prefix "$work/package" >/dev/null
 export ASCEND_CUSTOM_OPP_PATH="$work/package"
 
+echo "== Testing the operator and its claims"
+"$prefix/bin/opptool" test Polynomial --attr coefficients=0.5,-1,0.25
+
 echo "== Compiling a model with two Polynomial nodes"
 python "$examples/demo_model.py" write "$work"
 "$prefix/bin/atc" --model="$work/demo.onnx" --framework=5 --output="$work/demo"

@@ -98,8 +98,8 @@ Result<bool> MergeCommon(Graph& graph, const GraphSurvey& survey, const PassOpti
     InheritNames(*first, node, options);
     for (int i = 0; i < node.num_outputs(); ++i)
       graph.ReplaceAllUses(node.output(i), first->output(i));
-    // A check has no outputs, and so is never dead.
-    if (node.num_outputs() == 0) graph.Erase(&node);
+    // A node that checks something is never dead, but the first now does that for both.
+    if (!IsDead(node)) graph.Erase(&node);
   }
   return has_merged;
 }

@@ -11,6 +11,7 @@
 #include "passes/provenance.h"
 #include "passes/survey.h"
 #include "register/definition/infer.h"
+#include "register/definition/traced_shapes.h"
 
 namespace openatc {
 namespace {
@@ -93,7 +94,7 @@ std::vector<std::string> ListPasses() {
 
 bool IsDead(const Node& node) {
   // A node without outputs is there for its effect, such as a check.
-  if (node.num_outputs() == 0) return false;
+  if (node.num_outputs() == 0 || HasShapesToCheck(node)) return false;
   return llvm::all_of(node.outputs(), [](const Value* output) { return output->IsUnused(); });
 }
 

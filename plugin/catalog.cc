@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "device/device.h"
 #include "openatc/fork_safe.h"
+#include "plugin/claims.h"
 #include "plugin/plugin_activity.h"
 
 namespace openatc {
@@ -145,6 +146,11 @@ CatalogEntry Assemble(std::string_view name, const PieceList& ranked) {
     def.rule_libraries.insert(def.rule_libraries.begin(), own->library);
     entry.takes_any_attribute = own->As<Declaration>()->takes_any_attribute;
     AddDeclarationClashes(pieces, *own, entry);
+  }
+  if (entry.failure.ok()) {
+    const bool takes_any_attribute = own == nullptr || entry.takes_any_attribute;
+    entry.failure = ApplyClaims(ClaimsAmong(pieces), takes_any_attribute, def);
+    entry.is_declared &= entry.failure.ok();
   }
   def.kernels = std::move(pieces.kernels);
   if (entry.has_kernel()) def.library = def.kernels[0].library;

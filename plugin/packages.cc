@@ -97,7 +97,7 @@ Result<void*> OpenAs(const std::string& path, const std::string& name, bool is_f
   const auto forget = llvm::make_scope_exit([] { loading_library = nullptr; });
   const PluginCallback callback = {"a static initialiser", "", name};
   const PluginActivity activity(callback);
-  ASSIGN_OR_RETURN(void* const handle, OpenSharedObject(path));
+  ASSIGN_OR_RETURN(void* const handle, OpenSharedObject(path, is_for_onnxruntime));
   if (is_for_onnxruntime) RETURN_IF_ERROR(RegisterOnnxRuntimeOperators(handle));
   return handle;
 }
@@ -141,6 +141,10 @@ class Loader {
       // A compiled model may declare the operator itself.
       if (use == PackageUse::kRun || entry->is_declared) continue;
       if (resolver.FindPythonForm(entry->def.name) != nullptr) continue;
+      if (!entry->failure.ok()) {
+        warnings.emplace_back(entry->failure.cause());
+        continue;
+      }
       warnings.push_back(fmt::format("{} implements {}, but no library declares it with REG_OP",
                                      entry->def.library, entry->def.name));
     }

@@ -1,6 +1,7 @@
 #include "plugin/shared_object.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
@@ -11,7 +12,9 @@
 #include "openatc/fork_safe.h"
 #include "openatc/interface_version.h"
 #include "openatc/onnxruntime_c.h"
+#include "plugin/code_file.h"
 #include "plugin/elf_file.h"
+#include "plugin/link_stub.h"
 
 namespace openatc {
 namespace {
@@ -53,6 +56,36 @@ uint32_t InterfaceVersionOf(const ElfFile& file) {
 
 constexpr const char* kOnnxRuntimeEntry = "RegisterCustomOps";
 
+// An error does not repeat `subject`.
+Result<void*> Open(const std::string& path, const std::string& subject) {
+  // No exception passes through dlopen: a static initialiser that throws ends the process.
+  if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
+  std::string_view reason = dlerror();
+  if (reason.starts_with(subject + ": ")) reason.remove_prefix(subject.size() + 2);
+  return Error(Code::kPlugin, "{}", reason);
+}
+
+// In a program that links to our libraries, every plugin sees their symbols. Python loads them
+// privately, so there a plugin that was not linked to them has to be shown them.
+Result<void*> OpenBesideOwnLibraries(const std::string& path) {
+  std::vector<std::string> needed = {path};
+  const auto add_if_own = [](dl_phdr_info* library, size_t, void* list) {
+    const std::string_view name = library->dlpi_name;
+    const std::string_view file = name.substr(name.rfind('/') + 1);
+    if (file.starts_with("libopenatc.so") || file.starts_with("libopenatc_compiler.so")) {
+      static_cast<std::vector<std::string>*>(list)->emplace_back(name);
+    }
+    return 0;
+  };
+  dl_iterate_phdr(add_if_own, &needed);
+  ASSIGN_OR_RETURN(const std::unique_ptr<CodeFile> stub, CodeFile::Create());
+  RETURN_IF_ERROR(stub->Append(LinkStub(needed)));
+  ASSIGN_OR_RETURN(void* const group, Open(stub->path(), path));
+  Result<void*> handle = Open(path, path);
+  dlclose(group);
+  return handle;
+}
+
 }  // namespace
 
 std::string RespellPath(std::string_view path, uint64_t serial) {
@@ -62,14 +95,16 @@ std::string RespellPath(std::string_view path, uint64_t serial) {
   return spelling.append(path.substr(file));
 }
 
-Result<void*> OpenSharedObject(const std::string& path) {
+Result<void*> OpenSharedObject(const std::string& path, bool is_unlinked) {
   // A child must not inherit a library that is half loaded.
   const ForkDelay delay;
-  // No exception passes through dlopen: a static initialiser that throws ends the process.
-  if (void* handle = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) return handle;
-  std::string_view reason = dlerror();
-  if (reason.starts_with(path + ": ")) reason.remove_prefix(path.size() + 2);
-  return Error(Code::kPlugin, "{}", reason);
+  if (!is_unlinked) {
+    Result<void*> handle = Open(path, path);
+    if (handle.ok() || !llvm::StringRef(handle.status().cause()).contains("undefined symbol")) {
+      return handle;
+    }
+  }
+  return OpenBesideOwnLibraries(path);
 }
 
 Status CheckInterfaceVersion(std::string_view image) {

@@ -15,8 +15,9 @@ namespace openatc {
 std::string RespellPath(std::string_view path, uint64_t serial);
 
 // Resolves every symbol now, and shares none with other libraries. The cause of an error is the
-// linker's reason.
-Result<void*> OpenSharedObject(const std::string& path);
+// linker's reason. A library that was not linked to ours sees them all the same. Set `is_unlinked`
+// where it would also load without them, since it asks for them only weakly.
+Result<void*> OpenSharedObject(const std::string& path, bool is_unlinked = false);
 
 // Refuses a library whose notes record a newer plugin interface than ours, and a file that is cut
 // short, on which the linker would crash.

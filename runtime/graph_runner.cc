@@ -191,7 +191,7 @@ Status GraphRunner::RunStep(const Plan& plan, Step& step, const RunSettings& set
   }
   RETURN_IF_ERROR(AllocateOutputs(plan, step, stream, settings.least_open_bytes));
   if (step.kernel == nullptr) return OkStatus();
-  ClearPluginOutputs(*scheduled.node, step.outputs, scheduled.residence);
+  ClearPluginOutputs(*scheduled.node, step.inputs, step.outputs, scheduled.residence);
 
   RETURN_IF_ERROR(scratch_.Reserve(std::max(step.scratch_bytes, settings.least_open_bytes)));
   UseOnlyFirst(step.scratch_bytes, scratch_.memory.get());

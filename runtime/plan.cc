@@ -5,6 +5,7 @@
 
 #include "base/memory_limit.h"
 #include "register/definition/source_terms.h"
+#include "register/definition/traced_shapes.h"
 #include "register/nodes/evaluate.h"
 #include "runtime/memory_plan.h"
 
@@ -114,10 +115,11 @@ void DropUnneeded(Plan& plan, const Schedule& schedule) {
     const auto outputs = needed.begin() + scheduled.first_output;
     const auto outputs_end = outputs + scheduled.node->num_outputs();
     // The rule of a check has to see real shapes, which may be known only in the run.
-    const bool is_open_check = step.is_dynamic && outputs == outputs_end;
+    const bool is_open_check =
+        step.is_dynamic && (outputs == outputs_end || HasShapesToCheck(*scheduled.node));
     const bool may_drop =
         (scheduled.def->is_pure && !is_open_check && !scheduled.overwritten_input) ||
-        IsDeviceCopy(*scheduled.node);
+        IsDeviceCopy(*scheduled.node) || (!step.is_dynamic && HasShapesToCheck(*scheduled.node));
     if (may_drop && std::find(outputs, outputs_end, true) == outputs_end) {
       step.scheduled = nullptr;
       continue;

@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "register/definition/claims.h"
 #include "register/definition/plugin_address.h"
 #include "register/nodes/kernel_choice.h"
 #include "runtime/device_streams.h"
@@ -15,7 +16,10 @@ namespace {
 Result<const KernelDef*> KernelOf(Node& node) {
   RETURN_IF_ERROR(Conform(*node.def, node));
   if (node.def->is_view) return nullptr;
-  return ChooseKernel(node);
+  // Without a kernel, opening a session gives the better error.
+  ASSIGN_OR_RETURN(const KernelDef* kernel, ChooseKernel(node));
+  if (kernel->make_kernel) RETURN_IF_ERROR(CheckLayoutClaim(node));
+  return kernel;
 }
 
 // One copy of each constant on each device.

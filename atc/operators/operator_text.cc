@@ -6,6 +6,7 @@
 
 #include "atc/operators/operator_list.h"
 #include "base/quote.h"
+#include "register/definition/claims.h"
 
 namespace openatc {
 namespace {
@@ -128,6 +129,9 @@ std::string DescribeOperator(const ListedOperator& op) {
   text += Section("Outputs", PortRows(def, PortSide::kOutput));
   text += Section("Attributes", AttributeRows(def));
   text += fmt::format("\nDevices: {}\n", llvm::join(op.Devices(), ", "));
+  if (def.set == OpSet::kCustom && !ClaimsOf(def).empty()) {
+    text += fmt::format("Claims:  {}\n", llvm::join(ClaimsOf(def), ", "));
+  }
   text += fmt::format("Source:  {}{}\n", op.SourceText(),
                       op.target.empty() ? "" : ", which maps it to " + op.target);
   for (const std::string& file : op.shadowed) text += fmt::format("Shadows: {}\n", file);

@@ -7,6 +7,7 @@
 
 #include "acl/acl_rtc.h"
 #include "graph/custom_op.h"
+#include "openatc/claims.h"
 #include "polynomial.h"
 
 namespace {
@@ -128,5 +129,6 @@ class Polynomial : public ge::EagerExecuteOp,
 };
 
 REG_AUTO_MAPPING_OP(Polynomial);
+OPENATC_CLAIM(Polynomial, OPENATC_PURE | OPENATC_ELEMENTWISE | OPENATC_IN_PLACE);
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Lowers convolutions and pools to their channels-last kernels, each between two Transposes. In the
 // same forward sweep, a node that reads such a closing Transpose moves ahead of it where it can, so
-// that the Transposes meet and cancel. Any other node, a plugin's included, sees the model's order.
+// that the Transposes meet and cancel. Any other node sees the model's order, and so does a plugin
+// that has not claimed to be elementwise or to take channels last.
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
@@ -12,6 +13,8 @@
 #include "passes/conv/pack_conv.h"
 #include "passes/conv/pack_int_conv.h"
 #include "passes/rewriter.h"
+#include "register/definition/claims.h"
+#include "register/definition/moved_axes.h"
 #include "register/definition/op_def.h"
 
 namespace openatc {
@@ -104,8 +107,10 @@ class LayoutSweep {
 
   // Null for an operator that needs the model's order.
   static Conversion ConversionFor(const Node& node) {
-    if (node.set() != OpSet::kBuiltin) return nullptr;
     if (node.def->is_elementwise) return &LayoutSweep::ConvertElementwise;
+    if (node.set() != OpSet::kBuiltin) {
+      return node.def->takes_channels_last ? &LayoutSweep::ConvertPlugin : nullptr;
+    }
     if (node.def->is_view) return &LayoutSweep::ConvertView;
     if (ScalesWholeTensor(node) || node.Is("DynamicQuantizeLinear")) {
       return &LayoutSweep::ConvertQuantization;
@@ -122,7 +127,7 @@ class LayoutSweep {
   // Those of the node's inputs that are images rather than parameters.
   static ArrayRef<Value*> ImageInputs(const Node& node) {
     const bool takes_many =
-        node.Is("Concat") ||
+        node.Is("Concat") || ConversionFor(node) == &LayoutSweep::ConvertPlugin ||
         (ConversionFor(node) == &LayoutSweep::ConvertElementwise && !node.Is("Clip"));
     return takes_many ? node.inputs() : node.inputs().take_front();
   }
@@ -277,7 +282,53 @@ class LayoutSweep {
       const bool is_number = inputs[i] == nullptr || inputs[i]->shape().NumElements() == 1;
       if (!is_number || leads(inputs[i])) inputs[i] = ToLast(inputs[i], rank);
     }
-    return Emit(node, node.op(), inputs, node.attrs, rank);
+    Attributes attrs = node.attrs;
+    MoveDeclaredAxes(node, inputs, rank, attrs);
+    RecordLayoutClaim(*node.def, attrs);
+    Results results = b_.Apply(*node.def, inputs, node.num_outputs(), std::move(attrs));
+    for (Value*& result : results) result = Close(result, rank);
+    return results;
+  }
+
+  // Each input and output that has the rank of input 0 is an image.
+  Results ConvertPlugin(const Node& node) {
+    if (node.input(0) == nullptr || node.input(0)->shape().rank() < 3 || HasChannelsLast(node)) {
+      return Skip("input 0 is no image with its channels first");
+    }
+    const int rank = node.input(0)->shape().rank();
+    std::vector<Value*> inputs = node.inputs().vec();
+    for (Value*& input : inputs) {
+      if (input != nullptr && input->shape().rank() == rank) input = ToLast(input, rank);
+    }
+    Attributes attrs = WithChannelsLast(node);
+    MoveDeclaredAxes(node, inputs, rank, attrs);
+    RecordLayoutClaim(*node.def, attrs);
+    Results results = b_.Apply(*node.def, inputs, node.num_outputs(), std::move(attrs));
+    Node* converted = results[0]->producer();
+    bool keeps_dims = true;
+    for (int i = 0; i < node.num_outputs() && b_.status().ok(); ++i) {
+      const Shape& shape = node.output(i)->shape();
+      const Shape moved = shape.rank() == rank
+                              ? shape.Slice(0, 1).Append(shape.DropFront(2)).Append({shape[1]})
+                              : shape;
+      keeps_dims &= results[i]->shape().ToString() == moved.ToString();
+      if (!ProvablyDiffer(results[i]->shape(), moved)) continue;
+      return {b_.Fail(
+          Error(Code::kPlugin,
+                "{} claims to take channels last, but its rule then gives output {} the shape {}, "
+                "which should be {}",
+                node.op(), i, results[i]->shape(), moved)
+              .Fix("have the shape rule read the attribute channels_last, or drop the claim"))};
+    }
+    if (!keeps_dims) {
+      if (converted != nullptr) b_.graph().Erase(converted);
+      has_replaced_ = true;  // so that the new Transposes are cleared away
+      return Skip("its readers rely on dims that its rule would no longer give");
+    }
+    for (int i = 0; i < node.num_outputs(); ++i) {
+      if (node.output(i)->shape().rank() == rank) results[i] = Close(results[i], rank);
+    }
+    return results;
   }
 
   Results MergeTranspose(const Node& transpose) {

@@ -117,8 +117,7 @@ openatc_context::openatc_context(const openatc::Node& node, const std::string& l
       outputs(node.num_outputs()) {}
 
 Status openatc_context::CheckTaken(const openatc::Type& type) const {
-  const bool takes_strings =
-      node.device.empty() && node.def->FindSymbol(openatc::kStringsSymbol) != nullptr;
+  const bool takes_strings = node.device.empty() && node.def->takes_strings;
   if (type.is_tensor() && (type.dtype != openatc::DType::kString || takes_strings)) return {};
   return openatc::Unsupported("this plugin's kernel takes and gives no {}", type)
       .Fix("convert the value to a tensor of numbers outside the node");

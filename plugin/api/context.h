@@ -17,9 +17,6 @@
 
 namespace openatc {
 
-// The type symbol, of no port, that marks a schema with OPENATC_TAKES_STRINGS. Listings show it.
-inline constexpr std::string_view kStringsSymbol = "also takes";
-
 // An openatc_operand with what it points to, so it must not move once described.
 class OperandView {
  public:

@@ -96,7 +96,8 @@ Result<OpDef> ReadSchema(const openatc_schema& given) {
             .infers_types = true,
             .maps_by_name = true,
             .kernel_applies_defaults = (given.flags & OPENATC_KERNEL_APPLIES_DEFAULTS) != 0,
-            .accepts_unranked = (given.flags & OPENATC_RULE_TAKES_UNRANKED) != 0};
+            .accepts_unranked = (given.flags & OPENATC_RULE_TAKES_UNRANKED) != 0,
+            .takes_strings = (given.flags & OPENATC_TAKES_STRINGS) != 0};
   if (given.num_outputs == 0) return Invalid("it has no output");
   if (given.num_attrs > 0 && given.attrs == nullptr) return Invalid("its attributes are null");
   for (const openatc_attr& attr : ArrayRef(given.attrs, given.num_attrs)) {
@@ -106,9 +107,6 @@ Result<OpDef> ReadSchema(const openatc_schema& given) {
   }
   RETURN_IF_ERROR(ReadPorts(PortSide::kInput, given.inputs, given.num_inputs, def));
   RETURN_IF_ERROR(ReadPorts(PortSide::kOutput, given.outputs, given.num_outputs, def));
-  if ((given.flags & OPENATC_TAKES_STRINGS) != 0) {
-    def.symbols.emplace_back(kStringsSymbol, DType::kString);
-  }
   def.infer_shape = [infer = given.infer, user = given.user,
                      library = LoadingLibrary()](InferContext& c) -> Status {
     ASSIGN_OR_RETURN(AttrViews attrs, AttrViews::OfNode(c.node()));

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "plugin/python/request.h"
+#include "register/definition/claims.h"
 
 namespace openatc {
 namespace {
@@ -170,7 +171,8 @@ class PythonKernel final : public Kernel {
   }
 };
 
-OpDef ReadOperator(const std::shared_ptr<PythonHost>& host, const Reply& reply, const Json& item) {
+Result<OpDef> ReadOperator(const std::shared_ptr<PythonHost>& host, const Reply& reply,
+                           const Json& item) {
   const std::string& file = reply.Part(item.at("file"));
   OpDef def{.set = OpSet::kCustom,
             .name = item.at("name").get<std::string>(),
@@ -181,7 +183,6 @@ OpDef ReadOperator(const std::shared_ptr<PythonHost>& host, const Reply& reply, 
             .inputs = ReadPorts(item.at("inputs")),
             .outputs = ReadPorts(item.at("outputs")),
             .has_other_forms = true,
-            .is_pure = item.at("is_pure").get<bool>(),
             .accepts_unranked = true,
             .sizes_outputs = true};
   for (const Json& attr : item.at("attrs")) def.attrs.push_back(ReadAttr(reply, attr));
@@ -192,6 +193,10 @@ OpDef ReadOperator(const std::shared_ptr<PythonHost>& host, const Reply& reply, 
       {.library = file,
        .make_state = [op](const Node& node, DeviceStream*) { return Construct(op, node.attrs); },
        .make_kernel = [] { return std::make_unique<PythonKernel>(); }}};
+  const Claims claims{.is_pure = item.at("is_pure").get<bool>(),
+                      .is_elementwise = item.at("is_elementwise").get<bool>(),
+                      .takes_channels_last = item.at("takes_channels_last").get<bool>()};
+  RETURN_IF_ERROR(ApplyClaims(claims, /*takes_any_attribute=*/true, def));
   return def;
 }
 
@@ -203,7 +208,8 @@ Result<std::vector<const OpDef*>> FetchPythonOperators(const std::shared_ptr<Pyt
   std::vector<const OpDef*> defs;
   RETURN_IF_ERROR(request.Send(*host, [&](const Reply& reply) {
     for (const Json& item : reply.header.at("operators")) {
-      defs.push_back(new OpDef(ReadOperator(host, reply, item)));
+      ASSIGN_OR_RETURN(OpDef def, ReadOperator(host, reply, item));
+      defs.push_back(new OpDef(std::move(def)));
     }
     return OkStatus();
   }));

@@ -180,6 +180,8 @@ def _describe(number: int, op: Registration, reply: Message) -> Json:
         "file": reply.add(os.fsencode(op.file)),
         "line": op.line,
         "is_pure": op.is_pure,
+        "is_elementwise": op.is_elementwise,
+        "takes_channels_last": op.takes_channels_last,
         # Each port has a name and an arity: required, optional or dynamic.
         "inputs": [["x", 2]] if is_layer else _describe_inputs(op.cls),
         "outputs": [["y", 2]] if is_layer else [[name, 0] for name in op.outputs or ()],

@@ -25,6 +25,8 @@ class Registration:
     # None for a Horizon layer, whose nodes have any ports and attributes.
     outputs: tuple[str, ...] | None = None
     is_pure: bool = False
+    is_elementwise: bool = False
+    takes_channels_last: bool = False
     layer_rule: Callable[..., Any] | None = None
 
 
@@ -66,9 +68,23 @@ def _check_class(cls: object) -> None:
 def operator(name: Class, /) -> Class: ...
 @overload
 def operator(
-    name: str | None = None, /, *, outputs: int | Sequence[str] = 1, pure: bool = False
+    name: str | None = None,
+    /,
+    *,
+    outputs: int | Sequence[str] = 1,
+    pure: bool = False,
+    elementwise: bool = False,
+    channels_last: bool = False,
 ) -> Callable[[Class], Class]: ...
-def operator(name: Any = None, /, *, outputs: int | Sequence[str] = 1, pure: bool = False) -> Any:
+def operator(
+    name: Any = None,
+    /,
+    *,
+    outputs: int | Sequence[str] = 1,
+    pure: bool = False,
+    elementwise: bool = False,
+    channels_last: bool = False,
+) -> Any:
     """Registers a class as the operator `name`, by default the class's own name.
 
     The constructor takes the node's attributes, and `compute` its inputs as NumPy arrays.
@@ -76,6 +92,9 @@ def operator(name: Any = None, /, *, outputs: int | Sequence[str] = 1, pure: boo
     types; without it, they are the first input's. With several `outputs`, given as a count or as
     names, each method returns a tuple. A `pure` operator, whose results depend on nothing but its
     inputs and attributes, is computed by the compiler where its inputs are constant.
+    An `elementwise` one broadcasts its inputs, and may get them in any order of axes. One that
+    takes `channels_last` has a constructor parameter of that name, which is true where axis 1 of
+    its images has been moved to the end.
     """
     if isinstance(outputs, int):
         names = ("y",) if outputs == 1 else tuple(f"y{i}" for i in range(outputs))
@@ -89,7 +108,13 @@ def operator(name: Any = None, /, *, outputs: int | Sequence[str] = 1, pure: boo
         if not callable(getattr(cls, "compute", None)):
             raise TypeError(f"the operator class {cls.__name__} has no compute method")
         own_name = name if isinstance(name, str) and name else cls.__name__
-        add(Registration(own_name, cls, *_caller_place(), outputs=names, is_pure=pure))
+        if channels_last and "channels_last" not in inspect.signature(cls).parameters:
+            raise TypeError(
+                f"{cls.__name__} claims to take channels last, so its constructor needs the "
+                "parameter channels_last: bool = False"
+            )
+        claims = bool(pure), bool(elementwise), bool(channels_last)
+        add(Registration(own_name, cls, *_caller_place(), names, *claims))
         return cls
 
     return register if name is None or isinstance(name, str) else register(name)

@@ -3,10 +3,12 @@
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/ADT/StringRef.h>
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
 #include "base/quote.h"
+#include "register/definition/moved_axes.h"
 #include "register/definition/node_form.h"
 
 namespace openatc {
@@ -14,14 +16,19 @@ namespace {
 
 constexpr std::string_view kShapesAttr = "ge.output_shapes";
 
+// "x0.2"
+bool ReadPlace(llvm::StringRef word, size_t& input, unsigned& axis) {
+  return word.consume_front("x") && !word.consumeInteger(10, input) && word.consume_front(".") &&
+         !word.getAsInteger(10, axis);
+}
+
 std::optional<Dim> ReadOperand(llvm::StringRef word, InputTypes inputs) {
   if (word == "?") return Dim::Unknown();
   int64_t number = 0;
   if (!word.getAsInteger(10, number)) return number;
   size_t input = 0;
   unsigned axis = 0;
-  if (!word.consume_front("x") || word.consumeInteger(10, input) || !word.consume_front(".") ||
-      word.getAsInteger(10, axis) || input >= inputs.size() || inputs[input] == nullptr) {
+  if (!ReadPlace(word, input, axis) || input >= inputs.size() || inputs[input] == nullptr) {
     return std::nullopt;
   }
   return inputs[input]->shape[axis];
@@ -47,6 +54,8 @@ std::optional<Dim> EvaluateDim(llvm::StringRef formula, InputTypes inputs) {
       left = left * right;
     } else if (word == "/") {
       left = FloorDiv(left, right);
+    } else if (word == "max") {
+      left = Max(left, right);
     } else {
       return std::nullopt;
     }
@@ -141,6 +150,33 @@ void DeclareOutputs(ArrayRef<DeclaredOutput> outputs, Attributes& attrs) {
 }
 
 bool DeclaresOutputs(const Attributes& attrs) { return attrs.Has(kShapesAttr); }
+
+void MoveDeclaredAxes(const Node& node, ArrayRef<Value*> inputs, int rank, Attributes& attrs) {
+  if (!DeclaresOutputs(attrs)) return;
+  const auto move = [&](llvm::StringRef word) {
+    size_t input = 0;
+    unsigned axis = 0;
+    if (!ReadPlace(word, input, axis) || inputs[input] == node.inputs()[input]) return word.str();
+    axis += rank - node.inputs()[input]->shape().rank();
+    return fmt::format("x{}.{}", input, axis == 1 ? rank - 1 : std::max(axis, 1U) - 1);
+  };
+  std::vector<std::string> shapes;
+  for (const std::string& shape : attrs.Strings(kShapesAttr)) {
+    SmallVector<llvm::StringRef> formulas;
+    llvm::SplitString(shape, formulas, ",");
+    std::vector<std::string> moved;
+    for (const llvm::StringRef formula : formulas) {
+      SmallVector<llvm::StringRef> words;
+      llvm::SplitString(formula, words);
+      std::vector<std::string> new_words(words.size());
+      llvm::transform(words, new_words.begin(), move);
+      moved.push_back(llvm::join(new_words, " "));
+    }
+    if (moved.size() == rank) std::rotate(moved.begin() + 1, moved.begin() + 2, moved.end());
+    shapes.push_back(llvm::join(moved, ","));
+  }
+  attrs.Set(kShapesAttr, std::move(shapes));
+}
 
 Status InferDeclaredOutputs(const OutputRule& rule, InferContext& c) {
   const SmallVector<const Type*> inputs = InputTypesOf(c);

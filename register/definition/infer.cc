@@ -7,6 +7,7 @@
 #include "graph/ir/limits.h"
 #include "register/definition/op_def.h"
 #include "register/definition/source_terms.h"
+#include "register/definition/traced_shapes.h"
 #include "register/lookup/registry.h"
 
 namespace openatc {
@@ -232,6 +233,7 @@ Status RunRules(const OpDef& def, InferContext& context) {
   if (def.infer_shape && (all_ranked || def.accepts_unranked)) {
     RETURN_IF_ERROR(def.infer_shape(context));
   }
+  if (def.set == OpSet::kCustom) RETURN_IF_ERROR(ApplyTracedShapes(context));
   for (int i = 0; i < context.num_outputs(); ++i) {
     Type& output = context.output(i);
     if (output.kind == ValueKind::kTensor && output.dtype == DType::kUndefined) {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "register/definition/source_terms.h"
+#include "register/definition/traced_shapes.h"
 #include "register/lookup/registry.h"
 #include "register/nodes/evaluate.h"
 
@@ -65,7 +66,9 @@ Result<std::vector<Value*>> Builder::Complete(Node& node) {
     RETURN_IF_ERROR(RunTypeRule(*def, context));
     return ComputeInFloat(node, context.outputs());
   }
-  RETURN_IF_ERROR(InSourceTerms(RunRules(*def, context), node, operands));
+  const Status inferred =
+      def->set == OpSet::kCustom ? RunRulesAndTrace(node, context) : RunRules(*def, context);
+  RETURN_IF_ERROR(InSourceTerms(inferred, node, operands));
 
   std::vector<Value*> constants;
   for (Tensor& tensor : TryFold(*def, node, operands, context.outputs(), kMaxEagerFoldBytes)) {

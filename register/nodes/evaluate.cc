@@ -5,6 +5,8 @@
 
 #include "graph/data/allocator.h"
 #include "graph/ir/compile_budget.h"
+#include "graph/ir/copy_graph.h"
+#include "register/definition/node_form.h"
 #include "register/nodes/fold_cost.h"
 #include "register/nodes/kernel_choice.h"
 
@@ -59,7 +61,7 @@ Status RunKernel(size_t max_bytes, const Node& node, ArrayRef<Operand> operands,
   HeapHost host(max_bytes);
   RunContext run(
       {&node, input_pointers, output_pointers, types, scratch.get(), state.get(), &pool, &host});
-  ClearPluginOutputs(node, output_pointers);
+  ClearPluginOutputs(node, input_pointers, output_pointers);
   RETURN_IF_ERROR(kernel->Run(run));
   return FinishOutputs(output_pointers, types);
 }
@@ -83,6 +85,22 @@ Result<std::vector<Datum>> EvaluateWithin(size_t max_bytes, const OpDef& def, co
   if (!MakesNothing(def, types))
     RETURN_IF_ERROR(RunKernel(max_bytes, node, operands, types, results));
   return results;
+}
+
+// A plugin's kernel may need what its `compile` leaves, and that is otherwise the compiler's last
+// step. So a copy of the node is compiled now.
+Result<std::vector<Datum>> CompileAndEvaluate(size_t max_bytes, const Node& node,
+                                              ArrayRef<Operand> operands, ArrayRef<Type> types) {
+  Graph graph;
+  std::vector<Value*> inputs;
+  for (const Operand& operand : operands) {
+    inputs.push_back(operand.data == nullptr ? nullptr : graph.AddConstant(*operand.data));
+  }
+  ValueMap copies;
+  Node& copy = *CopyNode(node, inputs, graph, copies);
+  for (int i = 0; i < copy.num_outputs(); ++i) copy.output(i)->type = types[i];
+  RETURN_IF_ERROR(CompileNode(copy));
+  return EvaluateWithin(max_bytes, *copy.def, copy, operands);
 }
 
 }  // namespace
@@ -120,10 +138,13 @@ Result<Datum> ViewAs(const Datum& input, const Type& type) {
   return Tensor::View(type.dtype, dims, tensor.raw(), tensor.owner());
 }
 
-void ClearPluginOutputs(const Node& node, ArrayRef<Datum*> outputs, const Residence& residence) {
+void ClearPluginOutputs(const Node& node, ArrayRef<const Datum*> inputs, ArrayRef<Datum*> outputs,
+                        const Residence& residence) {
   for (int i = 0; node.set() == OpSet::kCustom && i < outputs.size(); ++i) {
     Tensor& output = outputs[i]->tensor();
-    if (output.defined() && !residence.IsOutputOnDevice(i))
+    const bool is_in_place =
+        !inputs.empty() && inputs[0] != nullptr && inputs[0]->tensor().raw() == output.raw();
+    if (output.defined() && !is_in_place && !residence.IsOutputOnDevice(i))
       ClearForPlugin(output.raw(), output.bytes());
   }
 }
@@ -162,7 +183,10 @@ std::vector<Tensor> TryFold(const OpDef& def, const Node& node, ArrayRef<Operand
   const std::optional<size_t> bytes = ResultBytes(def, operands, types);
   if (!bytes || *bytes > max_bytes || !AffordsFold(def, operands, *bytes)) return {};
   // A node that fails is left for the run to report: it may be in a branch that is never taken.
-  const Result<std::vector<Datum>> results = EvaluateWithin(max_bytes, def, node, operands);
+  const bool is_ready = def.set == OpSet::kBuiltin || node.attrs.Has(kSerializedAttr);
+  const Result<std::vector<Datum>> results =
+      is_ready ? EvaluateWithin(max_bytes, def, node, operands)
+               : CompileAndEvaluate(max_bytes, node, operands, types);
   if (!results.ok()) return {};
   tensors.clear();
   for (const Datum& result : *results) tensors.push_back(result.tensor());

@@ -25,9 +25,9 @@ Status CheckOutputsSized(const OpDef& def, ArrayRef<Type> outputs);
 // The output of a view operator.
 Result<Datum> ViewAs(const Datum& input, const Type& type);
 
-// Before a kernel runs: zeroes the outputs of a custom operator that exist and are on the host. A
-// device's pool zeroes all that it lends.
-void ClearPluginOutputs(const Node& node, ArrayRef<Datum*> outputs,
+// Before a kernel runs: zeroes the outputs of a custom operator that exist and are on the host, but
+// for one that has taken over input 0. A device's pool zeroes all that it lends.
+void ClearPluginOutputs(const Node& node, ArrayRef<const Datum*> inputs, ArrayRef<Datum*> outputs,
                         const Residence& residence = {});
 
 // After a kernel has run: every output exists, has its type, and holds its own strings.

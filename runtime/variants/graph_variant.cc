@@ -6,6 +6,7 @@
 
 #include "graph/ir/copy_graph.h"
 #include "register/definition/op_def.h"
+#include "register/definition/traced_shapes.h"
 
 namespace openatc {
 namespace {
@@ -70,7 +71,9 @@ void KeepOutputs(GraphVariant& variant, ArrayRef<int> outputs) {
   std::vector<Node*> nodes;
   for (Node& node : graph.nodes()) nodes.push_back(&node);
   for (Node* node : llvm::reverse(nodes)) {
-    if (IsUnread(*node) && !variant.effects.contains(node)) graph.Erase(node);
+    if (IsUnread(*node) && !variant.effects.contains(node) && !HasShapesToCheck(*node)) {
+      graph.Erase(node);
+    }
   }
 }
 

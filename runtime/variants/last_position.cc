@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/quote.h"
+#include "register/definition/node_form.h"
 #include "register/definition/op_def.h"
 #include "register/nodes/builder.h"
 
@@ -23,6 +24,8 @@ bool HasRows(const Value* value) {
 SmallVector<int, 2> RowInputsOf(const Node& node) {
   SmallVector<int, 2> inputs;
   if (!node.def->is_pure || !node.device.empty()) return inputs;
+  // What a plugin has compiled may hold the shapes that it saw.
+  if (node.attrs.Has(kSerializedAttr)) return inputs;
   if (node.def->is_elementwise) {
     inputs.resize(node.num_inputs());
     std::iota(inputs.begin(), inputs.end(), 0);

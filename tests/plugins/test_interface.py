@@ -77,6 +77,8 @@ def test_the_demo(install_prefix):
     result = command("bash", EXAMPLES / "demo.sh", install_prefix, PATH=path)
     succeeded(result)
     assert "agree with NumPy" in result.stdout
+    assert "ok    round trip" in result.stdout and "ok    in place" in result.stdout
+    assert "f32[?]" not in result.stdout
 
 
 def test_the_expansion_and_application_examples(install_prefix, tmp_path):

@@ -1,5 +1,10 @@
 #include "tools/opptool/guarded_run.h"
 
+#include <fcntl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdio>
 #include <utility>
 
 #include "plugin/plugin_activity.h"
@@ -14,9 +19,9 @@ std::string OutputLabel(int index, std::string_view type) {
   return fmt::format("output {} ({})", index, type);
 }
 
-Status RunNode(Node& node, GuardedMemory& memory, GuardedRun& run) {
-  // One object then compiles and runs, so that the round trip can show what Serialize loses.
-  if (llvm::none_of(node.def->kernels, std::mem_fn(&KernelDef::compiles_on_load))) {
+Status RunNode(Node& node, Object object, GuardedMemory& memory, GuardedRun& run) {
+  if (object == Object::kDeserialized ||
+      llvm::none_of(node.def->kernels, std::mem_fn(&KernelDef::compiles_on_load))) {
     RETURN_IF_ERROR(CompileNode(node));
   } else if (node.def->verify) {
     RETURN_IF_ERROR(node.def->verify(node));
@@ -50,7 +55,8 @@ Status RunNode(Node& node, GuardedMemory& memory, GuardedRun& run) {
 
 }  // namespace
 
-Result<GuardedRun> RunGuarded(const Trial& trial, const Resolver& resolver, uint8_t filler) {
+Result<GuardedRun> RunGuarded(const Trial& trial, const Resolver& resolver, uint8_t filler,
+                              Object object) {
   GuardedRun run;
   ASSIGN_OR_RETURN(run.program, trial.make_program(resolver));
   Graph& graph = *run.program.graph;
@@ -61,11 +67,24 @@ Result<GuardedRun> RunGuarded(const Trial& trial, const Resolver& resolver, uint
   for (Node& node : graph.nodes()) {
     const PluginActivity activity(node);
     GuardedMemory memory(filler);
-    RETURN_IF_ERROR(RunNode(node, memory, run).At(node.Describe()));
+    RETURN_IF_ERROR(RunNode(node, object, memory, run).At(node.Describe()));
     if (run.stray_write.ok()) run.stray_write = memory.CheckSlack();
   }
   for (const Value* output : graph.outputs()) run.outputs.push_back(run.values.at(output));
   return run;
+}
+
+bool RunsAsCompiled(const Trial& trial, const Resolver& resolver) {
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) {
+    const int nowhere = open("/dev/null", O_WRONLY);
+    dup2(nowhere, STDOUT_FILENO);
+    dup2(nowhere, STDERR_FILENO);
+    _exit(RunGuarded(trial, resolver, kFiller, Object::kAsCompiled).ok() ? 0 : 1);
+  }
+  int status = 1;
+  return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
 
 }  // namespace openatc::opptool

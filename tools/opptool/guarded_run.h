@@ -20,7 +20,14 @@ struct GuardedRun {
   std::map<const Value*, Tensor> values;  // all of the program's
 };
 
-// A GE class runs as Compile left it, without Serialize and Deserialize.
-Result<GuardedRun> RunGuarded(const Trial& trial, const Resolver& resolver, uint8_t filler);
+// Which object of a GE class runs. In a model it is always one that Deserialize has filled.
+enum class Object : uint8_t { kDeserialized, kAsCompiled };
+
+Result<GuardedRun> RunGuarded(const Trial& trial, const Resolver& resolver, uint8_t filler,
+                              Object object = Object::kDeserialized);
+
+// Whether the class can run without Deserialize, which it need not. A child process finds out,
+// since the attempt may crash.
+bool RunsAsCompiled(const Trial& trial, const Resolver& resolver);
 
 }  // namespace openatc::opptool

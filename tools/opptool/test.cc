@@ -1,4 +1,4 @@
-// opptool test: checks one operator's memory accesses, shapes, saved form and values.
+// opptool test: checks one operator's memory accesses, shapes, saved form, claims and values.
 #include <algorithm>
 #include <utility>
 
@@ -8,6 +8,7 @@
 #include "register/definition/node_form.h"
 #include "runtime/loaded_model.h"
 #include "tools/cli/elements.h"
+#include "tools/opptool/claim_checks.h"
 #include "tools/opptool/difference.h"
 #include "tools/opptool/guarded_run.h"
 
@@ -64,9 +65,17 @@ class Tester {
     RETURN_IF_ERROR(Report("memory", CheckMemory()));
     std::vector<Status> outcomes = {Report("shapes", CheckShapes())};
     if (is_repeatable_) {
-      outcomes.push_back(Report("round trip", CheckSavedModel("")));
+      outcomes.push_back(Report("round trip", CheckRoundTrip()));
     } else {
       Skip("round trip", "the results differ from run to run");
+    }
+    for (const auto& [claim, text, is_skipped] :
+         CheckClaims(run_, is_repeatable_, comparison_, python_.resolver())) {
+      if (is_skipped) {
+        Skip(claim, *text);
+      } else {
+        outcomes.push_back(Report(claim, text));
+      }
     }
     if (arguments_.Has("device"))
       outcomes.push_back(Report("device", CheckSavedModel(arguments_.Get("device"))));
@@ -151,6 +160,29 @@ class Tester {
     return text;
   }
 
+  Result<std::string> CheckRoundTrip() const {
+    // Expected values show what Serialize loses. Without any, only the compiled object can.
+    const auto is_serialized = [](const Node& node) {
+      return node.attrs.Has(kSerializedAttr) &&
+             llvm::any_of(node.def->kernels, std::mem_fn(&KernelDef::compiles_on_load));
+    };
+    if (!arguments_.Has("expect") && !arguments_.Has("reference") &&
+        llvm::any_of(run_.program.graph->nodes(), is_serialized) &&
+        RunsAsCompiled(trial_, python_.resolver())) {
+      ASSIGN_OR_RETURN(const GuardedRun compiled,
+                       RunGuarded(trial_, python_.resolver(), kFiller, Object::kAsCompiled));
+      Comparison comparison = comparison_;
+      comparison.actual_name = "loaded";
+      comparison.expected_name = "before saving";
+      RETURN_IF_ERROR(
+          comparison.Run(run_.outputs, compiled.outputs)
+              .status()
+              .Fix("make Deserialize restore all that Compile works out; or, if the class is "
+                   "right only after Deserialize, give --expect or --reference"));
+    }
+    return CheckSavedModel("");
+  }
+
   Result<std::string> CheckSavedModel(const std::string& device) const {
     CompileOptions options{.strict_math = true, .optimize = false};
     if (!device.empty()) RETURN_IF_ERROR(SetFlag(options, "device", device));
@@ -178,12 +210,11 @@ class Tester {
 
     Comparison comparison = comparison_;
     comparison.actual_name = device.empty() ? "loaded" : std::string_view(device);
-    comparison.expected_name = device.empty() ? "before saving" : "cpu";
+    comparison.expected_name = device.empty() ? "on one thread" : "cpu";
     const Result<std::string> outcome = comparison.Run(outputs, run_.outputs);
     RETURN_IF_ERROR(outcome.status().Fix(
         !device.empty() ? "make the two kernels agree, or widen --rtol and --atol"
-                        : "make Deserialize restore all that Compile works out, and keep threads "
-                          "from sharing data"));
+                        : "keep threads from sharing data"));
     return fmt::format("{} from a saved model, with {} serialised bytes", *outcome, stored);
   }
 
@@ -243,7 +274,7 @@ Command TestCommand() {
   Command command = {
       "test",
       {"OPERATOR [INPUT]... [FLAGS]", "--model=FILE [--node=NAME] [[NAME=]FILE]... [FLAGS]"},
-      "Runs one operator, and checks its memory accesses, shapes, saved form and values.",
+      "Runs one operator, and checks its memory accesses, shapes, saved form, claims and values.",
       {{"expect", "FILE", "an expected output, as .npy, .pb or raw; one for each, in order", true},
        {"reference", "FILE.py[:NAME]",
         "a function of the inputs and attributes; by default `reference`"},

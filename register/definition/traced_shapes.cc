@@ -1,0 +1,112 @@
+#include "register/definition/traced_shapes.h"
+
+#include <llvm/ADT/Sequence.h>
+
+#include <utility>
+
+#include "register/definition/op_def.h"
+#include "register/definition/shape_sampling.h"
+
+namespace openatc {
+namespace {
+
+// For each output, a shape as declared_outputs.h spells it.
+constexpr std::string_view kTracedShapesAttr = "ge.traced_shapes";
+
+thread_local bool is_tracing = true;
+
+bool HasUnknownDim(const Shape& shape) {
+  return !shape.has_rank() || llvm::any_of(shape, std::mem_fn(&Dim::is_unknown));
+}
+
+bool HasFreeInput(const Node& node) {
+  return llvm::any_of(node.inputs(), [](const Value* input) {
+    return input != nullptr && !input->shape().is_static();
+  });
+}
+
+bool SaysSomething(std::string_view formulas) {
+  return formulas.find_first_not_of("?,*") != std::string_view::npos;
+}
+
+// A rule that answers in formulas needs no samples, but its formulas need the same check. Those
+// that a node declares are the shapes of its outputs, to which the kernel is held.
+Result<std::vector<std::string>> FindFormulas(const Node& node, const InferContext& c) {
+  std::vector<std::string> formulas(node.num_outputs(), std::string(kUnrankedFormula));
+  if (const OutputRule& rule = node.def->declare_outputs; rule && !DeclaresOutputs(node.attrs)) {
+    ASSIGN_OR_RETURN(const auto declared, rule(InputTypesOf(c), node.attrs, node.num_outputs()));
+    for (int i = 0; i < node.num_outputs(); ++i) formulas[i] = declared[i].shape;
+  }
+  const auto is_open = [&](int i) {
+    return formulas[i] == kUnrankedFormula && HasUnknownDim(c.outputs()[i].shape);
+  };
+  const auto lacks_contents = [&](int i) { return node.input(i)->constant() == nullptr; };
+  if (llvm::none_of(llvm::seq(0, node.num_outputs()), is_open) ||
+      llvm::any_of(c.consulted(), lacks_contents)) {
+    return formulas;
+  }
+  const std::vector<std::string> sampled = SampleShapeRule(node);
+  for (int i = 0; i < std::ssize(sampled); ++i) {
+    if (is_open(i)) formulas[i] = sampled[i];
+  }
+  return formulas;
+}
+
+}  // namespace
+
+ShapeTracingScope::ShapeTracingScope(bool is_enabled)
+    : was_enabled_(std::exchange(is_tracing, is_enabled)) {}
+
+ShapeTracingScope::~ShapeTracingScope() { is_tracing = was_enabled_; }
+
+Status RunRulesAndTrace(Node& node, InferContext& context) {
+  // Those of a node that this one was copied from speak of other inputs.
+  node.attrs.Erase(kTracedShapesAttr);
+  RETURN_IF_ERROR(RunRules(*node.def, context));
+  if (!is_tracing || !HasFreeInput(node) || node.def->is_elementwise) {
+    return OkStatus();
+  }
+  ASSIGN_OR_RETURN(std::vector<std::string> formulas, FindFormulas(node, context));
+  for (int i = 0; i < node.num_outputs(); ++i) {
+    ASSIGN_OR_RETURN(const Shape shape, EvaluateShape(formulas[i], InputTypesOf(context)));
+    if (ProvablyDiffer(shape, context.output(i).shape)) formulas[i] = kUnrankedFormula;
+  }
+  if (llvm::none_of(formulas, SaysSomething)) return OkStatus();
+  node.attrs.Set(kTracedShapesAttr, std::move(formulas));
+  return ApplyTracedShapes(context);
+}
+
+Status ApplyTracedShapes(InferContext& c) {
+  const Attribute* formulas = c.attrs().Find(kTracedShapesAttr);
+  if (formulas == nullptr) return OkStatus();
+  if (formulas->kind() != AttrKind::kListString || formulas->Strings().size() != c.num_outputs()) {
+    return Invalid("it does not have a traced shape for each output")
+        .Fix("compile the model again");
+  }
+  const SmallVector<const Type*> inputs = InputTypesOf(c);
+  for (int i = 0; i < c.num_outputs(); ++i) {
+    ASSIGN_OR_RETURN(Shape traced, EvaluateShape(formulas->Strings()[i], inputs));
+    if (!traced.has_rank()) continue;
+    const Shape& given = c.output(i).shape;
+    if (ProvablyDiffer(traced, given)) {
+      return Error(Code::kPlugin,
+                   "the shape rule of {} gives output {} the shape {} for these inputs, but the "
+                   "model relies on {}, which the compiler concluded from other sizes",
+                   c.node().op(), i, given, traced)
+          .Fix(fmt::format("compile the model again with --disable_passes={}, or with these sizes "
+                           "in --input_shape",
+                           kTraceShapesStep));
+    }
+    for (int axis = 0; axis < traced.rank(); ++axis) {
+      traced.Set(axis, Merge(traced[axis], given[axis]));
+    }
+    RETURN_IF_ERROR(c.SetShape(i, std::move(traced)));
+  }
+  return OkStatus();
+}
+
+bool HasShapesToCheck(const Node& node) {
+  return node.set() == OpSet::kCustom && node.attrs.Has(kTracedShapesAttr) && HasFreeInput(node);
+}
+
+}  // namespace openatc

@@ -1,0 +1,263 @@
+#include "tools/opptool/claim_checks.h"
+
+#include <cstring>
+#include <numeric>
+#include <utility>
+
+#include "register/definition/claims.h"
+#include "register/definition/node_form.h"
+#include "register/nodes/builder.h"
+#include "runtime/loaded_model.h"
+
+namespace openatc::opptool {
+namespace {
+
+// One for each input or output of the node, undefined where an input is left out.
+using Tensors = std::vector<Tensor>;
+
+// Which positions to take along an axis of the given size.
+using Picker = Dims (*)(int64_t size);
+
+Dims All(int64_t size) {
+  Dims picks(size);
+  std::iota(picks.begin(), picks.end(), 0);
+  return picks;
+}
+
+Dims Reversed(int64_t size) {
+  Dims picks = All(size);
+  std::ranges::reverse(picks);
+  return picks;
+}
+
+// An axis that broadcasts stays as it is.
+Dims ReversedAndLonger(int64_t size) {
+  Dims picks = Reversed(size);
+  if (size > 1) picks.push_back(0);
+  return picks;
+}
+
+Dims First(int64_t size) { return All(std::min<int64_t>(size, 1)); }
+
+// The picked elements. With `channels_last_of`, the tensor is first given that rank, as by
+// broadcasting, and then axis 1 is moved to the end.
+Result<Tensor> Rearranged(const Tensor& tensor, Picker pick, int channels_last_of = 0) {
+  if (!tensor.defined()) return tensor;
+  Dims dims(std::max(0, channels_last_of - tensor.rank()), 1);
+  llvm::append_range(dims, tensor.dims());
+  const Dims strides = RowMajorStrides(dims);
+  Dims axes = All(std::ssize(dims));
+  if (channels_last_of > 0) std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
+  std::vector<Dims> picks;
+  Dims new_dims;
+  for (const int64_t axis : axes)
+    new_dims.push_back(std::ssize(picks.emplace_back(pick(dims[axis]))));
+  ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(tensor.dtype(), new_dims));
+  const size_t width = SizeOf(tensor.dtype());
+  for (int64_t i = 0; i < result.size(); ++i) {
+    int64_t source = 0;
+    int64_t rest = i;
+    for (size_t k = axes.size(); k-- > 0; rest /= new_dims[k]) {
+      source += picks[k][rest % new_dims[k]] * strides[axes[k]];
+    }
+    std::memcpy(result.raw() + i * width, tensor.raw() + source * width, width);
+  }
+  return result;
+}
+
+Result<Tensors> Mapped(const Tensors& tensors, FunctionRef<Result<Tensor>(const Tensor&)> map) {
+  Tensors results;
+  for (const Tensor& tensor : tensors) {
+    ASSIGN_OR_RETURN(results.emplace_back(), tensor.defined() ? map(tensor) : tensor);
+  }
+  return results;
+}
+
+// A model of one node like the given one, compiled for these inputs.
+class OneNode {
+ public:
+  // `in_place` puts a copy on either side of input 0 and output 0, so that both are the runtime's
+  // own memory, which it then shares.
+  static Result<OneNode> Compile(const Node& like, Attributes attrs, const Tensors& inputs,
+                                 const Resolver& resolver, bool in_place = false) {
+    OneNode made;
+    attrs.Erase(kSerializedAttr);
+    if (DeclaresOutputs(attrs)) {
+      // The declared shapes are for the trial's own inputs.
+      std::vector<DeclaredOutput> types;
+      for (const Value* output : like.outputs()) types.push_back({output->dtype()});
+      DeclareOutputs(types, attrs);
+    }
+    Program program{.graph = std::make_unique<Graph>()};
+    Graph& graph = *program.graph;
+    Builder b(graph);
+    const auto copy = [&](Value* x) { return b.Op("Expand", {x, b.Ints(x->shape().ToDims())}); };
+    std::vector<Value*> operands(inputs.size());
+    for (int i = 0; i < like.num_inputs(); ++i) {
+      if (!inputs[i].defined()) continue;
+      const bool is_fed = like.input(i)->constant() == nullptr || (in_place && i == 0);
+      if (is_fed) made.fed_.push_back(i);
+      operands[i] = is_fed ? graph.AddInput(std::to_string(i), Type::Of(inputs[i]))
+                           : graph.AddConstant(inputs[i]);
+    }
+    if (in_place) operands[0] = copy(operands[0]);
+    b.SetPlace(like.name, like.origin);
+    std::vector<Value*> results =
+        b.Apply(*like.def, operands, like.num_outputs(), std::move(attrs));
+    RETURN_IF_ERROR(b.status());
+    if (in_place) results[0] = copy(results[0]);
+    for (Value* result : results) graph.AddOutput(std::to_string(graph.outputs().size()), result);
+    RETURN_IF_ERROR(RunPipeline(program, {.strict_math = true, .optimize = false}));
+    ASSIGN_OR_RETURN(made.model_, LoadedModel::Create(std::move(program), /*threads=*/1,
+                                                      /*trust_embedded_code=*/false, resolver));
+    return made;
+  }
+
+  Result<Tensors> Run(const Tensors& inputs) const {
+    std::vector<Datum> fed;
+    fed.reserve(fed_.size());
+    for (const int i : fed_) fed.emplace_back(inputs[i]);
+    ASSIGN_OR_RETURN(const std::vector<Datum> results, model_->Run(fed));
+    Tensors outputs;
+    for (const Datum& result : results) outputs.push_back(result.tensor());
+    return outputs;
+  }
+
+ private:
+  std::unique_ptr<LoadedModel> model_;
+  std::vector<int> fed_;  // the node's inputs that are the model's
+};
+
+class ClaimChecker {
+ public:
+  ClaimChecker(const Node& node, const GuardedRun& run, const Comparison& comparison,
+               const Resolver& resolver)
+      : node_(node), comparison_(comparison), resolver_(resolver) {
+    for (const Value* input : node.inputs()) {
+      inputs_.push_back(input == nullptr ? Tensor() : run.values.at(input));
+    }
+    for (const Value* output : node.outputs()) outputs_.push_back(run.values.at(output));
+  }
+
+  void Check(bool is_repeatable, std::vector<ClaimOutcome>& outcomes) const {
+    using Method = Result<std::string> (ClaimChecker::*)() const;
+    const auto check = [&](std::string_view claim, Method method, std::string_view obstacle) {
+      if (!is_repeatable) obstacle = "the results differ from run to run";
+      outcomes.push_back(
+          {claim, obstacle.empty() ? (this->*method)() : std::string(obstacle), !obstacle.empty()});
+    };
+    const OpDef& def = *node_.def;
+    if (def.is_pure) outcomes.push_back({"pure", is_repeatable ? CheckPure() : NotPure()});
+    if (def.is_elementwise) check("elementwise", &ClaimChecker::CheckElementwise, "");
+    if (!def.in_place_inputs.empty()) {
+      check("in place", &ClaimChecker::CheckInPlace,
+            CanShareMemory() ? "" : "output 0 does not have the shape and width of input 0");
+    }
+    if (def.takes_channels_last) {
+      check("layout", &ClaimChecker::CheckChannelsLast,
+            ImageRank() >= 3 && !HasChannelsLast(node_)
+                ? ""
+                : "give input 0 three axes or more, and leave channels_last unset");
+    }
+  }
+
+ private:
+  static Result<std::string> NotPure() {
+    return Error(Code::kPlugin, "it claims to be pure, but equal inputs gave different results")
+        .Fix("keep nothing from one run for the next, or drop the claim");
+  }
+
+  int ImageRank() const {
+    return inputs_.empty() || !inputs_[0].defined() ? -1 : inputs_[0].rank();
+  }
+
+  bool CanShareMemory() const {
+    return ImageRank() >= 0 && node_.output()->shape() == Shape(inputs_[0].dims()) &&
+           inputs_[0].bytes() == outputs_[0].bytes() && inputs_[0].dtype() != DType::kString;
+  }
+
+  // `when` and `remedy` are for the error.
+  Status Expect(const Tensors& inputs, const Attributes& attrs, const Tensors& expected,
+                std::string_view when, const std::string& remedy, bool in_place = false) const {
+    const Status status = [&]() -> Status {
+      ASSIGN_OR_RETURN(const OneNode model,
+                       OneNode::Compile(node_, attrs, inputs, resolver_, in_place));
+      ASSIGN_OR_RETURN(const Tensors actual, model.Run(inputs));
+      return comparison_.Run(actual, expected).status();
+    }();
+    if (status.ok()) return status;
+    return Error(Code::kPlugin, "{}: {}", when, status.cause()).Fix(remedy + ", or drop the claim");
+  }
+
+  Result<std::string> CheckPure() const {
+    ASSIGN_OR_RETURN(const OneNode model, OneNode::Compile(node_, node_.attrs, inputs_, resolver_));
+    ASSIGN_OR_RETURN(const Tensors others,
+                     Mapped(inputs_, [](const Tensor& x) { return Rearranged(x, Reversed); }));
+    ASSIGN_OR_RETURN(const Tensors first, model.Run(inputs_));
+    // The operator may refuse these, as it would offsets that are out of order.
+    (void)model.Run(others);
+    for (int repeat = 0; repeat < 2; ++repeat) {
+      ASSIGN_OR_RETURN(const Tensors later, model.Run(inputs_));
+      if (!std::ranges::equal(first, later, std::mem_fn(&Tensor::SameAs))) return NotPure();
+    }
+    return "the results do not depend on earlier runs";
+  }
+
+  Result<std::string> CheckElementwise() const {
+    const int rank = outputs_[0].rank();
+    const auto expect = [&](Picker pick, int channels_last_of, std::string_view when) -> Status {
+      const auto output = [&](const Tensor& y) { return Rearranged(y, pick, channels_last_of); };
+      // The compiler, too, leaves a single number as it is.
+      const auto input = [&](const Tensor& x) { return x.size() == 1 ? x : output(x); };
+      ASSIGN_OR_RETURN(const Tensors inputs, Mapped(inputs_, input));
+      ASSIGN_OR_RETURN(const Tensors expected, Mapped(outputs_, output));
+      return Expect(inputs, node_.attrs, expected, when,
+                    "compute each element from that element of the broadcast inputs alone");
+    };
+    RETURN_IF_ERROR(expect(ReversedAndLonger, 0, "with the elements in another order"));
+    RETURN_IF_ERROR(expect(First, 0, "with only the first element"));
+    if (rank >= 3 && outputs_[0].size() > 1) {
+      RETURN_IF_ERROR(expect(All, rank, "with the axes in another order"));
+    }
+    return "each element follows its inputs to other places and shapes";
+  }
+
+  Result<std::string> CheckInPlace() const {
+    RETURN_IF_ERROR(Expect(inputs_, node_.attrs, outputs_, "with output 0 over input 0",
+                           "read each element of input 0 before writing that of output 0",
+                           /*in_place=*/true));
+    return "the results are the same with output 0 over input 0";
+  }
+
+  Result<std::string> CheckChannelsLast() const {
+    const int rank = ImageRank();
+    const auto move = [rank](const Tensor& x) {
+      return x.rank() == rank ? Rearranged(x, All, rank) : x;
+    };
+    ASSIGN_OR_RETURN(const Tensors inputs, Mapped(inputs_, move));
+    ASSIGN_OR_RETURN(const Tensors expected, Mapped(outputs_, move));
+    RETURN_IF_ERROR(Expect(inputs, WithChannelsLast(node_), expected, "with the channels last",
+                           "have the rule and the kernel read the attribute channels_last"));
+    return "the results are the same with the channels last";
+  }
+
+  const Node& node_;
+  const Comparison& comparison_;
+  const Resolver& resolver_;
+  Tensors inputs_;
+  Tensors outputs_;
+};
+
+}  // namespace
+
+std::vector<ClaimOutcome> CheckClaims(const GuardedRun& run, bool is_repeatable,
+                                      const Comparison& comparison, const Resolver& resolver) {
+  std::vector<ClaimOutcome> outcomes;
+  for (const Node& node : run.program.graph->nodes()) {
+    if (node.set() != OpSet::kCustom) continue;
+    ClaimChecker(node, run, comparison, resolver).Check(is_repeatable, outcomes);
+  }
+  return outcomes;
+}
+
+}  // namespace openatc::opptool
