@@ -19,6 +19,8 @@ from bench.free_shapes import shapes_report
 from bench.language.report import language_report
 from bench.layers.report import layers_report
 from bench.networks import HEADLINE, NETWORKS, QUANTIZED
+from bench.plugins.files import EDITS
+from bench.plugins.report import plugins_report
 from bench.precision import contests_of, precision_report, time_contest
 from bench.report import Report, hardware, write_report
 from bench.rounds import TRUSTED_ROUNDS
@@ -36,6 +38,7 @@ language time a prompt and a token of SmolLM2, against llama.cpp and ONNX Runtim
 serve    time MiniLM under concurrent callers, at mixed lengths
 calls    time a call from Python, on a model with next to nothing to compute
 shapes   time free dims against fixed ones, and a change of shape
+plugins  time networks with a custom operator, beside the same as an ONNX Runtime library
 caffe    time Caffe networks against their ONNX twins
 memory   measure what atc and the runtime hold
 scale    time graphs of 100,000 nodes against those of 10,000
@@ -54,6 +57,7 @@ DEFAULTS = {
     "serve": (["minilm"], [OURS, REFERENCE], [2]),
     "calls": (["resnet18"], [OURS, REFERENCE], [1]),
     "shapes": (["resnet18", "mobilenetv2", "minilm"], [OURS], [2]),
+    "plugins": (list(EDITS), [OURS, REFERENCE], [1, 2]),
     "caffe": (["resnet18"], [OURS], [1, 2]),
     "memory": (["resnet50", "bert"], [OURS], [1]),
     "scale": (["resnet18"], [OURS], [1]),
@@ -65,7 +69,12 @@ DEFAULTS = {
 }
 ALL_NETWORKS = NETWORKS | QUANTIZED
 # The networks that a command takes, where they are not those in float32.
-TAKEN: dict[str, Collection[str]] = {"int8": QUANTIZED, "accuracy": JUDGED, "export": ALL_NETWORKS}
+TAKEN: dict[str, Collection[str]] = {
+    "int8": QUANTIZED,
+    "accuracy": JUDGED,
+    "export": ALL_NETWORKS,
+    "plugins": EDITS,
+}
 
 
 def names_among(known: Collection[str]) -> Callable[[str], list[str]]:
@@ -165,6 +174,8 @@ def measure(options: argparse.Namespace) -> tuple[Report, bool]:
         return calls_report(engines, options.threads[0], rounds), True
     if options.command == "shapes":
         return shapes_report(options.networks, options.threads[0], rounds), True
+    if options.command == "plugins":
+        return plugins_report(options.networks, options.threads, rounds), True
     if options.command == "caffe":
         return caffe_report(options.threads, rounds), True
     if options.command == "memory":

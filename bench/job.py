@@ -16,6 +16,7 @@ class Job:
     fixed_dims: dict[str, int] = field(default_factory=dict)
     hinted: bool = False  # Without fixed shapes, whether those of `inputs` are given as a hint.
     precision: str = "f32"  # As atc's flag.
+    library: Path | None = None  # With the model's custom operators, in the engine's own form.
 
     def shapes(self) -> dict[str, list[int]]:
         """The shapes of the inputs that are not scalars."""

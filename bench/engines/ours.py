@@ -23,6 +23,8 @@ class OpenAtc(Engine):
         return str(getattr(import_module("openatc"), "__version__", "from this checkout"))
 
     def convert(self, job: Job) -> None:
+        if job.library is not None:
+            import_module("openatc.plugin_manager").load_library(job.library)
         flags = {"precision": job.precision}
         if job.model.suffix == ".prototxt":
             flags["weight"] = str(job.model.with_suffix(".caffemodel"))

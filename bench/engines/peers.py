@@ -33,6 +33,8 @@ class OnnxRuntime(Engine):
         options = self._ort.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3
+        if job.library is not None:
+            options.register_custom_ops_library(str(job.library))
         for dim, size in job.fixed_dims.items():
             options.add_free_dimension_override_by_name(dim, size)
         return options

@@ -1,0 +1,1 @@
+"""`plugins`: what a custom operator costs in a whole network."""
