@@ -17,7 +17,7 @@ namespace openatc::HWY_NAMESPACE {
 namespace {
 
 // A row of up to this length takes one lane, and not a vector of its own.
-constexpr int64_t kShortRow = kLanes == 1 ? 0 : 2 * kLanes;
+constexpr int64_t kShortRow = 2 * kLanes;
 constexpr int64_t kBlockRows = 64;
 // Longer rows go through each step in groups, so that one's latency hides behind the others' work.
 constexpr int64_t kGroupRows = 16;
@@ -95,7 +95,7 @@ HWY_INLINE void NormalizeRow(const LayerNormArgs& args, int64_t row, const float
 HWY_NOINLINE void LayerNormOfShortRows(const LayerNormArgs& args, int64_t begin, int64_t end) {
   const int64_t count = args.columns;
   const Floats size = Splat(static_cast<float>(count));
-  alignas(64) float block[(kShortRow + 1) * kBlockRows];
+  alignas(64) float block[kShortRow * kBlockRows];
   for (int64_t first = begin; first < end; first += kBlockRows) {
     const int64_t rows = std::min(kBlockRows, end - first);
     const float* x = args.x + (first * count);

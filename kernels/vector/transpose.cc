@@ -27,9 +27,11 @@ template <int64_t kPiece>
 HWY_INLINE void CopyInPieces(const uint8_t* from, int64_t rows, int64_t bytes, int64_t from_stride,
                              uint8_t* to, int64_t to_stride) {
   const auto copy = [&](int64_t at) HWY_ATTR {
-    if constexpr (kPiece > 16 && kPiece <= 4 * kLanes) {
+    if constexpr (std::min(kPiece, 4 * kLanes) > 16) {
       const hn::CappedTag<uint8_t, kPiece> d;
-      hn::StoreU(hn::LoadU(d, from + at), d, to + at);
+      for (size_t i = 0; i < kPiece; i += hn::MaxLanes(d)) {
+        hn::StoreU(hn::LoadU(d, from + at + i), d, to + at + i);
+      }
     } else {
       std::memcpy(to + at, from + at, kPiece);
     }
