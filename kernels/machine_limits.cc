@@ -105,15 +105,18 @@ HWY_AFTER_NAMESPACE();
 namespace openatc {
 namespace {
 
-constexpr int64_t kSteps = int64_t{1} << 21;
+// A try of arithmetic takes under a millisecond, so that some go uninterrupted on a busy machine.
+constexpr int64_t kSteps = int64_t{1} << 17;
+constexpr int kArithmeticTries = 255;
+constexpr int kMemoryTries = 31;
 
 // The best of many tries, since a shared machine is often slower than it can be. `work` does one
 // thread's part, and returns how much that was.
-double BestRate(ThreadPool& pool, FunctionRef<int64_t(int64_t part, float* sink)> work) {
+double BestRate(ThreadPool& pool, int tries, FunctionRef<int64_t(int64_t part, float* sink)> work) {
   using Clock = std::chrono::steady_clock;
   double best = 0;
   std::vector<int64_t> amounts(pool.size());
-  for (int attempt = 0; attempt < 31; ++attempt) {
+  for (int attempt = 0; attempt < tries; ++attempt) {
     const Clock::time_point start = Clock::now();
     pool.Run(pool.size(), [&](int64_t part, int /*worker*/) {
       float sink = 0;
@@ -128,19 +131,21 @@ double BestRate(ThreadPool& pool, FunctionRef<int64_t(int64_t part, float* sink)
 }  // namespace
 
 double MeasureFloatLimit(ThreadPool& pool) {
-  return BestRate(
-      pool, [](int64_t /*part*/, float* sink) { return SIMD_DISPATCH(Multiply)(kSteps, sink); });
+  return BestRate(pool, kArithmeticTries, [](int64_t /*part*/, float* sink) {
+    return SIMD_DISPATCH(Multiply)(kSteps, sink);
+  });
 }
 
 double MeasureBf16Limit(ThreadPool& pool) {
-  return BestRate(pool, [](int64_t /*part*/, float* sink) {
+  return BestRate(pool, kArithmeticTries, [](int64_t /*part*/, float* sink) {
     return SIMD_DISPATCH(MultiplyBf16)(kSteps, sink);
   });
 }
 
 double MeasureInt8Limit(ThreadPool& pool) {
-  return BestRate(
-      pool, [](int64_t /*part*/, float* /*sink*/) { return SIMD_DISPATCH(MultiplyBytes)(kSteps); });
+  return BestRate(pool, kArithmeticTries, [](int64_t /*part*/, float* /*sink*/) {
+    return SIMD_DISPATCH(MultiplyBytes)(kSteps);
+  });
 }
 
 double MeasureMemoryLimit(ThreadPool& pool) {
@@ -149,7 +154,7 @@ double MeasureMemoryLimit(ThreadPool& pool) {
   const auto read = [&](int64_t part, float* sink) {
     return SIMD_DISPATCH(Read)(memory.data() + (part * share), share, sink);
   };
-  return BestRate(pool, read) * sizeof(float);
+  return BestRate(pool, kMemoryTries, read) * sizeof(float);
 }
 
 }  // namespace openatc

@@ -93,6 +93,10 @@ def test_a_model_with_an_embedded_plugin_runs(slim_root, tmp_path):
     result = run_in(slim_root, *run, "--output=from_memory")
     assert result.returncode == 0, result.stderr
     assert np.load(slim_root / "from_memory/output_0.npy").tolist() == [43, 44]
+    diff = [run[0], "diff", *run[2:]]
+    assert run_in(slim_root, *diff, "--expect=from_memory/output_0.npy").returncode == 0
+    error = run_in(slim_root, *diff, "--expect=pair.npy").stderr
+    assert 'custom operators before it: "Answer"' in error
 
     assert "mount /proc" in run_in(slim_root, *run, "--output=never", has_proc=False).stderr
     (slim_root / "tmp").mkdir()

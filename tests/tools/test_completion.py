@@ -104,3 +104,9 @@ def test_the_choices_of_a_flag_are_those_that_atc_takes():
         for choice in [] if listed else choices:
             assert f"error: {flag}" not in output_of("atc", f"{flag}={choice}")
     assert checked >= 8
+
+
+def test_the_choices_of_a_style_are_those_that_opptool_takes(tmp_path):
+    error = output_of("opptool", "new", "--model=net.onnx", "--style=?", tmp_path / "package")
+    styles = re.findall(r"styles are: (.*)", error)[0].replace(",", "")
+    assert f"--style value {styles}\n" in output_of("opptool", "--completions", "new")
