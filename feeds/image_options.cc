@@ -29,12 +29,19 @@ Result<double> ParseNumber(StringRef text) {
 Result<ImageFit> ParseImageFit(StringRef text) {
   if (text.equals_insensitive("stretch")) return ImageFit();
   if (text.equals_insensitive("crop")) return ImageFit{.crops = true};
-  int64_t side = 0;
-  if (!text.getAsInteger(10, side) && side >= 1 && side <= kMaxImageSide) {
-    return ImageFit{.crops = true, .shorter_side = side};
+  const auto side_of = [](StringRef number) {
+    int64_t side = 0;
+    return !number.getAsInteger(10, side) && side <= kMaxImageSide ? side : 0;
+  };
+  if (side_of(text) > 0) return ImageFit{.crops = true, .shorter_side = side_of(text)};
+  const auto [height, width] = text.split('x');
+  if (side_of(height) > 0 && side_of(width) > 0) {
+    return ImageFit{.height = side_of(height), .width = side_of(width)};
   }
   return Invalid("{} is not one of its values", Quote(text))
-      .Fix("use stretch, crop, or the length of the shorter side before the crop, as in 256");
+      .Fix(
+          "use stretch, crop, the length of the shorter side before the crop, as in 256, or a free "
+          "height and width, as in 480x640");
 }
 
 Result<bool> ParseIsBgr(StringRef text) {

@@ -15,6 +15,8 @@ namespace openatc {
 struct ImageFit {
   bool crops = false;        // keeps the proportions, and takes the middle
   int64_t shorter_side = 0;  // before the crop; 0 for the least that covers the input
+  int64_t height = 0;        // this and the next stand in for free dims of the input, unless 0
+  int64_t width = 0;
 };
 
 struct ImageOptions {

@@ -188,7 +188,10 @@ Result<Tensor> ImageAsSample(std::string_view file, const ImageTarget& target,
     return kind->InsteadOf("an image");
   }
   const Value& input = *target.input;
-  ASSIGN_OR_RETURN(const ImageShape shape, ImageShapeOf(input.type, target.is_channels_last));
+  const ImageFit fit = options.fit.value_or(ImageFit());
+  ASSIGN_OR_RETURN(ImageShape shape, ImageShapeOf(input.type, target.is_channels_last));
+  if (fit.height > 0 && !shape.height.is_constant()) shape.height = fit.height;
+  if (fit.width > 0 && !shape.width.is_constant()) shape.width = fit.width;
   const int64_t channels = shape.channels;
   ASSIGN_OR_RETURN(const auto mean,
                    ForEachChannel(options.mean, channels, 0, fmt::format("{}_mean", flags)));
@@ -202,7 +205,7 @@ Result<Tensor> ImageAsSample(std::string_view file, const ImageTarget& target,
   RETURN_IF_ERROR(RequireScale(target, options, flags));
 
   ASSIGN_OR_RETURN(Tensor image, UprightFloats(stored));
-  const Dims size = ScaledSize(image, shape, options.fit.value_or(ImageFit()));
+  const Dims size = ScaledSize(image, shape, fit);
   ASSIGN_OR_RETURN(
       image,
       Apply("Resize", {image, Tensor(), Tensor(), Tensor::OfInts(size)},

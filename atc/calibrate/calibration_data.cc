@@ -14,9 +14,20 @@
 #include "feeds/npz.h"
 #include "io/formats.h"
 #include "runtime/input_check.h"
+#include "runtime/loaded_model.h"
 
 namespace openatc {
 namespace {
+
+// Sizes that networks are trained on. Most divide by 32 or more, as repeated halving needs.
+constexpr int64_t kUsualImageSides[] = {224, 256, 320, 384, 512, 640, 299, 257, 513, 128, 32, 28};
+constexpr std::string_view kRemedyForAnySize =
+    "an image keeps its size where the model's height or width is free; give "
+    "--calibration_resize=HEIGHTxWIDTH, with a size that the model takes";
+
+Status WithRemedy(const Status& failure, std::string_view remedy) {
+  return Status(failure.code(), std::string(failure.cause())).At(failure.place()).Fix(remedy);
+}
 
 std::string PlaceOf(const FileGroup& group) { return llvm::join(group, ", "); }
 
@@ -92,7 +103,16 @@ Result<CalibrationData> CalibrationData::Open(const Program& program,
   for (const FileGroup& group : data.groups_) {
     ASSIGN_OR_RETURN(const Batches batches, data.Read(group));
     for (int64_t i = 0; i < batches.size(); ++i) {
-      RETURN_IF_ERROR(batches.Take(i).status().At(PlaceOf(group)));
+      Result<std::vector<Datum>> inputs = batches.Take(i);
+      RETURN_IF_ERROR(inputs.status().At(PlaceOf(group)));
+      if (i > 0 || !data.HasImageOfFreeSize(group)) continue;
+      std::string shapes;
+      for (Datum& input : *inputs) {
+        shapes += input.TypeText();
+        if (input.is_tensor())
+          input = Tensor::View(input.tensor().dtype(), input.tensor().dims(), nullptr);
+      }
+      data.image_runs_.try_emplace(shapes, data.runs_of_group_.size(), *std::move(inputs));
     }
     data.runs_of_group_.push_back(batches.size());
     data.runs_ += batches.size();
@@ -102,7 +122,37 @@ Result<CalibrationData> CalibrationData::Open(const Program& program,
   return data;
 }
 
-Result<Datum> CalibrationData::ReadArray(const std::string& path, size_t input) const {
+bool CalibrationData::HasImageOfFreeSize(const FileGroup& group) const {
+  for (size_t i = 0; i < group.size(); ++i) {
+    if (!IsImageName(group[i])) continue;
+    const Shape& shape = program_->graph->inputs()[i]->shape();
+    if (!shape.DropFront(shape.rank() - 3).is_static()) return true;
+  }
+  return false;
+}
+
+Status CalibrationData::CheckImageSizes(const LoadedModel& model) const {
+  for (const auto& [shapes, run] : image_runs_) {
+    const Status status = model.OutputShapes(run.second).status();
+    if (status.ok()) continue;
+    const FileGroup& group = groups_[run.first];
+    return WithRemedy(status, RemedyForSize(model, group)).At(PlaceOf(group));
+  }
+  return OkStatus();
+}
+
+std::string CalibrationData::RemedyForSize(const LoadedModel& model, const FileGroup& group) const {
+  for (const int64_t side : kUsualImageSides) {
+    const Result<Batches> batches = Read(group, ImageFit{.height = side, .width = side});
+    const Result<std::vector<Datum>> inputs = batches.ok() ? batches->Take(0) : batches.status();
+    if (!inputs.ok() || !model.OutputShapes(*inputs).ok()) continue;
+    return fmt::format("{}, such as --calibration_resize={}x{}", kRemedyForAnySize, side, side);
+  }
+  return std::string(kRemedyForAnySize);
+}
+
+Result<Datum> CalibrationData::ReadArray(const std::string& path, size_t input,
+                                         std::optional<ImageFit> fit) const {
   const Type& type = program_->graph->inputs()[input]->type;
   ASSIGN_OR_RETURN(MappedFile mapped, MappedFile::Open(path));
   const auto file = std::make_shared<MappedFile>(std::move(mapped));
@@ -111,8 +161,10 @@ Result<Datum> CalibrationData::ReadArray(const std::string& path, size_t input) 
   }
   if (IsImageName(path)) {
     ASSIGN_OR_RETURN(const ImageTarget target, TargetOf(*program_, input, *options_));
+    ImageOptions image_options = ImageOptionsOf(*options_);
+    if (fit) image_options.fit = fit;
     const Result<Tensor> image =
-        ImageAsSample(file->bytes(), target, ImageOptionsOf(*options_), "--calibration");
+        ImageAsSample(file->bytes(), target, image_options, "--calibration");
     RETURN_IF_ERROR(image.status().At(path));
     return Datum(*image);
   }
@@ -123,7 +175,7 @@ Result<Datum> CalibrationData::ReadArray(const std::string& path, size_t input) 
   return datum;
 }
 
-Result<Batches> CalibrationData::Read(const FileGroup& group) const {
+Result<Batches> CalibrationData::Read(const FileGroup& group, std::optional<ImageFit> fit) const {
   std::vector<Datum> arrays;
   if (group.size() == 1 && IsArchiveName(group[0])) {
     Result<std::vector<Datum>> archived = ReadArchive(group[0], *program_->graph);
@@ -131,12 +183,13 @@ Result<Batches> CalibrationData::Read(const FileGroup& group) const {
     arrays = *std::move(archived);
   } else {
     for (size_t i = 0; i < group.size(); ++i) {
-      ASSIGN_OR_RETURN(arrays.emplace_back(), ReadArray(group[i], i));
+      ASSIGN_OR_RETURN(arrays.emplace_back(), ReadArray(group[i], i, fit));
     }
   }
   Result<Batches> batches = Batches::Cut(std::move(arrays), *program_);
-  RETURN_IF_ERROR(batches.status().At(PlaceOf(group)));
-  return batches;
+  if (batches.ok()) return batches;
+  const Status failure = batches.status().At(PlaceOf(group));
+  return HasImageOfFreeSize(group) ? WithRemedy(failure, kRemedyForAnySize) : failure;
 }
 
 Status CalibrationData::ForEach(const std::string& label, int64_t limit, Visitor visit) const {

@@ -109,7 +109,7 @@ Status Trials::LoadReference() {
   Result<std::unique_ptr<LoadedModel>> model = LoadedModel::Create(std::move(copy), /*threads=*/0);
   RETURN_IF_ERROR(model.status().At("the float32 model that runs --calibration_data"));
   reference_ = *std::move(model);
-  return OkStatus();
+  return data_.CheckImageSizes(*reference_);
 }
 
 Result<Calibration> Trials::Calibrate(RangeMethod method, double percentile,

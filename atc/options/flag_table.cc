@@ -230,7 +230,7 @@ constexpr Flag kCalibrationFlags[] = {
     {"calibration_percentile", kWord, One<&Options::calibration_percentile, ParsePercentile>,
      "99.99", "The share of the values that a range holds."},
     {"calibration_resize", kWord, One<&Options::calibration_resize, ParseImageFit>, "256",
-     "Fits images: stretch, crop, or a shorter side to crop from.", "stretch crop"},
+     "Fits images: stretch, crop, a shorter side to crop from, or HxW.", "stretch crop"},
     {"calibration_color", kWord, One<&Options::calibration_is_bgr, ParseIsBgr>, "bgr",
      "The order of an image's channels: rgb (the default) or bgr.", "rgb bgr"},
     {"calibration_mean", kCommaList, Each<&Options::calibration_mean, ParseNumber>,

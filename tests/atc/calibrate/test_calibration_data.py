@@ -295,3 +295,42 @@ def test_inputs_that_do_not_match_are_refused(seen, data):
         seen("int64[1, t] x", "int64[1, t] y")
     with refused("0.npy", "1000 does not fit in i8"):
         seen("int8[1, t] x", "int64[1, u] y")
+
+
+def halving_and_doubling():
+    return parse(
+        """g (float[n,3,h,w] x) => (float[] y) {
+            a = Conv(x, k)  small = MaxPool<kernel_shape=[2,2], strides=[2,2]>(a)
+            b = Resize(small, , twice)  y = Concat<axis=1>(a, b) }""",
+        initializers={"k": random(4, 3, 1, 1), "twice": np.float32([1, 1, 2, 2])},
+    )
+
+
+@pytest.mark.parametrize("precision", ["int8", "bf16"])
+def test_an_image_on_whose_size_the_model_fails_gets_a_remedy_that_works(
+    calibrate, data, precision
+):
+    Image.new("RGB", (20, 12), "red").save(data / "even.png")
+    Image.new("RGB", (20, 13), "red").save(data / "odd.png")
+    flags = {"calibration_scale": 1, "precision": precision}
+    clash = "[1,4,13,20] and [1,4,12,20] along axis 1"
+    with refused("odd.png", clash, "such as --calibration_resize=224x224"):
+        calibrate(halving_and_doubling(), **flags)
+    _, report = calibrate(halving_and_doubling(), calibration_resize="224x224", **flags)
+    assert report["samples"] == 2
+
+
+def test_an_image_outside_the_range_of_a_free_size(calibrate, data):
+    Image.new("RGB", (20, 12)).save(data / "a.png")
+    with refused("a.png", "4~16", "--calibration_resize=HEIGHTxWIDTH"):
+        calibrate(halving_and_doubling(), calibration_scale=1, input_shape="x:1,3,4~16,4~16")
+
+
+@pytest.mark.parametrize(
+    ("dims", "shape"),
+    [("n,3,h,w", (1, 3, 6, 8)), ("n,h,w,3", (1, 6, 8, 3)), ("n,3,5,w", (1, 3, 5, 8))],
+)
+def test_a_size_stands_in_for_free_dims(seen, data, dims, shape):
+    Image.new("RGB", (20, 12)).save(data / "a.png")
+    (sample,), _ = seen(f"float[{dims}] x", calibration_scale=1, calibration_resize="6x8")
+    assert sample.shape == shape
