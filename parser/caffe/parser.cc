@@ -12,6 +12,7 @@
 #include "base/quote.h"
 #include "base/text_file.h"
 #include "parser/caffe/layer.h"
+#include "parser/caffe/missing_layers.h"
 #include "parser/caffe/plugin_scope.h"
 #include "parser/onnx/unknown_operators.h"
 #include "parser/plugin/run_plugin.h"
@@ -43,7 +44,7 @@ const OriginMapping* MappingOf(const LayerSpec& layer) {
   return FindOrigin({.framework = Framework::kCaffe, .type = layer.type});
 }
 
-Status CheckTypes(const Net& net, const Resolver& resolver) {
+Status CheckTypes(const Net& net, const OnnxSource& source, const std::string& weights) {
   std::vector<UnknownOperator> unknown;
   for (const LayerSpec& layer : net.layers) {
     if (MappingOf(layer) != nullptr) continue;
@@ -56,7 +57,8 @@ Status CheckTypes(const Net& net, const Resolver& resolver) {
     ++same->num_nodes;
   }
   if (unknown.empty()) return OkStatus();
-  return ReportUnknownOperators(resolver, unknown).At(net.Place(unknown[0].first_line));
+  return ReportUnknownOperators(source.resolver, unknown, source.path, weights)
+      .At(net.Place(unknown[0].first_line));
 }
 
 class NetImporter {
@@ -97,6 +99,42 @@ class NetImporter {
     return RefuseUnknownFields(net_, unknown_fields_);
   }
 
+  // In place of AddLayers. A prototxt does not tell the shape of an unknown layer's top, so it is
+  // taken for that of the first bottom.
+  Result<std::vector<MissingNode>> AddLayersOrStandIns(const Weights& weights) {
+    std::vector<MissingNode> nodes;
+    bool has_warned = false;
+    for (const LayerSpec& spec : net_.layers) {
+      PluginScope scope;
+      Layer layer(graph_, scope, resolver_, spec, weights);
+      for (const int bottom : spec.bottoms) layer.inputs.push_back(values_[bottom]);
+      const Shape first = layer.inputs.empty() ? Shape::Unranked() : layer.inputs[0]->shape();
+      std::vector<Type> tops(spec.tops.size(), Type::OfTensor(DType::kF32, first));
+      const Result<std::optional<MissingNode>> missing = DescribeIfMissing(layer, net_, spec);
+      RETURN_IF_ERROR(missing.status().At(net_.Place(spec, spec.text->line)));
+      if (const std::optional<MissingNode>& node = *missing) {
+        nodes.push_back(*node);
+        for (auto [top, declared] : llvm::zip(tops, node->outputs)) {
+          if (declared.shape.has_rank()) top = declared;
+        }
+      } else {
+        const Status status = AddLayer(spec, weights);
+        if (status.ok()) continue;
+        if (nodes.empty()) return status;
+        if (!std::exchange(has_warned, true)) {
+          Warn(
+              "shapes are not known past this layer. If an unknown layer before it changes a "
+              "shape, write that into its rule:\n" +
+              status.ToString());
+        }
+        for (Type& top : tops) top.shape = first.has_rank() ? Shape::OfRank(first.rank()) : first;
+      }
+      RETURN_IF_ERROR(AddStandIn(tops, layer));
+      for (const auto [top, value] : llvm::zip(spec.tops, layer.outputs)) values_[top] = value;
+    }
+    return nodes;
+  }
+
   Status AddOutputs() {
     if (net_.outputs.empty()) {
       return Numbered(ErrorNumber::kNoOutputs, Invalid("the network has no outputs"))
@@ -124,7 +162,7 @@ class NetImporter {
         notes_.insert(fmt::format("the parser plugin in {} replaces the built-in {}",
                                   PackageLabel(mapping.library), spec.type));
       }
-      imported = scope.Import(*mapping.plugin, layer, net_, spec);
+      imported = scope.Import(*mapping.plugin, layer, net_, spec, warned_attributes_);
     }
     const Findings& findings = layer.findings();
     // Each of these may be the cause of those after it.
@@ -146,6 +184,7 @@ class NetImporter {
   std::vector<Value*> values_;  // for each blob
   std::vector<const Field*> unknown_fields_ = net_.unknown_fields;
   std::set<std::string> notes_;
+  std::set<std::string> warned_attributes_;
 };
 
 }  // namespace
@@ -160,7 +199,7 @@ Result<std::unique_ptr<Graph>> ParseCaffe(const OnnxSource& source, const std::s
     for (const caffe::Net::Output& output : net.outputs)
       source.output_aliases->push_back(output.alias);
   }
-  RETURN_IF_ERROR(caffe::CheckTypes(net, source.resolver));
+  RETURN_IF_ERROR(caffe::CheckTypes(net, source, weights));
   auto graph = std::make_unique<Graph>();
   graph->name = net.name;
   caffe::NetImporter importer(net, *graph, source.resolver);
@@ -169,6 +208,16 @@ Result<std::unique_ptr<Graph>> ParseCaffe(const OnnxSource& source, const std::s
   RETURN_IF_ERROR(importer.AddLayers(blobs));
   RETURN_IF_ERROR(importer.AddOutputs());
   return graph;
+}
+
+Result<std::vector<MissingNode>> FindMissingLayers(const OnnxSource& source,
+                                                   const std::string& weights) {
+  ASSIGN_OR_RETURN(const caffe::Net net, caffe::ReadSource(source));
+  Graph graph;
+  caffe::NetImporter importer(net, graph, source.resolver);
+  RETURN_IF_ERROR(importer.AddInputs(source.edit_inputs));
+  ASSIGN_OR_RETURN(const caffe::Weights blobs, caffe::ReadWeights(weights, net));
+  return importer.AddLayersOrStandIns(blobs);
 }
 
 std::vector<SurveyedNode> SurveyCaffe(const OnnxSource& source) {

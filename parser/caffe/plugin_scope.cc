@@ -3,8 +3,6 @@
 #include <llvm/ADT/StringExtras.h>
 #include <onnx/onnx_pb.h>
 
-#include <map>
-
 #include "parser/caffe/literals.h"
 #include "parser/plugin/run_plugin.h"
 #include "plugin/ge/convert.h"
@@ -14,22 +12,9 @@
 namespace openatc::caffe {
 namespace {
 
-using Leaves = std::map<std::string, std::vector<Field>>;
-
 void Flatten(const Field& field, const std::string& prefix, Leaves& leaves) {
   if (field.kind != Field::Kind::kMessage) leaves[prefix + field.name].push_back(field);
   for (const Field& inner : field.fields) Flatten(inner, prefix + field.name + ".", leaves);
-}
-
-// The fields of each `..._param`, by their own names. Deeper ones have dotted names.
-Leaves ParametersOf(const Field& layer) {
-  Leaves leaves;
-  for (const Field& field : layer.fields) {
-    if (llvm::is_contained(llvm::split(kLayerFields, ' '), field.name)) continue;
-    if (field.kind != Field::Kind::kMessage) Flatten(field, "", leaves);
-    for (const Field& inner : field.fields) Flatten(inner, "", leaves);
-  }
-  return leaves;
 }
 
 // The text cannot tell 1 from 1.0 or from [1], so the operator's declaration does.
@@ -76,11 +61,21 @@ void Encode(const Attribute& value, onnx::AttributeProto& proto) {
 
 }  // namespace
 
+Leaves ParametersOf(const Field& layer) {
+  Leaves leaves;
+  for (const Field& field : layer.fields) {
+    if (llvm::is_contained(llvm::split(kLayerFields, ' '), field.name)) continue;
+    if (field.kind != Field::Kind::kMessage) Flatten(field, "", leaves);
+    for (const Field& inner : field.fields) Flatten(inner, "", leaves);
+  }
+  return leaves;
+}
+
 PluginScope::PluginScope() : node_(std::make_unique<onnx::NodeProto>()) {}
 PluginScope::~PluginScope() = default;
 
 Status PluginScope::Import(const ParserPlugin& plugin, Layer& layer, const Net& net,
-                           const LayerSpec& spec) {
+                           const LayerSpec& spec, std::set<std::string>& warned) {
   const Result<ge::Operator> op = CreateGeOperator(layer.name, plugin.ge_type);
   ge::Operator source(layer.name, spec.type);
   for (const auto& [name, values] : ParametersOf(*spec.text)) {
@@ -104,13 +99,7 @@ Status PluginScope::Import(const ParserPlugin& plugin, Layer& layer, const Net& 
     node_->add_input(name);
   }
   for (const int top : spec.tops) node_->add_output(net.blobs[top]);
-  if (!plugin.parse_params_by_operator) return RunParserPlugin(plugin, layer);
-  // Caffe's plugins read plain attributes, where ONNX's unpack them from JSON.
-  ParserPlugin with_plain_source = plugin;
-  with_plain_source.parse_params_by_operator = [&](const ge::Operator&, ge::Operator& target) {
-    return plugin.parse_params_by_operator(source, target);
-  };
-  return RunParserPlugin(with_plain_source, layer);
+  return RunParserPlugin(plugin, layer, &warned, &source);
 }
 
 }  // namespace openatc::caffe

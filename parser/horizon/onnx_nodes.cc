@@ -106,9 +106,7 @@ Status ImportPyOp(ImportContext& c) {
 // The node keeps what the class's rules say, for a C++ kernel that has none.
 Status ImportPythonOperator(ImportContext& c) {
   const OpDef& def = *c.resolver().FindPythonForm(c.key.type);
-  const bool has_fixed_outputs = def.outputs[0].arity != Arity::kDynamic;
-  const int num_outputs =
-      std::max<int>(c.num_outputs(), has_fixed_outputs ? def.outputs.size() : 1);
+  const int num_outputs = std::max<int>(c.num_outputs(), def.outputs.size());
   Graph scratch;
   std::vector<Value*> stand_ins;
   SmallVector<const Type*> inputs;

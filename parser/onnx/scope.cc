@@ -428,9 +428,10 @@ Result<std::vector<Value*>> Scope::Translate(const Callee& callee, const onnx::N
   ASSIGN_OR_RETURN(context.attrs, scope.DecodeAttributes(mapping));
   context.SetPlace(context.name, OriginText(callee.key));
 
-  const Status status = mapping.plugin != nullptr     ? RunParserPlugin(*mapping.plugin, context)
+  const Status status = mapping.plugin != nullptr
+                            ? RunParserPlugin(*mapping.plugin, context, &state_.warned_attributes)
                         : mapping.importer != nullptr ? mapping.importer(context)
-                                                      : state_.import_unknown(node, context);
+                                                      : state_.import_unknown(node, *this, context);
   // The first failure is the cause: what follows it has worked on values without a type.
   RETURN_IF_ERROR(context.status());
   RETURN_IF_ERROR(status);

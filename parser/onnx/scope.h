@@ -19,6 +19,8 @@
 
 namespace openatc {
 
+class Scope;
+
 // What all the scopes of one model share.
 struct ImportState {
   const OperatorTable& operators;
@@ -29,13 +31,12 @@ struct ImportState {
   bool met_unknown_operator = false;
   std::set<std::string> notes;  // a set, since a subgraph may be imported several times
   std::vector<std::string> stale_hints;
+  std::set<std::string> warned_attributes;
   // Where it is set, it takes the nodes of unknown operators.
-  std::function<Status(const onnx::NodeProto&, ImportContext&)> import_unknown;
+  std::function<Status(const onnx::NodeProto&, const Scope&, ImportContext&)> import_unknown;
 };
 
 Status ReadOnnxModel(const OnnxSource& source, onnx::ModelProto& model);
-
-class Scope;
 
 // A graph attribute sees the names of the scope that it was written in.
 struct BoundAttribute {
@@ -55,13 +56,14 @@ class Scope {
   Status Define(const std::string& name, Value* value);
   // Imports the initializers and nodes, once the inputs are defined. Returns the outputs.
   Result<std::vector<Value*>> ImportGraph(const onnx::GraphProto& graph);
+  // What the model declares for a value, with the names that it gives the dims.
+  std::optional<Type> Hint(const std::string& name) const;
 
  private:
   class NodeScope;
 
   // A value of this scope's graph. Null for the empty name and an argument that a call leaves out.
   Result<Value*> Find(const std::string& name);
-  std::optional<Type> Hint(const std::string& name) const;
   void CheckHint(const std::string& name, const Type& actual);
 
   template <typename Proto>

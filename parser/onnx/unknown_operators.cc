@@ -116,10 +116,19 @@ std::string OnnxRemedy(const std::vector<UnknownOperator>& unknown, const std::s
       path.empty() ? "model.onnx" : ShellQuote(path));
 }
 
+std::string CaffeRemedy(const std::string& path, const std::string& weights) {
+  return fmt::format(
+      "put a package whose parser plugin has FrameworkType(domi::CAFFE) and this OriginOpType on "
+      "ASCEND_CUSTOM_OPP_PATH, make it a Custom layer, or end the model before it with "
+      "--out_nodes. To start such a package, run:\n    opptool new --model={}{} custom_ops",
+      path.empty() ? "net.prototxt" : ShellQuote(path),
+      weights.empty() ? "" : " --weight=" + ShellQuote(weights));
+}
+
 }  // namespace
 
 Status ReportUnknownOperators(const Resolver& resolver, const std::vector<UnknownOperator>& unknown,
-                              const std::string& onnx_path) {
+                              const std::string& path, const std::string& weights) {
   const bool is_caffe = !unknown.empty() && unknown[0].key.framework == Framework::kCaffe;
   const Mappings mappings = ListOrigins(is_caffe ? Framework::kCaffe : Framework::kOnnx);
   std::string list;
@@ -136,11 +145,7 @@ Status ReportUnknownOperators(const Resolver& resolver, const std::vector<Unknow
                   Invalid("{} operator{} neither built in nor registered by a plugin:\n{}{}",
                           unknown.size(), unknown.size() == 1 ? " is" : "s are", list,
                           DescribePackageSearch()))
-      .Fix(is_caffe
-               ? "put a package whose parser plugin has FrameworkType(domi::CAFFE) and this "
-                 "OriginOpType on ASCEND_CUSTOM_OPP_PATH, make it a Custom layer, or end the model "
-                 "before it with --out_nodes"
-               : OnnxRemedy(unknown, onnx_path));
+      .Fix(is_caffe ? CaffeRemedy(path, weights) : OnnxRemedy(unknown, path));
 }
 
 }  // namespace openatc

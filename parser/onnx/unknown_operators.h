@@ -22,8 +22,8 @@ struct UnknownOperator {
   std::vector<const onnx::NodeProto*> nodes;  // in an ONNX model
 };
 
-// `onnx_path` is the model's file, if it has one.
+// `path` is the model's file, if it has one, and `weights` that of a Caffe model's weights.
 Status ReportUnknownOperators(const Resolver& resolver, const std::vector<UnknownOperator>& unknown,
-                              const std::string& onnx_path = "");
+                              const std::string& path, const std::string& weights = "");
 
 }  // namespace openatc

@@ -6,7 +6,11 @@
 #include <numeric>
 #include <set>
 
+#include "base/log.h"
+#include "base/printable.h"
+#include "base/quote.h"
 #include "io/tensor_proto.h"
+#include "parser/plugin/attribute_watch.h"
 #include "parser/plugin/graph_to_ir.h"
 #include "parser/plugin/ir_to_graph.h"
 #include "parser/plugin/message_view.h"
@@ -15,6 +19,7 @@
 #include "plugin/ge/registration.h"
 #include "plugin/guard.h"
 #include "plugin/origin_attr.h"
+#include "plugin/packages.h"
 #include "plugin/plugin_activity.h"
 #include "proto/onnx/ge_onnx.pb.h"
 
@@ -70,8 +75,14 @@ Status FitCountedPorts(PortSide side, size_t num_values, ge::Operator& op) {
 // One node, on its way through one plugin.
 class PluginImport {
  public:
-  PluginImport(const ParserPlugin& plugin, ImportContext& c)
-      : plugin_(plugin), c_(c), origin_(c.key.ToString()), inputs_(c.inputs) {}
+  PluginImport(const ParserPlugin& plugin, ImportContext& c, std::set<std::string>* warned,
+               const ge::Operator* plain_source)
+      : plugin_(plugin),
+        c_(c),
+        warned_(warned),
+        plain_source_(plain_source),
+        origin_(c.key.ToString()),
+        inputs_(c.inputs) {}
 
   Status Run() {
     const PluginActivity activity(c_.name, origin_);
@@ -86,7 +97,10 @@ class PluginImport {
     RETURN_IF_ERROR(ParseSubgraphs());
     DescribePorts();
     const ParserPlugin* expander = FindExpander();
-    ASSIGN_OR_RETURN(const Values outputs, expander ? Expand(*expander) : AddOperator());
+    const Result<Values> added = expander ? Expand(*expander) : AddOperator();
+    // Also after a failure, which a misspelt attribute may have caused.
+    if (added.ok() || expander == nullptr) WarnOfUnreadAttributes();
+    ASSIGN_OR_RETURN(const Values outputs, added);
     if (outputs.size() < c_.num_outputs()) {
       return Invalid("the node has {} outputs, but {} gives {}", c_.num_outputs(),
                      expander ? "the graph from ParseOpToGraphFn" : op().type, outputs.size())
@@ -112,6 +126,7 @@ class PluginImport {
     if (!created.ok() && plugin_.parse_op_to_graph)
       created = ge::Operator(c_.name, plugin_.ge_type);
     ASSIGN_OR_RETURN(handle_, created);
+    watch_.WatchOperator(handle_);
     return OkStatus();
   }
 
@@ -135,12 +150,14 @@ class PluginImport {
 
   Status ParseParams() {
     if (plugin_.parse_params_by_operator) {
-      const ge::Operator source = SourceOperator(c_.name, origin_, *Message());
+      const ge::Operator source =
+          plain_source_ ? *plain_source_ : SourceOperator(c_.name, origin_, *Message());
+      plain_source_ ? watch_.WatchOperator(source) : watch_.WatchJson(source);
       return Call(plugin_, "ParseParamsByOperatorFn",
                   [&] { return plugin_.parse_params_by_operator(source, handle_); });
     }
     if (plugin_.parse_params) {
-      const ge::onnx::NodeProto node(ViewFields(Message()));
+      const ge::onnx::NodeProto node(watch_.WatchMessage(ViewFields(Message())));
       return Call(plugin_, "ParseParamsFn", [&] { return plugin_.parse_params(&node, handle_); });
     }
     // Without a callback, attributes keep their names.
@@ -173,6 +190,16 @@ class PluginImport {
               "no callback");
     }
     return OkStatus();
+  }
+
+  void WarnOfUnreadAttributes() {
+    if (warned_ == nullptr) return;
+    for (const auto& [name, remedy] : watch_.Find(c_, handle_)) {
+      if (!warned_->insert(origin_ + " " + name).second) continue;
+      Warn(fmt::format(
+          "node {} ({}) has the attribute {}, which the plugin in {} does not read: {}",
+          Quote(c_.name), Printable(origin_), Quote(name), PackageLabel(plugin_.library), remedy));
+    }
   }
 
   bool IsDropped(int input) const {
@@ -339,15 +366,19 @@ class PluginImport {
 
   const ParserPlugin& plugin_;
   ImportContext& c_;
+  std::set<std::string>* warned_;
+  const ge::Operator* plain_source_;
   const std::string origin_;
   Values inputs_;
   ge::Operator handle_;
+  AttributeWatch watch_;
 };
 
 }  // namespace
 
-Status RunParserPlugin(const ParserPlugin& plugin, ImportContext& c) {
-  return PluginImport(plugin, c).Run();
+Status RunParserPlugin(const ParserPlugin& plugin, ImportContext& c, std::set<std::string>* warned,
+                       const ge::Operator* plain_source) {
+  return PluginImport(plugin, c, warned, plain_source).Run();
 }
 
 bool HasBuiltInImporter(const OriginKey& key) {

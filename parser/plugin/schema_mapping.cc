@@ -26,13 +26,6 @@ Status Undeclared(const OpDef& prototype, std::string_view name) {
       .Fix(Suggest(name, names, "attributes"));
 }
 
-Attribute AsList(const Attribute& value) {
-  if (value.kind() == AttrKind::kInt) return std::vector{value.Int()};
-  if (value.kind() == AttrKind::kFloat) return std::vector{value.Float()};
-  if (value.kind() == AttrKind::kString) return std::vector{value.String()};
-  return value;
-}
-
 // An int serves as a float or a bool, and one value as a list.
 Result<Attribute> FitValue(const Attribute& given, AttrType type) {
   const bool is_list = KindOf(type) >= AttrKind::kListInt;
@@ -69,6 +62,13 @@ Status ImportBySchema(ImportContext& c) {
 }
 
 }  // namespace
+
+Attribute AsList(const Attribute& value) {
+  if (value.kind() == AttrKind::kInt) return std::vector{value.Int()};
+  if (value.kind() == AttrKind::kFloat) return std::vector{value.Float()};
+  if (value.kind() == AttrKind::kString) return std::vector{value.String()};
+  return value;
+}
 
 bool IsFreeName(const OriginKey& key) {
   const auto has_the_name = [&](const OriginMapping* other) {

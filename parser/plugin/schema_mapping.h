@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "graph/ir/attribute.h"
 #include "plugin/origin.h"
 
 namespace openatc {
@@ -16,5 +17,8 @@ bool IsFreeName(const OriginKey& key);
 
 // Null unless a schema has the operator's name, and that is free.
 const OriginMapping* FindSchemaMapping(const OriginKey& key);
+
+// A list of one, for a number or a text. Anything else stays as it is.
+Attribute AsList(const Attribute& value);
 
 }  // namespace openatc

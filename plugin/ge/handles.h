@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -68,6 +69,8 @@ struct GeOperator {
   // Only those that were set, and the hidden tensors that have been asked for.
   mutable std::map<std::string, ge::AttrValue, std::less<>> attrs;
   mutable std::map<std::string, ge::AttrValue, std::less<>> defaults;  // that have been asked for
+  // Where it is set, it gets each name that GetAttr is called with.
+  std::shared_ptr<std::set<std::string>> asked_attrs;
   std::map<std::string, std::vector<ge::SubgraphBuilder>, std::less<>> subgraphs;
   std::vector<std::shared_ptr<GeOperator>> control_inputs;
   std::vector<std::weak_ptr<GeOperator>> consumers;  // all that ever were

@@ -207,6 +207,7 @@ Operator& Operator::SetAttr(NameRef name, const AttrValue& value) {
 }
 
 graphStatus Operator::GetAttr(NameRef name, AttrValue& value) const {
+  if (impl_->asked_attrs) impl_->asked_attrs->insert(name.c_str());
   const AttrValue* found = impl_->FindAttr(name.c_str());
   if (found == nullptr) return GRAPH_FAILED;
   value = *found;

@@ -184,7 +184,9 @@ def _describe(number: int, op: Registration, reply: Message) -> Json:
         "takes_channels_last": op.takes_channels_last,
         # Each port has a name and an arity: required, optional or dynamic.
         "inputs": [["x", 2]] if is_layer else _describe_inputs(op.cls),
-        "outputs": [["y", 2]] if is_layer else [[name, 0] for name in op.outputs or ()],
+        "outputs": [
+            [name.lstrip("*"), 2 if name[:1] == "*" else 0] for name in op.outputs or ["*y"]
+        ],
         "attrs": [] if is_layer else _describe_attrs(op.cls, reply),
     }
 
@@ -377,6 +379,10 @@ def _call(request: Json, message: Message, reply: Message) -> Json:
         raise Refusal(f"there is no function {name} in {', '.join(modules)}", "define it there")
     inputs = [message.array(each) for each in request["inputs"]]
     attrs = _read_attrs(request, message)
+    # An operator may have attributes that its author never wrote, such as DALI's seed.
+    parameters = _parameters(found[0])
+    if all(each.kind != each.VAR_KEYWORD for each in parameters):
+        attrs = {each.name: attrs[each.name] for each in parameters if each.name in attrs}
     return _pack_results(name, _guarded(name, lambda: found[0](*inputs, **attrs)), reply)
 
 

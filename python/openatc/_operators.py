@@ -102,6 +102,8 @@ def operator(
         names = (outputs,) if isinstance(outputs, str) else tuple(outputs)
     if not names:
         raise ValueError("an operator needs at least one output")
+    if any(each.startswith("*") for each in names[:-1]):
+        raise ValueError("only the last output can stand for any number of them")
 
     def register(cls: Class) -> Class:
         _check_class(cls)

@@ -32,17 +32,25 @@ def build_environment(install_prefix):
     }
 
 
-def opptool_new(model, folder, *flags):
+def model_flags(model, folder):
+    """Saves an ONNX model. A Caffe network is the dict of its files."""
+    if isinstance(model, dict):
+        return [f"--{flag}={path}" for flag, path in model.items() if path]
     onnx.save(model, folder / "net.onnx")
-    return command("opptool", "new", f"--model={folder}/net.onnx", *flags, folder / "ops")
+    return [f"--model={folder}/net.onnx"]
+
+
+def opptool_new(model, folder, *flags):
+    return command("opptool", "new", *model_flags(model, folder), *flags, folder / "ops")
 
 
 class Scaffold:
-    def __init__(self, model, style, folder, install_prefix):
+    def __init__(self, model, style, folder, install_prefix, *flags):
+        self._model_flags = model_flags(model, folder)
         self.style, self.folder, self.source = style, folder, folder / "ops"
         self._environment = build_environment(install_prefix)
         self._environment["ASCEND_CUSTOM_OPP_PATH"] = str(self.source / "package")
-        succeeded(opptool_new(model, folder, f"--style={style}"))
+        succeeded(opptool_new(model, folder, f"--style={style}", *flags))
 
     def _command(self, *arguments):
         # A model's names, which the tools print, need not be UTF-8.
@@ -61,11 +69,11 @@ class Scaffold:
         left = iter(bodies)
         file.write_text(PLACEHOLDER.sub(lambda _: next(left) + "\n", file.read_text()))
 
-    def test(self):
-        return self._command(self.source / "test.sh")
+    def test(self, *flags):
+        return self._command(self.source / "test.sh", *flags)
 
     def compile(self):
-        flags = [f"--model={self.folder}/net.onnx", "--framework=5", f"--output={self.folder}/net"]
+        flags = [*self._model_flags, f"--output={self.folder}/net"]
         if self.style in ("python", "horizon"):
             flags.append(f"--op_register_files={self.source}/operators.py")
         return self._command("atc", *flags)

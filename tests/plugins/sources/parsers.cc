@@ -66,6 +66,32 @@ REGISTER_CUSTOM_OP("Echo")
                    "::11::RoiExtractor"})
     .ParseParamsFn(DescribeNode);
 
+Status ReadFactor(const google::protobuf::Message* source, Operator& dest) {
+  dest.SetAttr("value", 1.0F);
+  for (const auto& attr : dynamic_cast<const onnx::NodeProto&>(*source).attribute()) {
+    if (attr.name() == "factor" && attr.type() == onnx::AttributeProto::FLOAT) {
+      dest.SetAttr("value", attr.f());
+    }
+  }
+  return SUCCESS;
+}
+REGISTER_CUSTOM_OP("Muls")
+    .FrameworkType(ONNX)
+    .OriginOpType("test::1::ReadsFactor")
+    .ParseParamsFn(ReadFactor);
+
+// Derives an attribute from the JSON.
+Status ReadJson(const Operator& source, Operator& dest) {
+  string text;
+  source.GetAttr("attribute", text);
+  if (text.find("steep") != string::npos) dest.SetAttr("negative_slope", 0.5F);
+  return SUCCESS;
+}
+REGISTER_CUSTOM_OP("LeakyRelu")
+    .FrameworkType(ONNX)
+    .OriginOpType("test::1::ReadsJson")
+    .ParseParamsByOperatorFn(ReadJson);
+
 REGISTER_CUSTOM_OP("Sub")
     .FrameworkType(ONNX)
     .OriginOpType("test::1::LastMinusFirst")

@@ -1,11 +1,42 @@
 #include "tools/opptool/scaffold/facts.h"
 
+#include <llvm/ADT/StringRef.h>
+
 #include <algorithm>
+
+#include "tools/opptool/scaffold/formula_text.h"
 
 namespace openatc::scaffold {
 namespace {
 
-using Kind = DimRule::Kind;
+using Kind = Formula::Kind;
+
+// Each gives an output a fact of its name.
+constexpr Notation kPython = {"python_shape", "{port}[{axis}]", "self.{name}", "None", "", true};
+constexpr Notation kItexKernel = {"itex_shape", "{port}->dim_size({axis})", "{name}_", "0"};
+constexpr Notation kNotations[] = {
+    {"rule_shape", "x{input}[{axis}]", "{name}", "-1"},
+    kPython,
+    kItexKernel,
+    {"horizon_shape", "inputs[{input}][{axis}]", "", "None", "", true},
+    {"dali_shape", "ws.InputRef<Cpu>({input})[0].dim({sample_axis})", "{name}_", "0",
+     "batch_size_"},
+    {"tensorflow_shape", "InputDim(context, {input}, {axis}, status)", "", "-1"}};
+
+bool AnyPart(const Formula& formula, FunctionRef<bool(const Formula&)> test) {
+  return test(formula) ||
+         llvm::any_of(formula.operands, [&](const Formula& part) { return AnyPart(part, test); });
+}
+
+bool RuleHas(const OperatorSpec& op, FunctionRef<bool(const Formula&)> test) {
+  return llvm::any_of(op.outputs, [&](const Port& port) {
+    return llvm::any_of(port.dims, [&](const Formula& dim) { return AnyPart(dim, test); });
+  });
+}
+
+bool ReadsAttribute(const Formula& part) {
+  return part.is_attribute() || part.kind == Kind::kByLayout;
+}
 
 // With the spellings of its first type.
 Facts PortFacts(const Port& port) {
@@ -21,6 +52,9 @@ Facts PortFacts(const Port& port) {
 Facts InputFacts(const OperatorSpec& op, int index) {
   const auto is_optional = [](const Port& port) { return port.arity == Arity::kOptional; };
   const Port& port = op.inputs[index];
+  const auto is_its_dim = [&](const Formula& part) {
+    return part.kind == Kind::kInputDim && part.index == index;
+  };
   const bool is_dynamic = port.arity == Arity::kDynamic;
   std::string about = fmt::format("In the model, {} is {}", port.First(), port.example);
   for (size_t i = 1; i < port.dtypes.size(); ++i) {
@@ -36,33 +70,76 @@ Facts InputFacts(const OperatorSpec& op, int index) {
                 // For the languages in which no required input can follow an optional one.
                 {"may_be_missing", std::any_of(&op.inputs[0], &port + 1, is_optional)},
                 {"must_match_t", port.follows_t && (index != op.t_input || is_dynamic)},
-                {"in_rule", IsInRule(op, Kind::kInput, index)}});
+                {"in_rule", RuleHas(op, is_its_dim)}});
   return facts;
 }
 
-Facts DimFacts(const OperatorSpec& op, const DimRule& dim) {
-  if (dim.kind == Kind::kOpen) return {{"open", true}};
-  if (dim.kind == Kind::kConstant) return {{"constant", dim.value}};
-  if (dim.kind == Kind::kAttribute) return {{"attr", op.attrs[dim.index].name}};
-  return {{"input", dim.index},
-          {"variable", op.inputs[dim.index].First()},
-          {"input_axis", dim.value},
-          {"sample_axis", dim.value > 0 ? Facts(dim.value - 1) : Facts()}};
+// `dims` is the list between the brackets. In C++, each dim that takes arithmetic is one of the
+// `steps` before it. DALI's shapes lack the batch.
+Facts ShapeFacts(const OperatorSpec& op, const Port& port, const Notation& notation) {
+  Facts facts = {{"steps", Facts::array()}};
+  Lines dims;
+  for (size_t axis = notation.batch.empty() ? 0 : 1; axis < port.dims.size(); ++axis) {
+    const Formula& dim = port.dims[axis];
+    if (dim.operands.empty() || notation.is_python) {
+      dims.push_back(TextOf(dim, op, notation));
+      continue;
+    }
+    dims.push_back(fmt::format("{}_dim{}", port.name, axis));
+    facts["steps"].push_back({{"step", dims.back()}, {"value", CheckedTextOf(dim, op, notation)}});
+  }
+  facts["dims"] = Join(dims, ", ");
+  return facts;
 }
 
 Facts OutputFacts(const OperatorSpec& op, const Port& port) {
   Facts facts = PortFacts(port);
-  facts["remark"] = port.remark;
-  if (port.same_as) facts["same_as"] = DimFacts(op, {Kind::kInput, *port.same_as});
+  const size_t index = &port - op.outputs.data();
+  const bool is_dynamic = port.arity == Arity::kDynamic;
+  // A variadic port's values are set in a loop over i, whose body is indented.
+  facts.update({{"remark", port.remark},
+                {"dynamic", is_dynamic},
+                {"indent", is_dynamic ? "  " : ""},
+                {"variable", is_dynamic ? "output" : port.name},
+                {"slot", !is_dynamic  ? std::to_string(index)
+                         : index == 0 ? "i"
+                                      : fmt::format("{} + i", index)},
+                {"minus_earlier", index == 0 ? "" : fmt::format(" - {}", index)}});
+  if (port.same_as) {
+    facts["same_as"] = {{"input", *port.same_as},
+                        {"input_variable", op.inputs[*port.same_as].First()}};
+  } else {
+    for (const Notation& notation : kNotations) {
+      facts[std::string(notation.name)] = ShapeFacts(op, port, notation);
+    }
+  }
   for (size_t axis = 0; axis < port.dims.size(); ++axis) {
-    facts["dims"].push_back(DimFacts(op, port.dims[axis]));
-    if (port.dims[axis].kind == Kind::kOpen) facts["open_dims"].push_back({{"axis", axis}});
+    if (port.dims[axis].is_open()) facts["open_dims"].push_back({{"axis", axis}});
   }
   return facts;
 }
 
+std::string DecoratorArguments(const OperatorSpec& op) {
+  Lines arguments;
+  if (op.name != op.key().type) arguments.push_back(PythonLiteral(op.key().type));
+  if (op.HasVariadicOutput()) {
+    Lines names;
+    for (const Port& port : op.outputs) {
+      names.push_back(PythonLiteral((port.arity == Arity::kDynamic ? "*" : "") + port.name));
+    }
+    arguments.push_back(fmt::format("outputs=[{}]", Join(names, ", ")));
+  } else if (op.outputs.size() > 1) {
+    arguments.push_back(fmt::format("outputs={}", op.outputs.size()));
+  }
+  for (const std::string& claim : op.claims) arguments.push_back(claim + "=True");
+  return Join(arguments, ", ");
+}
+
 Facts AttrFacts(const OperatorSpec& op, int index) {
   const Attr& attr = op.attrs[index];
+  const auto reads_it = [&](const Formula& part) {
+    return ReadsAttribute(part) && part.index == index;
+  };
   Facts facts = Spelling(attr);
   facts.update({{"name", attr.name},
                 {"renamed", attr.name != attr.model_name},
@@ -71,7 +148,8 @@ Facts AttrFacts(const OperatorSpec& op, int index) {
                 {"keyword", IsPythonName(attr.model_name) ? Facts(attr.model_name) : Facts()},
                 {"required", attr.is_required},
                 {"tensor", attr.kind == AttrKind::kTensor},
-                {"in_rule", IsInRule(op, Kind::kAttribute, index)}});
+                {"layout", attr.is_layout},
+                {"in_rule", RuleHas(op, reads_it)}});
   return facts;
 }
 
@@ -81,9 +159,14 @@ const Facts& Spelling(const Attr& attr) {
   return Spelling(attr.is_bool ? "Bool" : NameOf(attr.kind));
 }
 
-bool IsInRule(const OperatorSpec& op, Kind kind, std::optional<int> index) {
-  const auto reads = [&](auto& dim) { return dim.kind == kind && (!index || dim.index == index); };
-  return llvm::any_of(op.outputs, [&](const Port& port) { return llvm::any_of(port.dims, reads); });
+bool RuleNeedsNode(const OperatorSpec& op) {
+  return op.HasVariadicOutput() || RuleHas(op, ReadsAttribute);
+}
+
+bool RuleNeedsMath(const OperatorSpec& op) {
+  return RuleHas(op, [](const Formula& part) {
+    return part.kind == Kind::kItem || part.kind == Kind::kOwnItem || !part.operands.empty();
+  });
 }
 
 Facts FactsOf(const OperatorSpec& op) {
@@ -95,6 +178,7 @@ Facts FactsOf(const OperatorSpec& op) {
   const auto has_attr = [&](std::string_view name) {
     return std::ranges::count(op.attrs, name, &Attr::model_name) > 0;
   };
+  const auto lacks_default = [](const Attr& attr) { return !attr.is_required && !attr.is_layout; };
   const size_t num_optional = std::ranges::count(op.inputs, Arity::kOptional, &Port::arity);
   const size_t num_keywords = std::ranges::count_if(op.attrs, IsPythonName, &Attr::model_name);
   Facts facts = {{"op", op.name},
@@ -109,7 +193,14 @@ Facts FactsOf(const OperatorSpec& op) {
                  {"variadic", !op.inputs.empty() && op.inputs.back().arity == Arity::kDynamic},
                  {"has_halves", has_type({DType::kF16, DType::kBF16})},
                  {"has_complex", has_type(kComplexTypes)},
-                 {"has_defaults", !std::ranges::all_of(op.attrs, &Attr::is_required)},
+                 {"has_defaults", llvm::any_of(op.attrs, lacks_default)},
+                 {"variadic_output", op.HasVariadicOutput()},
+                 {"num_single_outputs", op.outputs.size() - (op.HasVariadicOutput() ? 1 : 0)},
+                 {"needs_node", RuleNeedsNode(op)},
+                 {"needs_math", RuleNeedsMath(op)},
+                 {"takes_channels_last", op.Claims(kChannelsLast)},
+                 {"works_in_place", op.Claims(kInPlace)},
+                 {"is_caffe", op.is_caffe()},
                  {"has_seed", has_attr("seed")},
                  {"has_batch_size", has_attr("batch_size")},
                  {"has_keywords", num_keywords > 0},
@@ -120,10 +211,16 @@ Facts FactsOf(const OperatorSpec& op) {
   for (int i = 0; i < op.attrs.size(); ++i) facts["attrs"].push_back(AttrFacts(op, i));
   if (op.t_input) facts["t_input"] = InputFacts(op, *op.t_input);
 
-  Lines arguments;
-  if (op.name != op.key().type) arguments.push_back(PythonLiteral(op.key().type));
-  if (op.outputs.size() > 1) arguments.push_back(fmt::format("outputs={}", op.outputs.size()));
-  if (!arguments.empty()) facts["decorator_arguments"] = Join(arguments, ", ");
+  if (!op.count.is_open()) {
+    facts["python_count"] = TextOf(op.count, op, kPython);
+    facts["member_count"] = TextOf(op.count, op, kItexKernel);
+  }
+  Lines claims;
+  for (const llvm::StringRef claim : op.claims) claims.push_back("OPENATC_" + claim.upper());
+  if (!claims.empty()) facts["claims"] = Join(claims, " | ");
+  if (const std::string arguments = DecoratorArguments(op); !arguments.empty()) {
+    facts["decorator_arguments"] = arguments;
+  }
   return facts;
 }
 

@@ -10,7 +10,9 @@ namespace openatc::scaffold {
 Facts FactsOf(const OperatorSpec& op);
 
 const Facts& Spelling(const Attr& attr);
-// Whether a shape rule reads this input's dims, or this attribute.
-bool IsInRule(const OperatorSpec& op, DimRule::Kind kind, std::optional<int> index = std::nullopt);
+// Whether a shape rule needs more than the inputs' shapes: an attribute, or the number of outputs.
+bool RuleNeedsNode(const OperatorSpec& op);
+// Whether the C++ form of a shape rule calls what shape_math.h has.
+bool RuleNeedsMath(const OperatorSpec& op);
 
 }  // namespace openatc::scaffold

@@ -1,16 +1,20 @@
 #include "tools/opptool/scaffold/operator_spec.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <map>
 #include <set>
 
 #include "base/quote.h"
+#include "parser/plugin/schema_mapping.h"
 #include "plugin/catalog.h"
 
 namespace openatc::scaffold {
 namespace {
 
 constexpr TypeSet kPluginTypes{kNumberTypes, kComplexTypes, DType::kBool};
+constexpr int kUsualRanks = 8;
 
 // A port's value in each node; null where the node lacks it, or its type is not known.
 using Column = std::vector<const Type*>;
@@ -40,7 +44,11 @@ bool AgreeInType(const Column& a, const Column& b) {
 
 std::string TypeText(const Type& type) {
   Lines dims;
-  for (const Dim dim : type.shape) dims.push_back(dim.is_unknown() ? "?" : Shown(dim.ToString()));
+  for (const Dim dim : type.shape) {
+    dims.push_back(dim.is_unknown()
+                       ? "?"
+                       : Shown(dim.name().empty() ? dim.ToString() : std::string(dim.name())));
+  }
   return fmt::format("{}[{}]", type.dtype, type.shape.has_rank() ? Join(dims, ",") : "...");
 }
 
@@ -100,23 +108,76 @@ void MergeInputs(OperatorSpec& op) {
   }
 }
 
-void MergeOutputs(OperatorSpec& op) {
-  size_t most = 1;
-  for (const MissingNode& node : op.nodes) most = std::max(most, node.outputs.size());
-  for (size_t i = 0; i < most; ++i) {
+// `column` has its values in every node, and `firsts` only the first of each node.
+void AddOutput(OperatorSpec& op, std::string name, const Column& column, const Column& firsts) {
+  Port& port = op.outputs.emplace_back(PortOf(std::move(name), column));
+  if (port.dtypes.empty()) port.remark = " Its element type is a guess too.";
+  if (op.t_input && AgreeInType(firsts, InputColumn(op, *op.t_input))) {
+    port.follows_t = true;
+    port.dtypes = op.inputs[*op.t_input].dtypes;
+  } else if (port.dtypes.empty()) {
+    port.dtypes = {op.inputs.empty() ? DType::kF32 : op.inputs[0].dtypes[0]};
+  } else if (port.dtypes.size() > 1) {
+    port.remark = " TODO: its element type differs among the nodes, and this is the first one's.";
+    port.dtypes.resize(1);
+  }
+}
+
+// With `num_single` ports, and one more for all further outputs up to `most`.
+void SetOutputs(OperatorSpec& op, size_t num_single, size_t most) {
+  op.outputs.clear();
+  for (size_t i = 0; i < num_single; ++i) {
     const Column column = OutputColumn(op, i);
-    Port& port = op.outputs.emplace_back(PortOf(most == 1 ? "y" : fmt::format("y{}", i), column));
-    if (port.dtypes.empty()) port.remark = " Its element type is a guess too.";
-    if (op.t_input && AgreeInType(column, InputColumn(op, *op.t_input))) {
-      port.follows_t = true;
-      port.dtypes = op.inputs[*op.t_input].dtypes;
-    } else if (port.dtypes.empty()) {
-      port.dtypes = {op.inputs.empty() ? DType::kF32 : op.inputs[0].dtypes[0]};
-    } else if (port.dtypes.size() > 1) {
-      port.remark = " TODO: its element type differs among the nodes, and this is the first one's.";
-      port.dtypes.resize(1);
+    AddOutput(op, num_single == 1 ? "y" : fmt::format("y{}", i), column, column);
+  }
+  if (num_single < most) {
+    Column rest;
+    for (size_t i = num_single; i < most; ++i) llvm::append_range(rest, OutputColumn(op, i));
+    AddOutput(op, "ys", rest, OutputColumn(op, num_single));
+    op.outputs.back().arity = Arity::kDynamic;
+  }
+  GuessShapes(op);
+}
+
+// An attribute that gives the number of outputs from `start` on, in every node. Where that number
+// never varies, only its name tells it from one that is equal by chance.
+Formula FindCount(const OperatorSpec& op, size_t start, bool varies) {
+  using Kind = Formula::Kind;
+  static const RE2 kCountNames(
+      "(n|num|number_of)_?(out|split|chunk|part|section|slice|piece).*|.*output_(count|num)|"
+      "splits?|split_sizes?|size_splits|chunks|parts|pieces|sections|slice_points?");
+  for (int i = 0; i < op.attrs.size(); ++i) {
+    const Attr& attr = op.attrs[i];
+    if (!attr.is_required || attr.is_bool) continue;
+    if (!varies && (start > 0 || !RE2::FullMatch(attr.name, kCountNames))) continue;
+    const Formula length{Kind::kLength, i};
+    for (const Formula& count :
+         {Formula{Kind::kAttribute, i}, length, length + Formula::Number(1)}) {
+      const auto gives_it = [&](const MissingNode& node) {
+        const auto of_leaf = [&](const Formula& leaf) { return op.AttributeValue(leaf, node, 0); };
+        return Evaluate(count, of_leaf) == std::ssize(node.outputs) - static_cast<int64_t>(start);
+      };
+      if (llvm::all_of(op.nodes, gives_it)) return count;
     }
   }
+  return {};
+}
+
+// The last outputs are a list if an attribute counts them, or if their number varies by more than
+// one and a single rule explains them all. Otherwise those that a node lacks are optional.
+void MergeOutputs(OperatorSpec& op, bool sees_outputs) {
+  const auto count = [](const MissingNode& node) { return node.outputs.size(); };
+  const size_t fewest = count(*std::ranges::min_element(op.nodes, {}, count));
+  const size_t most = std::max<size_t>(count(*std::ranges::max_element(op.nodes, {}, count)), 1);
+  size_t start = most - 1;  // of those that agree in type
+  while (start > 0 && AgreeInType(OutputColumn(op, start - 1), OutputColumn(op, start))) --start;
+  for (; start < fewest && most > 1; ++start) {
+    op.count = FindCount(op, start, fewest < most);
+    if (op.count.is_open() && (!sees_outputs || most - fewest < 2)) continue;
+    SetOutputs(op, start, most);
+    if (!op.count.is_open() || !op.outputs.back().is_unexplained) return;
+  }
+  SetOutputs(op, most, most);
 }
 
 // ONNX has no bool, so only the name can tell one.
@@ -127,11 +188,35 @@ bool IsFlag(const Attr& attr, ArrayRef<Attribute> values) {
          llvm::all_of(values, [](auto& value) { return value.Int() == 0 || value.Int() == 1; });
 }
 
+// A prototxt writes a list of one as it does a single value.
+void FindCaffeLists(OperatorSpec& op) {
+  std::set<std::string> lists;
+  for (const MissingNode& node : op.nodes) {
+    for (const auto& [name, value] : node.attrs) {
+      if (value.kind() >= AttrKind::kListInt) lists.insert(name);
+    }
+  }
+  for (MissingNode& node : op.nodes) {
+    for (const std::string& name : lists) {
+      if (const Attribute* value = node.attrs.Find(name)) node.attrs.Set(name, AsList(*value));
+    }
+  }
+}
+
 Status MergeAttributes(OperatorSpec& op) {
   Namer namer;
   namer.Reserve("x0");  // what a shape rule calls the first input
-  for (const Port& port : llvm::concat<Port>(op.inputs, op.outputs)) {
-    for (const char* suffix : {"", "_data", "_shape"}) namer.Reserve(port.name + suffix);
+  Lines ports = {"y", "ys"};
+  for (const Port& port : op.inputs) ports.push_back(port.name);
+  for (const MissingNode& node : op.nodes) {
+    while (ports.size() < 2 + op.inputs.size() + node.outputs.size()) {
+      ports.push_back(fmt::format("y{}", ports.size() - 2 - op.inputs.size()));
+    }
+  }
+  for (const std::string& port : ports) {
+    for (const char* suffix : {"", "_data", "_shape", "_count"}) namer.Reserve(port + suffix);
+    for (int axis = 0; axis < kUsualRanks; ++axis)
+      namer.Reserve(fmt::format("{}_dim{}", port, axis));
   }
   std::map<std::string, std::vector<Attribute>> by_name;
   for (const MissingNode& node : op.nodes) {
@@ -154,15 +239,17 @@ Status MergeAttributes(OperatorSpec& op) {
     }
     Attr& attr = op.attrs.emplace_back(entry.first, namer.VariableName(entry.first), widest->kind(),
                                        values.size() == op.nodes.size());
-    attr.is_bool = attr.kind == AttrKind::kInt && IsFlag(attr, values);
+    attr.is_bool = attr.kind == AttrKind::kInt &&
+                   (IsFlag(attr, values) || llvm::is_contained(op.nodes[0].flags, attr.model_name));
   }
   return OkStatus();
 }
 
 Status CheckNode(const OperatorSpec& op, const MissingNode& node) {
   const std::string origin = node.key.ToString();
-  const Result<OriginKey> read = ParseOnnxOrigin(origin.substr(0, origin.find('\0')));
-  if (!read.ok() || read->domain != node.key.domain || read->type != node.key.type) {
+  const Result<OriginKey> read = op.is_caffe() ? node.key : ParseOnnxOrigin(origin);
+  if (!read.ok() || read->domain != node.key.domain || read->type != node.key.type ||
+      origin.empty() || origin.find('\0') != std::string::npos) {
     return CannotServe(op, "no OriginOpType can spell its domain and type",
                        "give it a type, no zero bytes, and a domain without ::");
   }
@@ -182,7 +269,34 @@ Status CheckNode(const OperatorSpec& op, const MissingNode& node) {
 
 }  // namespace
 
-std::string OperatorSpec::Title() const { return Shown(key().domain + "::" + key().type); }
+bool Attr::NamesAxes() const {
+  static const RE2 kAxisNames("(.*_)?(axis|axes|perm)|dims?|(split|concat)_dim");
+  return RE2::FullMatch(name, kAxisNames);
+}
+
+std::string OperatorSpec::Title() const {
+  return Shown(is_caffe() ? key().type : key().domain + "::" + key().type);
+}
+
+std::optional<int64_t> OperatorSpec::AttributeValue(const Formula& leaf, const MissingNode& node,
+                                                    size_t position) const {
+  using Kind = Formula::Kind;
+  const Attribute* value = node.attrs.Find(attrs[leaf.index].model_name);
+  const bool wants_list = leaf.kind != Kind::kAttribute;
+  if (value == nullptr || value->kind() != (wants_list ? AttrKind::kListInt : AttrKind::kInt)) {
+    return std::nullopt;
+  }
+  if (!wants_list) return value->Int();
+  if (leaf.kind == Kind::kLength) return value->Ints().size();
+  const size_t item = leaf.kind == Kind::kItem ? leaf.value : position;
+  return item < value->Ints().size() ? std::optional(value->Ints()[item]) : std::nullopt;
+}
+
+bool HoldsSizes(const MissingNode::Input& input) {
+  constexpr int64_t kMostElements = 8;
+  return input.constant && kIntegerTypes.Has(input.constant->dtype()) &&
+         input.constant->size() <= kMostElements;
+}
 
 bool OperatorSpec::HasGaps() const {
   return llvm::any_of(nodes, [](const MissingNode& node) {
@@ -194,7 +308,8 @@ Status CannotServe(const OperatorSpec& op, std::string_view cause, std::string_v
   return Unsupported("{}", cause).At("operator " + Quote(op.key().ToString())).Fix(remedy);
 }
 
-Result<std::vector<OperatorSpec>> MergeNodes(const std::vector<MissingNode>& nodes) {
+Result<std::vector<OperatorSpec>> MergeNodes(const std::vector<MissingNode>& nodes,
+                                             bool sees_outputs) {
   std::vector<OperatorSpec> ops;
   std::map<std::pair<std::string, std::string>, size_t> positions;
   for (const MissingNode& node : nodes) {
@@ -215,9 +330,9 @@ Result<std::vector<OperatorSpec>> MergeNodes(const std::vector<MissingNode>& nod
       op.name = types.TypeName("Custom" + op.name);
     op.stem = stems.VariableName(op.name);
     MergeInputs(op);
-    MergeOutputs(op);
+    if (op.is_caffe()) FindCaffeLists(op);
     RETURN_IF_ERROR(MergeAttributes(op));
-    GuessShapes(op);
+    MergeOutputs(op, sees_outputs);
   }
   return ops;
 }

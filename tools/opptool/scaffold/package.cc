@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/log.h"
 #include "base/quote.h"
 #include "base/shell_quote.h"
 #include "base/suggest.h"
@@ -32,12 +33,28 @@ Status CheckPython(const OperatorSpec& op) {
                      kUseGe);
 }
 
+Status CheckPythonStyle(const OperatorSpec& op) {
+  if (!op.Claims(kInPlace)) return CheckPython(op);
+  return CannotServe(op, "a Python operator gets copies of its inputs, so it cannot work in place",
+                     "leave that claim out");
+}
+
+Status CheckExpansion(const OperatorSpec& op) {
+  if (op.claims.empty()) return OkStatus();
+  return CannotServe(op, "an expansion makes no claims: the compiler sees its built-in operators",
+                     "leave --claim out");
+}
+
 Status CheckHorizon(const OperatorSpec& op) {
   RETURN_IF_ERROR(CheckSpellings(op, "horizon"));
+  if (op.Claims(kChannelsLast)) {
+    return CannotServe(op, "a layer declares no attributes, and channels_last is one", kUseGe);
+  }
   const auto has_all = [&](auto& node) { return node.outputs.size() == op.outputs.size(); };
-  if (llvm::all_of(op.nodes, has_all)) return CheckPython(op);
-  return CannotServe(op, "its nodes differ in their number of outputs, and a layer has one",
-                     "use --style=ge, or name all outputs in the model");
+  if (op.HasVariadicOutput() || llvm::all_of(op.nodes, has_all)) return CheckPython(op);
+  return CannotServe(
+      op, "its nodes differ in their number of outputs, and no attribute tells it to a layer",
+      "use --style=ge, or name all outputs in the model");
 }
 
 Status CheckDali(const OperatorSpec& op) {
@@ -73,21 +90,26 @@ const Style kStyles[] = {
      "Horizon layers, each in C++ and in Python",
      "{}Layer::Forward{}",
      {"horizon/layer.cc"},
-     CheckHorizon},
+     CheckHorizon,
+     /*has_python=*/true},
     {"dali", "DALI operators", "{}Op::RunImpl{}", {"dali/op.cc", "parser.cc"}, CheckDali},
     {"itex",
      "ITEX operators",
      "{}Op::Compute{}",
      {"itex/kernel.cc", "itex/definition.cc", "parser.cc"},
      CheckItex},
-    {"python", "Python operators", "", {}, CheckPython},
-    {"expansion", "expansions into built-in operators", "Expand", {"expansion/expansion.cc"}},
+    {"python", "Python operators", "", {}, CheckPythonStyle, /*has_python=*/true},
+    {"expansion",
+     "expansions into built-in operators",
+     "Expand",
+     {"expansion/expansion.cc"},
+     CheckExpansion},
 };
 
 // A node reaches a schema by itself if all the names are the model's. It never reaches a REG_OP so.
 bool NeedsParser(const Style& style, const OperatorSpec& op) {
-  return llvm::is_contained(style.sources, "proto.cc") || op.name != op.key().type ||
-         op.key().domain.starts_with(kOnnxDomain) ||
+  return llvm::is_contained(style.sources, "proto.cc") || op.is_caffe() ||
+         op.name != op.key().type || op.key().domain.starts_with(kOnnxDomain) ||
          llvm::any_of(op.attrs, [](const Attr& attr) { return attr.name != attr.model_name; });
 }
 
@@ -123,11 +145,28 @@ Result<const Style*> FindStyle(std::string_view name) {
       .Fix(Suggest(name, names, "styles"));
 }
 
+Result<std::vector<MissingNode>> ServedLayers(const Style& style, std::vector<MissingNode> layers) {
+  const auto others = std::ranges::stable_partition(
+      layers, [&](const MissingNode& layer) { return layer.is_custom_layer == style.has_python; });
+  if (others.empty()) return layers;
+  const std::string cause = fmt::format(
+      fmt::runtime(style.has_python ? "layer {} is of the type {}, which needs a parser plugin"
+                                    : "layer {} is a Custom layer, of the kind {}"),
+      Quote(others[0].name), Quote(others[0].key.type));
+  const std::string_view remedy =
+      style.has_python ? kUseGe : "use --style=horizon or --style=python";
+  if (others.begin() == layers.begin()) return Unsupported("{}", cause).Fix(remedy);
+  Note(fmt::format("{}. It and its like need a second package: {}", cause, remedy));
+  layers.erase(others.begin(), others.end());
+  return layers;
+}
+
 Result<Files> PackageFiles(const Style& style, ArrayRef<OperatorSpec> ops) {
-  const bool has_python = style.name == "python" || style.name == "horizon";
+  const bool has_python = style.has_python;
   const bool is_expansion = style.name == "expansion";
   Facts package = {{fmt::format("is_{}", style.name), true},
                    {"description", style.description},
+                   {"is_caffe", ops[0].is_caffe()},
                    {"has_python", has_python}};
   Files files;
   Lines methods;
@@ -139,14 +178,16 @@ Result<Files> PackageFiles(const Style& style, ArrayRef<OperatorSpec> ops) {
           op, "another domain has this type too, and a Python class serves all domains", kUseGe);
     }
     Facts facts = FactsOf(op);
+    if (op.is_caffe()) facts["test_origin"] = CppLiteral("caffe::1::" + op.key().type);
     AddSources(style, op, facts, package, files);
-    const std::string name = is_expansion ? op.key().domain + "::" + op.key().type
-                             : has_python ? op.key().type
-                                          : op.name;
+    const std::string name =
+        is_expansion ? (op.is_caffe() ? "caffe" : op.key().domain) + "::" + op.key().type
+        : has_python ? op.key().type
+                     : op.name;
     ASSIGN_OR_RETURN(facts["test_arguments"],
                      TestArguments(op, name, has_python || is_expansion, files));
     // Horizon's own kind of rule sees no attributes.
-    if (style.name == "horizon" && !IsInRule(op, DimRule::Kind::kAttribute)) {
+    if (style.name == "horizon" && !RuleNeedsNode(op)) {
       package["has_shape_functions"] = facts["has_shape_function"] = true;
     }
     for (const Attr& attr : op.attrs) {
@@ -164,6 +205,9 @@ Result<Files> PackageFiles(const Style& style, ArrayRef<OperatorSpec> ops) {
   }
   if (package.contains("parsers"))
     files.push_back({"attribute_copier.h", Render("attribute_copier.h", package)});
+  if (!has_python && !is_expansion && llvm::any_of(ops, RuleNeedsMath)) {
+    files.push_back({"shape_math.h", Render("shape_math.h", package)});
+  }
   for (const char* name : {"test.sh", "CMakeLists.txt", "README.md"})
     files.push_back({name, Render(name, package)});
   return files;

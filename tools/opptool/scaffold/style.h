@@ -26,9 +26,14 @@ struct Style {
   // The templates that make a file for each operator. The first one has that function.
   std::vector<std::string_view> sources;
   Status (*check)(const OperatorSpec&) = nullptr;
+  // Its operators are Python classes, which no parser plugin reaches, and which cannot ask how many
+  // outputs their node has.
+  bool has_python = false;
 };
 
 Result<const Style*> FindStyle(std::string_view name);
+// Of a Caffe network's missing layers, those that the style can serve. A note names the rest.
+Result<std::vector<MissingNode>> ServedLayers(const Style& style, std::vector<MissingNode> layers);
 // The style's files, with a CMake file, a test and a README.
 Result<Files> PackageFiles(const Style& style, ArrayRef<OperatorSpec> ops);
 

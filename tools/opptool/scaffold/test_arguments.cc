@@ -6,27 +6,18 @@
 #include "graph/data/scalar.h"
 #include "io/formats.h"
 #include "tools/opptool/scaffold/style.h"
+#include "tools/opptool/scaffold/test_sizes.h"
 
 namespace openatc::scaffold {
 namespace {
 
-// For a free dim. It is the same for all, since two of them may have to agree.
-constexpr int64_t kStandInSize = 3;
-// Made-up values would not do for a constant that holds sizes or axes.
-constexpr int64_t kMostKeptElements = 8;
-
-std::string InputWord(const MissingNode::Input& input, const Port& port) {
+std::string InputWord(const MissingNode::Input& input, const Port& port, const Dims& sizes) {
   if (input.name.empty()) return "none";
   Lines dims;
-  for (const Dim dim : input.type.shape) {
-    dims.push_back(std::to_string(dim.is_constant() ? dim.value() : kStandInSize));
-  }
-  if (!input.type.shape.has_rank())
-    dims.assign(port.rank < 0 ? 2 : port.rank, std::to_string(kStandInSize));
+  for (const int64_t size : sizes) dims.push_back(std::to_string(size));
   const DType dtype = input.type.dtype == DType::kUndefined ? port.dtypes[0] : input.type.dtype;
   const std::string word = fmt::format("{}[{}]", dtype, Join(dims, ","));
-  if (!input.constant || !kIntegerTypes.Has(dtype) || input.constant->size() > kMostKeptElements)
-    return word;
+  if (!HoldsSizes(input)) return word;
   Lines values;
   for (int64_t i = 0; i < input.constant->size(); ++i)
     values.push_back(std::to_string(input.constant->IntAt(i)));
@@ -72,23 +63,24 @@ Result<std::string> TestArguments(const OperatorSpec& op, const std::string& nam
     // REG_OP does not declare a tensor that may be missing, so only a parser plugin can pass it.
     const bool is_declared = attr.is_required || attr.kind != AttrKind::kTensor || uses_model_names;
     if (value == nullptr || !is_declared) continue;
-    std::string text;
+    const std::string flag = "--attr=" + (uses_model_names ? attr.model_name : attr.name) + "=";
     if (value->kind() == AttrKind::kTensor) {
-      text = fmt::format("{}.{}.npy", op.stem, attr.name);
-      ASSIGN_OR_RETURN(files.emplace_back(text).text, FormatNpy(value->AsTensor()));
+      const std::string file = fmt::format("{}.{}.npy", op.stem, attr.name);
+      ASSIGN_OR_RETURN(files.emplace_back(file).text, FormatNpy(value->AsTensor()));
+      words.push_back(ShellQuote(flag) + "\"$here\"/" + file);
     } else {
-      text = ValueText(*value);
+      words.push_back(ShellQuote(flag + ValueText(*value)));
     }
-    words.push_back(ShellQuote(
-        fmt::format("--attr={}={}", uses_model_names ? attr.model_name : attr.name, text)));
   }
-  if (op.outputs.size() > 1) words.push_back(fmt::format("--num_outputs={}", op.outputs.size()));
+  const size_t num_outputs = op.HasVariadicOutput() ? node.outputs.size() : op.outputs.size();
+  if (num_outputs > 1) words.push_back(fmt::format("--num_outputs={}", num_outputs));
   // Else it would be read as a flag.
   if (name.starts_with('-')) words.emplace_back("--");
   words.push_back(ShellQuote(name));
+  const std::vector<Dims> sizes = TestSizes(op);
   for (size_t i = 0; i < node.inputs.size(); ++i) {
-    words.push_back(
-        ShellQuote(InputWord(node.inputs[i], op.inputs[std::min(i, op.inputs.size() - 1)])));
+    words.push_back(ShellQuote(
+        InputWord(node.inputs[i], op.inputs[std::min(i, op.inputs.size() - 1)], sizes[i])));
   }
   return Join(words, " ");
 }

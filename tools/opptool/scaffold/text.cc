@@ -14,6 +14,7 @@ namespace {
 using llvm::StringRef;
 
 constexpr size_t kMaxNameLength = 48;
+constexpr size_t kMaxShownLength = 80;
 
 constexpr std::string_view kPythonWords =
     "False None True and as assert async await break class continue def del elif else except "
@@ -32,7 +33,8 @@ constexpr std::string_view kReservedVariables =
     "xor_eq assert errno i386 linux math_errhandling stderr stdin stdout unix attributes attrs "
     "batch_size block_id block_num config config_proto context control ctx custom_op_name device "
     "dtype element_type executor_type f graph has_input i input inputs max_batch_size node "
-    "num_args num_threads original_type outputs seed spec status ws";
+    "num_args num_threads original_type output output_count output_data output_shape outputs seed "
+    "spec status ws";
 
 // What REG_OP's class, or a template, has under such a name.
 constexpr std::string_view kReservedTypes =
@@ -41,7 +43,7 @@ constexpr std::string_view kReservedTypes =
     "Execute ExecuteAs GetAttr GetDynamicInputDesc GetInputDesc GetOutputDesc NameRef "
     "NotImplementedError OpBool OpFloat OpInt OpListFloat OpListInt OpListString OpString OpTensor "
     "Operator PortKind Self SetAttr SetInput Target Text UpdateDynamicInputDesc UpdateInputDesc "
-    "UpdateOutputDesc AllocateOutput Any Shape T";
+    "UpdateOutputDesc AllocateOutput Any Item Shape T";
 
 bool IsAmong(std::string_view words, StringRef word) {
   return llvm::is_contained(llvm::split(words, ' '), word);
@@ -95,9 +97,9 @@ std::string PythonLiteral(std::string_view text) {
 }
 
 std::string Shown(std::string_view text) {
-  std::string shown(text.substr(0, kMaxNameLength));
+  std::string shown(text.substr(0, kMaxShownLength));
   for (char& c : shown) {
-    if (!llvm::isAlnum(c) && !StringRef(" ./:,+-").contains(c)) c = '_';
+    if (!llvm::isAlnum(c) && !StringRef(" ./:,+-*%()").contains(c)) c = '_';
   }
   return shown + (shown.size() < text.size() ? "..." : "");
 }
