@@ -7,6 +7,7 @@
 #include <limits>
 #include <utility>
 
+#include "kernels/attention/lookahead.h"
 #include "kernels/attention/row_block.h"
 #include "kernels/gemm/gemm_core.h"
 
@@ -17,6 +18,11 @@ namespace {
 // since the narrow form then sums each score across the lanes by itself.
 constexpr int64_t kMaxNarrowRows = 12;
 constexpr int64_t kMaxNarrowRowsOfFewKeys = 4;
+// So many rows past the last whole vector, as the 49th of a 7 x 7 window, are cheaper one by one.
+constexpr int64_t kMaxOddRows = 2;
+
+// Operands up to this size are likely to be in the cache already.
+constexpr int64_t kCachedFloats = 96 << 10;
 
 // With few heads, threads share out the keys of each. The cuts follow from the sizes alone, so that
 // the thread count does not change the result.
@@ -26,7 +32,7 @@ constexpr int64_t kMinPartKeys = 192;
 
 // A long row may slope down through the denormals, which would make its product slow on some CPUs.
 // So there, weights that are this far below the largest count as 0.
-constexpr int64_t kLongRow = 64;
+constexpr int64_t kLongRow = 32;
 constexpr float kLeastPowerInLongRow = -100;
 constexpr float kLeastPower = -151;
 
@@ -37,6 +43,22 @@ constexpr RunningSoftmax kNoKeyYet = {-std::numeric_limits<float>::infinity(), 0
 float ScaleOfQueries(float scale) {
   return std::isnormal(scale) && std::fabs(scale) < 1 ? std::ldexp(1.0F, std::ilogb(scale)) : 1;
 }
+
+// Goes down the rows of one head. An absent array gives null.
+template <typename T>
+class Cursor {
+ public:
+  Cursor(const HeadArray<T>& array, int64_t batch, int64_t head, int64_t row)
+      : first_(array.data != nullptr ? array.Row(batch, head, row) : nullptr),
+        step_(array.data != nullptr ? array.row_stride : 0) {}
+
+  T* Next() { return first_ + std::exchange(offset_, offset_ + step_); }
+
+ private:
+  T* first_;
+  int64_t step_;
+  int64_t offset_ = 0;
+};
 
 // A unit is one head of keys of one sequence. Its rows run over the queries, and within each over
 // the heads that share those keys, so that the rows of a block have nearly the same window.
@@ -71,9 +93,14 @@ class Job {
     if (IsWide()) {
       const int64_t blocks = DivideUp(rows_, kMaxBlockRows);
       const int64_t step = RoundUpTo(DivideUp(rows_, blocks), kPanelColumns);
+      const bool looks_ahead = LooksAhead();
       return RunTasks(pool, threads, units_ * blocks, [&](int64_t task, int worker) {
+        Lookahead ahead;
+        if (const int64_t next = task + 1; looks_ahead && next < units_ * blocks) {
+          ListOperands(next / blocks, next % blocks * step, step, ahead);
+        }
         const int64_t first = task % blocks * step;
-        RunWide(task / blocks, first, std::min(step, rows_ - first), own(worker));
+        RunWide(task / blocks, first, std::min(step, rows_ - first), ahead, own(worker));
       });
     }
     const auto parts = static_cast<int64_t>(
@@ -111,6 +138,36 @@ class Job {
     return args_.lengths.data != nullptr ? *args_.lengths.Row(batch, 0) : args_.keys;
   }
 
+  bool LooksAhead() const {
+    return group_ == 1 && args_.widen == nullptr && args_.k.column_stride == 1 &&
+           args_.v.column_stride == 1 &&
+           units_ * (rows_ + args_.keys) * (args_.depth + args_.value_depth) > kCachedFloats;
+  }
+
+  // What a block reads and writes that those before it have not.
+  void ListOperands(int64_t unit, int64_t first_row, int64_t count, Lookahead& ahead) const {
+    const int64_t batch = unit / args_.key_heads;
+    const int64_t head = unit % args_.key_heads;
+    const int64_t length = Length(batch);
+    count = std::min(count, rows_ - first_row);
+    if (count <= 0 || length == 0) return;
+    const auto add = [&](const auto& array, int64_t sequence, int64_t rows, int64_t columns) {
+      ahead.Add(array.Row(sequence, head, first_row), array.row_stride, rows, columns);
+    };
+    add(args_.q, batch, count, args_.depth);
+    add(args_.y, batch, count, args_.value_depth);
+    if (first_row == 0) {
+      add(args_.k, batch, length, args_.depth);
+      add(args_.v, batch, length, args_.value_depth);
+    }
+    const auto is_new = [&](const HeadArray<const float>& mask) {
+      return mask.data != nullptr && mask.row_stride != 0 && mask.column_stride != 0 &&
+             (batch == 0 || mask.batch_stride != 0) && (head == 0 || mask.head_stride != 0);
+    };
+    if (is_new(args_.mask)) add(args_.mask, batch, count, length);
+    if (is_new(args_.cyclic_mask)) add(args_.cyclic_mask, batch % args_.cycle, count, length);
+  }
+
   // The keys that the query at `position` sees.
   std::pair<int64_t, int64_t> Window(int64_t position, int64_t length) const {
     // Beyond any length, and safe to add.
@@ -130,19 +187,27 @@ class Job {
     const int64_t start = args_.starts.data != nullptr ? std::clamp(*args_.starts.Row(batch, 0),
                                                                     -kFarthestStart, kFarthestStart)
                                                        : length - args_.queries;
-    int64_t query = first_row / group_;
-    int64_t member = first_row % group_;
-    for (int64_t i = 0; i < count; ++i) {
-      const int64_t head = (key_head * group_) + member;
-      const auto row_of = [&](const auto& array) {
-        return array.data != nullptr ? array.Row(batch, head, query) : nullptr;
-      };
-      const auto [begin, end] = Window(start + query, length);
-      block.rows[i] = {row_of(args_.q),    row_of(args_.y), row_of(args_.keep),
-                       row_of(args_.mask), begin,           end};
-      block.softmax[i] = kNoKeyYet;
-      if (args_.sinks.data != nullptr) block.softmax[i] = {*args_.sinks.Row(batch, head), 1};
-      if (++member == group_) member = 0, ++query;
+    const int64_t first_query = first_row / group_;
+    for (int64_t member = 0; member < std::min(count, group_); ++member) {
+      const int64_t place = (first_row - (first_query * group_)) + member;
+      const int64_t head = (key_head * group_) + (place < group_ ? place : place - group_);
+      int64_t query = first_query + (place < group_ ? 0 : 1);
+      Cursor q(args_.q, batch, head, query);
+      Cursor y(args_.y, batch, head, query);
+      Cursor keep(args_.keep, batch, head, query);
+      Cursor mask(args_.mask, batch, head, query);
+      Cursor cyclic_mask(args_.cyclic_mask, batch % args_.cycle, head, query);
+      const RunningSoftmax softmax = args_.sinks.data != nullptr
+                                         ? RunningSoftmax{*args_.sinks.Row(batch, head), 1}
+                                         : kNoKeyYet;
+      const bool has_window = args_.window_before != kNoWindow || args_.window_after != kNoWindow;
+      for (int64_t i = member; i < count; i += group_, ++query) {
+        const auto [begin, end] =
+            has_window ? Window(start + query, length) : std::pair<int64_t, int64_t>(0, length);
+        block.rows[i] = {q.Next(),           y.Next(), keep.Next(), mask.Next(),
+                         cyclic_mask.Next(), begin,    end};
+        block.softmax[i] = softmax;
+      }
     }
     block.args = &args_;
     block.batch = batch;
@@ -159,13 +224,19 @@ class Job {
     return args_.fills_outside_window && !(largest > kHidingFill / 2);
   }
 
-  void RunWide(int64_t unit, int64_t first_row, int64_t count, float* scratch) const {
+  void RunWide(int64_t unit, int64_t first_row, int64_t count, Lookahead& ahead,
+               float* scratch) const {
     if (count <= 0) return;
+    const int64_t odd = count % kPanelColumns;
+    const bool drops_odd = count > odd && odd <= kMaxOddRows && args_.widen == nullptr;
+    const int64_t in_lanes = drops_odd ? count - odd : count;
     RowBlock block;
-    Describe(unit, first_row, count, block);
-    const uint64_t doubtful = block.begin < block.end ? AttendWide(block, scratch) : UINT64_MAX;
-    for (int64_t i = 0; i < count; ++i) {
-      if ((doubtful >> i & 1) != 0 || OutsideMayWeigh(block.softmax[i].largest)) {
+    Describe(unit, first_row, in_lanes, block);
+    const uint64_t doubtful =
+        block.begin < block.end ? AttendWide(block, ahead, scratch) : UINT64_MAX;
+    const bool are_final = doubtful == 0 && !args_.fills_outside_window;
+    for (int64_t i = are_final ? in_lanes : 0; i < count; ++i) {
+      if (i >= in_lanes || (doubtful >> i & 1) != 0 || OutsideMayWeigh(block.softmax[i].largest)) {
         RunCarefully(unit, first_row + i, scratch);
       }
     }

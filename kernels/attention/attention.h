@@ -49,6 +49,10 @@ struct AttentionArgs {
   // Optional, queries x keys, with column stride 0 or 1. Not read past a sequence's length.
   HeadArray<const bool> keep;
   HeadArray<const float> mask;
+  // Optional: a second mask, which is added to the first. It repeats every `cycle` sequences, as
+  // one for each window of an image does in a batch of images.
+  HeadArray<const float> cyclic_mask;
+  int64_t cycle = 1;
   // Optional, one for each sequence of the batch: how many keys it has, from 0 to `keys`.
   HeadArray<const int64_t> lengths;
   // Optional, one for each sequence: the key at which its first query stands, which may be
@@ -69,6 +73,8 @@ struct AttentionArgs {
   bool zeroes_nan = false;
   // A row whose scores are all -inf gives zeros, and any other NaN stays.
   bool zeroes_masked_rows = false;
+  // Where there are many rows, the factors of both products are rounded to bfloat16.
+  bool multiplies_bf16 = false;
 };
 
 // In floats. The arrays' data do not count.

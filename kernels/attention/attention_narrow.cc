@@ -26,8 +26,8 @@ int64_t KeysAtOnce(const RowBlock& block) {
 [[gnu::flatten]] float ScoreRow(const RowBlock& block, const QueryRow& row, bool fills_outside,
                                 int64_t first, int64_t keys, float* scores) {
   const AttentionArgs& args = *block.args;
-  if (args.softcap == 0 && row.keep == nullptr && row.mask == nullptr && row.begin <= first &&
-      first + keys <= row.end) {
+  if (args.softcap == 0 && row.keep == nullptr && row.mask == nullptr &&
+      row.cyclic_mask == nullptr && row.begin <= first && first + keys <= row.end) {
     return LargestOf(keys, [=, scale = block.score_scale](int64_t i, auto lanes) HWY_ATTR {
       const Floats score = lanes.Load(scores + i) * Splat(scale);
       lanes.Store(score, scores + i);
@@ -47,9 +47,12 @@ int64_t KeysAtOnce(const RowBlock& block) {
     const Floats place = hn::Iota(FloatTag(), 0) + Splat(static_cast<float>(i));
     const auto is_seen = hn::And(hn::Ge(place, begin), hn::Lt(place, end));
     if (fills_outside) score = hn::IfThenElse(is_seen, score, Splat(args.fill));
-    if (row.mask != nullptr) {
-      score += args.mask.column_stride != 0 ? lanes.Load(row.mask + first + i) : Splat(*row.mask);
-    }
+    const auto term = [&](const float* mask, int64_t stride) HWY_ATTR {
+      if (mask == nullptr) return Splat(0);
+      return stride != 0 ? lanes.Load(mask + first + i) : Splat(*mask);
+    };
+    score += term(row.mask, args.mask.column_stride) +
+             term(row.cyclic_mask, args.cyclic_mask.column_stride);
     if (!fills_outside) score = hn::IfThenElse(is_seen, score, Splat(-kInfinity));
     lanes.Store(score, scores + i);
     return score;

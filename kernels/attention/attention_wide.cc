@@ -1,5 +1,5 @@
 // Queries, scores and results are held transposed, with a lane for each query. So the softmax needs
-// no sum across lanes, and keys and values are broadcast from wherever they lie, never packed.
+// no sum across lanes, and keys and values are broadcast from wherever they lie.
 #include <algorithm>
 #include <cstdint>
 #include <utility>
@@ -12,82 +12,16 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/attention/scores-inl.h"
-#include "kernels/gemm/gemm_core-inl.h"
+#include "kernels/attention/transposed_product-inl.h"
 #include "kernels/simd/shuffle-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
 namespace {
 
-// From one line of a transposed array to the next.
-constexpr int64_t kLine = kMaxBlockRows;
-constexpr int kTileVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;
-
-// c = a * b, plus c times each lane's factor if there are `factors`. `b` and `c` are transposed
-// arrays. Element (i, k) of `a` is a[i * line_stride + k * step].
-struct Product {
-  const float* a;
-  int64_t lines;
-  int64_t line_stride;
-  int64_t depth;
-  int64_t step;
-  const float* b;
-  float* c;
-  const float* factors;
-};
-
-template <int kLines, int kVectors>
-[[gnu::flatten]] HWY_NOINLINE void MultiplyTile(const Product& p, int64_t line, int64_t lane) {
-  Floats sums[kLines][kVectors];
-#pragma GCC unroll 24
-  for (int i = 0; i < kLines * kVectors; ++i) sums[i / kVectors][i % kVectors] = Splat(0);
-  const int64_t stride = p.line_stride;
-  const int64_t step = p.step;
-  const float* const a = p.a + (line * stride);
-  const float* b = p.b + lane;
-  int64_t k = 0;
-#pragma GCC unroll 2
-  for (int64_t left = p.depth; left > 0; --left, k += step, b += kLine) {
-    Opaque(k);
-    Floats lanes[kVectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) lanes[v] = LoadFloats(b + (v * kLanes));
-#pragma GCC unroll 6
-    for (int i = 0; i < kLines; ++i) {
-      const Floats x = Splat((a + (i * stride))[k]);
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) Accumulate(x, lanes[v], sums[i][v]);
-    }
-  }
-  float* const c = p.c + (line * kLine) + lane;
-  if (const float* factors = p.factors; factors != nullptr) {
-#pragma GCC unroll 24
-    for (int i = 0; i < kLines * kVectors; ++i) {
-      const int64_t column = i % kVectors * kLanes;
-      Accumulate(LoadFloats(c + (i / kVectors * kLine) + column),
-                 LoadFloats(factors + lane + column), sums[i / kVectors][i % kVectors]);
-    }
-  }
-#pragma GCC unroll 24
-  for (int i = 0; i < kLines * kVectors; ++i) {
-    StoreFloats(sums[i / kVectors][i % kVectors],
-                c + (i / kVectors * kLine) + (i % kVectors * kLanes));
-  }
-}
-
-// For the lanes from `lane` to `end`, in tiles of kVectors and then narrower ones.
-template <int kVectors = kTileVectors>
-void Multiply(const Product& p, int64_t lane, int64_t end) {
-  for (; lane + (kVectors * kLanes) <= end; lane += kVectors * kLanes) {
-    int64_t line = 0;
-    for (; p.lines - line >= 6 && p.lines - line != 8; line += 6) {
-      MultiplyTile<6, kVectors>(p, line, lane);
-    }
-    for (; p.lines - line >= 4; line += 4) MultiplyTile<4, kVectors>(p, line, lane);
-    for (; line < p.lines; ++line) MultiplyTile<1, kVectors>(p, line, lane);
-  }
-  if constexpr (kVectors > 1) Multiply<kVectors - 1>(p, lane, end);
-}
+// The columns in a step of ForVectors, as a constant where it is one.
+HWY_INLINE int64_t CountOf(AllLanes /*lanes*/) { return kLanes; }
+HWY_INLINE int64_t CountOf(SomeLanes lanes) { return lanes.count; }
 
 // Calls visit(column, vector) for `count` columns of kLanes rows, which load(row, column, lanes)
 // reads.
@@ -100,43 +34,68 @@ HWY_INLINE void ForColumns(int64_t count, const Load& load, const Visit& visit) 
     TransposeSquare(square);
 #pragma GCC unroll 16
     for (int64_t i = 0; i < kLanes; ++i) {
-      if (first + i < count) visit(first + i, square[i]);
+      if (i < CountOf(lanes)) visit(first + i, square[i]);
     }
   });
 }
 
-// The scores of one vector of queries for one block of keys. They still lack `scale`.
+// The scores of one vector of queries for one block of keys. They lack `scale` until the first
+// update, and each update finds the largest anew.
 struct Scores {
   // Replaces each by change(key, its unscaled value, the scale).
   template <typename Change>
   HWY_INLINE void Update(const Change& change) {
-    const Floats factor = Splat(std::exchange(scale, 1));
+    const Floats factor = Start();
+#pragma GCC unroll 4
     for (int64_t key = 0; key < keys; ++key) {
-      StoreFloats(change(key, LoadFloats(lines + (key * kLine)), factor), lines + (key * kLine));
+      Store(change(key, LoadFloats(lines + (key * kLine)), factor), key);
     }
   }
 
-  // The same, with each query's own element of an operand in place of the key.
+  // The same, with load(row, key, lanes) in place of the key.
+  template <typename Load, typename Change>
+  HWY_INLINE void UpdateByRows(const Load& load, const Change& change) {
+    const Floats factor = Start();
+    ForColumns(
+        keys,
+        [&](int64_t row, int64_t key, auto lanes)
+            HWY_ATTR { return load(rows[row], first + key, lanes); },
+        [&](int64_t key, Floats value)
+            HWY_ATTR { Store(change(value, LoadFloats(lines + (key * kLine)), factor), key); });
+  }
+
+  // The same, with each query's own element of an operand.
   template <typename T, typename Load, typename Change>
   HWY_INLINE void UpdateBy(const T* QueryRow::* operand, int64_t stride, const Load& load,
                            const Change& change) {
     const T* const shared = rows[0].*operand;
-    if (std::all_of(rows, rows + kLanes, [&](auto& row) { return row.*operand == shared; })) {
-      return Update([&](int64_t key, Floats score, Floats factor) HWY_ATTR {
-        return change(Splat(shared[(first + key) * stride]), score, factor);
-      });
+    if (stride == 0) {
+      HWY_ALIGN float own[kLanes];
+      for (int64_t i = 0; i < kLanes; ++i) own[i] = *(rows[i].*operand);
+      Update([&](int64_t, Floats score, Floats factor)
+                 HWY_ATTR { return change(LoadFloats(own), score, factor); });
+    } else if (std::all_of(rows, rows + kLanes,
+                           [&](auto& row) { return row.*operand == shared; })) {
+      Update([&](int64_t key, Floats score, Floats factor)
+                 HWY_ATTR { return change(Splat(shared[first + key]), score, factor); });
+    } else {
+      UpdateByRows([&](const QueryRow& row, int64_t key, auto lanes)
+                       HWY_ATTR { return load(row.*operand + key, lanes); },
+                   change);
     }
-    const Floats factor = Splat(std::exchange(scale, 1));
-    ForColumns(
-        keys,
-        [&](int64_t row, int64_t key, auto lanes) HWY_ATTR {
-          const T* from = rows[row].*operand;
-          return stride != 0 ? load(from + first + key, lanes) : Splat(*from);
-        },
-        [&](int64_t key, Floats value) HWY_ATTR {
-          float* line = lines + (key * kLine);
-          StoreFloats(change(value, LoadFloats(line), factor), line);
-        });
+  }
+
+  HWY_INLINE Floats Start() {
+    is_updated = true;
+    largest = runner_up = Splat(-kInfinity);
+    return Splat(std::exchange(scale, 1));
+  }
+
+  HWY_INLINE void Store(Floats score, int64_t key) {
+    StoreFloats(score, lines + (key * kLine));
+    const Floats larger = hn::Max(runner_up, score);
+    runner_up = largest;
+    largest = larger;
   }
 
   const QueryRow* rows;
@@ -144,10 +103,33 @@ struct Scores {
   int64_t keys;
   float* lines;
   float scale;
+  bool is_updated = false;
+  // Two chains that take turns, so that neither waits for the other.
+  Floats largest;
+  Floats runner_up;
 };
 
-[[gnu::flatten]] HWY_NOINLINE void ApplyMasks(const AttentionArgs& args, Scores& shared) {
-  Scores scores = shared;
+HWY_INLINE void AddMasks(const AttentionArgs& args, Scores& scores) {
+  const auto add = [](Floats mask, Floats x, Floats scale)
+                       HWY_ATTR { return hn::MulAdd(x, scale, mask); };
+  const bool has_both = args.mask.data != nullptr && args.cyclic_mask.data != nullptr;
+  if (has_both && args.mask.column_stride != 0 && args.cyclic_mask.column_stride != 0) {
+    return scores.UpdateByRows(
+        [](const QueryRow& row, int64_t key, auto lanes)
+            HWY_ATTR { return lanes.Load(row.mask + key) + lanes.Load(row.cyclic_mask + key); },
+        add);
+  }
+#pragma GCC unroll 1
+  for (const bool is_cyclic : {false, true}) {
+    const HeadArray<const float>& mask = is_cyclic ? args.cyclic_mask : args.mask;
+    if (mask.data == nullptr) continue;
+    scores.UpdateBy(
+        is_cyclic ? &QueryRow::cyclic_mask : &QueryRow::mask, mask.column_stride,
+        [](const float* from, auto lanes) HWY_ATTR { return lanes.Load(from); }, add);
+  }
+}
+
+HWY_INLINE void ApplyMasks(const AttentionArgs& args, Scores& scores) {
   if (const float cap = args.softcap; cap != 0) {
     scores.Update([=](int64_t, Floats x, Floats scale)
                       HWY_ATTR { return SoftCapped(x * scale, cap); });
@@ -159,13 +141,7 @@ struct Scores {
         [fill = args.fill](Floats kept, Floats x, Floats scale)
             HWY_ATTR { return KeptOr(kept, x * scale, fill); });
   }
-  if (args.mask.data != nullptr) {
-    scores.UpdateBy(
-        &QueryRow::mask, args.mask.column_stride,
-        [](const float* from, auto lanes) HWY_ATTR { return lanes.Load(from); },
-        [](Floats mask, Floats x, Floats scale) HWY_ATTR { return hn::MulAdd(x, scale, mask); });
-  }
-  shared.scale = scores.scale;
+  AddMasks(args, scores);
 }
 
 HWY_INLINE void HideOutsideWindows(Scores& scores) {
@@ -197,40 +173,50 @@ struct Softmaxes {
   alignas(64) float factors[kMaxBlockRows];  // by which the last block shrank the earlier weights
 };
 
-[[gnu::flatten]] void Weigh(const RowBlock& block, Scores scores, Softmaxes& state, int64_t lane) {
+// Turns the products with the keys from `first` into scores. Returns each lane's largest.
+[[gnu::flatten]] HWY_NOINLINE Floats Score(const RowBlock& block, int64_t lane, int64_t first,
+                                           int64_t keys, float* lines) {
+  Scores scores{block.rows + lane, first, keys, lines, block.score_scale};
   ApplyMasks(*block.args, scores);
   HideOutsideWindows(scores);
+  if (!scores.is_updated) {
+    scores.Update([](int64_t, Floats x, Floats scale) HWY_ATTR { return x * scale; });
+  }
+  return hn::Max(scores.largest, scores.runner_up);
+}
+
+[[gnu::flatten]] HWY_NOINLINE void Weigh(const RowBlock& block, int64_t lane, int64_t first,
+                                         int64_t keys, float* lines, Softmaxes& state) {
   const Floats before = LoadFloats(state.largest + lane);
-  // Two chains, so that neither waits for the other.
-  Floats largest = before;
-  Floats other = before;
-  scores.Update([&](int64_t, Floats x, Floats scale) HWY_ATTR {
-    const Floats score = x * scale;
-    other = std::exchange(largest, hn::Max(other, score));
-    return score;
-  });
-  largest = hn::Max(largest, other);
+  const Floats largest = hn::Max(before, Score(block, lane, first, keys, lines));
   const Floats origin = OriginOf(largest);
   const float least_power = block.least_power;
+  float* const end = lines + (keys * kLine);
   Floats sum = Splat(0);
-  scores.Update([&](int64_t, Floats score, Floats) HWY_ATTR {
-    const Floats weight = WeightOf(score, origin, least_power);
+#pragma GCC unroll 4
+  for (float* line = lines; line != end; line += kLine) {
+    const Floats weight = WeightOf(LoadFloats(line), origin, least_power);
+    StoreFloats(weight, line);
     sum += weight;
-    return weight;
-  });
+  }
   const Floats factor = WeightOf(before, origin, least_power);
   StoreFloats(largest, state.largest + lane);
   StoreFloats(factor, state.factors + lane);
   sum = hn::MulAdd(LoadFloats(state.sums + lane), factor, sum);
   // With all keys at hand, the weights are divided first, and round as a separate Softmax's do.
-  if (scores.keys == block.end - block.begin) {
-    const Floats inverse = Splat(1) / std::exchange(sum, Splat(1));
-    scores.Update([=](int64_t, Floats weight, Floats) HWY_ATTR { return weight * inverse; });
+  if (keys == block.end - block.begin && !block.args->multiplies_bf16) {
+    const Floats inverse = Splat(1) / sum;
+    sum = Splat(1);
+#pragma GCC unroll 4
+    for (float* line = lines; line != end; line += kLine) {
+      StoreFloats(LoadFloats(line) * inverse, line);
+    }
   }
   StoreFloats(sum, state.sums + lane);
 }
 
-[[gnu::flatten]] void LoadQueries(const RowBlock& block, int64_t lane, float* queries) {
+[[gnu::flatten]] HWY_NOINLINE void LoadQueries(const RowBlock& block, int64_t lane,
+                                               float* queries) {
   const Floats scale = Splat(block.query_scale);
   ForColumns(
       block.args->depth,
@@ -240,8 +226,8 @@ struct Softmaxes {
 }
 
 // Returns a bit for each lane whose result is not finite.
-[[gnu::flatten]] uint64_t StoreResults(const RowBlock& block, int64_t lane, const float* results,
-                                       const Softmaxes& state) {
+[[gnu::flatten]] HWY_NOINLINE uint64_t StoreResults(const RowBlock& block, int64_t lane,
+                                                    const float* results, const Softmaxes& state) {
   const int64_t count = block.args->value_depth;
   const Floats inverse = Splat(1) / LoadFloats(state.sums + lane);
   Floats probe = Splat(0);
@@ -249,7 +235,9 @@ struct Softmaxes {
     Floats square[kLanes];
 #pragma GCC unroll 16
     for (int64_t i = 0; i < kLanes; ++i) {
-      square[i] = LoadFloats(results + (std::min(first + i, count - 1) * kLine) + lane) * inverse;
+      square[i] = Splat(0);
+      if (i >= CountOf(lanes)) continue;
+      square[i] = LoadFloats(results + ((first + i) * kLine) + lane) * inverse;
       probe = hn::Or(probe, square[i] * Splat(0));
     }
     TransposeSquare(square);
@@ -261,11 +249,13 @@ struct Softmaxes {
   return bits;
 }
 
-uint64_t AttendWide(RowBlock& block, float* scratch) {
+uint64_t AttendWide(RowBlock& block, Lookahead& ahead, float* scratch) {
   const AttentionArgs& args = *block.args;
   float* const queries = scratch + WidenedFloats(args);
   float* const scores = queries + (args.depth * kLine);
   float* const results = scores + (kKeyBlock * kLine);
+  float* const room = results + (args.value_depth * kLine);
+  const Factors form = FactorsFor(args);
   // Spare lanes repeat the last row, down to storing its result again.
   const int64_t width = RoundUpTo(block.count, kLanes);
   std::fill(block.rows + block.count, block.rows + width, block.rows[block.count - 1]);
@@ -276,21 +266,22 @@ uint64_t AttendWide(RowBlock& block, float* scratch) {
     state.sums[lane] = start.sum;
   }
   for (int64_t lane = 0; lane < width; lane += kLanes) LoadQueries(block, lane, queries);
+  ConvertTransposed(form, queries, args.depth, width);
 
   const int64_t total = block.end - block.begin;
   const int64_t step = RoundUpTo(DivideUp(total, DivideUp(total, kKeyBlock)), 6);
   for (int64_t first = block.begin; first < block.end; first += step) {
     const int64_t keys = std::min(step, block.end - first);
-    const KeyRows k = block.Keys(first, keys, scratch);
-    Multiply({k.data, keys, k.row_stride, args.depth, k.column_stride, queries, scores, nullptr}, 0,
-             width);
+    const auto k = KeyFactor(form, block.Keys(first, keys, scratch), keys, args.depth, room);
+    Multiply(form, {k, queries, scores, nullptr}, width, ahead);
     for (int64_t lane = 0; lane < width; lane += kLanes) {
-      Weigh(block, {block.rows + lane, first, keys, scores + lane, block.score_scale}, state, lane);
+      Weigh(block, lane, first, keys, scores + lane, state);
     }
-    const KeyRows v = block.Values(first, keys, scratch);
-    Multiply({v.data, args.value_depth, v.column_stride, keys, v.row_stride, scores, results,
-              first > block.begin ? state.factors : nullptr},
-             0, width);
+    ConvertTransposed(form, scores, keys, width);
+    const auto v =
+        ValueFactor(form, block.Values(first, keys, scratch), keys, args.value_depth, room);
+    Multiply(form, {v, scores, results, first > block.begin ? state.factors : nullptr}, width,
+             ahead);
   }
 
   uint64_t not_finite = 0;
@@ -310,8 +301,8 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace openatc {
 
-uint64_t AttendWide(RowBlock& block, float* scratch) {
-  return SIMD_DISPATCH(AttendWide)(block, scratch);
+uint64_t AttendWide(RowBlock& block, Lookahead& ahead, float* scratch) {
+  return SIMD_DISPATCH(AttendWide)(block, ahead, scratch);
 }
 
 }  // namespace openatc

@@ -8,6 +8,8 @@
 
 namespace openatc {
 
+class Lookahead;
+
 inline constexpr int64_t kMaxBlockRows = 64;
 // The keys whose scores exist at once for a full block. A few rows may take more in that room.
 inline constexpr int64_t kKeyBlock = 96;
@@ -17,6 +19,7 @@ struct QueryRow {
   float* y;
   const bool* keep;
   const float* mask;
+  const float* cyclic_mask;
   // The keys that its window and its sequence's length leave.
   int64_t begin;
   int64_t end;
@@ -61,19 +64,25 @@ struct RowBlock {
   RunningSoftmax softmax[kMaxBlockRows];
 };
 
+// A block of keys or of values.
+constexpr int64_t KeyBlockFloats(const AttentionArgs& args) {
+  return kKeyBlock * std::max(args.depth, args.value_depth);
+}
+
 // The `room` of a block of keys, with which the scratch starts.
 constexpr int64_t WidenedFloats(const AttentionArgs& args) {
-  return args.widen != nullptr ? kKeyBlock * std::max(args.depth, args.value_depth) : 0;
+  return args.widen != nullptr ? KeyBlockFloats(args) : 0;
 }
 
 // In floats, for either function below.
 constexpr int64_t RowBlockScratch(const AttentionArgs& args) {
-  return WidenedFloats(args) + (kMaxBlockRows * (args.depth + kKeyBlock + args.value_depth));
+  return WidenedFloats(args) + (kMaxBlockRows * (args.depth + kKeyBlock + args.value_depth)) +
+         KeyBlockFloats(args);
 }
 
 // For many rows, which fill the lanes. Writes each row's result, and returns a bit for each that
 // is not finite.
-uint64_t AttendWide(RowBlock& block, float* scratch);
+uint64_t AttendWide(RowBlock& block, Lookahead& ahead, float* scratch);
 
 // For a few rows, with features in the lanes. Leaves the weighted means of the values in `means`,
 // as count x value_depth. With `fills_outside`, keys outside a row's window score `fill`.

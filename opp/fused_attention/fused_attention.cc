@@ -9,6 +9,7 @@
 #include "opp/broadcast_to.h"
 #include "opp/fused_attention/head_layout.h"
 #include "opp/fused_attention/mask_zones.h"
+#include "opp/shape/rules.h"
 #include "register/definition/reg_op.h"
 
 namespace openatc {
@@ -82,8 +83,25 @@ Result<Shape> ScoreShape(const OperandContext& c) {
   return Broadcast(scores, {v[0], served(v), 1, 1});
 }
 
+Status CheckCyclicMask(const OperandContext& c, const Shape& scores) {
+  if (!c.has_input(kCyclicMask)) return OkStatus();
+  const Shape& mask = c.shape(kCyclicMask);
+  bool fits = mask.rank() == 4 && !c.attrs().Bool("masks_by_zone");
+  for (int axis = 1; axis < 4; ++axis) {
+    fits = fits && !(ProvablyDiffer(mask[axis], 1) && ProvablyDiffer(mask[axis], scores[axis]));
+  }
+  if (mask[0].is_constant() && scores[0].is_constant() && scores[0] != 0) {
+    fits = fits && mask[0] != 0 && scores[0].value() % mask[0].value() == 0;
+  }
+  if (fits) return OkStatus();
+  return Invalid("the mask {} cannot be repeated over the scores {}", mask, scores)
+      .Fix("give the model an image of the size that its masks were made for");
+}
+
 Status InferAttention(InferContext& c) {
   ASSIGN_OR_RETURN(Shape result, ScoreShape(c));
+  RETURN_IF_ERROR(CheckCyclicMask(c, result));
+  RETURN_IF_ERROR(ChoiceIndex(c.attrs(), "precision", {"f32", "bf16"}).status());
   RETURN_IF_ERROR(ExpectOneOrEach(c, kLengths, result[kBatchAxis], "sequences' lengths"));
   RETURN_IF_ERROR(ExpectOneOrEach(c, kStarts, result[kBatchAxis], "queries' starts"));
   RETURN_IF_ERROR(ExpectOneOrEach(c, kSinks, result[kHeadAxis], "heads' sinks"));
@@ -174,7 +192,8 @@ class AttentionKernel final : public Kernel {
              .softcap = c.attrs().Float("softcap"),
              .fill = c.attrs().Float("fill"),
              .zeroes_nan = c.attrs().Bool("zeroes_nan"),
-             .zeroes_masked_rows = c.attrs().Bool("zeroes_masked_rows")};
+             .zeroes_masked_rows = c.attrs().Bool("zeroes_masked_rows"),
+             .multiplies_bf16 = c.attrs().String("precision") == "bf16"};
     if (const DType stored = c.dtype(kKey); stored != DType::kF32) {
       args_.half_k = Place<uint16_t>(c, kKey);
       args_.half_v = Place<uint16_t>(c, kValue);
@@ -182,9 +201,14 @@ class AttentionKernel final : public Kernel {
     }
     if (c.has_input(kKeep)) args_.keep = ArrayOver<const bool>(c.dims(kKeep), {0, 1, 2, 3});
     if (c.has_input(kMask)) args_.mask = ArrayOver<const float>(c.dims(kMask), {0, 1, 2, 3});
+    if (c.has_input(kCyclicMask)) {
+      args_.cyclic_mask = ArrayOver<const float>(c.dims(kCyclicMask), {0, 1, 2, 3});
+      args_.cycle = std::max<int64_t>(c.dims(kCyclicMask)[0], 1);
+    }
     if (args_.k.head_stride == 0 && args_.v.head_stride == 0) args_.key_heads = 1;
     c.ReportWork(static_cast<double>(args_.batch * args_.heads) * VisiblePairs(args_) *
-                 static_cast<double>(args_.depth + args_.value_depth));
+                     static_cast<double>(args_.depth + args_.value_depth),
+                 args_.multiplies_bf16 ? Multiplier::kBf16 : Multiplier::kFloat32);
     const bool has_zones = c.attrs().Bool("masks_by_zone");
     attend_ = has_zones ? ZonedAttention : Attention;
     const auto scratch_size = has_zones ? ZonedAttentionScratchSize : AttentionScratchSize;
@@ -203,6 +227,7 @@ class AttentionKernel final : public Kernel {
       Point(c, kValue, args_.v);
     }
     args_.mask.data = c.input<float>(kMask);
+    args_.cyclic_mask.data = c.input<float>(kCyclicMask);
     args_.keep.data = c.input<bool>(kKeep);
     args_.lengths.data = c.input<int64_t>(kLengths);
     args_.starts.data = c.input<int64_t>(kStarts);
@@ -249,6 +274,7 @@ void AttentionClauses(OpDeclaration& op) {
       .OPTIONAL_INPUT(lengths, "i64")
       .OPTIONAL_INPUT(starts, "i64")
       .OPTIONAL_INPUT(sinks, "f32")
+      .OPTIONAL_INPUT(cyclic_mask, "f32")
       .OUTPUT(y, "f32")
       .ATTR(q_axes, ListInt, Dims{0, 1, 2, 3})
       .ATTR(k_axes, ListInt, Dims{0, 1, 2, 3})
@@ -266,6 +292,7 @@ void AttentionClauses(OpDeclaration& op) {
       .ATTR(masks_by_zone, Int, 0)
       .ATTR(softcap, Float, 0.0)
       .ATTR(zeroes_masked_rows, Int, 0)
+      .ATTR(precision, String, "f32")
       .Infer(InferAttention)
       .Continuous()
       .Kernel<AttentionKernel>();

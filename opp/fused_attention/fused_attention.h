@@ -11,6 +11,9 @@
 //   zeroes_nan                  whether weights that would be NaN become 0
 //   zeroes_masked_rows          whether a query whose scores are all -inf gives zeros
 //   masks_by_zone               whether mask and keep have the three rows of mask_zones.h
+//   precision                   "f32", or "bf16" to round the factors of both products
+//
+// `cyclic_mask` is added as `mask` is, but its first axis need only divide the batch, and repeats.
 //
 // The other inputs and attributes mean what they do in kernels/attention/attention.h. `lengths` and
 // `starts` have an element for each sequence, and `sinks` for each head, or one for all. With
@@ -22,7 +25,17 @@
 
 namespace openatc {
 
-enum AttentionInput : uint8_t { kQuery, kKey, kValue, kMask, kKeep, kLengths, kStarts, kSinks };
+enum AttentionInput : uint8_t {
+  kQuery,
+  kKey,
+  kValue,
+  kMask,
+  kKeep,
+  kLengths,
+  kStarts,
+  kSinks,
+  kCyclicMask
+};
 enum AttentionAxis : uint8_t { kBatchAxis, kHeadAxis, kPositionAxis, kFeatureAxis };
 
 // Attribute names, by AttentionInput.

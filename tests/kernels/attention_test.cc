@@ -50,7 +50,11 @@ std::map<int64_t, double> Weights(const AttentionArgs& a, int64_t batch, int64_t
     if (!is_inside || (a.keep.data != nullptr && !At(a.keep, batch, head, query, key))) {
       score = a.fill;
     }
-    weights[key] = a.mask.data != nullptr ? score + At(a.mask, batch, head, query, key) : score;
+    if (a.mask.data != nullptr) score += At(a.mask, batch, head, query, key);
+    if (a.cyclic_mask.data != nullptr) {
+      score += At(a.cyclic_mask, batch % a.cycle, head, query, key);
+    }
+    weights[key] = score;
     largest = std::max(largest, weights[key]);
   }
   double sum = a.sinks.data != nullptr ? std::exp(sink - largest) : 0;
@@ -98,7 +102,7 @@ void CheckAttention(AttentionArgs a, bool transposed, ThreadPool* pool,
   ForEachTarget([&] {
     std::ranges::fill(y, 7);
     Attention(a, scratch.data(), pool);
-    EXPECT_TRUE(AllClose(y, expected, 2e-6));
+    EXPECT_TRUE(AllClose(y, expected, a.multiplies_bf16 ? 8e-3 : 2e-6));
     const std::vector<float> shared_out = y;
     Attention(a, scratch.data(), nullptr);
     EXPECT_EQ(std::memcmp(y.data(), shared_out.data(), y.size() * sizeof(float)), 0);
@@ -114,6 +118,33 @@ TEST(Attention, MatchesDoublesOnAwkwardSizes) {
       {1, 7, 1, 1, 400, 33, 64}, {1, 3, 1, 45, 200, 64, 64}, {1, 1, 1, 20, 0, 4, 4}};
   for (const AttentionArgs& sizes : cases) {
     for (const bool transposed : {false, true}) CheckAttention(sizes, transposed, &pool);
+  }
+}
+
+// Values that lie 1 KiB apart are copied, and the last size is large enough to fetch ahead.
+TEST(Attention, RowsPastTheLastVectorInEitherPrecision) {
+  const AttentionArgs cases[] = {{1, 2, 2, 49, 49, 32, 32}, {1, 4, 2, 17, 13, 15, 15},
+                                 {1, 1, 1, 66, 101, 1, 7},  {1, 16, 16, 16, 9, 3, 16},
+                                 {1, 3, 1, 11, 1, 33, 35},  {9, 4, 4, 18, 40, 24, 24}};
+  for (AttentionArgs a : cases) {
+    for (int options = 0; options < 4; ++options) {
+      a.multiplies_bf16 = options & 1;
+      CheckAttention(a, options & 2, nullptr);
+    }
+  }
+}
+
+TEST(Attention, AMaskThatRepeatsAlongTheBatch) {
+  constexpr int64_t kLength = 17;
+  constexpr int64_t kArea = kLength * kLength;
+  const std::vector<float> bias = Samples(2 * kArea);
+  const std::vector<float> windows = Samples(3 * kArea);
+  for (int options = 0; options < 8; ++options) {
+    AttentionArgs a{6, 2, 2, kLength, kLength, 4, 4};
+    a.cyclic_mask = {windows.data(), kArea, 0, (options & 1) * kLength, (options & 2) / 2};
+    a.cycle = 3;
+    if (options & 4) a.mask = {bias.data(), 0, kArea, kLength};
+    CheckAttention(a, false, nullptr);
   }
 }
 
