@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/vector/normalize.h"
+#include "kernels/vector/pixel_group_norm.h"
 #include "kernels/vector/reduce.h"
 #include "kernels/vector/softmax.h"
 #include "kernels/vector/transpose.h"
@@ -263,6 +264,34 @@ TEST(GroupNorm, StaysAccurateWhenTheMeanIsFarFromZero) {
     GroupNorm({2, 3, 4, kArea, x.data(), scale.data(), bias.data(), 1e-5F, y.data()});
     EXPECT_TRUE(AllClose(y, expected, 1e-6));
   });
+}
+
+TEST(PixelGroupNorm, StaysAccurateWithFarMeansAndHugeValues) {
+  constexpr int64_t kArea = 531;
+  constexpr int64_t kChannels = 21;
+  const std::vector<float> scale = Samples(kChannels, 1);
+  const std::vector<float> bias = Samples(kChannels + 1);
+  ThreadPool pool(3);
+  for (const auto& [center, spread] : {std::pair(1e4F, 1.0F), std::pair(0.0F, 1e30F)}) {
+    const std::vector<float> planes = Samples(2 * kChannels * kArea, center, spread);
+    const Doubles normalized = Normalized(planes, 6, 7 * kArea, true);
+    std::vector<float> x(planes.size());
+    Doubles expected(planes.size());
+    for (size_t i = 0; i < x.size(); ++i) {
+      const size_t channel = i / kArea % kChannels;
+      const size_t place = (((i / kArea / kChannels * kArea) + (i % kArea)) * kChannels) + channel;
+      x[place] = planes[i];
+      expected[place] = (normalized[i] * scale[channel]) + bias[channel];
+    }
+    ForEachTarget([&] {
+      std::vector<float> y = x;
+      const GroupNormArgs args{2,           3,     7,       kArea, y.data(), scale.data(),
+                               bias.data(), 1e-5F, y.data()};
+      Doubles scratch(PixelGroupNormScratchSize(args));
+      PixelGroupNorm(args, {}, scratch.data(), &pool);
+      EXPECT_TRUE(AllClose(y, expected, 1e-6));
+    });
+  }
 }
 
 TEST(ChannelAffine, MatchesItsFormula) {
