@@ -50,6 +50,8 @@ constexpr std::string_view kSimplifyingPasses[] = {
 
     // Recognise what exporters decompose, and fold what can go into weights.
     "recognize-norms",
+    "recognize-group-norms",
+    "recognize-piecewise-linear",
     "recognize-activations",
     "recognize-log-softmax",
     "recognize-rotations",
@@ -75,6 +77,7 @@ constexpr std::string_view kLoweringPasses[] = {
     "lower-quantized-elementwise",
     "fold-dequantized",
     "pack-linear",
+    "attend-in-bf16",
     "narrow-weights",
     "tie-tables",
     "channels-last",
@@ -82,14 +85,23 @@ constexpr std::string_view kLoweringPasses[] = {
     "lower-quantized-images",
     "fuse-conv-epilogue",
     "fuse-conv-blocks",
+    "fuse-norm-activation",
 
     // Tidy up after lowering.
+    "pick-before-transposing",
     "merge-transposes",
+    "merge-transposes-across-views",
+    "hoist-shapes",
+    "gather-rows",
     "transpose-to-view",
     "simplify-reshapes",
     "drop-no-ops",
     "fold-constants",
     "merge-common",
+
+    // A normalisation over channels is now one over the last axis.
+    "recognize-norms",
+    "fuse-residual-norm",
 
     // Last, because it hides its operators from every other pattern.
     "fuse-elementwise",

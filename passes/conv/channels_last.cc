@@ -12,6 +12,7 @@
 
 #include "passes/conv/pack_conv.h"
 #include "passes/conv/pack_int_conv.h"
+#include "passes/movement/rearrange.h"
 #include "passes/rewriter.h"
 #include "register/definition/claims.h"
 #include "register/definition/moved_axes.h"
@@ -22,6 +23,8 @@ namespace {
 
 // With fewer channels, a pool's vectors would not repay two Transposes.
 constexpr int64_t kMinPoolChannels = 4;
+// Nor would a normalisation's.
+constexpr int64_t kMinNormChannels = 8;
 
 // Where each axis of the model's order is in the channels-last one. As a Transpose's perm, it
 // restores the model's order.
@@ -31,6 +34,15 @@ Dims AxisPlaces(int rank) {
   places[0] = 0;
   places[1] = rank - 1;
   return places;
+}
+
+// As a Transpose's perm, it puts the channels last.
+Dims LastOrder(int rank) {
+  Dims perm(rank);
+  std::iota(perm.begin(), perm.end(), 1);
+  perm.front() = 0;
+  perm.back() = 1;
+  return perm;
 }
 
 // The channels-last tensor of which `value` is the Transpose, if there is one.
@@ -120,6 +132,10 @@ class LayoutSweep {
     if (node.Is("Resize")) return &LayoutSweep::ConvertResize;
     if (node.Is("Shape")) return &LayoutSweep::ConvertShape;
     if (node.Is("BatchNormalization")) return &LayoutSweep::ConvertBatchNorm;
+    if (node.Is("InstanceNormalization") || node.Is("GroupNormalization")) {
+      return &LayoutSweep::ConvertGroupNorm;
+    }
+    if (node.Is("DepthToSpace") || node.Is("SpaceToDepth")) return &LayoutSweep::ConvertBlocks;
     if (node.op().starts_with("Reduce")) return &LayoutSweep::ConvertReduction;
     return nullptr;
   }
@@ -164,8 +180,11 @@ class LayoutSweep {
              (node.Is("Concat") || (!ProvablyDiffer(input->shape(), node.output()->shape()) &&
                                     !HasOnePixel(input->shape(), node.output()->shape())));
     };
-    return llvm::any_of(ImageInputs(node),
-                        [this](const Value* input) { return closed_.contains(input); }) &&
+    // Among convolutions, the model's own Transposes are as good as ours.
+    const auto is_closed = [this](const Value* input) {
+      return has_closed_ && SourceOf(input) != nullptr;
+    };
+    return llvm::any_of(ImageInputs(node), is_closed) &&
            llvm::none_of(ImageInputs(node), adds_transpose);
   }
 
@@ -173,7 +192,7 @@ class LayoutSweep {
     if (node.Is("ConvInteger")) return ConvertIntegerConv(node);
     if (IsConv(node)) return ConvertConv(node);
     if (IsPool(node)) return ConvertPool(node);
-    if (llvm::none_of(ImageInputs(node), SourceOf)) return {};
+    if (llvm::none_of(ImageInputs(node), SourceOf)) return ConvertRearrangement(node);
     if (node.Is("Transpose") && node.attrs.Has("perm")) return MergeTranspose(node);
     const Conversion conversion = ConversionFor(node);
     if (conversion == nullptr) return Skip("the operator needs the model's own order");
@@ -202,11 +221,7 @@ class LayoutSweep {
       std::iota(leading.begin(), leading.end(), 0);
       value = b_.Op("Unsqueeze", {value, b_.Ints(leading)});
     }
-    Dims perm(rank);
-    std::iota(perm.begin(), perm.end(), 1);
-    perm.front() = 0;
-    perm.back() = 1;
-    return last = b_.Op("Transpose", {value}, {{"perm", perm}});
+    return last = b_.Op("Transpose", {value}, {{"perm", LastOrder(rank)}});
   }
 
   // The node's operator on other operands, and a Transpose for each result.
@@ -218,9 +233,8 @@ class LayoutSweep {
   }
 
   Value* Close(Value* image, int rank) {
-    Value* result = b_.Op("Transpose", {image}, {{"perm", AxisPlaces(rank)}});
-    closed_.insert(result);
-    return result;
+    has_closed_ = true;
+    return b_.Op("Transpose", {image}, {{"perm", AxisPlaces(rank)}});
   }
 
   Results ConvertConv(const Node& conv) {
@@ -344,11 +358,48 @@ class LayoutSweep {
     const Shape image = to.DropFront(2).Append({to[1]});
     if (to.rank() < 3 || from.Slice(0, 2) != to.Slice(0, 2) || !image.is_static() ||
         image.NumElements() == 0 || from.DropFront(1).NumElements() != image.NumElements()) {
-      return Skip("the view may mix channels and pixels");
+      verdict_ = "the view may mix channels and pixels";
+      return ConvertRearrangement(view);
     }
     // The 0 copies the batch.
     Value* target = b_.Ints(Shape{0}.Append(image).ToDims());
     return Emit(view, "Reshape", {SourceOf(view.input(0)), target}, {}, to.rank());
+  }
+
+  // The last view of a channel shuffle, say. Its Transpose can just as well leave the channels
+  // last.
+  Results ConvertRearrangement(const Node& view) {
+    const int rank = view.def->is_view ? view.output()->shape().rank() : 0;
+    if (rank < 3 || !feeders_.contains(&view) || !view.output()->shape()[1].is_constant())
+      return {};
+    // A Transpose that follows would have to undo the work.
+    const auto is_moved_on = [](const Use& use) {
+      return use.node->Is("Transpose") || use.node->def->is_view;
+    };
+    if (llvm::all_of(view.output()->uses(), is_moved_on)) return {};
+    const std::optional<ViewedTranspose> chain = ViewedTranspose::Of(view.output());
+    if (!chain) return {};
+    return {Close(chain->rearrangement.Before(LastOrder(rank)).Apply(b_, chain->source), rank)};
+  }
+
+  Results ConvertBlocks(const Node& node) {
+    const std::optional<Rearrangement> moves = Rearrangement::OfBlocks(node);
+    if (!moves) return Skip("the channels are not known");
+    const Rearrangement last = moves->After(AxisPlaces(4)).Before(LastOrder(4));
+    return {Close(last.Apply(b_, SourceOf(node.input(0))), 4)};
+  }
+
+  Results ConvertGroupNorm(const Node& norm) {
+    const Shape& x = norm.input(0)->shape();
+    if (norm.input(0)->dtype() != DType::kF32 || !x[1].is_constant() ||
+        x[1].value() < kMinNormChannels) {
+      return Skip("the vector kernel takes f32, with many channels");
+    }
+    const int64_t groups =
+        norm.attrs.Has("num_groups") ? norm.attrs.Int("num_groups") : x[1].value();
+    return Emit(norm, "PixelGroupNormalization",
+                {SourceOf(norm.input(0)), norm.input(1), norm.input(2)},
+                {{"num_groups", groups}, {"epsilon", norm.attrs.Float("epsilon")}}, x.rank());
   }
 
   Results ConvertAlongAxis(const Node& node) {
@@ -442,9 +493,9 @@ class LayoutSweep {
   const PassOptions& options_;
   std::string_view verdict_;
   bool has_replaced_ = false;
+  bool has_closed_ = false;  // whether there is a closing Transpose yet
   // The nodes whose results reach a convolution or a pool through convertible ones.
   llvm::DenseSet<const Node*> feeders_;
-  llvm::DenseSet<const Value*> closed_;  // the results of the closing Transposes
   llvm::DenseMap<std::pair<const Value*, int>, Value*> transposed_;
 };
 

@@ -39,6 +39,33 @@ Match DropNeutral(Node& node, Rewriter& rw, double neutral, bool commutes) {
   return rw.Skip("no operand is neutral");
 }
 
+// Whether the list `sizes` is certain to be the shape of `x`.
+bool IsShapeOf(const Value& sizes, const Value& x) {
+  if (sizes.constant() != nullptr) return Shape(sizes.constant()->ToInts()) == x.shape();
+  if (sizes.type.elements && Shape(*sizes.type.elements) == x.shape()) return true;
+  const Node* shape = sizes.ProducerIf("Shape");
+  return shape != nullptr && shape->input(0) == &x && sizes.shape()[0] == x.shape().rank();
+}
+
+// x / Expand(y, Shape(x)) -> x / y, and x + zeros_like(x) -> x + 0.
+Match BroadcastInPlace(Node& node, Rewriter& rw) {
+  for (const int side : {0, 1}) {
+    const Node* filler = node.input(side)->producer();
+    const Value& x = *node.input(1 - side);
+    if (filler == nullptr || !(filler->Is("Expand") || filler->Is("ConstantOfShape")) ||
+        !IsShapeOf(*filler->inputs().back(), x)) {
+      continue;
+    }
+    std::vector<Value*> inputs = node.inputs().vec();
+    inputs[side] =
+        filler->Is("Expand")
+            ? filler->input(0)
+            : rw.Op("Reshape", {rw.Constant(filler->attrs.Get("value").AsTensor()), rw.Ints({})});
+    return rw.Replace(node, rw.Op(node.op(), inputs, node.attrs));
+  }
+  return rw.Skip("no operand is filled out to the other's shape");
+}
+
 // Whether every value of `from` is also one of `to`.
 bool IsLossless(DType from, DType to) {
   constexpr TypeSet kSmall{DType::kI8, DType::kU8, kTinyIntegerTypes};
@@ -84,6 +111,10 @@ const PassRegistration kPass(
         {"Pow", [](Node& node, Rewriter& rw) { return DropNeutral(node, rw, 1, false); }},
         {"And", [](Node& node, Rewriter& rw) { return DropNeutral(node, rw, 1, true); }},
         {"Or", [](Node& node, Rewriter& rw) { return DropNeutral(node, rw, 0, true); }},
+        {"Add", BroadcastInPlace},
+        {"Sub", BroadcastInPlace},
+        {"Mul", BroadcastInPlace},
+        {"Div", BroadcastInPlace},
         {"Neg", DropRepeat},
         {"Not", DropRepeat},
         {"Cast", SimplifyCast},

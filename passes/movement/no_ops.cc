@@ -29,7 +29,17 @@ bool IsConstantWhere(const Value* value, bool (*holds)(int64_t)) {
   return value->constant() != nullptr && llvm::all_of(value->constant()->ToInts(), holds);
 }
 
+// x[0:], whatever the sizes are.
+bool HasOpenBounds(const Node& slice) {
+  return IsConstantWhere(slice.input(1), [](int64_t start) { return start == 0; }) &&
+         IsConstantWhere(slice.input(2), [](int64_t end) { return end == INT64_MAX; }) &&
+         (slice.input(3) == nullptr || slice.input(3)->constant() != nullptr) &&
+         (slice.input(4) == nullptr ||
+          IsConstantWhere(slice.input(4), [](int64_t step) { return step == 1; }));
+}
+
 Match DropWholeSlice(Node& slice, Rewriter& rw) {
+  if (slice.input(0)->shape().has_rank() && HasOpenBounds(slice)) return Forward(slice, rw);
   const Value* steps = slice.input(4);
   if (steps != nullptr && !IsConstantWhere(steps, [](int64_t step) { return step > 0; })) {
     return rw.Skip("it may reverse an axis");

@@ -1,9 +1,13 @@
 // Recognises gated activations that exporters decompose. They order the factors in many ways, so
 // the parts are read as polynomials and compared by their coefficients.
+#include <llvm/ADT/STLExtras.h>
+
 #include <array>
 #include <cmath>
 #include <numbers>
 
+#include "passes/activation_match.h"
+#include "passes/exact_sums.h"
 #include "passes/rewriter.h"
 #include "passes/transformer/matching.h"
 
@@ -76,6 +80,51 @@ struct Factors {
   SmallVector<Value*, 4> values;
 };
 
+bool HasTrainedWeights(const Node& layer) {
+  const Tensor* weights = layer.input(1)->constant();
+  if (weights == nullptr || weights->dtype() != DType::kF32 || weights->rank() < 2 ||
+      weights->size() == 0) {
+    return false;
+  }
+  const auto* data = weights->data<float>();
+  const int64_t rows = weights->dim(0);
+  const int64_t run = weights->size() / rows;
+  if (layer.Is("Conv") || (layer.Is("Gemm") && layer.attrs.Bool("transB"))) {
+    return !HasCoarseColumn({data, run, rows, 1, run});
+  }
+  // An output of the others takes at least one column.
+  return !HasCoarseColumn({data, rows, run, run, 1});
+}
+
+// Whether `x` is the result of a trained layer, perhaps with a bias or a residual. No sum there is
+// exact. Elsewhere clip(x + 3, 0, 6) / 6 may be, and would not stay so as x * (1 / 6) + 1 / 2.
+bool FollowsTrainedLayer(const Value* x, int depth = 4) {
+  const Node* node = x->producer();
+  if (node == nullptr || depth == 0) return false;
+  if (node->Is("Conv") || node->Is("ConvTranspose") || node->Is("MatMul") || node->Is("Gemm")) {
+    return HasTrainedWeights(*node);
+  }
+  const auto follows = [=](const Value* input) { return FollowsTrainedLayer(input, depth - 1); };
+  if (node->Is("Add") || node->Is("Mul")) return llvm::any_of(node->inputs(), follows);
+  return (node->Is("BatchNormalization") || node->Is("Reshape")) && follows(node->input(0));
+}
+
+// The alpha and beta with which HardSigmoid(x) is `around` of the result of `clip`.
+std::optional<Cubic> AsHardSigmoid(const Value* x, const Node& clip,
+                                   const std::optional<Cubic>& around) {
+  const std::optional<Activation> bounds = clip.Is("Clip") ? ActivationOf(clip) : std::nullopt;
+  if (!bounds || !around || *around != Cubic{0, (*around)[1]} || bounds->alpha != 0 ||
+      !(bounds->beta > 0) || !IsNear(Cubic{bounds->beta * (*around)[1]}, {1})) {
+    return std::nullopt;
+  }
+  const std::optional<Cubic> inside = CubicIn(x, clip.input(0));
+  if (!inside || *inside != Cubic{(*inside)[0], (*inside)[1]} || !IsModerate((*inside)[1]) ||
+      !(std::fabs((*inside)[0]) <= bounds->beta) || !FollowsTrainedLayer(x)) {
+    return std::nullopt;
+  }
+  return Cubic{(*inside)[0] / bounds->beta, (*inside)[1] / bounds->beta};
+}
+
 // The function under `gate`, past the arithmetic with constants on its result.
 const Node* CurveUnder(const Value* gate) {
   const Node* node = gate->producer();
@@ -83,7 +132,8 @@ const Node* CurveUnder(const Value* gate) {
        ++depth) {
     node = node->input(node->input(0)->constant() != nullptr ? 1 : 0)->producer();
   }
-  return node != nullptr && node->num_inputs() == 1 && node->num_outputs() == 1 ? node : nullptr;
+  if (node == nullptr || node->num_outputs() != 1) return nullptr;
+  return node->num_inputs() == 1 || node->Is("Clip") ? node : nullptr;
 }
 
 // coefficient * x * gate as one operator, or null.
@@ -93,6 +143,7 @@ Value* AsActivation(Value* x, const Value* gate, double coefficient, Rewriter& r
       curve != nullptr ? CubicIn(curve->output(), gate) : std::nullopt;
   if (!outer) return nullptr;
   const std::optional<Cubic> around = Times(*outer, {coefficient});
+  if (IsNear(AsHardSigmoid(x, *curve, around), {0.5, 1.0 / 6})) return rw.Op("HardSwish", {x});
   const std::optional<Cubic> inside = CubicIn(x, curve->input(0));
   const double root = std::sqrt(2 / std::numbers::pi);
   if (around == Cubic{0.5, 0.5}) {
@@ -124,8 +175,45 @@ Match RecognizeGated(Node& root, Rewriter& rw) {
   return rw.Skip("the formula is not that of an activation");
 }
 
-const PassRegistration kPass("recognize-activations",
-                             Patterns({{"Mul", RecognizeGated}, {"Div", RecognizeGated}}));
+// Clip(x + 3, 0, 6) / 6
+Match RecognizeHardSigmoid(Node& root, Rewriter& rw) {
+  const std::optional<Scaled> scaled = ScalingBy(&root);
+  const Node* clip = scaled ? SoleProducer(scaled->value, "Clip") : nullptr;
+  if (clip == nullptr) return rw.Skip("it scales no Clip that only it reads");
+  Value* x = clip->input(0);
+  if (const Node* add = x->ProducerIf("Add")) {
+    Value* shifted = add->input(add->input(0)->constant() != nullptr ? 1 : 0);
+    if (ScalarBeside(OtherInput(*add, shifted), shifted)) x = shifted;
+  }
+  const std::optional<Cubic> line = AsHardSigmoid(x, *clip, Cubic{0, scaled->factor});
+  if (!line) return rw.Skip("it is no hard sigmoid of a trained layer");
+  return rw.Replace(root, rw.Op("HardSigmoid", {x}, {{"alpha", (*line)[1]}, {"beta", (*line)[0]}}));
+}
+
+// 1 / (1 + exp(-x)), and x over the same.
+Match RecognizeLogistic(Node& root, Rewriter& rw) {
+  const Value* divisor = root.inputs().back();
+  const Node* exp = root.output()->dtype() == DType::kF32 ? CurveUnder(divisor) : nullptr;
+  const Node* neg = exp != nullptr && exp->Is("Exp") ? exp->input(0)->ProducerIf("Neg") : nullptr;
+  if (neg == nullptr || CubicIn(exp->output(), divisor) != Cubic{1, 1}) {
+    return rw.Skip("the divisor is not 1 + exp(-x)");
+  }
+  Value* x = neg->input(0);
+  if (root.Is("Reciprocal") || ScalarBeside(root.input(0), x) == 1) {
+    return rw.Replace(root, rw.Op("Sigmoid", {x}));
+  }
+  if (root.input(0) != x) return rw.Skip("the dividend is neither 1 nor x");
+  return rw.Replace(root, rw.Op("Swish", {x}));
+}
+
+const PassRegistration kPass("recognize-activations", Patterns({
+                                                          {"Mul", RecognizeGated},
+                                                          {"Div", RecognizeGated},
+                                                          {"Mul", RecognizeHardSigmoid},
+                                                          {"Div", RecognizeHardSigmoid},
+                                                          {"Div", RecognizeLogistic},
+                                                          {"Reciprocal", RecognizeLogistic},
+                                                      }));
 
 }  // namespace
 }  // namespace openatc

@@ -17,6 +17,8 @@ namespace {
 
 // The most operators between the first product and the softmax.
 constexpr int kMaxSteps = 9;
+// Larger factors turn a rounding of the queries into a broken tie.
+constexpr double kMaxHeadFactor = 128;
 
 // Whether a Reshape only regroups the axes ahead of the last two.
 bool KeepsMatrices(const Node* node) {
@@ -30,13 +32,29 @@ bool KeepsMatrices(const Node* node) {
 struct Step {
   const Node* node;
   int scores;
+  bool is_by_window = false;  // The scores are [image, window, head, query, key] here.
 };
+
+// The constant, if `node` multiplies a product by one that is the same for all keys, as a
+// temperature for each head is.
+Value* HeadFactorOf(const Node& node) {
+  if (!node.Is("Mul") || ScalingBy(&node)) return nullptr;
+  Value* factor = node.input(node.input(0)->constant() != nullptr ? 0 : 1);
+  const Value* scores = OtherInput(node, factor);
+  if (factor->constant() == nullptr || factor->dtype() != DType::kF32 || factor->shape()[-1] != 1 ||
+      scores->ProducerIf("MatMul") == nullptr || node.output()->shape() != scores->shape()) {
+    return nullptr;
+  }
+  const auto is_moderate = [](float x) { return IsModerate(x) && std::fabs(x) <= kMaxHeadFactor; };
+  return llvm::all_of(factor->constant()->values<float>(), is_moderate) ? factor : nullptr;
+}
 
 // The inputs of `node` that may carry scores.
 SmallVector<int, 2> ScoreInputs(const Node& node) {
   if (node.Is("Add")) return {0, 1};
   if (const std::optional<Scaled> scaled = ScalingBy(&node))
     return {scaled->value == node.input(0) ? 0 : 1};
+  if (const Value* factor = HeadFactorOf(node)) return {factor == node.input(0) ? 1 : 0};
   if (KeepsMatrices(&node) || node.Is("Tanh")) return {0};
   if (node.Is("Where") && ScalarBeside(node.input(2), node.input(1))) return {1};
   if (node.Is("Where") && ScalarBeside(node.input(1), node.input(2))) return {2};
@@ -126,6 +144,13 @@ struct Matrices {
 
 using Operands = std::array<Matrices, 3>;
 
+// The other input, if `node` adds a zero. That changes at most the sign of a zero score.
+Value* UnderAddedZero(const Node& node) {
+  if (!node.Is("Add")) return nullptr;
+  Value* value = node.input(node.input(0)->constant() != nullptr ? 1 : 0);
+  return ScalarBeside(OtherInput(node, value), value) == 0 ? value : nullptr;
+}
+
 // Goes back through scales, transposes and regroupings to the earliest value that `accepts` allows.
 // The values keep their scale: weights that pick one of them must give it exactly.
 Matrices Peel(const Operands& operands, int index,
@@ -138,6 +163,8 @@ Matrices Peel(const Operands& operands, int index,
     const std::optional<Scaled> scaled = index != kValue ? ScalingBy(node) : std::nullopt;
     if (scaled && IsModerate(at.factor * scaled->factor)) {
       at = {scaled->value, at.transposed, at.factor * scaled->factor};
+    } else if (Value* same = index != kValue ? UnderAddedZero(*node) : nullptr) {
+      at.value = same;
     } else if (SwapsLastAxes(node) || KeepsMatrices(node)) {
       at = {node->input(0), at.transposed != node->Is("Transpose"), at.factor};
     } else {
@@ -171,13 +198,48 @@ std::optional<Operands> Unmerge(const Operands& operands, ArrayRef<Step> steps) 
   return sources;
 }
 
+// By adding or dropping leading axes of size 1.
+Value* WithRankFour(Value* value, Rewriter& rw) {
+  while (rw.status().ok() && value->shape().rank() != 4) {
+    value = rw.Op(value->shape().rank() < 4 ? "Unsqueeze" : "Squeeze", {value, rw.Ints({0})});
+  }
+  return value;
+}
+
+// Shifted windows are masked as [image, window, head, query, key], between two Reshapes. If the
+// steps are so, this marks those in between, and drops the Reshapes.
+void MarkWindowSteps(const Shape& scores, SmallVector<Step>& steps) {
+  if (scores.rank() != 4 || scores[2] != scores[3]) return;
+  SmallVector<Step> marked;
+  std::optional<Dim> windows;
+  for (Step step : steps) {
+    const Node& node = *step.node;
+    const Shape& shape = node.output()->shape();
+    step.is_by_window = shape.rank() == 5;
+    if (step.is_by_window ? shape.DropFront(2) != scores.DropFront(1) : shape != scores) return;
+    if (node.Is("Reshape")) continue;
+    if (shape != node.input(step.scores)->shape() || node.Is("Where")) return;
+    if (step.is_by_window && node.Is("Add")) {
+      // The masks have to be the same for all images, and to count the windows alike.
+      const Shape& mask = node.input(1 - step.scores)->shape();
+      if (mask.rank() == 5 && mask[0] != 1) return;
+      if (windows && *windows != shape[1]) return;
+      windows = shape[1];
+    }
+    marked.push_back(step);
+  }
+  if (!steps.empty() && steps.back().node->output()->shape() == scores) steps = marked;
+}
+
 // The steps so far, as Where(keep, cap(scale * scores), fill) + mask.
 struct Masking {
   void Apply(const Step& step, Rewriter& rw) {
     const Node& node = *step.node;
     if (node.Is("Add")) {
       Value* term = node.input(1 - step.scores);
-      mask = mask != nullptr ? rw.Op("Add", {mask, term}) : term;
+      if (step.is_by_window) term = WithRankFour(term, rw);
+      Value*& sum = step.is_by_window ? cyclic_mask : mask;
+      sum = sum != nullptr ? rw.Op("Add", {sum, term}) : term;
     } else if (node.Is("Where")) {
       keep = step.scores == 1 ? node.input(0) : rw.Op("Not", {node.input(0)});
       fill = *ScalarConstant(node.input(3 - step.scores));
@@ -188,7 +250,9 @@ struct Masking {
       scale *= scaled->factor;
       fill *= scaled->factor;
       softcap *= std::fabs(scaled->factor);
-      if (mask != nullptr) mask = rw.Op("Mul", {mask, rw.Scalar(DType::kF32, scaled->factor)});
+      for (Value** sum : {&mask, &cyclic_mask}) {
+        if (*sum != nullptr) *sum = rw.Op("Mul", {*sum, rw.Scalar(DType::kF32, scaled->factor)});
+      }
     }
   }
 
@@ -197,6 +261,7 @@ struct Masking {
   double fill = 0;
   Value* keep = nullptr;
   Value* mask = nullptr;
+  Value* cyclic_mask = nullptr;
 };
 
 // The result has rank 4.
@@ -210,9 +275,7 @@ Value* BuildAttention(const Operands& operands, ArrayRef<Step> steps, const Weig
                    {"softcap", masking.softcap}};
   std::vector<Value*> inputs;
   for (const int index : {kQuery, kKey, kValue}) {
-    Value* value = operands[index].value;
-    while (rw.status().ok() && value->shape().rank() < 4)
-      value = rw.Op("Unsqueeze", {value, rw.Ints({0})});
+    Value* value = WithRankFour(operands[index].value, rw);
     const Dims swapped = {0, 1, 3, 2};
     if (operands[index].transposed && index == kQuery) {
       value = rw.Op("Transpose", {value}, {{"perm", swapped}});
@@ -226,7 +289,8 @@ Value* BuildAttention(const Operands& operands, ArrayRef<Step> steps, const Weig
     sinks = rw.Op("Slice", {sinks, rw.Ints({0, 0}), rw.Ints({1, 1}), rw.Ints({0, 2})});
   }
   if (sinks != nullptr) sinks = rw.Op("Reshape", {sinks, rw.Ints({-1})});
-  inputs.insert(inputs.end(), {masking.mask, masking.keep, nullptr, nullptr, sinks});
+  inputs.insert(inputs.end(),
+                {masking.mask, masking.keep, nullptr, nullptr, sinks, masking.cyclic_mask});
   return rw.Op("FusedAttention", inputs, attrs);
 }
 
@@ -268,6 +332,9 @@ Match FuseAttention(Node& root, Rewriter& rw) {
   const Node* product = TraceScores(weighing.scores, steps);
   if (product == nullptr) return rw.Skip("the scores are shared, or are not a masked product");
   if (regroup != nullptr) steps.push_back({regroup, 0});
+  Value* head_factor = steps.empty() ? nullptr : HeadFactorOf(*steps.front().node);
+  if (head_factor != nullptr) steps.erase(steps.begin());
+  MarkWindowSteps(product->output()->shape(), steps);
   const auto count = [&](std::string_view op) {
     return std::count_if(steps.begin(), steps.end(), [&](const Step& s) { return s.node->Is(op); });
   };
@@ -285,7 +352,7 @@ Match FuseAttention(Node& root, Rewriter& rw) {
     ranks_fit = ranks_fit && operand.value->shape().rank() == rank;
   for (const Step& step : steps) {
     const Shape& scores = step.node->output()->shape();
-    ranks_fit = ranks_fit && scores.has_rank() && scores.rank() <= 4;
+    ranks_fit = ranks_fit && scores.has_rank() && (scores.rank() <= 4 || step.is_by_window);
   }
   if (!ranks_fit) return rw.Skip("the operands do not share a rank from 2 to 4");
   if (rank == 2 &&
@@ -293,6 +360,9 @@ Match FuseAttention(Node& root, Rewriter& rw) {
     return rw.Skip("constant weights are better packed");
   }
 
+  if (head_factor != nullptr) {
+    operands[kQuery].value = rw.Op("Mul", {operands[kQuery].value, head_factor});
+  }
   if (const auto sources = rank == 3 ? Unmerge(operands, steps) : std::nullopt) {
     return rw.Replace(root, MergeLeadingAxes(BuildAttention(*sources, steps, weighing, rw), rw));
   }

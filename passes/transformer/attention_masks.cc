@@ -220,6 +220,7 @@ Match ShrinkMasks(Node& attention, Rewriter& rw) {
   if (attention.attrs.Bool("masks_by_zone") || (is_small(kMask) && is_small(kKeep))) {
     return rw.Skip("no mask has a row for each query");
   }
+  if (attention.input(kCyclicMask) != nullptr) return rw.Skip("it has a mask for each window");
   for (const AttentionAxis axis : {kBatchAxis, kHeadAxis, kPositionAxis}) {
     if (attention.output()->shape()[attention.attrs.Ints("y_axes")[axis]] !=
         ExtentOf(attention, kQuery, axis)) {
