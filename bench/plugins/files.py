@@ -49,7 +49,7 @@ EDITS = {"resnet18": replace_relus, "minilm": add_to_each_layer}
 
 def write_with_operator(network: str, source: Path, path: Path) -> int:
     """Returns how many custom nodes it has."""
-    model = onnx.load(source)
+    model = onnx.shape_inference.infer_shapes(onnx.load(source), data_prop=True)
     EDITS[network](model.graph)
     model.opset_import.append(onnx.helper.make_opsetid(DOMAIN, 1))
     onnx.save(model, path)

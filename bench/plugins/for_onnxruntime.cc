@@ -1,6 +1,6 @@
-// Rectify as a custom operator library of ONNX Runtime, with all that this interface offers: a
-// shape function, its thread pool, and leave to work in place. The Python package has no headers,
-// so the calls go by their slots in its table.
+// Rectify as a custom operator library of ONNX Runtime, with its thread pool and leave to work in
+// place. It has no shape function, with which ONNX Runtime refuses MiniLM's free dims: the model
+// states the shapes instead. The Python package has no headers, so calls go by their slots.
 #include <algorithm>
 #include <cstdlib>
 #include <vector>
@@ -64,11 +64,6 @@ OrtStatus* Compute(void* /*kernel*/, OrtKernelContext* context) {
   return Call(Slot("KernelContext_ParallelFor"), context, RunJob, jobs, size_t{0}, &work);
 }
 
-OrtStatus* InferShape(const OrtCustomOp* /*op*/, OrtShapeInferContext* context) {
-  void* type = Get<void*>(Slot("ShapeInferContext_GetInputTypeShape"), context, size_t{0});
-  return Call(Slot("ShapeInferContext_SetOutputTypeShape"), context, size_t{0}, type);
-}
-
 OrtCustomOp MakeOperator() {
   OrtCustomOp op = {.version = kApiVersion};
   op.name = [](const OrtCustomOp*) { return "Rectify"; };
@@ -84,7 +79,6 @@ OrtCustomOp MakeOperator() {
   };
   op.destroy = [](void*) {};
   op.compute_v2 = Compute;
-  op.infer_shapes = InferShape;
   op.get_in_place = [](int** inputs, int** outputs) {
     static int first = 0;
     *inputs = *outputs = &first;
