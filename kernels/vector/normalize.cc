@@ -174,8 +174,10 @@ void NormalizeGroup(const GroupNormArgs& args, int64_t group) {
   for (int64_t i = 0; i < args.channels_per_group; ++i) {
     const int64_t channel = (group % args.groups * args.channels_per_group) + i;
     const float factor = args.scale[channel] / m.deviation;
+    // Under an infinite scale, the rounding in `rest` would turn infinities into NaN.
+    const float shift = std::isinf(factor) ? 0 : m.rest * factor;
     AffineRow(x + (i * args.area), y + (i * args.area), args.area, m.center, factor,
-              args.bias[channel] - (m.rest * factor));
+              args.bias[channel] - shift);
   }
 }
 

@@ -147,3 +147,10 @@ def test_vector_norms():
 def test_refusals(op, shapes, attributes, message):
     with pytest.raises(openatc.Error, match=message):
         run_node(op, [random(*shape) for shape in shapes], **attributes)
+
+
+def test_an_infinite_scale_of_a_group_gives_infinities():
+    x = random(3, 2, 5, 7)
+    signs = np.sign(x - x.mean((1, 2, 3), keepdims=True))
+    inputs = [x, np.float32([np.inf, np.inf]), np.float32([1, 2])]
+    check_node("GroupNormalization", inputs, [signs * np.inf], num_groups=1)
