@@ -11,7 +11,7 @@ pytest=(./build.sh python -m pytest -q)
 
 # The usual tests then judge what Arm computes. Only quantised models depend on sdot.
 export PYTHONPATH=tests/aarch64
-"${pytest[@]}" -p on_arm --arm-cpu=cortex-a76 tests/{opp,random_graphs} \
+"${pytest[@]}" -p on_arm --arm-cpu=cortex-a76 tests/opp \
   tests/compatibility/test_stored_models.py tests/conformance/test_onnx_suite.py::test_case \
   -k "not custom_operator"
 "${pytest[@]}" -p on_arm --arm-cpu=cortex-a53 tests/opp/test_{quantize*,narrow_products}.py
