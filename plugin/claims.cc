@@ -11,15 +11,20 @@ struct ClaimBits {
   uint64_t bits;
 };
 
-}  // namespace
-
-Claims ClaimsAmong(const Pieces& pieces) {
+uint64_t BitsOf(const std::string& library, const Pieces& pieces) {
   uint64_t bits = 0;
   for (const Piece* piece : pieces.ranked) {
     const auto* claimed = piece->As<ClaimBits>();
-    if (claimed == nullptr || pieces.kernels.empty()) continue;
-    if (piece->library == pieces.kernels[0].library) bits |= claimed->bits;
+    if (claimed != nullptr && piece->library == library) bits |= claimed->bits;
   }
+  return bits;
+}
+
+}  // namespace
+
+Claims ClaimsAmong(const Pieces& pieces) {
+  uint64_t bits = pieces.kernels.empty() ? 0 : ~uint64_t{0};
+  for (const KernelDef& kernel : pieces.kernels) bits &= BitsOf(kernel.library, pieces);
   return {.is_pure = (bits & OPENATC_PURE) != 0,
           .is_elementwise = (bits & OPENATC_ELEMENTWISE) != 0,
           .works_in_place = (bits & OPENATC_IN_PLACE) != 0,

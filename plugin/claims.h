@@ -6,7 +6,7 @@
 
 namespace openatc {
 
-// Only those of the first kernel's library: another's might speak of other code.
+// Those that every kernel's library makes: a library speaks only of its own code.
 Claims ClaimsAmong(const Pieces& pieces);
 
 }  // namespace openatc

@@ -1,5 +1,7 @@
 #include "register/definition/claims.h"
 
+#include <llvm/ADT/StringExtras.h>
+
 #include <utility>
 
 #include "register/definition/node_form.h"
@@ -93,11 +95,16 @@ Status CheckLayoutClaim(const Node& node) {
       llvm::is_contained(ClaimsOf(*node.def), claim->String())) {
     return OkStatus();
   }
+  std::vector<std::string> libraries;
+  for (const KernelDef& kernel : node.def->kernels) {
+    const std::string library = kernel.library.empty() ? "the application" : kernel.library;
+    if (!llvm::is_contained(libraries, library)) libraries.push_back(library);
+  }
   return Error(Code::kPlugin, "the model relies on the claim \"{}\", which {} in {} does not make",
-               claim->String(), node.op(),
-               node.def->library.empty() ? "the application" : node.def->library)
+               claim->String(), node.op(), llvm::join(libraries, " or "))
       .Fix(
-          "add the claim if it is true, or compile the model again with this form of the operator");
+          "if the claim is true, add it to each library that has a kernel; or compile the model "
+          "again with this form of the operator");
 }
 
 }  // namespace openatc

@@ -1,6 +1,7 @@
 """What openatc/claims.h lets the compiler do, and how opptool test checks it."""
 
 import re
+import shutil
 import subprocess
 import sys
 
@@ -162,6 +163,31 @@ def test_opptool_checks_each_claim(root, call, passed, failed):
 def test_opptool_shows_the_claims(root):
     text = command("opptool", "doc", "Square", packages=[root]).stdout
     assert "Claims:  pure, elementwise, in place\n" in text
+
+
+def siblings(toolchain, root, device_claims):
+    """A package whose kernels of Hand, for the CPU and for OpenCL, have a library each."""
+    host = toolchain.build("sibling_kernel.cc", "-DCLAIMS=OPENATC_PURE|OPENATC_ELEMENTWISE")
+    device = toolchain.build("sibling_kernel.cc", "-DON_DEVICE", f"-DCLAIMS={device_claims}")
+    shutil.copy(device, make_package(root, {OPERATORS: host}) / OPERATORS / "libsibling.so")
+    return root
+
+
+def test_a_claim_needs_the_library_of_every_kernel(toolchain, tmp_path, monkeypatch):
+    package = siblings(toolchain, tmp_path, "OPENATC_PURE")
+    assert "Claims:  pure\n" in command("opptool", "doc", "Hand", packages=[package]).stdout
+    monkeypatch.setenv("ASCEND_CUSTOM_OPP_PATH", str(package))
+    text = "g (float[1,8,3,5] x) => (y) { a = Conv(x, k) b = test.Hand(a) y = Conv(b, k) }"
+    model = custom_model(text, k=2 * np.eye(8, dtype=np.float32).reshape(8, 8, 1, 1))
+    x = random(1, 8, 3, 5)
+    assert_close(run(model, [x], device="opencl"), [4 * np.roll(x, -1)])
+
+
+def test_opptool_tries_the_claims_on_the_device(toolchain, tmp_path):
+    package = siblings(toolchain, tmp_path, "OPENATC_PURE|OPENATC_ELEMENTWISE")
+    result = command("opptool", "test", "Hand", "f32[2,3]", "--device=opencl", packages=[package])
+    lines = ["ok    elementwise each", "ok    pure on opencl", "FAIL  elementwise on opencl"]
+    assert result.returncode == 1 and all(line in result.stdout for line in lines), result.stdout
 
 
 def shaped(rule, rest="y = Identity(a)"):

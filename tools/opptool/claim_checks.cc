@@ -79,7 +79,8 @@ class OneNode {
   // `in_place` puts a copy on either side of input 0 and output 0, so that both are the runtime's
   // own memory, which it then shares.
   static Result<OneNode> Compile(const Node& like, Attributes attrs, const Tensors& inputs,
-                                 const Resolver& resolver, bool in_place = false) {
+                                 const Resolver& resolver, const std::string& device,
+                                 bool in_place = false) {
     OneNode made;
     attrs.Erase(kSerializedAttr);
     if (DeclaresOutputs(attrs)) {
@@ -107,7 +108,9 @@ class OneNode {
     RETURN_IF_ERROR(b.status());
     if (in_place) results[0] = copy(results[0]);
     for (Value* result : results) graph.AddOutput(std::to_string(graph.outputs().size()), result);
-    RETURN_IF_ERROR(RunPipeline(program, {.strict_math = true, .optimize = false}));
+    CompileOptions options{.strict_math = true, .optimize = false};
+    options.device = device;
+    RETURN_IF_ERROR(RunPipeline(program, options));
     ASSIGN_OR_RETURN(made.model_, LoadedModel::Create(std::move(program), /*threads=*/1,
                                                       /*trust_embedded_code=*/false, resolver));
     return made;
@@ -131,8 +134,8 @@ class OneNode {
 class ClaimChecker {
  public:
   ClaimChecker(const Node& node, const GuardedRun& run, const Comparison& comparison,
-               const Resolver& resolver)
-      : node_(node), comparison_(comparison), resolver_(resolver) {
+               const Resolver& resolver, const std::string& device)
+      : node_(node), comparison_(comparison), resolver_(resolver), device_(device) {
     for (const Value* input : node.inputs()) {
       inputs_.push_back(input == nullptr ? Tensor() : run.values.at(input));
     }
@@ -181,7 +184,7 @@ class ClaimChecker {
                 std::string_view when, const std::string& remedy, bool in_place = false) const {
     const Status status = [&]() -> Status {
       ASSIGN_OR_RETURN(const OneNode model,
-                       OneNode::Compile(node_, attrs, inputs, resolver_, in_place));
+                       OneNode::Compile(node_, attrs, inputs, resolver_, device_, in_place));
       ASSIGN_OR_RETURN(const Tensors actual, model.Run(inputs));
       return comparison_.Run(actual, expected).status();
     }();
@@ -190,7 +193,8 @@ class ClaimChecker {
   }
 
   Result<std::string> CheckPure() const {
-    ASSIGN_OR_RETURN(const OneNode model, OneNode::Compile(node_, node_.attrs, inputs_, resolver_));
+    ASSIGN_OR_RETURN(const OneNode model,
+                     OneNode::Compile(node_, node_.attrs, inputs_, resolver_, device_));
     ASSIGN_OR_RETURN(const Tensors others,
                      Mapped(inputs_, [](const Tensor& x) { return Rearranged(x, Reversed); }));
     ASSIGN_OR_RETURN(const Tensors first, model.Run(inputs_));
@@ -244,6 +248,7 @@ class ClaimChecker {
   const Node& node_;
   const Comparison& comparison_;
   const Resolver& resolver_;
+  const std::string& device_;
   Tensors inputs_;
   Tensors outputs_;
 };
@@ -251,11 +256,12 @@ class ClaimChecker {
 }  // namespace
 
 std::vector<ClaimOutcome> CheckClaims(const GuardedRun& run, bool is_repeatable,
-                                      const Comparison& comparison, const Resolver& resolver) {
+                                      const Comparison& comparison, const Resolver& resolver,
+                                      const std::string& device) {
   std::vector<ClaimOutcome> outcomes;
   for (const Node& node : run.program.graph->nodes()) {
     if (node.set() != OpSet::kCustom) continue;
-    ClaimChecker(node, run, comparison, resolver).Check(is_repeatable, outcomes);
+    ClaimChecker(node, run, comparison, resolver, device).Check(is_repeatable, outcomes);
   }
   return outcomes;
 }

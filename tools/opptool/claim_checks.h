@@ -17,8 +17,10 @@ struct ClaimOutcome {
   bool is_skipped = false;  // the text says why
 };
 
-// One for each claim of each custom node of the run.
+// One for each claim of each custom node of the run. The kernels are those of `device`, or the
+// CPU's if it is empty.
 std::vector<ClaimOutcome> CheckClaims(const GuardedRun& run, bool is_repeatable,
-                                      const Comparison& comparison, const Resolver& resolver);
+                                      const Comparison& comparison, const Resolver& resolver,
+                                      const std::string& device);
 
 }  // namespace openatc::opptool

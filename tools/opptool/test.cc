@@ -69,16 +69,13 @@ class Tester {
     } else {
       Skip("round trip", "the results differ from run to run");
     }
-    for (const auto& [claim, text, is_skipped] :
-         CheckClaims(run_, is_repeatable_, comparison_, python_.resolver())) {
-      if (is_skipped) {
-        Skip(claim, *text);
-      } else {
-        outcomes.push_back(Report(claim, text));
-      }
+    ReportClaims("", outcomes);
+    if (arguments_.Has("device")) {
+      const std::string device = arguments_.Get("device");
+      outcomes.push_back(Report("device", CheckSavedModel(device)));
+      // A kernel that is missing or wrong would fail each claim, and be given the wrong remedy.
+      if (outcomes.back().ok() && device != "cpu") ReportClaims(device, outcomes);
     }
-    if (arguments_.Has("device"))
-      outcomes.push_back(Report("device", CheckSavedModel(arguments_.Get("device"))));
     if (arguments_.Has("expect")) outcomes.push_back(Report("values", CheckValues(ReadExpected())));
     if (arguments_.Has("reference"))
       outcomes.push_back(Report("reference", CheckValues(CallReference())));
@@ -98,6 +95,19 @@ class Tester {
     fmt::print("  {:<5} {:<11} {}\n", outcome.ok() ? "ok" : "FAIL", check,
                outcome.ok() ? *outcome : cause.substr(0, cause.find('\n')));
     return outcome.status().At(check).At(trial_.name);
+  }
+
+  void ReportClaims(const std::string& device, std::vector<Status>& outcomes) const {
+    for (const auto& [claim, text, is_skipped] :
+         CheckClaims(run_, is_repeatable_, comparison_, python_.resolver(), device)) {
+      const std::string check =
+          device.empty() ? std::string(claim) : fmt::format("{} on {}", claim, device);
+      if (is_skipped) {
+        Skip(check, *text);
+      } else {
+        outcomes.push_back(Report(check, text));
+      }
+    }
   }
 
   Status Save() const {
@@ -278,7 +288,7 @@ Command TestCommand() {
       {{"expect", "FILE", "an expected output, as .npy, .pb or raw; one for each, in order", true},
        {"reference", "FILE.py[:NAME]",
         "a function of the inputs and attributes; by default `reference`"},
-       {"device", "NAME", "also compare this device's kernel with the CPU's"},
+       {"device", "NAME", "also compare this device's kernel with the CPU's, and try its claims"},
        {"output", "DIR", "save the outputs as output_0.npy, ..."}},
       {"Scale 'f32[2,3]' --attr alpha=2 --reference=scale.py",
        "Resample x.npy none 'i64[2]=4,6' --expect=y.npy --package=build/package",
