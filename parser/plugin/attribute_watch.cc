@@ -74,10 +74,13 @@ void AttributeWatch::WatchJson(const ge::Operator& source) {
 
 // What a plugin takes from the text cannot be seen. So it may have used any attribute, unless all
 // that it has set has another source.
-bool AttributeWatch::MayUseJson(const ImportContext& node, const ge::Operator& op) const {
+bool AttributeWatch::MayUseJson(const ImportContext& node, const ge::Operator& op,
+                                bool reaches_kernel) const {
   if (json_fields_.empty()) return false;
   const GeOperator& made = *HandleAccess::Of(op);
-  if (made.prototype.FindAttr("attribute") != nullptr) return true;  // the kernel gets the text
+  const bool passes_text_on = made.prototype.FindAttr("attribute") != nullptr ||
+                              (reaches_kernel && made.attrs.contains("attribute"));
+  if (passes_text_on) return true;
   if (!asked_->contains("attribute")) return false;
   const auto is_dynamic = [](const PortDef& port) { return port.arity == Arity::kDynamic; };
   const auto may_be_derived = [&](const auto& entry) {
@@ -89,7 +92,8 @@ bool AttributeWatch::MayUseJson(const ImportContext& node, const ge::Operator& o
 }
 
 std::vector<AttributeWatch::Unread> AttributeWatch::Find(const ImportContext& node,
-                                                         const ge::Operator& op) const {
+                                                         const ge::Operator& op,
+                                                         bool reaches_kernel) const {
   const GeOperator& made = *HandleAccess::Of(op);
   Names known = *asked_;
   for (const AttrDef& attr : made.prototype.attrs) known.insert(attr.name);
@@ -100,7 +104,7 @@ std::vector<AttributeWatch::Unread> AttributeWatch::Find(const ImportContext& no
     lacking.push_back(name);
     if (!made.attrs.contains(name)) unset.push_back(name);
   }
-  const bool may_use_any = MayUseJson(node, op);
+  const bool may_use_any = MayUseJson(node, op, reaches_kernel);
   std::vector<Unread> unread;
   for (const auto& entry : node.attrs) {
     const std::string& name = entry.first;
@@ -109,12 +113,11 @@ std::vector<AttributeWatch::Unread> AttributeWatch::Find(const ImportContext& no
     // A callback that copies every attribute has read a misspelt one too.
     const bool was_read = read_->contains(name) || (is_copied && !json_fields_.empty());
     if (was_read && !is_copied) continue;
-    const bool is_certain = !was_read && !may_use_any;
+    const bool is_certain = !was_read && !may_use_any && !(is_copied && reaches_kernel);
     if (const auto near = NearestName(name, is_certain ? lacking : unset)) {
       unread.push_back({name, fmt::format("did you mean {}?", *near)});
     } else if (is_certain) {
-      unread.push_back({name, is_copied ? "declare it in REG_OP and use it, or take it off the node"
-                                        : "have the plugin read it, or take it off the node"});
+      unread.push_back({name, "have the plugin read it, or take it off the node"});
     }
   }
   return unread;

@@ -30,13 +30,15 @@ class AttributeWatch {
   // For a source that has them all in one JSON text.
   void WatchJson(const ge::Operator& source);
 
-  // `op` is what the plugin has made of the node.
-  std::vector<Unread> Find(const ImportContext& node, const ge::Operator& op) const;
+  // `op` is what the plugin has made of the node. If it `reaches_kernel` of a plugin, that can read
+  // by name whatever is set on it, declared or not.
+  std::vector<Unread> Find(const ImportContext& node, const ge::Operator& op,
+                           bool reaches_kernel) const;
 
  private:
   using Names = std::set<std::string>;
 
-  bool MayUseJson(const ImportContext& node, const ge::Operator& op) const;
+  bool MayUseJson(const ImportContext& node, const ge::Operator& op, bool reaches_kernel) const;
 
   std::shared_ptr<Names> read_ = std::make_shared<Names>();   // from the message
   std::shared_ptr<Names> asked_ = std::make_shared<Names>();  // of an operator, also in vain

@@ -220,11 +220,6 @@ Result<Values> Lower(const NodePlace& place, const GeOperator& op, ArrayRef<Valu
 }
 
 // Operators may share a name, so a class or a lowering serves only the prototype that it is for.
-bool HasClass(const Resolver& resolver, const GeOperator& op) {
-  const OpDef* def = resolver.Find(op.type);
-  return def != nullptr && def->Signature() == op.prototype.Signature();
-}
-
 bool IsBuiltInGeOperator(const GeOperator& op) {
   const auto creator = BuiltInGeCreators().find(op.type);
   if (creator == BuiltInGeCreators().end()) return false;
@@ -244,6 +239,11 @@ Status NoKernel(const GeOperator& op) {
 }
 
 }  // namespace
+
+bool HasClass(const Resolver& resolver, const GeOperator& op) {
+  const OpDef* def = resolver.Find(op.type);
+  return def != nullptr && def->Signature() == op.prototype.Signature();
+}
 
 Result<Values> AddGeOperator(const NodePlace& place, const GeOperator& op,
                              ArrayRef<Value*> inputs) {

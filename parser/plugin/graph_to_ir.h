@@ -38,4 +38,7 @@ Result<std::unique_ptr<Graph>> ConvertGeGraph(const ge::Graph& graph,
                                               const InputEditor& edit_inputs = nullptr,
                                               const Resolver& resolver = {});
 
+// Whether a plugin's kernel runs the operator, rather than built-in ones.
+bool HasClass(const Resolver& resolver, const GeOperator& op);
+
 }  // namespace openatc

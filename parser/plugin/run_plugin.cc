@@ -99,7 +99,7 @@ class PluginImport {
     const ParserPlugin* expander = FindExpander();
     const Result<Values> added = expander ? Expand(*expander) : AddOperator();
     // Also after a failure, which a misspelt attribute may have caused.
-    if (added.ok() || expander == nullptr) WarnOfUnreadAttributes();
+    if (added.ok() || expander == nullptr) WarnOfUnreadAttributes(expander != nullptr);
     ASSIGN_OR_RETURN(const Values outputs, added);
     if (outputs.size() < c_.num_outputs()) {
       return Invalid("the node has {} outputs, but {} gives {}", c_.num_outputs(),
@@ -192,9 +192,10 @@ class PluginImport {
     return OkStatus();
   }
 
-  void WarnOfUnreadAttributes() {
+  void WarnOfUnreadAttributes(bool is_expanded) {
     if (warned_ == nullptr) return;
-    for (const auto& [name, remedy] : watch_.Find(c_, handle_)) {
+    const bool reaches_kernel = !is_expanded && HasClass(c_.resolver(), op());
+    for (const auto& [name, remedy] : watch_.Find(c_, handle_, reaches_kernel)) {
       if (!warned_->insert(origin_ + " " + name).second) continue;
       Warn(fmt::format(
           "node {} ({}) has the attribute {}, which the plugin in {} does not read: {}",

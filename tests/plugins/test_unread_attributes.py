@@ -3,7 +3,16 @@
 import re
 
 import pytest
-from plugin_helpers import atc, command, custom_model, make_package, succeeded
+from plugin_helpers import (
+    atc,
+    command,
+    custom_model,
+    floats,
+    make_package,
+    omtool_run,
+    output,
+    succeeded,
+)
 
 from caffe_helpers import inputs, layer, write
 
@@ -27,12 +36,30 @@ def warnings(result):
         ('test.ReadsJson<kind = "steep">', []),
         ("test.ReadsJson<alpha = 0.5>", [("alpha", ELSE)]),
         ("test.Chain<length = 2>", []),
+        ("test.Chain<length = 2, mode = 1>", [("mode", ELSE)]),
+        ("ge.LeakyRelu<mode = 1>", [("mode", ELSE)]),
         ("test.Chain<lenght = 2>", [("lenght", "did you mean length?")]),
     ],
 )
 def test_each_kind_of_plugin_warns_once(node, expected, package, tmp_path):
     model = custom_model(f"g (float[2] x) => (float[2] y) {{ t = {node}(x) y = {node}(t) }}")
     assert warnings(succeeded(atc(model, tmp_path, packages=[package]))) == expected
+
+
+@pytest.mark.parametrize(
+    ("node", "expected"),
+    [
+        ('test.Verbatim<attribute = "hello">', []),
+        ('test.Echo<word = "hello">', []),
+        ('test.Verbatim<attribute = "hello", flagg = 1>', [("flagg", "did you mean flag?")]),
+        ('test.Echo<word = "hello", flagg = 1>', [("flagg", "did you mean flag?")]),
+    ],
+)
+def test_a_kernel_may_read_what_is_not_declared(node, expected, package, tmp_path):
+    model = custom_model(f"g (float[1] x) => (uint8[n] y) {{ y = {node}(x) }}")
+    assert warnings(succeeded(atc(model, tmp_path, packages=[package]))) == expected
+    succeeded(omtool_run(tmp_path, floats(1), packages=[package]))
+    assert b"hello" in output(tmp_path).tobytes()
 
 
 def test_a_caffe_layer(toolchain, tmp_path):

@@ -38,6 +38,8 @@ REGISTER_CUSTOM_OP("Echo")
     .ParseParamsFn([](const Message*, Operator&) { return FAILED; })
     .ParseParamsByOperatorFn(AutoMappingByOpFn);
 
+REGISTER_CUSTOM_OP("Echo").FrameworkType(ONNX).OriginOpType("test::1::Verbatim");
+
 REGISTER_CUSTOM_OP("LeakyRelu")
     .FrameworkType(ONNX)
     .OriginOpType("test::1::AutoMapped")
