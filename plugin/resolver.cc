@@ -7,6 +7,7 @@
 
 #include "base/fork_safe_mutex.h"
 #include "base/quote.h"
+#include "base/scratch_process.h"
 #include "plugin/catalog.h"
 #include "register/lookup/registry.h"
 
@@ -52,7 +53,8 @@ const OpDef* Join(const OpDef& cpp, const OpDef* python) {
     const bool has_own_rule = llvm::all_of(c.outputs(), [](const Type& type) {
       return type.dtype != DType::kUndefined && type.shape.has_rank();
     });
-    return InferDeclaredOutputs(has_own_rule || !python ? nullptr : python->declare_outputs, c);
+    const bool asks_python = !has_own_rule && python != nullptr && !IsScratchProcess();
+    return InferDeclaredOutputs(asks_python ? python->declare_outputs : nullptr, c);
   };
   return &def;
 }

@@ -2,6 +2,7 @@
 
 #include <llvm/ADT/StringExtras.h>
 
+#include <chrono>
 #include <map>
 #include <numeric>
 #include <optional>
@@ -15,10 +16,14 @@ namespace {
 constexpr int64_t kUnit = 48;
 constexpr int64_t kMultiples[] = {5, 7, 11, 13, 17, 19, 23, 29, 31, 37, 41, 43};
 constexpr int64_t kScales[] = {1, 20};  // the second is for long windows
-// It shows the usual limits on a size, and is small enough for a rule that allocates.
 constexpr int64_t kLarge = kUnit * 1440;
-// There is no 0: a rule that divides by a size would end the process.
-constexpr int64_t kCheckedSizes[] = {1, 2, 3, 4, 5, 8, 16, 31, 64, 1000, kLarge, kLarge + 1};
+constexpr int64_t kCheckedSizes[] = {0, 1, 2, 3, 4, 5, 8, 16, 31, 64, 1000, kLarge, kLarge + 1};
+// Many rules count in an int.
+constexpr int64_t kFarthest = INT32_MAX;
+// Past this a dim is nonsense, as from an unsigned difference, and our arithmetic could overflow.
+constexpr int64_t kMaxSize = int64_t{1} << 50;
+// A rule that takes this long loops over its sizes or allocates by them, and gets no larger ones.
+constexpr std::chrono::milliseconds kSlowCall{50};
 
 // A size for each free dim.
 using Sample = Dims;
@@ -26,7 +31,8 @@ using Sample = Dims;
 // One node's rule as a function of its free dims.
 class Sampler {
  public:
-  explicit Sampler(const Node& node) : node_(node), operands_(OperandsOf(node)) {
+  Sampler(const Node& node, llvm::function_ref<bool()> may_call)
+      : node_(node), may_call_(may_call), operands_(OperandsOf(node)) {
     SmallVector<Dim> seen;
     for (int input = 0; input < node.num_inputs(); ++input) {
       if (node.input(input) == nullptr) continue;
@@ -55,6 +61,9 @@ class Sampler {
     std::vector<Shape> outputs;  // none if the rule refused
   };
   const std::map<Sample, Answer>& answers() const { return answers_; }
+  // From then on it asks no more.
+  bool has_met_slow_call() const { return has_met_slow_call_; }
+  bool Accepts(const Sample& sample) { return !Ask(sample).outputs.empty(); }
 
   const Answer& Ask(const Sample& sample) {
     const auto [entry, is_new] = answers_.try_emplace(sample);
@@ -70,9 +79,20 @@ class Sampler {
     for (size_t i = 0; i < operands.size(); ++i) {
       if (operands[i].type != nullptr) operands[i].type = &answer.inputs[i];
     }
-    InferContext context(node_, operands);
-    if (!RunRules(*node_.def, context).ok()) return answer;
-    for (const Type& type : context.outputs()) answer.outputs.push_back(type.shape);
+    if (has_met_slow_call_ || !may_call_()) return answer;
+    const auto is_slow = [&] {
+      const auto start = std::chrono::steady_clock::now();
+      InferContext context(node_, operands);
+      answer.outputs.clear();
+      if (RunRules(*node_.def, context).ok()) {
+        for (const Type& type : context.outputs()) answer.outputs.push_back(type.shape);
+      }
+      return std::chrono::steady_clock::now() - start > kSlowCall;
+    };
+    // A busy machine can make any one call slow.
+    int slow_calls = 0;
+    while (slow_calls < 3 && is_slow()) ++slow_calls;
+    has_met_slow_call_ = slow_calls == 3;
     return answer;
   }
 
@@ -84,6 +104,8 @@ class Sampler {
   };
 
   const Node& node_;
+  llvm::function_ref<bool()> may_call_;
+  bool has_met_slow_call_ = false;
   SmallVector<Operand, 6> operands_;
   std::vector<Place> places_;
   std::vector<Place> firsts_;  // by free dim
@@ -102,7 +124,7 @@ class Origin {
           const size_t group = by_axis ? sampler.AxisFromEnd(free) : free;
           sample.push_back(scale * kUnit * kMultiples[group % std::size(kMultiples)]);
         }
-        if (!sampler.Ask(sample).outputs.empty()) return Origin(sample);
+        if (sampler.Accepts(sample)) return Origin(sample);
       }
     }
     return std::nullopt;
@@ -128,7 +150,47 @@ class Origin {
   SmallVector<size_t> leaders_;
 };
 
+// Closes in on the end of the sizes that the rule takes, in multiples of `step` from `accepted`. A
+// limit, as in min(size, 4096), shows there if anywhere. Returns the last size that it accepted.
+int64_t AskUpToRefusal(const Origin& origin, size_t leader, int64_t accepted, int64_t refused,
+                       int64_t step, Sampler& sampler) {
+  while (const int64_t steps = (refused - accepted) / step / 2) {
+    const int64_t middle = accepted + steps * step;
+    (sampler.Accepts(origin.With(leader, middle)) ? accepted : refused) = middle;
+  }
+  return accepted;
+}
+
+// Multiples of the origin are as divisible as it is, and these are also exact as floats.
+void AskFarAbove(const Origin& origin, size_t leader, Sampler& sampler) {
+  const int64_t start = origin.sample()[leader];
+  const int64_t farthest = kFarthest - kFarthest % (start << 14);
+  for (int64_t size = start; size < farthest;) {
+    const int64_t next = std::min(4 * size, farthest);
+    if (!sampler.Accepts(origin.With(leader, next))) {
+      size = AskUpToRefusal(origin, leader, size, next, start, sampler);
+      AskUpToRefusal(origin, leader, size, std::min(size + 2 * start, next), 1, sampler);
+      return;
+    }
+    size = next;
+  }
+}
+
+void AskForSmallest(const Origin& origin, size_t leader, Sampler& sampler) {
+  int64_t refused = -1;
+  int64_t accepted = origin.sample()[leader];
+  for (const int64_t size : kCheckedSizes) {
+    if (size >= accepted) break;
+    (sampler.Accepts(origin.With(leader, size)) ? accepted : refused) = size;
+  }
+  AskUpToRefusal(origin, leader, accepted, refused, 1, sampler);
+}
+
 void AskAround(const Origin& origin, Sampler& sampler) {
+  for (const size_t leader : origin.leaders()) {
+    AskFarAbove(origin, leader, sampler);
+    AskForSmallest(origin, leader, sampler);
+  }
   for (const int64_t size : kCheckedSizes) {
     for (const size_t leader : origin.leaders()) sampler.Ask(origin.With(leader, size));
     if (size < kUnit) sampler.Ask(Sample(sampler.num_free(), size));
@@ -162,13 +224,26 @@ class DimFitter {
     return outputs[output_][axis_].value();
   }
 
+  // Whether the rule's answer is that of the formula, or is no size at all.
+  static bool Agree(const Sample& sample, Dim formula, Dim answer) {
+    // Less than nothing, as below a window, reads as unknown. A rule may also take 0 for free.
+    if (!answer.is_constant() && llvm::is_contained(sample, 0)) return true;
+    // A product of far sizes overflows, and no tensor has them.
+    if (!formula.is_constant()) return std::ranges::max(sample) > kLarge + 1;
+    const int64_t in_an_int = static_cast<int32_t>(formula.value());
+    if (!answer.is_constant()) return in_an_int <= 0;
+    return answer == formula || answer == in_an_int ||
+           (formula.value() <= 0 && answer.value() > kMaxSize);
+  }
+
   bool Holds(const std::string& formula) const {
-    return llvm::all_of(llvm::make_second_range(sampler_.answers()), [&](const auto& answer) {
+    return llvm::all_of(sampler_.answers(), [&](const auto& entry) {
+      const auto& [sample, answer] = entry;
       if (answer.outputs.empty()) return true;
       SmallVector<const Type*> inputs;
       for (const Type& type : answer.inputs) inputs.push_back(&type);
       const Result<Shape> shape = EvaluateShape(formula, inputs);
-      return shape.ok() && (*shape)[0] == answer.outputs[output_][axis_];
+      return shape.ok() && Agree(sample, (*shape)[0], answer.outputs[output_][axis_]);
     });
   }
 
@@ -180,8 +255,6 @@ class DimFitter {
   }
 
   std::vector<std::string> Candidates() {
-    // Past this, the arithmetic below could overflow.
-    constexpr int64_t kMaxSize = int64_t{1} << 50;
     const std::optional<int64_t> start = At(origin_.sample());
     if (!start || *start > kMaxSize) return {};
     std::vector<std::string> names;
@@ -220,13 +293,13 @@ class DimFitter {
     return formulas;
   }
 
-  // The least size past the origin at which the dim is over `value`.
+  // The least size past the origin at which the dim is over `value`, or the rule refuses.
   int64_t FindRise(size_t leader, int64_t value) {
     int64_t low = origin_.sample()[leader];
     int64_t high = kLarge;
     while (high - low > 1) {
       const int64_t middle = std::midpoint(low, high);
-      (At(origin_.With(leader, middle)).value_or(0) > value ? high : low) = middle;
+      (At(origin_.With(leader, middle)).value_or(kMaxSize) > value ? high : low) = middle;
     }
     return high;
   }
@@ -260,8 +333,12 @@ std::string FitShape(Sampler& sampler, const Origin& origin, int output) {
   for (int axis = 0; axis < rank; ++axis) {
     formulas.push_back(DimFitter(sampler, origin, output, axis).Fit());
   }
+  // A lone dim of -2 reads as an unknown rank, and the dim's formula has accounted for it.
+  const bool has_all_formulas = rank > 0 && !llvm::is_contained(formulas, "?");
   const auto has_that_rank = [&](const Sampler::Answer& answer) {
-    return answer.outputs.empty() || answer.outputs[output].rank() == rank;
+    if (answer.outputs.empty()) return true;
+    const Shape& shape = answer.outputs[output];
+    return shape.has_rank() ? shape.rank() == rank : has_all_formulas;
   };
   const bool is_steady =
       rank >= 0 && llvm::all_of(llvm::make_second_range(sampler.answers()), has_that_rank);
@@ -270,11 +347,11 @@ std::string FitShape(Sampler& sampler, const Origin& origin, int output) {
 
 }  // namespace
 
-std::vector<std::string> SampleShapeRule(const Node& node) {
+std::vector<std::string> SampleShapeRule(const Node& node, llvm::function_ref<bool()> may_call) {
   const auto lacks_rank = [](const Value* input) {
     return input != nullptr && !input->shape().has_rank();
   };
-  Sampler sampler(node);
+  Sampler sampler(node, may_call);
   if (llvm::any_of(node.inputs(), lacks_rank) || sampler.num_free() > std::size(kMultiples)) {
     return {};
   }
@@ -287,6 +364,7 @@ std::vector<std::string> SampleShapeRule(const Node& node) {
   std::vector<std::string> shapes;
   shapes.reserve(node.num_outputs());
   for (int i = 0; i < node.num_outputs(); ++i) shapes.push_back(FitShape(sampler, *origin, i));
+  if (sampler.has_met_slow_call()) shapes.clear();
   return shapes;
 }
 

@@ -5,15 +5,12 @@
 #include <utility>
 
 #include "register/definition/op_def.h"
-#include "register/definition/shape_sampling.h"
 
 namespace openatc {
 namespace {
 
-// For each output, a shape as declared_outputs.h spells it.
-constexpr std::string_view kTracedShapesAttr = "ge.traced_shapes";
-
 thread_local bool is_tracing = true;
+thread_local GuardedSampler* shared_sampler = nullptr;
 
 bool HasUnknownDim(const Shape& shape) {
   return !shape.has_rank() || llvm::any_of(shape, std::mem_fn(&Dim::is_unknown));
@@ -45,7 +42,9 @@ Result<std::vector<std::string>> FindFormulas(const Node& node, const InferConte
       llvm::any_of(c.consulted(), lacks_contents)) {
     return formulas;
   }
-  const std::vector<std::string> sampled = SampleShapeRule(node);
+  GuardedSampler own_sampler;
+  const std::vector<std::string> sampled =
+      (shared_sampler != nullptr ? *shared_sampler : own_sampler).Sample(node, c.consulted());
   for (int i = 0; i < std::ssize(sampled); ++i) {
     if (is_open(i)) formulas[i] = sampled[i];
   }
@@ -55,9 +54,13 @@ Result<std::vector<std::string>> FindFormulas(const Node& node, const InferConte
 }  // namespace
 
 ShapeTracingScope::ShapeTracingScope(bool is_enabled)
-    : was_enabled_(std::exchange(is_tracing, is_enabled)) {}
+    : was_enabled_(std::exchange(is_tracing, is_enabled)),
+      outer_sampler_(std::exchange(shared_sampler, &sampler_)) {}
 
-ShapeTracingScope::~ShapeTracingScope() { is_tracing = was_enabled_; }
+ShapeTracingScope::~ShapeTracingScope() {
+  is_tracing = was_enabled_;
+  shared_sampler = outer_sampler_;
+}
 
 Status RunRulesAndTrace(Node& node, InferContext& context) {
   // Those of a node that this one was copied from speak of other inputs.

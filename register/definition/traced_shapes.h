@@ -7,15 +7,18 @@
 
 #include <string_view>
 
+#include "register/definition/guarded_sampling.h"
 #include "register/definition/infer.h"
 
 namespace openatc {
 
 // The name by which --disable_passes turns the tracing off.
 inline constexpr std::string_view kTraceShapesStep = "trace-plugin-shapes";
+// For each output, a shape as declared_outputs.h spells it.
+inline constexpr std::string_view kTracedShapesAttr = "ge.traced_shapes";
 
-// While it lives, this thread traces only if `is_enabled`. Nodes are made inside the callbacks of
-// parser plugins and graph passes, which have no argument for it.
+// While it lives, this thread traces only if `is_enabled`, and samples equal nodes once. Nodes are
+// made inside the callbacks of parser plugins and graph passes, which have no argument for it.
 class ShapeTracingScope {
  public:
   explicit ShapeTracingScope(bool is_enabled);
@@ -25,6 +28,8 @@ class ShapeTracingScope {
 
  private:
   bool was_enabled_;
+  GuardedSampler sampler_;
+  GuardedSampler* outer_sampler_;
 };
 
 // Runs the rules of a new custom node, and gives it formulas where any are found.
@@ -34,7 +39,8 @@ Status RunRulesAndTrace(Node& node, InferContext& context);
 Status ApplyTracedShapes(InferContext& context);
 
 // Such a node has to be planned even if nothing reads its outputs: a Shape of one may have been
-// replaced by its formula.
+// replaced by its formula. One whose subgraphs hold such a node has to run, since they are planned
+// only then.
 bool HasShapesToCheck(const Node& node);
 
 }  // namespace openatc
