@@ -94,8 +94,9 @@ std::vector<std::string> ListPasses() {
 
 bool IsDead(const Node& node) {
   // A node without outputs is there for its effect, such as a check.
-  if (node.num_outputs() == 0 || HasShapesToCheck(node)) return false;
-  return llvm::all_of(node.outputs(), [](const Value* output) { return output->IsUnused(); });
+  if (node.num_outputs() == 0) return false;
+  return llvm::all_of(node.outputs(), [](const Value* output) { return output->IsUnused(); }) &&
+         !HasShapesToCheck(node);
 }
 
 void EraseDeadNodes(Graph& graph, llvm::function_ref<void(const Node&)> visit) {

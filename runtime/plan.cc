@@ -114,12 +114,15 @@ void DropUnneeded(Plan& plan, const Schedule& schedule) {
     const ScheduledNode& scheduled = *step.scheduled;
     const auto outputs = needed.begin() + scheduled.first_output;
     const auto outputs_end = outputs + scheduled.node->num_outputs();
-    // The rule of a check has to see real shapes, which may be known only in the run.
+    // The rule of a check has to see real shapes, which may be known only in the run. That is also
+    // when subgraphs are planned.
+    const Node& node = *scheduled.node;
     const bool is_open_check =
-        step.is_dynamic && (outputs == outputs_end || HasShapesToCheck(*scheduled.node));
+        (step.is_dynamic && outputs == outputs_end) ||
+        ((step.is_dynamic || !node.subgraphs.empty()) && HasShapesToCheck(node));
     const bool may_drop =
         (scheduled.def->is_pure && !is_open_check && !scheduled.overwritten_input) ||
-        IsDeviceCopy(*scheduled.node) || (!step.is_dynamic && HasShapesToCheck(*scheduled.node));
+        IsDeviceCopy(node);
     if (may_drop && std::find(outputs, outputs_end, true) == outputs_end) {
       step.scheduled = nullptr;
       continue;

@@ -32,7 +32,10 @@ Match InlineIf(Node& choice, Rewriter& rw) {
                  std::move(node.subgraphs));
     for (int i = 0; i < node.num_outputs(); ++i) copies[node.output(i)] = outputs[i];
   }
-  return rw.Replace(choice, copies_of(branch.outputs()));
+  const Match match = rw.Replace(choice, copies_of(branch.outputs()));
+  // The copies now make the branch's checks, which would keep the If alive.
+  choice.subgraphs.clear();
+  return match;
 }
 
 const PassRegistration kPass("inline-if", Patterns({{"If", InlineIf}}));

@@ -109,6 +109,9 @@ Status ApplyTracedShapes(InferContext& c) {
 }
 
 bool HasShapesToCheck(const Node& node) {
+  for (const Subgraph& subgraph : node.subgraphs) {
+    if (llvm::any_of(subgraph.graph->nodes(), HasShapesToCheck)) return true;
+  }
   return node.set() == OpSet::kCustom && node.attrs.Has(kTracedShapesAttr) && HasFreeInput(node);
 }
 

@@ -140,3 +140,41 @@ def test_a_python_rule_with_a_limit_or_a_loop(size_of):
 
     model = custom_model("g (float[n] x) => (y) { y = test.Limited(x) }")
     assert_sizes(model, {n: size_of(n) for n in (0, 7, 120001)})
+
+
+BRANCH = '() => (b{0}) {{ b{0} = test.{1}<rule = "trap">(x) }}'
+
+
+def choice(op, condition="c"):
+    branches = f"then_branch = t {BRANCH.format(1, op)}, else_branch = e {BRANCH.format(2, op)}"
+    return f"a = If<{branches}>({condition})"
+
+
+def shape_only(node, outputs="s"):
+    text = f"g (float[n] x, bool c) => ({outputs}) {{ {node} s = Shape(a) }}"
+    return custom_model(text, yes=np.array(True))
+
+
+@pytest.mark.parametrize("op", ["Sized", "PureSized"])
+@pytest.mark.parametrize("place", ["branch", "inner branch", "fixed branch", "unwanted output"])
+def test_a_formula_in_a_subgraph_is_checked(op, place):
+    inner = f"() => (a) {{ {choice(op)} }}".replace("(a)", "(i)").replace("a =", "i =")
+    node = {
+        "inner branch": f"a = If<then_branch = u {inner}, else_branch = v {inner}>(c)",
+        "fixed branch": f"k = Identity(yes) {choice(op, 'k')}",
+    }.get(place, choice(op))
+    model = load(shape_only(node, "s, a" if place == "unwanted output" else "s"))
+    assert_close(model.run([random(9), np.array(True)], outputs=["s"]), [np.array([4])])
+    with refused("[5]", "relies on [38]", code="PLUGIN_FAILED"):
+        model.run([random(77), np.array(True)], outputs=["s"])
+
+
+@pytest.mark.parametrize("op, runs", [("Sized", 2), ("PureSized", 0)])
+def test_only_a_pure_step_is_dropped_for_its_shape(op, runs, tmp_path, monkeypatch):
+    log = tmp_path / "log"
+    log.touch()
+    monkeypatch.setenv("RUN_LOG", str(log))
+    model = load(shape_only(f'a = test.{op}<rule = "trap">(x)'))
+    for _ in range(2):
+        assert_close(model.run([random(9), np.array(True)]), [np.array([4])])
+    assert log.read_text() == "ran\n" * runs
