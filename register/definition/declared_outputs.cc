@@ -14,8 +14,6 @@
 namespace openatc {
 namespace {
 
-constexpr std::string_view kShapesAttr = "ge.output_shapes";
-
 // "x0.2"
 bool ReadPlace(llvm::StringRef word, size_t& input, unsigned& axis) {
   return word.consume_front("x") && !word.consumeInteger(10, input) && word.consume_front(".") &&
@@ -65,7 +63,7 @@ std::optional<Dim> EvaluateDim(llvm::StringRef formula, InputTypes inputs) {
 
 Result<std::vector<DeclaredOutput>> ReadDeclaredOutputs(const Node& node) {
   const Attribute* types = node.attrs.Find(kTypeHintsAttr);
-  const Attribute* shapes = node.attrs.Find(kShapesAttr);
+  const Attribute* shapes = node.attrs.Find(kDeclaredShapesAttr);
   if (types == nullptr || types->kind() != AttrKind::kListInt || shapes == nullptr ||
       shapes->kind() != AttrKind::kListString || types->Ints().size() != node.num_outputs() ||
       shapes->Strings().size() != node.num_outputs()) {
@@ -77,6 +75,34 @@ Result<std::vector<DeclaredOutput>> ReadDeclaredOutputs(const Node& node) {
     outputs.push_back({dtype, shapes->Strings()[i]});
   }
   return outputs;
+}
+
+// Gives each place among the inputs the axis that `move` returns, and then reorders each shape.
+std::vector<std::string> Rearranged(ArrayRef<std::string> shapes,
+                                    FunctionRef<int(size_t input, int axis)> move,
+                                    FunctionRef<void(std::vector<std::string>&)> reorder) {
+  const auto respell = [&](llvm::StringRef word) {
+    size_t input = 0;
+    unsigned axis = 0;
+    if (!ReadPlace(word, input, axis)) return word.str();
+    return fmt::format("x{}.{}", input, move(input, static_cast<int>(axis)));
+  };
+  std::vector<std::string> results;
+  for (const std::string& shape : shapes) {
+    SmallVector<llvm::StringRef> formulas;
+    llvm::SplitString(shape, formulas, ",");
+    std::vector<std::string> moved;
+    for (const llvm::StringRef formula : formulas) {
+      SmallVector<llvm::StringRef> words;
+      llvm::SplitString(formula, words);
+      std::vector<std::string> new_words(words.size());
+      llvm::transform(words, new_words.begin(), respell);
+      moved.push_back(llvm::join(new_words, " "));
+    }
+    reorder(moved);
+    results.push_back(llvm::join(moved, ","));
+  }
+  return results;
 }
 
 // Adds `outputs` to what the context has already.
@@ -146,36 +172,39 @@ void DeclareOutputs(ArrayRef<DeclaredOutput> outputs, Attributes& attrs) {
     shapes.push_back(output.shape);
   }
   attrs.Set(kTypeHintsAttr, types);
-  attrs.Set(kShapesAttr, std::move(shapes));
+  attrs.Set(kDeclaredShapesAttr, std::move(shapes));
 }
 
-bool DeclaresOutputs(const Attributes& attrs) { return attrs.Has(kShapesAttr); }
+bool DeclaresOutputs(const Attributes& attrs) { return attrs.Has(kDeclaredShapesAttr); }
 
 void MoveDeclaredAxes(const Node& node, ArrayRef<Value*> inputs, int rank, Attributes& attrs) {
   if (!DeclaresOutputs(attrs)) return;
-  const auto move = [&](llvm::StringRef word) {
-    size_t input = 0;
-    unsigned axis = 0;
-    if (!ReadPlace(word, input, axis) || inputs[input] == node.inputs()[input]) return word.str();
+  const auto move = [&](size_t input, int axis) {
+    if (inputs[input] == node.inputs()[input]) return axis;
     axis += rank - node.inputs()[input]->shape().rank();
-    return fmt::format("x{}.{}", input, axis == 1 ? rank - 1 : std::max(axis, 1U) - 1);
+    return axis == 1 ? rank - 1 : std::max(axis, 1) - 1;
   };
-  std::vector<std::string> shapes;
-  for (const std::string& shape : attrs.Strings(kShapesAttr)) {
-    SmallVector<llvm::StringRef> formulas;
-    llvm::SplitString(shape, formulas, ",");
-    std::vector<std::string> moved;
-    for (const llvm::StringRef formula : formulas) {
-      SmallVector<llvm::StringRef> words;
-      llvm::SplitString(formula, words);
-      std::vector<std::string> new_words(words.size());
-      llvm::transform(words, new_words.begin(), move);
-      moved.push_back(llvm::join(new_words, " "));
-    }
-    if (moved.size() == rank) std::rotate(moved.begin() + 1, moved.begin() + 2, moved.end());
-    shapes.push_back(llvm::join(moved, ","));
-  }
-  attrs.Set(kShapesAttr, std::move(shapes));
+  const auto reorder = [&](std::vector<std::string>& dims) {
+    if (dims.size() == rank) std::rotate(dims.begin() + 1, dims.begin() + 2, dims.end());
+  };
+  attrs.Set(kDeclaredShapesAttr, Rearranged(attrs.Strings(kDeclaredShapesAttr), move, reorder));
+}
+
+void RestoreAxesOfShapes(std::string_view name, InputTypes inputs, ArrayRef<int> order,
+                         Attributes& attrs) {
+  const Attribute* shapes = attrs.Find(name);
+  if (shapes == nullptr || shapes->kind() != AttrKind::kListString) return;
+  const int rank = static_cast<int>(order.size());
+  const auto move = [&](size_t input, int axis) {
+    const bool is_image =
+        input < inputs.size() && inputs[input] != nullptr && inputs[input]->shape.rank() == rank;
+    return is_image && axis >= 0 && axis < rank ? order[axis] : axis;
+  };
+  const auto reorder = [&](std::vector<std::string>& dims) {
+    const std::vector<std::string> moved = dims;
+    for (int i = 0; i < rank && moved.size() == rank; ++i) dims[order[i]] = moved[i];
+  };
+  attrs.Set(name, Rearranged(shapes->Strings(), move, reorder));
 }
 
 Status InferDeclaredOutputs(const OutputRule& rule, InferContext& c) {

@@ -8,7 +8,9 @@
 
 #include "base/error_number.h"
 #include "base/quote.h"
+#include "register/definition/moved_axes.h"
 #include "register/definition/op_def.h"
+#include "register/definition/traced_shapes.h"
 
 namespace openatc {
 namespace {
@@ -122,6 +124,7 @@ class SourceNode {
     if (order_.empty()) return;
     is_restored_ = def_.is_elementwise;
     RestoreAttributes();
+    RestoreFormulas();
     for (size_t i = 0; i < operands.size(); ++i) RestoreOperand(i);
   }
 
@@ -171,6 +174,14 @@ class SourceNode {
     if (!SaysChannelsLast(*node_)) return;
     attrs.Set("channels_last", 0);
     is_restored_ = true;
+  }
+
+  // While the operands still have the ranks that the formulas were written for.
+  void RestoreFormulas() {
+    SmallVector<const Type*> inputs;
+    for (const Operand& operand : operands_) inputs.push_back(operand.type);
+    for (const std::string_view name : {kDeclaredShapesAttr, kTracedShapesAttr})
+      RestoreAxesOfShapes(name, inputs, order_, node_->attrs);
   }
 
   void RestoreOperand(size_t index) {

@@ -178,3 +178,31 @@ def test_only_a_pure_step_is_dropped_for_its_shape(op, runs, tmp_path, monkeypat
     for _ in range(2):
         assert_close(model.run([random(9), np.array(True)]), [np.array([4])])
     assert log.read_text() == "ran\n" * runs
+
+
+def test_an_error_with_the_channels_last_has_the_models_axes():
+    text = """g (float[n,8,h,w] x) => (y) {
+        a = Conv(x, k) b = test.PureSized<rule = "trap">(a) y = Conv(b, k) }"""
+    model = custom_model(text, k=random(8, 8, 1, 1))
+    assert traced_dims(model) == "n,div(h,2),w,8"
+    with refused("the shape [1,8,5,6]", "relies on [1,8,38,6]", code="PLUGIN_FAILED"):
+        load(model).run([random(1, 8, 77, 6)])
+
+
+def test_an_error_in_a_python_rules_formulas_has_the_models_axes():
+    @openatc.operator(channels_last=True)
+    class DropRows:
+        def __init__(self, channels_last: bool = False):
+            self.axis = 1 if channels_last else 2
+
+        def infer_shape(self, x):
+            return tuple(size - 4 if i == self.axis else size for i, size in enumerate(x))
+
+        def compute(self, x):
+            return np.delete(x, range(4), self.axis)
+
+    text = "g (float[n,8,h,w] x) => (y) { a = Conv(x, k) b = test.DropRows(a) y = Conv(b, k) }"
+    model = custom_model(text, k=random(8, 8, 1, 1))
+    assert "f32[n,h-4,w,8]" in compiled_text(model)
+    with refused("the shape [1,8,-2,6]"):
+        load(model).run([random(1, 8, 2, 6)])
