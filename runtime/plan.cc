@@ -122,7 +122,7 @@ void DropUnneeded(Plan& plan, const Schedule& schedule) {
         ((step.is_dynamic || !node.subgraphs.empty()) && HasShapesToCheck(node));
     const bool may_drop =
         (scheduled.def->is_pure && !is_open_check && !scheduled.overwritten_input) ||
-        IsDeviceCopy(node);
+        IsDeviceCopy(node) || (!is_open_check && HasShapesToCheck(node));
     if (may_drop && std::find(outputs, outputs_end, true) == outputs_end) {
       step.scheduled = nullptr;
       continue;

@@ -169,14 +169,15 @@ def test_a_formula_in_a_subgraph_is_checked(op, place):
         model.run([random(77), np.array(True)], outputs=["s"])
 
 
-@pytest.mark.parametrize("op, runs", [("Sized", 2), ("PureSized", 0)])
-def test_only_a_pure_step_is_dropped_for_its_shape(op, runs, tmp_path, monkeypatch):
+@pytest.mark.parametrize("op", ["Sized", "PureSized"])
+@pytest.mark.parametrize("outputs, runs", [("s", 0), ("s, a", 2)])
+def test_a_step_does_not_run_for_its_shape_alone(op, outputs, runs, tmp_path, monkeypatch):
     log = tmp_path / "log"
     log.touch()
     monkeypatch.setenv("RUN_LOG", str(log))
-    model = load(shape_only(f'a = test.{op}<rule = "trap">(x)'))
+    model = load(shape_only(f'a = test.{op}<rule = "trap">(x)', outputs))
     for _ in range(2):
-        assert_close(model.run([random(9), np.array(True)]), [np.array([4])])
+        assert_close(model.run([random(9), np.array(True)])[:1], [np.array([4])])
     assert log.read_text() == "ran\n" * runs
 
 
