@@ -18,6 +18,7 @@
 
 #include "base/cpu.h"
 #include "base/signal_stack.h"
+#include "base/thread_placement.h"
 
 namespace openatc {
 namespace {
@@ -29,6 +30,8 @@ using Clock = std::chrono::steady_clock;
 // bridges the serial stretches between a model's layers, since waking costs tens of microseconds.
 constexpr auto kYieldAfter = std::chrono::microseconds(20);
 constexpr auto kSleepAfter = std::chrono::microseconds(500);
+// A worker that has not come by then is probably queued behind the caller.
+constexpr auto kMoveAfter = std::chrono::microseconds(80);
 // ParallelFor: the least operations in a range, and the most ranges for each thread. More ranges
 // than threads let a fast thread relieve a slow one.
 constexpr double kRangeCost = 16384;
@@ -146,6 +149,11 @@ class Crew {
   struct alignas(kApart) Seat {
     Share share;
     std::atomic<uint32_t> asleep{0};
+    std::atomic<uint64_t> last_job{0};
+    ThreadMover mover;
+    // For the caller: since when the worker has come to no job, and its last one before that.
+    std::optional<Clock::time_point> missed_since;
+    uint64_t job_before_missing = 0;
   };
 
   // `state_` holds, from the top: the job's number, the size of its team (0 once it is closed),
@@ -162,6 +170,7 @@ class Crew {
     }
     job_ = job;
     float_mode_ = FloatMode();
+    callers_core_ = sched_getcpu();
     state_ = ((++jobs_ << kFieldBits) | static_cast<uint64_t>(team)) << kFieldBits;
     WakeWorkers(team);
     Work(0, team);
@@ -185,6 +194,9 @@ class Crew {
       if (stopping_) return;
       if (!state_.compare_exchange_strong(state, state + 1)) continue;
       served = Number(state);
+      seats_[worker].last_job.store(served, std::memory_order_relaxed);
+      if (sched_getcpu() == callers_core_)
+        seats_[worker].mover.MoveOff(pthread_self(), callers_core_);
       SetFloatMode(float_mode_);
       Work(worker, Team(state));
       const uint64_t left = --state_;
@@ -197,10 +209,25 @@ class Crew {
     const Job job = job_;
     for (int step = 0; step < team; ++step) {
       Share& share = seats_[(worker + step) % team].share;
-      while (const std::optional<int64_t> task = share.Take(step == 0)) job(*task, worker);
+      while (const std::optional<int64_t> task = share.Take(step == 0)) {
+        if (worker == 0 && step > 0) LookFor(step);
+        job(*task, worker);
+      }
     }
   } catch (...) {
     if (!has_thrown_.exchange(true)) thrown_ = std::current_exception();
+  }
+
+  // Called as the caller takes over one of that worker's tasks.
+  void LookFor(int worker) {
+    Seat& seat = seats_[worker];
+    const uint64_t last_job = seat.last_job.load(std::memory_order_relaxed);
+    if (last_job == jobs_) return;
+    if (!seat.missed_since || std::exchange(seat.job_before_missing, last_job) != last_job) {
+      seat.missed_since = Clock::now();
+    } else if (Clock::now() - *seat.missed_since > kMoveAfter) {
+      seat.mover.MoveOff(threads_[worker - 1].native_handle(), sched_getcpu());
+    }
   }
 
   // No wake-up is lost: the sleeper sets its flag and then reads the state, and the waker writes
@@ -229,6 +256,7 @@ class Crew {
   std::atomic<bool> stopping_{false};
   Job job_;
   uint64_t float_mode_ = 0;
+  int callers_core_ = -1;
   std::vector<Seat> seats_;
 
   alignas(kApart) std::atomic<int> callers_{0};
