@@ -103,6 +103,11 @@ constexpr std::string_view kLoweringPasses[] = {
     "recognize-norms",
     "fuse-residual-norm",
 
+    // Spare the convolutions the sweeps around them, and wide products some multiplications.
+    "gather-conv-inputs",
+    "chain-convs",
+    "pair-weights",
+
     // Last, because it hides its operators from every other pattern.
     "fuse-elementwise",
 };

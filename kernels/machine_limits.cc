@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/int/int_gemm.h"
+#include "kernels/simd/amx.h"
 #include "kernels/simd/simd.h"
 #include "kernels/simd/vnni.h"
 #undef HWY_TARGET_INCLUDE
@@ -58,15 +59,31 @@ HWY_INLINE int64_t Repeat(int64_t steps) {
 }
 #endif
 
+#if HWY_TARGET <= HWY_AVX3
+// Returns how many pairs of words it multiplied.
+template <AmxFactors kFactors>
+int64_t RepeatOnAmx(int64_t steps) {
+  const AmxScope scope;
+  const int64_t blocks = steps / kAmxRows;
+  for (int64_t i = 0; i < blocks; ++i)
+    AmxBlock<kFactors, true, true>::template Add<false, false>({}, {});
+  return blocks * 4 * kAmxRows * kAmxRows * kLanes;
+}
+#endif
+
 // Without the instruction, the kernels widen pairs and multiply floats.
 int64_t MultiplyBf16(int64_t steps, float* sink) {
 #if HWY_TARGET <= HWY_AVX3
+  if (HasAmx()) return 2 * RepeatOnAmx<AmxFactors::kBf16>(steps);
   if (ThisCpu().avx512_bf16) return 2 * Repeat<Floats, AccumulatePairs>(steps);
 #endif
   return Multiply(steps, sink);
 }
 
 int64_t MultiplyBytes(int64_t steps) {
+#if HWY_TARGET <= HWY_AVX3
+  if (HasAmx()) return kIntStep * RepeatOnAmx<AmxFactors::kUnsignedBySignedBytes>(steps);
+#endif
 #if HWY_TARGET <= HWY_AVX2
   return kIntStep *
          (HasVnni() ? Repeat<Ints, AddDotProduct>(steps) : Repeat<Ints, AddDotInHalves>(steps));

@@ -35,6 +35,12 @@ foreach(folder IN LISTS folders)
   target_link_libraries(${folder}_test PRIVATE test_support ${product})
 endforeach()
 
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  target_sources(kernels_test PRIVATE kernels/amx_emulator.cc)
+  set_source_files_properties(kernels/amx_emulator.cc PROPERTIES COMPILE_OPTIONS -O3)
+  target_link_options(kernels_test PRIVATE LINKER:--wrap=syscall,--wrap=_ZN7openatc7ThisCpuEv)
+endif()
+
 # The runtime's tests call the whole product, and CI has no time to compile all of it twice. So
 # quick_runtime_test has ASan in these folders, and takes the others from the plain build.
 set(checked base_objects graph_objects kernels_objects om_objects runtime_objects)

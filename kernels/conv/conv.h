@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "base/thread_pool.h"
@@ -25,6 +26,12 @@ struct ConvShape {
   int64_t input_channels = 0;
   int64_t output_channels = 0;
   int64_t groups = 1;
+  // Whether the lanes of a vector hold pixels rather than channels. See conv_planar.h.
+  bool has_pixel_lanes = false;
+  // A planar tensor is [batch][channels][spatial axes...]. Convolve takes those only with pixel
+  // lanes, and never as the output of a transposed convolution. ConvChain always does.
+  bool is_x_planar = false;
+  bool is_y_planar = false;
 };
 
 // Each has its own packed weights, which serve every batch, image size and padding.
@@ -37,7 +44,25 @@ enum class ConvAlgorithm : uint8_t {
   // Output pixel axis.InputAt(i, tap) gains from input pixel i.
   kTransposed,
   kDirectBf16,
+  kDirectPaired,
+  kGrouped,
+  kTransposedMerged,
 };
+
+constexpr bool IsDirect(ConvAlgorithm algorithm) {
+  return algorithm == ConvAlgorithm::kDirect || algorithm == ConvAlgorithm::kDirectBf16 ||
+         algorithm == ConvAlgorithm::kDirectPaired;
+}
+constexpr bool IsTransposed(ConvAlgorithm algorithm) {
+  return algorithm == ConvAlgorithm::kTransposed || algorithm == ConvAlgorithm::kTransposedMerged;
+}
+constexpr bool IsWinograd(ConvAlgorithm algorithm) {
+  return algorithm >= ConvAlgorithm::kWinograd2x2 && algorithm <= ConvAlgorithm::kWinograd1x4;
+}
+// Whether each vector of outputs reads one vector of inputs.
+constexpr bool IsChannelwise(ConvAlgorithm algorithm) {
+  return algorithm == ConvAlgorithm::kDepthwise || algorithm == ConvAlgorithm::kGrouped;
+}
 
 // The spelling in attributes.
 std::string_view ConvAlgorithmName(ConvAlgorithm algorithm);
@@ -46,11 +71,8 @@ std::optional<ConvAlgorithm> ParseConvAlgorithm(std::string_view name);
 // Whether the functions below take this pair. It does not depend on batch, image size or padding.
 bool ConvSupports(ConvAlgorithm algorithm, const ConvShape& shape);
 constexpr bool ConvTakesResidual(ConvAlgorithm algorithm) {
-  return algorithm != ConvAlgorithm::kDepthwise && algorithm != ConvAlgorithm::kTransposed;
+  return !IsChannelwise(algorithm) && !IsTransposed(algorithm);
 }
-// The fastest algorithm but kTransposed, by a cost model that is the same on every machine.
-ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd,
-                                  bool allow_bf16 = false);
 
 // Fewer than the shape's own, with Winograd.
 double ConvMultiplyAdds(ConvAlgorithm algorithm, const ConvShape& shape);
@@ -59,7 +81,7 @@ double ConvMultiplyAdds(ConvAlgorithm algorithm, const ConvShape& shape);
 int64_t PackedConvSize(ConvAlgorithm algorithm, const ConvShape& shape);
 // The part that every run reads. Winograd's weights go on with those of the direct convolution.
 int64_t ConvReadSize(ConvAlgorithm algorithm, const ConvShape& shape);
-// `weights` are as in ONNX: [outputs][group inputs][taps], or for kTransposed
+// `weights` are as in ONNX: [outputs][group inputs][taps], or for a transposed algorithm
 // [inputs][group outputs][taps].
 void PackConvWeights(ConvAlgorithm algorithm, const ConvShape& shape, const float* weights,
                      float* packed);
@@ -75,6 +97,17 @@ struct ConvData {
   std::byte* scratch = nullptr;  // aligned to 64 bytes
   // False if the weights end at ConvReadSize. Winograd then takes every tile, whatever it holds.
   bool has_direct_weights = true;
+  // From one plane to the next, where a planar tensor is a part of a larger one.
+  int64_t x_plane = 0;
+  int64_t y_plane = 0;
+  std::span<const float> upcoming = {};  // as in GemmArgs
+};
+
+// One of several convolutions that run together.
+struct ConvStage {
+  const float* packed_weights = nullptr;
+  const float* bias = nullptr;  // or null
+  Activation activation = {};
 };
 
 // `threads` is the size of the pool that will be passed.

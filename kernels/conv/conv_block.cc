@@ -14,7 +14,7 @@ namespace {
 constexpr double kMinExpandedBytes = 512 << 10;
 constexpr int64_t kMaxExpandWeightBytes = 96 << 10;
 // The output pixels of a strip: enough for a few full register tiles.
-constexpr int64_t kStripPixels = 8 * kTileRows;
+constexpr int64_t kStripPixels = 48;
 // Neighbouring tasks both expand the rows between them, so tasks are few.
 constexpr int64_t kMinTaskLines = 14;
 constexpr int64_t kMaxTasksPerThread = 4;
@@ -26,9 +26,10 @@ class StripWorker {
       : shape_(shape),
         rows_(shape.depthwise.window.axes[0]),
         line_(scratch, shape.depthwise),
-        strip_rows_(std::min(rows_.output, DivideUp(kStripPixels, line_.axis.output))),
+        strip_rows_(std::min(rows_.output, RoundUpTo(DivideUp(kStripPixels, line_.axis.output),
+                                                     DepthwiseLines::kMaxLines))),
         ring_rows_(std::min(rows_.input, RowsEnd(strip_rows_) - rows_.InputAt(0, 0))),
-        ring_(scratch.Take<float>(ring_rows_ * line_.axis.input * line_.channels)),
+        ring_(scratch.Take<float>(ring_rows_ * line_.axis.input * line_.inputs)),
         strip_(scratch.Take<float>(shape.project ? strip_rows_ * output_line_floats() : 0)),
         expand_scratch_(
             scratch.Take<std::byte>(ConvScratchBytes(ConvAlgorithm::kDirect, shape.expand, 1))) {}
@@ -45,9 +46,9 @@ class StripWorker {
 
       const int64_t first_line = (image * rows_.output) + first;
       float* filtered = shape_.project ? strip_ : data.y + (first_line * output_line_floats());
-      for (int64_t row = first; row < end; ++row) {
-        Filter(row, filtered + ((row - first) * output_line_floats()));
-      }
+      line_.Run(
+          {first_line, first_line + end - first}, {0, line_.axis.output},
+          [&](int64_t line) { return Slot(line - (image * rows_.input)); }, filtered);
       if (shape_.project) {
         Project(data, *shape_.project, first_line * line_.axis.output,
                 (end - first) * line_.axis.output);
@@ -56,11 +57,11 @@ class StripWorker {
   }
 
  private:
-  int64_t output_line_floats() const { return line_.axis.output * line_.channels; }
+  int64_t output_line_floats() const { return line_.axis.output * line_.outputs; }
   // Past the last expanded row that the output rows before `end` read.
   int64_t RowsEnd(int64_t end) const { return rows_.InputAt(end - 1, rows_.kernel - 1) + 1; }
   float* Slot(int64_t row) const {
-    return ring_ + (row % ring_rows_ * line_.axis.input * line_.channels);
+    return ring_ + (row % ring_rows_ * line_.axis.input * line_.inputs);
   }
 
   void Expand(const ConvBlockData& data, int64_t image, IndexRange rows) const {
@@ -79,22 +80,14 @@ class StripWorker {
     }
   }
 
-  void Filter(int64_t row, float* y) const {
-    for (int64_t tap = 0; tap < rows_.kernel; ++tap) {
-      const int64_t input = rows_.InputAt(row, tap);
-      line_.lines[tap] = input >= 0 && input < rows_.input ? Slot(input) : nullptr;
-    }
-    line_.Run({0, line_.axis.output}, y);
-  }
-
   void Project(const ConvBlockData& data, const ConvShape& project, int64_t first_pixel,
                int64_t pixels) const {
     const int64_t outputs = project.output_channels;
     Gemm({.m = pixels,
           .n = outputs,
-          .k = line_.channels,
+          .k = line_.outputs,
           .a = strip_,
-          .a_stride = line_.channels,
+          .a_stride = line_.outputs,
           .packed_b = data.project.packed_weights,
           .c = data.y + (first_pixel * outputs),
           .c_stride = outputs,
@@ -106,7 +99,7 @@ class StripWorker {
 
   const ConvBlockShape& shape_;
   WindowAxis rows_;
-  DepthwiseLine line_;
+  DepthwiseLines line_;
   int64_t strip_rows_;
   int64_t ring_rows_;
   float* ring_;

@@ -11,15 +11,9 @@ namespace openatc {
 
 // All have two spatial axes, and each one's input is the output of the one before.
 struct ConvBlockShape {
-  ConvShape expand;  // kDirect, in one group
-  ConvShape depthwise;
+  ConvShape expand;                  // kDirect, in one group
+  ConvShape depthwise;               // or kGrouped
   std::optional<ConvShape> project;  // kDirect, pointwise, in one group
-};
-
-struct ConvStage {
-  const float* packed_weights = nullptr;
-  const float* bias = nullptr;  // or null
-  Activation activation = {};
 };
 
 struct ConvBlockData {

@@ -17,20 +17,21 @@ constexpr int64_t kMaxTableEntries = 1 << 14;
 
 // How the window divides into runs of contiguous input.
 struct Runs {
-  explicit Runs(const ConvShape& shape) {
+  Runs(const ConvShape& shape, GemmPartition::Grain tiles) : grain(tiles) {
     const WindowAxis& axis = shape.window.last();
     const bool merges = shape.groups == 1 && axis.dilation == 1 && shape.input_channels < kMinRun;
     pixels = merges ? axis.kernel : 1;
     per_line = merges ? 1 : axis.kernel;
     count = shape.window.kernel_lines() * per_line;
-    max_rows = std::clamp(kMaxTableEntries / std::max<int64_t>(count, 1) / kTileRows * kTileRows,
-                          kTileRows, GemmPartition::kMaxRows);
+    const int64_t fitting = kMaxTableEntries / std::max<int64_t>(count, 1);
+    grain.max_rows =
+        std::clamp(fitting - (fitting % grain.row_step), grain.row_step, grain.max_rows);
   }
 
   int64_t pixels;  // in one run
   int64_t per_line;
   int64_t count;
-  int64_t max_rows;  // of a task
+  GemmPartition::Grain grain;
 };
 
 // One thread's table of runs, for a block of output pixels.
@@ -40,10 +41,10 @@ class RunTable {
       : shape_(shape),
         runs_(runs),
         run_floats_(runs.pixels * shape.input_channels),
-        table_(scratch.Take<const float*>(runs.count * runs.max_rows)),
+        table_(scratch.Take<const float*>(runs.count * runs.grain.max_rows)),
         zeros_(scratch.Take<float>(run_floats_)),
-        patches_(
-            scratch.Take<float>(runs.pixels > 1 ? runs.count * runs.max_rows * run_floats_ : 0)) {}
+        patches_(scratch.Take<float>(
+            runs.pixels > 1 ? runs.count * runs.grain.max_rows * run_floats_ : 0)) {}
 
   IndirectRows Fill(const float* x, int64_t first_pixel, int64_t pixels) {
     std::fill_n(zeros_, run_floats_, 0.0F);
@@ -111,20 +112,27 @@ bool IsPlainProduct(const ConvShape& shape) {
 }
 
 // The product of the first group.
-GemmArgs ProductOf(const ConvShape& shape, const ConvData& data, bool is_bf16 = false) {
-  return {.m = shape.window.batch * shape.window.output_pixels(),
-          .n = shape.group_outputs(),
-          .k = shape.window.taps() * shape.group_inputs(),
-          .a = data.x,
-          .a_stride = shape.input_channels,
-          .packed_b = data.packed_weights,
-          .c = data.y,
-          .c_stride = shape.output_channels,
-          .bias = data.bias,
-          .residual = data.residual,
-          .residual_stride = shape.output_channels,
-          .activation = data.activation,
-          .is_bf16 = is_bf16};
+GemmArgs ProductOf(ConvAlgorithm algorithm, const ConvShape& shape, const ConvData& data) {
+  GemmArgs args{.m = shape.window.batch * shape.window.output_pixels(),
+                .n = shape.group_outputs(),
+                .k = shape.window.taps() * shape.group_inputs(),
+                .a = data.x,
+                .a_stride = shape.input_channels,
+                .packed_b = data.packed_weights,
+                .c = data.y,
+                .c_stride = shape.output_channels,
+                .bias = data.bias,
+                .residual = data.residual,
+                .residual_stride = shape.output_channels,
+                .activation = data.activation,
+                .is_bf16 = algorithm == ConvAlgorithm::kDirectBf16,
+                .upcoming = data.upcoming};
+  if (algorithm == ConvAlgorithm::kDirectPaired) {
+    const PairedShape paired = PairedShapeOf(shape);
+    args.pairing = data.packed_weights != nullptr ? PairingOf(paired, data.packed_weights, args.m)
+                                                  : GemmArgs::Pairing{.is_used = PairsRows(args.m)};
+  }
+  return args;
 }
 
 // Of one group's weights.
@@ -144,50 +152,66 @@ void AdvanceGroups(const ConvShape& shape, int64_t groups, GemmArgs& args) {
 
 class Direct final : public ConvMethod {
  public:
-  explicit constexpr Direct(bool is_bf16) : is_bf16_(is_bf16) {}
+  explicit constexpr Direct(ConvAlgorithm algorithm)
+      : algorithm_(algorithm),
+        is_bf16_(algorithm == ConvAlgorithm::kDirectBf16),
+        is_paired_(algorithm == ConvAlgorithm::kDirectPaired) {}
 
-  bool Supports(const ConvShape& /*shape*/) const override { return true; }
+  bool Supports(const ConvShape& shape) const override {
+    return !is_paired_ || (shape.groups == 1 && shape.input_channels >= kMinRun &&
+                           shape.input_channels % kPairedStep == 0);
+  }
 
   int64_t PackedSize(const ConvShape& shape) const override {
-    return shape.groups * MatrixSize(shape, is_bf16_);
+    return is_paired_ ? PairedShapeOf(shape).size() : shape.groups * MatrixSize(shape, is_bf16_);
   }
 
   void Pack(const ConvShape& shape, const float* weights, float* packed) const override {
-    const int64_t taps = shape.window.taps();
-    const int64_t filter = shape.group_inputs() * taps;
-    std::vector<float> wide(is_bf16_ ? shape.groups * MatrixSize(shape, false) : 0);
-    PackFilter(
-        {weights, shape.group_outputs() * filter, taps, filter, [](int64_t tap) { return tap; }},
-        shape.groups, taps, shape.group_inputs(), shape.group_outputs(),
-        is_bf16_ ? wide.data() : packed);
+    const int64_t filter = shape.group_inputs() * shape.window.taps();
+    const int64_t matrix = MatrixSize(shape, false);
+    std::vector<float> plain(is_bf16_ || is_paired_ ? shape.groups * matrix : 0);
+    for (int64_t group = 0; group < shape.groups && filter > 0; ++group) {
+      PackFilters(weights + (group * shape.group_outputs() * filter), shape.group_outputs(),
+                  shape.group_inputs(), shape.window.taps(),
+                  (plain.empty() ? packed : plain.data()) + (group * matrix));
+    }
+    if (is_paired_) PairPanels(PairedShapeOf(shape), plain.data(), packed);
     if (!is_bf16_) return;
-    NarrowPanels(wide.data(), filter,
+    NarrowPanels(plain.data(), filter,
                  shape.groups * RoundUpTo(shape.group_outputs(), kPanelColumns), packed);
   }
 
   size_t ScratchBytes(const ConvShape& shape, int threads) const override {
-    return IsPlainProduct(shape) ? 0 : threads * WorkerBytes<RunTable>(shape, Runs(shape));
+    const Runs runs(shape, GemmPartition::GrainFor(ProductOf(algorithm_, shape, {})));
+    return threads *
+           (StagingBytes() + (IsPlainProduct(shape) ? 0 : WorkerBytes<RunTable>(shape, runs)));
   }
 
   void Run(const ConvShape& shape, const ConvData& data, ThreadPool* pool) const override {
-    const GemmArgs product = ProductOf(shape, data, is_bf16_);
+    GemmArgs product = ProductOf(algorithm_, shape, data);
+    if (StagingBytes() > 0) product.scratch = data.scratch;
     if (IsPlainProduct(shape)) return Gemm(product, pool);
 
-    const Runs runs(shape);
+    const Runs runs(shape, GemmPartition::GrainFor(product));
+    std::byte* tables = data.scratch + ((pool != nullptr ? pool->size() : 1) * StagingBytes());
     const size_t worker_bytes = WorkerBytes<RunTable>(shape, runs);
     const int threads = ThreadsWorthUsing(pool, shape.multiply_adds());
-    const GemmPartition partition(product.m, product.n, product.k, threads, runs.max_rows);
+    const GemmPartition partition(product.m, product.n, product.k, threads, runs.grain);
     // Groups share a table, so they part only where that is the one way to use the threads.
     const int64_t bands =
         partition.tasks() < threads ? std::min<int64_t>(threads, shape.groups) : 1;
     RunTasks(pool, threads, partition.tasks() * bands, [&](int64_t task, int worker) {
-      ScratchCursor scratch(data.scratch + (worker * worker_bytes));
+      ScratchCursor scratch(tables + (worker * worker_bytes));
       const GemmBlock block = partition.Block(task / bands);
       IndirectRows rows = RunTable(scratch, shape, runs).Fill(data.x, block.row, block.rows);
+      const std::span upcoming = InputAfter(shape, data, {block.row, block.row + block.rows},
+                                            product.m, shape.window.axes[0].kernel);
+      const size_t share = upcoming.size() / shape.groups;
       const int64_t end = shape.groups * (task % bands + 1) / bands;
       for (int64_t group = shape.groups * (task % bands) / bands; group < end; ++group) {
-        GemmArgs part = partition.Narrow(product, task / bands);
+        GemmArgs part = partition.Narrow(product, task / bands, worker);
         AdvanceGroups(shape, group, part);
+        part.upcoming = upcoming.subspan(group * share, share);
         rows.offset = group * shape.group_inputs();
         GemmIndirect(part, rows);
       }
@@ -195,51 +219,72 @@ class Direct final : public ConvMethod {
   }
 
  private:
+  size_t StagingBytes() const { return is_bf16_ || is_paired_ ? GemmScratchBytes() : 0; }
+
+  ConvAlgorithm algorithm_;
   bool is_bf16_;
+  bool is_paired_;
 };
 
 }  // namespace
 
-void PackFilter(const StridedFilter& filter, int64_t groups, int64_t taps, int64_t inputs,
-                int64_t outputs, float* packed) {
-  if (inputs == 0) return;  // the filter may then have no address
-  for (int64_t group = 0; group < groups; ++group) {
-    for (int64_t column = 0; column < outputs; column += kPanelColumns) {
-      const float* first =
-          filter.data + (group * filter.group_stride) + (column * filter.output_stride);
-      for (int64_t tap = 0; tap < taps; ++tap, packed += inputs * kPanelColumns) {
-        PackB({first + filter.tap_offset(tap), inputs, std::min(kPanelColumns, outputs - column),
-               filter.input_stride, filter.output_stride},
-              packed);
-      }
+void PackFilters(const float* weights, int64_t outputs, int64_t inputs, int64_t taps,
+                 float* packed) {
+  for (int64_t column = 0; column < outputs; column += kPanelColumns) {
+    for (int64_t tap = 0; tap < taps; ++tap, packed += inputs * kPanelColumns) {
+      PackB({weights + (column * inputs * taps) + tap, inputs,
+             std::min(kPanelColumns, outputs - column), taps, inputs * taps},
+            packed);
     }
   }
 }
 
+PairedShape PairedShapeOf(const ConvShape& shape) {
+  return {shape.window.taps() * shape.input_channels, shape.output_channels, shape.input_channels};
+}
+
+std::span<const float> InputAfter(const ConvShape& shape, const ConvData& data, IndexRange part,
+                                  int64_t whole, int64_t lines_read) {
+  const SlidingWindow& window = shape.window;
+  const int64_t size = window.batch * window.input_pixels() * shape.input_channels;
+  if (part.end == whole || size == 0) return data.upcoming;
+  const double each = static_cast<double>(size) / static_cast<double>(whole);
+  const double line =
+      static_cast<double>(size) / static_cast<double>(window.batch * window.axes[0].input);
+  const double lead =
+      line * static_cast<double>((lines_read * window.axes[0].dilation) - window.axes[0].pad_begin);
+  const auto at = [&](int64_t index) {
+    return static_cast<int64_t>(
+        std::clamp((each * static_cast<double>(index)) + lead, 0.0, static_cast<double>(size)));
+  };
+  return {data.x + at(part.end), data.x + at(part.end + part.size())};
+}
+
 void ConvolvePixels(const ConvShape& shape, const ConvData& data, IndexRange pixels) {
-  GemmArgs product = ProductOf(shape, data);
+  GemmArgs product = ProductOf(ConvAlgorithm::kDirect, shape, data);
+  const int64_t whole = product.m;
+  product.upcoming = InputAfter(shape, data, pixels, whole, shape.window.axes[0].kernel - 1);
   if (IsPlainProduct(shape)) {
     product.m = pixels.size();
     product.a += pixels.begin * product.a_stride;
     return Gemm(product);
   }
-  const Runs runs(shape);
+  const Runs runs(shape, GemmPartition::GrainFor(product));
   for (int64_t first = pixels.begin; first < pixels.end; first += product.m) {
-    product.m = std::min(runs.max_rows, pixels.end - first);
+    product.m = std::min(runs.grain.max_rows, pixels.end - first);
     ScratchCursor scratch(data.scratch);
     GemmIndirect(product, RunTable(scratch, shape, runs).Fill(data.x, first, product.m));
     product.c += product.m * product.c_stride;
+    product.upcoming = {};
   }
 }
 
-const ConvMethod& DirectMethod() {
-  static constexpr Direct kMethod(/*is_bf16=*/false);
-  return kMethod;
-}
-
-const ConvMethod& DirectBf16Method() {
-  static constexpr Direct kMethod(/*is_bf16=*/true);
-  return kMethod;
+const ConvMethod& DirectMethod(ConvAlgorithm algorithm) {
+  static constexpr Direct kPlain(ConvAlgorithm::kDirect);
+  static constexpr Direct kBf16(ConvAlgorithm::kDirectBf16);
+  static constexpr Direct kPaired(ConvAlgorithm::kDirectPaired);
+  if (algorithm == ConvAlgorithm::kDirect) return kPlain;
+  return algorithm == ConvAlgorithm::kDirectBf16 ? kBf16 : kPaired;
 }
 
 }  // namespace openatc

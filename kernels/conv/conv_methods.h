@@ -23,11 +23,24 @@ class ConvMethod {
   ~ConvMethod() = default;
 };
 
-const ConvMethod& DirectMethod();
-const ConvMethod& DirectBf16Method();
+const ConvMethod& DirectMethod(ConvAlgorithm algorithm = ConvAlgorithm::kDirect);
 const ConvMethod& DepthwiseMethod();
+const ConvMethod& GroupedMethod();
 const ConvMethod& WinogradMethod(ConvAlgorithm algorithm);
-const ConvMethod& TransposedMethod();
+const ConvMethod& TransposedMethod(ConvAlgorithm algorithm);
+
+// From [outputs][inputs][taps] to a packed matrix whose rows are [tap][input].
+void PackFilters(const float* weights, int64_t outputs, int64_t inputs, int64_t taps,
+                 float* packed);
+
+// The forward convolutions that a transposed one consists of.
+using PartVisitor = FunctionRef<void(ConvAlgorithm, const ConvShape&)>;
+void ForEachTransposedPart(ConvAlgorithm algorithm, const ConvShape& shape,
+                           const PartVisitor& visit);
+
+// The part of the input that the work after `part`, of `whole` equal parts, will be first to read.
+std::span<const float> InputAfter(const ConvShape& shape, const ConvData& data, IndexRange part,
+                                  int64_t whole, int64_t lines_read);
 
 // The arithmetic of a Winograd convolution, for the cost model.
 struct WinogradWork {

@@ -1,222 +1,166 @@
-// Depthwise convolution: a few output pixels at a time, across all channels.
+// Depthwise convolutions, and those in narrow groups.
 #include "kernels/conv/depthwise.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
 
-#include "kernels/simd/simd.h"
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "kernels/conv/depthwise.cc"
-#include <hwy/foreach_target.h>
-
-#include "kernels/gemm/gemm_core-inl.h"
-#include "kernels/vector/activation-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace openatc::HWY_NAMESPACE {
-namespace {
-
-constexpr int kPixels = kDepthwisePixels;
-
-// The window is taken in pieces of kTaps neighbouring taps. Each input pixel under a piece is
-// loaded once, and serves every output that it reaches. Pieces of one tap suit any window.
-template <int kTaps, int kStride>
-class Block {
- public:
-  static constexpr int kSpan = ((kPixels - 1) * kStride) + kTaps;
-
-  // Points the table at the input pixels under each piece.
-  static HWY_INLINE void Locate(const DepthwiseLine& line, int64_t position) {
-    const WindowAxis axis = line.axis;
-    const int64_t step = kTaps == 1 ? axis.stride : 1;
-    const int64_t channels = line.channels;
-    const float* zeros = line.zeros;
-    const float** entries = line.table;
-    for (int64_t kernel_line = 0; kernel_line < line.kernel_lines; ++kernel_line) {
-      const float* x = line.lines[kernel_line];
-      const uint64_t limit = x != nullptr ? axis.input : 0;
-      for (int64_t tap = 0; tap < axis.kernel; tap += kTaps, entries += kSpan) {
-        const int64_t first = axis.InputAt(position, tap);
-        if (first >= 0 && static_cast<uint64_t>(first + ((kSpan - 1) * step)) < limit) {
-          for (int i = 0; i < kSpan; ++i) entries[i] = x + ((first + (i * step)) * channels);
-          continue;
-        }
-        for (int64_t i = 0, at = first; i < kSpan; ++i, at += step) {
-          entries[i] = static_cast<uint64_t>(at) < limit ? x + (at * channels) : zeros;
-        }
-      }
-    }
-  }
-
-  static HWY_INLINE void Compute(const DepthwiseLine& shared, int64_t pixels, float* y) {
-    const DepthwiseLine line = shared;  // a copy, which the stores cannot change
-    const int64_t taps = line.kernel_lines * line.axis.kernel;
-    const float* const* table_end = line.table + (taps / kTaps * kSpan);
-    ForEachVector(0, line.channels, [&](int64_t c, auto access) HWY_ATTR {
-      Floats sums[kPixels];
-      const Floats bias = access.Load(line.bias + c);
-#pragma GCC unroll 8
-      for (Floats& sum : sums) sum = bias;
-      const int64_t lane = c & (kPanelColumns - 1);
-      const float* weights = line.weights + ((c - lane) * taps) + lane;
-      const float* const* entries = line.table;
-#pragma GCC unroll 1
-      do {
-        AddPiece(entries, c, access, weights, sums);
-        entries += kSpan;
-        weights += kTaps * kPanelColumns;
-      } while (entries != table_end);
-      const Floats low = Splat(line.activation.low);
-      const Floats high = Splat(line.activation.high);
-      float* to = y + c;
-#pragma GCC unroll 8
-      for (int p = 0; p < kPixels; ++p, to += line.channels) {
-        if (p < pixels) access.Store(Clip(sums[p], low, high), to);
-      }
-    });
-  }
-
- private:
-  template <typename Access>
-  static HWY_INLINE void AddPiece(const float* const* entries, int64_t c, Access access,
-                                  const float* weights, Floats (&sums)[kPixels]) {
-    Floats w[kTaps];
-#pragma GCC unroll 8
-    for (int tap = 0; tap < kTaps; ++tap) w[tap] = LoadFloats(weights + (tap * kPanelColumns));
-#pragma GCC unroll 32
-    for (int i = 0; i < kSpan; ++i) {
-      const Floats x = access.Load(entries[i] + c);
-#pragma GCC unroll 8
-      for (int p = 0; p < kPixels; ++p) {
-        const int tap = i - (p * kStride);
-        if (tap >= 0 && tap < kTaps) Accumulate(x, w[tap], sums[p]);
-      }
-    }
-  }
-};
-
-template <int kTaps, int kStride>
-[[gnu::flatten]] HWY_NOINLINE void RunBlocks(const DepthwiseLine& line, IndexRange positions,
-                                             float* y) {
-  for (int64_t at = positions.begin; at < positions.end; at += kPixels) {
-    const int64_t pixels = std::min<int64_t>(kPixels, positions.end - at);
-    Block<kTaps, kStride>::Locate(line, at);
-    Block<kTaps, kStride>::Compute(line, pixels, y);
-    if (line.activation.rest.kind != Activation::Kind::kNone) {
-      ActivateTile(line.activation.rest, y, 1, pixels * line.channels, 0);
-    }
-    y += pixels * line.channels;
-  }
-}
-
-}  // namespace
-
-void RunDepthwiseLine(const DepthwiseLine& line, IndexRange positions, float* y) {
-#if HWY_TARGET <= HWY_AVX2
-  const auto is = [&axis = line.axis](int64_t kernel, int64_t stride) {
-    return axis.dilation == 1 && axis.kernel == kernel && axis.stride == stride;
-  };
-  if (is(3, 1)) return RunBlocks<3, 1>(line, positions, y);
-  if (is(3, 2)) return RunBlocks<3, 2>(line, positions, y);
-  if (is(5, 1)) return RunBlocks<5, 1>(line, positions, y);
-  if (is(7, 1)) return RunBlocks<7, 1>(line, positions, y);
-#endif
-  RunBlocks<1, 1>(line, positions, y);
-}
-
-}  // namespace openatc::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
-
-#if HWY_ONCE
 namespace openatc {
 namespace {
 
 constexpr int64_t kTasksPerThread = 4;
 // A depthwise multiply-add takes about as long as two of a matrix product.
 constexpr double kRelativeCost = 2;
+// So a group never straddles two vectors of AVX2.
+constexpr int64_t kMaxGroupOutputs = 8;
+constexpr int64_t kMinPrefetchedFloats = 512 << 10;
 
 class Depthwise final : public ConvMethod {
  public:
+  explicit constexpr Depthwise(bool has_groups) : has_groups_(has_groups) {}
+
   bool Supports(const ConvShape& shape) const override {
-    return shape.groups > 1 && shape.groups == shape.input_channels &&
-           shape.groups == shape.output_channels;
+    const int64_t outputs = shape.group_outputs();
+    return shape.groups > 1 && shape.group_inputs() > 0 && shape.group_inputs() <= outputs &&
+           std::has_single_bit<uint64_t>(outputs) && outputs <= kMaxGroupOutputs &&
+           has_groups_ == (outputs > 1);
   }
 
   int64_t PackedSize(const ConvShape& shape) const override {
-    return openatc::PackedSize(shape.window.taps(), shape.groups);
+    return openatc::PackedSize(shape.window.taps() * shape.group_inputs(), shape.output_channels);
   }
 
   void Pack(const ConvShape& shape, const float* weights, float* packed) const override {
-    const int64_t taps = shape.window.taps();
-    PackB({weights, taps, shape.groups, 1, taps}, packed);
+    PackFilters(weights, shape.output_channels, shape.group_inputs(), shape.window.taps(), packed);
   }
 
   size_t ScratchBytes(const ConvShape& shape, int threads) const override {
-    return threads * WorkerBytes<DepthwiseLine>(shape);
+    return threads * WorkerBytes<DepthwiseLines>(shape);
   }
 
   void Run(const ConvShape& shape, const ConvData& data, ThreadPool* pool) const override {
     const SlidingWindow& window = shape.window;
-    const int64_t line_blocks = DivideUp(window.last().output, kDepthwisePixels);
-    const int64_t blocks = window.output_lines() * line_blocks;
+    const int64_t lines = window.output_lines();
+    const int64_t width = window.last().output;
     const int threads = ThreadsWorthUsing(pool, kRelativeCost * shape.multiply_adds());
-    const int64_t tasks = threads == 1 ? 1 : std::min(blocks, threads * kTasksPerThread);
-    const size_t worker_bytes = WorkerBytes<DepthwiseLine>(shape);
-    RunTasks(pool, threads, tasks, [&](int64_t task, int worker) {
+    const int64_t wanted = threads == 1 ? 1 : threads * kTasksPerThread;
+    // Tasks take pairs of whole lines, or parts of the lines where those are few.
+    const int64_t pairs = DivideUp(lines, DepthwiseLines::kMaxLines);
+    const int64_t blocks = DivideUp(width, kDepthwisePixels);
+    const int64_t parts = pairs < threads ? std::min(blocks, wanted) : 1;
+    const int64_t bands = std::min(pairs, wanted);
+    const size_t worker_bytes = WorkerBytes<DepthwiseLines>(shape);
+    const auto locate = [&](int64_t line) {
+      return data.x + (line * window.last().input * shape.input_channels);
+    };
+    RunTasks(pool, threads, bands * parts, [&](int64_t task, int worker) {
       ScratchCursor scratch(data.scratch + (worker * worker_bytes));
-      DepthwiseLine line(scratch, shape);
-      line.Start(data.packed_weights, data.bias, data.activation);
-      const int64_t end = blocks * (task + 1) / tasks;
-      for (int64_t block = blocks * task / tasks; block < end;) {
-        const int64_t first = block % line_blocks;
-        const int64_t count = std::min(line_blocks - first, end - block);
-        RunLine(window, data, block / line_blocks,
-                {first * kDepthwisePixels,
-                 std::min(line.axis.output, (first + count) * kDepthwisePixels)},
-                line);
-        block += count;
-      }
+      DepthwiseLines kernel(scratch, shape);
+      kernel.Start(data.packed_weights, data.bias, data.activation);
+      kernel.prefetches =
+          window.axes.size() > 1 &&
+          window.batch * window.input_pixels() * shape.input_channels >= kMinPrefetchedFloats;
+      const auto line_at = [&](int64_t band) {
+        return std::min(lines, pairs * band / bands * DepthwiseLines::kMaxLines);
+      };
+      const auto position_at = [&](int64_t part) {
+        return std::min(width, blocks * part / parts * kDepthwisePixels);
+      };
+      const int64_t first = line_at(task / parts);
+      kernel.Run({first, line_at((task / parts) + 1)},
+                 {position_at(task % parts), position_at((task % parts) + 1)}, locate,
+                 data.y + (first * width * shape.output_channels));
     });
   }
 
  private:
-  static void RunLine(const SlidingWindow& window, const ConvData& data, int64_t index,
-                      IndexRange positions, const DepthwiseLine& line) {
-    for (int64_t i = 0; i < line.kernel_lines; ++i) {
-      const int64_t input = window.InputLine(index, i);
-      line.lines[i] = input < 0 ? nullptr : data.x + (input * line.axis.input * line.channels);
-    }
-    line.Run(positions, data.y + (((index * line.axis.output) + positions.begin) * line.channels));
+  bool has_groups_;
+};
+
+// The input lines of one output line, in rising order.
+class LineCursor {
+ public:
+  static constexpr int64_t kEnd = INT64_MAX;
+
+  LineCursor(const SlidingWindow& window, int64_t output_line, int64_t kernel_lines)
+      : window_(window), output_line_(output_line), kernel_lines_(kernel_lines) {
+    Advance();
   }
+
+  int64_t input_line() const { return input_line_; }
+  int64_t kernel_line() const { return kernel_line_; }
+  void Advance() {
+    do {
+      ++kernel_line_;
+      input_line_ =
+          kernel_line_ < kernel_lines_ ? window_.InputLine(output_line_, kernel_line_) : kEnd;
+    } while (input_line_ < 0);
+  }
+
+ private:
+  const SlidingWindow& window_;
+  int64_t output_line_;
+  int64_t kernel_lines_;
+  int64_t kernel_line_ = -1;
+  int64_t input_line_ = 0;
 };
 
 }  // namespace
 
-DepthwiseLine::DepthwiseLine(ScratchCursor& scratch, const ConvShape& shape)
-    : axis(shape.window.last()),
-      kernel_lines(shape.window.kernel_lines()),
-      channels(shape.groups),
-      lines(scratch.Take<const float*>(kernel_lines)),
-      // Pieces of one tap need the most entries.
-      table(scratch.Take<const float*>(shape.window.taps() * kDepthwisePixels)),
-      zeros(scratch.Take<float>(channels)) {}
+DepthwiseLines::DepthwiseLines(ScratchCursor& scratch, const ConvShape& shape)
+    : window(shape.window),
+      axis(window.last()),
+      inputs(shape.input_channels),
+      outputs(shape.output_channels),
+      group_inputs(shape.group_inputs()),
+      group_outputs(shape.group_outputs()),
+      terms(window.taps() * group_inputs),
+      tiles(SelectDepthwiseTiles(axis, group_outputs > 1)),
+      pieces(scratch.Take<Piece>(kMaxLines * window.taps())) {}
 
-void DepthwiseLine::Start(const float* packed_weights, const float* channel_bias,
-                          const Activation& whole) {
-  std::fill_n(zeros, channels, 0.0F);
+void DepthwiseLines::Start(const float* packed_weights, const float* channel_bias,
+                           const Activation& whole) {
   weights = packed_weights;
-  bias = channel_bias != nullptr ? channel_bias : zeros;
+  bias = channel_bias;
   activation = SplitActivation(whole);
 }
 
-void DepthwiseLine::Run(IndexRange positions, float* y) const {
-  SIMD_DISPATCH(RunDepthwiseLine)(*this, positions, y);
+void DepthwiseLines::Run(IndexRange lines, IndexRange positions,
+                         FunctionRef<const float*(int64_t input_line)> locate, float* y) {
+  const int64_t kernel_lines = window.kernel_lines();
+  const int64_t tap_floats = group_inputs * kPanelColumns;
+  for (int64_t line = lines.begin; line < lines.end; line += line_count) {
+    line_count = std::min(tiles.lines, lines.end - line);
+    std::array cursors = {LineCursor(window, line, kernel_lines),
+                          LineCursor(window, line + 1, line_count > 1 ? kernel_lines : 0)};
+    for (piece_count = 0;;) {
+      const int64_t input = std::min(cursors[0].input_line(), cursors[1].input_line());
+      if (input == LineCursor::kEnd) break;
+      Piece piece{locate(input), 0, {kUnread, kUnread}};
+      for (int64_t tap = 0; tap < axis.kernel; tap += tiles.taps) {
+        piece.offset = tap * axis.dilation * inputs;
+        for (int i = 0; i < kMaxLines; ++i) {
+          if (cursors[i].input_line() != input) continue;
+          piece.weights[i] = ((cursors[i].kernel_line() * axis.kernel) + tap) * tap_floats;
+        }
+        pieces[piece_count++] = piece;
+      }
+      for (LineCursor& cursor : cursors) {
+        if (cursor.input_line() == input) cursor.Advance();
+      }
+    }
+    tiles.run(*this, positions, y + ((line - lines.begin) * axis.output * outputs));
+  }
 }
 
 const ConvMethod& DepthwiseMethod() {
-  static constexpr Depthwise kMethod;
+  static constexpr Depthwise kMethod(/*has_groups=*/false);
+  return kMethod;
+}
+
+const ConvMethod& GroupedMethod() {
+  static constexpr Depthwise kMethod(/*has_groups=*/true);
   return kMethod;
 }
 
 }  // namespace openatc
-#endif

@@ -59,9 +59,10 @@ class Step {
     const float* x = image + (std::max<int64_t>(0, start) * plan_.channels);
     float* row = buffer_;
     for (int64_t left = lines_; left > 0; --left, row += pitch) {
-      for (int64_t i = 0; i < lead; i += kLanes) StoreFloats(padding, row + i);
+      // Opaque keeps these from becoming calls of memset.
+      for (int64_t i = 0; i < lead; i += kLanes, Opaque(i)) StoreFloats(padding, row + i);
       // Lanes that give no result read this too, and must not find slow denormals.
-      for (int64_t i = end; i <= padded_end; i += kLanes) StoreFloats(padding, row + i);
+      for (int64_t i = end; i <= padded_end; i += kLanes, Opaque(i)) StoreFloats(padding, row + i);
       const int64_t* sources = all_sources + lines[line].first;
       WithTaps<2, 3>(lines[line].count, [&](auto taps) HWY_ATTR {
         ForVectorPairs(end - lead, [&](int64_t i, int64_t j, auto lanes) HWY_ATTR {

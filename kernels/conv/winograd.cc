@@ -9,6 +9,7 @@
 #include "kernels/conv/winograd_guard.h"
 #include "kernels/conv/winograd_tiling.h"
 #include "kernels/conv/winograd_weights.h"
+#include "kernels/gemm/float_tiles.h"
 
 namespace openatc {
 namespace {
@@ -21,8 +22,8 @@ constexpr int64_t kMinChannels = 8;
 int64_t BlockTiles(const Tiling& t) {
   constexpr int64_t kBlockBytes = 384 << 10;
   const int64_t tile_bytes = t.tile.points() * (t.depth + t.chunk) * int64_t{sizeof(float)};
-  return std::clamp(kBlockBytes / tile_bytes / kTileRows * kTileRows, 5 * kTileRows,
-                    16 * kTileRows);
+  const int64_t rows = ActiveFloatTiles().rows;
+  return std::clamp(kBlockBytes / tile_bytes / rows * rows, 5 * rows, 16 * rows);
 }
 
 // An odd number of cache lines, so that a tile's points fall into different sets of the cache.
@@ -51,11 +52,12 @@ class Worker {
   void Reset() { held_->first_tile = -1; }
 
   // `next_column` is where the task after this one starts.
-  void Run(const ConvData& data, IndexRange tiles, IndexRange chunk, int64_t next_column) {
+  void Run(const ConvData& data, IndexRange tiles, IndexRange chunk, int64_t next_column,
+           std::span<const float> upcoming) {
     if (held_->first_tile != tiles.begin) TransformBlock(data, tiles);
     const int64_t admitted = held_->admitted;
     const SplitActivation activation(data.activation);
-    if (admitted > 0) Multiply(data.packed_weights, admitted, chunk, next_column);
+    if (admitted > 0) Multiply(data.packed_weights, admitted, chunk, next_column, upcoming);
     for (int64_t i = 0; i < admitted; ++i) {
       TransformWinogradOutput(t_.tile, OutputOf(data, i, chunk), activation);
     }
@@ -82,6 +84,28 @@ class Worker {
     *held_ = {tiles.begin, admitted};
   }
 
+  // Lists the pixels of a piece, from its top left one on.
+  void Locate(const float* image, int64_t top, int64_t left, const float** pixels) const {
+    const WindowAxis rows = t_.rows.axis;
+    const WindowAxis columns = t_.columns.axis;
+    const int64_t channels = t_.inputs;
+    const int height = TilePoints(t_.tile.height);
+    const int width = TilePoints(t_.tile.width);
+    const int64_t step = columns.dilation * channels;
+    const bool is_inside = left >= 0 && left + ((width - 1) * columns.dilation) < columns.input;
+    for (int64_t i = 0, row = top; i < height; ++i, row += rows.dilation, pixels += width) {
+      const uint64_t limit = row >= 0 && row < rows.input ? columns.input : 0;
+      int64_t at = ((row * columns.input) + left) * channels;
+      for (int64_t j = 0; is_inside && limit > 0 && j < width; ++j, at += step, Opaque(at)) {
+        pixels[j] = image + at;
+      }
+      for (int64_t j = 0; (!is_inside || limit == 0) && j < width; ++j, at += step) {
+        pixels[j] =
+            static_cast<uint64_t>(left + (j * columns.dilation)) < limit ? image + at : zeros_;
+      }
+    }
+  }
+
   // Returns the tile's peak.
   float TransformInput(const ConvData& data, TilePlace place, float* points) const {
     const WindowAxis& rows = t_.rows.axis;
@@ -93,17 +117,8 @@ class Worker {
     float peak = 0;
     for (int64_t row_piece = 0; row_piece < t_.rows.pieces; ++row_piece) {
       for (int64_t piece = 0; piece < t_.columns.pieces; ++piece, points += t_.inputs) {
-        const float** pixel = pixels.data();
-        for (int i = 0; i < TilePoints(t_.tile.height); ++i) {
-          const int64_t row = rows.InputAt(place.row, (row_piece * kPieceTaps) + i);
-          const uint64_t limit = row >= 0 && row < rows.input ? columns.input : 0;
-          for (int j = 0; j < TilePoints(t_.tile.width); ++j) {
-            const int64_t column = columns.InputAt(place.column, (piece * kPieceTaps) + j);
-            *pixel++ = static_cast<uint64_t>(column) < limit
-                           ? image + (((row * columns.input) + column) * t_.inputs)
-                           : zeros_;
-          }
-        }
+        Locate(image, rows.InputAt(place.row, row_piece * kPieceTaps),
+               columns.InputAt(place.column, piece * kPieceTaps), pixels.data());
         const float own = TransformWinogradInput(t_.tile, pixels.data(), channel_weights, t_.inputs,
                                                  points, input_stride_);
         if (own > peak || std::isnan(own)) peak = own;
@@ -112,7 +127,9 @@ class Worker {
     return peak;
   }
 
-  void Multiply(const float* weights, int64_t tiles, IndexRange chunk, int64_t next_column) const {
+  void Multiply(const float* weights, int64_t tiles, IndexRange chunk, int64_t next_column,
+                std::span<const float> upcoming) const {
+    const size_t share = upcoming.size() / t_.tile.points();
     GemmArgs product{.m = tiles,
                      .n = RoundUpTo(chunk.size(), kPanelColumns),
                      .k = t_.depth,
@@ -125,6 +142,7 @@ class Worker {
       product.packed_b = product.next_packed_b;
       product.next_packed_b = point + 1 < t_.tile.points() ? product.packed_b + t_.point_weights()
                                                            : weights + (next_column * t_.depth);
+      product.upcoming = upcoming.subspan(point * share, share);
       Gemm(product);
     }
   }
@@ -197,7 +215,8 @@ class Winograd final : public ConvMethod {
     int64_t blocks = DivideUp(t.tiles, BlockTiles(t));
     // Threads share out the weights where blocks are few, and each transforms the input for itself.
     if (blocks > threads || blocks * chunks % threads != 0) {
-      blocks = std::max(blocks, std::min(RoundUpTo(blocks, threads), t.tiles / kTileRows));
+      blocks =
+          std::max(blocks, std::min(RoundUpTo(blocks, threads), t.tiles / ActiveFloatTiles().rows));
     }
     const size_t worker_bytes = WorkerBytes<Worker>(t);
     const auto worker_at = [&](int index) {
@@ -208,9 +227,13 @@ class Winograd final : public ConvMethod {
     RunTasks(pool, threads, blocks * chunks, [&](int64_t task, int worker) {
       const int64_t block = task / chunks;
       const int64_t column = task % chunks * t.chunk;
-      worker_at(worker).Run(data, {t.tiles * block / blocks, t.tiles * (block + 1) / blocks},
-                            {column, std::min(t.outputs, column + t.chunk)},
-                            (task + 1) % chunks * t.chunk);
+      const IndexRange tiles{t.tiles * block / blocks, t.tiles * (block + 1) / blocks};
+      const bool is_last = column + t.chunk >= t.outputs;
+      worker_at(worker).Run(data, tiles, {column, std::min(t.outputs, column + t.chunk)},
+                            (task + 1) % chunks * t.chunk,
+                            is_last
+                                ? InputAfter(shape, data, tiles, t.tiles, TilePoints(tile_.height))
+                                : std::span<const float>());
     });
   }
 
@@ -233,8 +256,12 @@ const ConvMethod& WinogradMethod(ConvAlgorithm algorithm) { return WinogradFor(a
 WinogradWork CountWinogradWork(ConvAlgorithm algorithm, const ConvShape& shape) {
   const Tiling t(shape, WinogradFor(algorithm).tile());
   const int axes = t.tile.height == 1 ? 1 : 2;
-  return {t.multiply_adds(), static_cast<double>(t.tiles * t.tile.points()) *
-                                 static_cast<double>(axes * (t.depth + t.outputs))};
+  // Finding and checking a tile's pixels is like transforming so many more channels.
+  const int64_t overhead = axes == 1 ? 160 : 32;
+  const int64_t channels = (t.depth / t.inputs * RoundUpTo(t.inputs, kPanelColumns)) +
+                           RoundUpTo(t.outputs, kPanelColumns) + overhead;
+  return {t.multiply_adds(),
+          static_cast<double>(t.tiles * t.tile.points()) * static_cast<double>(axes * channels)};
 }
 
 }  // namespace openatc

@@ -10,7 +10,7 @@ namespace {
 constexpr float kMaxRatio = 16;
 // Beyond this a transform could overflow where the direct sum does not.
 constexpr float kMaxPeak = 0x1p64F;
-constexpr int64_t kBatchPixels = 8 * kTileRows;
+constexpr int64_t kBatchPixels = 48;
 
 }  // namespace
 

@@ -1,168 +1,180 @@
-// Cache blocking and threading around the register tiles of gemm_tile.cc.
+// Cache blocking around the register tiles of float_tiles.h.
 #include "kernels/gemm/gemm.h"
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
-#include "kernels/gemm/gemm_core.h"
+#include "kernels/gemm/float_tiles.h"
+#include "kernels/gemm/paired_weights.h"
+#include "kernels/simd/amx.h"
 
 namespace openatc {
 namespace {
 
-// A block of B, the next one on its way, and the rows of A all share a 512 KiB L2.
-constexpr int64_t kMaxBlockDepth = 384;
-constexpr int64_t kBlockFloats = kMaxBlockDepth * kColumnStep;
+constexpr int64_t kMaxRows = GemmPartition::kMaxRows;
+// In words. It is the same on every CPU, so that all vector units round alike.
+constexpr int64_t kBf16SliceDepth = 384;
 
-// Shallower, so that a block is wider and each rounding of A serves more columns.
-constexpr int64_t kMaxBf16Depth = kMaxBlockDepth / 2;
-
-constexpr int64_t kTasksPerThread = 4;
-constexpr int64_t kMinTaskRows = 4 * kTileRows;
-constexpr int64_t kMinTaskColumns = 2 * kPanelColumns;
-constexpr double kMinMultiplyAddsPerThread = 1 << 16;
-
-constexpr int64_t kPanelRowBytes = kPanelColumns * sizeof(float);
-
-int64_t PanelStride(const GemmArgs& args) {
-  if (args.panel_stride != 0) return args.panel_stride;
-  return args.is_bf16 ? PackedBf16Size(args.k, 1) : PackedSize(args.k, 1);
+// An odd number of cache lines, so that rows fall into different sets of the cache.
+constexpr int64_t StagedStride(int64_t floats) {
+  return (DivideUp(floats, kPanelColumns) | 1) * kPanelColumns;
 }
+// The matrix unit reads whole tiles of rows.
+constexpr int64_t kStagedFloats = (kMaxRows + kAmxRows) * StagedStride(kPairedSliceDepth * 3 / 2);
 
-int64_t BytesBetween(const float* from, const float* to) {
-  return reinterpret_cast<intptr_t>(to) - reinterpret_cast<intptr_t>(from);
-}
+// More would push the rows in use out of L2.
+constexpr int64_t kMaxUpcomingFloats = 96 << 10;
 
-// Multiplies on one thread. For each slice of K and each block of B's columns, which then stays in
-// L2, it sweeps over all rows, and meanwhile prefetches the next block.
+// Multiplies a task's rows on one thread. For each slice of K and each block of B's columns, which
+// then stays in L2, it sweeps over all rows, and meanwhile prefetches the next block.
 class BlockedProduct {
  public:
+  // The tables are written before they are read.
+  // NOLINTNEXTLINE(cppcoreguidelines-pro-type-member-init)
   explicit BlockedProduct(const GemmArgs& args)
-      : args_(args), strips_(DivideUp(args.m, kTileRows)), run_strip_(SelectGemmStrip()) {
-    strip_.panel_stride = PanelStride(args);
-    strip_.c_stride = args.c_stride;
+      : args_(args),
+        tiles_(ActiveFloatTiles()),
+        depth_(args.is_bf16 ? DivideUp(args.k, 2) : args.k),
+        batches_{{{tiles_.multiply, 0, args.m}, {}}} {
+    sweep_.panel_stride = args.PanelStride();
+    sweep_.c_stride = args.c_stride;
+    sweep_.scratch = args.scratch;
+    if (args.upcoming.empty() || args.upcoming.size() > kMaxUpcomingFloats || depth_ == 0) return;
+    const int64_t columns = RoundUpTo(args.n, tiles_.lanes);
+    sweep_.upcoming = {reinterpret_cast<uintptr_t>(args.upcoming.data()),
+                       static_cast<double>(args.upcoming.size_bytes()) /
+                           static_cast<double>(args.m * columns * depth_)};
   }
 
   // Without a table, the rows are those of `args.a`.
-  void Run(const IndirectRows& a) {
-    if (args_.k == 0) return Slice({.table = nullptr, .segments = 0}, 0);
+  void Run(IndirectRows a) {
+    if (args_.k == 0) return Slice({.table = plain_rows_.data(), .segments = 0}, 0);
+    if (a.table == nullptr) a.table = Tabulate(plain_rows_, args_.a, args_.a_stride);
     if (args_.is_bf16) return RunInBf16(a);
-    // A slice is several whole runs, or a part of one.
-    const int64_t run_step = DivideUp(a.run, DivideUp(a.run, kMaxBlockDepth));
-    const int64_t max_segments = std::max<int64_t>(1, kMaxBlockDepth / a.run);
-    const int64_t segment_step = DivideUp(a.segments, DivideUp(a.segments, max_segments));
-    for (int64_t segment = 0; segment < a.segments; segment += segment_step) {
-      for (int64_t start = 0; start < a.run; start += run_step) {
-        Slice({.table = a.table + (segment * a.table_stride),
-               .table_stride = a.table_stride,
-               .segments = std::min(segment_step, a.segments - segment),
-               .run = std::min(run_step, a.run - start),
-               .offset = a.offset + start},
-              (segment * a.run) + start);
-      }
+    const GemmArgs::Pairing& pairing = args_.pairing;
+    const DepthSlices slices(a.segments, a.run,
+                             pairing.columns != nullptr ? kPairedSliceDepth : tiles_.slice_depth);
+    for (int64_t index = 0; index < slices.count(); ++index) {
+      const DepthSlice slice = slices[index];
+      const IndirectRows part{.table = a.table + (slice.segment * a.table_stride),
+                              .table_stride = a.table_stride,
+                              .segments = slice.segments,
+                              .run = slice.run,
+                              .offset = a.offset + slice.start};
+      if (pairing.columns != nullptr) columns_ = pairing.columns + (index * pairing.slice_stride);
+      Slice(pairing.is_used ? ScaleRows(part, slice) : part, slice.first);
     }
   }
 
  private:
-  // Slices count words of B here, and each strip's rows are rounded into a buffer.
-  [[gnu::noinline]] void RunInBf16(const IndirectRows& a) {
-    const Bf16Strips strips = SelectBf16Strips();
-    run_strip_ = strips.multiply;
-    depth_ = DivideUp(args_.k, 2);
-    const int64_t step = DivideUp(depth_, DivideUp(depth_, kMaxBf16Depth));
-    alignas(64) float rounded[kTileRows][2 * kMaxBf16Depth];
-    for (int64_t first = 0; first < depth_; first += step) {
-      const int64_t words = std::min(step, depth_ - first);
-      const int64_t begin = 2 * first;
-      const int64_t end = std::min(args_.k, 2 * (first + words));
-      const auto round_strip = [&](int64_t row) {
-        for (int64_t k = begin, segment = begin / a.run; k < end; ++segment) {
-          const int64_t count = std::min(end, (segment + 1) * a.run) - k;
-          const float* const* rows =
-              a.table != nullptr ? a.table + (segment * a.table_stride) + row : PlainRows(row);
-          for (int64_t i = 0; i < strip_.rows; ++i) {
-            strips.round_row(rows[i] + a.offset + k - (segment * a.run), count, rounded[i],
-                             k - begin);
-          }
-          k += count;
-        }
-        for (int64_t i = 0; i < strip_.rows; ++i) {
-          const float zero = 0;
-          if (end % 2 != 0) strips.round_row(&zero, 1, rounded[i], end - begin);
-          rows_[i] = rounded[i];
-        }
-      };
-      fill_rows_ = round_strip;
-      Slice({.run = words}, first);
+  using RowTable = std::array<const float*, kMaxRows>;
+
+  // Rows that one kind of tile multiplies.
+  struct Batch {
+    SweepFunction* multiply = nullptr;
+    int64_t first = 0;
+    int64_t rows = 0;
+  };
+
+  const float* const* Tabulate(RowTable& table, const float* first, int64_t stride) const {
+    for (int64_t i = 0; i < args_.m; ++i) table[i] = first + (i * stride);
+    return table.data();
+  }
+
+  StagedRows Stage(int64_t floats) {
+    const StagedRows rows{reinterpret_cast<float*>(args_.scratch + kSweepScratchBytes),
+                          StagedStride(floats), args_.m};
+    Tabulate(staged_rows_, rows.data, rows.stride);
+    return rows;
+  }
+
+  IndirectRows ScaleRows(const IndirectRows& a, const DepthSlice& slice) {
+    const StagedRows staged =
+        Stage(DivideUp(slice.depth(), 32) * tiles_.paired.floats_per_32_values);
+    const int64_t admitted =
+        tiles_.paired.scale_rows(a, args_.pairing.row_weights + slice.first, staged, factors_);
+    batches_ = {
+        {{tiles_.paired.multiply, 0, admitted}, {tiles_.multiply, admitted, args_.m - admitted}}};
+    has_moved_rows_ = admitted < args_.m;
+    sweep_.row_scales = factors_.scales;
+    sweep_.row_terms = factors_.terms;
+    return {.table = staged_rows_.data(), .run = slice.depth()};
+  }
+
+  // Slices count words of B here.
+  void RunInBf16(const IndirectRows& a) {
+    batches_[0].multiply = tiles_.bf16.multiply;
+    const DepthSlices slices(1, depth_, kBf16SliceDepth);
+    for (int64_t index = 0; index < slices.count(); ++index) {
+      const DepthSlice words = slices[index];
+      tiles_.bf16.round_rows(a, 2 * words.first, std::min(args_.k, 2 * (words.first + words.run)),
+                             Stage(words.run * tiles_.bf16.floats_per_word));
+      Slice({.table = staged_rows_.data(), .run = words.run}, words.first);
     }
-    fill_rows_ = nullptr;
   }
 
   void Slice(const IndirectRows& a, int64_t first_k) {
     const int64_t depth = a.segments * a.run;
     const bool is_last = first_k + depth == depth_;
-    strip_.activation = is_last ? SplitActivation(args_.activation) : SplitActivation();
+    sweep_.activation = is_last ? SplitActivation(args_.activation) : SplitActivation();
     // An empty B may have no address, and the tiles still find their columns in it.
     static constexpr float kEmpty[kPanelColumns] = {};
     const float* b = depth_ == 0 ? kEmpty : args_.packed_b + (first_k * kPanelColumns);
     const float* following = is_last ? args_.next_packed_b : b + (depth * kPanelColumns);
-    const int64_t width = RoundUpTo(kBlockFloats / std::max<int64_t>(depth, 1), kColumnStep);
-    for (int64_t column = 0; column < args_.n; column += width) {
-      strip_.columns = std::min(width, args_.n - column);
-      strip_.b = b + (column / kPanelColumns * strip_.panel_stride);
-      const bool has_more = column + width < args_.n;
-      Sweep(a, column, first_k == 0,
-            has_more ? strip_.b + (width / kPanelColumns * strip_.panel_stride) : following);
+    const int64_t width = RoundUpTo(tiles_.block_floats / std::max<int64_t>(depth, 1), kColumnStep);
+    for (int64_t column = 0; column < args_.n; column += sweep_.columns) {
+      // A last block of one vector would have a slow tile of its own.
+      const bool has_more = column + width + kColumnStep / 2 < args_.n;
+      sweep_.columns = has_more ? width : args_.n - column;
+      sweep_.b = b + (column / kPanelColumns * sweep_.panel_stride);
+      PrefetchLater(has_more ? sweep_.b + (width / kPanelColumns * sweep_.panel_stride)
+                             : following);
+      SweepBlock(a, column, first_k == 0);
     }
   }
 
-  void Sweep(const IndirectRows& a, int64_t column, bool is_first, const float* next_b) {
-    // Each strip prefetches its share. A lone strip is bound by its own loads already.
-    const bool prefetches = next_b != nullptr && strips_ > 1;
-    strip_.prefetch_step = prefetches ? DivideUp(2 * kPanelRowBytes, strips_) : 0;
-    strip_.prefetch_distance = prefetches ? BytesBetween(strip_.b, next_b) : 0;
-    const int64_t share = prefetches ? a.segments * a.run * kPanelRowBytes / strips_ : 0;
+  void PrefetchLater(const float* next_b) {
+    // A lone strip is bound by its own loads already.
+    const bool prefetches = next_b != nullptr && args_.m > tiles_.rows;
+    sweep_.next_b_distance =
+        prefetches ? reinterpret_cast<intptr_t>(next_b) - reinterpret_cast<intptr_t>(sweep_.b) : 0;
+    sweep_.next_b_share =
+        prefetches ? 1.0 / static_cast<double>(std::max(tiles_.rows, batches_[0].rows)) : 0;
+  }
 
-    strip_.a = a;
-    strip_.bias = is_first && args_.bias != nullptr ? args_.bias + column : nullptr;
+  void SweepBlock(const IndirectRows& a, int64_t column, bool is_first) {
+    sweep_.c = args_.c + column;
+    sweep_.bias = is_first && args_.bias != nullptr ? args_.bias + column : nullptr;
     const float* addend = is_first ? args_.residual : args_.c;
-    strip_.addend_stride = is_first ? args_.residual_stride : args_.c_stride;
-    // Even strips, because one of a row or two has too few accumulators to fill the pipeline.
-    const int64_t short_rows = args_.m / strips_;
-    const int64_t long_strips = args_.m % strips_;
-    for (int64_t index = 0, row = 0; index < strips_; ++index, row += strip_.rows) {
-      strip_.rows = short_rows + (index < long_strips ? 1 : 0);
-      if (fill_rows_) {
-        fill_rows_(row);
-        strip_.a.table = rows_.data();
-      } else {
-        strip_.a.table = a.table != nullptr ? a.table + row : PlainRows(row);
-      }
-      strip_.c = args_.c + (row * args_.c_stride) + column;
-      strip_.addend = addend != nullptr ? addend + (row * strip_.addend_stride) + column : nullptr;
-      run_strip_(strip_);
-      strip_.prefetch_distance += share;
+    sweep_.addend = addend != nullptr ? addend + column : nullptr;
+    sweep_.addend_stride = is_first ? args_.residual_stride : args_.c_stride;
+    if (columns_ != nullptr) {
+      sweep_.column_scales = columns_ + column;
+      sweep_.column_terms = sweep_.column_scales + (args_.pairing.slice_stride / 2);
     }
-  }
-
-  const float* const* PlainRows(int64_t first) {
-    for (int64_t i = 0; i < strip_.rows; ++i) rows_[i] = args_.a + ((first + i) * args_.a_stride);
-    return rows_.data();
+    for (const Batch& batch : batches_) {
+      if (batch.rows == 0) continue;
+      sweep_.a = a;
+      sweep_.a.table += batch.first;
+      sweep_.rows = batch.rows;
+      sweep_.places = has_moved_rows_ ? factors_.places + batch.first : nullptr;
+      batch.multiply(sweep_);
+      PrefetchLater(nullptr);
+    }
   }
 
   const GemmArgs& args_;
-  int64_t depth_ = args_.k;  // in rows of a panel
-  int64_t strips_;
-  FunctionRef<void(int64_t first_row)> fill_rows_;  // sets rows_, where A is not read in place
-  GemmStripFunction* run_strip_;
-  GemmStrip strip_;
-  std::array<const float*, kTileRows> rows_{};
+  const FloatTiles& tiles_;
+  int64_t depth_;  // in rows of a panel
+  std::array<Batch, 2> batches_;
+  GemmSweep sweep_;
+  const float* columns_ = nullptr;  // the present slice's, of paired weights
+  bool has_moved_rows_ = false;
+  RowTable plain_rows_;
+  RowTable staged_rows_;
+  RowFactors factors_;
 };
-
-// Part `index` of `parts` nearly equal ones of [0, size), cut at multiples of `step`.
-int64_t CutAt(int64_t index, int64_t parts, int64_t size, int64_t step) {
-  return std::min(size, DivideUp(size, step) * index / parts * step);
-}
 
 }  // namespace
 
@@ -179,74 +191,29 @@ SplitActivation::SplitActivation(const Activation& activation) {
   }
 }
 
-int ThreadsWorthUsing(const ThreadPool* pool, double multiply_adds) {
-  if (pool == nullptr) return 1;
-  return static_cast<int>(
-      std::clamp<double>(multiply_adds / kMinMultiplyAddsPerThread, 1, pool->size()));
-}
+size_t GemmScratchBytes() { return kSweepScratchBytes + (kStagedFloats * sizeof(float)); }
 
-void RunTasks(ThreadPool* pool, int threads, int64_t tasks,
-              FunctionRef<void(int64_t task, int worker)> job) {
-  if (threads > 1 && tasks > 1) return pool->Run(tasks, job);
-  for (int64_t task = 0; task < tasks; ++task) job(task, 0);
-}
-
-GemmPartition::GemmPartition(int64_t m, int64_t n, int64_t k, int threads, int64_t max_rows)
-    : m_(m), n_(n), row_blocks_(DivideUp(m, max_rows)) {
-  if (threads == 1 || m == 0 || n == 0 || k == 0) return;
-  const int64_t wanted = threads * kTasksPerThread;
-  const int64_t most_rows = std::max(row_blocks_, m / kMinTaskRows);
-  const int64_t most_columns = DivideUp(n, kColumnStep);
-  // The same number for every thread, where there are enough.
-  const auto even = [threads](int64_t blocks, int64_t most) {
-    const int64_t rounded = RoundUpTo(blocks, threads);
-    if (rounded <= most) return rounded;
-    return most > threads ? most / threads * threads : most;
-  };
-  if (n > m || most_rows < threads) {
-    column_blocks_ = even(DivideUp(wanted, row_blocks_), most_columns);
-    // A few wide steps that do not share out evenly would keep a thread waiting.
-    if (most_columns % threads != 0 && most_columns < 2 * wanted &&
-        n >= threads * kMinTaskColumns) {
-      column_step_ = kPanelColumns;
-      column_blocks_ = threads;
-    }
-    if (column_blocks_ % threads == 0) return;
-  }
-  row_blocks_ = std::max(row_blocks_,
-                         even(std::max(row_blocks_, DivideUp(wanted, column_blocks_)), most_rows));
-}
-
-GemmBlock GemmPartition::Block(int64_t task) const {
-  const int64_t row_block = task % row_blocks_;
-  const int64_t column_block = task / row_blocks_;
-  const int64_t row = CutAt(row_block, row_blocks_, m_, kTileRows);
-  const int64_t column = CutAt(column_block, column_blocks_, n_, column_step_);
-  return {.row = row,
-          .rows = CutAt(row_block + 1, row_blocks_, m_, kTileRows) - row,
-          .column = column,
-          .columns = CutAt(column_block + 1, column_blocks_, n_, column_step_) - column};
-}
-
-GemmArgs GemmPartition::Narrow(const GemmArgs& whole, int64_t task) const {
-  const GemmBlock block = Block(task);
-  const auto panel_at = [&](int64_t column) {
-    return whole.packed_b + (column / kPanelColumns * PanelStride(whole));
-  };
-  GemmArgs part = whole;
-  part.m = block.rows;
-  part.n = block.columns;
-  part.packed_b = panel_at(block.column);
-  part.c += (block.row * whole.c_stride) + block.column;
-  if (whole.bias != nullptr) part.bias += block.column;
-  if (whole.residual != nullptr)
-    part.residual += (block.row * whole.residual_stride) + block.column;
-  if (task + 1 < tasks()) part.next_packed_b = panel_at(Block(task + 1).column);
-  return part;
+GemmPartition::Grain GemmPartition::GrainFor(const GemmArgs& args) {
+  const FloatTiles& tiles = ActiveFloatTiles();
+  if (args.pairing.is_used) return {tiles.paired.rows, kMaxRows, /*copies_rows=*/true};
+  if (!args.is_bf16) return {tiles.rows, tiles.task_rows};
+  return {tiles.bf16.rows, kMaxRows / tiles.bf16.floats_per_word, /*copies_rows=*/true};
 }
 
 void GemmIndirect(const GemmArgs& args, const IndirectRows& a) {
-  if (args.m > 0) BlockedProduct(args).Run(a);
+  const int64_t max_rows = args.is_bf16 ? GemmPartition::GrainFor(args).max_rows : kMaxRows;
+  if (args.m == 0) return;
+  if (args.m <= max_rows) return BlockedProduct(args).Run(a);
+  const GemmPartition partition(args.m, args.n, args.k, 1, GemmPartition::GrainFor(args));
+  for (int64_t task = 0; task < partition.tasks(); ++task) {
+    GemmArgs part = partition.Narrow(args, task, 0);
+    IndirectRows rows = a;
+    const int64_t row = partition.Block(task).row;
+    if (a.table != nullptr) rows.table += row;
+    if (a.table == nullptr) part.a += row * args.a_stride;
+    if (task + 1 < partition.tasks()) part.upcoming = {};
+    BlockedProduct(part).Run(rows);
+  }
 }
 
 void Gemm(const GemmArgs& args, ThreadPool* pool) {
@@ -255,12 +222,20 @@ void Gemm(const GemmArgs& args, ThreadPool* pool) {
   const double work =
       static_cast<double>(std::max<int64_t>(args.m, 4) * args.n) * static_cast<double>(args.k);
   const int threads = ThreadsWorthUsing(pool, work);
-  if (threads == 1 && args.m <= GemmPartition::kMaxRows) return GemmIndirect(args, {.run = args.k});
-  const GemmPartition partition(args.m, args.n, args.k, threads);
-  RunTasks(pool, threads, partition.tasks(), [&](int64_t task, int /*worker*/) {
-    GemmArgs part = partition.Narrow(args, task);
-    part.a += partition.Block(task).row * args.a_stride;
-    GemmIndirect(part, {.run = args.k});
+  const GemmPartition::Grain grain = GemmPartition::GrainFor(args);
+  if (threads == 1 && args.m <= grain.max_rows) return BlockedProduct(args).Run({.run = args.k});
+  const GemmPartition partition(args.m, args.n, args.k, threads, grain);
+  RunTasks(pool, threads, partition.tasks(), [&](int64_t task, int worker) {
+    const GemmBlock block = partition.Block(task);
+    if (block.rows == 0 || block.columns == 0) return;
+    GemmArgs part = partition.Narrow(args, task, worker);
+    part.a += block.row * args.a_stride;
+    if (const int64_t left = args.m - block.row - block.rows; left > 0) {
+      part.upcoming = {
+          part.a + (block.rows * args.a_stride),
+          static_cast<size_t>(((std::min(left, block.rows) - 1) * args.a_stride) + args.k)};
+    }
+    BlockedProduct(part).Run({.run = args.k});
   });
 }
 

@@ -1,7 +1,9 @@
 // Matrix products in float32. docs/kernels.md describes the packed layout and the blocking.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "base/thread_pool.h"
 #include "kernels/vector/activation.h"
@@ -36,6 +38,11 @@ void NarrowPanels(const float* packed, int64_t k, int64_t n, float* words);
 
 // C = activation(A * B + bias + residual). Strides are in floats, from one row to the next.
 struct GemmArgs {
+  int64_t PanelStride() const {
+    if (panel_stride != 0) return panel_stride;
+    return is_bf16 ? PackedBf16Size(k, 1) : PackedSize(k, 1);
+  }
+
   int64_t m = 0;
   int64_t n = 0;
   int64_t k = 0;
@@ -54,10 +61,23 @@ struct GemmArgs {
   const float* next_packed_b = nullptr;
   // B comes from NarrowPanels, and A is rounded likewise. The sums are float32.
   bool is_bf16 = false;
+  // Where B comes from PairPanels. See paired_weights.h.
+  struct Pairing {
+    const float* columns = nullptr;
+    int64_t slice_stride = 0;
+    const float* row_weights = nullptr;
+    bool is_used = false;  // or else the product is the plain one
+  } pairing = {};
+  // For either of those: GemmScratchBytes for each thread, aligned to 64 bytes.
+  std::byte* scratch = nullptr;
+  // A hint: what the caller will read next, and is probably not in L2.
+  std::span<const float> upcoming = {};
 };
 
-// Needs no scratch and allocates nothing. Any size may be 0. Without a pool it runs on the calling
-// thread, for use inside another parallel loop. The thread count does not change the result.
+size_t GemmScratchBytes();
+
+// Allocates nothing. Any size may be 0. Without a pool it runs on the calling thread, for use
+// inside another parallel loop. The thread count does not change the result.
 void Gemm(const GemmArgs& args, ThreadPool* pool = nullptr);
 
 }  // namespace openatc

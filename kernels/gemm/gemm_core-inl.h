@@ -39,6 +39,21 @@ struct PartialVector {
   int64_t count;
 };
 
+// The last vector of a row, which may be whole. Only AVX-512 masks for nothing.
+struct EdgeVector {
+  explicit HWY_INLINE EdgeVector(int64_t lanes) : count(std::min(lanes, kLanes)) {}
+
+  HWY_INLINE bool IsPlain() const { return HWY_TARGET != HWY_AVX3 && count == kLanes; }
+  HWY_INLINE Floats Load(const float* from) const {
+    return IsPlain() ? LoadFloats(from) : LoadFirst(from, count);
+  }
+  HWY_INLINE void Store(Floats value, float* to) const {
+    IsPlain() ? StoreFloats(value, to) : StoreFirst(value, to, count);
+  }
+
+  int64_t count;
+};
+
 // Calls `body(first, access)` for each vector of [begin, end), where `access` is one of the above.
 template <typename Body>
 HWY_INLINE void ForEachVector(int64_t begin, int64_t end, const Body& body) {

@@ -1,6 +1,7 @@
 // The parts of the matrix product that the convolutions build on.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 
@@ -8,8 +9,6 @@
 
 namespace openatc {
 
-// The rows of a register tile, on every instruction set.
-inline constexpr int64_t kTileRows = 6;
 // A multiple of the columns of every register tile.
 inline constexpr int64_t kColumnStep = 64;
 
@@ -56,6 +55,46 @@ struct IndirectRows {
   int64_t offset = 0;
 };
 
+// Some rows of B: several whole runs, or a part of one.
+struct DepthSlice {
+  int64_t depth() const { return segments * run; }
+
+  int64_t first;
+  int64_t segment;
+  int64_t segments;
+  int64_t start;  // in the run
+  int64_t run;
+};
+
+// Cuts runs, which are not empty, into nearly equal slices. Paired weights are stored by these.
+class DepthSlices {
+ public:
+  DepthSlices(int64_t segments, int64_t run, int64_t max_depth)
+      : segments_(segments), run_(run), segment_step_(segments), run_step_(run) {
+    if (segments * run <= max_depth) return;
+    run_step_ = RoundUpTo(DivideUp(run, DivideUp(run, max_depth)), kPanelColumns);
+    segment_step_ = DivideUp(segments, DivideUp(segments, std::max<int64_t>(1, max_depth / run)));
+    parts_ = DivideUp(run, run_step_);
+    count_ = DivideUp(segments, segment_step_) * parts_;
+  }
+
+  int64_t count() const { return count_; }
+  DepthSlice operator[](int64_t index) const {
+    const int64_t segment = index / parts_ * segment_step_;
+    const int64_t start = index % parts_ * run_step_;
+    return {(segment * run_) + start, segment, std::min(segment_step_, segments_ - segment), start,
+            std::min(run_step_, run_ - start)};
+  }
+
+ private:
+  int64_t segments_;
+  int64_t run_;
+  int64_t segment_step_;
+  int64_t run_step_;
+  int64_t parts_ = 1;
+  int64_t count_ = 1;
+};
+
 // Gemm on the calling thread, with `a` in place of `args.a`. `args.k` is its segments times its
 // run.
 void GemmIndirect(const GemmArgs& args, const IndirectRows& a);
@@ -72,19 +111,28 @@ struct GemmBlock {
 // whichever operand is larger.
 class GemmPartition {
  public:
-  static constexpr int64_t kMaxRows = 216;
+  static constexpr int64_t kMaxRows = 240;
 
-  // `max_rows` is a multiple of kTileRows.
-  GemmPartition(int64_t m, int64_t n, int64_t k, int threads, int64_t max_rows = kMaxRows);
+  // What suits a kernel's tiles.
+  struct Grain {
+    int64_t row_step;
+    int64_t max_rows;  // a multiple of the step
+    // Whether each task copies its rows of A, so that those which share them should be few.
+    bool copies_rows = false;
+  };
+  static Grain GrainFor(const GemmArgs& args);
+
+  GemmPartition(int64_t m, int64_t n, int64_t k, int threads, const Grain& grain);
 
   int64_t tasks() const { return row_blocks_ * column_blocks_; }
   GemmBlock Block(int64_t task) const;
   // The arguments for one task, which also prefetches for the next. It leaves `a` alone.
-  GemmArgs Narrow(const GemmArgs& whole, int64_t task) const;
+  GemmArgs Narrow(const GemmArgs& whole, int64_t task, int worker) const;
 
  private:
   int64_t m_;
   int64_t n_;
+  int64_t row_step_;
   int64_t row_blocks_;
   int64_t column_blocks_ = 1;
   int64_t column_step_ = kColumnStep;
@@ -95,36 +143,5 @@ int ThreadsWorthUsing(const ThreadPool* pool, double multiply_adds);
 // ThreadPool::Run, or a plain loop if `threads` is 1.
 void RunTasks(ThreadPool* pool, int threads, int64_t tasks,
               FunctionRef<void(int64_t task, int worker)> job);
-
-// Up to kTileRows rows of C = clamp(A * B + bias + addend).
-struct GemmStrip {
-  IndirectRows a;
-  int64_t rows = 0;
-  int64_t columns = 0;
-  const float* b = nullptr;
-  int64_t panel_stride = 0;
-  float* c = nullptr;
-  int64_t c_stride = 0;
-  const float* bias = nullptr;
-  const float* addend = nullptr;
-  int64_t addend_stride = 0;
-  SplitActivation activation;
-  // While it reads a panel of B, a tile prefetches from `prefetch_distance` bytes after that
-  // panel's start, and advances by `prefetch_step` bytes for every two rows of B.
-  int64_t prefetch_distance = 0;
-  int64_t prefetch_step = 0;
-};
-
-using GemmStripFunction = void(const GemmStrip&);
-GemmStripFunction* SelectGemmStrip();
-
-// How this CPU multiplies in bfloat16. The strip's runs count words of B, and its rows of A come
-// from `round_row`.
-struct Bf16Strips {
-  GemmStripFunction* multiply;
-  // Writes `count` values, from position `first` of a row.
-  void (*round_row)(const float* from, int64_t count, float* row, int64_t first);
-};
-Bf16Strips SelectBf16Strips();
 
 }  // namespace openatc

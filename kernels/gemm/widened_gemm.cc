@@ -9,8 +9,6 @@ namespace {
 
 constexpr int64_t kMaxSliceRows = 384;
 constexpr int64_t kSliceFloats = kMaxSliceRows * kColumnStep;
-// Each block of rows widens the weights again.
-constexpr int64_t kMaxRows = 2 * GemmPartition::kMaxRows;
 
 void MultiplyBlock(const GemmArgs& args, const GemmBlock& block, PanelWidener widen,
                    float* widened) {
@@ -49,7 +47,9 @@ int64_t WidenedGemmScratch(int threads) { return threads * kSliceFloats * int64_
 void WidenedGemm(const GemmArgs& args, PanelWidener widen, void* scratch, ThreadPool& pool) {
   const int threads =
       ThreadsWorthUsing(&pool, static_cast<double>(args.m * args.n) * static_cast<double>(args.k));
-  const GemmPartition partition(args.m, args.n, args.k, threads, kMaxRows);
+  GemmPartition::Grain grain = GemmPartition::GrainFor(args);
+  grain.max_rows *= 2;  // Each block of rows widens the weights again.
+  const GemmPartition partition(args.m, args.n, args.k, threads, grain);
   RunTasks(&pool, threads, partition.tasks(), [&](int64_t task, int worker) {
     MultiplyBlock(args, partition.Block(task), widen,
                   static_cast<float*>(scratch) + (worker * kSliceFloats));

@@ -34,8 +34,9 @@ struct RowLayout {
     if (is_in_place) return;
     // Rows a large power of two apart would share a set of the cache.
     if (stride % 1024 == 0) stride += kCacheLine;
-    max_rows = std::clamp(kMaxGatheredBytes / stride / kTileRows * kTileRows, IntSums::kMaxRows,
-                          GemmPartition::kMaxRows);
+    const int64_t step = IntGrain().row_step;
+    max_rows =
+        std::clamp(kMaxGatheredBytes / stride / step * step, 4 * step, GemmPartition::kMaxRows);
     gathered_bytes = RoundUpTo(max_rows * stride, kCacheLine);
   }
 
@@ -163,11 +164,12 @@ class DenseConv {
   GemmPartition Partition(int threads) const {
     const auto [m, n, k] = std::tuple(product_.m, product_.n, product_.k);
     const int64_t row_blocks = DivideUp(m, layout_.max_rows);
+    const int64_t step = IntGrain().row_step;
     if (layout_.is_in_place || m >= n || row_blocks < threads) {
-      return {m, n, k, threads, layout_.max_rows};
+      return {m, n, k, threads, {step, layout_.max_rows}};
     }
     // Tasks that share out the columns too would each gather their rows again.
-    return {m, n, k, 1, RoundUpTo(DivideUp(m, RoundUpTo(row_blocks, threads)), kTileRows)};
+    return {m, n, k, 1, {step, RoundUpTo(DivideUp(m, RoundUpTo(row_blocks, threads)), step)}};
   }
 
   WorkerRows& RowsOf(int worker) const {

@@ -7,12 +7,12 @@
 #include <new>
 
 #include "kernels/int/int_gemm_tile.h"
+#include "kernels/simd/amx.h"
 #include "kernels/simd/isa.h"
 
 namespace openatc {
 namespace {
 
-constexpr int64_t kStripsPerSums = IntSums::kMaxRows / kTileRows;
 constexpr int64_t kSliceSteps = StepRuns::kMaxSteps;
 
 // With fewer, lowering the rows or looking for the longest runs costs more than it saves.
@@ -60,7 +60,7 @@ class BlockProduct {
         block_(block),
         layout_(args.k, args.n),
         tiles_(SelectTiles()),
-        strips_(DivideUp(block.rows, kTileRows)),
+        strips_(DivideUp(block.rows, tiles_.rows)),
         tables_(*new(args.scratch) BoundTables),
         a_(args.a) {
     strip_.a_stride = args.a_stride;
@@ -71,12 +71,13 @@ class BlockProduct {
   }
 
   void Run(IntEpilogue epilogue) {
+    const int64_t strips_per_sums = IntSums::kMaxRows / tiles_.rows;
     const int64_t end = block_.column + block_.columns;
     for (int64_t column = block_.column; column < end; column += IntSums::kStride) {
       const int64_t columns = std::min(IntSums::kStride, end - column);
       strip_.panels = DivideUp(columns, kPanelColumns);
-      for (int64_t first = 0; first < strips_; first += kStripsPerSums) {
-        const int64_t last = std::min(strips_, first + kStripsPerSums);
+      for (int64_t first = 0; first < strips_; first += strips_per_sums) {
+        const int64_t last = std::min(strips_, first + strips_per_sums);
         int64_t step = 0;
         do {
           MultiplySlice(column / kPanelColumns, step, first, last);
@@ -168,12 +169,21 @@ class BlockProduct {
 
 }  // namespace
 
+GemmPartition::Grain IntGrain() {
+  if (HasAmx()) return {kAmxRows, GemmPartition::kMaxRows, /*copies_rows=*/true};
+  return {SelectTiles().rows, GemmPartition::kMaxRows};
+}
+
 int64_t IntGemmScratchBytes(int64_t m, int64_t k) {
-  return kLoweredAt + RoundUpTo(LoweredBytes(m, k), 64);
+  return std::max(kLoweredAt + RoundUpTo(LoweredBytes(m, k), 64), AmxIntBytes(m, k));
 }
 
 void IntGemmPart(const IntGemmArgs& args, const GemmBlock& block, IntEpilogue epilogue) {
-  if (block.rows > 0) BlockProduct(args, block).Run(epilogue);
+  if (block.rows == 0) return;
+#ifdef __x86_64__
+  if (AmxIntBytes(block.rows, args.k) > 0) return MultiplyOnAmx(args, block, epilogue);
+#endif
+  BlockProduct(args, block).Run(epilogue);
 }
 
 void IntGemm(const IntGemmArgs& args, IntEpilogue epilogue, ThreadPool* pool) {
@@ -182,7 +192,7 @@ void IntGemm(const IntGemmArgs& args, IntEpilogue epilogue, ThreadPool* pool) {
   const double work =
       static_cast<double>(std::max<int64_t>(args.m, 4) * args.n) * static_cast<double>(args.k) / 2;
   const int threads = ThreadsWorthUsing(pool, work);
-  const GemmPartition partition(args.m, args.n, args.k, threads);
+  const GemmPartition partition(args.m, args.n, args.k, threads, IntGrain());
   RunTasks(pool, threads, partition.tasks(), [&](int64_t task, int worker) {
     const GemmBlock block = partition.Block(task);
     IntGemmArgs part = args;

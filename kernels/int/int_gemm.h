@@ -40,6 +40,9 @@ struct IntGemmArgs {
   std::byte* scratch = nullptr;  // IntGemmScratchBytes for each worker
 };
 
+// Of this CPU's integer tiles.
+GemmPartition::Grain IntGrain();
+
 // A multiple of 64.
 int64_t IntGemmScratchBytes(int64_t m, int64_t k);
 

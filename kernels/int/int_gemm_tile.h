@@ -50,7 +50,7 @@ struct StepRuns {
   uint16_t offsets[(3 * kMaxSteps) + (kKinds * kGroupSteps)];
 };
 
-// Up to kTileRows rows of sums, for up to kPanelsPerSums panels.
+// A tile's rows of sums, for up to kPanelsPerSums panels.
 struct IntStrip {
   const uint8_t* a = nullptr;
   int64_t a_stride = 0;
@@ -97,10 +97,14 @@ struct IntBounds {
                             StepRuns& runs);
 };
 
+// For a block of a product of `m` rows, or 0 if the vector tiles do better.
+int64_t AmxIntBytes(int64_t m, int64_t k);
+
 // How this CPU multiplies bytes.
 struct IntTiles {
   void (*multiply)(const IntStrip&) = nullptr;
   const IntBounds* bounds = nullptr;  // only where the tiles need StepRuns
+  int64_t rows = 6;                   // of a tile; it divides IntSums::kMaxRows
 };
 
 // With a four-way dot product: VNNI's where the CPU has it, or else a portable twin.
@@ -108,6 +112,8 @@ IntTiles DotProductTiles();
 #ifdef __x86_64__
 IntTiles Avx2Tiles();
 const IntBounds& Avx2Bounds();
+// IntGemmPart on the matrix unit, whose scratch holds AmxIntBytes.
+void MultiplyOnAmx(const IntGemmArgs& args, const GemmBlock& block, IntEpilogue epilogue);
 #elif defined(__aarch64__)
 // Only for a CPU with `arm_dot`.
 IntTiles ArmDotTiles();

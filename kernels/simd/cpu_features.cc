@@ -31,6 +31,7 @@ bool HasAll(uint32_t bits, uint32_t wanted) { return (bits & wanted) == wanted; 
 // The registers that the operating system saves. Only for a CPU with OSXSAVE.
 constexpr uint32_t kYmmState = 0x06;
 constexpr uint32_t kZmmState = 0xe6;
+constexpr uint32_t kTileState = 0x60000;
 uint32_t SavedState() {
   uint32_t state = 0;
   asm volatile("xgetbv" : "=a"(state) : "c"(0) : "edx");
@@ -49,10 +50,15 @@ CpuFeatures Detect() {
   cpu.x86_64_v4 = HasAll(extended.ebx,
                          bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL) &&
                   HasAll(SavedState(), kZmmState);
+  cpu.has_spare_adders = CpuidLeaf(0).ebx == signature_AMD_ebx;
   const uint32_t newer = extended.eax >= 1 ? CpuidLeaf(7, 1).eax : 0;
   cpu.avx_vnni = HasAll(newer, bit_AVXVNNI);
   cpu.avx512_vnni = cpu.x86_64_v4 && HasAll(extended.ecx, bit_AVX512VNNI);
   cpu.avx512_bf16 = cpu.x86_64_v4 && HasAll(newer, bit_AVX512BF16);
+  // g++ and Clang name these bits differently.
+  constexpr uint32_t kAmxBf16TileAndInt8 = 0xdU << 22;
+  cpu.amx = cpu.avx512_bf16 && cpu.avx512_vnni && HasAll(extended.edx, kAmxBf16TileAndInt8) &&
+            HasAll(SavedState(), kTileState);
   return cpu;
 }
 #elif defined(__aarch64__)

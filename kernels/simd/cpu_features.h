@@ -10,6 +10,7 @@ struct CpuFeatures {
   bool avx_vnni = false;
   bool avx512_vnni = false;
   bool avx512_bf16 = false;
+  bool amx = false;               // tiles of bfloat16 and of bytes
   bool has_spare_adders = false;  // vector adders that work beside the multipliers, as AMD Zen's do
   bool arm_dot = false;           // sdot and udot
 };

@@ -12,12 +12,12 @@ namespace {
 
 Isa CapFromEnvironment() {
   const char* name = std::getenv("OPENATC_ISA");
-  if (name == nullptr || *name == '\0') return Isa::kAvx512;
-  for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
+  if (name == nullptr || *name == '\0') return Isa::kAmx;
+  for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512, Isa::kAmx}) {
     if (IsaName(isa) == name) return isa;
   }
-  Warn(std::string("OPENATC_ISA=") + name + " is ignored; use avx512, avx2 or portable");
-  return Isa::kAvx512;
+  Warn(std::string("OPENATC_ISA=") + name + " is ignored; use amx, avx512, avx2 or portable");
+  return Isa::kAmx;
 }
 
 Isa& Active() {
@@ -28,11 +28,13 @@ Isa& Active() {
 }  // namespace
 
 std::string_view IsaName(Isa isa) {
+  if (isa == Isa::kAmx) return "amx";
   if (isa == Isa::kAvx512) return "avx512";
   return isa == Isa::kAvx2 ? "avx2" : "portable";
 }
 
 Isa SupportedIsa() {
+  if (ThisCpu().amx) return Isa::kAmx;
   if (ThisCpu().x86_64_v4) return Isa::kAvx512;
   return ThisCpu().x86_64_v3 ? Isa::kAvx2 : Isa::kPortable;
 }

@@ -6,10 +6,10 @@
 
 namespace openatc {
 
-// From narrowest to widest.
-enum class Isa : uint8_t { kPortable, kAvx2, kAvx512 };
+// From narrowest to widest. AMX is AVX-512 with Intel's matrix unit.
+enum class Isa : uint8_t { kPortable, kAvx2, kAvx512, kAmx };
 
-// "portable", "avx2" or "avx512".
+// "portable", "avx2", "avx512" or "amx".
 std::string_view IsaName(Isa isa);
 
 // The widest set that this CPU runs.

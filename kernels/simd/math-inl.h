@@ -89,9 +89,13 @@ HWY_INLINE Floats Log(Floats x) {
   return hn::IfThenElse(hn::Ge(x, Splat(0.0F)), y, hn::NaN(FloatTag()));
 }
 
+// 1 / (1 + e^-x), with both sides lowered so that e^-x stays finite until the result is 0.
 HWY_INLINE Floats Sigmoid(Floats x) {
-  const Floats e = ExpOfNegative(hn::Or(x, hn::SignBit(FloatTag())));
-  return hn::IfThenElse(hn::Lt(x, Splat(0.0F)), e, Splat(1.0F)) / (Splat(1.0F) + e);
+  x = AtMost(AtLeast(x, Splat(-110.0F)), Splat(40.0F));
+  const Floats shift = Splat(kRoundingShift + 127 - kLift);
+  const Floats biased = hn::MulAdd(x, Splat(-std::numbers::log2e_v<float>), shift);
+  const Floats power = ExpOfRemainder(hn::Neg(x), biased - shift, 1);
+  return Splat(kLowering) / hn::MulAdd(power, PowerOfTwo(biased), Splat(kLowering));
 }
 
 HWY_INLINE Floats Tanh(Floats x) {
@@ -115,11 +119,14 @@ HWY_INLINE Floats Erf(Floats x) {
 }
 
 // x P(x) for the normal distribution P, as max(x, 0) - |x| P(-|x|). The logarithm of that tail is
-// nearly a parabola, which makes this half the cost of Erf. The absolute error is under 5e-7.
+// nearly a parabola, which makes this cheaper than Erf. The fit's own error must stay under the
+// rounding's, since it is the same for like inputs, and so adds up in the next layer.
 HWY_INLINE Floats GeluErf(Floats x) {
   const Floats a = hn::Abs(x);
-  const Floats log2_tail = Polynomial(a, 2.77556646e-05F, -0.000715446193F, 0.00788548868F,
-                                      -0.0530907474F, -0.459015399F, -1.15112507F, -1.0F);
+  // A dead channel's denormals would cost some CPUs a hundred cycles in every step.
+  const Floats log2_tail = Polynomial(a + Splat(0x1p-60F), -2.39689825e-06F, 3.46209927e-05F,
+                                      -0.000165966267F, -0.00017980246F, 0.0071113212F,
+                                      -0.0525234938F, -0.459201187F, -1.15110576F, -1.0F);
   return AtLeast(x, Splat(0.0F)) -
          hn::IfThenElseZero(hn::Lt(a, Splat(6.0F)), a * Exp2InRange(log2_tail));
 }

@@ -54,7 +54,7 @@ namespace openatc {
 template <typename Function>
 Function* ForActiveIsa(Function* portable, Function* avx2, Function* avx512) {
   const Isa isa = ActiveIsa();
-  if (isa == Isa::kAvx512) return avx512;
+  if (isa >= Isa::kAvx512) return avx512;
   return isa == Isa::kAvx2 ? avx2 : portable;
 }
 

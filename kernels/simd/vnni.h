@@ -7,10 +7,9 @@ namespace openatc {
 
 // Whether the instruction set in use has a dot product of four bytes.
 inline bool HasVnni() {
+  if (ActiveIsa() >= Isa::kAvx512) return ThisCpu().avx512_vnni;
   // A cap stands for an older CPU, which has none.
-  if (ActiveIsa() != SupportedIsa()) return false;
-  if (ActiveIsa() == Isa::kAvx512) return ThisCpu().avx512_vnni;
-  return ActiveIsa() == Isa::kAvx2 && ThisCpu().avx_vnni;
+  return ActiveIsa() == SupportedIsa() && ThisCpu().avx_vnni;
 }
 
 }  // namespace openatc

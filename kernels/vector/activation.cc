@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "kernels/simd/simd.h"
 #undef HWY_TARGET_INCLUDE
@@ -16,6 +17,7 @@ namespace {
 
 [[gnu::flatten]] void ActivateBlock(const Activation& activation, const float* x, float* y,
                                     int64_t rows, int64_t columns, int64_t stride) {
+  if (stride == columns) columns *= std::exchange(rows, 1);
   WithActivation(activation, [=](auto function) HWY_ATTR {
     for (int64_t row = 0; row < rows; ++row) {
       MapRow(x + (row * stride), y + (row * stride), columns, function);

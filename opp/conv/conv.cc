@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/conv/conv_cost.h"
 #include "kernels/conv/conv_methods.h"
 #include "kernels/vector/transpose.h"
 #include "opp/conv/conv_layer.h"
@@ -36,7 +37,7 @@ class ConvKernel : public Kernel {
     shape_ = layer.Place(c.shape(0), ImageLayout::kChannelsFirst);
     if (c.dtype(0) != DType::kF32) return OkStatus();
     algorithm_ = direction_ == Direction::kTransposed
-                     ? ConvAlgorithm::kTransposed
+                     ? ChooseTransposedAlgorithm(shape_)
                      : ChooseConvAlgorithm(shape_, /*allow_winograd=*/false);
     c.RequestScratch(WorkerBytes<Buffers>(shape_, algorithm_) +
                      ConvScratchBytes(algorithm_, shape_, c.threads()));

@@ -1,198 +1,173 @@
-// The convolutions that the compiler makes: channels-last, with packed weights and an epilogue.
-#include <string>
+// The convolution that the compiler makes: channels-last, with packed weights and an epilogue.
+#include <optional>
 
 #include "base/cpu.h"
-#include "kernels/conv/conv_block.h"
-#include "opp/conv/packed_layer.h"
+#include "opp/conv/packed_block.h"
+#include "opp/conv/packed_chain.h"
 #include "opp/denormals.h"
 #include "opp/fused_activation.h"
 #include "register/definition/reg_op.h"
-#include "register/lookup/registry.h"
 
 namespace openatc {
 namespace {
 
-Status SetResult(InferContext& c, const Shape& y, int residual) {
-  if (c.has_input(residual) && ProvablyDiffer(c.shape(residual), y)) {
-    return Invalid("the residual {} differs from the result {}", c.shape(residual), y);
+int CountParts(const OperandContext& c) { return 1 + std::max(0, c.num_inputs() - kConvMoreX); }
+
+// What the first stage reads, channels-last.
+Result<Shape> JoinedInput(const OperandContext& c, const PackedChain& chain) {
+  Shape x = c.shape(kConvX);
+  if (std::max<int>(1, static_cast<int>(chain.parts.size())) != CountParts(c) ||
+      (chain.is_x_planar && (!chain.parts.empty() || c.has_input(kConvScales)))) {
+    return Invalid("the inputs are not the parts that the attributes describe");
   }
-  return c.SetShape(0, y);
+  ASSIGN_OR_RETURN(
+      const ImageShape image,
+      ImageShape::Of(x,
+                     chain.is_x_planar ? ImageLayout::kChannelsFirst : ImageLayout::kChannelsLast,
+                     "the input"));
+  x = image.In(ImageLayout::kChannelsLast);
+  Dim channels = chain.parts.empty() ? x[-1] : Dim(0);
+  for (int i = 0; i < std::ssize(chain.parts); ++i) {
+    const Shape& part = c.shape(PartInput(i));
+    if (part.rank() != x.rank() || ProvablyDiffer(part.DropBack(1), x.DropBack(1)) ||
+        !ProvablyAtLeast(part[-1], chain.parts[i].end)) {
+      return Invalid("the part {} does not fit the first, {}", part, x);
+    }
+    channels = channels + chain.parts[i].size();
+  }
+  x.Set(x.rank() - 1, channels);
+  if (!c.has_input(kConvScales)) return x;
+  const Shape& scales = c.shape(kConvScales);
+  if (scales.rank() != x.rank() || ProvablyDiffer(scales[-1], channels) ||
+      ProvablyDiffer(scales.DropFront(1).DropBack(1).NumElements(), 1) ||
+      (ProvablyDiffer(scales[0], 1) && ProvablyDiffer(scales[0], x[0]))) {
+    return Invalid("the scales {} are not one for each channel of {}", scales, x);
+  }
+  return x;
 }
 
 Status InferPackedConv(InferContext& c) {
-  ASSIGN_OR_RETURN(const PackedLayer packed, PackedLayer::Read(c.attrs()));
-  if (c.has_input(3) && !ConvTakesResidual(packed.algorithm)) {
-    return Unsupported("the algorithm {} takes no residual", ConvAlgorithmName(packed.algorithm));
+  ASSIGN_OR_RETURN(const PackedChain chain, PackedChain::Read(c.attrs()));
+  ASSIGN_OR_RETURN(Shape shape, JoinedInput(c, chain));
+  const bool is_static = shape.is_static();
+  for (int stage = 0; stage < chain.stages(); ++stage) {
+    // Tensors inside the chain are never allocated, so nothing else limits their sizes.
+    if (is_static && !(shape.is_static() && ByteSize(DType::kF32, shape.ToDims()).ok())) {
+      return Invalid("the tensors inside the convolution are too large");
+    }
+    if (!c.has_input(StageWeightsInput(stage))) return Invalid("stage {} has no weights", stage);
+    ASSIGN_OR_RETURN(const PackedLayer packed, chain.Stage(stage));
+    ASSIGN_OR_RETURN(shape, packed.Infer(c, shape, StageWeightsInput(stage)));
   }
-  ASSIGN_OR_RETURN(const Shape y, packed.Infer(c, c.shape(0), 1));
-  return SetResult(c, y, 3);
+  if (c.has_input(kConvResidual) &&
+      (chain.is_y_planar || (chain.later.empty() && !ConvTakesResidual(chain.first.algorithm)))) {
+    return Unsupported("the algorithm {} takes no residual here",
+                       ConvAlgorithmName(chain.first.algorithm));
+  }
+  if (!chain.is_y_planar) return SetConvResult(c, shape, kConvResidual);
+  return c.SetShape(
+      0, ImageShape::Of(shape, ImageLayout::kChannelsLast, "")->In(ImageLayout::kChannelsFirst));
 }
 
 class PackedConvKernel final : public Kernel {
  public:
   Status Prepare(PrepareContext& c) override {
-    ASSIGN_OR_RETURN(const PackedLayer packed, PackedLayer::Read(c.attrs()));
-    shape_ = packed.Place(c.shape(0));
-    algorithm_ = packed.algorithm;
-    activation_ = packed.activation;
-    has_direct_weights_ = c.dims(1)[0] == PackedConvSize(algorithm_, shape_);
-    may_flush_ = MayFlushDenormals(c.constant(2), activation_);
-    c.RequestScratch(ConvScratchBytes(algorithm_, shape_, c.threads()));
-    const bool is_bf16 = algorithm_ == ConvAlgorithm::kDirectBf16;
-    c.ReportWork(ConvMultiplyAdds(algorithm_, shape_),
-                 is_bf16 ? Multiplier::kBf16 : Multiplier::kFloat32);
+    ASSIGN_OR_RETURN(const PackedChain chain, PackedChain::Read(c.attrs()));
+    ASSIGN_OR_RETURN(Shape x, JoinedInput(c, chain));
+    parts_ = chain.parts;
+    ChainShape shape{.gathers = !parts_.empty() || c.has_input(kConvScales),
+                     .has_residual = c.has_input(kConvResidual)};
+    if (parts_.empty()) parts_.push_back({0, x[-1].value()});
+    runs_.resize(parts_.size());
+    is_x_planar_ = chain.is_x_planar;
+    // A large scale can make much of a denormal.
+    may_flush_ = !c.has_input(kConvScales);
+    double work = 0;
+    Multiplier multiplier = Multiplier::kFloat32;
+    for (int stage = 0; stage < chain.stages(); ++stage) {
+      ASSIGN_OR_RETURN(const PackedLayer packed, chain.Stage(stage));
+      shape.stages.push_back({packed.algorithm, packed.Place(x)});
+      stages_.push_back({.activation = packed.activation});
+      may_flush_ &= MayFlushDenormals(c.constant(StageWeightsInput(stage) + 1), packed.activation);
+      work += ConvMultiplyAdds(packed.algorithm, shape.stages.back().shape);
+      if (packed.algorithm == ConvAlgorithm::kDirectBf16) multiplier = Multiplier::kBf16;
+      ASSIGN_OR_RETURN(x, packed.layer.Infer(x, ImageLayout::kChannelsLast));
+    }
+    shape.stages.front().shape.is_x_planar = chain.is_x_planar;
+    shape.stages.back().shape.is_y_planar = chain.is_y_planar;
+    has_direct_weights_ =
+        c.dims(kConvWeights)[0] == PackedConvSize(chain.first.algorithm, shape.stages[0].shape);
+    c.RequestScratch(chain_.emplace(std::move(shape), c.threads()).scratch_bytes());
+    c.ReportWork(work, multiplier);
     return OkStatus();
   }
 
   Status Run(RunContext& c) override {
+    for (int i = 0; i < std::ssize(parts_); ++i) {
+      const Tensor& x = c.input(PartInput(i));
+      runs_[i] = {x.data<float>() + parts_[i].begin, is_x_planar_ ? x.dim(1) : x.dims().back(),
+                  parts_[i].size()};
+    }
+    for (int i = 0; i < std::ssize(stages_); ++i) {
+      stages_[i].packed_weights = c.input<float>(StageWeightsInput(i));
+      stages_[i].bias = c.input<float>(StageWeightsInput(i) + 1);
+    }
+    const bool scales_each_image = c.has_input(kConvScales) && c.input(kConvScales).dim(0) > 1;
     const FlushDenormals flush(may_flush_);
-    Convolve(algorithm_, shape_,
-             {.x = c.input<float>(0),
-              .packed_weights = c.input<float>(1),
-              .bias = c.input<float>(2),
-              .residual = c.input<float>(3),
-              .activation = activation_,
-              .y = c.output<float>(0),
-              .scratch = c.scratch(),
-              .has_direct_weights = has_direct_weights_},
-             &c.pool());
+    chain_->Run({.x = runs_,
+                 .scales = c.input<float>(kConvScales),
+                 .scales_stride = scales_each_image ? c.input(kConvScales).dims().back() : 0,
+                 .stages = stages_,
+                 .has_direct_weights = has_direct_weights_,
+                 .residual = c.input<float>(kConvResidual),
+                 .y = c.output<float>(0),
+                 .scratch = c.scratch()},
+                &c.pool());
     return OkStatus();
   }
 
  private:
-  ConvShape shape_;
-  ConvAlgorithm algorithm_ = ConvAlgorithm::kDirect;
-  Activation activation_;
+  std::optional<ConvChain> chain_;
+  SmallVector<IndexRange, 2> parts_;
+  SmallVector<ChannelRun, 2> runs_;
+  SmallVector<ConvStage, kMaxChainStages> stages_;
+  bool is_x_planar_ = false;
   bool has_direct_weights_ = true;
-  bool may_flush_ = false;
+  bool may_flush_ = true;
 };
 
-// y = activation(convolution + bias + residual).
+// y = activation(convolution + bias + residual). The input may be the scaled channels of several
+// tensors, and pointwise stages may follow, the last of which then takes the residual.
 REG_OP(PackedConv)
     .Doc("Channels-last convolution on packed weights, with bias, residual and activation.")
-    .Version(2)  // In version 1, Winograd's weights lack those of the direct convolution.
+    // Version 1 has no chains, and its Winograd weights lack those of the direct convolution.
+    .Version(2)
     .INPUT(x, "f32")
     .INPUT(weights, "f32")
     .OPTIONAL_INPUT(bias, "f32")
     .OPTIONAL_INPUT(residual, "f32")
+    .OPTIONAL_INPUT(scales, "f32")
+    .OPTIONAL_INPUT(second_weights, "f32")
+    .OPTIONAL_INPUT(second_bias, "f32")
+    .OPTIONAL_INPUT(third_weights, "f32")
+    .OPTIONAL_INPUT(third_bias, "f32")
+    .DYNAMIC_INPUT(more_x, "f32")
     .OUTPUT(y, "f32")
     .ATTR(algorithm, String, "direct")
     .ATTR(weight_shape, ListInt, Dims{})
     .ATTR(group, Int, 1)
     .With(TransposedWindowAttributes)
     .With(FusedActivationAttrs)
-    .InPlace({3})
+    .With(PackedChain::DeclareAttributes)
+    .InPlace({kConvResidual})
     .Infer(InferPackedConv)
     .Continuous()
     .Kernel<PackedConvKernel>();
 
-constexpr int kBlockResidual = 7;
-constexpr int StageWeights(int stage) { return 1 + (2 * stage); }
-
-int CountStages(const OperandContext& c) { return c.has_input(StageWeights(2)) ? 3 : 2; }
-
-Result<PackedLayer> ReadStage(const OperandContext& c, int stage) {
-  Attributes attrs;
-  for (const auto& [name, value] : c.attrs()) {
-    if (name.starts_with(kBlockStages[stage]))
-      attrs.Set(name.substr(kBlockStages[stage].size()), value);
-  }
-  return PackedLayer::Read(attrs);
-}
-
-Status InferBlock(InferContext& c) {
-  Shape shape = c.shape(0);
-  if (shape.rank() != 4) return Invalid("the input {} must have rank 4", shape);
-  for (int stage = 0; stage < CountStages(c); ++stage) {
-    ASSIGN_OR_RETURN(const PackedLayer packed, ReadStage(c, stage));
-    const bool fits =
-        stage == 1 ? packed.algorithm == ConvAlgorithm::kDepthwise
-                   : packed.algorithm == ConvAlgorithm::kDirect && packed.layer.groups() == 1;
-    if (!fits || (stage == 2 && !packed.layer.IsPointwise())) {
-      return Invalid("the {} attributes do not suit that stage", kBlockStages[stage]);
-    }
-    ASSIGN_OR_RETURN(shape, packed.Infer(c, shape, StageWeights(stage)));
-    // These tensors are never allocated, so nothing else limits the sizes that the kernel sees.
-    if (c.shape(0).is_static() &&
-        !(shape.is_static() && ByteSize(DType::kF32, shape.ToDims()).ok())) {
-      return Invalid("the tensors inside the block are too large");
-    }
-  }
-  if (c.has_input(kBlockResidual) && CountStages(c) < 3) {
-    return Invalid("only a block with a projection takes a residual");
-  }
-  return SetResult(c, shape, kBlockResidual);
-}
-
-class BlockKernel final : public Kernel {
- public:
-  Status Prepare(PrepareContext& c) override {
-    Shape shape = c.shape(0);
-    for (int stage = 0; stage < CountStages(c); ++stage) {
-      ASSIGN_OR_RETURN(const PackedLayer packed, ReadStage(c, stage));
-      if (stage == 0) shape_.expand = packed.Place(shape);
-      if (stage == 1) shape_.depthwise = packed.Place(shape);
-      if (stage == 2) shape_.project = packed.Place(shape);
-      activations_[stage] = packed.activation;
-      may_flush_ &= MayFlushDenormals(c.constant(StageWeights(stage) + 1), packed.activation);
-      ASSIGN_OR_RETURN(shape, packed.layer.Infer(shape, ImageLayout::kChannelsLast));
-    }
-    c.RequestScratch(ConvBlockScratchBytes(shape_, c.threads()));
-    c.ReportWork(shape_.expand.multiply_adds() + shape_.depthwise.multiply_adds() +
-                 (shape_.project ? shape_.project->multiply_adds() : 0));
-    return OkStatus();
-  }
-
-  Status Run(RunContext& c) override {
-    const auto stage = [&](int i) {
-      return ConvStage{c.input<float>(StageWeights(i)), c.input<float>(StageWeights(i) + 1),
-                       activations_[i]};
-    };
-    const FlushDenormals flush(may_flush_);
-    ConvolveBlock(shape_,
-                  {.x = c.input<float>(0),
-                   .expand = stage(0),
-                   .depthwise = stage(1),
-                   .project = stage(2),
-                   .residual = c.input<float>(kBlockResidual),
-                   .y = c.output<float>(0),
-                   .scratch = c.scratch()},
-                  &c.pool());
-    return OkStatus();
-  }
-
- private:
-  ConvBlockShape shape_;
-  bool may_flush_ = true;
-  std::array<Activation, kBlockStages.size()> activations_;
-};
-
-void StageAttributes(OpDeclaration& op) {
-  for (const AttrDef& attr : FindBuiltIn("PackedConv")->attrs) {
-    for (const std::string_view prefix : kBlockStages) {
-      if (attr.default_value)
-        op.Attr(std::string(prefix) + attr.name, attr.kind, *attr.default_value);
-    }
-  }
-}
-
-// Two or three PackedConv nodes in a row; see kernels/conv/conv_block.h.
 REG_OP(PackedConvBlock)
     .Doc("A depthwise convolution with the pointwise ones around it.")
-    .INPUT(x, "f32")
-    .INPUT(expand_weights, "f32")
-    .OPTIONAL_INPUT(expand_bias, "f32")
-    .INPUT(depthwise_weights, "f32")
-    .OPTIONAL_INPUT(depthwise_bias, "f32")
-    .OPTIONAL_INPUT(project_weights, "f32")
-    .OPTIONAL_INPUT(project_bias, "f32")
-    .OPTIONAL_INPUT(residual, "f32")
-    .OUTPUT(y, "f32")
-    .With(StageAttributes)
-    .InPlace({kBlockResidual})
-    .Infer(InferBlock)
-    .Continuous()
-    .Kernel<BlockKernel>();
+    .Version(2)  // Version 1 has no groups.
+    .With(PackedBlockClauses);
 
 }  // namespace
 }  // namespace openatc

@@ -13,10 +13,10 @@ Result<PackedLayer> PackedLayer::Read(const Attributes& attrs) {
   const DimsRef weights = attrs.Ints("weight_shape");
   ASSIGN_OR_RETURN(const size_t bytes, ByteSize(DType::kF32, weights));
   if (bytes == 0) return Invalid("the weights {} are empty", ToString(weights));
-  ASSIGN_OR_RETURN(ConvLayer layer, ConvLayer::Read(attrs, Shape(weights),
-                                                    *algorithm == ConvAlgorithm::kTransposed
-                                                        ? WindowSpec::Direction::kTransposed
-                                                        : WindowSpec::Direction::kForward));
+  ASSIGN_OR_RETURN(ConvLayer layer,
+                   ConvLayer::Read(attrs, Shape(weights),
+                                   IsTransposed(*algorithm) ? WindowSpec::Direction::kTransposed
+                                                            : WindowSpec::Direction::kForward));
   ASSIGN_OR_RETURN(const Activation activation, FusedActivationOf(attrs));
   return PackedLayer{std::move(layer), *algorithm, activation};
 }
@@ -36,6 +36,13 @@ Result<Shape> PackedLayer::Infer(const OperandContext& c, const Shape& x, int we
   }
   if (c.has_input(weights + 1)) RETURN_IF_ERROR(layer.CheckBias(c.shape(weights + 1)));
   return layer.Infer(x, ImageLayout::kChannelsLast);
+}
+
+Status SetConvResult(InferContext& c, const Shape& y, int residual) {
+  if (c.has_input(residual) && ProvablyDiffer(c.shape(residual), y)) {
+    return Invalid("the residual {} differs from the result {}", c.shape(residual), y);
+  }
+  return c.SetShape(0, y);
 }
 
 }  // namespace openatc

@@ -24,6 +24,9 @@ struct PackedLayer {
   Activation activation;
 };
 
+// Gives output 0 its shape, which the input `residual` must have too.
+Status SetConvResult(InferContext& c, const Shape& y, int residual);
+
 // PackedConvBlock has the attributes of a PackedConv under each of these prefixes.
 inline constexpr std::array<std::string_view, 3> kBlockStages = {"expand_", "depthwise_",
                                                                  "project_"};

@@ -1,6 +1,7 @@
 #include "opp/matmul/linear.h"
 
 #include "base/cpu.h"
+#include "kernels/gemm/paired_weights.h"
 #include "opp/denormals.h"
 #include "opp/fused_activation.h"
 #include "register/definition/reg_op.h"
@@ -23,6 +24,15 @@ Result<Shape> MatrixShape(const Shape& weights, const Attributes& attrs) {
       return Shape{depth, columns};
     }
   }
+  if (layout == kPairedPanelsLayout && attrs.Has("depth") && attrs.Float("scale") == 1 &&
+      weights.rank() == 1 && weights.is_static()) {
+    const PairedShape shape{attrs.Int("depth"), columns, attrs.Int("depth")};
+    // Ruling out larger sizes first keeps the product from overflowing.
+    if (shape.k > 0 && shape.k % kPairedStep == 0 && columns > 0 &&
+        shape.k <= weights[0].value() / columns && weights[0] == shape.size()) {
+      return Shape{shape.k, columns};
+    }
+  }
   return Invalid("weights {} do not have the layout \"{}\"", weights, layout);
 }
 
@@ -40,6 +50,10 @@ class LinearKernel final : public Kernel {
     is_packed_ = IsPacked(c.attrs());
     may_flush_ = MayFlushDenormals(c.constant(kLinearBias), args_.activation);
     if (!is_packed_) c.RequestScratch(PackedSize(args_.k, args_.n) * sizeof(float));
+    is_paired_ = c.attrs().String("layout") == kPairedPanelsLayout;
+    if (args_.is_bf16 || (is_paired_ && PairsRows(args_.m))) {
+      c.RequestScratch(c.threads() * GemmScratchBytes());
+    }
     return OkStatus();
   }
 
@@ -50,6 +64,8 @@ class LinearKernel final : public Kernel {
     }
     args_.a = c.input<float>(0);
     args_.packed_b = is_packed_ ? c.input<float>(1) : c.scratch<float>();
+    if (is_paired_) args_.pairing = PairingOf({args_.k, args_.n, args_.k}, args_.packed_b, args_.m);
+    if (args_.is_bf16 || args_.pairing.is_used) args_.scratch = c.scratch();
     BindEpilogue(c, args_);
     const FlushDenormals flush(may_flush_);
     Gemm(args_, &c.pool());
@@ -59,11 +75,13 @@ class LinearKernel final : public Kernel {
  private:
   GemmArgs args_;
   bool is_packed_ = false;
+  bool is_paired_ = false;
   bool may_flush_ = false;
 };
 
 REG_OP(Linear)
     .Doc("A product with constant weights, with bias, residual and activation.")
+    .Version(2)  // Version 1 has no paired weights.
     .INPUT(x, "f32")
     .INPUT(weights, "f32")
     .With(LinearEpilogue)

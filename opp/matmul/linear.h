@@ -33,6 +33,8 @@ inline constexpr std::string_view kColumnsLayout = "nk";
 inline constexpr std::string_view kPanelsLayout = "panels16";
 // What NarrowPanels makes of that, for products in bfloat16. The attribute "depth" gives K.
 inline constexpr std::string_view kBf16PanelsLayout = "bf16_panels16";
+// What PairPanels makes of them, in one row. The attribute "depth" gives K.
+inline constexpr std::string_view kPairedPanelsLayout = "paired_panels16";
 
 // The value of "may_round_rows" with which a BlockLinear rounds its input. Stored models may also
 // have 1, which allows 16 bits, and runs in float32.

@@ -87,8 +87,8 @@ std::optional<ConvLayer> DenseLayerOf(const Node* node) {
 }
 
 Match FuseBlock(Node& depthwise, Rewriter& rw) {
-  if (ParseConvAlgorithm(depthwise.attrs.String("algorithm")) != ConvAlgorithm::kDepthwise ||
-      depthwise.output()->shape().rank() != 4) {
+  const auto algorithm = ParseConvAlgorithm(depthwise.attrs.String("algorithm"));
+  if (!algorithm || !IsChannelwise(*algorithm) || depthwise.output()->shape().rank() != 4) {
     return rw.Skip("this is no depthwise convolution of an image");
   }
   Node* expand = depthwise.input(0)->producer();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "graph/ir/compile_budget.h"
+#include "kernels/conv/conv_cost.h"
 #include "kernels/conv/winograd_weights.h"
 #include "opp/conv/conv_layer.h"
 #include "passes/exact_sums.h"
@@ -84,7 +85,7 @@ Result<PackedWeights> PackConv(const Node& conv, const PassOptions& options) {
                    ConvLayer::Read(conv.attrs, Shape(weights.dims()),
                                    is_forward ? WindowSpec::Direction::kForward
                                               : WindowSpec::Direction::kTransposed));
-  ConvAlgorithm algorithm = ConvAlgorithm::kTransposed;
+  ConvAlgorithm algorithm = ChooseTransposedAlgorithm(layer.PlaceFilter());
   if (is_forward) {
     ASSIGN_OR_RETURN(const ConvShape typical,
                      layer.PlaceTypical(options.hints.Apply(conv.input(0)->shape()),

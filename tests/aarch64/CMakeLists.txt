@@ -12,9 +12,10 @@ endif()
 set(root "${PROJECT_SOURCE_DIR}")
 file(GLOB kernels CONFIGURE_DEPENDS "${root}/kernels/gemm/*.cc" "${root}/kernels/int/int_gemm*.cc"
   "${root}/kernels/simd/cpu_features.cc" "${root}/kernels/simd/isa.cc"
+  "${root}/kernels/simd/amx.cc"
   "${root}/kernels/vector/activation.cc")
 list(FILTER kernels EXCLUDE REGEX "/(coded|half)_gemm\\.cc$")
-set(base cgroup cpu log printable progress signal_stack status thread_pool)
+set(base cgroup cpu log printable progress signal_stack status thread_placement thread_pool)
 list(TRANSFORM base REPLACE ".+" "${root}/base/\\0.cc")
 get_target_property(kernel_options kernels_objects COMPILE_OPTIONS)
 set_source_files_properties(${kernels} PROPERTIES COMPILE_OPTIONS "${kernel_options}")

@@ -8,6 +8,7 @@
 #include <random>
 #include <vector>
 
+#include "kernels/conv/conv_cost.h"
 #include "kernels/conv/pool.h"
 #include "tests/kernels/each_target.h"
 
@@ -25,6 +26,15 @@ std::vector<float> RoundedToBf16(std::vector<float> values) {
     value = std::ldexp(levels, exponent - 8);
   }
   return values;
+}
+
+std::vector<float> AsPlanes(const std::vector<float>& images, int64_t pixels, int64_t channels) {
+  std::vector<float> planes(images.size());
+  for (int64_t i = 0; i < std::ssize(images); ++i) {
+    const int64_t image = i / channels / pixels;
+    planes[(((image * channels) + (i % channels)) * pixels) + (i / channels % pixels)] = images[i];
+  }
+  return planes;
 }
 
 class Windows : public testing::Test {
@@ -135,7 +145,8 @@ class Windows : public testing::Test {
     const auto weights = Values(channels * shape.group_inputs() * window.taps());
     const auto bias = Values(channels);
     const auto residual = Values(window.batch * window.output_pixels() * channels);
-    const bool has_residual = ConvTakesResidual(algorithm) && Between(0, 1) != 0;
+    const bool has_residual =
+        ConvTakesResidual(algorithm) && !shape.has_pixel_lanes && Between(0, 1) != 0;
     ConvData data{.x = x.data(),
                   .bias = Between(0, 3) != 0 ? bias.data() : nullptr,
                   .activation = AnyActivation()};
@@ -146,7 +157,7 @@ class Windows : public testing::Test {
     const auto operand = [&](const std::vector<float>& values) {
       return algorithm == kDirectBf16 ? RoundedToBf16(values) : values;
     };
-    AddConvolution(shape, algorithm == kTransposed, operand(x).data(), operand(weights).data(),
+    AddConvolution(shape, IsTransposed(algorithm), operand(x).data(), operand(weights).data(),
                    expected.data());
     // Rounding errors follow the sums, which the activation may clip.
     float largest = 1;
@@ -156,6 +167,9 @@ class Windows : public testing::Test {
     std::vector<float> packed(PackedConvSize(algorithm, shape), kNaN);
     PackConvWeights(algorithm, shape, weights.data(), packed.data());
     data.packed_weights = packed.data();
+    const std::vector<float> planes = AsPlanes(x, window.input_pixels(), shape.input_channels);
+    if (shape.is_x_planar) data.x = planes.data();
+    if (shape.is_y_planar) expected = AsPlanes(expected, window.output_pixels(), channels);
     ForEachTarget([&] {
       WithScratch(ConvScratchBytes(algorithm, shape, pool_.size()), [&](std::byte* scratch) {
         std::vector<float> y = residual;
@@ -268,6 +282,61 @@ TEST_F(Windows, DirectAndTransposedMatchPlainLoops) {
   Check(kTransposed, {AnyWindow(2, 9), 19, 19, 19});
 }
 
+TEST_F(Windows, MergedPhasesMatchPlainLoops) {
+  for (int i = 0; i < 60; ++i) {
+    SlidingWindow window = AnyWindow(0, 0);
+    for (int axis = 0; axis <= i % 3; ++axis) {
+      window.axes.push_back(
+          Axis(12 / (1 + (i % 3)), Between(1, 6), Between(1, 2 + (i % 5 / 2)), 1));
+    }
+    const bool has_pixel_lanes = i % 2 == 0;
+    Check(kTransposedMerged,
+          {window, Between(1, 9), Between(1, 5), 1, has_pixel_lanes, i % 4 == 0});
+  }
+}
+
+TEST_F(Windows, PixelLanesMatchPlainLoopsInEachLayout) {
+  for (int i = 0; i < 144; ++i) {
+    SlidingWindow window = AnyWindow(i % 3, 4);
+    window.axes.push_back(Axis(50, Between(1, 5), Between(1, 3), Between(1, 3)));
+    const int64_t groups = Between(0, 1) != 0 ? 1 : Between(2, 5);
+    const ConvShape shape{window,
+                          groups * Between(1, 4),
+                          groups * Between(1, 20 / groups),
+                          groups,
+                          /*has_pixel_lanes=*/true,
+                          i % 4 < 2,
+                          i % 2 == 0};
+    Check(ChooseConvAlgorithm(shape, /*allow_winograd=*/false), shape);
+  }
+  for (const bool is_planar : {false, true}) {
+    Check(kDirect, {Square(40, 1), 70, 19, 1, true, is_planar, is_planar});
+    Check(kDirect, {Square(60, 3), 20, 2, 1, true, is_planar, !is_planar});
+    Check(kDepthwise, {Square(14, 3), 70, 70, 70, true, is_planar, is_planar});
+    SlidingWindow wide = Square(2, 3);
+    wide.axes[1].input = wide.axes[1].output = 400;
+    Check(kDirect, {wide, 90, 1, 1, true, is_planar, is_planar});
+  }
+}
+
+TEST_F(Windows, NarrowGroupsMatchPlainLoops) {
+  for (int i = 0; i < 48; ++i) {
+    SlidingWindow window = AnyWindow(i % 3, 4);
+    window.axes.push_back(
+        Axis(17, i % 4 == 0 ? Between(1, 4) : 3, Between(1, 2), i % 8 == 0 ? 2 : 1));
+    const int64_t outputs = 2 << Between(0, 2);
+    const int64_t groups = Between(2, 9);
+    Check(kGrouped, {window, groups * (i % 2 == 0 ? outputs : Between(1, outputs)),
+                     groups * outputs, groups});
+  }
+}
+
+TEST_F(Windows, PairedWeightsMatchPlainLoops) {
+  Check(kDirectPaired, {Square(6, 1), 100, 70, 1});
+  Check(kDirectPaired, {Square(9, 3, 2), 52, 35, 1});
+  Check(kDirectPaired, {Square(5, 2), 404, 17, 1});
+}
+
 // Runs of odd length make a pair of terms span two taps.
 TEST_F(Windows, Bf16MatchesPlainLoopsOnRoundedOperands) {
   for (int i = 0; i < 18; ++i) {
@@ -284,7 +353,7 @@ TEST_F(Windows, Bf16MatchesPlainLoopsOnRoundedOperands) {
 TEST_F(Windows, DepthwiseMatchesPlainLoops) {
   for (int i = 0; i < 96; ++i) {
     SlidingWindow window = AnyWindow(1 + (i % 2), 4);
-    window.axes.back() = Axis(23, Between(2, 7), Between(1, 2), i % 8 == 0 ? 2 : 1);
+    window.axes.back() = Axis(23, Between(2, 10), Between(1, 2), i % 8 == 0 ? 2 : 1);
     const int64_t channels = Between(2, 40);
     Check(kDepthwise, {window, channels, channels, channels});
   }

@@ -10,7 +10,7 @@ namespace openatc {
 template <typename Body>
 void ForEachTarget(Body body) {
   const Isa outer = ActiveIsa();
-  for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
+  for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512, Isa::kAmx}) {
     if (isa > SupportedIsa()) break;
     SCOPED_TRACE(IsaName(isa));
     CapIsa(isa);

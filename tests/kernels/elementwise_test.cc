@@ -103,7 +103,7 @@ TEST(Activation, MatchesItsFormulaOverAllFloats) {
       {"hard_swish", [](double x) { return x * Bounded((x / 6) + 0.5, 0, 1); }, 2e-7},
       {"silu", [](double x) { return x * Logistic(x); }, 200 * FLT_MIN},
       {"gelu", [](double x) { return x == -kInf ? 0 : x * std::erfc(-x / std::sqrt(2)) / 2; },
-       5e-7},
+       6e-8},
       {"gelu_tanh",
        [](double x) {
          return x * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + (0.044715 * x * x * x)))) / 2;

@@ -8,11 +8,22 @@
 #include <random>
 #include <vector>
 
+#include "kernels/gemm/float_tiles.h"
+#include "kernels/gemm/paired_weights.h"
 #include "tests/kernels/each_target.h"
 #include "tests/kernels/samples.h"
 
 namespace openatc {
 namespace {
+
+std::byte* Scratch() {
+  constexpr size_t kMostThreads = 3;
+  struct alignas(64) Line {
+    std::byte bytes[64];
+  };
+  static std::vector<Line> lines(kMostThreads * GemmScratchBytes() / sizeof(Line));
+  return lines[0].bytes;
+}
 
 // Small integers, so that every order of summation gives the same result.
 std::vector<float> SmallIntegers(int64_t count, std::mt19937& random) {
@@ -47,7 +58,8 @@ void CheckProduct(int64_t m, int64_t n, int64_t k, std::mt19937& random, ThreadP
                 .c_stride = c_stride,
                 .bias = coin() ? bias.data() : nullptr,
                 .residual_stride = c_stride,
-                .activation = activations[random() % 3]};
+                .activation = activations[random() % 3],
+                .scratch = Scratch()};
   const bool has_residual = coin();
   const bool accumulates = coin();
 
@@ -80,7 +92,7 @@ void CheckProduct(int64_t m, int64_t n, int64_t k, std::mt19937& random, ThreadP
 
 TEST(Gemm, MatchesPlainLoopsOnEveryTileShape) {
   std::mt19937 random(1);
-  for (int64_t m = 0; m <= 13; ++m) {
+  for (int64_t m = 0; m <= 17; ++m) {
     for (const int64_t n : {0, 1, 3, 8, 15, 16, 24, 32, 47, 48, 64, 65, 112, 150}) {
       for (const int64_t k : {0, 1, 7, 12}) CheckProduct(m, n, k, random, nullptr);
     }
@@ -105,7 +117,14 @@ float Bf16Product(float a, float b) {
   PackB({&b, 1, 1, 1}, packed.data());
   NarrowPanels(packed.data(), 1, 1, words.data());
   float c = 0;
-  Gemm({.m = 1, .n = 1, .k = 1, .a = &a, .packed_b = words.data(), .c = &c, .is_bf16 = true});
+  Gemm({.m = 1,
+        .n = 1,
+        .k = 1,
+        .a = &a,
+        .packed_b = words.data(),
+        .c = &c,
+        .is_bf16 = true,
+        .scratch = Scratch()});
   return c;
 }
 
@@ -127,11 +146,12 @@ TEST(Gemm, Bf16RoundsBothOperandsToEven) {
   });
 }
 
-// These sums round, so the order of their terms shows.
-TEST(Gemm, Bf16GivesTheSameBitsOnEveryTarget) {
+// These sums round, so the order of their terms shows. The matrix unit has its own, and stays as
+// near to them as another order of the same float32 terms does.
+TEST(Gemm, Bf16GivesTheSameBitsOnEveryVectorUnit) {
   constexpr int64_t kM = 7;
   constexpr int64_t kN = 83;
-  constexpr int64_t kK = 391;
+  constexpr int64_t kK = 791;
   const std::vector<float> a = Samples(kM * kK);
   const std::vector<float> b = Samples(kK * kN);
   std::vector<float> packed(PackedSize(kK, kN));
@@ -149,10 +169,185 @@ TEST(Gemm, Bf16GivesTheSameBitsOnEveryTarget) {
           .packed_b = words.data(),
           .c = c.data(),
           .c_stride = kN,
-          .is_bf16 = true});
+          .is_bf16 = true,
+          .scratch = Scratch()});
     if (portable.empty()) portable = c;
-    EXPECT_TRUE(c == portable);
+    if (ActiveIsa() != Isa::kAmx) {
+      EXPECT_TRUE(c == portable);
+      return;
+    }
+    for (int64_t i = 0; i < kM * kN; ++i) {
+      double sizes = 0;
+      for (int64_t k = 0; k < kK; ++k)
+        sizes += std::abs(a[(i / kN * kK) + k] * b[(k * kN) + (i % kN)]);
+      ASSERT_NEAR(c[i], portable[i], 2e-6 * sizes) << "element " << i;
+    }
   });
+}
+
+// Trained-looking weights, whose columns differ in size by up to a million.
+class PairedProduct {
+ public:
+  PairedProduct(int64_t m, int64_t n, int64_t k) : m_(m), shape_{k, n, k}, a(m * k), b(k * n) {
+    std::mt19937 random(m + n + k);
+    std::normal_distribution<float> normal;
+    for (float& value : a) value = std::max(0.0F, normal(random));
+    for (int64_t i = 0; i < k * n; ++i)
+      b[i] = normal(random) * std::pow(0.1F, static_cast<float>(i % n % 7));
+  }
+
+  bool Suits() const { return SuitsPairing(shape_, Panels().data()); }
+
+  std::vector<float> Run(bool pairs, ThreadPool* pool = nullptr) const {
+    std::vector<float> paired(shape_.size());
+    PairPanels(shape_, Panels().data(), paired.data());
+    std::vector<float> c(m_ * shape_.n);
+    GemmArgs args{.m = m_,
+                  .n = shape_.n,
+                  .k = shape_.k,
+                  .a = a.data(),
+                  .a_stride = shape_.k,
+                  .packed_b = paired.data(),
+                  .c = c.data(),
+                  .c_stride = shape_.n,
+                  .residual = c.data(),
+                  .residual_stride = shape_.n,
+                  .activation = {Activation::Kind::kLeakyRelu, 1},
+                  .pairing = PairingOf(shape_, paired.data(), m_),
+                  .scratch = Scratch()};
+    args.pairing.is_used = pairs && ActiveFloatTiles().paired.multiply != nullptr;
+    Gemm(args, pool);
+    return c;
+  }
+
+  // Each output is judged by the sizes of its own terms.
+  void ExpectRight(const std::vector<float>& c) const {
+    for (int64_t i = 0; i < std::ssize(c); ++i) {
+      double sum = 0;
+      double sizes = 0;
+      for (int64_t k = 0; k < shape_.k; ++k) {
+        const double term =
+            double{a[(i / shape_.n * shape_.k) + k]} * b[(k * shape_.n) + (i % shape_.n)];
+        sum += term;
+        sizes += std::abs(term);
+      }
+      if (c[i] == sum || (std::isnan(c[i]) && std::isnan(sum))) continue;
+      ASSERT_NEAR(c[i], sum, 2e-6 * sizes) << "element " << i;
+    }
+  }
+
+  // The root of the summed squares of the errors, each relative to its column's weights.
+  double Error(const std::vector<float>& c) const {
+    double squares = 0;
+    for (int64_t i = 0; i < std::ssize(c); ++i) {
+      double error = -c[i];
+      double norm = 0;
+      for (int64_t k = 0; k < shape_.k; ++k) {
+        const double weight = b[(k * shape_.n) + (i % shape_.n)];
+        error += a[(i / shape_.n * shape_.k) + k] * weight;
+        norm += weight * weight;
+      }
+      squares += error * error / norm;
+    }
+    return std::sqrt(squares);
+  }
+
+ private:
+  std::vector<float> Panels() const {
+    std::vector<float> panels(PackedSize(shape_.k, shape_.n));
+    PackB({b.data(), shape_.k, shape_.n, shape_.n}, panels.data());
+    return panels;
+  }
+
+  int64_t m_;
+  PairedShape shape_;
+
+ public:
+  std::vector<float> a;
+  std::vector<float> b;
+};
+
+TEST(PairedGemm, IsAsRightAsThePlainProductOnEveryTileShape) {
+  for (int64_t m = 1; m <= 6; ++m) {
+    for (const int64_t n : {3, 16, 31, 48, 70}) {
+      const PairedProduct product(m, n, m % 2 == 0 ? 96 + (2 * m) : 404);
+      ForEachTarget([&] {
+        for (const bool pairs : {false, true}) product.ExpectRight(product.Run(pairs));
+      });
+    }
+  }
+}
+
+TEST(PairedGemm, IsRightAcrossBlocksAndThreads) {
+  ThreadPool pool(3);
+  const int64_t shapes[][3] = {{16, 33, 32},  {17, 48, 36},   {33, 17, 96},
+                               {49, 96, 132}, {250, 35, 392}, {65, 150, 772}};
+  for (const auto& [m, n, k] : shapes) {
+    const PairedProduct product(m, n, k);
+    ForEachTarget([&] {
+      const std::vector<float> c = product.Run(true);
+      product.ExpectRight(c);
+      EXPECT_EQ(c, product.Run(true, &pool));
+    });
+  }
+}
+
+// As after a GELU whose inputs are mostly negative.
+TEST(PairedGemm, RoundsLittleMoreOnRowsOfOneSign) {
+  for (const float level : {-0.13F, -0.17F, -0.24F}) {
+    PairedProduct product(20, 96, 384);
+    for (float& value : product.a) value = level + (value / 50);
+    ForEachTarget([&] {
+      EXPECT_LT(product.Error(product.Run(true)), 1.6 * product.Error(product.Run(false)));
+    });
+  }
+}
+
+TEST(PairedGemm, TakesEachRowByItsOwnValues) {
+  constexpr int64_t kN = 83;
+  constexpr int64_t kK = 400;
+  PairedProduct product(64, kN, kK);
+  // An input that next to nothing reads.
+  for (int64_t i = 0; i < 8 * kN; ++i) product.b[(20 * kN) + i] *= 1e-9F;
+  const PairedProduct ordinary = product;
+  const auto row = [&](int64_t i) { return std::span(product.a).subspan(i * kK, kK); };
+  row(1)[7] = std::numeric_limits<float>::quiet_NaN();
+  row(3)[399] = std::numeric_limits<float>::infinity();
+  row(5)[0] = 1e7F;
+  std::ranges::fill(row(7), 0);
+  std::ranges::fill(row(9), 0);
+  row(9)[12] = 1;
+  for (float& value : row(11)) value *= 1e35F;
+  for (float& value : row(13)) value *= 1e-24F;
+  std::ranges::fill(row(15).subspan(20, 8), 1e6F);
+  ThreadPool pool(3);
+  ForEachTarget([&] {
+    const std::vector<float> c = product.Run(true);
+    const std::vector<float> undisturbed = ordinary.Run(true, &pool);
+    product.ExpectRight(c);
+    for (int64_t j = 0; j < kN; ++j) {
+      EXPECT_EQ(c[(9 * kN) + j], product.b[(12 * kN) + j]);
+      for (int64_t i = 0; i < 64; i += 2) ASSERT_EQ(c[(i * kN) + j], undisturbed[(i * kN) + j]);
+    }
+    if (ActiveFloatTiles().paired.multiply != nullptr) {
+      EXPECT_NE(undisturbed, ordinary.Run(false));
+    }
+  });
+}
+
+TEST(PairedGemm, LeavesDesignedWeightsAlone) {
+  constexpr int64_t kN = 20;
+  constexpr int64_t kK = 128;
+  const auto suits_with = [](auto change) {
+    PairedProduct product(1, kN, kK);
+    for (int64_t k = 0; k < kK; ++k) change(k, product.b[k * kN]);
+    return product.Suits();
+  };
+  EXPECT_TRUE(suits_with([](int64_t, float&) {}));
+  EXPECT_TRUE(suits_with([](int64_t, float& w) { w = 0; }));
+  EXPECT_FALSE(suits_with([](int64_t, float& w) { w = std::abs(w); }));
+  EXPECT_FALSE(suits_with([](int64_t k, float& w) { w = k < kK / 4 ? 0 : w; }));
+  EXPECT_FALSE(suits_with([](int64_t k, float& w) { w = k == 3 ? std::nanf("") : w; }));
 }
 
 TEST(Gemm, ReluKeepsNaN) {

@@ -52,7 +52,7 @@ def quantized_network(g):
     return g.quantize(x, 0.03, np.uint8(128))
 
 
-# The graph, the precision, what it must compile to, and whether every CPU gives the same bits.
+# The graph, the precision, what it must compile to, and whether vector units agree in every bit.
 MODELS = {
     "f32": (convolution, "f32", 'algorithm="direct"', False),
     "int8": (linear, "int8", "IntLinear(", True),
@@ -77,20 +77,26 @@ def compile_into(folder, name):
     return y
 
 
+def assert_near(actual, expected, share, place):
+    assert_close(actual, expected, rtol=0, atol=share * np.abs(expected).max(), place=place)
+
+
 def run_as(cpu, folder):
+    """Without a name it is this CPU, less the matrix unit, which adds in an order of its own."""
     command = [shutil.which("omtool"), "run", "net.om", "x.npy", "--output=."]
-    environment = {**os.environ, "OPENATC_ISA": ""}
-    emulator = ["qemu-x86_64", "-cpu", f"{cpu},check=off"]
+    environment = {**os.environ, "OPENATC_ISA": "" if cpu else "avx512"}
+    emulator = ["qemu-x86_64", "-cpu", f"{cpu},check=off"] if cpu else []
     subprocess.run([*emulator, *command], cwd=folder, env=environment, check=True)
     return np.load(folder / "output_0.npy")
 
 
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_runs_on_older_cpus(name, tmp_path):
-    expected = compile_into(tmp_path, name)
-    tolerance = 0 if MODELS[name][3] else 1e-5 * np.abs(expected).max()
+    y = compile_into(tmp_path, name)
+    expected = run_as(None, tmp_path)
+    assert_near(y, expected, 1e-5, "this CPU")
     for cpu in ("Nehalem", "Haswell"):
-        assert_close(run_as(cpu, tmp_path), expected, rtol=0, atol=tolerance, place=cpu)
+        assert_near(run_as(cpu, tmp_path), expected, 0 if MODELS[name][3] else 1e-5, cpu)
 
 
 def test_features_choose_the_kernels_whoever_made_the_cpu(tmp_path):

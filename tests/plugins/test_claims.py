@@ -47,6 +47,11 @@ def between_convolutions(middle, domain_free=False):
     return model
 
 
+def changes_of_layout(text):
+    """A convolution may have taken one over."""
+    return len(re.findall(r"Transpose\(|planar_[xy]=", text))
+
+
 @openatc.operator(elementwise=True)
 class PythonSquare:
     def infer_shape(self, x):
@@ -84,7 +89,7 @@ class PythonFlip:
 def test_no_transposes_surround_it(custom, plain):
     model = between_convolutions(custom)
     text = compiled_text(model)
-    assert text.count("Transpose(") == 2 and "?" not in re.sub('".*"', "", text), text
+    assert changes_of_layout(text) == 2 and "?" not in re.sub('".*"', "", text), text
     feeds = {"x": random(2, 8, 5, 6)}
     expected = run_onnxruntime(between_convolutions(plain, domain_free=True), feeds)
     assert_close(run(model, feeds), expected, atol=1e-4)
@@ -99,7 +104,7 @@ def test_an_operator_without_claims_sees_the_models_order():
         def compute(self, x):
             return x[:, ::-1]
 
-    assert compiled_text(between_convolutions("b = test.PlainFlip(a)")).count("Transpose(") == 4
+    assert changes_of_layout(compiled_text(between_convolutions("b = test.PlainFlip(a)"))) == 4
 
 
 def test_a_model_is_refused_once_the_claim_that_it_relies_on_is_gone(tmp_path):

@@ -14,8 +14,8 @@
 namespace openatc::omtool {
 
 inline constexpr cli::Flag kImageFlags[] = {
-    {"image_resize", "HOW", "stretch (the default), crop, or a shorter side to crop from", false,
-     "stretch crop"},
+    {"image_resize", "HOW", "stretch (the default), crop, a shorter side to crop from, or HxW",
+     false, "stretch crop"},
     {"image_color", "ORDER", "of an image's channels: rgb (the default) or bgr", false, "rgb bgr"},
     {"image_mean", "X,...", "subtracted from pixels of 0 to 255; one, or one for each channel"},
     {"image_scale", "X,...", "then multiplies them, as in 1/255"},

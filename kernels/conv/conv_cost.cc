@@ -1,0 +1,190 @@
+#include "kernels/conv/conv_cost.h"
+
+#include <algorithm>
+#include <limits>
+
+#include "kernels/conv/conv_methods.h"
+#include "kernels/conv/conv_planar.h"
+#include "kernels/conv/planar_tiles.h"
+
+namespace openatc {
+namespace {
+
+using enum ConvAlgorithm;
+
+// A nominal core, between AVX2 and AVX-512, whose weights come from memory.
+constexpr int64_t kNominalLanes = 16;
+constexpr double kMultiplyAddsPerCycle = 24;
+constexpr double kWeightBytesPerCycle = 6;
+constexpr double kCyclesPerTransformedValue = 0.2;  // for each axis
+// The part of the shorter of arithmetic and fetching that prefetches fail to hide.
+constexpr double kUnhiddenShare = 0.25;
+
+// Along one line Winograd saves at most half, while its rounding grows with the number of input
+// channels. Deep layers of this kind are what a speech model's errors come from.
+constexpr int64_t kMaxLineWinogradInputs = 128;
+
+// A narrower or shallower product is bound by its activations, which rounding only adds to.
+constexpr int64_t kMinBf16Size = 64;
+
+// The rest count cycles for one vector.
+constexpr double kProductCycles = 0.56;
+constexpr double kLoneProductCycles = 0.7;  // in a tile that is one vector wide
+constexpr double kDepthwiseCycles = 0.65;
+constexpr double kUnalignedLoadCycles = 1.5;
+constexpr double kRowCycles = 16;  // to begin and pad a staged row
+constexpr double kPairedShare = 0.9;
+constexpr double kStoreCycles = 3;
+constexpr double kCopyCycles = 2;
+constexpr double kTransposeCycles = 3;
+constexpr int64_t kMinTransposedChannels = 4;  // where pixels have gaps, fewer move one by one
+// Pixel lanes read all weights for every few vectors of pixels.
+constexpr int64_t kMaxPixelLanesWeights = 128 << 10;
+
+double Vectors(int64_t count, int64_t lanes) { return static_cast<double>(DivideUp(count, lanes)); }
+
+// Of one image, as are the next two.
+double TransposeCycles(int64_t pixels, int64_t channels, int64_t lanes) {
+  return channels > 1 ? Vectors(pixels, lanes) * static_cast<double>(channels) * kTransposeCycles
+                      : 0;
+}
+
+double ChannelLaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_t lanes) {
+  const SlidingWindow& window = shape.window;
+  const auto taps = static_cast<double>(window.taps());
+  const double terms = taps * static_cast<double>(shape.group_inputs());
+  const double vectors = Vectors(shape.group_outputs(), lanes);
+  // It skips the lines in the padding, and takes a column of taps one by one.
+  const WindowAxis& rows = window.axes.front();
+  const double share = window.axes.size() > 1 && rows.input < rows.kernel
+                           ? static_cast<double>(rows.input) / static_cast<double>(rows.kernel)
+                           : 1;
+  const int64_t width = window.last().kernel;
+  const bool has_pieces = width % 3 == 0 || width % 5 == 0 || width % 7 == 0;
+  double each = Vectors(shape.output_channels, lanes) *
+                (terms * share * kDepthwiseCycles * (has_pieces ? 1 : 1.6) + kStoreCycles);
+  if (algorithm != kDepthwise && algorithm != kGrouped) {
+    each = static_cast<double>(shape.groups) *
+           (vectors * (terms * (vectors > 1 ? kProductCycles : kLoneProductCycles) + kStoreCycles) +
+            taps);
+  }
+  if (IsWinograd(algorithm) || algorithm == kDirectBf16) each /= 2;
+  if (algorithm == kDirectPaired) each *= kPairedShare;
+  return (each * static_cast<double>(window.output_pixels())) +
+         (shape.is_x_planar ? TransposeCycles(window.input_pixels(), shape.input_channels, lanes)
+                            : 0) +
+         (shape.is_y_planar ? TransposeCycles(window.output_pixels(), shape.output_channels, lanes)
+                            : 0);
+}
+
+double PixelLaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_t lanes) {
+  if (!PixelLanesSupport(algorithm, shape) ||
+      PackedConvSize(algorithm, shape) > kMaxPixelLanesWeights) {
+    return std::numeric_limits<double>::infinity();
+  }
+  const SlidingWindow& window = shape.window;
+  const int64_t width = window.IsPointwise() ? window.output_pixels() : window.last().output;
+  if (width == 0) return 0;
+  const auto outputs = static_cast<double>(shape.group_outputs());
+  const int64_t runs = RoundUpTo(window.output_pixels() / width * DivideUp(width, lanes), 4);
+  const double each = (static_cast<double>(window.taps() * shape.group_inputs()) *
+                       std::max(outputs * kProductCycles, kUnalignedLoadCycles)) +
+                      (outputs * kStoreCycles);
+  const WindowAxis& axis = window.last();
+  const int64_t phases = std::min(axis.kernel, axis.stride);
+  // With three axes, each output plane stages its own input.
+  const int64_t depth =
+      window.axes.size() == 3 ? DivideUp(window.axes[0].kernel, window.axes[0].stride) : 1;
+  const int64_t rows = window.IsPointwise() ? 1
+                                            : window.input_pixels() /
+                                                  std::max<int64_t>(axis.input, 1) * phases * depth;
+  const int64_t staged = rows * RoundUpTo(width, lanes);
+  const bool is_scalar =
+      axis.stride > (shape.is_x_planar || shape.input_channels == 1  ? 2
+                     : shape.input_channels < kMinTransposedChannels ? 1
+                                                                     : INT64_MAX);
+  const double copy = is_scalar
+                          ? static_cast<double>(lanes)
+                          : kCopyCycles * static_cast<double>(std::min<int64_t>(axis.stride, 2));
+  return (each * static_cast<double>(runs * shape.groups)) +
+         (((Vectors(staged, lanes) * copy) + (static_cast<double>(rows) * kRowCycles)) *
+          static_cast<double>(shape.input_channels)) +
+         (shape.is_x_planar ? 0 : TransposeCycles(staged, shape.input_channels, lanes)) +
+         (shape.is_y_planar
+              ? 0
+              : TransposeCycles(window.output_pixels(), shape.output_channels, lanes));
+}
+
+double AlgorithmCycles(ConvAlgorithm algorithm, const ConvShape& shape) {
+  const bool is_bf16 = algorithm == kDirectBf16;
+  const WinogradWork work = IsWinograd(algorithm) ? CountWinogradWork(algorithm, shape)
+                                                  : WinogradWork{shape.multiply_adds(), 0};
+  const double padding = static_cast<double>(RoundUpTo(shape.group_outputs(), kNominalLanes)) /
+                         static_cast<double>(std::max<int64_t>(shape.group_outputs(), 1));
+  double arithmetic = work.multiply_adds * padding / (kMultiplyAddsPerCycle * (is_bf16 ? 2 : 1));
+  if (padding > 1) {
+    const double slower = kNominalLanes / kProductCycles / kMultiplyAddsPerCycle;
+    arithmetic = std::min(arithmetic, slower * static_cast<double>(shape.window.batch) *
+                                          PixelLaneCycles(algorithm, shape, kNominalLanes));
+  }
+  const double fetching =
+      static_cast<double>(ConvReadSize(algorithm, shape)) * sizeof(float) / kWeightBytesPerCycle;
+  return std::max(arithmetic, fetching) + (kUnhiddenShare * std::min(arithmetic, fetching)) +
+         (work.transformed_values * kCyclesPerTransformedValue);
+}
+
+struct LaneCycles {
+  LaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_t lanes) {
+    if (!IsTransposed(algorithm)) {
+      channels = ChannelLaneCycles(algorithm, shape, lanes);
+      pixels = PixelLaneCycles(algorithm, shape, lanes);
+      return;
+    }
+    // The parts share one change of the input's layout.
+    if (shape.is_x_planar)
+      channels = TransposeCycles(shape.window.input_pixels(), shape.input_channels, lanes);
+    ForEachTransposedPart(algorithm, shape, [&](ConvAlgorithm inner, ConvShape part) {
+      pixels += PixelLaneCycles(inner, part, lanes);
+      part.is_x_planar = false;
+      channels += ChannelLaneCycles(inner, part, lanes);
+    });
+  }
+
+  double channels = 0;
+  double pixels = 0;
+};
+
+}  // namespace
+
+ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd, bool allow_bf16) {
+  if (ConvSupports(kDepthwise, shape)) return kDepthwise;
+  if (ConvSupports(kGrouped, shape)) return kGrouped;
+  const bool repays_rounding =
+      std::min(shape.group_outputs(), shape.group_inputs() * shape.window.taps()) >= kMinBf16Size;
+  ConvAlgorithm best = allow_bf16 && repays_rounding ? kDirectBf16 : kDirect;
+  if (!allow_winograd) return best;
+  for (const ConvAlgorithm other : {kWinograd1x4, kWinograd2x2, kWinograd4x4}) {
+    if (other == kWinograd1x4 && shape.input_channels > kMaxLineWinogradInputs) continue;
+    if (ConvSupports(other, shape) &&
+        AlgorithmCycles(other, shape) < AlgorithmCycles(best, shape)) {
+      best = other;
+    }
+  }
+  return best;
+}
+
+ConvAlgorithm ChooseTransposedAlgorithm(const ConvShape& shape) {
+  return ConvSupports(kTransposedMerged, shape) ? kTransposedMerged : kTransposed;
+}
+
+bool PixelLanesAreFaster(ConvAlgorithm algorithm, const ConvShape& shape) {
+  const LaneCycles cycles(algorithm, shape, ActivePlanarTiles().lanes);
+  return cycles.pixels < cycles.channels;
+}
+
+double NominalConvCycles(ConvAlgorithm algorithm, const ConvShape& shape) {
+  const LaneCycles cycles(algorithm, shape, kNominalLanes);
+  return std::min(cycles.pixels, cycles.channels);
+}
+
+}  // namespace openatc

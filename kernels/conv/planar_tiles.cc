@@ -1,0 +1,159 @@
+#include "kernels/conv/planar_tiles.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "kernels/simd/simd.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/conv/planar_tiles.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/gemm/gemm_core-inl.h"
+#include "kernels/simd/shuffle-inl.h"
+#include "kernels/vector/activation-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace openatc::HWY_NAMESPACE {
+namespace {
+
+constexpr int kMaxOutputs = HWY_TARGET == HWY_AVX2 ? 4 : 8;
+
+constexpr int RunsOfTile(int outputs) {
+  if (outputs == 1) return 8;
+  return outputs <= kMaxOutputs / 2 ? 4 : 3;
+}
+
+// The outputs lie in one panel.
+template <int kOutputs>
+[[gnu::flatten]] HWY_NOINLINE void RunTiles(PlanarProduct& shared, int64_t first,
+                                            std::span<const PixelRun> runs) {
+  constexpr int kRuns = RunsOfTile(kOutputs);
+  const PlanarProduct p = shared;  // a copy, which the stores cannot change
+  const int64_t column = p.column + first;
+  const float* panel = p.weights + (column / kPanelColumns * PackedSize(std::ssize(p.offsets), 1)) +
+                       (column % kPanelColumns);
+  for (const PixelRun* run = runs.data(); run < runs.data() + runs.size(); run += kRuns) {
+    Floats sums[kOutputs][kRuns];
+    const float* x[kRuns];
+#pragma GCC unroll 8
+    for (int v = 0; v < kRuns; ++v) {
+      x[v] = p.x + run[v].from;
+      Opaque(x[v]);
+#pragma GCC unroll 8
+      for (int r = 0; r < kOutputs; ++r)
+        sums[r][v] = Splat(p.bias != nullptr ? p.bias[first + r] : 0);
+    }
+    for (int64_t i = 0; first == 0 && i < kRuns * p.upcoming_lines; ++i) {
+      PrefetchToL2(shared.upcoming += kPanelColumns * sizeof(float));
+    }
+    // The next tile's results.
+    auto ahead = reinterpret_cast<uintptr_t>(p.y + (first * p.y_plane) + run->to);
+#pragma GCC unroll 8
+    for (int r = 0; r < kOutputs; ++r, ahead += p.y_plane * sizeof(float)) {
+#pragma GCC unroll 8
+      for (int64_t i = kRuns * kLanes; i < 2 * kRuns * kLanes; i += kPanelColumns) {
+        PrefetchToL1(ahead + ((i + kPanelColumns) * sizeof(float)));
+      }
+    }
+    const float* weights = panel;
+#pragma GCC unroll 1
+    for (const int64_t offset : p.offsets) {
+      Floats values[kRuns];
+#pragma GCC unroll 8
+      for (int v = 0; v < kRuns; ++v) values[v] = LoadFloats(x[v] + offset);
+#pragma GCC unroll 8
+      for (int r = 0; r < kOutputs; ++r) {
+        const Floats weight = Splat(weights[r]);
+#pragma GCC unroll 8
+        for (int v = 0; v < kRuns; ++v) Accumulate(values[v], weight, sums[r][v]);
+      }
+      weights += kPanelColumns;
+    }
+#pragma GCC unroll 8
+    for (int v = 0; v < kRuns; ++v) {
+      const EdgeVector lanes(run[v].count);
+      float* y = p.y + (first * p.y_plane) + run[v].to;
+#pragma GCC unroll 8
+      for (int r = 0; r < kOutputs; ++r, y += p.y_plane) {
+        lanes.Store(Clip(sums[r][v], Splat(p.low), Splat(p.high)), y);
+      }
+    }
+  }
+}
+
+void Multiply(PlanarProduct& p) {
+  static constexpr auto kByOutputs = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{RunTiles<kIndex + 1>...};
+  }(std::make_integer_sequence<int, kMaxOutputs>());
+  // All outputs pass over some runs while their inputs are near.
+  const size_t step = p.outputs <= kMaxOutputs ? p.runs.size() : kPixelRunStep;
+  for (size_t run = 0; run < p.runs.size(); run += step) {
+    for (int64_t first = 0, count = 0; first < p.outputs; first += count) {
+      const int64_t left =
+          std::min(p.outputs - first, kPanelColumns - ((p.column + first) % kPanelColumns));
+      count = left > kMaxOutputs && left < 2 * kMaxOutputs ? DivideUp(left, 2)
+                                                           : std::min<int64_t>(left, kMaxOutputs);
+      kByOutputs[count - 1](p, first, p.runs.subspan(run, std::min(step, p.runs.size() - run)));
+    }
+  }
+}
+
+HWY_INLINE void WriteZeros(float* to, int64_t begin, int64_t end) {
+  // Otherwise this becomes a call of memset.
+  for (int64_t i = begin; i < end; i += kLanes, Opaque(i)) StoreFloats(Splat(0), to + i);
+}
+
+[[gnu::flatten]] void CopyRows(const RowCopy& shared) {
+  const RowCopy c = shared;
+  const int64_t count = c.inside.size();
+  // A whole vector of every other value ends on one that may lie past the input.
+  const int64_t whole = (c.step == 2 ? std::max<int64_t>(count - 1, 0) : count) / kLanes * kLanes;
+  const int64_t left = ((count - whole - 1) * c.step) + 1;
+  for (int64_t row = 0; row < c.rows; ++row) {
+    float* to = c.to + (row * c.to_stride);
+    WriteZeros(to, 0, c.inside.begin);
+    int64_t written = 0;
+    if (count > 0) {
+      const float* from = c.from + (row * c.from_stride);
+      float* inside = to + c.inside.begin;
+      for (int64_t i = 0; c.ahead != 0 && i < count * c.step; i += kPanelColumns) {
+        PrefetchToL2(reinterpret_cast<uintptr_t>(from + i) + (c.ahead * sizeof(float)));
+      }
+      if (c.step == 1) {
+        for (; written < whole; written += kLanes, Opaque(written)) {
+          StoreFloats(LoadFloats(from + written), inside + written);
+        }
+        if (written < count) StoreFloats(LoadFirst(from + written, left), inside + written);
+        written = RoundUpTo(count, kLanes);
+      } else if (c.step == 2) {
+        for (; written < whole; written += kLanes, from += 2 * kLanes) {
+          StoreFloats(Evens(LoadFloats(from), LoadFloats(from + kLanes)), inside + written);
+        }
+        const Floats second = left > kLanes ? LoadFirst(from + kLanes, left - kLanes) : Splat(0);
+        StoreFloats(Evens(LoadFirst(from, std::min(left, kLanes)), second), inside + written);
+        written += kLanes;
+      } else {
+        for (; written < count; ++written) inside[written] = from[written * c.step];
+      }
+    }
+    WriteZeros(to, c.inside.begin + written, c.width);
+  }
+}
+
+const PlanarTiles& TargetsPlanarTiles() {
+  static constexpr PlanarTiles kTiles{kLanes, kMaxOutputs, Multiply, CopyRows};
+  return kTiles;
+}
+
+}  // namespace
+}  // namespace openatc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace openatc {
+
+const PlanarTiles& ActivePlanarTiles() { return SIMD_DISPATCH(TargetsPlanarTiles)(); }
+
+}  // namespace openatc
+#endif

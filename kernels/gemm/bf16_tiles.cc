@@ -1,0 +1,42 @@
+// Products in bfloat16: the CPU's own, or else a twin that widens each word.
+#include "kernels/simd/cpu_features.h"
+#include "kernels/simd/simd.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/gemm/bf16_tiles.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/gemm/gemm_tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace openatc::HWY_NAMESPACE {
+namespace {
+
+template <void (*kRound)(const float* from, int64_t count, float* row, int64_t first)>
+[[gnu::flatten]] void RoundRows(const IndirectRows& a, int64_t begin, int64_t end,
+                                const StagedRows& to) {
+  const int64_t first_segment = begin / a.run;
+  for (int64_t i = 0; i < to.count; ++i) {
+    float* row = to.data + (i * to.stride);
+    for (int64_t k = begin, segment = first_segment; k < end; ++segment) {
+      const int64_t count = std::min(end, (segment + 1) * a.run) - k;
+      kRound(a.table[(segment * a.table_stride) + i] + a.offset + k - (segment * a.run), count, row,
+             k - begin);
+      k += count;
+    }
+    const float zero = 0;
+    if (end % 2 != 0) kRound(&zero, 1, row, end - begin);
+  }
+}
+
+}  // namespace
+
+Bf16Tiles TargetsBf16Tiles() {
+  constexpr int64_t kRows = TileRows(Words::kBf16, kTileVectors);
+#if HWY_TARGET <= HWY_AVX3
+  if (ThisCpu().avx512_bf16) return {Sweep<Words::kBf16>, RoundRows<RoundToPairs>, 1, kRows};
+#endif
+  return {Sweep<Words::kWidenedBf16>, RoundRows<RoundToFloats>, 2, kRows};
+}
+
+}  // namespace openatc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();

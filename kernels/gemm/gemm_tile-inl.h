@@ -1,0 +1,452 @@
+// The register tile of the matrix product, and the loops that move it over a block of C.
+#if defined(OPENATC_KERNELS_GEMM_TILE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef OPENATC_KERNELS_GEMM_TILE_INL_H_
+#undef OPENATC_KERNELS_GEMM_TILE_INL_H_
+#else
+#define OPENATC_KERNELS_GEMM_TILE_INL_H_
+#endif
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <utility>
+
+#include "kernels/gemm/float_tiles.h"
+#include "kernels/gemm/gemm_core-inl.h"
+#include "kernels/gemm/paired_weights.h"
+#include "kernels/simd/bf16-inl.h"
+#include "kernels/vector/activation-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace openatc::HWY_NAMESPACE {
+
+// What a word of B holds, and how it is multiplied.
+enum class Words : uint8_t {
+  kFloats,
+  kPairedFloats,  // two of every three rows share one multiplication
+  kBf16,          // by the CPU's bfloat16 dot product; A holds such words too
+  kWidenedBf16,   // its twin, which adds the same products in the same order; A holds floats
+};
+
+// AVX2 has 16 registers, and AVX-512 has 32. The portable target takes the shapes of AVX-512, so
+// that every machine tests them.
+inline constexpr int kTileVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;
+
+// A narrower tile is taller, to keep at least eight sums in flight.
+constexpr int TileRows(Words words, int vectors) {
+  if (words == Words::kPairedFloats) return 5;
+  if (HWY_TARGET == HWY_NEON) return 6;  // Each row takes a register too.
+  return words == Words::kFloats && vectors < kTileVectors ? 8 : 6;
+}
+
+Bf16Tiles TargetsBf16Tiles();
+PairedTiles TargetsPairedTiles();
+
+// Where a column starts in a packed matrix.
+HWY_INLINE int64_t ColumnOffset(uint64_t column, int64_t panel_stride) {
+  return static_cast<int64_t>((column / kPanelColumns * panel_stride) + (column % kPanelColumns));
+}
+
+// a + b or a - b. Like Accumulate, this stays where it is written.
+HWY_INLINE Floats AddInOrder(Floats a, Floats b, bool subtracts) {
+#if HWY_TARGET <= HWY_AVX2
+  Floats sum;
+  if (subtracts) {
+    asm volatile("vsubps %2, %1, %0" : "=v"(sum.raw) : "v"(a.raw), "vm"(b.raw));
+  } else {
+    asm volatile("vaddps %2, %1, %0" : "=v"(sum.raw) : "v"(a.raw), "vm"(b.raw));
+  }
+  return sum;
+#else
+  return subtracts ? a - b : a + b;
+#endif
+}
+
+// Each moves on by its step for every two rows of B.
+struct TilePrefetches {
+  uintptr_t next_b;
+  int64_t next_b_step;
+  uintptr_t upcoming;
+  int64_t upcoming_step;
+};
+
+template <Words kWords, int kRows, int kVectors>
+class Tile {
+ public:
+  static constexpr int64_t kColumns = kVectors * kLanes;
+
+  HWY_INLINE Tile(const GemmSweep& s, int64_t row, int64_t column)
+      : s_(s), row_(row), column_(column), edge_(s.columns - column - kColumns + kLanes) {
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) {
+      if constexpr (kWords == Words::kPairedFloats) {
+        const Floats term = LoadFloats(s.column_terms + column + (v * kLanes));
+#pragma GCC unroll 8
+        for (int r = 0; r < kRows; ++r) sums_[r][v] = term + Splat(s.row_terms[row + r]);
+      } else {
+        const Floats start = s.column_scales == nullptr ? Bias(v) : Splat(0);
+#pragma GCC unroll 8
+        for (int r = 0; r < kRows; ++r) sums_[r][v] = start;
+      }
+    }
+  }
+
+  HWY_INLINE void Multiply(TilePrefetches& ahead) {
+    const int64_t panel_stride = s_.panel_stride;
+    const float* b = s_.b + ColumnOffset(column_, panel_stride);
+    uintptr_t next_b = reinterpret_cast<uintptr_t>(b) + ahead.next_b;
+    uintptr_t upcoming = ahead.upcoming;
+    const float* const* rows = s_.a.table + row_;
+    for (int64_t left = s_.a.segments; left > 0; --left, rows += s_.a.table_stride) {
+      const float* a[kRows];
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r) a[r] = rows[r];
+      int64_t k = s_.a.offset;
+      const int64_t end = k + s_.a.run;
+      const int64_t unrolled_end = end - kUnroll;
+#pragma GCC unroll 1
+      for (; k <= unrolled_end; k += kUnroll, b += kUnroll * kPanelColumns) {
+        Opaque(k);
+        Opaque(b);
+        Opaque(next_b);
+        Opaque(upcoming);
+        if constexpr (kMultipliesByLanes) {
+          PrefetchToL2(next_b);
+          PrefetchToL2(next_b + ahead.next_b_step);
+          next_b += 2 * ahead.next_b_step;
+          AddByLanes(a, k, b);
+          continue;
+        }
+        if constexpr (kWords == Words::kPairedFloats) {
+          PrefetchPanels(next_b, panel_stride);
+          PrefetchToL2(upcoming);
+          next_b += kUnroll / 2 * ahead.next_b_step;
+          upcoming += kUnroll / 2 * ahead.upcoming_step;
+          const auto row = [&](int i) {
+            const float* weights = b + (i * kPanelColumns);
+            Opaque(weights);
+            return weights;
+          };
+          AddPairs(a, k, b, panel_stride, /*subtracts=*/false);
+          Step(a, k + 4, row(4), panel_stride);
+          AddPairs(a, k + 2, row(2), panel_stride, /*subtracts=*/true);
+          Step(a, k + 5, row(5), panel_stride);
+          continue;
+        }
+#pragma GCC unroll 4
+        for (int i = 0; i < kUnroll; i += 2) {
+          if (kRows > 2) {
+            // A narrow tile has no loads to spare, and so few weights that they stay in a cache.
+            if (kVectors > 1 || kLanes < kPanelColumns) PrefetchPanels(next_b, panel_stride);
+            if (i == 0) PrefetchToL2(upcoming);
+            next_b += ahead.next_b_step;
+            upcoming += ahead.upcoming_step;
+          }
+          Step(a, k + i, b + (i * kPanelColumns), panel_stride);
+          Step(a, k + i + 1, b + ((i + 1) * kPanelColumns), panel_stride);
+        }
+      }
+#pragma GCC unroll 1
+      for (; k < end; ++k, b += kPanelColumns) {
+        Opaque(k);
+        Step(a, k, b, panel_stride);
+      }
+    }
+    ahead.upcoming = upcoming;
+  }
+
+  HWY_INLINE void Finish() {
+    if (kWords == Words::kPairedFloats || (kWords == Words::kFloats && s_.column_scales)) Unscale();
+    int64_t places[kRows];
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) places[r] = row_ + r;
+    if (s_.places != nullptr) std::copy_n(s_.places + row_, kRows, places);
+    if (const float* addend = s_.addend; addend != nullptr) {
+      const int64_t stride = s_.addend_stride;
+      ForEach([&](Floats& sum, int r, int v)
+                  HWY_ATTR { sum += Load(addend + (places[r] * stride) + column_, v); });
+    }
+    if (s_.activation.clamps) {
+      const Floats low = Splat(s_.activation.low);
+      const Floats high = Splat(s_.activation.high);
+      ForEach([&](Floats& sum, int, int) HWY_ATTR { sum = Clip(sum, low, high); });
+    }
+    float* c = s_.c + column_;
+    const int64_t stride = s_.c_stride;
+    ForEach([&](Floats& sum, int r, int v) HWY_ATTR {
+      float* to = c + (places[r] * stride) + (v * kLanes);
+      v + 1 < kVectors ? StoreFloats(sum, to) : edge_.Store(sum, to);
+    });
+  }
+
+  // Rows of C are far apart, which the hardware's prefetchers follow badly.
+  static HWY_INLINE void PrefetchRows(const float* origin, int64_t first, int64_t stride) {
+    uintptr_t at = reinterpret_cast<uintptr_t>(origin) + (first * sizeof(float));
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r, at += stride * sizeof(float)) {
+#pragma GCC unroll 4
+      for (int64_t j = 0; j < kColumns; j += kPanelColumns) PrefetchToL1(at + (j * sizeof(float)));
+    }
+  }
+
+ private:
+  static constexpr bool kHasLongSteps =
+      kRows * kVectors > 12 || kLanes < 8 || kWords == Words::kWidenedBf16;
+  // NEON cannot broadcast from memory inside a multiplication, but can multiply by one lane.
+  static constexpr bool kMultipliesByLanes =
+      HWY_TARGET == HWY_NEON && kWords == Words::kFloats && kColumns <= kPanelColumns;
+  static constexpr int kPlainUnroll = kHasLongSteps && !kMultipliesByLanes ? 2 : 4;
+  static constexpr int kUnroll = kWords == Words::kPairedFloats ? kPairedGroup : kPlainUnroll;
+
+  HWY_INLINE Floats Load(const float* row, int v) const {
+    return v + 1 < kVectors ? LoadFloats(row + (v * kLanes)) : edge_.Load(row + (v * kLanes));
+  }
+  HWY_INLINE Floats Bias(int v) const {
+    return s_.bias != nullptr ? Load(s_.bias + column_, v) : Splat(0);
+  }
+
+  HWY_INLINE void Unscale() {
+    if constexpr (kWords == Words::kPairedFloats) {
+      ForEach([&](Floats& sum, int r, int) HWY_ATTR { sum *= Splat(s_.row_scales[row_ + r]); });
+    }
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) {
+      const Floats scale = LoadFloats(s_.column_scales + column_ + (v * kLanes));
+      const Floats bias = Bias(v);
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r) sums_[r][v] = hn::MulAdd(sums_[r][v], scale, bias);
+    }
+  }
+
+  static HWY_INLINE void PrefetchPanels(uintptr_t ahead, int64_t panel_stride) {
+#pragma GCC unroll 4
+    for (int64_t j = 0; j < kColumns; j += kPanelColumns) {
+      PrefetchToL2(ahead + (ColumnOffset(j, panel_stride) * sizeof(float)));
+    }
+  }
+
+  // Adds a0 * b0 + a1 * b1, and two terms that the sums have started without.
+  HWY_INLINE void AddPairs(const float* const (&a)[kRows], int64_t k, const float* b,
+                           int64_t panel_stride, bool subtracts) {
+    Floats b0[kVectors];
+    Floats b1[kVectors];
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) {
+      b0[v] = LoadFloats(b + ColumnOffset(v * kLanes, panel_stride));
+      b1[v] = LoadFloats(b + ColumnOffset(v * kLanes, panel_stride) + kPanelColumns);
+    }
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) {
+      const Floats a0 = Splat(a[r][k]);
+      const Floats a1 = Splat(a[r][k + 1]);
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) {
+        // The widest tile would take every register, and g++ then spills. So one is loaded again.
+        if (kRows * kVectors > 16 && v == 0) {
+          Opaque(b);
+          b1[v] = LoadFloats(b + kPanelColumns);
+        }
+        Accumulate(AddInOrder(a0, b1[v], subtracts), AddInOrder(b0[v], a1, subtracts), sums_[r][v]);
+      }
+    }
+  }
+
+  // Four steps, with 24 registers for the sums, 6 for A and 2 for B.
+  HWY_INLINE void AddByLanes(const float* const (&a)[kRows], int64_t k, const float* b) {
+    Floats x[kRows];
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) x[r] = LoadFloats(a[r] + k);
+    [&]<int... kLane>(std::integer_sequence<int, kLane...>) HWY_ATTR {
+      (AddLane<kLane>(x, b + (kLane * kPanelColumns)), ...);
+    }(std::make_integer_sequence<int, 4>());
+  }
+
+  template <int kLane>
+  HWY_INLINE void AddLane([[maybe_unused]] const Floats (&x)[kRows],
+                          [[maybe_unused]] const float* b) {
+#if HWY_TARGET == HWY_NEON
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      const Floats weights = LoadFloats(b + (v * kLanes));
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r) {
+        // With the intrinsic, g++ moves the loads of B ahead until it spills.
+        auto sum = sums_[r][v].raw;
+        asm volatile("fmla %0.4s, %1.4s, %2.s[%3]"
+                     : "+w"(sum)
+                     : "w"(weights.raw), "w"(x[r].raw), "i"(kLane));
+        sums_[r][v].raw = sum;
+      }
+    }
+#endif
+  }
+
+  HWY_INLINE void Step(const float* const (&a)[kRows], int64_t k, const float* b,
+                       int64_t panel_stride) {
+    if constexpr (kWords == Words::kWidenedBf16) {
+      AddProducts(a, (2 * k) + 1, b, panel_stride, HighHalves);
+      // Loading again takes no register.
+      Opaque(b);
+      AddProducts(a, 2 * k, b, panel_stride, LowHalves);
+    } else {
+      AddProducts(a, k, b, panel_stride, [](Floats words) HWY_ATTR { return words; });
+    }
+  }
+
+  template <typename Unpack>
+  HWY_INLINE void AddProducts(const float* const (&a)[kRows], int64_t k, const float* b,
+                              int64_t panel_stride, const Unpack& unpack) {
+    Floats weights[kVectors];
+#pragma GCC unroll 8
+    for (int v = 0; v < kVectors; ++v) {
+      weights[v] = unpack(LoadFloats(b + ColumnOffset(v * kLanes, panel_stride)));
+    }
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) {
+#if HWY_TARGET == HWY_AVX3
+      if constexpr (kVectors == 1 && kWords == Words::kFloats) {
+        auto sum = sums_[r][0].raw;
+        asm volatile("vfmadd231ps %2%{1to16%}, %1, %0"
+                     : "+v"(sum)
+                     : "v"(weights[0].raw), "m"(a[r][k]));
+        sums_[r][0].raw = sum;
+        continue;
+      }
+#endif
+      const Floats x = Splat(a[r][k]);
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) {
+        if constexpr (kWords == Words::kBf16) {
+          AccumulatePairs(x, weights[v], sums_[r][v]);
+        } else {
+          Accumulate(x, weights[v], sums_[r][v]);
+        }
+      }
+    }
+  }
+
+  template <typename Visit>
+  HWY_INLINE void ForEach(const Visit& visit) {
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) {
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v) visit(sums_[r][v], r, v);
+    }
+  }
+
+  const GemmSweep& s_;
+  int64_t row_;
+  int64_t column_;
+  EdgeVector edge_;  // the last of each row
+  Floats sums_[kRows][kVectors];
+};
+
+// Whole tiles, but for the last vector of the sweep's last columns.
+template <Words kWords, int kRows, int kVectors>
+[[gnu::flatten]] HWY_NOINLINE void RunTiles(GemmSweep& s, const GemmBlock& part) {
+  using ThisTile = Tile<kWords, kRows, kVectors>;
+  constexpr double kRowBytes = kPanelColumns * sizeof(float);
+  const double share_of_a_row = s.next_b_share * kRowBytes;
+  const auto row_distance =
+      static_cast<int64_t>(share_of_a_row * static_cast<double>(s.a.segments * s.a.run));
+  TilePrefetches ahead{
+      .next_b = static_cast<uintptr_t>(s.next_b_distance + (part.row * row_distance)),
+      .next_b_step = static_cast<int64_t>((2 * kRows * share_of_a_row) + 0.9),
+      .upcoming = s.upcoming.address,
+      .upcoming_step = std::min<int64_t>(
+          kRowBytes,
+          static_cast<int64_t>(
+              (s.upcoming.bytes_per_multiply_add * 2 * kRows * ThisTile::kColumns) + 0.5))};
+  const bool has_own_addend = s.addend != nullptr && s.addend != s.c;
+  for (int64_t row = part.row; row < part.row + part.rows; row += kRows) {
+    for (int64_t column = part.column; column < part.column + part.columns;
+         column += ThisTile::kColumns) {
+      ThisTile::PrefetchRows(s.c, ((row + kRows) * s.c_stride) + column, s.c_stride);
+      if (has_own_addend) {
+        ThisTile::PrefetchRows(s.addend, ((row + kRows) * s.addend_stride) + column,
+                               s.addend_stride);
+      }
+      ThisTile tile(s, row, column);
+      tile.Multiply(ahead);
+      tile.Finish();
+    }
+    ahead.next_b += kRows * row_distance;
+  }
+  s.upcoming.address = ahead.upcoming;
+}
+
+// Even strips, because one of a row or two has too few sums to fill the pipeline.
+template <Words kWords, int kVectors = kTileVectors>
+HWY_INLINE void RunStrips(GemmSweep& s, GemmBlock part, int64_t vectors) {
+  if constexpr (kVectors > 1) {
+    if (vectors < kVectors) return RunStrips<kWords, kVectors - 1>(s, part, vectors);
+  }
+  constexpr int kRows = TileRows(kWords, kVectors);
+  static constexpr auto kByRows = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{RunTiles<kWords, kIndex + 1, kVectors>...};
+  }(std::make_integer_sequence<int, kRows>());
+  const auto rows = static_cast<uint32_t>(part.rows);
+  const uint32_t strips = (rows + kRows - 1) / kRows;
+  const uint32_t short_rows = rows / strips;
+  part.rows = int64_t{rows % strips} * (short_rows + 1);
+  if (part.rows > 0) kByRows[short_rows](s, part);
+  part.row += part.rows;
+  part.rows = rows - part.rows;
+  kByRows[short_rows - 1](s, part);
+}
+
+template <Words kWords>
+HWY_INLINE void RunRows(GemmSweep& s, GemmBlock part) {
+  const auto vectors = static_cast<uint32_t>(DivideUp(part.columns, kLanes));
+  if (vectors == 0) return;
+  const uint32_t tiles = (vectors + kTileVectors - 1) / kTileVectors;
+  // Tiles of nearly equal width, where each vector is a panel. Elsewhere they must not cross one.
+  const bool is_even = kLanes == kPanelColumns;
+  const uint32_t narrow = is_even ? vectors / tiles : vectors % kTileVectors;
+  const uint32_t wide = is_even ? narrow + 1 : kTileVectors;
+  const int64_t end = part.column + part.columns;
+  part.columns = (is_even ? vectors % tiles : vectors / wide) * wide * kLanes;
+  if (part.columns > 0) RunStrips<kWords>(s, part, wide);
+  part.column += part.columns;
+  part.columns = end - part.column;
+  if (part.columns > 0) RunStrips<kWords>(s, part, narrow);
+}
+
+// A tile of one or two rows is wider, to keep eight sums in flight. Returns the columns done.
+template <Words kWords, int kRows>
+HWY_INLINE int64_t RunFlatTiles(GemmSweep& s) {
+  constexpr int kVectors = std::min<int64_t>(8 / kRows, kColumnStep / kLanes);
+  const int64_t columns = s.columns - (s.columns % (kVectors * kLanes));
+  if (columns > 0) RunTiles<kWords, kRows, kVectors>(s, {0, kRows, 0, columns});
+  return columns;
+}
+
+template <Words kWords>
+void Sweep(GemmSweep& s) {
+  // A chunk is whole tiles of every height, and is still in L1 when it is activated.
+  constexpr int64_t kChunkStep = kWords == Words::kPairedFloats ? 10 : 24;
+  constexpr int64_t kChunkFloats = 3072;
+  int64_t first_column = 0;
+  if constexpr (kWords != Words::kPairedFloats && kLanes < kPanelColumns) {
+    if (s.rows == 1) first_column = RunFlatTiles<kWords, 1>(s);
+    if (s.rows == 2) first_column = RunFlatTiles<kWords, 2>(s);
+  }
+  int64_t chunk = kChunkStep;
+  while (chunk < s.rows && 2 * chunk * s.columns <= kChunkFloats) chunk *= 2;
+  for (int64_t row = 0, rows = 0; row < s.rows; row += rows) {
+    rows = s.rows - row < chunk + kChunkStep ? s.rows - row : chunk;
+    RunRows<kWords>(s, {row, rows, first_column, s.columns - first_column});
+    const Activation& rest = s.activation.rest;
+    if (rest.kind == Activation::Kind::kNone) continue;
+    if (s.places == nullptr)
+      ActivateTile(rest, s.c + (row * s.c_stride), rows, s.columns, s.c_stride);
+    for (int64_t i = row; s.places != nullptr && i < row + rows; ++i) {
+      ActivateTile(rest, s.c + (s.places[i] * s.c_stride), 1, s.columns, 0);
+    }
+  }
+}
+
+}  // namespace openatc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

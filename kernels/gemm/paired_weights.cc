@@ -1,0 +1,143 @@
+#include "kernels/gemm/paired_weights.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <vector>
+
+#include "kernels/gemm/float_tiles.h"
+
+namespace openatc {
+namespace {
+
+constexpr int64_t kMinDepth = 96;
+constexpr int64_t kMinColumns = 96;
+// With fewer rows the product waits for its weights.
+constexpr int64_t kMinRows = 20;
+
+// Scaling keeps every bit of a weight between these.
+constexpr float kMaxWeight = 0x1p20F;
+constexpr float kMinExactWeight = 0x1p-90F;
+// Beside a column's largest weight, this is as good as zero.
+constexpr float kNegligible = 0x1p-14F;
+constexpr int64_t kRowsPerZero = 16;
+
+template <typename T>
+using Panel = std::array<T, kPanelColumns>;
+
+// Calls `visit(k, j, weight)` for the rows [first, first + rows) of a panel.
+template <typename Visit>
+void ForEachWeight(const float* panel, int64_t first, int64_t rows, const Visit& visit) {
+  for (int64_t k = first; k < first + rows; ++k) {
+    for (int j = 0; j < kPanelColumns; ++j) visit(k, j, panel[(k * kPanelColumns) + j]);
+  }
+}
+
+// Of a slice of one panel: what each column is divided by, or 0 for a column of zeros.
+Panel<float> ColumnScales(const float* panel, int64_t first, int64_t rows) {
+  Panel<double> squares{};
+  ForEachWeight(panel, first, rows, [&](int64_t, int j, double w) { squares[j] += w * w; });
+  Panel<float> scales{};
+  for (int j = 0; j < kPanelColumns; ++j) {
+    if (squares[j] == 0) continue;
+    const double size = std::sqrt(squares[j] / static_cast<double>(rows));
+    const double power = std::ldexp(1.0, std::ilogb(size));
+    scales[j] = std::max(static_cast<float>(power / kPairedSize), kMinExactWeight);
+  }
+  return scales;
+}
+
+}  // namespace
+
+bool PairingPays(const PairedShape& shape) {
+  return shape.k >= kMinDepth && shape.n >= kMinColumns && shape.run % kPairedStep == 0;
+}
+
+bool SuitsPairing(const PairedShape& shape, const float* panels) {
+  std::vector<Panel<float>> largest(DivideUp(shape.n, kPanelColumns));
+  std::vector<Panel<float>> rows_largest(shape.k);
+  bool is_moderate = true;
+  for (int64_t i = 0; i < std::ssize(largest); ++i) {
+    ForEachWeight(panels + (i * PackedSize(shape.k, 1)), 0, shape.k,
+                  [&](int64_t k, int j, float w) {
+                    largest[i][j] = std::max(largest[i][j], std::fabs(w));
+                    rows_largest[k][j] = std::max(rows_largest[k][j], std::fabs(w));
+                    is_moderate &= std::fabs(w) <= kMaxWeight;
+                  });
+  }
+  if (!is_moderate) return false;
+  float layers_largest = 0;
+  for (const Panel<float>& sizes : largest) {
+    layers_largest = std::max(layers_largest, std::ranges::max(sizes));
+  }
+  // The run weighs each input by its row, so a row that is faint throughout has no zeros.
+  std::vector<float> row_shares(shape.k);
+  for (int64_t k = 0; k < shape.k; ++k) {
+    const float share = std::ranges::max(rows_largest[k]) / layers_largest;
+    row_shares[k] = share >= kNegligible ? share : -1;
+  }
+  for (int64_t i = 0; i < std::ssize(largest); ++i) {
+    Panel<int32_t> zeros{};
+    Panel<int32_t> positives{};
+    Panel<int32_t> negatives{};
+    ForEachWeight(panels + (i * PackedSize(shape.k, 1)), 0, shape.k,
+                  [&](int64_t k, int j, float w) {
+                    const float least = kNegligible * largest[i][j] * row_shares[k];
+                    zeros[j] += std::fabs(w) <= least;
+                    positives[j] += w > std::fabs(least);
+                    negatives[j] += w < -std::fabs(least);
+                  });
+    for (int j = 0; j < kPanelColumns; ++j) {
+      // Training leaves some columns to decay, and each of their weights at its own pace.
+      if (largest[i][j] < kNegligible * layers_largest) continue;
+      if (positives[j] == 0 || negatives[j] == 0 || zeros[j] * kRowsPerZero > shape.k) return false;
+    }
+  }
+  return layers_largest > 0;
+}
+
+void PairPanels(const PairedShape& shape, const float* panels, float* paired) {
+  const DepthSlices slices = shape.slices();
+  std::vector<Panel<float>> row_squares(shape.k);
+  for (int64_t column = 0; column < shape.n; column += kPanelColumns) {
+    const float* from = panels + (column * shape.k);
+    float* to = paired + (column * shape.k);
+    for (int64_t index = 0; index < slices.count(); ++index) {
+      const DepthSlice slice = slices[index];
+      const Panel<float> scales = ColumnScales(from, slice.first, slice.depth());
+      Panel<float> factors{};
+      std::ranges::transform(scales, factors.begin(), [](float x) { return x > 0 ? 1 / x : 0; });
+      ForEachWeight(from, slice.first, slice.depth(), [&](int64_t k, int j, float w) {
+        const float scaled = to[(k * kPanelColumns) + j] = w * factors[j];
+        row_squares[k][j] += scaled * scaled;
+      });
+      Panel<double> terms{};
+      const int64_t end = slice.first + (slice.depth() / kPairedGroup * kPairedGroup);
+      for (int64_t k = slice.first; k < end; k += 2) {
+        ForEachWeight(to, k, 1, [&](int64_t, int j, double w) {
+          terms[j] -= PairSign(k - slice.first) * w * to[((k + 1) * kPanelColumns) + j];
+        });
+      }
+      float* tail = paired + PackedSize(shape.k, shape.n) + (index * shape.slice_stride()) + column;
+      std::ranges::copy(scales, tail);
+      std::ranges::copy(terms, tail + (shape.slice_stride() / 2));
+    }
+  }
+  for (int64_t k = 0; k < shape.k; ++k) {
+    float squares = 0;
+    for (const float part : row_squares[k]) squares += part;
+    paired[shape.row_weights_offset() + k] =
+        std::sqrt(squares / static_cast<float>(shape.n)) / kPairedSize;
+  }
+}
+
+bool PairsRows(int64_t m) { return m >= kMinRows && ActiveFloatTiles().paired.are_faster; }
+
+GemmArgs::Pairing PairingOf(const PairedShape& shape, const float* paired, int64_t m) {
+  return {.columns = paired + PackedSize(shape.k, shape.n),
+          .slice_stride = shape.slice_stride(),
+          .row_weights = paired + shape.row_weights_offset(),
+          .is_used = PairsRows(m)};
+}
+
+}  // namespace openatc

@@ -1,0 +1,46 @@
+#include "kernels/vector/scale_rows.h"
+
+#include "kernels/gemm/gemm_core.h"
+#include "kernels/simd/simd.h"
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/vector/scale_rows.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace openatc::HWY_NAMESPACE {
+namespace {
+
+void CopyScaled(const float* from, int64_t rows, int64_t columns, int64_t from_stride,
+                const float* scales, float* to, int64_t to_stride) {
+  // Rows are short, and their pages few, which the hardware's prefetchers follow badly.
+  constexpr int64_t kAheadFloats = 1024;
+  const int64_t ahead = DivideUp(kAheadFloats, std::max<int64_t>(from_stride, 1)) * from_stride;
+  const auto copy = [=](auto scale) HWY_ATTR {
+    for (int64_t row = 0; row < rows; ++row) {
+      ForVectors(columns, [&](int64_t i, auto lanes) HWY_ATTR {
+        const float* x = from + (row * from_stride) + i;
+        PrefetchToL1(reinterpret_cast<uintptr_t>(x) + (ahead * sizeof(float)));
+        lanes.Store(scale(lanes.Load(x), i, lanes), to + (row * to_stride) + i);
+      });
+    }
+  };
+  if (scales == nullptr) return copy([](Floats x, int64_t, auto) HWY_ATTR { return x; });
+  copy([=](Floats x, int64_t i, auto lanes) HWY_ATTR { return x * lanes.Load(scales + i); });
+}
+
+}  // namespace
+}  // namespace openatc::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace openatc {
+
+void ScaleRows(const float* from, int64_t rows, int64_t columns, int64_t from_stride,
+               const float* scales, float* to, int64_t to_stride) {
+  SIMD_DISPATCH(CopyScaled)(from, rows, columns, from_stride, scales, to, to_stride);
+}
+
+}  // namespace openatc
+#endif
