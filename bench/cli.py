@@ -67,6 +67,7 @@ DEFAULTS = {
     "agree": (list(NETWORKS), [OURS], [2]),
     "export": (list(NETWORKS), [OURS], [1]),
 }
+ISA_TITLES = {"avx2": "AVX2", "avx512": "AVX-512 without AMX"}
 ALL_NETWORKS = NETWORKS | QUANTIZED
 # The networks that a command takes, where they are not those in float32.
 TAKEN: dict[str, Collection[str]] = {
@@ -114,7 +115,7 @@ def make_parser() -> argparse.ArgumentParser:
     add("--engines", type=names_among(ENGINES), metavar="A,B", help=f"of: {', '.join(ENGINES)}")
     add("--threads", type=lambda text: [count(n) for n in text.split(",")], metavar="N,M")
     add("--rounds", type=count, default=TRUSTED_ROUNDS, metavar="N")
-    add("--isa", choices=["avx2"], help="hold OpenATC and OpenVINO to this instruction set")
+    add("--isa", choices=ISA_TITLES, help="hold OpenATC and OpenVINO to this instruction set")
     add("--free-dims", action="store_true", help="do not tell the engines the input shapes")
     add(
         "--write",
@@ -122,7 +123,7 @@ def make_parser() -> argparse.ArgumentParser:
         const="",
         metavar="SECTION",
         help="rewrite this marked section of docs/performance.md (default: the command's name, "
-        "with -avx2 under --isa)",
+        "and any --isa after a dash)",
     )
     return parser
 
@@ -137,7 +138,7 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     except argparse.ArgumentTypeError as error:
         parser.error(f"argument --models: {error}")
     if options.isa:
-        engines = [engine for engine in engines if ENGINES[engine].avx2_environment]
+        engines = [engine for engine in engines if ENGINES[engine].isa_environments]
     options.networks = [ALL_NETWORKS[name] for name in options.models or models]
     options.threads = options.threads or threads
     options.engines = [
@@ -152,12 +153,15 @@ def parse_options(arguments: Sequence[str]) -> argparse.Namespace:
     if not options.engines:
         parser.error("none of these engines runs any of these networks")
     for engine in options.engines:
-        if options.isa and not ENGINES[engine].avx2_environment:
-            parser.error(f"{ENGINES[engine].title} cannot be held to AVX2; leave it out")
+        if options.isa and not ENGINES[engine].isa_environments:
+            title, isa = ENGINES[engine].title, ISA_TITLES[options.isa]
+            parser.error(f"{title} cannot be held to {isa}; leave it out")
     if options.write is not None:
         if options.command in ("agree", "export") or options.rounds < TRUSTED_ROUNDS:
             parser.error(f"--write needs a measurement, and {TRUSTED_ROUNDS} rounds or more")
-        options.write = options.write or options.command + ("-avx2" if options.isa else "")
+        options.write = options.write or options.command + (
+            f"-{options.isa}" if options.isa else ""
+        )
     return options
 
 
@@ -223,7 +227,7 @@ def conditions(options: argparse.Namespace) -> str:
         )
     if options.command not in ("memory", "accuracy", "scale"):
         parts.append(f"Rounds: {options.rounds}")
-    held = ", held to AVX2" if options.isa else ""
+    held = f", held to {ISA_TITLES[options.isa]}" if options.isa else ""
     return ". ".join([*parts, f"Machine: {hardware()}{held}", f"Versions: {versions}."])
 
 
@@ -250,7 +254,7 @@ def main(arguments: Sequence[str]) -> int:
     # The workers inherit these. NumPy's idle BLAS threads would spin beside the engine's.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     for engine in options.engines if options.isa else []:
-        os.environ.update(ENGINES[engine].avx2_environment)
+        os.environ.update(ENGINES[engine].isa_environments[options.isa])
     try:
         return 0 if run(options, shlex.join(["./build.sh", "bench", *arguments])) else 1
     except BenchError as error:

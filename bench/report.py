@@ -48,7 +48,10 @@ def cpu_flags() -> set[str]:
 
 def hardware() -> str:
     cpu, flags = cpu_info(), cpu_flags()
-    vectors = "AVX-512" if "avx512f" in flags else "AVX2" if "avx2" in flags else platform.machine()
+    widest_first = {"amx_tile": "AVX-512, AMX", "avx512f": "AVX-512", "avx2": "AVX2"}
+    vectors = next(
+        (widest_first[flag] for flag in widest_first if flag in flags), platform.machine()
+    )
     return f"{cpu.get('model name', 'CPU')} ({vectors}), {len(os.sched_getaffinity(0))} cores"
 
 

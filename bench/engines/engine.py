@@ -15,8 +15,8 @@ class Engine(ABC):
     package: ClassVar[str]
     converts: ClassVar[bool] = False  # Whether it has an offline step.
     convolutional_only: ClassVar[bool] = False
-    # The environment that holds it to AVX2, if there is one.
-    avx2_environment: ClassVar[dict[str, str]] = {}
+    # For each instruction set that it can be held to, the environment that does so.
+    isa_environments: ClassVar[dict[str, dict[str, str]]] = {}
 
     @classmethod
     def version(cls) -> str:

@@ -1,5 +1,6 @@
 """ONNX's reference evaluator in float64: the judge where float32 engines cannot be each other's."""
 
+import math
 from importlib import import_module
 
 import numpy as np
@@ -38,6 +39,20 @@ def gather_elements(data: Array, indices: Array, axis: int = 0) -> tuple[Array]:
     return (data[tuple(places)],)
 
 
+def batch_normalization(x: Array, *operands: Array, epsilon: float, **_: object) -> tuple[Array]:
+    """Before opset 14 the evaluator's own mixes the batch's statistics in, as if in training."""
+    scale, bias, mean, variance = (v.reshape(-1, *[1] * (x.ndim - 2)) for v in operands)
+    return ((x - mean) / np.sqrt(variance + epsilon) * scale + bias,)
+
+
+def erf(x: Array) -> tuple[Array]:
+    """The evaluator's own rounds to float32."""
+    return (np.vectorize(math.erf, otypes=[x.dtype])(x),)
+
+
+MENDED = {"GatherElements": gather_elements, "BatchNormalization": batch_normalization, "Erf": erf}
+
+
 class Float64(Engine):
     title = "float64"
     package = "onnx"
@@ -46,8 +61,8 @@ class Float64(Engine):
         model = onnx.load(job.model)
         widen(model.graph)
         operator = import_module("onnx.reference.op_run").OpRun
-        mended = type("GatherElements", (operator,), {"_run": staticmethod(gather_elements)})
-        evaluator = import_module("onnx.reference").ReferenceEvaluator(model, new_ops=[mended])
+        mended = [type(op, (operator,), {"_run": staticmethod(run)}) for op, run in MENDED.items()]
+        evaluator = import_module("onnx.reference").ReferenceEvaluator(model, new_ops=mended)
 
         def run(inputs: Tensors) -> list[Array]:
             feed = {name: retyped(x, np.float32, np.float64) for name, x in inputs.items()}

@@ -12,7 +12,7 @@ class OpenAtc(Engine):
     title = "OpenATC"
     package = "openatc"
     converts = True
-    avx2_environment: ClassVar = {"OPENATC_ISA": "avx2"}
+    isa_environments: ClassVar = {isa: {"OPENATC_ISA": isa} for isa in ("avx2", "avx512")}
 
     def __init__(self) -> None:
         self._openatc = import_module("openatc")

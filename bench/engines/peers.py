@@ -78,7 +78,10 @@ class PreoptimisedOnnxRuntime(OnnxRuntime):
 class OpenVino(Engine):
     title = "OpenVINO"
     package = "openvino"
-    avx2_environment: ClassVar = {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    isa_environments: ClassVar = {
+        "avx2": {"ONEDNN_MAX_CPU_ISA": "AVX2"},
+        "avx512": {"ONEDNN_MAX_CPU_ISA": "AVX512_CORE_BF16"},
+    }
 
     def __init__(self) -> None:
         # Importing OpenVINO reports to its makers unless this module cannot be imported.
