@@ -1,4 +1,4 @@
-// Turns the sums of an integer convolution into its output, a panel of 16 channels at a time.
+// Turns the sums of an integer convolution into its output, some panels of channels at a time.
 #include <algorithm>
 #include <cstdint>
 #include <type_traits>
@@ -17,8 +17,11 @@ namespace {
 
 using Kind = IntConvEpilogue::Kind;
 
+// So many channels of a pixel fill a vector of bytes.
+constexpr int64_t kWideColumns = kLevelRows * kRowLevels;
+
 // The rows of `y` and of the residual are `stride` elements apart.
-template <typename T>
+template <typename T, int64_t kColumns>
 struct Panel {
   const int32_t* sums;
   int64_t rows;
@@ -31,11 +34,12 @@ struct Panel {
 };
 
 // Keeps a panel's parameters in registers.
+template <int64_t kColumns>
 class Rescaler {
  public:
   template <typename T>
-  HWY_INLINE explicit Rescaler(const Panel<T>& panel) : sums_(panel.sums) {
-    for (int64_t v = 0; v < kRowVectors; ++v) {
+  HWY_INLINE explicit Rescaler(const Panel<T, kColumns>& panel) : sums_(panel.sums) {
+    for (int64_t v = 0; v < kColumns / kLanes; ++v) {
       offsets_[v] = LoadInts(panel.offsets + (v * kLanes));
       scales_[v] = LoadFloats(panel.scales + (v * kLanes));
       bias_[v] = LoadFloats(panel.bias + (v * kLanes));
@@ -50,15 +54,29 @@ class Rescaler {
 
  private:
   const int32_t* sums_;
-  Ints offsets_[kRowVectors];
-  Floats scales_[kRowVectors];
-  Floats bias_[kRowVectors];
+  Ints offsets_[kColumns / kLanes];
+  Floats scales_[kColumns / kLanes];
+  Floats bias_[kColumns / kLanes];
 };
 
-// Stores value(row, column) for each vector. The last step repeats the last row.
-template <typename Value>
-HWY_INLINE void StoreLevels(const Panel<uint8_t> panel, const LevelWriter& writer,
+// Stores value(row, column) for each vector.
+template <int64_t kColumns, typename Value>
+HWY_INLINE void StoreLevels(const Panel<uint8_t, kColumns> panel, const LevelWriter& writer,
                             const Value& value) {
+  if constexpr (kColumns == kWideColumns) {
+    // The rows are far apart, which the hardware's prefetchers follow badly.
+    const int64_t next_block = panel.rows * panel.stride;
+#pragma GCC unroll 1
+    for (int64_t row = 0; row < panel.rows; ++row) {
+      uint8_t* y = panel.y + (row * panel.stride);
+      PrefetchToL1(reinterpret_cast<uintptr_t>(y) + next_block);
+      writer.StoreTogether([&](int64_t part, int64_t column)
+                               HWY_ATTR { return value(row, (part * kRowLevels) + column); },
+                           y);
+    }
+    return;
+  }
+  // The last step repeats the last row.
   int64_t first = 0;
   const auto step = [&](int64_t last) HWY_ATTR {
     writer.Store(
@@ -74,9 +92,10 @@ HWY_INLINE void StoreLevels(const Panel<uint8_t> panel, const LevelWriter& write
 struct ToSums {
   using Output = int32_t;
 
-  static HWY_INLINE void Finish(const IntConvEpilogue& /*e*/, const Panel<Output> panel) {
+  template <int64_t kColumns>
+  static HWY_INLINE void Finish(const IntConvEpilogue& /*e*/, const Panel<Output, kColumns> panel) {
     for (int64_t row = 0; row < panel.rows; ++row) {
-      for (int64_t i = 0; i < kRowLevels; i += kLanes) {
+      for (int64_t i = 0; i < kColumns; i += kLanes) {
         hn::StoreU(
             LoadInts(panel.sums + (row * IntSums::kStride) + i) + LoadInts(panel.offsets + i),
             IntTag(), panel.y + (row * panel.stride) + i);
@@ -88,12 +107,13 @@ struct ToSums {
 struct ToFloats {
   using Output = float;
 
-  static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output> panel) {
+  template <int64_t kColumns>
+  static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output, kColumns> panel) {
     const Rescaler rescaler(panel);
     const Floats low = Splat(e.low);
     const Floats high = Splat(e.high);
     for (int64_t row = 0; row < panel.rows; ++row) {
-      for (int64_t i = 0; i < kRowLevels; i += kLanes) {
+      for (int64_t i = 0; i < kColumns; i += kLanes) {
         const Floats value = rescaler.Load(row, i);
         StoreFloats(AtMost(AtLeast(value, low), high), panel.y + (row * panel.stride) + i);
       }
@@ -104,7 +124,8 @@ struct ToFloats {
 struct ToLevels {
   using Output = uint8_t;
 
-  static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output> panel) {
+  template <int64_t kColumns>
+  static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output, kColumns> panel) {
     const Rescaler rescaler(panel);
     const int32_t zero_point = e.sum.a.zero_point;
     const LevelWriter writer({.zero_point = zero_point,
@@ -118,14 +139,15 @@ struct ToLevels {
 struct ToActivated {
   using Output = uint8_t;
 
-  static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output> panel) {
-    float floats[IntSums::kMaxRows * kRowLevels];
-    ToFloats::Finish(e, {panel.sums, panel.rows, panel.offsets, panel.scales, panel.bias, nullptr,
-                         floats, kRowLevels});
-    openatc::Activate(e.activation, floats, floats, panel.rows * kRowLevels);
+  template <int64_t kColumns>
+  static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output, kColumns> panel) {
+    float floats[IntSums::kMaxRows * kColumns];
+    ToFloats::Finish<kColumns>(e, {panel.sums, panel.rows, panel.offsets, panel.scales, panel.bias,
+                                   nullptr, floats, kColumns});
+    openatc::Activate(e.activation, floats, floats, panel.rows * kColumns);
     const Floats scale = Splat(e.sum.y.scale);
     StoreLevels(panel, LevelWriter(e.sum.y), [&](int64_t row, int64_t column) HWY_ATTR {
-      return LoadFloats(floats + (row * kRowLevels) + column) / scale;
+      return LoadFloats(floats + (row * kColumns) + column) / scale;
     });
   }
 };
@@ -134,7 +156,8 @@ template <Kind kKind>
 struct WithResidual {
   using Output = uint8_t;
 
-  static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output> panel) {
+  template <int64_t kColumns>
+  static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output, kColumns> panel) {
     const Rescaler rescaler(panel);
     const Floats low = Splat(e.low);
     const Floats high = Splat(e.high);
@@ -160,7 +183,8 @@ HWY_INLINE const T* Skip(const T* array, int64_t count) {
 
 // Works on padded copies.
 template <typename Method, typename T>
-[[gnu::flatten]] HWY_NOINLINE void FinishNarrow(const IntConvEpilogue& e, const Panel<T>& panel,
+[[gnu::flatten]] HWY_NOINLINE void FinishNarrow(const IntConvEpilogue& e,
+                                                const Panel<T, kRowLevels>& panel,
                                                 int64_t columns) {
   int32_t offsets[kRowLevels] = {};
   float scales[kRowLevels] = {};
@@ -173,7 +197,8 @@ template <typename Method, typename T>
   if (panel.residual != nullptr) {
     CopyRuns(panel.residual, panel.stride, bytes, kRowLevels, columns, panel.rows);
   }
-  Method::Finish(e, {panel.sums, panel.rows, offsets, scales, bias, bytes, y, kRowLevels});
+  Method::template Finish<kRowLevels>(
+      e, {panel.sums, panel.rows, offsets, scales, bias, bytes, y, kRowLevels});
   constexpr int64_t kSize = sizeof(T);
   CopyRuns(bytes, kRowLevels * kSize, reinterpret_cast<uint8_t*>(panel.y), panel.stride * kSize,
            columns * kSize, panel.rows);
@@ -187,21 +212,25 @@ template <typename Method>
   const GemmBlock block = sums.block;
   const int32_t* const data = sums.data;
   using T = Method::Output;
-  const auto panel_at = [&](int64_t i) {
+  const auto panel_at = [&]<int64_t kColumns>(int64_t i,
+                                              std::integral_constant<int64_t, kColumns>) {
     const int64_t column = block.column + i;
     const int64_t at = (block.row * channels) + column;
-    return Panel<T>{data + i,
-                    block.rows,
-                    e.offsets + column,
-                    Skip(e.scales, column),
-                    Skip(e.bias, column),
-                    Skip(e.residual, at),
-                    static_cast<T*>(e.y) + at,
-                    channels};
+    return Panel<T, kColumns>{data + i,
+                              block.rows,
+                              e.offsets + column,
+                              Skip(e.scales, column),
+                              Skip(e.bias, column),
+                              Skip(e.residual, at),
+                              static_cast<T*>(e.y) + at,
+                              channels};
   };
   int64_t i = 0;
-  for (; i + kRowLevels <= block.columns; i += kRowLevels) Method::Finish(e, panel_at(i));
-  if (i < block.columns) FinishNarrow<Method>(epilogue, panel_at(i), block.columns - i);
+  constexpr std::integral_constant<int64_t, kWideColumns> kWide;
+  constexpr std::integral_constant<int64_t, kRowLevels> kNarrow;
+  for (; i + kWide <= block.columns; i += kWide) Method::Finish(e, panel_at(i, kWide));
+  for (; i + kNarrow <= block.columns; i += kNarrow) Method::Finish(e, panel_at(i, kNarrow));
+  if (i < block.columns) FinishNarrow<Method>(epilogue, panel_at(i, kNarrow), block.columns - i);
 }
 
 IntConvFinisher* SelectFinisher(const IntConvEpilogue& e) {

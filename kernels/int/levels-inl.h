@@ -81,7 +81,8 @@ class LevelReader {
 };
 
 // Does all of quantising but the division. Store takes value(row, column) for each vector of
-// kLevelRows rows, and only then writes each row to place(row).
+// kLevelRows rows, and only then writes each row to place(row). StoreTogether is for rows that
+// follow each other.
 #if HWY_TARGET <= HWY_AVX2
 class LevelWriter {
  public:
@@ -92,6 +93,29 @@ class LevelWriter {
 
   template <typename Value, typename Place>
   HWY_INLINE void Store(const Value& value, const Place& place) const {
+    const auto bytes = Narrow(value).raw;
+#if HWY_TARGET == HWY_AVX2
+    StoreRow(_mm256_castsi256_si128(bytes), place(0));
+    StoreRow(_mm256_extracti128_si256(bytes, 1), place(1));
+#else
+    StoreRow(_mm512_castsi512_si128(bytes), place(0));
+    StoreRow(_mm512_extracti32x4_epi32(bytes, 1), place(1));
+    StoreRow(_mm512_extracti32x4_epi32(bytes, 2), place(2));
+    StoreRow(_mm512_extracti32x4_epi32(bytes, 3), place(3));
+#endif
+  }
+
+  template <typename Value>
+  HWY_INLINE void StoreTogether(const Value& value, uint8_t* to) const {
+    hn::StoreU(Narrow(value), ByteTag(), to);
+  }
+
+ private:
+  using ShortTag = hn::Repartition<int16_t, FloatTag>;
+  using ByteTag = hn::Repartition<uint8_t, FloatTag>;
+
+  template <typename Value>
+  HWY_INLINE hn::Vec<ByteTag> Narrow(const Value& value) const {
     // What is NaN, or too low for an integer, converts to the lowest one.
     const auto bounded = [&](int64_t i) HWY_ATTR {
       return hn::Min(high_, value(i / kRowVectors, i % kRowVectors * kLanes)).raw;
@@ -104,11 +128,9 @@ class LevelWriter {
           zero_point_.raw);
     };
     const __m256i first = shorts(0);
-    const __m256i bytes = _mm256_permutevar8x32_epi32(
+    return {_mm256_permutevar8x32_epi32(
         _mm256_max_epu8(_mm256_packus_epi16(first, shorts(2)), low_.raw),
-        _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
-    StoreRow(_mm256_castsi256_si128(bytes), place(0));
-    StoreRow(_mm256_extracti128_si256(bytes, 1), place(1));
+        _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7))};
 #else
     const auto shorts = [&](int64_t i) HWY_ATTR {
       return _mm512_adds_epi16(
@@ -116,19 +138,11 @@ class LevelWriter {
           zero_point_.raw);
     };
     const __m512i first = shorts(0);
-    const __m512i bytes = _mm512_permutexvar_epi32(
+    return {_mm512_permutexvar_epi32(
         _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15),
-        _mm512_max_epu8(_mm512_packus_epi16(first, shorts(2)), low_.raw));
-    StoreRow(_mm512_castsi512_si128(bytes), place(0));
-    StoreRow(_mm512_extracti32x4_epi32(bytes, 1), place(1));
-    StoreRow(_mm512_extracti32x4_epi32(bytes, 2), place(2));
-    StoreRow(_mm512_extracti32x4_epi32(bytes, 3), place(3));
+        _mm512_max_epu8(_mm512_packus_epi16(first, shorts(2)), low_.raw))};
 #endif
   }
-
- private:
-  using ShortTag = hn::Repartition<int16_t, FloatTag>;
-  using ByteTag = hn::Repartition<uint8_t, FloatTag>;
 
   static HWY_INLINE void StoreRow(__m128i row, uint8_t* to) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to), row);
@@ -158,6 +172,11 @@ class LevelWriter {
         to[i] = static_cast<int32_t>(centred[(row * kRowLevels) + i]) + zero_point_;
       }
     }
+  }
+
+  template <typename Value>
+  HWY_INLINE void StoreTogether(const Value& value, uint8_t* to) const {
+    Store(value, [=](int64_t row) { return to + (row * kRowLevels); });
   }
 
  private:
