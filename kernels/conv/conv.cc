@@ -11,9 +11,10 @@ namespace openatc {
 namespace {
 
 // In the order of ConvAlgorithm.
-constexpr std::array<std::string_view, 10> kNames = {
-    "direct",     "depthwise",   "winograd_2x2",  "winograd_4x4", "winograd_1x4",
-    "transposed", "direct_bf16", "direct_paired", "grouped",      "transposed_merged"};
+constexpr std::array<std::string_view, 11> kNames = {
+    "direct",        "depthwise",     "winograd_2x2",     "winograd_4x4",
+    "winograd_1x4",  "winograd_bf16", "transposed",       "direct_bf16",
+    "direct_paired", "grouped",       "transposed_merged"};
 
 const ConvMethod& MethodOf(ConvAlgorithm algorithm) {
   if (IsWinograd(algorithm)) return WinogradMethod(algorithm);

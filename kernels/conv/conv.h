@@ -41,6 +41,7 @@ enum class ConvAlgorithm : uint8_t {
   kWinograd2x2,
   kWinograd4x4,
   kWinograd1x4,
+  kWinogradBf16,  // 2 x 2, since larger tiles would multiply its rounding
   // Output pixel axis.InputAt(i, tap) gains from input pixel i.
   kTransposed,
   kDirectBf16,
@@ -57,7 +58,10 @@ constexpr bool IsTransposed(ConvAlgorithm algorithm) {
   return algorithm == ConvAlgorithm::kTransposed || algorithm == ConvAlgorithm::kTransposedMerged;
 }
 constexpr bool IsWinograd(ConvAlgorithm algorithm) {
-  return algorithm >= ConvAlgorithm::kWinograd2x2 && algorithm <= ConvAlgorithm::kWinograd1x4;
+  return algorithm >= ConvAlgorithm::kWinograd2x2 && algorithm <= ConvAlgorithm::kWinogradBf16;
+}
+constexpr bool IsBf16(ConvAlgorithm algorithm) {
+  return algorithm == ConvAlgorithm::kDirectBf16 || algorithm == ConvAlgorithm::kWinogradBf16;
 }
 // Whether each vector of outputs reads one vector of inputs.
 constexpr bool IsChannelwise(ConvAlgorithm algorithm) {

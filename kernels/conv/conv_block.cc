@@ -31,8 +31,9 @@ class StripWorker {
         ring_rows_(std::min(rows_.input, RowsEnd(strip_rows_) - rows_.InputAt(0, 0))),
         ring_(scratch.Take<float>(ring_rows_ * line_.axis.input * line_.inputs)),
         strip_(scratch.Take<float>(shape.project ? strip_rows_ * output_line_floats() : 0)),
-        expand_scratch_(
-            scratch.Take<std::byte>(ConvScratchBytes(ConvAlgorithm::kDirect, shape.expand, 1))) {}
+        product_scratch_(scratch.Take<std::byte>(
+            std::max(ConvScratchBytes(shape.expand_algorithm, shape.expand, 1),
+                     IsBf16(shape.project_algorithm) ? GemmScratchBytes() : 0))) {}
 
   // Some output rows of one image.
   void Run(const ConvBlockData& data, int64_t image, IndexRange rows) {
@@ -68,13 +69,13 @@ class StripWorker {
     for (int64_t row = rows.begin; row < rows.end;) {
       const int64_t count = std::min(rows.end - row, ring_rows_ - (row % ring_rows_));
       const int64_t pixel = ((image * rows_.input) + row) * line_.axis.input;
-      ConvolvePixels(shape_.expand,
+      ConvolvePixels(shape_.expand_algorithm, shape_.expand,
                      {.x = data.x,
                       .packed_weights = data.expand.packed_weights,
                       .bias = data.expand.bias,
                       .activation = data.expand.activation,
                       .y = Slot(row),
-                      .scratch = expand_scratch_},
+                      .scratch = product_scratch_},
                      {pixel, pixel + (count * line_.axis.input)});
       row += count;
     }
@@ -94,7 +95,9 @@ class StripWorker {
           .bias = data.project.bias,
           .residual = data.residual != nullptr ? data.residual + (first_pixel * outputs) : nullptr,
           .residual_stride = outputs,
-          .activation = data.project.activation});
+          .activation = data.project.activation,
+          .is_bf16 = IsBf16(shape_.project_algorithm),
+          .scratch = product_scratch_});
   }
 
   const ConvBlockShape& shape_;
@@ -104,7 +107,7 @@ class StripWorker {
   int64_t ring_rows_;
   float* ring_;
   float* strip_;
-  std::byte* expand_scratch_;
+  std::byte* product_scratch_;
 };
 
 }  // namespace

@@ -9,11 +9,18 @@
 
 namespace openatc {
 
+constexpr bool SuitsBlock(ConvAlgorithm algorithm) {
+  return algorithm == ConvAlgorithm::kDirect || algorithm == ConvAlgorithm::kDirectBf16;
+}
+
 // All have two spatial axes, and each one's input is the output of the one before.
 struct ConvBlockShape {
-  ConvShape expand;                  // kDirect, in one group
+  ConvShape expand;                  // in one group
   ConvShape depthwise;               // or kGrouped
-  std::optional<ConvShape> project;  // kDirect, pointwise, in one group
+  std::optional<ConvShape> project;  // pointwise, in one group
+  // These satisfy SuitsBlock.
+  ConvAlgorithm expand_algorithm = ConvAlgorithm::kDirect;
+  ConvAlgorithm project_algorithm = ConvAlgorithm::kDirect;
 };
 
 struct ConvBlockData {

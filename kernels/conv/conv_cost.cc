@@ -25,7 +25,11 @@ constexpr double kUnhiddenShare = 0.25;
 constexpr int64_t kMaxLineWinogradInputs = 128;
 
 // A narrower or shallower product is bound by its activations, which rounding only adds to.
-constexpr int64_t kMinBf16Size = 64;
+constexpr int64_t kMinBf16Terms = 16;
+constexpr int64_t kMinBf16Outputs = 24;
+// A layer of fewer inputs may do better with pixels in the lanes, unless it has so many outputs.
+constexpr int64_t kMinBf16Inputs = 8;
+constexpr int64_t kMinBf16StemOutputs = 64;
 
 // The rest count cycles for one vector.
 constexpr double kProductCycles = 0.56;
@@ -116,7 +120,7 @@ double PixelLaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_t 
 }
 
 double AlgorithmCycles(ConvAlgorithm algorithm, const ConvShape& shape) {
-  const bool is_bf16 = algorithm == kDirectBf16;
+  const bool is_bf16 = IsBf16(algorithm);
   const WinogradWork work = IsWinograd(algorithm) ? CountWinogradWork(algorithm, shape)
                                                   : WinogradWork{shape.multiply_adds(), 0};
   const double padding = static_cast<double>(RoundUpTo(shape.group_outputs(), kNominalLanes)) /
@@ -160,10 +164,13 @@ ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd, b
   if (ConvSupports(kDepthwise, shape)) return kDepthwise;
   if (ConvSupports(kGrouped, shape)) return kGrouped;
   const bool repays_rounding =
-      std::min(shape.group_outputs(), shape.group_inputs() * shape.window.taps()) >= kMinBf16Size;
+      shape.group_inputs() * shape.window.taps() >= kMinBf16Terms &&
+      shape.group_outputs() >=
+          (shape.group_inputs() >= kMinBf16Inputs ? kMinBf16Outputs : kMinBf16StemOutputs);
   ConvAlgorithm best = allow_bf16 && repays_rounding ? kDirectBf16 : kDirect;
   if (!allow_winograd) return best;
-  for (const ConvAlgorithm other : {kWinograd1x4, kWinograd2x2, kWinograd4x4}) {
+  for (const ConvAlgorithm other : {kWinograd1x4, kWinograd2x2, kWinograd4x4, kWinogradBf16}) {
+    if (other == kWinogradBf16 && !allow_bf16) continue;
     if (other == kWinograd1x4 && shape.input_channels > kMaxLineWinogradInputs) continue;
     if (ConvSupports(other, shape) &&
         AlgorithmCycles(other, shape) < AlgorithmCycles(best, shape)) {

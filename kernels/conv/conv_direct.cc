@@ -135,6 +135,11 @@ GemmArgs ProductOf(ConvAlgorithm algorithm, const ConvShape& shape, const ConvDa
   return args;
 }
 
+// For one thread.
+size_t StagingBytes(ConvAlgorithm algorithm) {
+  return algorithm != ConvAlgorithm::kDirect ? GemmScratchBytes() : 0;
+}
+
 // Of one group's weights.
 int64_t MatrixSize(const ConvShape& shape, bool is_bf16) {
   const int64_t k = shape.window.taps() * shape.group_inputs();
@@ -183,17 +188,18 @@ class Direct final : public ConvMethod {
 
   size_t ScratchBytes(const ConvShape& shape, int threads) const override {
     const Runs runs(shape, GemmPartition::GrainFor(ProductOf(algorithm_, shape, {})));
-    return threads *
-           (StagingBytes() + (IsPlainProduct(shape) ? 0 : WorkerBytes<RunTable>(shape, runs)));
+    return threads * (StagingBytes(algorithm_) +
+                      (IsPlainProduct(shape) ? 0 : WorkerBytes<RunTable>(shape, runs)));
   }
 
   void Run(const ConvShape& shape, const ConvData& data, ThreadPool* pool) const override {
     GemmArgs product = ProductOf(algorithm_, shape, data);
-    if (StagingBytes() > 0) product.scratch = data.scratch;
+    if (StagingBytes(algorithm_) > 0) product.scratch = data.scratch;
     if (IsPlainProduct(shape)) return Gemm(product, pool);
 
     const Runs runs(shape, GemmPartition::GrainFor(product));
-    std::byte* tables = data.scratch + ((pool != nullptr ? pool->size() : 1) * StagingBytes());
+    std::byte* tables =
+        data.scratch + ((pool != nullptr ? pool->size() : 1) * StagingBytes(algorithm_));
     const size_t worker_bytes = WorkerBytes<RunTable>(shape, runs);
     const int threads = ThreadsWorthUsing(pool, shape.multiply_adds());
     const GemmPartition partition(product.m, product.n, product.k, threads, runs.grain);
@@ -219,8 +225,6 @@ class Direct final : public ConvMethod {
   }
 
  private:
-  size_t StagingBytes() const { return is_bf16_ || is_paired_ ? GemmScratchBytes() : 0; }
-
   ConvAlgorithm algorithm_;
   bool is_bf16_;
   bool is_paired_;
@@ -260,8 +264,10 @@ std::span<const float> InputAfter(const ConvShape& shape, const ConvData& data, 
   return {data.x + at(part.end), data.x + at(part.end + part.size())};
 }
 
-void ConvolvePixels(const ConvShape& shape, const ConvData& data, IndexRange pixels) {
-  GemmArgs product = ProductOf(ConvAlgorithm::kDirect, shape, data);
+void ConvolvePixels(ConvAlgorithm algorithm, const ConvShape& shape, const ConvData& data,
+                    IndexRange pixels) {
+  GemmArgs product = ProductOf(algorithm, shape, data);
+  product.scratch = data.scratch;
   const int64_t whole = product.m;
   product.upcoming = InputAfter(shape, data, pixels, whole, shape.window.axes[0].kernel - 1);
   if (IsPlainProduct(shape)) {
@@ -272,7 +278,7 @@ void ConvolvePixels(const ConvShape& shape, const ConvData& data, IndexRange pix
   const Runs runs(shape, GemmPartition::GrainFor(product));
   for (int64_t first = pixels.begin; first < pixels.end; first += product.m) {
     product.m = std::min(runs.grain.max_rows, pixels.end - first);
-    ScratchCursor scratch(data.scratch);
+    ScratchCursor scratch(data.scratch + StagingBytes(algorithm));
     GemmIndirect(product, RunTable(scratch, shape, runs).Fill(data.x, first, product.m));
     product.c += product.m * product.c_stride;
     product.upcoming = {};

@@ -13,6 +13,7 @@ PairedShape PairedShapeOf(const ConvShape& shape);
 
 // Some output pixels of a convolution with one group and no residual, on the calling thread. The
 // first of them goes to `data.y`.
-void ConvolvePixels(const ConvShape& shape, const ConvData& data, IndexRange pixels);
+void ConvolvePixels(ConvAlgorithm algorithm, const ConvShape& shape, const ConvData& data,
+                    IndexRange pixels);
 
 }  // namespace openatc

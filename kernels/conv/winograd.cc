@@ -10,6 +10,7 @@
 #include "kernels/conv/winograd_tiling.h"
 #include "kernels/conv/winograd_weights.h"
 #include "kernels/gemm/float_tiles.h"
+#include "kernels/simd/amx.h"
 
 namespace openatc {
 namespace {
@@ -17,11 +18,21 @@ namespace {
 // The transforms work across channels, so fewer would leave their vectors half empty.
 constexpr int64_t kMinChannels = 8;
 
+// The transform of the last piece needs room for a whole vector.
+int64_t TransformedFloats(const Tiling& t) {
+  return RoundUpTo(t.depth - t.inputs + RoundUpTo(t.inputs, kPanelColumns), kPanelColumns);
+}
+
+// Of one point of one tile, as the product reads it.
+int64_t RowFloats(const Tiling& t) {
+  return t.tile.is_bf16 ? ActiveBf16Tiles().RowFloats(t.depth) : TransformedFloats(t);
+}
+
 // The tiles that a task takes. Their points, before and after the products, should stay in L2. But
 // each block reads all the weights, so it has enough tiles to hide that.
 int64_t BlockTiles(const Tiling& t) {
   constexpr int64_t kBlockBytes = 384 << 10;
-  const int64_t tile_bytes = t.tile.points() * (t.depth + t.chunk) * int64_t{sizeof(float)};
+  const int64_t tile_bytes = t.tile.points() * (RowFloats(t) + t.chunk) * int64_t{sizeof(float)};
   const int64_t rows = ActiveFloatTiles().rows;
   return std::clamp(kBlockBytes / tile_bytes / rows * rows, 5 * rows, 16 * rows);
 }
@@ -37,15 +48,17 @@ class Worker {
   Worker(ScratchCursor& scratch, const Tiling& tiling)
       : t_(tiling),
         most_tiles_(std::min(BlockTiles(t_), t_.tiles)),
-        // The transform of the last piece needs room for a whole vector.
-        tile_stride_(
-            RoundUpTo(t_.depth - t_.inputs + RoundUpTo(t_.inputs, kPanelColumns), kPanelColumns)),
+        tile_stride_(RowFloats(t_)),
         input_stride_(PointStride(most_tiles_ * tile_stride_)),
         product_stride_(PointStride(most_tiles_ * t_.chunk)),
         held_(scratch.Take<HeldBlock>(1)),
         places_(scratch.Take<TilePlace>(most_tiles_)),
         zeros_(scratch.Take<float>(t_.inputs)),
-        inputs_(scratch.Take<float>(t_.tile.points() * input_stride_)),
+        unrounded_stride_(t_.tile.is_bf16 ? PointStride(TransformedFloats(t_)) : 0),
+        unrounded_(scratch.Take<float>(t_.tile.points() * unrounded_stride_)),
+        sweep_scratch_(scratch.Take<std::byte>(t_.tile.is_bf16 ? kSweepScratchBytes : 0)),
+        inputs_(scratch.Take<float>((t_.tile.points() * input_stride_) +
+                                    (t_.tile.is_bf16 ? kAmxRows * tile_stride_ : 0))),
         products_(scratch.Take<float>(t_.tile.points() * product_stride_)),
         guard_(scratch, t_, zeros_) {}
 
@@ -77,7 +90,9 @@ class Worker {
     int64_t refused = tiles.size();
     for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
       const TilePlace place = t_.PlaceOf(tile);
-      const float peak = TransformInput(data, place, inputs_ + (admitted * tile_stride_));
+      float* points = inputs_ + (admitted * tile_stride_);
+      const float peak = t_.tile.is_bf16 ? TransformAndRound(data, place, points)
+                                         : TransformInput(data, place, points, input_stride_);
       const bool is_admitted = !data.has_direct_weights || guard_.Admits(data, place, peak);
       places_[is_admitted ? admitted++ : --refused] = place;
     }
@@ -107,7 +122,8 @@ class Worker {
   }
 
   // Returns the tile's peak.
-  float TransformInput(const ConvData& data, TilePlace place, float* points) const {
+  float TransformInput(const ConvData& data, TilePlace place, float* points,
+                       int64_t point_stride) const {
     const WindowAxis& rows = t_.rows.axis;
     const WindowAxis& columns = t_.columns.axis;
     const float* image = data.x + (place.image * rows.input * columns.input * t_.inputs);
@@ -120,10 +136,19 @@ class Worker {
         Locate(image, rows.InputAt(place.row, row_piece * kPieceTaps),
                columns.InputAt(place.column, piece * kPieceTaps), pixels.data());
         const float own = TransformWinogradInput(t_.tile, pixels.data(), channel_weights, t_.inputs,
-                                                 points, input_stride_);
+                                                 points, point_stride);
         if (own > peak || std::isnan(own)) peak = own;
       }
     }
+    return peak;
+  }
+
+  float TransformAndRound(const ConvData& data, TilePlace place, float* points) const {
+    const float peak = TransformInput(data, place, unrounded_, unrounded_stride_);
+    std::array<const float*, kMaxTilePoints> rows;
+    for (int i = 0; i < t_.tile.points(); ++i) rows[i] = unrounded_ + (i * unrounded_stride_);
+    ActiveBf16Tiles().round_rows({.table = rows.data(), .run = t_.depth}, 0, t_.depth,
+                                 {points, input_stride_, t_.tile.points()});
     return peak;
   }
 
@@ -135,13 +160,17 @@ class Worker {
                      .k = t_.depth,
                      .a_stride = tile_stride_,
                      .c_stride = t_.chunk,
-                     .next_packed_b = weights + (chunk.begin * t_.depth)};
+                     .next_packed_b = weights + (chunk.begin * t_.weight_rows()),
+                     .is_bf16 = t_.tile.is_bf16,
+                     .is_a_rounded = t_.tile.is_bf16,
+                     .scratch = sweep_scratch_};
     for (int point = 0; point < t_.tile.points(); ++point) {
       product.a = inputs_ + (point * input_stride_);
       product.c = products_ + (point * product_stride_);
       product.packed_b = product.next_packed_b;
-      product.next_packed_b = point + 1 < t_.tile.points() ? product.packed_b + t_.point_weights()
-                                                           : weights + (next_column * t_.depth);
+      product.next_packed_b = point + 1 < t_.tile.points()
+                                  ? product.packed_b + t_.point_weights()
+                                  : weights + (next_column * t_.weight_rows());
       product.upcoming = upcoming.subspan(point * share, share);
       Gemm(product);
     }
@@ -170,6 +199,9 @@ class Worker {
   HeldBlock* held_;
   TilePlace* places_;
   float* zeros_;
+  int64_t unrounded_stride_;
+  float* unrounded_;  // one tile's points, for products in bfloat16
+  std::byte* sweep_scratch_;
   float* inputs_;
   float* products_;
   WinogradGuard guard_;
@@ -245,6 +277,8 @@ const Winograd& WinogradFor(ConvAlgorithm algorithm) {
   static constexpr Winograd kSmall({2, 2});
   static constexpr Winograd kLarge({4, 4});
   static constexpr Winograd kFlat({1, 4});
+  static constexpr Winograd kRounded({2, 2, /*is_bf16=*/true});
+  if (algorithm == ConvAlgorithm::kWinogradBf16) return kRounded;
   if (algorithm == ConvAlgorithm::kWinograd2x2) return kSmall;
   return algorithm == ConvAlgorithm::kWinograd4x4 ? kLarge : kFlat;
 }

@@ -61,7 +61,8 @@ struct Tiling {
 
   // The packed weights are a matrix for each point, then those of the direct convolution, then
   // the weight of each input channel that TransformWinogradInput takes. These count floats.
-  int64_t point_weights() const { return PackedSize(depth, outputs); }
+  int64_t weight_rows() const { return tile.is_bf16 ? DivideUp(depth, 2) : depth; }
+  int64_t point_weights() const { return PackedSize(weight_rows(), outputs); }
   int64_t direct_offset() const { return tile.points() * point_weights(); }
   int64_t channel_weights_offset() const {
     return direct_offset() + PackedSize(taps * inputs, outputs);

@@ -23,6 +23,7 @@ struct WinogradTile {
 
   int height;
   int width;
+  bool is_bf16 = false;  // the factors of its products
 };
 
 // Reads `channels` floats from each of the tile's `pixels`, and writes as many for each point,

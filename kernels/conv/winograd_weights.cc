@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <cstdint>
+#include <vector>
 
 #include "kernels/conv/conv_methods.h"
 #include "kernels/conv/winograd_tiling.h"
@@ -38,6 +39,7 @@ class WeightTransform {
     }
   }
 
+  // The points' panels follow each other.
   void Run(const float* filter, int64_t outputs, int64_t piece, float* packed) const {
     const int64_t height = t_.rows.axis.kernel;
     const int64_t width = t_.columns.axis.kernel;
@@ -54,7 +56,7 @@ class WeightTransform {
     for (int i = 0; i < TilePoints(t_.tile.height); ++i) {
       const Taps row = {Combine(rows_[i], by_column[0]), Combine(rows_[i], by_column[1]),
                         Combine(rows_[i], by_column[2])};
-      for (int j = 0; j < TilePoints(t_.tile.width); ++j, packed += t_.point_weights()) {
+      for (int j = 0; j < TilePoints(t_.tile.width); ++j, packed += PackedSize(t_.depth, 1)) {
         const Panel point = Combine(columns_[j], row);
         std::copy(point.begin(), point.end(), packed);
       }
@@ -100,10 +102,22 @@ void PackWinogradWeights(const ConvShape& shape, WinogradTile tile, const float*
   DirectMethod().Pack(shape, weights, packed + t.direct_offset());
   WeighChannels(weights, t.outputs, t.inputs, t.taps, packed + t.channel_weights_offset());
   const WeightTransform transform(t);
+  const int64_t panel_size = PackedSize(t.depth, 1);
+  std::vector<float> panels(tile.points() * panel_size);
   for (int64_t column = 0; column < t.outputs; column += kPanelColumns) {
-    for (int64_t k = 0; k < t.depth; ++k, packed += kPanelColumns) {
+    for (int64_t k = 0; k < t.depth; ++k) {
       transform.Run(weights + (((column * t.inputs) + (k % t.inputs)) * t.taps),
-                    std::min(kPanelColumns, t.outputs - column), k / t.inputs, packed);
+                    std::min(kPanelColumns, t.outputs - column), k / t.inputs,
+                    &panels[k * kPanelColumns]);
+    }
+    for (int point = 0; point < tile.points(); ++point) {
+      const float* panel = &panels[point * panel_size];
+      float* to = packed + (point * t.point_weights()) + (column * t.weight_rows());
+      if (tile.is_bf16) {
+        NarrowPanels(panel, t.depth, kPanelColumns, to);
+      } else {
+        std::copy_n(panel, panel_size, to);
+      }
     }
   }
 }

@@ -7,6 +7,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/gemm/amx_sweep-inl.h"
+#include "kernels/gemm/gemm_tile-inl.h"
 
 #if HWY_TARGET == HWY_AVX3
 HWY_BEFORE_NAMESPACE();
@@ -57,40 +58,13 @@ class Bf16Weights {
   const char* b_ = nullptr;
 };
 
-HWY_INLINE __m512i Narrow(Floats first, Floats second) {
-  __m512i halves;
-  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(halves) : "v"(first.raw), "v"(second.raw));
-  return halves;
-}
-
-// Writes zeros up to a whole step after the values.
-HWY_INLINE void RoundRun(const float* from, int64_t count, uint16_t* to) {
-  int64_t i = 0;
-  for (; i + kStepValues <= count; i += kStepValues) {
-    _mm512_storeu_si512(to + i, Narrow(LoadFloats(from + i), LoadFloats(from + i + kLanes)));
+// Zeros fill a row's last step.
+void RoundRows(const IndirectRows& a, int64_t begin, int64_t end, const StagedRows& to) {
+  const int64_t last_step = (end - begin) / kStepValues * kStepValues;
+  for (int64_t i = 0; last_step < end - begin && i < to.count; ++i) {
+    StoreFloats(Splat(0), to.data + (i * to.stride) + (last_step / 2));
   }
-  if (i == count) return;
-  const int64_t first = std::min(kLanes, count - i);
-  _mm512_storeu_si512(
-      to + i, Narrow(LoadFirst(from + i, first), LoadFirst(from + i + first, count - i - first)));
-}
-
-[[gnu::flatten]] void RoundRows(const IndirectRows& shared, int64_t begin, int64_t end,
-                                const StagedRows& to) {
-  const IndirectRows a = shared;  // a copy, which the stores cannot change
-  const int64_t first_segment = begin / a.run;
-  const int64_t last_step = (end - begin - 1) / kStepValues * kStepValues;
-  const __mmask32 padding = ~((uint64_t{1} << (end - begin - last_step)) - 1);
-  for (int64_t i = 0; i < to.count; ++i) {
-    auto* row = reinterpret_cast<uint16_t*>(to.data + (i * to.stride));
-    if (padding != 0) _mm512_mask_storeu_epi16(row + last_step, padding, _mm512_setzero_si512());
-    for (int64_t k = begin, segment = first_segment; k < end; ++segment) {
-      const int64_t count = std::min(end, (segment + 1) * a.run) - k;
-      RoundRun(a.table[(segment * a.table_stride) + i] + a.offset + k - (segment * a.run), count,
-               row + k - begin);
-      k += count;
-    }
-  }
+  TargetsBf16Tiles().round_rows(a, begin, end, to);
 }
 
 }  // namespace

@@ -212,7 +212,7 @@ HWY_INLINE bool IsZero(const float* row, int64_t count) {
 }  // namespace
 
 PairedTiles AmxSplitTiles() {
-  return {SweepOnAmx<SplitWeights>, SplitRows, kAmxRows, true, kPieces * kLanes};
+  return {SweepOnAmx<SplitWeights>, SplitRows, kAmxRows, true, kPairedSliceDepth * kPieces / 2};
 }
 
 }  // namespace openatc::HWY_NAMESPACE

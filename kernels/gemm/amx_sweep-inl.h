@@ -150,8 +150,8 @@ template <typename Weights>
   const int64_t half = EvenTileRows(s.rows);
   const int64_t height = 2 * half;
   const AmxScope scope(half);
-  const auto* const a = reinterpret_cast<const char*>(s.a.table[0]);
-  const int64_t a_stride = reinterpret_cast<const char*>(s.a.table[s.rows > 1 ? 1 : 0]) - a;
+  const auto* const a = reinterpret_cast<const char*>(s.a.table[0] + s.a.offset);
+  const int64_t a_stride = (s.a.table[s.rows > 1 ? 1 : 0] - s.a.table[0]) * int64_t{sizeof(float)};
   const int64_t steps = DivideUp(s.a.run, Weights::kStepRun);
   const int64_t parts = DivideUp(steps, Weights::kHeldSteps);
   char* const all_sums = reinterpret_cast<char*>(s.scratch);

@@ -13,18 +13,20 @@ namespace {
 
 template <void (*kRound)(const float* from, int64_t count, float* row, int64_t first)>
 [[gnu::flatten]] void RoundRows(const IndirectRows& a, int64_t begin, int64_t end,
-                                const StagedRows& to) {
-  const int64_t first_segment = begin / a.run;
-  for (int64_t i = 0; i < to.count; ++i) {
-    float* row = to.data + (i * to.stride);
-    for (int64_t k = begin, segment = first_segment; k < end; ++segment) {
-      const int64_t count = std::min(end, (segment + 1) * a.run) - k;
-      kRound(a.table[(segment * a.table_stride) + i] + a.offset + k - (segment * a.run), count, row,
-             k - begin);
-      k += count;
+                                const StagedRows& shared) {
+  const StagedRows to = shared;  // a copy, which the stores cannot change
+  for (int64_t k = begin, segment = begin / a.run; k < end; ++segment) {
+    const int64_t count = std::min(end, (segment + 1) * a.run) - k;
+    const float* const* rows = a.table + (segment * a.table_stride);
+    const int64_t offset = a.offset + k - (segment * a.run);
+    for (int64_t i = 0; i < to.count; ++i) {
+      kRound(rows[i] + offset, count, to.data + (i * to.stride), k - begin);
     }
-    const float zero = 0;
-    if (end % 2 != 0) kRound(&zero, 1, row, end - begin);
+    k += count;
+  }
+  const float zero = 0;
+  for (int64_t i = 0; end % 2 != 0 && i < to.count; ++i) {
+    kRound(&zero, 1, to.data + (i * to.stride), end - begin);
   }
 }
 

@@ -18,9 +18,7 @@ const FloatTiles& TargetsFloatTiles() {
                                  .task_rows = HWY_TARGET == HWY_AVX3 ? 240 : 216,
                                  .slice_depth = 384,
                                  .block_floats = 384 * kColumnStep,
-                                 .multiply = Sweep<Words::kFloats>,
-                                 .bf16 = TargetsBf16Tiles(),
-                                 .paired = TargetsPairedTiles()};
+                                 .multiply = Sweep<Words::kFloats>};
   return kTiles;
 }
 
@@ -30,20 +28,20 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace openatc {
 
-const FloatTiles& ActiveFloatTiles() {
-  const FloatTiles& vector_tiles = SIMD_DISPATCH(TargetsFloatTiles)();
+const FloatTiles& ActiveFloatTiles() { return SIMD_DISPATCH(TargetsFloatTiles)(); }
+
+Bf16Tiles ActiveBf16Tiles() {
 #ifdef __x86_64__
-  if (HasAmx()) {
-    static const FloatTiles kTiles = [&] {
-      FloatTiles tiles = vector_tiles;
-      tiles.bf16 = AmxBf16Tiles();
-      tiles.paired = AmxSplitTiles();
-      return tiles;
-    }();
-    return kTiles;
-  }
+  if (HasAmx()) return AmxBf16Tiles();
 #endif
-  return vector_tiles;
+  return SIMD_DISPATCH(TargetsBf16Tiles)();
+}
+
+PairedTiles ActivePairedTiles() {
+#ifdef __x86_64__
+  if (HasAmx()) return AmxSplitTiles();
+#endif
+  return SIMD_DISPATCH(TargetsPairedTiles)();
 }
 
 }  // namespace openatc

@@ -63,6 +63,11 @@ struct RowFactors {
 };
 
 struct Bf16Tiles {
+  // Of a staged row of so many values.
+  int64_t RowFloats(int64_t values) const {
+    return RoundUpTo(DivideUp(values, 2) * floats_per_word, kPanelColumns);
+  }
+
   SweepFunction* multiply;  // its runs count words of B
   // Stages the values [begin, end) of each row, and zeros up to a whole step of the tile.
   void (*round_rows)(const IndirectRows& a, int64_t begin, int64_t end, const StagedRows& to);
@@ -78,7 +83,7 @@ struct PairedTiles {
                         RowFactors& factors) = nullptr;
   int64_t rows = 0;
   bool are_faster = false;
-  int64_t floats_per_32_values = 32;  // in a staged row
+  int64_t row_floats = 0;  // of a staged row
 };
 
 struct FloatTiles {
@@ -88,12 +93,12 @@ struct FloatTiles {
   int64_t slice_depth;   // if it is so deep,
   int64_t block_floats;  // beside two blocks of B of this size
   SweepFunction* multiply;
-  Bf16Tiles bf16;
-  PairedTiles paired;
 };
 
 // Of the instruction set in use.
 const FloatTiles& ActiveFloatTiles();
+Bf16Tiles ActiveBf16Tiles();
+PairedTiles ActivePairedTiles();
 
 #ifdef __x86_64__
 // Only where HasAmx.

@@ -90,12 +90,11 @@ class BlockedProduct {
   }
 
   IndirectRows ScaleRows(const IndirectRows& a, const DepthSlice& slice) {
-    const StagedRows staged =
-        Stage(DivideUp(slice.depth(), 32) * tiles_.paired.floats_per_32_values);
+    const PairedTiles paired = ActivePairedTiles();
+    const StagedRows staged = Stage(paired.row_floats);
     const int64_t admitted =
-        tiles_.paired.scale_rows(a, args_.pairing.row_weights + slice.first, staged, factors_);
-    batches_ = {
-        {{tiles_.paired.multiply, 0, admitted}, {tiles_.multiply, admitted, args_.m - admitted}}};
+        paired.scale_rows(a, args_.pairing.row_weights + slice.first, staged, factors_);
+    batches_ = {{{paired.multiply, 0, admitted}, {tiles_.multiply, admitted, args_.m - admitted}}};
     has_moved_rows_ = admitted < args_.m;
     sweep_.row_scales = factors_.scales;
     sweep_.row_terms = factors_.terms;
@@ -104,12 +103,17 @@ class BlockedProduct {
 
   // Slices count words of B here.
   void RunInBf16(const IndirectRows& a) {
-    batches_[0].multiply = tiles_.bf16.multiply;
+    const Bf16Tiles bf16 = ActiveBf16Tiles();
+    batches_[0].multiply = bf16.multiply;
     const DepthSlices slices(1, depth_, kBf16SliceDepth);
     for (int64_t index = 0; index < slices.count(); ++index) {
       const DepthSlice words = slices[index];
-      tiles_.bf16.round_rows(a, 2 * words.first, std::min(args_.k, 2 * (words.first + words.run)),
-                             Stage(words.run * tiles_.bf16.floats_per_word));
+      if (args_.is_a_rounded) {
+        Slice({.table = a.table, .run = words.run, .offset = words.first}, words.first);
+        continue;
+      }
+      bf16.round_rows(a, 2 * words.first, std::min(args_.k, 2 * (words.first + words.run)),
+                      Stage(words.run * bf16.floats_per_word));
       Slice({.table = staged_rows_.data(), .run = words.run}, words.first);
     }
   }
@@ -195,9 +199,10 @@ size_t GemmScratchBytes() { return kSweepScratchBytes + (kStagedFloats * sizeof(
 
 GemmPartition::Grain GemmPartition::GrainFor(const GemmArgs& args) {
   const FloatTiles& tiles = ActiveFloatTiles();
-  if (args.pairing.is_used) return {tiles.paired.rows, kMaxRows, /*copies_rows=*/true};
+  if (args.pairing.is_used) return {ActivePairedTiles().rows, kMaxRows, /*copies_rows=*/true};
   if (!args.is_bf16) return {tiles.rows, tiles.task_rows};
-  return {tiles.bf16.rows, kMaxRows / tiles.bf16.floats_per_word, /*copies_rows=*/true};
+  const Bf16Tiles bf16 = ActiveBf16Tiles();
+  return {bf16.rows, kMaxRows / bf16.floats_per_word, /*copies_rows=*/true};
 }
 
 void GemmIndirect(const GemmArgs& args, const IndirectRows& a) {

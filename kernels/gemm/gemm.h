@@ -61,6 +61,9 @@ struct GemmArgs {
   const float* next_packed_b = nullptr;
   // B comes from NarrowPanels, and A is rounded likewise. The sums are float32.
   bool is_bf16 = false;
+  // A is what Bf16Tiles::round_rows has made, and kAmxRows more rows may be read. The scratch then
+  // needs only kSweepScratchBytes.
+  bool is_a_rounded = false;
   // Where B comes from PairPanels. See paired_weights.h.
   struct Pairing {
     const float* columns = nullptr;

@@ -36,8 +36,11 @@ inline constexpr int kTileVectors = HWY_TARGET == HWY_AVX2 ? 2 : 4;
 constexpr int TileRows(Words words, int vectors) {
   if (words == Words::kPairedFloats) return 5;
   if (HWY_TARGET == HWY_NEON) return 6;  // Each row takes a register too.
-  return words == Words::kFloats && vectors < kTileVectors ? 8 : 6;
+  return words != Words::kWidenedBf16 && vectors < kTileVectors ? 8 : 6;
 }
+
+// From one staged row to the next: an odd number of cache lines.
+inline constexpr int64_t kPairedRowFloats = kPairedSliceDepth + kPanelColumns;
 
 Bf16Tiles TargetsBf16Tiles();
 PairedTiles TargetsPairedTiles();
@@ -92,6 +95,7 @@ class Tile {
   }
 
   HWY_INLINE void Multiply(TilePrefetches& ahead) {
+    if constexpr (kWords == Words::kPairedFloats) return MultiplyPaired(ahead);
     const int64_t panel_stride = s_.panel_stride;
     const float* b = s_.b + ColumnOffset(column_, panel_stride);
     uintptr_t next_b = reinterpret_cast<uintptr_t>(b) + ahead.next_b;
@@ -115,22 +119,6 @@ class Tile {
           PrefetchToL2(next_b + ahead.next_b_step);
           next_b += 2 * ahead.next_b_step;
           AddByLanes(a, k, b);
-          continue;
-        }
-        if constexpr (kWords == Words::kPairedFloats) {
-          PrefetchPanels(next_b, panel_stride);
-          PrefetchToL2(upcoming);
-          next_b += kUnroll / 2 * ahead.next_b_step;
-          upcoming += kUnroll / 2 * ahead.upcoming_step;
-          const auto row = [&](int i) {
-            const float* weights = b + (i * kPanelColumns);
-            Opaque(weights);
-            return weights;
-          };
-          AddPairs(a, k, b, panel_stride, /*subtracts=*/false);
-          Step(a, k + 4, row(4), panel_stride);
-          AddPairs(a, k + 2, row(2), panel_stride, /*subtracts=*/true);
-          Step(a, k + 5, row(5), panel_stride);
           continue;
         }
 #pragma GCC unroll 4
@@ -195,8 +183,7 @@ class Tile {
   // NEON cannot broadcast from memory inside a multiplication, but can multiply by one lane.
   static constexpr bool kMultipliesByLanes =
       HWY_TARGET == HWY_NEON && kWords == Words::kFloats && kColumns <= kPanelColumns;
-  static constexpr int kPlainUnroll = kHasLongSteps && !kMultipliesByLanes ? 2 : 4;
-  static constexpr int kUnroll = kWords == Words::kPairedFloats ? kPairedGroup : kPlainUnroll;
+  static constexpr int kUnroll = kHasLongSteps && !kMultipliesByLanes ? 2 : 4;
 
   HWY_INLINE Floats Load(const float* row, int v) const {
     return v + 1 < kVectors ? LoadFloats(row + (v * kLanes)) : edge_.Load(row + (v * kLanes));
@@ -225,27 +212,76 @@ class Tile {
     }
   }
 
+  // This loop is bound by decoding where another thread shares the core. So the rows of A are a
+  // fixed distance apart, and every address is a register and a constant.
+  HWY_INLINE void MultiplyPaired(TilePrefetches& ahead) {
+    const float* a = s_.a.table[row_];
+    const float* b[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v)
+      b[v] = s_.b + ColumnOffset(column_ + (v * kLanes), s_.panel_stride);
+    uintptr_t next_b = ahead.next_b;
+    uintptr_t upcoming = ahead.upcoming;
+    const int64_t next_b_step = (kPairedGroup / 2 * ahead.next_b_step) -
+                                (kPairedGroup * kPanelColumns * int64_t{sizeof(float)});
+    const int64_t upcoming_step = kPairedGroup / 2 * ahead.upcoming_step;
+    const auto advance = [&](int64_t rows) {
+      a += rows;
+      Opaque(a);
+#pragma GCC unroll 4
+      for (const float*& weights : b) Opaque(weights += rows * kPanelColumns);
+    };
+    const float* const end = a + s_.a.run;
+#pragma GCC unroll 1
+    for (const float* last = end - (s_.a.run % kPairedGroup); a < last; advance(kPairedGroup)) {
+#pragma GCC unroll 4
+      for (const float* weights : b) PrefetchToL2(reinterpret_cast<uintptr_t>(weights) + next_b);
+      PrefetchToL2(upcoming);
+      Opaque(next_b += next_b_step);
+      Opaque(upcoming += upcoming_step);
+      AddPair(a, b, 0);
+      AddRow(a, b, 4);
+      AddPair(a, b, 2);
+      AddRow(a, b, 5);
+    }
+#pragma GCC unroll 1
+    for (; a < end; advance(1)) AddRow(a, b, 0);
+    ahead.upcoming = upcoming;
+  }
+
+  HWY_INLINE void AddRow(const float* a, const float* const (&b)[kVectors], int k) {
+    Floats weights[kVectors];
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) weights[v] = LoadFloats(b[v] + (k * kPanelColumns));
+#pragma GCC unroll 8
+    for (int r = 0; r < kRows; ++r) {
+      const Floats x = Splat(a[(r * kPairedRowFloats) + k]);
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) Accumulate(x, weights[v], sums_[r][v]);
+    }
+  }
+
   // Adds a0 * b0 + a1 * b1, and two terms that the sums have started without.
-  HWY_INLINE void AddPairs(const float* const (&a)[kRows], int64_t k, const float* b,
-                           int64_t panel_stride, bool subtracts) {
+  HWY_INLINE void AddPair(const float* a, const float* (&b)[kVectors], int k) {
+    const bool subtracts = PairSign(k) < 0;
     Floats b0[kVectors];
     Floats b1[kVectors];
-#pragma GCC unroll 8
+#pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
-      b0[v] = LoadFloats(b + ColumnOffset(v * kLanes, panel_stride));
-      b1[v] = LoadFloats(b + ColumnOffset(v * kLanes, panel_stride) + kPanelColumns);
+      b0[v] = LoadFloats(b[v] + (k * kPanelColumns));
+      b1[v] = LoadFloats(b[v] + ((k + 1) * kPanelColumns));
     }
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
-      const Floats a0 = Splat(a[r][k]);
-      const Floats a1 = Splat(a[r][k + 1]);
-#pragma GCC unroll 8
+      const Floats a0 = Splat(a[(r * kPairedRowFloats) + k]);
+      const Floats a1 = Splat(a[(r * kPairedRowFloats) + k + 1]);
+      // The widest tile would take every register, and g++ then spills. So one is loaded again.
+      if (kRows * kVectors > 16) {
+        Opaque(b[0]);
+        b1[0] = LoadFloats(b[0] + ((k + 1) * kPanelColumns));
+      }
+#pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
-        // The widest tile would take every register, and g++ then spills. So one is loaded again.
-        if (kRows * kVectors > 16 && v == 0) {
-          Opaque(b);
-          b1[v] = LoadFloats(b + kPanelColumns);
-        }
         Accumulate(AddInOrder(a0, b1[v], subtracts), AddInOrder(b0[v], a1, subtracts), sums_[r][v]);
       }
     }
@@ -353,10 +389,11 @@ template <Words kWords, int kRows, int kVectors>
       .next_b = static_cast<uintptr_t>(s.next_b_distance + (part.row * row_distance)),
       .next_b_step = static_cast<int64_t>((2 * kRows * share_of_a_row) + 0.9),
       .upcoming = s.upcoming.address,
-      .upcoming_step = std::min<int64_t>(
-          kRowBytes,
-          static_cast<int64_t>(
-              (s.upcoming.bytes_per_multiply_add * 2 * kRows * ThisTile::kColumns) + 0.5))};
+      .upcoming_step =
+          std::min<int64_t>(kRowBytes, (static_cast<int64_t>(s.upcoming.bytes_per_multiply_add * 4 *
+                                                             kRows * ThisTile::kColumns) +
+                                        1) /
+                                           2)};
   const bool has_own_addend = s.addend != nullptr && s.addend != s.c;
   for (int64_t row = part.row; row < part.row + part.rows; row += kRows) {
     for (int64_t column = part.column; column < part.column + part.columns;

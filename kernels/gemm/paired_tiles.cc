@@ -21,8 +21,6 @@ namespace {
 // Beyond these, squares lose their precision or overflow.
 constexpr float kMinSquares = 0x1p-80F;
 constexpr float kMaxSquares = 0x1p80F;
-// A row that so few values dominate picks weights, which the plain product does exactly.
-constexpr float kMinEffectiveCount = 4;
 // The least share of a row's squares that must reach the weights. Values that hardly do would set
 // the scale of the rounding without adding to the result.
 constexpr float kMinReachingShare = 1.0F / 16;
@@ -31,7 +29,7 @@ struct RowSizes {
   bool MayBePaired() const {
     return squares >= kMinSquares && squares <= kMaxSquares &&
            weighted_squares >= kMinReachingShare * squares &&
-           weighted_sum * weighted_sum > kMinEffectiveCount * weighted_squares;
+           weighted_sum * weighted_sum > kMinPairedValues * weighted_squares;
   }
 
   float squares;
@@ -133,7 +131,7 @@ HWY_INLINE float CopyScaled(const IndirectRows& a, int64_t row, float scale, flo
 
 PairedTiles TargetsPairedTiles() {
   return {Sweep<Words::kPairedFloats>, ScaleRows, TileRows(Words::kPairedFloats, kTileVectors),
-          HWY_TARGET == HWY_AVX3 && ThisCpu().has_spare_adders};
+          HWY_TARGET == HWY_AVX3 && ThisCpu().has_spare_adders, kPairedRowFloats};
 }
 #endif
 }  // namespace openatc::HWY_NAMESPACE

@@ -18,9 +18,10 @@ constexpr int64_t kMinRows = 20;
 // Scaling keeps every bit of a weight between these.
 constexpr float kMaxWeight = 0x1p20F;
 constexpr float kMinExactWeight = 0x1p-90F;
-// Beside a column's largest weight, this is as good as zero.
-constexpr float kNegligible = 0x1p-14F;
-constexpr int64_t kRowsPerZero = 16;
+// Beside the layer's largest weight, this is faint.
+constexpr float kFaint = 0x1p-14F;
+// Beside the root mean square of a column, this is as good as zero.
+constexpr float kNegligible = 0x1p-13F;
 
 template <typename T>
 using Panel = std::array<T, kPanelColumns>;
@@ -47,6 +48,57 @@ Panel<float> ColumnScales(const float* panel, int64_t first, int64_t rows) {
   return scales;
 }
 
+// The largest magnitudes of a matrix.
+struct Peaks {
+  Peaks(const PairedShape& shape, const float* panels)
+      : columns(DivideUp(shape.n, kPanelColumns)), rows(shape.k) {
+    for (int64_t i = 0; i < std::ssize(columns); ++i) {
+      Panel<float> own{};
+      ForEachWeight(panels + (i * PackedSize(shape.k, 1)), 0, shape.k,
+                    [&](int64_t k, int j, float w) {
+                      own[j] = std::max(own[j], std::fabs(w));
+                      rows[k][j] = std::max(rows[k][j], std::fabs(w));
+                      are_moderate &= std::fabs(w) <= kMaxWeight;
+                    });
+      columns[i] = own;
+      layer = std::max(layer, std::ranges::max(own));
+    }
+  }
+
+  // Training leaves some columns to decay, and each of their weights at its own pace.
+  bool HasDecayed(int64_t panel, int j) const { return columns[panel][j] < kFaint * layer; }
+
+  std::vector<Panel<float>> columns;
+  std::vector<Panel<float>> rows;
+  float layer = 0;
+  bool are_moderate = true;
+};
+
+// `row_shares` are negative for rows that count for nothing.
+bool SliceSuits(const float* panel, const DepthSlice& slice, const Panel<bool>& has_decayed,
+                const std::vector<float>& row_shares) {
+  Panel<float> zero = ColumnScales(panel, slice.first, slice.depth());
+  Panel<bool> is_empty{};
+  for (int j = 0; j < kPanelColumns; ++j) {
+    is_empty[j] = zero[j] == 0;
+    zero[j] *= has_decayed[j] ? 0 : kPairedSize * kNegligible;
+  }
+  Panel<int32_t> zeros{};
+  Panel<int32_t> positives{};
+  Panel<int32_t> negatives{};
+  ForEachWeight(panel, slice.first, slice.depth(), [&](int64_t k, int j, float w) {
+    const float least = zero[j] * std::fabs(row_shares[k]);
+    zeros[j] += row_shares[k] > 0 && std::fabs(w) <= least;
+    positives[j] += w > least;
+    negatives[j] += w < -least;
+  });
+  for (int j = 0; j < kPanelColumns; ++j) {
+    if (is_empty[j]) continue;
+    if (positives[j] == 0 || negatives[j] == 0 || zeros[j] >= kMinPairedValues) return false;
+  }
+  return true;
+}
+
 }  // namespace
 
 bool PairingPays(const PairedShape& shape) {
@@ -54,54 +106,40 @@ bool PairingPays(const PairedShape& shape) {
 }
 
 bool SuitsPairing(const PairedShape& shape, const float* panels) {
-  std::vector<Panel<float>> largest(DivideUp(shape.n, kPanelColumns));
-  std::vector<Panel<float>> rows_largest(shape.k);
-  bool is_moderate = true;
-  for (int64_t i = 0; i < std::ssize(largest); ++i) {
-    ForEachWeight(panels + (i * PackedSize(shape.k, 1)), 0, shape.k,
-                  [&](int64_t k, int j, float w) {
-                    largest[i][j] = std::max(largest[i][j], std::fabs(w));
-                    rows_largest[k][j] = std::max(rows_largest[k][j], std::fabs(w));
-                    is_moderate &= std::fabs(w) <= kMaxWeight;
-                  });
-  }
-  if (!is_moderate) return false;
-  float layers_largest = 0;
-  for (const Panel<float>& sizes : largest) {
-    layers_largest = std::max(layers_largest, std::ranges::max(sizes));
-  }
+  const Peaks peaks(shape, panels);
+  if (!peaks.are_moderate || peaks.layer == 0) return false;
   // The run weighs each input by its row, so a row that is faint throughout has no zeros.
   std::vector<float> row_shares(shape.k);
   for (int64_t k = 0; k < shape.k; ++k) {
-    const float share = std::ranges::max(rows_largest[k]) / layers_largest;
-    row_shares[k] = share >= kNegligible ? share : -1;
+    const float share = std::ranges::max(peaks.rows[k]) / peaks.layer;
+    row_shares[k] = share >= kFaint ? share : -1;
   }
-  for (int64_t i = 0; i < std::ssize(largest); ++i) {
-    Panel<int32_t> zeros{};
-    Panel<int32_t> positives{};
-    Panel<int32_t> negatives{};
-    ForEachWeight(panels + (i * PackedSize(shape.k, 1)), 0, shape.k,
-                  [&](int64_t k, int j, float w) {
-                    const float least = kNegligible * largest[i][j] * row_shares[k];
-                    zeros[j] += std::fabs(w) <= least;
-                    positives[j] += w > std::fabs(least);
-                    negatives[j] += w < -std::fabs(least);
-                  });
-    for (int j = 0; j < kPanelColumns; ++j) {
-      // Training leaves some columns to decay, and each of their weights at its own pace.
-      if (largest[i][j] < kNegligible * layers_largest) continue;
-      if (positives[j] == 0 || negatives[j] == 0 || zeros[j] * kRowsPerZero > shape.k) return false;
+  const DepthSlices slices = shape.slices();
+  for (int64_t i = 0; i < std::ssize(peaks.columns); ++i) {
+    Panel<bool> has_decayed{};
+    for (int j = 0; j < kPanelColumns; ++j) has_decayed[j] = peaks.HasDecayed(i, j);
+    for (int64_t index = 0; index < slices.count(); ++index) {
+      if (!SliceSuits(panels + (i * PackedSize(shape.k, 1)), slices[index], has_decayed,
+                      row_shares)) {
+        return false;
+      }
     }
   }
-  return layers_largest > 0;
+  return true;
 }
 
 void PairPanels(const PairedShape& shape, const float* panels, float* paired) {
   const DepthSlices slices = shape.slices();
+  const Peaks peaks(shape, panels);
   std::vector<Panel<float>> row_squares(shape.k);
+  float living = 0;
   for (int64_t column = 0; column < shape.n; column += kPanelColumns) {
     const float* from = panels + (column * shape.k);
     float* to = paired + (column * shape.k);
+    Panel<float> counts{};
+    for (int j = 0; j < kPanelColumns; ++j) {
+      living += counts[j] = peaks.HasDecayed(column / kPanelColumns, j) ? 0 : 1;
+    }
     for (int64_t index = 0; index < slices.count(); ++index) {
       const DepthSlice slice = slices[index];
       const Panel<float> scales = ColumnScales(from, slice.first, slice.depth());
@@ -109,7 +147,7 @@ void PairPanels(const PairedShape& shape, const float* panels, float* paired) {
       std::ranges::transform(scales, factors.begin(), [](float x) { return x > 0 ? 1 / x : 0; });
       ForEachWeight(from, slice.first, slice.depth(), [&](int64_t k, int j, float w) {
         const float scaled = to[(k * kPanelColumns) + j] = w * factors[j];
-        row_squares[k][j] += scaled * scaled;
+        row_squares[k][j] += counts[j] * scaled * scaled;
       });
       Panel<double> terms{};
       const int64_t end = slice.first + (slice.depth() / kPairedGroup * kPairedGroup);
@@ -126,12 +164,11 @@ void PairPanels(const PairedShape& shape, const float* panels, float* paired) {
   for (int64_t k = 0; k < shape.k; ++k) {
     float squares = 0;
     for (const float part : row_squares[k]) squares += part;
-    paired[shape.row_weights_offset() + k] =
-        std::sqrt(squares / static_cast<float>(shape.n)) / kPairedSize;
+    paired[shape.row_weights_offset() + k] = std::sqrt(squares / living) / kPairedSize;
   }
 }
 
-bool PairsRows(int64_t m) { return m >= kMinRows && ActiveFloatTiles().paired.are_faster; }
+bool PairsRows(int64_t m) { return m >= kMinRows && ActivePairedTiles().are_faster; }
 
 GemmArgs::Pairing PairingOf(const PairedShape& shape, const float* paired, int64_t m) {
   return {.columns = paired + PackedSize(shape.k, shape.n),

@@ -9,7 +9,9 @@ inline constexpr int64_t kAmxRows = 16;
 inline constexpr int64_t kAmxRowBytes = 64;
 inline constexpr int64_t kAmxTileBytes = kAmxRows * kAmxRowBytes;
 
-// Whether the instruction set in use has the unit. The first call asks Linux for leave to use it.
+// Whether the instruction set in use has the unit. The first call asks Linux for leave to use it,
+// after which the whole process needs larger signal stacks. So only a product that would use it
+// asks.
 bool HasAmx();
 
 // The rows of each tile, if `rows` are shared out evenly among the fewest pairs of tiles.
@@ -20,7 +22,7 @@ constexpr int64_t EvenTileRows(int64_t rows) {
 }
 
 #ifdef __x86_64__
-// Sets this thread's tiles up, and then releases them, so that other code finds them as it expects.
+// Sets this thread's tiles up, and then as they were: some libraries set them up only once.
 class AmxScope {
  public:
   // The tiles of sums and of A have so many rows, and take as many cycles.
@@ -28,6 +30,15 @@ class AmxScope {
   ~AmxScope();
   AmxScope(const AmxScope&) = delete;
   AmxScope& operator=(const AmxScope&) = delete;
+
+ private:
+  struct alignas(64) Configuration {
+    uint8_t palette[16];
+    uint16_t row_bytes[16];
+    uint8_t rows[16];
+  };
+
+  Configuration outer_{};
 };
 
 // g++'s intrinsics do not say that they touch memory, so it would drop the stores before them.

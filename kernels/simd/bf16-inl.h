@@ -6,6 +6,7 @@
 #define OPENATC_KERNELS_BF16_INL_H_
 #endif
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 
@@ -56,20 +57,24 @@ HWY_INLINE void AccumulatePairs([[maybe_unused]] Floats a, [[maybe_unused]] Floa
 }
 
 #if HWY_TARGET <= HWY_AVX3
-// Likewise.
+// Likewise, as is the next.
+HWY_INLINE __m512i NarrowToBf16(Floats first, Floats second) {
+  __m512i halves;
+  asm("vcvtne2ps2bf16 %1, %2, %0" : "=v"(halves) : "v"(first.raw), "v"(second.raw));
+  return halves;
+}
+
 inline void RoundToPairs(const float* from, int64_t count, float* row, int64_t first) {
-  auto* to = reinterpret_cast<char*>(row) + (first * sizeof(uint16_t));
-  const auto narrow = [](Floats values) HWY_ATTR {
-    __m256i halves;
-    asm("vcvtneps2bf16 %1, %0" : "=v"(halves) : "v"(values.raw));
-    return halves;
-  };
+  auto* to = reinterpret_cast<uint16_t*>(row) + first;
   int64_t i = 0;
-  for (; i + kLanes <= count; i += kLanes, to += sizeof(__m256i)) {
-    _mm256_storeu_si256(reinterpret_cast<__m256i*>(to), narrow(LoadFloats(from + i)));
+  for (; i + (2 * kLanes) <= count; i += 2 * kLanes) {
+    _mm512_storeu_si512(to + i, NarrowToBf16(LoadFloats(from + i), LoadFloats(from + i + kLanes)));
   }
   if (i == count) return;
-  _mm256_mask_storeu_epi16(to, FirstLanes(count - i).raw, narrow(LoadFirst(from + i, count - i)));
+  const uint32_t left = (uint32_t{1} << (count % (2 * kLanes))) - 1;
+  const Floats low{_mm512_maskz_loadu_ps(left, from + i)};
+  const Floats high{_mm512_maskz_loadu_ps(left >> kLanes, from + std::min(count, i + kLanes))};
+  _mm512_mask_storeu_epi16(to + i, left, NarrowToBf16(low, high));
 }
 #endif
 

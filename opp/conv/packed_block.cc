@@ -31,9 +31,8 @@ Status InferBlock(InferContext& c) {
   if (shape.rank() != 4) return Invalid("the input {} must have rank 4", shape);
   for (int stage = 0; stage < CountStages(c); ++stage) {
     ASSIGN_OR_RETURN(const PackedLayer packed, ReadStage(c, stage));
-    const bool fits =
-        stage == 1 ? IsChannelwise(packed.algorithm)
-                   : packed.algorithm == ConvAlgorithm::kDirect && packed.layer.groups() == 1;
+    const bool fits = stage == 1 ? IsChannelwise(packed.algorithm)
+                                 : SuitsBlock(packed.algorithm) && packed.layer.groups() == 1;
     if (!fits || (stage == 2 && !packed.layer.IsPointwise())) {
       return Invalid("the {} attributes do not suit that stage", kBlockStages[stage]);
     }
@@ -59,13 +58,16 @@ class BlockKernel final : public Kernel {
       if (stage == 0) shape_.expand = packed.Place(shape);
       if (stage == 1) shape_.depthwise = packed.Place(shape);
       if (stage == 2) shape_.project = packed.Place(shape);
+      if (stage == 0) shape_.expand_algorithm = packed.algorithm;
+      if (stage == 2) shape_.project_algorithm = packed.algorithm;
       activations_[stage] = packed.activation;
       may_flush_ &= MayFlushDenormals(c.constant(StageWeights(stage) + 1), packed.activation);
       ASSIGN_OR_RETURN(shape, packed.layer.Infer(shape, ImageLayout::kChannelsLast));
     }
     c.RequestScratch(ConvBlockScratchBytes(shape_, c.threads()));
     c.ReportWork(shape_.expand.multiply_adds() + shape_.depthwise.multiply_adds() +
-                 (shape_.project ? shape_.project->multiply_adds() : 0));
+                     (shape_.project ? shape_.project->multiply_adds() : 0),
+                 IsBf16(shape_.expand_algorithm) ? Multiplier::kBf16 : Multiplier::kFloat32);
     return OkStatus();
   }
 

@@ -90,7 +90,7 @@ class PackedConvKernel final : public Kernel {
       stages_.push_back({.activation = packed.activation});
       may_flush_ &= MayFlushDenormals(c.constant(StageWeightsInput(stage) + 1), packed.activation);
       work += ConvMultiplyAdds(packed.algorithm, shape.stages.back().shape);
-      if (packed.algorithm == ConvAlgorithm::kDirectBf16) multiplier = Multiplier::kBf16;
+      if (IsBf16(packed.algorithm)) multiplier = Multiplier::kBf16;
       ASSIGN_OR_RETURN(x, packed.layer.Infer(x, ImageLayout::kChannelsLast));
     }
     shape.stages.front().shape.is_x_planar = chain.is_x_planar;
@@ -166,7 +166,7 @@ REG_OP(PackedConv)
 
 REG_OP(PackedConvBlock)
     .Doc("A depthwise convolution with the pointwise ones around it.")
-    .Version(2)  // Version 1 has no groups.
+    .Version(2)  // Version 1 has no groups, and no bfloat16.
     .With(PackedBlockClauses);
 
 }  // namespace

@@ -80,7 +80,7 @@ const PassRegistration kEpilogue("fuse-conv-epilogue", Patterns({
 std::optional<ConvLayer> DenseLayerOf(const Node* node) {
   if (node == nullptr || !node->Is("PackedConv")) return std::nullopt;
   const Result<PackedLayer> packed = PackedLayer::Read(node->attrs);
-  if (!packed.ok() || packed->algorithm != ConvAlgorithm::kDirect || packed->layer.groups() != 1) {
+  if (!packed.ok() || !SuitsBlock(packed->algorithm) || packed->layer.groups() != 1) {
     return std::nullopt;
   }
   return packed->layer;

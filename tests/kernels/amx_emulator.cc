@@ -1,7 +1,6 @@
 // Lends the matrix unit to a CPU that has the rest of its instruction set, so that ForEachTarget
 // runs the very instructions that ship. Each one traps, and is done here as Intel's manual says.
 // The linker's --wrap brings the product's questions to the two functions at the end.
-#include <asm/prctl.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
@@ -20,6 +19,7 @@ namespace {
 
 constexpr int kRows = 16;
 constexpr int kWords = 16;
+constexpr int kRequestPermission = 0x1023;
 
 struct Configuration {
   uint8_t palette[16];
@@ -146,6 +146,10 @@ void Emulate(int /*signal*/, siginfo_t* /*info*/, void* context) {
     if (in.has_memory) std::memcpy(&configuration, in.Row(0), sizeof(configuration));
     return;
   }
+  if (in.opcode == 0x49 && in.prefix == 1) {
+    std::memcpy(in.Row(0), &configuration, sizeof(configuration));
+    return;
+  }
   const int rows = RowsOf(in.first);
   if (in.opcode == 0x49 && in.prefix == 3) {
     tile = {};
@@ -181,7 +185,7 @@ const openatc::CpuFeatures& LentCpu() {
 }
 
 int64_t LentCall(int64_t number, int64_t a, int64_t b, int64_t c, int64_t d, int64_t e, int64_t f) {
-  if (number != SYS_arch_prctl || static_cast<int>(a) != ARCH_REQ_XCOMP_PERM || RealCpu().amx) {
+  if (number != SYS_arch_prctl || static_cast<int>(a) != kRequestPermission || RealCpu().amx) {
     return RealCall(number, a, b, c, d, e, f);
   }
   struct sigaction action = {};

@@ -45,7 +45,8 @@ class Windows : public testing::Test {
 
   std::vector<float> Values(int64_t count) {
     std::vector<float> values(count);
-    for (float& value : values) value = static_cast<float>(Between(-1000, 1000)) / 1000;
+    for (float& value : values)
+      value = static_cast<float>(Between(-levels_, levels_)) / static_cast<float>(levels_);
     return values;
   }
 
@@ -255,6 +256,7 @@ class Windows : public testing::Test {
   std::mt19937 random_{1};
   ThreadPool pool_{3};
   int cases_ = 0;
+  int64_t levels_ = 1000;  // of random values, on each side of 0
 };
 
 SlidingWindow Square(int64_t size, int64_t kernel, int64_t stride = 1) {
@@ -375,6 +377,20 @@ TEST_F(Windows, WinogradMatchesPlainLoops) {
   Check(kWinograd2x2, {Square(21, 3), 8, 70, 1});
 }
 
+// Every point of these weights and inputs is exact in bfloat16, so nothing rounds.
+TEST_F(Windows, WinogradInBf16MatchesPlainLoopsOnSmallIntegers) {
+  levels_ = 4;
+  for (int i = 0; i < 8; ++i) {
+    SlidingWindow window = AnyWindow(0, 0);
+    for (int axis = 0; axis < 2; ++axis) {
+      window.axes.push_back(Axis(9, i < 4 ? 3 : Between(2, 5), 1, Between(1, 2)));
+    }
+    Check(kWinogradBf16, {window, Between(8, 40), Between(8, 20), 1});
+  }
+  Check(kWinogradBf16, {Square(21, 3), 9, 70, 1});
+  Check(kWinogradBf16, {Square(3, 3), 801, 17, 1});
+}
+
 TEST_F(Windows, WinogradKeepsAValueFromOutputsThatDoNotReadIt) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   constexpr std::array<std::pair<float, float>, 5> kOddAndScale = {
@@ -404,6 +420,7 @@ TEST_F(Windows, PoolsMatchPlainLoops) {
 TEST(ConvCostModel, WeighsArithmeticAgainstWeightTraffic) {
   EXPECT_EQ(ChooseConvAlgorithm({Square(48, 3), 96, 96, 1}, true), kWinograd4x4);
   EXPECT_EQ(ChooseConvAlgorithm({Square(8, 3), 640, 640, 1}, true), kWinograd2x2);
+  EXPECT_EQ(ChooseConvAlgorithm({Square(8, 3), 640, 640, 1}, true, true), kWinogradBf16);
   EXPECT_EQ(ChooseConvAlgorithm({Square(2, 3), 640, 640, 1}, true), kDirect);
   EXPECT_EQ(ChooseConvAlgorithm({Square(48, 3), 96, 96, 1}, false), kDirect);
   EXPECT_EQ(ChooseConvAlgorithm({Square(48, 3, 2), 96, 96, 1}, true), kDirect);

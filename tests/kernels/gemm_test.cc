@@ -10,6 +10,7 @@
 
 #include "kernels/gemm/float_tiles.h"
 #include "kernels/gemm/paired_weights.h"
+#include "kernels/simd/amx.h"
 #include "tests/kernels/each_target.h"
 #include "tests/kernels/samples.h"
 
@@ -215,7 +216,7 @@ class PairedProduct {
                   .activation = {Activation::Kind::kLeakyRelu, 1},
                   .pairing = PairingOf(shape_, paired.data(), m_),
                   .scratch = Scratch()};
-    args.pairing.is_used = pairs && ActiveFloatTiles().paired.multiply != nullptr;
+    args.pairing.is_used = pairs && ActivePairedTiles().multiply != nullptr;
     Gemm(args, pool);
     return c;
   }
@@ -329,10 +330,22 @@ TEST(PairedGemm, TakesEachRowByItsOwnValues) {
       EXPECT_EQ(c[(9 * kN) + j], product.b[(12 * kN) + j]);
       for (int64_t i = 0; i < 64; i += 2) ASSERT_EQ(c[(i * kN) + j], undisturbed[(i * kN) + j]);
     }
-    if (ActiveFloatTiles().paired.multiply != nullptr) {
+    if (ActivePairedTiles().multiply != nullptr) {
       EXPECT_NE(undisturbed, ordinary.Run(false));
     }
   });
+}
+
+TEST(PairedGemm, KeepsLargeValuesFromAColumnThatIgnoresThem) {
+  constexpr int64_t kN = 20;
+  constexpr int64_t kK = 384;
+  PairedProduct product(36, kN, kK);
+  for (int64_t k = 0; k + 1 < kMinPairedValues; ++k) {
+    product.b[k * kN] = 0;
+    for (int64_t i = 0; i < 36; ++i) product.a[(i * kK) + k] = std::exp2(static_cast<float>(i));
+  }
+  ASSERT_TRUE(product.Suits());
+  ForEachTarget([&] { product.ExpectRight(product.Run(true)); });
 }
 
 TEST(PairedGemm, LeavesDesignedWeightsAlone) {
@@ -346,9 +359,26 @@ TEST(PairedGemm, LeavesDesignedWeightsAlone) {
   EXPECT_TRUE(suits_with([](int64_t, float&) {}));
   EXPECT_TRUE(suits_with([](int64_t, float& w) { w = 0; }));
   EXPECT_FALSE(suits_with([](int64_t, float& w) { w = std::abs(w); }));
-  EXPECT_FALSE(suits_with([](int64_t k, float& w) { w = k < kK / 4 ? 0 : w; }));
+  EXPECT_FALSE(suits_with([](int64_t k, float& w) { w = k < 4 ? 0 : w; }));
+  EXPECT_FALSE(suits_with([](int64_t k, float& w) { w *= k < 4 ? 1e-7F : 1; }));
+  EXPECT_FALSE(suits_with([](int64_t k, float& w) { w *= k < 4 ? 0 : 1e-9F; }));
+  EXPECT_FALSE(suits_with([](int64_t, float& w) { w = std::abs(w) * 1e-9F; }));
   EXPECT_FALSE(suits_with([](int64_t k, float& w) { w = k == 3 ? std::nanf("") : w; }));
 }
+
+#ifdef __x86_64__
+TEST(Gemm, LeavesTheCallersTilesSetUp) {
+  ForEachTarget([] {
+    if (!HasAmx()) return;
+    const AmxScope callers(3);
+    EXPECT_EQ(Bf16Product(2, 3), 6);
+    std::vector<char> rows(kAmxTileBytes, 1);
+    ZeroTile<0>();
+    StoreTile<0>(rows.data());
+    EXPECT_EQ(std::ranges::count(rows, 0), 3 * kAmxRowBytes);
+  });
+}
+#endif
 
 TEST(Gemm, ReluKeepsNaN) {
   ForEachTarget([] {

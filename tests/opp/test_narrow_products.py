@@ -298,6 +298,40 @@ def test_bf16_convolution(channels, window, attributes):
     check_on("PackedConv", model, feeds, run_onnxruntime(*rounded)[0], precision="bf16")
 
 
+def test_bf16_winograd_rounds_about_as_the_direct_sum_does():
+    x, weights = np.maximum(random(1, 256, 13, 14), 0), random(256, 256, 3, 3)
+    model, feeds = node_model("Conv", [x, Const(weights)], pads=[1] * 4)
+    assert "winograd_bf16" in compiled_text(model, precision="bf16")
+    (exact,) = run_onnxruntime(model, feeds)
+    (direct,) = run_onnxruntime(*node_model("Conv", [to_bf16(x), to_bf16(weights)], pads=[1] * 4))
+    (y,) = run(model, feeds, precision="bf16")
+    assert np.std(y - exact) < 2 * np.std(direct - exact)
+
+
+@pytest.mark.parametrize("window", [1, 3])
+def test_bf16_block_gives_what_its_layers_give(window):
+    model = parse(
+        f"""g (float[2,17,38,41] x) => (y) {{
+        wide = Conv<strides = [1,{(window + 1) // 2}]>(x, expand)
+        positive = Relu(wide)
+        filtered = Conv<group = 101, pads = [1,1,1,1]>(positive, depthwise)
+        y = Conv(filtered, project) }}""",
+        initializers={
+            "expand": random(101, 17, window, window),
+            "depthwise": random(101, 1, 3, 3),
+            "project": random(27, 101, 1, 1),
+        },
+    )
+    text = compiled_text(model, precision="bf16")
+    assert "PackedConvBlock(" in text and text.count('_algorithm="direct_bf16"') == 2
+    feeds = {"x": random(2, 17, 38, 41)}
+    (apart,) = run(model, feeds, precision="bf16", disable_passes="fuse-conv-blocks")
+    check_on("PackedConvBlock", model, feeds, apart, precision="bf16")
+    check_on(
+        "PackedConvBlock", model, feeds, run_onnxruntime(model, feeds)[0], 1e-2, precision="bf16"
+    )
+
+
 @pytest.mark.parametrize(
     ("make", "precision"),
     [
