@@ -1,6 +1,7 @@
 """ONNX's reference evaluator in float64: the judge where float32 engines cannot be each other's."""
 
 import math
+from collections.abc import Callable
 from importlib import import_module
 
 import numpy as np
@@ -50,7 +51,11 @@ def erf(x: Array) -> tuple[Array]:
     return (np.vectorize(math.erf, otypes=[x.dtype])(x),)
 
 
-MENDED = {"GatherElements": gather_elements, "BatchNormalization": batch_normalization, "Erf": erf}
+MENDED: dict[str, Callable[..., tuple[Array]]] = {
+    "GatherElements": gather_elements,
+    "BatchNormalization": batch_normalization,
+    "Erf": erf,
+}
 
 
 class Float64(Engine):

@@ -20,7 +20,7 @@ def conv(
 ) -> Layer:
     window = [kernel] * len(image) if isinstance(kernel, int) else list(kernel)
     is_transposed = kind == "transposed"
-    # Patches lie side by side. Other windows are padded to keep the image's size, but for the stride.
+    # Patches lie side by side. Other windows are padded, so only the stride changes the size.
     reach = [dilation * (taps - 1) + 1 for taps in window]
     pads = [0 if r == stride else max(0, r - (stride if is_transposed else 0)) // 2 for r in reach]
     channels = (inputs, outputs // groups) if is_transposed else (outputs, inputs // groups)
@@ -122,7 +122,9 @@ def depthwise() -> Iterator[Layer]:
     for channels, side in maps:
         for kernel, stride in [(3, 1), (3, 2), (5, 1), (5, 2), (7, 1)]:
             image = (side, side)
-            yield conv("depthwise", channels, channels, image, kernel, stride=stride, groups=channels)
+            yield conv(
+                "depthwise", channels, channels, image, kernel, stride=stride, groups=channels
+            )
     for window in (9, 13, (1, 11), (11, 1)):
         yield conv("depthwise", 128, 128, (28, 28), window, groups=128)
     yield conv("depthwise", 256, 256, (33, 33), 3, dilation=2, groups=256)
@@ -156,7 +158,13 @@ def lines_and_volumes() -> Iterator[Layer]:
 
 
 def transposed() -> Iterator[Layer]:
-    for inputs, outputs, side in [(24, 1, 240), (24, 24, 120), (64, 3, 64), (128, 64, 32), (512, 256, 8)]:
+    for inputs, outputs, side in [
+        (24, 1, 240),
+        (24, 24, 120),
+        (64, 3, 64),
+        (128, 64, 32),
+        (512, 256, 8),
+    ]:
         for kernel in (2, 3, 4):
             yield conv("transposed", inputs, outputs, (side, side), kernel, stride=2)
     yield conv("transposed", 64, 64, (32, 32), 3)

@@ -28,7 +28,7 @@ def conv_model(w, b=None):
 @pytest.mark.parametrize("no_data", [np.nan, -np.inf, -9999, 3e38])
 @pytest.mark.parametrize("threads", [1, 2])
 def test_a_no_data_region_leaves_valid_outputs_alone(no_data, threads):
-    w, x = random(16, 12, 3, 3) / 8, random(1, 12, 32, 32)
+    w, x = random(16, 15, 3, 3) / 8, random(1, 15, 32, 32)
     model = conv_model(w)
     assert "winograd" in compiled_text(model)
     is_missing = np.add.outer(np.arange(32), np.arange(32)) < 14
@@ -50,7 +50,7 @@ def test_a_window_of_zeros_gives_the_bias():
 
 
 def test_a_channel_of_large_numbers_hides_no_outlier_in_another():
-    w, x = random(16, 12, 3, 3) / 8, random(1, 12, 32, 32)
+    w, x = random(16, 15, 3, 3) / 8, random(1, 15, 32, 32)
     w[:, 0] *= 1e-5
     x[0, 0] *= 1e5
     x[0, 5, 10, 10] = -1e5

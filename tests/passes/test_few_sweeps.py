@@ -52,7 +52,9 @@ class Net:
         """Compares with ONNX Runtime, and lists the compiled nodes that write floats."""
         shape = [(sizes or {"n": 2, "h": 6, "w": 4}).get(size, size) for size in self.dims]
         check(self.model(y), {"x": 2 * random(*shape)}, **tolerances)
-        ops = re.findall(r"= (\w+)\(.* : f32", compiled_text(self.model(y)))
+        # Convolutions would take the Transposes over, and hide those that are not needed.
+        text = compiled_text(self.model(y), disable_passes="gather-conv-inputs,chain-convs")
+        ops = re.findall(r"= (\w+)\(.* : f32", text)
         return [op for op in ops if op not in ("Reshape", "Squeeze", "Unsqueeze")]
 
 

@@ -18,7 +18,8 @@ import pytest
 import openatc
 from onnx_helpers import assert_close, load, parse, random
 
-W, X = random(256, 256, seed=1), random(64, 256, seed=2)
+# Whole numbers, so that the product is exact in any order.
+W, X = np.round(8 * random(256, 256, seed=1)), np.round(8 * random(64, 256, seed=2))
 PRODUCT = parse(
     "g (float[N,256] x) => (float[N,256] y) { y = MatMul(x, w) }", initializers={"w": W}
 )

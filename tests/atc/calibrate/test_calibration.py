@@ -308,7 +308,7 @@ def test_values_that_overflow_inside_the_model_name_the_file(calibrate):
         ({"calibration_method": "entropy"}, "max, percentile or kl"),
         ({"calibration_percentile": 0.9999}, "99.99"),
         ({"calibration_percentile": 99, "calibration_method": "kl"}, "has no percentile"),
-        ({"calibration_resize": "224x224"}, "stretch, crop"),
+        ({"calibration_resize": "224x"}, "stretch, crop"),
         ({"calibration_color": "yuv"}, "rgb or bgr"),
         ({"calibration_scale": "1/0"}, "not a number"),
         ({"accuracy_floor": 99}, "between 0 and 1"),
