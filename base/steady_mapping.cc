@@ -287,6 +287,8 @@ const char* MapSteadily(int descriptor, const struct stat& file, bool always_cop
   const bool is_huge = !CheckFitsMemory(4 * size).ok();
   void* address = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, descriptor, 0);
   if (address == MAP_FAILED) return nullptr;
+  // What is not cached is then read in huge pages, on which runs are a little faster.
+  madvise(address, size, MADV_HUGEPAGE);
   const Mapping mapping = {static_cast<char*>(address), file, is_huge, descriptor};
   auto undo = llvm::make_scope_exit([&] {
     const int error = errno;

@@ -35,15 +35,19 @@ size_t WithHeadroom(size_t bytes) {
   return (bytes / step + 1) * step;
 }
 
+// For the whole pages of a block.
+void Advise(void* start, size_t bytes, int advice) {
+  const size_t page = getpagesize();
+  if (std::align(page, page, start, bytes)) madvise(start, bytes / page * page, advice);
+}
+
 // malloc alone keeps the pages of every freed block that lies below a live one, and the buffers
 // that a pool keeps are the newest.
 Result<std::shared_ptr<void>> AllocateReturnable(size_t bytes) {
   ASSIGN_OR_RETURN(std::shared_ptr<void> block, AllocateBytes(bytes));
   if (bytes < kMinReturnedBytes) return block;
-  return std::shared_ptr<void>(block.get(), [block, bytes](void* start) mutable {
-    const size_t page = getpagesize();
-    if (std::align(page, page, start, bytes)) madvise(start, bytes / page * page, MADV_DONTNEED);
-  });
+  return std::shared_ptr<void>(
+      block.get(), [block, bytes](void* start) { Advise(start, bytes, MADV_DONTNEED); });
 }
 
 }  // namespace
@@ -123,6 +127,7 @@ Result<std::shared_ptr<void>> BufferPool::BorrowSole(size_t bytes) {
     buffers_.clear();
   }
   ASSIGN_OR_RETURN(std::shared_ptr<void> memory, AllocateBytes(bytes));
+  Advise(memory.get(), bytes, MADV_HUGEPAGE);
   const std::lock_guard lock(mutex_);
   buffers_.push_back({memory, bytes, run_});
   return memory;
