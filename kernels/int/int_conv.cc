@@ -192,6 +192,10 @@ class DenseConv {
         rows.sums[i] = std::accumulate(row, row + args.k, uint32_t{0});
       }
     }
+    FusedIntProduct* const fused = SelectFusedProduct(data_.epilogue, block.rows);
+    if (fused != nullptr && data_.weight_zero_points == nullptr) {
+      return fused(args, block, data_.epilogue, group * product_.n, shape_.output_channels);
+    }
     IntGemmPart(args, block, [&](IntSums sums) {
       sums.block.column += group * product_.n;
       if (data_.weight_zero_points == nullptr) {

@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "kernels/int/int_conv_epilogue.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/int/levels-inl.h"
+#include "kernels/int/int_conv_epilogue-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
@@ -49,7 +49,7 @@ class Rescaler {
   HWY_INLINE Floats Load(int64_t row, int64_t column) const {
     const int64_t v = column / kLanes;
     const Ints sum = LoadInts(sums_ + (row * IntSums::kStride) + column) + offsets_[v];
-    return FusedMultiplyAdd(hn::ConvertTo(FloatTag(), sum), scales_[v], bias_[v]);
+    return Rescaled(sum, scales_[v], bias_[v]);
   }
 
  private:
@@ -127,11 +127,7 @@ struct ToLevels {
   template <int64_t kColumns>
   static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output, kColumns> panel) {
     const Rescaler rescaler(panel);
-    const int32_t zero_point = e.sum.a.zero_point;
-    const LevelWriter writer({.zero_point = zero_point,
-                              .low = static_cast<int32_t>(e.low) + zero_point,
-                              .high = static_cast<int32_t>(e.high) + zero_point});
-    StoreLevels(panel, writer,
+    StoreLevels(panel, LevelWriter(OwnLevels(e)),
                 [&](int64_t row, int64_t column) HWY_ATTR { return rescaler.Load(row, column); });
   }
 };
@@ -159,18 +155,10 @@ struct WithResidual {
   template <int64_t kColumns>
   static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output, kColumns> panel) {
     const Rescaler rescaler(panel);
-    const Floats low = Splat(e.low);
-    const Floats high = Splat(e.high);
-    const Floats own_scale = Splat(e.sum.a.scale);
-    const Floats y_scale = Splat(e.sum.y.scale);
-    const LevelReader residual(e.sum.b);
+    const ResidualSum<kKind> sum(e);
     const auto quotient = [&](int64_t row, int64_t column) HWY_ATTR {
-      const Floats value = rescaler.Load(row, column);
-      const Floats own = kKind == Kind::kLevels ? RoundWithin(value, low, high)
-                                                : AtMost(AtLeast(value, low), high);
-      return (RoundedProduct(own, own_scale) +
-              residual.Load(panel.residual + (row * panel.stride) + column)) /
-             y_scale;
+      return sum.Quotient(rescaler.Load(row, column),
+                          LoadLevels(panel.residual + (row * panel.stride) + column));
     };
     StoreLevels(panel, LevelWriter(e.sum.y), quotient);
   }

@@ -17,6 +17,13 @@ using IntConvFinisher = void(const IntConvEpilogue& epilogue, int64_t channels,
                              const IntSums& sums);
 IntConvFinisher* SelectFinisher(const IntConvEpilogue& epilogue);
 
+// IntGemmPart and a finisher in one, for the group that starts at `first_channel`.
+using FusedIntProduct = void(const IntGemmArgs& args, const GemmBlock& block,
+                             const IntConvEpilogue& epilogue, int64_t first_channel,
+                             int64_t channels);
+// Null if this CPU has none for a block of so many rows.
+FusedIntProduct* SelectFusedProduct(const IntConvEpilogue& epilogue, int64_t rows);
+
 int64_t PackedIntDepthwiseSize(const ConvShape& shape);
 void PackIntDepthwise(const ConvShape& shape, const int8_t* weights, const int32_t* zero_points,
                       int8_t* packed);

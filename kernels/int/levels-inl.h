@@ -71,9 +71,10 @@ class LevelReader {
   HWY_INLINE explicit LevelReader(const Quantization& q)
       : zero_point_(hn::Set(IntTag(), q.zero_point)), scale_(Splat(q.scale)) {}
 
-  HWY_INLINE Floats Load(const uint8_t* from) const {
-    return RoundedProduct(hn::ConvertTo(FloatTag(), LoadLevels(from) - zero_point_), scale_);
+  HWY_INLINE Floats ValueOf(Ints levels) const {
+    return RoundedProduct(hn::ConvertTo(FloatTag(), levels - zero_point_), scale_);
   }
+  HWY_INLINE Floats Load(const uint8_t* from) const { return ValueOf(LoadLevels(from)); }
 
  private:
   Ints zero_point_;
@@ -86,6 +87,9 @@ class LevelReader {
 #if HWY_TARGET <= HWY_AVX2
 class LevelWriter {
  public:
+  using ShortTag = hn::Repartition<int16_t, FloatTag>;
+  using ByteTag = hn::Repartition<uint8_t, FloatTag>;
+
   HWY_INLINE explicit LevelWriter(const Quantization& q)
       : high_(Splat(static_cast<float>(q.high - q.zero_point))),
         zero_point_(hn::Set(ShortTag(), static_cast<int16_t>(q.zero_point))),
@@ -109,10 +113,6 @@ class LevelWriter {
   HWY_INLINE void StoreTogether(const Value& value, uint8_t* to) const {
     hn::StoreU(Narrow(value), ByteTag(), to);
   }
-
- private:
-  using ShortTag = hn::Repartition<int16_t, FloatTag>;
-  using ByteTag = hn::Repartition<uint8_t, FloatTag>;
 
   template <typename Value>
   HWY_INLINE hn::Vec<ByteTag> Narrow(const Value& value) const {
@@ -144,6 +144,7 @@ class LevelWriter {
 #endif
   }
 
+ private:
   static HWY_INLINE void StoreRow(__m128i row, uint8_t* to) {
     _mm_storeu_si128(reinterpret_cast<__m128i*>(to), row);
   }

@@ -233,9 +233,13 @@ TEST(IntConv, EpiloguesRoundAsTheySay) {
   leaky.activation = {Activation::Kind::kLeakyRelu, -0.1F};
   for (const ConvShape& shape :
        {ConvShape{Square(7, 1), 8, 83}, ConvShape{Square(5, 3), 24, 24, 24},
-        ConvShape{Square(3, 1), 4, 10, 2}}) {
+        ConvShape{Square(3, 1), 4, 10, 2}, ConvShape{Square(17, 1), 70, 108},
+        ConvShape{Square(5, 3), 14, 18, 2}, ConvShape{Square(6, 1), 3, 128},
+        ConvShape{Square(4, 3), 9, 64}}) {
     Dice dice(1);
     Layer layer(shape, dice);
+    // Without zero points, a tile may finish its own sums.
+    if (shape.output_channels != 10) std::ranges::fill(layer.zero_points, 0);
     layer.scales[0] = 1e30F;  // beyond any integer
     layer.scales[1] = 0.5F;   // ties
     layer.bias[1] = 0;
