@@ -118,18 +118,56 @@ HWY_INLINE Floats Erf(Floats x) {
   return hn::CopySign(hn::IfThenElse(hn::Gt(a, Splat(1.0F)), far, hn::MulAdd(a, near, a)), x);
 }
 
-// x P(x) for the normal distribution P, as max(x, 0) - |x| P(-|x|). The logarithm of that tail is
-// nearly a parabola, which makes this cheaper than Erf. The fit's own error must stay under the
-// rounding's, since it is the same for like inputs, and so adds up in the next layer.
+// x P(x) for the normal distribution P, as max(x, 0) - |x| P(-|x|). A fit's own error must stay
+// under the rounding's, since it is the same for like inputs, and so adds up in the next layer.
+// The tiny offsets keep a dead channel's denormals, which are slow on some CPUs, out of each step.
+#if HWY_TARGET <= HWY_AVX3
+// Lane k has the tail at (k + t) / 2.5 for |t| <= 1/2, as a polynomial in t. The last is zero.
+alignas(64) inline constexpr float kNormalTail[6][kLanes] = {
+    {-9.9341756e-05F, -6.4485546e-05F, 1.0315445e-05F, 5.850038e-05F, 5.4664244e-05F,
+     2.3119366e-05F, -2.893255e-06F, -1.1654842e-05F, -9.424892e-06F, -4.8860625e-06F,
+     -1.8797783e-06F, -5.657681e-07F, -1.3672651e-07F, -2.6934636e-08F, -4.3674895e-09F, 0},
+    {-2.1042017e-06F, -4.4204242e-04F, -5.789575e-04F, -3.8641714e-04F, -8.4815125e-05F,
+     1.1311236e-04F, 1.5714811e-04F, 1.14326365e-04F, 5.91993e-05F, 2.3653849e-05F, 7.550367e-06F,
+     1.9614258e-06F, 4.1938011e-07F, 7.4354816e-08F, 1.0988574e-08F, 0},
+    {4.2560007e-03F, 3.299647e-03F, 1.1124561e-03F, -9.113053e-04F, -1.8456858e-03F,
+     -1.7277213e-03F, -1.1370697e-03F, -5.7752576e-04F, -2.3497806e-04F, -7.805994e-05F,
+     -2.1410548e-05F, -4.8836228e-06F, -9.308987e-07F, -1.4881137e-07F, -2.0002211e-08F, 0},
+    {-7.629266e-08F, 1.1784251e-02F, 1.8539842e-02F, 1.8641736e-02F, 1.4198009e-02F, 8.638749e-03F,
+     4.2998516e-03F, 1.7730702e-03F, 6.103001e-04F, 1.7620422e-04F, 4.2813714e-05F, 8.775397e-06F,
+     1.5199209e-06F, 2.2274847e-07F, 2.764952e-08F, 0},
+    {-1.5957691e-01F, -1.4730805e-01F, -1.1587662e-01F, -7.7674426e-02F, -4.4368334e-02F,
+     -2.1596387e-02F, -8.957812e-03F, -3.16618e-03F, -9.536352e-04F, -2.4476086e-04F,
+     -5.3532163e-05F, -9.977023e-06F, -1.5845314e-06F, -2.1444444e-07F, -2.4731095e-08F, 0},
+    {5.0e-01F, 3.4457827e-01F, 2.1185541e-01F, 1.1506967e-01F, 5.479929e-02F, 2.275013e-02F,
+     8.197535e-03F, 2.5551303e-03F, 6.871383e-04F, 1.5910892e-04F, 3.1671407e-05F, 5.4126044e-06F,
+     7.933451e-07F, 9.9648034e-08F, 1.0718268e-08F, 0}};
+
+HWY_INLINE Floats GeluErf(Floats x) {
+  const Floats a = hn::Min(hn::Abs(x), Splat(6.0F));
+  const Floats raised = a + Splat(0x1p-60F);
+  const Floats lane = hn::MulAdd(raised, Splat(2.5F), Splat(kRoundingShift));
+  const Floats t = hn::MulAdd(raised, Splat(2.5F), Splat(kRoundingShift) - lane);
+  const auto coefficient = [&](int i) HWY_ATTR {
+    return Floats{
+        _mm512_permutexvar_ps(_mm512_castps_si512(lane.raw), LoadFloats(kNormalTail[i]).raw)};
+  };
+  Floats tail = coefficient(0);
+#pragma GCC unroll 5
+  for (int i = 1; i < 6; ++i) tail = hn::MulAdd(tail, t, coefficient(i));
+  return hn::NegMulAdd(a, tail, AtLeast(x, Splat(0.0F)));
+}
+#else
+// The logarithm of the tail is nearly a parabola, which makes this cheaper than Erf.
 HWY_INLINE Floats GeluErf(Floats x) {
   const Floats a = hn::Abs(x);
-  // A dead channel's denormals would cost some CPUs a hundred cycles in every step.
   const Floats log2_tail = Polynomial(a + Splat(0x1p-60F), -2.39689825e-06F, 3.46209927e-05F,
                                       -0.000165966267F, -0.00017980246F, 0.0071113212F,
                                       -0.0525234938F, -0.459201187F, -1.15110576F, -1.0F);
   return AtLeast(x, Splat(0.0F)) -
          hn::IfThenElseZero(hn::Lt(a, Splat(6.0F)), a * Exp2InRange(log2_tail));
 }
+#endif
 
 // (1 + tanh u) / 2 is the sigmoid of 2u.
 HWY_INLINE Floats GeluTanh(Floats x) {
