@@ -11,13 +11,14 @@ namespace openatc {
 namespace {
 
 // In the order of ConvAlgorithm.
-constexpr std::array<std::string_view, 11> kNames = {
-    "direct",        "depthwise",     "winograd_2x2",     "winograd_4x4",
-    "winograd_1x4",  "winograd_bf16", "transposed",       "direct_bf16",
-    "direct_paired", "grouped",       "transposed_merged"};
+constexpr std::array<std::string_view, 12> kNames = {
+    "direct",        "depthwise",     "winograd_2x2",      "winograd_4x4",
+    "winograd_1x4",  "winograd_bf16", "transposed",        "direct_bf16",
+    "direct_paired", "grouped",       "transposed_merged", "transposed_scattered"};
 
 const ConvMethod& MethodOf(ConvAlgorithm algorithm) {
   if (IsWinograd(algorithm)) return WinogradMethod(algorithm);
+  if (algorithm == ConvAlgorithm::kTransposedScattered) return ScatteredMethod();
   if (IsTransposed(algorithm)) return TransposedMethod(algorithm);
   if (algorithm == ConvAlgorithm::kDepthwise) return DepthwiseMethod();
   return algorithm == ConvAlgorithm::kGrouped ? GroupedMethod() : DirectMethod(algorithm);

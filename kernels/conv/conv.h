@@ -48,6 +48,7 @@ enum class ConvAlgorithm : uint8_t {
   kDirectPaired,
   kGrouped,
   kTransposedMerged,
+  kTransposedScattered,
 };
 
 constexpr bool IsDirect(ConvAlgorithm algorithm) {
@@ -55,7 +56,8 @@ constexpr bool IsDirect(ConvAlgorithm algorithm) {
          algorithm == ConvAlgorithm::kDirectPaired;
 }
 constexpr bool IsTransposed(ConvAlgorithm algorithm) {
-  return algorithm == ConvAlgorithm::kTransposed || algorithm == ConvAlgorithm::kTransposedMerged;
+  return algorithm == ConvAlgorithm::kTransposed || algorithm == ConvAlgorithm::kTransposedMerged ||
+         algorithm == ConvAlgorithm::kTransposedScattered;
 }
 constexpr bool IsWinograd(ConvAlgorithm algorithm) {
   return algorithm >= ConvAlgorithm::kWinograd2x2 && algorithm <= ConvAlgorithm::kWinogradBf16;

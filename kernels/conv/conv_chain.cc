@@ -17,7 +17,7 @@ namespace {
 using Stage = ChainShape::Stage;
 
 // What a band's buffers should hold.
-constexpr int64_t kBandFloats = 32 << 10;
+constexpr int64_t kBandFloats = 16 << 10;
 // Each band reads all the weights, and has enough pixels to hide that.
 constexpr int64_t kNearWeightFloats = 32 << 10;
 constexpr int64_t kPixelsForNearWeights = 96;
@@ -47,8 +47,9 @@ IndexRange InputsOf(const WindowAxis& axis, IndexRange outputs, ConvAlgorithm al
   const int64_t taps =
       IsWinograd(algorithm) && axis.kernel > 1 ? RoundUpTo(axis.kernel, kPieceTaps) : axis.kernel;
   const int64_t reach = (taps - 1) * axis.dilation;
-  const int64_t begin = is_transposed ? (outputs.begin + axis.pad_begin - reach) / axis.stride
-                                      : axis.InputAt(outputs.begin, 0);
+  const int64_t begin = is_transposed
+                            ? DivideUp(outputs.begin + axis.pad_begin - reach, axis.stride)
+                            : axis.InputAt(outputs.begin, 0);
   const int64_t last = is_transposed ? (outputs.end - 1 + axis.pad_begin) / axis.stride
                                      : axis.InputAt(outputs.end - 1, 0) + reach;
   if (axis.input == 0) return {};
@@ -272,7 +273,11 @@ void ConvChain::CutGroups() {
   const int64_t floats = (shape.window.input_pixels() * shape.group_inputs()) +
                          (shape.window.output_pixels() * shape.group_outputs());
   const int64_t wanted = RoundUpTo(DivideUp(floats * shape.groups, kBandFloats), threads_);
-  band_groups_ = std::min(shape.groups, RoundUpTo(DivideUp(shape.groups, wanted), unit));
+  const int64_t groups = std::min(shape.groups, RoundUpTo(DivideUp(shape.groups, wanted), unit));
+  // A few bands that do not share out evenly would keep a thread waiting.
+  const int64_t count = shape.window.batch * DivideUp(shape.groups, groups);
+  if (count % threads_ != 0 && count < threads_ * kBandsPerThread) return;
+  band_groups_ = groups;
   group_bands_ = DivideUp(shape.groups, band_groups_);
   if (group_bands_ > 1) image_bands_ = shape.window.batch;
 }

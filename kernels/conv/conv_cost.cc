@@ -15,7 +15,7 @@ using enum ConvAlgorithm;
 // A nominal core, between AVX2 and AVX-512, whose weights come from memory.
 constexpr int64_t kNominalLanes = 16;
 constexpr double kMultiplyAddsPerCycle = 24;
-constexpr double kWeightBytesPerCycle = 6;
+constexpr double kWeightBytesPerCycle = 4;          // beside other cores that fetch too
 constexpr double kCyclesPerTransformedValue = 0.2;  // for each axis
 // The part of the shorter of arithmetic and fetching that prefetches fail to hide.
 constexpr double kUnhiddenShare = 0.25;
@@ -24,12 +24,19 @@ constexpr double kUnhiddenShare = 0.25;
 // channels. Deep layers of this kind are what a speech model's errors come from.
 constexpr int64_t kMaxLineWinogradInputs = 128;
 
+// A window of 2 x 2 would leave most of its piece empty.
+constexpr int64_t kMinTileWinogradTaps = 6;
+
 // A narrower or shallower product is bound by its activations, which rounding only adds to.
 constexpr int64_t kMinBf16Terms = 16;
 constexpr int64_t kMinBf16Outputs = 24;
 // A layer of fewer inputs may do better with pixels in the lanes, unless it has so many outputs.
 constexpr int64_t kMinBf16Inputs = 8;
 constexpr int64_t kMinBf16StemOutputs = 64;
+
+// Adding up a plane for each tap pays where phases would be narrow, and have many terms.
+constexpr int64_t kMaxScatteredOutputs = 4;
+constexpr int64_t kMinScatteredInputs = 16;
 
 // The rest count cycles for one vector.
 constexpr double kProductCycles = 0.56;
@@ -57,7 +64,10 @@ double ChannelLaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_
   const SlidingWindow& window = shape.window;
   const auto taps = static_cast<double>(window.taps());
   const double terms = taps * static_cast<double>(shape.group_inputs());
-  const double vectors = Vectors(shape.group_outputs(), lanes);
+  // A tile of 16 lanes folds a last half vector.
+  const bool folds = lanes == kPanelColumns && shape.group_outputs() > lanes;
+  const double vectors =
+      folds ? Vectors(shape.group_outputs(), lanes / 2) / 2 : Vectors(shape.group_outputs(), lanes);
   // It skips the lines in the padding, and takes a column of taps one by one.
   const WindowAxis& rows = window.axes.front();
   const double share = window.axes.size() > 1 && rows.input < rows.kernel
@@ -102,7 +112,7 @@ double PixelLaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_t 
   const int64_t rows = window.IsPointwise() ? 1
                                             : window.input_pixels() /
                                                   std::max<int64_t>(axis.input, 1) * phases * depth;
-  const int64_t staged = rows * RoundUpTo(width, lanes);
+  const int64_t staged = PixelLanesReadInPlace(shape) ? 0 : rows * RoundUpTo(width, lanes);
   const bool is_scalar =
       axis.stride > (shape.is_x_planar || shape.input_channels == 1  ? 2
                      : shape.input_channels < kMinTransposedChannels ? 1
@@ -144,6 +154,11 @@ struct LaneCycles {
       pixels = PixelLaneCycles(algorithm, shape, lanes);
       return;
     }
+    if (algorithm == kTransposedScattered) {
+      channels = std::numeric_limits<double>::infinity();
+      pixels = PixelLaneCycles(kDirect, TapProductOf(shape), lanes);
+      return;
+    }
     // The parts share one change of the input's layout.
     if (shape.is_x_planar)
       channels = TransposeCycles(shape.window.input_pixels(), shape.input_channels, lanes);
@@ -171,6 +186,7 @@ ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd, b
   if (!allow_winograd) return best;
   for (const ConvAlgorithm other : {kWinograd1x4, kWinograd2x2, kWinograd4x4, kWinogradBf16}) {
     if (other == kWinogradBf16 && !allow_bf16) continue;
+    if (other != kWinograd1x4 && shape.window.taps() < kMinTileWinogradTaps) continue;
     if (other == kWinograd1x4 && shape.input_channels > kMaxLineWinogradInputs) continue;
     if (ConvSupports(other, shape) &&
         AlgorithmCycles(other, shape) < AlgorithmCycles(best, shape)) {
@@ -181,6 +197,13 @@ ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd, b
 }
 
 ConvAlgorithm ChooseTransposedAlgorithm(const ConvShape& shape) {
+  const auto overlaps = [](const WindowAxis& axis) { return axis.kernel > axis.stride; };
+  if (shape.output_channels <= kMaxScatteredOutputs &&
+      shape.input_channels >= kMinScatteredInputs &&
+      std::ranges::any_of(shape.window.axes, overlaps) &&
+      ConvSupports(kTransposedScattered, shape)) {
+    return kTransposedScattered;
+  }
   return ConvSupports(kTransposedMerged, shape) ? kTransposedMerged : kTransposed;
 }
 

@@ -70,7 +70,8 @@ class RunTable {
     return {.table = table_,
             .table_stride = pixels,
             .segments = runs_.count,
-            .run = runs_.pixels * shape_.group_inputs()};
+            .run = runs_.pixels * shape_.group_inputs(),
+            .padding = zeros_};
   }
 
  private:

@@ -28,6 +28,10 @@ const ConvMethod& DepthwiseMethod();
 const ConvMethod& GroupedMethod();
 const ConvMethod& WinogradMethod(ConvAlgorithm algorithm);
 const ConvMethod& TransposedMethod(ConvAlgorithm algorithm);
+const ConvMethod& ScatteredMethod();
+
+// The pointwise convolution that ScatteredMethod starts with.
+ConvShape TapProductOf(const ConvShape& transposed);
 
 // From [outputs][inputs][taps] to a packed matrix whose rows are [tap][input].
 void PackFilters(const float* weights, int64_t outputs, int64_t inputs, int64_t taps,

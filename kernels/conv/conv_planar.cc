@@ -1,5 +1,6 @@
 // A task first stages the input that it reads: as planes, padded, and with each phase of the last
 // axis's stride apart. Every term of an output is then at a fixed offset from its first.
+// The planes of a pointwise layer are like that already.
 #include "kernels/conv/conv_planar.h"
 
 #include <algorithm>
@@ -75,6 +76,15 @@ struct Plan {
     if (threads > 1) groups = std::min(groups, RoundUpTo(DivideUp(shape.groups, threads), unit));
   }
 
+  // A task's last run then overlaps the one before, so it needs a whole one.
+  bool ReadsInPlace(const ConvData& data) const {
+    return PixelLanesReadInPlace(shape) && (x.output - 1) % columns >= kPanelColumns - 1 &&
+           InputPlane(data) <= INT32_MAX / (shape.input_channels + 1);
+  }
+  int64_t InputPlane(const ConvData& data) const {
+    return data.x_plane != 0 ? data.x_plane : shape.window.input_pixels();
+  }
+
   // Where one tap reads every few rows, only those are staged.
   int64_t row_step() const { return y.kernel == 1 ? y.stride : 1; }
   int64_t StagedRows(int64_t count) const {
@@ -133,9 +143,9 @@ struct Task {
 };
 
 // The offset of each term, in the order of the weights: [tap][input].
-std::span<const int32_t> ListOffsets(const Plan& p, const PlanarFilter& filter, int32_t* offsets) {
+std::span<const int32_t> ListOffsets(const Plan& p, const PlanarFilter& filter, int64_t plane,
+                                     int32_t* offsets) {
   const int32_t* const begin = offsets;
-  const int64_t plane = p.plane();
   for (int64_t i = filter.first_taps[0]; i < p.z.kernel; ++i) {
     for (int64_t j = filter.first_taps[1]; j < p.y.kernel; ++j) {
       for (int64_t k = filter.first_taps[2]; k < p.x.kernel; ++k) {
@@ -174,8 +184,9 @@ class Worker {
 
   void Run(const Task& task, const ConvData& data, std::span<const PlanarFilter> filters,
            const FilterOffsets& offsets) const {
-    Stage(task, data);
     const ConvShape& shape = p_.shape;
+    const bool is_in_place = p_.ReadsInPlace(data);
+    if (!is_in_place) Stage(task, data);
     const int64_t pixels = task.rows.size() * task.columns.size();
     const int64_t pixel =
         (((task.depth * p_.y.output) + task.rows.begin) * p_.x.output) + task.columns.begin;
@@ -187,14 +198,17 @@ class Worker {
     float* y = shape.is_y_planar
                    ? data.y + (((task.image * shape.output_channels) + channel) * y_plane) + pixel
                    : results_;
+    const int64_t first_input = (task.image * shape.input_channels) + (task.groups.begin * inputs_);
+    const int64_t plane = is_in_place ? p_.InputPlane(data) : plane_;
     const SplitActivation activation(data.activation);
-    PlanarProduct product{.x = staged_,
-                          .runs = ListRuns(task),
+    PlanarProduct product{.x = is_in_place ? data.x + (first_input * plane) + pixel : staged_,
+                          .runs = ListRuns(task, is_in_place),
                           .low = activation.low,
                           .high = activation.high,
                           .y_plane = y_plane};
     PrefetchNextTask(task, data, product);
     for (int64_t group = task.groups.begin; group < task.groups.end; ++group) {
+      if (group > task.groups.begin) product.x += inputs_ * plane;
       for (size_t i = 0; i < filters.size(); ++i) {
         const int64_t first = (group * outputs_) + filters[i].outputs.begin;
         product.offsets = offsets[i];
@@ -205,7 +219,6 @@ class Worker {
         product.y = y + ((first - channel) * y_plane);
         tiles_.multiply(product);
       }
-      product.x += inputs_ * plane_;
     }
     ActivateRows(activation.rest, y, channels, pixels, y_plane);
     if (shape.is_y_planar) return;
@@ -227,7 +240,7 @@ class Worker {
     const int64_t pixel =
         (((p_.z.InputAt(task.depth, p_.z.kernel - 1) * p_.y.input) + row) * p_.x.input) +
         p_.x.InputAt(task.columns.end, 0);
-    const int64_t x_plane = data.x_plane != 0 ? data.x_plane : shape.window.input_pixels();
+    const int64_t x_plane = p_.InputPlane(data);
     const int64_t channel = (task.image * shape.input_channels) + (task.groups.end * inputs_) - 1;
     const int64_t end = shape.is_x_planar ? (channel * x_plane) + pixel
                                           : ((task.image * shape.window.input_pixels()) + pixel) *
@@ -237,12 +250,13 @@ class Worker {
         kMaxPrefetches, inputs_ * p_.x.stride * p_.y.stride * tiles_.lanes / kPanelColumns);
   }
 
-  std::span<const PixelRun> ListRuns(const Task& task) const {
+  std::span<const PixelRun> ListRuns(const Task& task, bool are_whole) const {
     const int64_t width = task.columns.size();
     const int64_t row_floats = p_.y.stride / p_.row_step() * pitch_;
     size_t count = 0;
     for (int64_t row = 0; row < task.rows.size(); ++row) {
       for (int64_t column = 0; column < width; column += tiles_.lanes) {
+        if (are_whole) column = std::min(column, width - tiles_.lanes);
         runs_[count++] = {static_cast<int32_t>((row * row_floats) + column),
                           static_cast<int32_t>(std::min(tiles_.lanes, width - column)),
                           (row * width) + column};
@@ -289,7 +303,7 @@ class Worker {
 
   void CopyPlanes(const Task& task, const ConvData& data, const Sheet& sheet, int64_t rows,
                   int64_t width) const {
-    const int64_t x_plane = data.x_plane != 0 ? data.x_plane : p_.shape.window.input_pixels();
+    const int64_t x_plane = p_.InputPlane(data);
     const int64_t first = (task.image * p_.shape.input_channels) + (task.groups.begin * inputs_);
     const int64_t channels = task.groups.size() * inputs_;
     // Each plane gives too little for the hardware to foresee the next.
@@ -381,7 +395,9 @@ void ConvolveInPixelLanes(const ConvShape& shape, std::span<const PlanarFilter> 
   ScratchCursor shared(data.scratch);
   FilterOffsets offsets;
   for (size_t i = 0; i < filters.size(); ++i) {
-    offsets[i] = ListOffsets(plan, filters[i], shared.Take<int32_t>(Terms(shape)));
+    offsets[i] = ListOffsets(plan, filters[i],
+                             plan.ReadsInPlace(data) ? plan.InputPlane(data) : plan.plane(),
+                             shared.Take<int32_t>(Terms(shape)));
   }
   const size_t worker_bytes = WorkerBytes<Worker>(plan);
   RunTasks(pool, ThreadsWorthUsing(pool, 2 * shape.multiply_adds()), plan.tasks(),

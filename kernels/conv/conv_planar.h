@@ -11,6 +11,11 @@ namespace openatc {
 
 bool PixelLanesSupport(ConvAlgorithm algorithm, const ConvShape& shape);
 
+// Whether the input needs no staging, at most sizes.
+inline bool PixelLanesReadInPlace(const ConvShape& shape) {
+  return shape.is_x_planar && shape.window.IsPointwise();
+}
+
 // Some outputs of each group, whose own window may be the end of the convolution's.
 struct PlanarFilter {
   const float* weights;  // packed, with a row for each term of that window

@@ -56,7 +56,25 @@ struct SlidingWindow {
   int64_t kernel_lines() const { return Product(&WindowAxis::kernel, axes.size() - 1); }
 
   // The input line under a line of the window, or -1 in the padding.
-  int64_t InputLine(int64_t output_line, int64_t kernel_line) const;
+  int64_t InputLine(int64_t output_line, int64_t kernel_line) const {
+    // Divisions would be most of a short line's time, and one image of two axes needs none.
+    const auto split = [](int64_t& index, int64_t size) {
+      const int64_t rest = index < size ? index : index % size;
+      index = index < size ? 0 : index / size;
+      return rest;
+    };
+    int64_t line = 0;
+    int64_t lines = 1;
+    for (size_t i = axes.size() - 1; i-- > 0;) {
+      const WindowAxis& axis = axes[i];
+      const int64_t at =
+          axis.InputAt(split(output_line, axis.output), split(kernel_line, axis.kernel));
+      if (at < 0 || at >= axis.input) return -1;
+      line += at * lines;
+      lines *= axis.input;
+    }
+    return line + (output_line * lines);
+  }
   // Whether each output pixel reads just the input pixel at its own place.
   bool IsPointwise() const;
 

@@ -62,15 +62,16 @@ class Worker {
         products_(scratch.Take<float>(t_.tile.points() * product_stride_)),
         guard_(scratch, t_, zeros_) {}
 
-  void Reset() { held_->first_tile = -1; }
+  void Reset() { held_->key = -1; }
 
-  // `next_column` is where the task after this one starts.
-  void Run(const ConvData& data, IndexRange tiles, IndexRange chunk, int64_t next_column,
-           std::span<const float> upcoming) {
-    if (held_->first_tile != tiles.begin) TransformBlock(data, tiles);
+  // `data` is the group's, and `next_weights` are where the task after this one starts.
+  void Run(const ConvData& data, int64_t group, IndexRange tiles, IndexRange chunk,
+           const float* next_weights) {
+    const int64_t key = (group * t_.tiles) + tiles.begin;
+    if (held_->key != key) *held_ = {key, TransformBlock(data, tiles)};
     const int64_t admitted = held_->admitted;
     const SplitActivation activation(data.activation);
-    if (admitted > 0) Multiply(data.packed_weights, admitted, chunk, next_column, upcoming);
+    if (admitted > 0) Multiply(data.packed_weights, admitted, chunk, next_weights, data.upcoming);
     for (int64_t i = 0; i < admitted; ++i) {
       TransformWinogradOutput(t_.tile, OutputOf(data, i, chunk), activation);
     }
@@ -80,11 +81,12 @@ class Worker {
  private:
   // What `inputs_` holds. In `places_`, the tiles that the guard admitted come first.
   struct HeldBlock {
-    int64_t first_tile;
+    int64_t key;  // of its group and first tile
     int64_t admitted;
   };
 
-  void TransformBlock(const ConvData& data, IndexRange tiles) {
+  // Returns how many tiles the guard admits.
+  int64_t TransformBlock(const ConvData& data, IndexRange tiles) {
     std::fill_n(zeros_, t_.inputs, 0.0F);
     int64_t admitted = 0;
     int64_t refused = tiles.size();
@@ -96,14 +98,14 @@ class Worker {
       const bool is_admitted = !data.has_direct_weights || guard_.Admits(data, place, peak);
       places_[is_admitted ? admitted++ : --refused] = place;
     }
-    *held_ = {tiles.begin, admitted};
+    return admitted;
   }
 
   // Lists the pixels of a piece, from its top left one on.
   void Locate(const float* image, int64_t top, int64_t left, const float** pixels) const {
     const WindowAxis rows = t_.rows.axis;
     const WindowAxis columns = t_.columns.axis;
-    const int64_t channels = t_.inputs;
+    const int64_t channels = t_.x_stride();
     const int height = TilePoints(t_.tile.height);
     const int width = TilePoints(t_.tile.width);
     const int64_t step = columns.dilation * channels;
@@ -126,7 +128,7 @@ class Worker {
                        int64_t point_stride) const {
     const WindowAxis& rows = t_.rows.axis;
     const WindowAxis& columns = t_.columns.axis;
-    const float* image = data.x + (place.image * rows.input * columns.input * t_.inputs);
+    const float* image = data.x + (place.image * rows.input * columns.input * t_.x_stride());
     const float* channel_weights =
         data.has_direct_weights ? data.packed_weights + t_.channel_weights_offset() : zeros_;
     std::array<const float*, kMaxTilePoints> pixels;
@@ -152,11 +154,11 @@ class Worker {
     return peak;
   }
 
-  void Multiply(const float* weights, int64_t tiles, IndexRange chunk, int64_t next_column,
+  void Multiply(const float* weights, int64_t tiles, IndexRange chunk, const float* next_weights,
                 std::span<const float> upcoming) const {
     const size_t share = upcoming.size() / t_.tile.points();
     GemmArgs product{.m = tiles,
-                     .n = RoundUpTo(chunk.size(), kPanelColumns),
+                     .n = RoundUpTo(chunk.size(), kPanelColumns / 2),
                      .k = t_.depth,
                      .a_stride = tile_stride_,
                      .c_stride = t_.chunk,
@@ -168,9 +170,8 @@ class Worker {
       product.a = inputs_ + (point * input_stride_);
       product.c = products_ + (point * product_stride_);
       product.packed_b = product.next_packed_b;
-      product.next_packed_b = point + 1 < t_.tile.points()
-                                  ? product.packed_b + t_.point_weights()
-                                  : weights + (next_column * t_.weight_rows());
+      product.next_packed_b =
+          point + 1 < t_.tile.points() ? product.packed_b + t_.point_weights() : next_weights;
       product.upcoming = upcoming.subspan(point * share, share);
       Gemm(product);
     }
@@ -184,8 +185,8 @@ class Worker {
             .channels = chunk.size(),
             .height = t_.rows.OutputsInside(place.row),
             .width = t_.columns.OutputsInside(place.column),
-            .row_stride = t_.rows.axis.dilation * t_.columns.axis.output * t_.outputs,
-            .pixel_stride = t_.columns.axis.dilation * t_.outputs,
+            .row_stride = t_.rows.axis.dilation * t_.columns.axis.output * t_.y_stride(),
+            .pixel_stride = t_.columns.axis.dilation * t_.y_stride(),
             .bias = data.bias != nullptr ? data.bias + chunk.begin : nullptr,
             .residual = data.residual != nullptr ? data.residual + at : nullptr,
             .y = data.y + at};
@@ -215,8 +216,8 @@ class Winograd final : public ConvMethod {
 
   bool Supports(const ConvShape& shape) const override {
     const auto& axes = shape.window.axes;
-    if (shape.groups != 1 || axes.size() > 2) return false;
-    if (std::min(shape.input_channels, shape.output_channels) < kMinChannels) return false;
+    if (axes.size() > 2) return false;
+    if (std::min(shape.group_inputs(), shape.group_outputs()) < kMinChannels) return false;
     const auto suits = [](const WindowAxis& axis, int outputs) {
       return axis.stride == 1 && (outputs == 1) == (axis.kernel == 1);
     };
@@ -225,15 +226,19 @@ class Winograd final : public ConvMethod {
   }
 
   int64_t PackedSize(const ConvShape& shape) const override {
-    return Tiling(shape, tile_).packed_size();
+    return shape.groups * Tiling(shape, tile_).packed_size();
   }
 
   int64_t ReadSize(const ConvShape& shape) const override {
-    return Tiling(shape, tile_).direct_offset();
+    return shape.groups * Tiling(shape, tile_).direct_offset();
   }
 
   void Pack(const ConvShape& shape, const float* weights, float* packed) const override {
-    PackWinogradWeights(shape, tile_, weights, packed);
+    const Tiling t(shape, tile_);
+    for (int64_t group = 0; group < t.groups; ++group) {
+      PackWinogradWeights(shape, tile_, weights + (group * t.outputs * t.inputs * t.taps),
+                          packed + (group * t.packed_size()));
+    }
   }
 
   size_t ScratchBytes(const ConvShape& shape, int threads) const override {
@@ -246,7 +251,7 @@ class Winograd final : public ConvMethod {
     const int64_t chunks = DivideUp(t.outputs, t.chunk);
     int64_t blocks = DivideUp(t.tiles, BlockTiles(t));
     // Threads share out the weights where blocks are few, and each transforms the input for itself.
-    if (blocks > threads || blocks * chunks % threads != 0) {
+    if (blocks > threads || blocks * t.groups * chunks % threads != 0) {
       blocks =
           std::max(blocks, std::min(RoundUpTo(blocks, threads), t.tiles / ActiveFloatTiles().rows));
     }
@@ -256,16 +261,24 @@ class Winograd final : public ConvMethod {
       return Worker(scratch, t);
     };
     for (int i = 0; i < (threads > 1 ? pool->size() : 1); ++i) worker_at(i).Reset();
-    RunTasks(pool, threads, blocks * chunks, [&](int64_t task, int worker) {
-      const int64_t block = task / chunks;
-      const int64_t column = task % chunks * t.chunk;
+    const int64_t block_tasks = t.groups * chunks;
+    RunTasks(pool, threads, blocks * block_tasks, [&](int64_t task, int worker) {
+      const int64_t block = task / block_tasks;
       const IndexRange tiles{t.tiles * block / blocks, t.tiles * (block + 1) / blocks};
-      const bool is_last = column + t.chunk >= t.outputs;
-      worker_at(worker).Run(data, tiles, {column, std::min(t.outputs, column + t.chunk)},
-                            (task + 1) % chunks * t.chunk,
-                            is_last
-                                ? InputAfter(shape, data, tiles, t.tiles, TilePoints(tile_.height))
-                                : std::span<const float>());
+      const int64_t group = task % block_tasks / chunks;
+      const int64_t column = task % chunks * t.chunk;
+      const int64_t next = (task + 1) % block_tasks;
+      ConvData part = data;
+      part.x += group * t.inputs;
+      part.packed_weights += group * t.packed_size();
+      part.y += group * t.outputs;
+      if (data.bias != nullptr) part.bias += group * t.outputs;
+      if (data.residual != nullptr) part.residual += group * t.outputs;
+      part.upcoming = next == 0 ? InputAfter(shape, data, tiles, t.tiles, TilePoints(tile_.height))
+                                : std::span<const float>();
+      worker_at(worker).Run(part, group, tiles, {column, std::min(t.outputs, column + t.chunk)},
+                            data.packed_weights + (next / chunks * t.packed_size()) +
+                                (next % chunks * t.chunk * t.weight_rows()));
     });
   }
 
@@ -294,8 +307,8 @@ WinogradWork CountWinogradWork(ConvAlgorithm algorithm, const ConvShape& shape) 
   const int64_t overhead = axes == 1 ? 160 : 32;
   const int64_t channels = (t.depth / t.inputs * RoundUpTo(t.inputs, kPanelColumns)) +
                            RoundUpTo(t.outputs, kPanelColumns) + overhead;
-  return {t.multiply_adds(),
-          static_cast<double>(t.tiles * t.tile.points()) * static_cast<double>(axes * channels)};
+  return {t.multiply_adds(), static_cast<double>(t.tiles * t.tile.points()) *
+                                 static_cast<double>(axes * channels * t.groups)};
 }
 
 }  // namespace openatc

@@ -43,7 +43,7 @@ struct TilePlace {
   int64_t column;
 };
 
-// The sizes of one convolution. One with a single axis has images of one row.
+// The sizes of one group of a convolution. One with a single axis has images of one row.
 struct Tiling {
   // The output channels whose products are held at once.
   static constexpr int64_t kChunkColumns = 64;
@@ -52,8 +52,9 @@ struct Tiling {
       : tile(tile_size),
         rows(shape.window.axes.size() == 2 ? shape.window.axes[0] : WindowAxis(), tile.height),
         columns(shape.window.last(), tile.width),
-        inputs(shape.input_channels),
-        outputs(shape.output_channels),
+        inputs(shape.group_inputs()),
+        outputs(shape.group_outputs()),
+        groups(shape.groups),
         taps(shape.window.taps()),
         depth(rows.pieces * columns.pieces * inputs),
         tiles(shape.window.batch * rows.tiles * columns.tiles),
@@ -67,10 +68,17 @@ struct Tiling {
   int64_t channel_weights_offset() const {
     return direct_offset() + PackedSize(taps * inputs, outputs);
   }
-  int64_t packed_size() const { return channel_weights_offset() + inputs; }
+  int64_t packed_size() const {
+    return channel_weights_offset() + RoundUpTo(inputs, kPanelColumns);
+  }
 
+  // From one pixel to the next.
+  int64_t x_stride() const { return groups * inputs; }
+  int64_t y_stride() const { return groups * outputs; }
+
+  // Of all groups.
   double multiply_adds() const {
-    return static_cast<double>(tiles * tile.points()) * static_cast<double>(depth * outputs);
+    return static_cast<double>(tiles * tile.points()) * static_cast<double>(depth * y_stride());
   }
 
   TilePlace PlaceOf(int64_t index) const {
@@ -87,13 +95,14 @@ struct Tiling {
     const int64_t column = columns.axis.InputAt(place.column, across);
     if (row < 0 || row >= rows.axis.input || column < 0 || column >= columns.axis.input)
       return zeros;
-    return x + (((((place.image * rows.axis.input) + row) * columns.axis.input) + column) * inputs);
+    return x +
+           (((((place.image * rows.axis.input) + row) * columns.axis.input) + column) * x_stride());
   }
 
   // Where the tile's output (i, j) starts in the result.
   int64_t OutputAt(TilePlace place, int64_t i, int64_t j) const {
     const int64_t row = (place.image * rows.axis.output) + place.row + (i * rows.axis.dilation);
-    return ((row * columns.axis.output) + place.column + (j * columns.axis.dilation)) * outputs;
+    return ((row * columns.axis.output) + place.column + (j * columns.axis.dilation)) * y_stride();
   }
 
   WinogradTile tile;
@@ -101,6 +110,7 @@ struct Tiling {
   TiledAxis columns;
   int64_t inputs;
   int64_t outputs;
+  int64_t groups;
   int64_t taps;
   int64_t depth;  // of the products
   int64_t tiles;

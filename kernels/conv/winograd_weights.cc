@@ -99,7 +99,8 @@ void WeighChannels(const float* weights, int64_t outputs, int64_t inputs, int64_
 void PackWinogradWeights(const ConvShape& shape, WinogradTile tile, const float* weights,
                          float* packed) {
   const Tiling t(shape, tile);
-  DirectMethod().Pack(shape, weights, packed + t.direct_offset());
+  PackFilters(weights, t.outputs, t.inputs, t.taps, packed + t.direct_offset());
+  std::fill(packed + t.channel_weights_offset(), packed + t.packed_size(), 0.0F);
   WeighChannels(weights, t.outputs, t.inputs, t.taps, packed + t.channel_weights_offset());
   const WeightTransform transform(t);
   const int64_t panel_size = PackedSize(t.depth, 1);

@@ -16,6 +16,7 @@ inline constexpr float kMinChannelWeight = 0x1p-20F;
 void WeighChannels(const float* weights, int64_t outputs, int64_t inputs, int64_t taps,
                    float* shares);
 
+// Of one group.
 void PackWinogradWeights(const ConvShape& shape, WinogradTile tile, const float* weights,
                          float* packed);
 

@@ -61,7 +61,8 @@ class BlockedProduct {
                               .table_stride = a.table_stride,
                               .segments = slice.segments,
                               .run = slice.run,
-                              .offset = a.offset + slice.start};
+                              .offset = a.offset + slice.start,
+                              .padding = a.padding};
       if (pairing.columns != nullptr) columns_ = pairing.columns + (index * pairing.slice_stride);
       Slice(pairing.is_used ? ScaleRows(part, slice) : part, slice.first);
     }

@@ -40,19 +40,32 @@ struct PartialVector {
 };
 
 // The last vector of a row, which may be whole. Only AVX-512 masks for nothing.
+#if HWY_TARGET == HWY_AVX3
+struct EdgeVector {
+  explicit HWY_INLINE EdgeVector(int64_t lanes)
+      : mask(_bzhi_u32(~0U, static_cast<uint32_t>(std::min(lanes, kLanes)))) {}
+
+  HWY_INLINE Floats Load(const float* from) const { return {_mm512_maskz_loadu_ps(mask, from)}; }
+  HWY_INLINE void Store(Floats value, float* to) const {
+    _mm512_mask_storeu_ps(to, mask, value.raw);
+  }
+
+  __mmask16 mask;
+};
+#else
 struct EdgeVector {
   explicit HWY_INLINE EdgeVector(int64_t lanes) : count(std::min(lanes, kLanes)) {}
 
-  HWY_INLINE bool IsPlain() const { return HWY_TARGET != HWY_AVX3 && count == kLanes; }
   HWY_INLINE Floats Load(const float* from) const {
-    return IsPlain() ? LoadFloats(from) : LoadFirst(from, count);
+    return count == kLanes ? LoadFloats(from) : LoadFirst(from, count);
   }
   HWY_INLINE void Store(Floats value, float* to) const {
-    IsPlain() ? StoreFloats(value, to) : StoreFirst(value, to, count);
+    count == kLanes ? StoreFloats(value, to) : StoreFirst(value, to, count);
   }
 
   int64_t count;
 };
+#endif
 
 // Calls `body(first, access)` for each vector of [begin, end), where `access` is one of the above.
 template <typename Body>

@@ -12,6 +12,8 @@ constexpr int64_t kMinTaskStrips = 4;
 constexpr int64_t kMinTaskColumns = 2 * kPanelColumns;
 // So many columns repay a task's own copy of its rows.
 constexpr int64_t kColumnsPerCopy = 768;
+// So many strips hide the reading of all of B.
+constexpr int64_t kStripsForAllWeights = 12;
 constexpr double kMinMultiplyAddsPerThread = 1 << 16;
 
 // Part `index` of `parts` nearly equal ones of [0, size), cut at multiples of `step`.
@@ -45,6 +47,11 @@ GemmPartition::GemmPartition(int64_t m, int64_t n, int64_t k, int threads, const
     if (rounded <= most) return rounded;
     return most > threads ? most / threads * threads : most;
   };
+  // Threads that share out the rows copy each once, and find their own again in the next layer.
+  if (n > m && grain.copies_rows && m >= threads * kStripsForAllWeights * row_step_) {
+    row_blocks_ = RoundUpTo(row_blocks_, threads);
+    return;
+  }
   if (n > m || most_rows < threads) {
     const int64_t repaid = grain.copies_rows ? std::max<int64_t>(1, n / kColumnsPerCopy) : wanted;
     column_blocks_ = even(std::min(repaid, DivideUp(wanted, row_blocks_)), most_columns);

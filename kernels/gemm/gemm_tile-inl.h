@@ -65,6 +65,15 @@ HWY_INLINE Floats AddInOrder(Floats a, Floats b, bool subtracts) {
 #endif
 }
 
+// Only AVX-512 folds tiles.
+template <bool kUpper>
+HWY_INLINE Floats HalfTwice(Floats x) {
+#if HWY_TARGET == HWY_AVX3
+  x.raw = _mm512_shuffle_f32x4(x.raw, x.raw, kUpper ? 0xee : 0x44);
+#endif
+  return x;
+}
+
 // Each moves on by its step for every two rows of B.
 struct TilePrefetches {
   uintptr_t next_b;
@@ -73,7 +82,9 @@ struct TilePrefetches {
   int64_t upcoming_step;
 };
 
-template <Words kWords, int kRows, int kVectors>
+// With kIsFolded, the last vector has at most half its lanes in use. Two rows then share one
+// register for it while they multiply.
+template <Words kWords, int kRows, int kVectors, bool kIsFolded>
 class Tile {
  public:
   static constexpr int64_t kColumns = kVectors * kLanes;
@@ -82,20 +93,20 @@ class Tile {
       : s_(s), row_(row), column_(column), edge_(s.columns - column - kColumns + kLanes) {
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v) {
+      Floats start = Splat(0);
       if constexpr (kWords == Words::kPairedFloats) {
-        const Floats term = LoadFloats(s.column_terms + column + (v * kLanes));
-#pragma GCC unroll 8
-        for (int r = 0; r < kRows; ++r) sums_[r][v] = term + Splat(s.row_terms[row + r]);
-      } else {
-        const Floats start = s.column_scales == nullptr ? Bias(v) : Splat(0);
-#pragma GCC unroll 8
-        for (int r = 0; r < kRows; ++r) sums_[r][v] = start;
+        start = LoadFloats(s.column_terms + column + (v * kLanes));
+      } else if (s.column_scales == nullptr) {
+        start = Bias(v);
       }
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r) sums_[r][v] = start;
     }
   }
 
   HWY_INLINE void Multiply(TilePrefetches& ahead) {
     if constexpr (kWords == Words::kPairedFloats) return MultiplyPaired(ahead);
+    if constexpr (kIsFolded) Fold();
     const int64_t panel_stride = s_.panel_stride;
     const float* b = s_.b + ColumnOffset(column_, panel_stride);
     uintptr_t next_b = reinterpret_cast<uintptr_t>(b) + ahead.next_b;
@@ -105,6 +116,10 @@ class Tile {
       const float* a[kRows];
 #pragma GCC unroll 8
       for (int r = 0; r < kRows; ++r) a[r] = rows[r];
+      if (a[0] == s_.a.padding && IsAllPadding(rows)) [[unlikely]] {
+        b += s_.a.run * kPanelColumns;
+        continue;
+      }
       int64_t k = s_.a.offset;
       const int64_t end = k + s_.a.run;
       const int64_t unrolled_end = end - kUnroll;
@@ -141,6 +156,7 @@ class Tile {
       }
     }
     ahead.upcoming = upcoming;
+    if constexpr (kIsFolded) Unfold();
   }
 
   HWY_INLINE void Finish() {
@@ -156,8 +172,11 @@ class Tile {
     }
     if (s_.activation.clamps) {
       const Floats low = Splat(s_.activation.low);
-      const Floats high = Splat(s_.activation.high);
-      ForEach([&](Floats& sum, int, int) HWY_ATTR { sum = Clip(sum, low, high); });
+      ForEach([&](Floats& sum, int, int) HWY_ATTR { sum = AtLeast(sum, low); });
+      if (s_.activation.high != kInfinity) {
+        const Floats high = Splat(s_.activation.high);
+        ForEach([&](Floats& sum, int, int) HWY_ATTR { sum = AtMost(sum, high); });
+      }
     }
     float* c = s_.c + column_;
     const int64_t stride = s_.c_stride;
@@ -178,6 +197,7 @@ class Tile {
   }
 
  private:
+  static constexpr int kLast = kVectors - 1;
   static constexpr bool kHasLongSteps =
       kRows * kVectors > 12 || kLanes < 8 || kWords == Words::kWidenedBf16;
   // NEON cannot broadcast from memory inside a multiplication, but can multiply by one lane.
@@ -192,9 +212,28 @@ class Tile {
     return s_.bias != nullptr ? Load(s_.bias + column_, v) : Splat(0);
   }
 
+  static HWY_INLINE bool IsAllPadding(const float* const* rows) {
+    return std::equal(rows + 1, rows + kRows, rows);
+  }
+
+  HWY_INLINE void Fold() {
+#pragma GCC unroll 4
+    for (int r = 0; r + 1 < kRows; r += 2)
+      sums_[r][kLast] = HalfTwice</*kUpper=*/false>(sums_[r][kLast]);
+  }
+
+  HWY_INLINE void Unfold() {
+#pragma GCC unroll 4
+    for (int r = 0; r + 1 < kRows; r += 2)
+      sums_[r + 1][kLast] = HalfTwice</*kUpper=*/true>(sums_[r][kLast]);
+  }
+
   HWY_INLINE void Unscale() {
     if constexpr (kWords == Words::kPairedFloats) {
-      ForEach([&](Floats& sum, int r, int) HWY_ATTR { sum *= Splat(s_.row_scales[row_ + r]); });
+      const float* scales = s_.row_scales + row_;
+      const float* terms = s_.row_terms + row_;
+      ForEach([&](Floats& sum, int r, int)
+                  HWY_ATTR { sum = hn::MulAdd(sum, Splat(scales[r]), Splat(terms[r])); });
     }
 #pragma GCC unroll 8
     for (int v = 0; v < kVectors; ++v) {
@@ -216,10 +255,10 @@ class Tile {
   // fixed distance apart, and every address is a register and a constant.
   HWY_INLINE void MultiplyPaired(TilePrefetches& ahead) {
     const float* a = s_.a.table[row_];
+    const float* const panel = s_.b + ColumnOffset(column_, s_.panel_stride);
     const float* b[kVectors];
 #pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v)
-      b[v] = s_.b + ColumnOffset(column_ + (v * kLanes), s_.panel_stride);
+    for (int v = 0; v < kVectors; ++v) b[v] = panel + ColumnOffset(v * kLanes, s_.panel_stride);
     uintptr_t next_b = ahead.next_b;
     uintptr_t upcoming = ahead.upcoming;
     const int64_t next_b_step = (kPairedGroup / 2 * ahead.next_b_step) -
@@ -233,7 +272,8 @@ class Tile {
     };
     const float* const end = a + s_.a.run;
 #pragma GCC unroll 1
-    for (const float* last = end - (s_.a.run % kPairedGroup); a < last; advance(kPairedGroup)) {
+    for (const uintptr_t last = reinterpret_cast<uintptr_t>(end) - (kPairedGroup * sizeof(float));
+         reinterpret_cast<uintptr_t>(a) <= last; advance(kPairedGroup)) {
 #pragma GCC unroll 4
       for (const float* weights : b) PrefetchToL2(reinterpret_cast<uintptr_t>(weights) + next_b);
       PrefetchToL2(upcoming);
@@ -261,7 +301,7 @@ class Tile {
     }
   }
 
-  // Adds a0 * b0 + a1 * b1, and two terms that the sums have started without.
+  // Adds a0 * b0 + a1 * b1, and the two terms that the tile takes off.
   HWY_INLINE void AddPair(const float* a, const float* (&b)[kVectors], int k) {
     const bool subtracts = PairSign(k) < 0;
     Floats b0[kVectors];
@@ -337,6 +377,12 @@ class Tile {
     for (int v = 0; v < kVectors; ++v) {
       weights[v] = unpack(LoadFloats(b + ColumnOffset(v * kLanes, panel_stride)));
     }
+#if HWY_TARGET == HWY_AVX3
+    if constexpr (kIsFolded) {
+      weights[kLast].raw = _mm512_broadcast_f32x8(_mm256_loadu_ps(b + (kLast * panel_stride)));
+    }
+#endif
+    [[maybe_unused]] Floats above = Splat(0);
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
 #if HWY_TARGET == HWY_AVX3
@@ -352,13 +398,18 @@ class Tile {
       const Floats x = Splat(a[r][k]);
 #pragma GCC unroll 8
       for (int v = 0; v < kVectors; ++v) {
-        if constexpr (kWords == Words::kBf16) {
-          AccumulatePairs(x, weights[v], sums_[r][v]);
-        } else {
-          Accumulate(x, weights[v], sums_[r][v]);
+        if (!kIsFolded || v < kLast || (r % 2 == 0 && r + 1 == kRows)) {
+          Add(x, weights[v], sums_[r][v]);
+        } else if (r % 2 == 1) {
+          Add(hn::IfThenElse(FirstLanes(kLanes / 2), above, x), weights[v], sums_[r & ~1][v]);
         }
       }
+      above = x;
     }
+  }
+
+  static HWY_INLINE void Add(Floats x, Floats weights, Floats& sum) {
+    kWords == Words::kBf16 ? AccumulatePairs(x, weights, sum) : Accumulate(x, weights, sum);
   }
 
   template <typename Visit>
@@ -378,9 +429,9 @@ class Tile {
 };
 
 // Whole tiles, but for the last vector of the sweep's last columns.
-template <Words kWords, int kRows, int kVectors>
+template <Words kWords, int kRows, int kVectors, bool kIsFolded = false>
 [[gnu::flatten]] HWY_NOINLINE void RunTiles(GemmSweep& s, const GemmBlock& part) {
-  using ThisTile = Tile<kWords, kRows, kVectors>;
+  using ThisTile = Tile<kWords, kRows, kVectors, kIsFolded>;
   constexpr double kRowBytes = kPanelColumns * sizeof(float);
   const double share_of_a_row = s.next_b_share * kRowBytes;
   const auto row_distance =
@@ -425,11 +476,21 @@ HWY_INLINE void RunStrips(GemmSweep& s, GemmBlock part, int64_t vectors) {
   const auto rows = static_cast<uint32_t>(part.rows);
   const uint32_t strips = (rows + kRows - 1) / kRows;
   const uint32_t short_rows = rows / strips;
+  const auto run = [&](uint32_t height) HWY_ATTR {
+    if constexpr (HWY_TARGET == HWY_AVX3 && kVectors > 1 &&
+                  (kWords == Words::kFloats || kWords == Words::kBf16)) {
+      if (part.columns <= (kVectors * kLanes) - (kLanes / 2) && height + 1 >= kRows) {
+        return (height == kRows ? RunTiles<kWords, kRows, kVectors, true>
+                                : RunTiles<kWords, kRows - 1, kVectors, true>)(s, part);
+      }
+    }
+    kByRows[height - 1](s, part);
+  };
   part.rows = int64_t{rows % strips} * (short_rows + 1);
-  if (part.rows > 0) kByRows[short_rows](s, part);
+  if (part.rows > 0) run(short_rows + 1);
   part.row += part.rows;
   part.rows = rows - part.rows;
-  kByRows[short_rows - 1](s, part);
+  run(short_rows);
 }
 
 template <Words kWords>

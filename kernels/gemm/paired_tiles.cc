@@ -119,7 +119,7 @@ HWY_INLINE float CopyScaled(const IndirectRows& a, int64_t row, float scale, flo
       const bool is_zero = sizes[i].squares == 0 && IsZero(a, first + i);
       const int64_t at = is_paired || is_zero ? admitted++ : --refused;
       const float size = is_paired ? RoughRoot(sizes[i].squares * share) / kPairedSize : 1;
-      factors.terms[at] = -CopyScaled(a, first + i, 1 / size, to.data + (at * to.stride));
+      factors.terms[at] = -size * CopyScaled(a, first + i, 1 / size, to.data + (at * to.stride));
       factors.scales[at] = is_zero ? 0 : size;
       factors.places[at] = static_cast<int32_t>(first + i);
     }

@@ -94,7 +94,7 @@ bool SliceSuits(const float* panel, const DepthSlice& slice, const Panel<bool>& 
   });
   for (int j = 0; j < kPanelColumns; ++j) {
     if (is_empty[j]) continue;
-    if (positives[j] == 0 || negatives[j] == 0 || zeros[j] >= kMinPairedValues) return false;
+    if (positives[j] == 0 || negatives[j] == 0 || zeros[j] > kMaxPairedZeros) return false;
   }
   return true;
 }

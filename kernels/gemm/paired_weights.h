@@ -28,9 +28,10 @@ inline constexpr int64_t kPairedSliceDepth = 384;
 // The root mean square of scaled operands. It is so small that no sum of a slice overflows early.
 inline constexpr float kPairedSize = 0x1p-10F;
 
-// A row of A that no more values dominate stays plain. A column of B has fewer zeros in a slice, so
-// whatever sets the scale of its rounding also reaches it.
-inline constexpr int kMinPairedValues = 4;
+// A row of A that no more values dominate stays plain. A column of B has far fewer zeros in a
+// slice, so most of what sets the scale of its rounding also reaches it.
+inline constexpr int kMinPairedValues = 12;
+inline constexpr int kMaxPairedZeros = 3;
 
 // The rows of B come in runs, as those of IndirectRows do. A run is a multiple of kPairedStep.
 struct PairedShape {

@@ -188,7 +188,7 @@ void ReduceAll(const float* x, float* y, const AxisSplit& split, int64_t divisor
   if (split.outer * inner == 0) return;
   const double factor = 1 / static_cast<double>(divisor);
   if (inner == 1) {
-    return ForRanges(pool, split.outer, (count / 2) + 2, [&](int64_t begin, int64_t end) HWY_ATTR {
+    return ForRanges(pool, split.outer, (count / 4) + 4, [&](int64_t begin, int64_t end) HWY_ATTR {
       if (count >= 1 && count <= kShortRow) {
         return ReduceShortRows<Op>(x + (begin * count), end - begin, count,
                                    static_cast<float>(divisor), y + begin);

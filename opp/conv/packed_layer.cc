@@ -30,7 +30,7 @@ Result<Shape> PackedLayer::Infer(const OperandContext& c, const Shape& x, int we
   const ConvShape filter = layer.PlaceFilter();
   if (!is_plausible || !ConvSupports(algorithm, filter) ||
       (packed != Shape{PackedConvSize(algorithm, filter)} &&
-       packed != Shape{ConvReadSize(algorithm, filter)})) {
+       (filter.groups > 1 || packed != Shape{ConvReadSize(algorithm, filter)}))) {
     return Invalid("{} are not weights {} packed for {}", packed, layer.weights(),
                    ConvAlgorithmName(algorithm));
   }

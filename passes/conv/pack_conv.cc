@@ -58,20 +58,28 @@ bool SuitsWinograd(ArrayRef<float> filter, ArrayRef<float> channel_weights, floa
   return positives > 0 && negatives > 0 && !may_skip_tap;
 }
 
-bool SuitsWinograd(const Tensor& weights) {
-  const ArrayRef<float> values = weights.values<float>();
-  const int64_t outputs = weights.dim(0);
-  const int64_t size = weights.size() / outputs;
+bool GroupSuitsWinograd(ArrayRef<float> values, int64_t outputs, int64_t inputs) {
+  const int64_t size = std::ssize(values) / outputs;
   // Larger weights could overflow with inputs that the run admits.
   constexpr float kMaxWeight = 0x1p20F;
   const float largest = LargestOf(values);
   if (!(largest <= kMaxWeight) || HasCoarseColumn({values.data(), size, outputs, 1, size}))
     return false;
-  std::vector<float> channel_weights(weights.dim(1));
-  WeighChannels(values.data(), outputs, weights.dim(1), size / weights.dim(1),
-                channel_weights.data());
+  std::vector<float> channel_weights(inputs);
+  WeighChannels(values.data(), outputs, inputs, size / inputs, channel_weights.data());
   for (int64_t i = 0; i < outputs; ++i) {
     if (!SuitsWinograd(values.slice(i * size, size), channel_weights, largest)) return false;
+  }
+  return true;
+}
+
+bool SuitsWinograd(const Tensor& weights, int64_t groups) {
+  const int64_t size = weights.size() / groups;
+  for (int64_t group = 0; group < groups; ++group) {
+    if (!GroupSuitsWinograd(weights.values<float>().slice(group * size, size),
+                            weights.dim(0) / groups, weights.dim(1))) {
+      return false;
+    }
   }
   return true;
 }
@@ -93,7 +101,7 @@ Result<PackedWeights> PackConv(const Node& conv, const PassOptions& options) {
     const bool is_bf16 = options.PrecisionOf(conv) == Precision::kBf16;
     algorithm = ChooseConvAlgorithm(typical, /*allow_winograd=*/false, is_bf16);
     const ConvAlgorithm fastest = ChooseConvAlgorithm(typical, !options.strict_math, is_bf16);
-    if (fastest != algorithm && SuitsWinograd(weights)) algorithm = fastest;
+    if (fastest != algorithm && SuitsWinograd(weights, layer.groups())) algorithm = fastest;
   }
 
   const ConvShape filter = layer.PlaceFilter();

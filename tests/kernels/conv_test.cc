@@ -192,7 +192,7 @@ class Windows : public testing::Test {
     for (int64_t i = 0; i <= window.batch * window.input_pixels() / 20; ++i) {
       x[Between(0, std::ssize(x) - 1)] = odd;
     }
-    const auto weights = Values(shape.output_channels * shape.input_channels * window.taps());
+    const auto weights = Values(shape.output_channels * shape.group_inputs() * window.taps());
     const auto residual = Values(window.batch * window.output_pixels() * shape.output_channels);
     std::vector<float> expected = residual;
     AddConvolution(shape, false, x.data(), weights.data(), expected.data());
@@ -297,6 +297,21 @@ TEST_F(Windows, MergedPhasesMatchPlainLoops) {
   }
 }
 
+TEST_F(Windows, ScatteredPlanesMatchPlainLoops) {
+  for (int i = 0; i < 40; ++i) {
+    SlidingWindow window = AnyWindow(0, 0);
+    for (int axis = 0; axis <= i % 2; ++axis) {
+      window.axes.push_back(Axis(20, Between(1, 5), Between(1, 3), 1));
+    }
+    Check(kTransposedScattered, {window, Between(1, 20), Between(1, 4), 1, true, i % 4 < 2});
+  }
+  SlidingWindow line;
+  line.axes = {{.input = 300, .output = 601, .kernel = 3, .stride = 2}};
+  Check(kTransposedScattered, {line, 3, 2, 1, true, true});
+  line.axes[0].input = 0;
+  Check(kTransposedScattered, {line, 3, 2, 1, true, true});
+}
+
 TEST_F(Windows, PixelLanesMatchPlainLoopsInEachLayout) {
   for (int i = 0; i < 144; ++i) {
     SlidingWindow window = AnyWindow(i % 3, 4);
@@ -313,6 +328,9 @@ TEST_F(Windows, PixelLanesMatchPlainLoopsInEachLayout) {
   }
   for (const bool is_planar : {false, true}) {
     Check(kDirect, {Square(40, 1), 70, 19, 1, true, is_planar, is_planar});
+    for (const int64_t side : {3, 5, 41})
+      for (const int64_t groups : {1, 3})
+        Check(kDirect, {Square(side, 1), 9, 33, groups, true, true, is_planar});
     Check(kDirect, {Square(60, 3), 20, 2, 1, true, is_planar, !is_planar});
     Check(kDepthwise, {Square(14, 3), 70, 70, 70, true, is_planar, is_planar});
     SlidingWindow wide = Square(2, 3);
@@ -370,11 +388,13 @@ TEST_F(Windows, WinogradMatchesPlainLoops) {
     if (algorithm != kWinograd1x4) window.axes.push_back(axis());
     if (algorithm == kWinograd1x4 && i % 2 == 0) window.axes.push_back(Axis(4, 1, 1, 2));
     window.axes.push_back(axis());
-    Check(algorithm, {window, Between(8, 20), Between(8, 20), 1});
+    const int64_t groups = i % 4 == 0 ? Between(2, 3) : 1;
+    Check(algorithm, {window, groups * Between(8, 20), groups * Between(8, 20), groups});
   }
   Check(kWinograd4x4, {Square(45, 3), 8, 16, 1});
   Check(kWinograd4x4, {Square(7, 3), 33, 200, 1});
   Check(kWinograd2x2, {Square(21, 3), 8, 70, 1});
+  Check(kWinograd2x2, {Square(21, 3), 18, 140, 2});
 }
 
 // Every point of these weights and inputs is exact in bfloat16, so nothing rounds.
@@ -387,7 +407,7 @@ TEST_F(Windows, WinogradInBf16MatchesPlainLoopsOnSmallIntegers) {
     }
     Check(kWinogradBf16, {window, Between(8, 40), Between(8, 20), 1});
   }
-  Check(kWinogradBf16, {Square(21, 3), 9, 70, 1});
+  Check(kWinogradBf16, {Square(21, 3), 18, 140, 2});
   Check(kWinogradBf16, {Square(3, 3), 801, 17, 1});
 }
 
@@ -405,6 +425,8 @@ TEST_F(Windows, WinogradKeepsAValueFromOutputsThatDoNotReadIt) {
     CheckIsolation(algorithm, {window, Between(8, 20), Between(8, 20), 1}, odd, scale);
   }
   CheckIsolation(kWinograd4x4, {Square(41, 3), 8, 70, 1}, kNaN, 1);
+  for (const float odd : {kNaN, 1e7F})
+    CheckIsolation(kWinograd4x4, {Square(13, 3), 27, 33, 3}, odd, 1);
 }
 
 TEST_F(Windows, PoolsMatchPlainLoops) {

@@ -339,13 +339,16 @@ TEST(PairedGemm, TakesEachRowByItsOwnValues) {
 TEST(PairedGemm, KeepsLargeValuesFromAColumnThatIgnoresThem) {
   constexpr int64_t kN = 20;
   constexpr int64_t kK = 384;
-  PairedProduct product(36, kN, kK);
-  for (int64_t k = 0; k + 1 < kMinPairedValues; ++k) {
-    product.b[k * kN] = 0;
-    for (int64_t i = 0; i < 36; ++i) product.a[(i * kK) + k] = std::exp2(static_cast<float>(i));
+  for (const int64_t first : {int64_t{0}, kK - 6}) {
+    PairedProduct product(72, kN, kK);
+    for (int64_t k = first; k < first + kMaxPairedZeros; ++k) {
+      product.b[k * kN] = 0;
+      for (int64_t i = 0; i < 72; ++i)
+        product.a[(i * kK) + k] = std::exp2(static_cast<float>(i) / 2);
+    }
+    ASSERT_TRUE(product.Suits());
+    ForEachTarget([&] { product.ExpectRight(product.Run(true)); });
   }
-  ASSERT_TRUE(product.Suits());
-  ForEachTarget([&] { product.ExpectRight(product.Run(true)); });
 }
 
 TEST(PairedGemm, LeavesDesignedWeightsAlone) {

@@ -61,6 +61,18 @@ def test_a_channel_of_large_numbers_hides_no_outlier_in_another():
     np.testing.assert_allclose(y, convolved(x, w), atol=2e-5)
 
 
+@pytest.mark.parametrize("is_designed", [False, True])
+def test_each_group_must_suit_winograd(is_designed):
+    w, x = random(96, 32, 3, 3) / 8, random(1, 96, 32, 32)
+    if is_designed:
+        w[70] = abs(w[70])
+    text = "g (float[1,96,32,32] x) => (y) { y = Conv<pads=[1,1,1,1], group=3>(x, w) }"
+    model = parse(text, initializers={"w": w})
+    assert ("winograd" in compiled_text(model)) != is_designed
+    groups = map(convolved, np.split(x, 3, axis=1), np.split(w, 3))
+    np.testing.assert_allclose(run(model, [x])[0], np.hstack([*groups]), atol=1e-4)
+
+
 def designed_filters():
     w = random(16, 16, 3, 3)
     masked, halved = w.copy(), w.copy()
