@@ -17,6 +17,7 @@ namespace openatc {
 struct ConvShape {
   int64_t group_inputs() const { return input_channels / groups; }
   int64_t group_outputs() const { return output_channels / groups; }
+  bool is_grouped() const { return groups > 1 || has_further_groups; }
   double multiply_adds() const {
     return static_cast<double>(window.batch * window.output_pixels() * output_channels) *
            static_cast<double>(window.taps() * group_inputs());
@@ -32,6 +33,8 @@ struct ConvShape {
   // lanes, and never as the output of a transposed convolution. ConvChain always does.
   bool is_x_planar = false;
   bool is_y_planar = false;
+  // Set in a band of a layer's groups, which must add its terms in the whole layer's order.
+  bool has_further_groups = false;
 };
 
 // Each has its own packed weights, which serve every batch, image size and padding.

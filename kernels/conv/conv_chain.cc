@@ -149,6 +149,7 @@ class ConvChain::Band {
   void TakeGroups(int64_t first_group, int64_t count) {
     const ConvShape& whole = first().shape;
     ConvShape& own = stages_[0].shape;
+    own.has_further_groups = true;
     const auto keep = [&](int64_t groups) {
       own.groups = groups;
       own.input_channels = groups * whole.group_inputs();

@@ -6,6 +6,7 @@
 #include "kernels/conv/conv_methods.h"
 #include "kernels/conv/conv_planar.h"
 #include "kernels/conv/planar_tiles.h"
+#include "kernels/conv/winograd_tiling.h"
 
 namespace openatc {
 namespace {
@@ -184,8 +185,12 @@ ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd, b
           (shape.group_inputs() >= kMinBf16Inputs ? kMinBf16Outputs : kMinBf16StemOutputs);
   ConvAlgorithm best = allow_bf16 && repays_rounding ? kDirectBf16 : kDirect;
   if (!allow_winograd) return best;
+  // A piece that is partly empty rounds in inputs from beyond the window, which bfloat16 would
+  // show.
+  const bool fills_pieces = std::ranges::all_of(
+      shape.window.axes, [](const WindowAxis& axis) { return axis.kernel % kPieceTaps == 0; });
   for (const ConvAlgorithm other : {kWinograd1x4, kWinograd2x2, kWinograd4x4, kWinogradBf16}) {
-    if (other == kWinogradBf16 && !allow_bf16) continue;
+    if (other == kWinogradBf16 && !(allow_bf16 && fills_pieces)) continue;
     if (other != kWinograd1x4 && shape.window.taps() < kMinTileWinogradTaps) continue;
     if (other == kWinograd1x4 && shape.input_channels > kMaxLineWinogradInputs) continue;
     if (ConvSupports(other, shape) &&

@@ -19,7 +19,7 @@ constexpr int64_t kMaxTableEntries = 1 << 14;
 struct Runs {
   Runs(const ConvShape& shape, GemmPartition::Grain tiles) : grain(tiles) {
     const WindowAxis& axis = shape.window.last();
-    const bool merges = shape.groups == 1 && axis.dilation == 1 && shape.input_channels < kMinRun;
+    const bool merges = !shape.is_grouped() && axis.dilation == 1 && shape.input_channels < kMinRun;
     pixels = merges ? axis.kernel : 1;
     per_line = merges ? 1 : axis.kernel;
     count = shape.window.kernel_lines() * per_line;
@@ -109,7 +109,7 @@ class RunTable {
 };
 
 bool IsPlainProduct(const ConvShape& shape) {
-  return shape.groups == 1 && shape.window.IsPointwise();
+  return !shape.is_grouped() && shape.window.IsPointwise();
 }
 
 // The product of the first group.

@@ -53,7 +53,7 @@ struct IndirectRows {
   int64_t segments = 1;
   int64_t run = 0;
   int64_t offset = 0;
-  const float* padding = nullptr;  // the entry of a run that adds nothing, and may be skipped
+  const float* padding = nullptr;  // the entry of a run of zeros, which may be skipped
 };
 
 // Some rows of B: several whole runs, or a part of one.

@@ -116,7 +116,7 @@ class Tile {
       const float* a[kRows];
 #pragma GCC unroll 8
       for (int r = 0; r < kRows; ++r) a[r] = rows[r];
-      if (a[0] == s_.a.padding && IsAllPadding(rows)) [[unlikely]] {
+      if (kWords == Words::kFloats && a[0] == s_.a.padding && AddsNothing(rows, b)) [[unlikely]] {
         b += s_.a.run * kPanelColumns;
         continue;
       }
@@ -157,6 +157,9 @@ class Tile {
     }
     ahead.upcoming = upcoming;
     if constexpr (kIsFolded) Unfold();
+    // A skipped run might have changed the sign of a zero, so every zero becomes positive.
+    if (kWords == Words::kFloats && s_.a.padding != nullptr)
+      ForEach([](Floats& sum, int, int) HWY_ATTR { sum += Splat(0); });
   }
 
   HWY_INLINE void Finish() {
@@ -212,8 +215,19 @@ class Tile {
     return s_.bias != nullptr ? Load(s_.bias + column_, v) : Splat(0);
   }
 
-  static HWY_INLINE bool IsAllPadding(const float* const* rows) {
-    return std::equal(rows + 1, rows + kRows, rows);
+  // Threads decide which rows share a tile, so skipping must not hide zero times infinity.
+  HWY_INLINE bool AddsNothing(const float* const* rows, const float* b) const {
+    if (!std::equal(rows + 1, rows + kRows, rows)) return false;
+    Floats nans = Splat(0);
+#pragma GCC unroll 1
+    for (int64_t k = 0; k < s_.a.run; ++k, b += kPanelColumns) {
+      Floats own = Splat(0);
+#pragma GCC unroll 8
+      for (int v = 0; v < kVectors; ++v)
+        own = hn::MulAdd(Splat(0), LoadFloats(b + ColumnOffset(v * kLanes, s_.panel_stride)), own);
+      nans = hn::Or(nans, own);
+    }
+    return hn::AllTrue(hn::DFromV<Floats>(), nans == Splat(0));
   }
 
   HWY_INLINE void Fold() {

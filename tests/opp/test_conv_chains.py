@@ -164,3 +164,9 @@ def test_random_networks(seed):
     for _ in range(1 + seed % 4):
         tensors.append(random_layer(net, tensors[-1], tensors))
     net.check(tensors[-1], free=seed % 7 == 0)
+
+
+@pytest.mark.parametrize("kernel", [1, 5])
+def test_a_band_of_one_group_adds_in_the_layers_order(kernel):
+    net = Net((1, 72, 12, 12))
+    net.check(net.conv(net.x, 72, kernel, groups=3), strict_math=True)

@@ -229,3 +229,24 @@ def test_an_epsilon_among_other_biases_is_kept():
     b = F([1, 1, 1, 1e-42])
     (y,) = run(parse(text, initializers={"w": random(64, 4), "b": b}), [np.zeros((1, 64), F)])
     np.testing.assert_array_equal(y[0], b)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 3])
+def test_taps_in_the_padding_still_multiply_zeros(threads):
+    text = """g (float[1,64,5,17] x) => (float[] y) { y = Conv<pads=[6,1,6,1]>(x, w, b) }"""
+    w, x = random(64, 64, 3, 3), random(1, 64, 5, 17)
+    w[40, 9, 0, 0] = np.inf
+    model = parse(text, initializers={"w": w, "b": np.full(64, -0.0, F)})
+    (y,) = run(model, [x], threads=threads)
+    assert np.isnan(y[0, 40, :6]).all()
+    padding_alone = np.delete(y[0, :, :4], 40, axis=0)
+    assert not padding_alone.view(np.uint32).any()
+
+
+def test_bfloat16_rounding_stays_inside_a_window_of_five():
+    text = "g (float[1,64,32,32] x) => (float[] y) { y = Conv<pads=[2,2,2,2]>(x, w) }"
+    model, x = parse(text, initializers={"w": random(64, 64, 5, 5) / 40}), random(1, 64, 32, 32)
+    (before,) = run(model, [x], precision="bf16")
+    x[..., 15] *= 8
+    (after,) = run(model, [x], precision="bf16")
+    np.testing.assert_allclose(after[..., :13], before[..., :13], atol=1e-4)
