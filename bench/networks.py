@@ -112,7 +112,11 @@ NETWORKS = {
         Network("three nodes", "three-nodes", without_torch.three_nodes),
     )
 }
-HEADLINE = ["resnet18", "resnet50", "mobilenetv2", "minilm", "bert"]
+CLASSICS = ["resnet18", "resnet50", "mobilenetv2", "minilm", "bert"]
+HEADLINE = [
+    *CLASSICS,
+    *("efficientnet", "regnet", "swin", "ocr-detector", "ocr-classifier", "ocr-recognizer"),
+]
 
 
 def derived(source: str, form: str, make: Callable[[Path, Path], Tensors]) -> Network:
