@@ -233,7 +233,7 @@ Status RunRules(const OpDef& def, InferContext& context) {
   if (def.infer_shape && (all_ranked || def.accepts_unranked)) {
     RETURN_IF_ERROR(def.infer_shape(context));
   }
-  if (def.set == OpSet::kCustom) RETURN_IF_ERROR(ApplyTracedShapes(context));
+  if (def.set == OpSet::kCustom) RETURN_IF_ERROR(ApplyTracedShapes(def, context));
   for (int i = 0; i < context.num_outputs(); ++i) {
     Type& output = context.output(i);
     if (output.kind == ValueKind::kTensor && output.dtype == DType::kUndefined) {

@@ -25,6 +25,9 @@ constexpr int64_t kMaxSize = int64_t{1} << 50;
 // A rule that takes this long loops over its sizes or allocates by them, and gets no larger ones.
 constexpr std::chrono::milliseconds kSlowCall{50};
 
+// One that is slow only past this size, as over the samples of a batch, is judged by smaller ones.
+constexpr int64_t kQuickEnough = 10000;
+
 // A size for each free dim.
 using Sample = Dims;
 
@@ -61,8 +64,12 @@ class Sampler {
     std::vector<Shape> outputs;  // none if the rule refused
   };
   const std::map<Sample, Answer>& answers() const { return answers_; }
-  // From then on it asks no more.
+  // From then on it asks no more, until it is told to.
   bool has_met_slow_call() const { return has_met_slow_call_; }
+  void ResumeBelow(size_t free, int64_t size) {
+    has_met_slow_call_ = false;
+    ceilings_[free] = size;
+  }
   bool Accepts(const Sample& sample) { return !Ask(sample).outputs.empty(); }
 
   const Answer& Ask(const Sample& sample) {
@@ -79,7 +86,8 @@ class Sampler {
     for (size_t i = 0; i < operands.size(); ++i) {
       if (operands[i].type != nullptr) operands[i].type = &answer.inputs[i];
     }
-    if (has_met_slow_call_ || !may_call_()) return answer;
+    const auto is_reached = [&](const auto& limit) { return sample[limit.first] >= limit.second; };
+    if (has_met_slow_call_ || llvm::any_of(ceilings_, is_reached) || !may_call_()) return answer;
     const auto is_slow = [&] {
       const auto start = std::chrono::steady_clock::now();
       InferContext context(node_, operands);
@@ -106,6 +114,7 @@ class Sampler {
   const Node& node_;
   llvm::function_ref<bool()> may_call_;
   bool has_met_slow_call_ = false;
+  std::map<size_t, int64_t> ceilings_;  // by free dim
   SmallVector<Operand, 6> operands_;
   std::vector<Place> places_;
   std::vector<Place> firsts_;  // by free dim
@@ -165,15 +174,19 @@ int64_t AskUpToRefusal(const Origin& origin, size_t leader, int64_t accepted, in
 void AskFarAbove(const Origin& origin, size_t leader, Sampler& sampler) {
   const int64_t start = origin.sample()[leader];
   const int64_t farthest = kFarthest - kFarthest % (start << 14);
-  for (int64_t size = start; size < farthest;) {
+  if (sampler.has_met_slow_call()) return;
+  int64_t size = start;
+  while (size < farthest) {
     const int64_t next = std::min(4 * size, farthest);
     if (!sampler.Accepts(origin.With(leader, next))) {
       size = AskUpToRefusal(origin, leader, size, next, start, sampler);
       AskUpToRefusal(origin, leader, size, std::min(size + 2 * start, next), 1, sampler);
-      return;
+      break;
     }
     size = next;
+    if (sampler.has_met_slow_call()) break;
   }
+  if (sampler.has_met_slow_call() && size > kQuickEnough) sampler.ResumeBelow(leader, size);
 }
 
 void AskForSmallest(const Origin& origin, size_t leader, Sampler& sampler) {

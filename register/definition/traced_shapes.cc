@@ -26,6 +26,21 @@ bool SaysSomething(std::string_view formulas) {
   return formulas.find_first_not_of("?,*") != std::string_view::npos;
 }
 
+// Whether the rule had all that it asked for, and still left to its kernel a dim that the formulas
+// give. An empty dim does not count, since a rule may take 0 for free.
+bool LeavesOpen(const OpDef& def, InferContext& c, const Shape& given, const Shape& traced) {
+  const auto is_real = [](const Type* type) {
+    return type == nullptr || (type->shape.is_static() && type->shape.NumElements() != 0);
+  };
+  if (!def.infer_shape || def.has_other_forms || !llvm::all_of(InputTypesOf(c), is_real) ||
+      !llvm::all_of(c.consulted(), [&](int input) { return c.constant(input) != nullptr; })) {
+    return false;
+  }
+  return !given.has_rank() || llvm::any_of(llvm::seq(0, traced.rank()), [&](int axis) {
+    return given[axis].is_unknown() && ProvablyAtLeast(traced[axis], 1);
+  });
+}
+
 // A rule that answers in formulas needs no samples, but its formulas need the same check. Those
 // that a node declares are the shapes of its outputs, to which the kernel is held.
 Result<std::vector<std::string>> FindFormulas(const Node& node, const InferContext& c) {
@@ -76,10 +91,10 @@ Status RunRulesAndTrace(Node& node, InferContext& context) {
   }
   if (llvm::none_of(formulas, SaysSomething)) return OkStatus();
   node.attrs.Set(kTracedShapesAttr, std::move(formulas));
-  return ApplyTracedShapes(context);
+  return ApplyTracedShapes(*node.def, context);
 }
 
-Status ApplyTracedShapes(InferContext& c) {
+Status ApplyTracedShapes(const OpDef& def, InferContext& c) {
   const Attribute* formulas = c.attrs().Find(kTracedShapesAttr);
   if (formulas == nullptr) return OkStatus();
   if (formulas->kind() != AttrKind::kListString || formulas->Strings().size() != c.num_outputs()) {
@@ -91,7 +106,7 @@ Status ApplyTracedShapes(InferContext& c) {
     ASSIGN_OR_RETURN(Shape traced, EvaluateShape(formulas->Strings()[i], inputs));
     if (!traced.has_rank()) continue;
     const Shape& given = c.output(i).shape;
-    if (ProvablyDiffer(traced, given)) {
+    if (ProvablyDiffer(traced, given) || LeavesOpen(def, c, given, traced)) {
       return Error(Code::kPlugin,
                    "the shape rule of {} gives output {} the shape {} for these inputs, but the "
                    "model relies on {}, which the compiler concluded from other sizes",

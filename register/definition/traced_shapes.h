@@ -36,7 +36,7 @@ class ShapeTracingScope {
 Status RunRulesAndTrace(Node& node, InferContext& context);
 
 // After the operator's own rule: adds what the node's formulas say, or fails if they disagree.
-Status ApplyTracedShapes(InferContext& context);
+Status ApplyTracedShapes(const OpDef& def, InferContext& context);
 
 // Such a node has to be planned even if nothing reads its outputs: a Shape of one may have been
 // replaced by its formula. One whose subgraphs hold such a node has to run, since they are planned

@@ -19,7 +19,7 @@ from plugin_helpers import (
 import openatc
 from error_helpers import refused
 from fork_helpers import first_outputs_in_forks
-from onnx_helpers import assert_close, check, load, node_model, random, run
+from onnx_helpers import assert_close, check, compiled_text, load, node_model, random, run
 
 STRICT = ("-std=c++11", "-Wpedantic", "-D_GLIBCXX_USE_CXX11_ABI=0")
 FAULT = "PLUGIN_FAILED"
@@ -58,6 +58,11 @@ def test_every_element_type_passes_through(dtype):
 def test_scalar_samples_and_empty_batches(shape, free_dims):
     x = random(*shape)
     assert_close(call("Echo", x, free_dims=free_dims), [x], 0, 0)
+
+
+def test_a_free_batch_passes_the_operator():
+    text = compiled_text(custom_model("g (float[n,t] x) => (y) { y = test.Echo(x) }"))
+    assert "f32[n,t]" in text and "?" not in text, text
 
 
 def test_the_compiler_learns_types_and_shapes_from_the_operator():

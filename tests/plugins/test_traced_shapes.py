@@ -44,7 +44,7 @@ def assert_sizes(model, sizes):
         ("asserts", True, {4: 1, 9: 3}),
         ("asserts a limit", False, {9: 9, 5000: 4096}),
         ("exits", True, {4: 4}),
-        ("allocates", False, {0: 0, 7: 7}),
+        ("allocates", True, {0: 0, 7: 7}),
     ],
 )
 def test_a_rule_that_samples_would_kill(rule, is_traced, sizes, root, tmp_path):
