@@ -152,6 +152,11 @@ def test_claims_that_the_declaration_contradicts():
         ("AddTwice f32[2,3,4,5] f32[3,1,1]", ["elementwise", "in place"], []),
         ("FlipChannels", ["layout"], []),
         ("Square --attr=flaw=counts", [], ["pure"]),
+        ("Square --attr=flaw=caches", [], ["pure"]),
+        ("AddTwice f32[2,3,4] f32[2,3,4]", ["elementwise"], []),
+        ("AddTwice f32[2,3,4] f32[2,3,4] --attr=flaw=refuses", ["elementwise"], []),
+        ("AddTwice f32[2,3,4] f32[2,3,4] --attr=flaw=reads_on", [], ["elementwise"]),
+        ("Transposed f32[3,5]", [], ["in place"]),
         ("Square --attr=flaw=largest", ["pure"], ["elementwise"]),
         ("Square --attr=flaw=mirrors", ["pure"], ["elementwise", "in place"]),
         ("Square --attr=flaw=overwrites", ["pure", "elementwise"], ["in place"]),
@@ -235,6 +240,13 @@ def test_a_wrong_formula_is_an_error_whose_remedy_works(rest):
         model.run([random(2, 77)])
     (y,) = run(shaped("trap", rest), [random(2, 77)], disable_passes="trace-plugin-shapes")
     assert y.shape == (2, 5)
+
+
+def test_a_formula_does_not_stand_in_for_a_dim_that_the_rule_leaves_open():
+    model = load(shaped("open trap", "y = Size(a)"))
+    assert model.run([random(2, 76)])[0] == 152
+    with refused("[2,?]", "relies on [2,77]", "trace-plugin-shapes", code="PLUGIN_FAILED"):
+        model.run([random(2, 77)])
 
 
 def test_a_call_for_some_outputs_checks_the_formula_too():

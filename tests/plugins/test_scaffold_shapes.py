@@ -90,6 +90,8 @@ def test_the_script_passes_flags_on(install_prefix, tmp_path, monkeypatch):
     flags = ["--attr", "gain=5", "--reference=mine.py", "--output", "kept"]
     succeeded(package.test("--only=op", *flags))
     assert output(tmp_path / "kept").tolist() == [6, 6]
+    succeeded(package.test("--only=op", *flags, "f32[3]"))
+    assert output(tmp_path / "kept").tolist() == [6, 6, 6]
     assert "no operator nothing" in package.test("--only=nothing").stderr
 
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 #include "register/definition/claims.h"
@@ -39,9 +40,15 @@ Dims ReversedAndLonger(int64_t size) {
 
 Dims First(int64_t size) { return All(std::min<int64_t>(size, 1)); }
 
-// The picked elements. With `channels_last_of`, the tensor is first given that rank, as by
-// broadcasting, and then axis 1 is moved to the end.
-Result<Tensor> Rearranged(const Tensor& tensor, Picker pick, int channels_last_of = 0) {
+Dims FirstRepeated(int64_t size) { return Dims(size, 0); }
+
+// Of one size, whatever the axis has, unless it broadcasts.
+Dims Four(int64_t size) { return size > 1 ? Dims{0, 1, 2 % size, 3 % size} : All(size); }
+
+// The picked elements, along each axis or only one. With `channels_last_of`, the tensor is first
+// given that rank, as by broadcasting, and then axis 1 is moved to the end.
+Result<Tensor> Rearranged(const Tensor& tensor, Picker pick, int channels_last_of = 0,
+                          std::optional<int> only_axis = {}) {
   if (!tensor.defined()) return tensor;
   Dims dims(std::max(0, channels_last_of - tensor.rank()), 1);
   llvm::append_range(dims, tensor.dims());
@@ -50,8 +57,10 @@ Result<Tensor> Rearranged(const Tensor& tensor, Picker pick, int channels_last_o
   if (channels_last_of > 0) std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
   std::vector<Dims> picks;
   Dims new_dims;
-  for (const int64_t axis : axes)
-    new_dims.push_back(std::ssize(picks.emplace_back(pick(dims[axis]))));
+  for (const int64_t axis : axes) {
+    picks.push_back(only_axis.value_or(axis) == axis ? pick(dims[axis]) : All(dims[axis]));
+    new_dims.push_back(std::ssize(picks.back()));
+  }
   ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(tensor.dtype(), new_dims));
   const size_t width = SizeOf(tensor.dtype());
   for (int64_t i = 0; i < result.size(); ++i) {
@@ -154,7 +163,7 @@ class ClaimChecker {
     if (def.is_elementwise) check("elementwise", &ClaimChecker::CheckElementwise, "");
     if (!def.in_place_inputs.empty()) {
       check("in place", &ClaimChecker::CheckInPlace,
-            CanShareMemory() ? "" : "output 0 does not have the shape and width of input 0");
+            SharingCase() ? "" : "output 0 does not have the shape and width of input 0");
     }
     if (def.takes_channels_last) {
       check("layout", &ClaimChecker::CheckChannelsLast,
@@ -174,9 +183,34 @@ class ClaimChecker {
     return inputs_.empty() || !inputs_[0].defined() ? -1 : inputs_[0].rank();
   }
 
-  bool CanShareMemory() const {
-    return ImageRank() >= 0 && node_.output()->shape() == Shape(inputs_[0].dims()) &&
-           inputs_[0].bytes() == outputs_[0].bytes() && inputs_[0].dtype() != DType::kString;
+  Result<Tensors> RunOnce(const Tensors& inputs) const {
+    ASSIGN_OR_RETURN(const OneNode model,
+                     OneNode::Compile(node_, node_.attrs, inputs, resolver_, device_));
+    return model.Run(inputs);
+  }
+
+  struct Case {
+    Tensors inputs;
+    Tensors outputs;
+
+    bool can_share_memory() const {
+      return inputs[0].dims() == outputs[0].dims() && inputs[0].bytes() == outputs[0].bytes();
+    }
+  };
+
+  // Inputs on which the runtime would use the claim. For a transpose, those have equal dims.
+  std::optional<Case> SharingCase() const {
+    if (ImageRank() < 0 || inputs_[0].dtype() == DType::kString ||
+        !node_.output()->shape().is_static()) {
+      return std::nullopt;
+    }
+    if (Case given{inputs_, outputs_}; given.can_share_memory()) return given;
+    const Result<Tensors> inputs =
+        Mapped(inputs_, [](const Tensor& x) { return Rearranged(x, Four); });
+    const Result<Tensors> outputs = inputs.ok() ? RunOnce(*inputs) : inputs.status();
+    if (!outputs.ok()) return std::nullopt;
+    Case square{*inputs, *outputs};
+    return square.can_share_memory() ? std::optional(std::move(square)) : std::nullopt;
   }
 
   // `when` and `remedy` are for the error.
@@ -197,7 +231,8 @@ class ClaimChecker {
                      OneNode::Compile(node_, node_.attrs, inputs_, resolver_, device_));
     ASSIGN_OR_RETURN(const Tensors others,
                      Mapped(inputs_, [](const Tensor& x) { return Rearranged(x, Reversed); }));
-    ASSIGN_OR_RETURN(const Tensors first, model.Run(inputs_));
+    // Of another instance, since this one may keep something from its first run.
+    ASSIGN_OR_RETURN(const Tensors first, RunOnce(inputs_));
     // The operator may refuse these, as it would offsets that are out of order.
     (void)model.Run(others);
     for (int repeat = 0; repeat < 2; ++repeat) {
@@ -223,11 +258,41 @@ class ClaimChecker {
     if (rank >= 3 && outputs_[0].size() > 1) {
       RETURN_IF_ERROR(expect(All, rank, "with the axes in another order"));
     }
+    for (size_t input = 0; input < inputs_.size(); ++input) {
+      for (int axis = 0; inputs_[input].defined() && axis < inputs_[input].rank(); ++axis) {
+        RETURN_IF_ERROR(CheckBroadcast(input, axis));
+      }
+    }
     return "each element follows its inputs to other places and shapes";
   }
 
+  // An axis of size 1 must act as if it were repeated, unless the operator refuses it.
+  Status CheckBroadcast(size_t input, int axis) const {
+    const Tensor& whole = inputs_[input];
+    const int from_end = whole.rank() - axis;
+    const auto spans_axis = [&](const Tensor& x) {
+      return x.defined() && x.rank() >= from_end && x.dim(x.rank() - from_end) > 1;
+    };
+    if (!spans_axis(whole) || llvm::count_if(inputs_, spans_axis) < 2) return OkStatus();
+    Tensors inputs = inputs_;
+    ASSIGN_OR_RETURN(inputs[input], Rearranged(whole, FirstRepeated, 0, axis));
+    const Result<Tensors> expected = RunOnce(inputs);
+    // A kernel that reads on past the end finds other values there, and does not crash.
+    ASSIGN_OR_RETURN(Tensor memory, Rearranged(whole, All));
+    ASSIGN_OR_RETURN(const Tensor cut, Rearranged(whole, First, 0, axis));
+    std::memcpy(memory.raw(), cut.raw(), cut.bytes());
+    inputs[input] = Tensor::View(cut.dtype(), cut.dims(), memory.raw());
+    const Result<Tensors> actual = RunOnce(inputs);
+    if (!expected.ok() || !actual.ok()) return OkStatus();
+    const Status status = comparison_.Run(*actual, *expected).status();
+    if (status.ok()) return status;
+    return Error(Code::kPlugin, "with input {} as {}: {}", input, cut.TypeText(), status.cause())
+        .Fix("broadcast the inputs as NumPy does, or refuse those of unequal shapes");
+  }
+
   Result<std::string> CheckInPlace() const {
-    RETURN_IF_ERROR(Expect(inputs_, node_.attrs, outputs_, "with output 0 over input 0",
+    const Case shared = SharingCase().value_or(Case());
+    RETURN_IF_ERROR(Expect(shared.inputs, node_.attrs, shared.outputs, "with output 0 over input 0",
                            "read each element of input 0 before writing that of output 0",
                            /*in_place=*/true));
     return "the results are the same with output 0 over input 0";

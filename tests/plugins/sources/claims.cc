@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <functional>
 #include <map>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -45,7 +46,8 @@ void Square(const OpContext& c, float& runs) {
   const float* x = c.input(0).data<float>();
   auto* y = c.output(0).data<float>();
   const int64_t size = c.input(0).size();
-  const float bias = std::stof(c.stored()) + (flaw == "counts" ? runs++ : 0) +
+  if (flaw == "caches" && runs == 0) runs = x[0];
+  const float bias = std::stof(c.stored()) + (flaw == "counts" ? runs++ : runs) +
                      (flaw == "largest" ? *std::max_element(x, x + size) : 0);
   for (int64_t i = 0; i < size; ++i) {
     if (flaw == "overwrites") y[i] = 0;
@@ -54,11 +56,14 @@ void Square(const OpContext& c, float& runs) {
   if (flaw == "tells" && size > 0) y[0] = x == y ? 1 : 0;
 }
 
-// a + 2 * b, broadcast.
+// a + 2 * b, broadcast, unless it has a flaw.
 void AddTwice(const OpContext& c, float&) {
   const Dims dims = c.output(0).dims();
+  const std::string flaw = c.String("flaw");
+  if (flaw == "refuses" && c.input(0).dims() != c.input(1).dims())
+    throw std::invalid_argument("unequal shapes");
   const auto at = [&](size_t input, int64_t index) {
-    const Dims own = c.input(input).dims();
+    const Dims own = flaw == "reads_on" ? dims : c.input(input).dims();
     int64_t offset = 0;
     int64_t stride = 1;
     for (size_t back = 1; back <= own.size(); index /= dims[dims.size() - back++]) {
@@ -88,6 +93,13 @@ void FlipChannels(const OpContext& c, float&) {
   }
 }
 
+void Transposed(const OpContext& c, float&) {
+  const Dims dims = c.input(0).dims();
+  for (int64_t i = 0; i < c.input(0).size(); ++i) {
+    c.output(0).data<float>()[i % dims[1] * dims[0] + i / dims[1]] = c.input(0).data<float>()[i];
+  }
+}
+
 // Its input is [n,m].
 Dims ShapedDims(const std::string& rule, int64_t n, int64_t m) {
   const std::map<std::string, Dims> shapes = {
@@ -101,7 +113,8 @@ Dims ShapedDims(const std::string& rule, int64_t n, int64_t m) {
       {"window", {n, std::max<int64_t>(0, (m - 4) / 2 + 1)}},
       {"clamp", {n, std::min<int64_t>(m, 512)}},
       {"round", {n, (m + 7) / 8 * 8}},
-      {"trap", {n, m == 77 ? 5 : m}}};
+      {"trap", {n, m == 77 ? 5 : m}},
+      {"open trap", {n, m == 77 ? -1 : m}}};
   return shapes.at(rule);
 }
 
@@ -109,7 +122,7 @@ __attribute__((constructor)) void RegisterAll() {
   const auto store = [](const OpContext& c) { c.Store("0.5"); };
   Add(Unary("Square").String("flaw", "").Infer(SameShape), "Square", Square,
       openatc::KernelOptions().Compile(store));
-  Add(Unary("AddTwice").Input("b", "T"), "AddTwice", AddTwice);
+  Add(Unary("AddTwice").Input("b", "T").String("flaw", ""), "AddTwice", AddTwice);
   Add(Unary("FlipChannels")
           .Output("sum", "T")
           .Bool("channels_last", false)
@@ -133,6 +146,10 @@ __attribute__((constructor)) void RegisterAll() {
       "Shaped", count);
   Add(Unary("Grows").Infer([](const OpContext& c) { c.SetOutput(0, {c.input(0).size() + 1}); }),
       "Grows", count);
+  Add(Unary("Transposed").Infer([](const OpContext& c) {
+    c.SetOutput(0, {c.input(0).dims()[1], c.input(0).dims()[0]});
+  }),
+      "Transposed", Transposed);
   Add(Unary("LacksLayout").Infer(SameShape), "LacksLayout", count);
 }
 
@@ -141,5 +158,6 @@ __attribute__((constructor)) void RegisterAll() {
 OPENATC_CLAIM(Square, OPENATC_PURE | OPENATC_ELEMENTWISE | OPENATC_IN_PLACE);
 OPENATC_CLAIM(AddTwice, OPENATC_ELEMENTWISE | OPENATC_IN_PLACE);
 OPENATC_CLAIM(FlipChannels, OPENATC_CHANNELS_LAST);
+OPENATC_CLAIM(Transposed, OPENATC_IN_PLACE);
 OPENATC_CLAIM(Grows, OPENATC_ELEMENTWISE);
 OPENATC_CLAIM(LacksLayout, OPENATC_CHANNELS_LAST);

@@ -199,6 +199,7 @@ Facts FactsOf(const OperatorSpec& op) {
                  {"needs_node", RuleNeedsNode(op)},
                  {"needs_math", RuleNeedsMath(op)},
                  {"takes_channels_last", op.Claims(kChannelsLast)},
+                 {"broadcasts", op.Claims(kElementwise) && op.nodes[0].inputs.size() > 1},
                  {"works_in_place", op.Claims(kInPlace)},
                  {"is_caffe", op.is_caffe()},
                  {"has_seed", has_attr("seed")},
