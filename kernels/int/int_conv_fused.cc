@@ -145,7 +145,7 @@ namespace openatc {
 
 FusedIntProduct* SelectFusedProduct([[maybe_unused]] const IntConvEpilogue& e,
                                     [[maybe_unused]] int64_t rows) {
-#ifdef __x86_64__
+#if HWY_TARGETS & HWY_AVX3
   if (e.kind == IntConvEpilogue::Kind::kLevels && ActiveIsa() >= Isa::kAvx512 && HasVnni() &&
       !HasAmx()) {
     return N_AVX3::FusedProductFor(e, rows);
