@@ -40,6 +40,8 @@ class BlockedProduct {
     sweep_.panel_stride = args.PanelStride();
     sweep_.c_stride = args.c_stride;
     sweep_.scratch = args.scratch;
+    // The tiles always prefetch, and an address that is not mapped costs a page walk each time.
+    sweep_.upcoming.address = reinterpret_cast<uintptr_t>(&sweep_);
     if (args.upcoming.empty() || args.upcoming.size() > kMaxUpcomingFloats || depth_ == 0) return;
     const int64_t columns = RoundUpTo(args.n, tiles_.lanes);
     sweep_.upcoming = {reinterpret_cast<uintptr_t>(args.upcoming.data()),
