@@ -266,7 +266,8 @@ class Tile {
   }
 
   // This loop is bound by decoding where another thread shares the core. So the rows of A are a
-  // fixed distance apart, and every address is a register and a constant.
+  // fixed distance apart, and every address is a register and a constant. Only AMD's cores run it,
+  // and they fetch from memory faster with the hint for L1.
   HWY_INLINE void MultiplyPaired(TilePrefetches& ahead) {
     const float* a = s_.a.table[row_];
     const float* const panel = s_.b + ColumnOffset(column_, s_.panel_stride);
@@ -289,8 +290,8 @@ class Tile {
     for (const uintptr_t last = reinterpret_cast<uintptr_t>(end) - (kPairedGroup * sizeof(float));
          reinterpret_cast<uintptr_t>(a) <= last; advance(kPairedGroup)) {
 #pragma GCC unroll 4
-      for (const float* weights : b) PrefetchToL2(reinterpret_cast<uintptr_t>(weights) + next_b);
-      PrefetchToL2(upcoming);
+      for (const float* weights : b) PrefetchToL1(reinterpret_cast<uintptr_t>(weights) + next_b);
+      PrefetchToL1(upcoming);
       Opaque(next_b += next_b_step);
       Opaque(upcoming += upcoming_step);
       AddPair(a, b, 0);
