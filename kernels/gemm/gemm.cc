@@ -146,8 +146,7 @@ class BlockedProduct {
     const bool prefetches = next_b != nullptr && args_.m > tiles_.rows;
     sweep_.next_b_distance =
         prefetches ? reinterpret_cast<intptr_t>(next_b) - reinterpret_cast<intptr_t>(sweep_.b) : 0;
-    sweep_.next_b_share =
-        prefetches ? 1.0 / static_cast<double>(std::max(tiles_.rows, batches_[0].rows)) : 0;
+    sweep_.next_b_share = prefetches ? 1.0 / static_cast<double>(args_.m) : 0;
   }
 
   void SweepBlock(const IndirectRows& a, int64_t column, bool is_first) {
@@ -167,7 +166,9 @@ class BlockedProduct {
       sweep_.rows = batch.rows;
       sweep_.places = has_moved_rows_ ? factors_.places + batch.first : nullptr;
       batch.multiply(sweep_);
-      PrefetchLater(nullptr);
+      sweep_.next_b_distance += static_cast<int64_t>(
+          sweep_.next_b_share *
+          static_cast<double>(batch.rows * a.segments * a.run * kPanelColumns * sizeof(float)));
     }
   }
 
