@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "kernels/conv/conv_methods.h"
+#include "kernels/conv/run_table.h"
 
 namespace openatc {
 namespace {
@@ -15,98 +16,33 @@ namespace {
 constexpr int64_t kMinRun = 32;
 constexpr int64_t kMaxTableEntries = 1 << 14;
 
-// How the window divides into runs of contiguous input.
-struct Runs {
-  Runs(const ConvShape& shape, GemmPartition::Grain tiles) : grain(tiles) {
-    const WindowAxis& axis = shape.window.last();
-    const bool merges = !shape.is_grouped() && axis.dilation == 1 && shape.input_channels < kMinRun;
-    pixels = merges ? axis.kernel : 1;
-    per_line = merges ? 1 : axis.kernel;
-    count = shape.window.kernel_lines() * per_line;
+struct Runs : WindowRuns {
+  Runs(const ConvShape& shape, GemmPartition::Grain tiles)
+      : WindowRuns(shape.window, !shape.is_grouped() && shape.window.last().dilation == 1 &&
+                                     shape.input_channels < kMinRun),
+        grain(tiles) {
     const int64_t fitting = kMaxTableEntries / std::max<int64_t>(count, 1);
     grain.max_rows =
         std::clamp(fitting - (fitting % grain.row_step), grain.row_step, grain.max_rows);
   }
 
-  int64_t pixels;  // in one run
-  int64_t per_line;
-  int64_t count;
   GemmPartition::Grain grain;
 };
 
-// One thread's table of runs, for a block of output pixels.
-class RunTable {
- public:
-  RunTable(ScratchCursor& scratch, const ConvShape& shape, const Runs& runs)
-      : shape_(shape),
-        runs_(runs),
-        run_floats_(runs.pixels * shape.input_channels),
-        table_(scratch.Take<const float*>(runs.count * runs.grain.max_rows)),
-        zeros_(scratch.Take<float>(run_floats_)),
-        patches_(scratch.Take<float>(
-            runs.pixels > 1 ? runs.count * runs.grain.max_rows * run_floats_ : 0)) {}
+size_t TableBytes(const ConvShape& shape, const Runs& runs) {
+  return WorkerBytes<RunTable<float>>(shape, runs, runs.grain.max_rows);
+}
 
-  IndirectRows Fill(const float* x, int64_t first_pixel, int64_t pixels) {
-    std::fill_n(zeros_, run_floats_, 0.0F);
-    const WindowAxis& axis = shape_.window.last();
-    for (int64_t row = 0; row < pixels;) {
-      const int64_t line = (first_pixel + row) / axis.output;
-      const int64_t position = (first_pixel + row) % axis.output;
-      const int64_t count = std::min(axis.output - position, pixels - row);
-      for (int64_t kernel_line = 0; kernel_line * runs_.per_line < runs_.count; ++kernel_line) {
-        const int64_t input_line = shape_.window.InputLine(line, kernel_line);
-        for (int64_t tap = 0; tap < runs_.per_line; ++tap) {
-          const float** entries = table_ + (((kernel_line * runs_.per_line) + tap) * pixels) + row;
-          if (input_line < 0) {
-            std::fill_n(entries, count, zeros_);
-          } else {
-            FillLine(x + (input_line * axis.input * shape_.input_channels),
-                     axis.InputAt(position, tap), count, entries);
-          }
-        }
-      }
-      row += count;
-    }
-    return {.table = table_,
-            .table_stride = pixels,
-            .segments = runs_.count,
-            .run = runs_.pixels * shape_.group_inputs(),
-            .padding = zeros_};
-  }
-
- private:
-  void FillLine(const float* line, int64_t first, int64_t count, const float** entries) {
-    const int64_t stride = shape_.window.last().stride;
-    const int64_t channels = shape_.input_channels;
-    const IndexRange inside =
-        StepsInside(first, stride, count, shape_.window.last().input - runs_.pixels + 1);
-    for (int64_t i = 0; i < inside.begin; ++i) entries[i] = PaddedRun(line, first + (i * stride));
-    for (int64_t i = inside.begin; i < inside.end; ++i) {
-      entries[i] = line + ((first + (i * stride)) * channels);
-    }
-    for (int64_t i = inside.end; i < count; ++i) entries[i] = PaddedRun(line, first + (i * stride));
-  }
-
-  // A run that lies partly or wholly in the padding.
-  const float* PaddedRun(const float* line, int64_t first) {
-    const IndexRange inside = StepsInside(first, 1, runs_.pixels, shape_.window.last().input);
-    if (inside.size() == 0) return zeros_;
-    const int64_t channels = shape_.input_channels;
-    float* patch = patches_;
-    patches_ += run_floats_;
-    std::fill_n(patch, run_floats_, 0.0F);
-    std::copy_n(line + ((first + inside.begin) * channels), inside.size() * channels,
-                patch + (inside.begin * channels));
-    return patch;
-  }
-
-  const ConvShape& shape_;
-  const Runs& runs_;
-  int64_t run_floats_;
-  const float** table_;
-  float* zeros_;
-  float* patches_;
-};
+IndirectRows TabulateRows(std::byte* memory, const ConvShape& shape, const Runs& runs,
+                          const float* x, int64_t first_pixel, int64_t pixels) {
+  ScratchCursor scratch(memory);
+  RunTable<float> table(scratch, shape, runs, runs.grain.max_rows);
+  return {.table = table.Fill(x, 0, first_pixel, pixels),
+          .table_stride = pixels,
+          .segments = runs.count,
+          .run = runs.pixels * shape.group_inputs(),
+          .padding = table.padding()};
+}
 
 bool IsPlainProduct(const ConvShape& shape) {
   return !shape.is_grouped() && shape.window.IsPointwise();
@@ -189,8 +125,8 @@ class Direct final : public ConvMethod {
 
   size_t ScratchBytes(const ConvShape& shape, int threads) const override {
     const Runs runs(shape, GemmPartition::GrainFor(ProductOf(algorithm_, shape, {})));
-    return threads * (StagingBytes(algorithm_) +
-                      (IsPlainProduct(shape) ? 0 : WorkerBytes<RunTable>(shape, runs)));
+    return threads *
+           (StagingBytes(algorithm_) + (IsPlainProduct(shape) ? 0 : TableBytes(shape, runs)));
   }
 
   void Run(const ConvShape& shape, const ConvData& data, ThreadPool* pool) const override {
@@ -201,16 +137,16 @@ class Direct final : public ConvMethod {
     const Runs runs(shape, GemmPartition::GrainFor(product));
     std::byte* tables =
         data.scratch + ((pool != nullptr ? pool->size() : 1) * StagingBytes(algorithm_));
-    const size_t worker_bytes = WorkerBytes<RunTable>(shape, runs);
+    const size_t worker_bytes = TableBytes(shape, runs);
     const int threads = ThreadsWorthUsing(pool, shape.multiply_adds());
     const GemmPartition partition(product.m, product.n, product.k, threads, runs.grain);
     // Groups share a table, so they part only where that is the one way to use the threads.
     const int64_t bands =
         partition.tasks() < threads ? std::min<int64_t>(threads, shape.groups) : 1;
     RunTasks(pool, threads, partition.tasks() * bands, [&](int64_t task, int worker) {
-      ScratchCursor scratch(tables + (worker * worker_bytes));
       const GemmBlock block = partition.Block(task / bands);
-      IndirectRows rows = RunTable(scratch, shape, runs).Fill(data.x, block.row, block.rows);
+      IndirectRows rows = TabulateRows(tables + (worker * worker_bytes), shape, runs, data.x,
+                                       block.row, block.rows);
       const std::span upcoming = InputAfter(shape, data, {block.row, block.row + block.rows},
                                             product.m, shape.window.axes[0].kernel);
       const size_t share = upcoming.size() / shape.groups;
@@ -279,8 +215,8 @@ void ConvolvePixels(ConvAlgorithm algorithm, const ConvShape& shape, const ConvD
   const Runs runs(shape, GemmPartition::GrainFor(product));
   for (int64_t first = pixels.begin; first < pixels.end; first += product.m) {
     product.m = std::min(runs.grain.max_rows, pixels.end - first);
-    ScratchCursor scratch(data.scratch + StagingBytes(algorithm));
-    GemmIndirect(product, RunTable(scratch, shape, runs).Fill(data.x, first, product.m));
+    GemmIndirect(product, TabulateRows(data.scratch + StagingBytes(algorithm), shape, runs, data.x,
+                                       first, product.m));
     product.c += product.m * product.c_stride;
     product.upcoming = {};
   }

@@ -21,17 +21,14 @@ HWY_INLINE int64_t ByteColumnOffset(uint64_t column, int64_t panel_bytes) {
                               (column % kPanelColumns * kIntStep));
 }
 
-// Adds the products of the strip's steps, from `column` on.
+// Adds the products of the bytes from `k` to `end` of each row. Moves `b` and `ahead` on.
 template <int kRows, int kVectors>
-HWY_INLINE void AddDots(const IntStrip& s, int64_t column, Ints (&sums)[kRows][kVectors]) {
-  const uint8_t* a[kRows];
-#pragma GCC unroll 8
-  for (int r = 0; r < kRows; ++r) a[r] = s.a + (r * s.a_stride);
+HWY_INLINE void AddRunOfDots(const IntStrip& s, const uint8_t* const (&a)[kRows], int64_t k,
+                             int64_t end, const int8_t*& b, uintptr_t& ahead,
+                             Ints (&sums)[kRows][kVectors]) {
   const int64_t panel_bytes = s.panel_bytes;
-  const int8_t* b = s.b + ByteColumnOffset(column, panel_bytes);
-  uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + s.prefetch_distance;
   const int64_t prefetch_step = s.prefetch_step;
-  const auto multiply_step = [&](int64_t k) HWY_ATTR {
+  const auto multiply_step = [&](int64_t at) HWY_ATTR {
     Ints weights[kVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
@@ -41,15 +38,13 @@ HWY_INLINE void AddDots(const IntStrip& s, int64_t column, Ints (&sums)[kRows][k
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
       int32_t word = 0;
-      std::memcpy(&word, a[r] + k, sizeof(word));
+      std::memcpy(&word, a[r] + at, sizeof(word));
       const Ints x = hn::Set(IntTag(), word);
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) AddDotProduct(x, weights[v], sums[r][v]);
     }
     b += kStepBytes;
   };
-  const int64_t end = s.steps * kIntStep;
-  int64_t k = 0;
 #pragma GCC unroll 1
   for (; k + kIntStep < end; k += 2 * kIntStep, ahead += prefetch_step) {
     Opaque(k);
@@ -61,6 +56,17 @@ HWY_INLINE void AddDots(const IntStrip& s, int64_t column, Ints (&sums)[kRows][k
     multiply_step(k + kIntStep);
   }
   if (k < end) multiply_step(k);
+}
+
+// Adds the products of the strip's steps, from `column` on.
+template <int kRows, int kVectors>
+HWY_INLINE void AddDots(const IntStrip& s, int64_t column, Ints (&sums)[kRows][kVectors]) {
+  const uint8_t* a[kRows];
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; ++r) a[r] = s.a + (r * s.a_stride);
+  const int8_t* b = s.b + ByteColumnOffset(column, s.panel_bytes);
+  uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + s.prefetch_distance;
+  AddRunOfDots(s, a, 0, s.steps * kIntStep, b, ahead, sums);
 }
 
 }  // namespace openatc::HWY_NAMESPACE

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include "kernels/conv/run_table.h"
 #include "kernels/int/int_conv_parts.h"
 
 namespace openatc {
@@ -16,6 +17,8 @@ namespace {
 
 // The rows that a worker gathers stay in L2, next to the weights that pass over them.
 constexpr int64_t kMaxGatheredBytes = 256 << 10;
+// A tap of fewer inputs is cheaper to gather than to point at.
+constexpr int64_t kMinTabulatedInputs = 32;
 
 int64_t DepthOf(const ConvShape& shape) { return shape.window.taps() * shape.group_inputs(); }
 
@@ -38,6 +41,12 @@ struct RowLayout {
     max_rows =
         std::clamp(kMaxGatheredBytes / stride / step * step, 4 * step, GemmPartition::kMaxRows);
     gathered_bytes = RoundUpTo(max_rows * stride, kCacheLine);
+    may_tabulate =
+        shape.group_inputs() >= kMinTabulatedInputs && shape.group_inputs() % kIntStep == 0;
+    if (!may_tabulate) return;
+    gathered_bytes = std::max<int64_t>(
+        gathered_bytes, WorkerBytes<RunTable<uint8_t>>(
+                            shape, WindowRuns(shape.window, /*merges=*/false), max_rows));
   }
 
   int64_t depth;
@@ -45,7 +54,8 @@ struct RowLayout {
   int64_t stride;
   int64_t product_bytes;
   int64_t max_rows = GemmPartition::kMaxRows;
-  int64_t gathered_bytes = 0;
+  int64_t gathered_bytes = 0;  // or those of a table in their place
+  bool may_tabulate = false;
 };
 
 // The start of a worker's scratch. Its next task often has the same rows.
@@ -57,7 +67,7 @@ struct alignas(kCacheLine) WorkerRows {
   uint32_t sums[GemmPartition::kMaxRows];
 };
 
-int64_t WorkerBytes(const RowLayout& layout) {
+int64_t BytesOfWorker(const RowLayout& layout) {
   return static_cast<int64_t>(sizeof(WorkerRows)) + layout.gathered_bytes + layout.product_bytes;
 }
 
@@ -173,7 +183,7 @@ class DenseConv {
   }
 
   WorkerRows& RowsOf(int worker) const {
-    return *reinterpret_cast<WorkerRows*>(data_.scratch + (worker * WorkerBytes(layout_)));
+    return *reinterpret_cast<WorkerRows*>(data_.scratch + (worker * BytesOfWorker(layout_)));
   }
 
   void RunBlock(int64_t group, const GemmBlock& block, WorkerRows& rows) const {
@@ -183,6 +193,14 @@ class DenseConv {
     args.a = layout_.is_in_place ? x + (block.row * layout_.stride) : rows.gathered();
     args.packed_b = data_.packed_weights + (group > 0 ? group * GroupBytes(shape_) : 0);
     args.scratch = reinterpret_cast<std::byte*>(rows.gathered() + layout_.gathered_bytes);
+    FusedIntProduct* const fused = data_.weight_zero_points == nullptr
+                                       ? SelectFusedProduct(data_.epilogue, block.rows)
+                                       : nullptr;
+    const int64_t first_channel = group * product_.n;
+    if (fused != nullptr && layout_.may_tabulate) {
+      return fused(args, Tabulate(group, block, rows), block, data_.epilogue, first_channel,
+                   shape_.output_channels);
+    }
     if (rows.group != group || rows.first_row != block.row) {
       rows.group = group;
       rows.first_row = block.row;
@@ -192,17 +210,29 @@ class DenseConv {
         rows.sums[i] = std::accumulate(row, row + args.k, uint32_t{0});
       }
     }
-    FusedIntProduct* const fused = SelectFusedProduct(data_.epilogue, block.rows);
-    if (fused != nullptr && data_.weight_zero_points == nullptr) {
-      return fused(args, block, data_.epilogue, group * product_.n, shape_.output_channels);
+    if (fused != nullptr) {
+      return fused(args, {}, block, data_.epilogue, first_channel, shape_.output_channels);
     }
     IntGemmPart(args, block, [&](IntSums sums) {
-      sums.block.column += group * product_.n;
+      sums.block.column += first_channel;
       if (data_.weight_zero_points == nullptr) {
         return finish_(data_.epilogue, shape_.output_channels, sums);
       }
       CentreAndFinish(sums, rows.sums + (sums.block.row - block.row));
     });
+  }
+
+  ByteRuns Tabulate(int64_t group, const GemmBlock& block, WorkerRows& rows) const {
+    rows.first_row = -1;
+    ScratchCursor scratch(reinterpret_cast<std::byte*>(rows.gathered()));
+    const WindowRuns runs(shape_.window, /*merges=*/false);
+    RunTable<uint8_t> table(scratch, shape_, runs, layout_.max_rows);
+    return {.table = table.Fill(data_.x, data_.padding, block.row, block.rows),
+            .table_stride = block.rows,
+            .segments = runs.count,
+            .run = shape_.group_inputs(),
+            .offset = group * shape_.group_inputs(),
+            .zeros = data_.padding == 0 ? table.padding() : nullptr};
   }
 
   void CentreAndFinish(const IntSums& sums, const uint32_t* row_sums) const {
@@ -268,7 +298,7 @@ void PackIntConvWeights(const ConvShape& shape, const int8_t* weights, int32_t* 
 
 size_t IntConvScratchBytes(const ConvShape& shape, int threads) {
   if (IsDepthwise(shape)) return IntDepthwiseScratchBytes(shape, threads);
-  return threads * WorkerBytes(RowLayout(shape));
+  return threads * BytesOfWorker(RowLayout(shape));
 }
 
 void ConvolveInts(const ConvShape& shape, const IntConvData& data, ThreadPool* pool) {

@@ -23,6 +23,7 @@ constexpr int kTileRows = 6;
 // Some strips of equal height, of up to 64 channels.
 struct Strips {
   IntStrip first;
+  ByteRuns runs;
   int64_t count;
   int64_t prefetch_share;  // of each
   int64_t channel;
@@ -31,6 +32,25 @@ struct Strips {
   int64_t stride;
 };
 
+template <int kRows, int kVectors>
+HWY_INLINE void AddRuns(const IntStrip& s, const ByteRuns& runs, Ints (&sums)[kRows][kVectors]) {
+  const int8_t* b = s.b;
+  uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + s.prefetch_distance;
+  const uint8_t* const* rows = runs.table;
+#pragma GCC unroll 1
+  for (int64_t left = runs.segments; left > 0; --left, rows += runs.table_stride) {
+    const uint8_t* a[kRows];
+#pragma GCC unroll 6
+    for (int r = 0; r < kRows; ++r) a[r] = rows[r];
+    if (a[0] == runs.zeros && std::equal(rows + 1, rows + kRows, rows)) [[unlikely]] {
+      b += runs.run / kIntStep * kStepBytes;
+      ahead += runs.run / (2 * kIntStep) * s.prefetch_step;
+      continue;
+    }
+    AddRunOfDots(s, a, runs.offset, runs.offset + runs.run, b, ahead, sums);
+  }
+}
+
 template <bool kHasResidual, int kRows, int kVectors>
 [[gnu::flatten]] HWY_NOINLINE void RunStrips(const IntConvEpilogue& epilogue,
                                              const Strips& shared) {
@@ -38,6 +58,7 @@ template <bool kHasResidual, int kRows, int kVectors>
   const IntConvEpilogue e = epilogue;
   const Strips strips = shared;
   IntStrip s = strips.first;
+  ByteRuns runs = strips.runs;
   const __mmask64 bytes = _bzhi_u64(~uint64_t{0}, strips.channels);
   const auto lanes = [&](int v) {
     return static_cast<__mmask16>(v + 1 < kVectors ? ~0 : bytes >> (v * kLanes));
@@ -61,8 +82,8 @@ template <bool kHasResidual, int kRows, int kVectors>
       if (kHasResidual)
         PrefetchToL1(reinterpret_cast<uintptr_t>(e.residual) + at + (r * strips.stride));
     }
-    AddDots(s, 0, sums);
-    s.a += kRows * s.a_stride;
+    AddRuns(s, runs, sums);
+    runs.table += kRows;
     s.prefetch_distance += strips.prefetch_share;
 
     Floats values[kRows][kVectors];
@@ -96,9 +117,15 @@ constexpr std::array kByVectors = {
 
 // For each four panels, sweeps over all rows, and meanwhile prefetches the next four.
 template <bool kHasResidual>
-void MultiplyFused(const IntGemmArgs& args, const GemmBlock& block, const IntConvEpilogue& e,
-                   int64_t first_channel, int64_t channels) {
+void MultiplyFused(const IntGemmArgs& args, const ByteRuns& given, const GemmBlock& block,
+                   const IntConvEpilogue& e, int64_t first_channel, int64_t channels) {
   const IntLayout layout(args.k, args.n);
+  const uint8_t* plain_rows[GemmPartition::kMaxRows];
+  ByteRuns runs = given;
+  if (runs.table == nullptr) {
+    for (int64_t i = 0; i < block.rows; ++i) plain_rows[i] = args.a + (i * args.a_stride);
+    runs = {.table = plain_rows, .run = layout.steps * kIntStep};
+  }
   const int64_t count = DivideUp(block.rows, kTileRows);
   const int64_t tall = block.rows - (count * (kTileRows - 1));
   const int64_t prefetch_step = DivideUp(2 * kStepBytes, count);
@@ -106,13 +133,11 @@ void MultiplyFused(const IntGemmArgs& args, const GemmBlock& block, const IntCon
   for (int64_t column = block.column; column < end; column += IntSums::kStride) {
     const int64_t columns = std::min(IntSums::kStride, end - column);
     const int64_t panels = DivideUp(columns, kPanelColumns);
-    Strips strips{.first = {.a = args.a,
-                            .a_stride = args.a_stride,
-                            .steps = layout.steps,
-                            .b = args.packed_b + layout.PanelAt(column / kPanelColumns),
+    Strips strips{.first = {.b = args.packed_b + layout.PanelAt(column / kPanelColumns),
                             .panel_bytes = layout.PanelAt(1),
                             .prefetch_distance = layout.PanelAt(panels),
                             .prefetch_step = prefetch_step},
+                  .runs = runs,
                   .count = tall,
                   .prefetch_share = layout.steps * prefetch_step / 2,
                   .channel = first_channel + column,
@@ -121,7 +146,7 @@ void MultiplyFused(const IntGemmArgs& args, const GemmBlock& block, const IntCon
                   .stride = channels};
     kByVectors<kHasResidual, kTileRows>[panels - 1](e, strips);
     if (tall == count) continue;
-    strips.first.a += tall * kTileRows * args.a_stride;
+    strips.runs.table += tall * kTileRows;
     strips.first.prefetch_distance += tall * strips.prefetch_share;
     strips.at += tall * kTileRows * channels;
     strips.count = count - tall;

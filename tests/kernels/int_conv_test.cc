@@ -269,6 +269,26 @@ TEST(IntConv, EpiloguesRoundAsTheySay) {
   }
 }
 
+TEST(IntConv, WideTapsAreReadInPlace) {
+  const IntConvEpilogue levels{.kind = Kind::kLevels, .low = -128, .high = 127, .sum = {{1, 128}}};
+  ThreadPool pool(3);
+  for (int seed = 0; seed < 40; ++seed) {
+    Dice dice(seed);
+    const int64_t groups = dice.Between(1, 2);
+    const ConvShape shape{seed % 4 == 0 ? Square(13, 3) : dice.Window(),
+                          groups * 4 * dice.Between(8, 11), groups * dice.Between(1, 70), groups};
+    Layer layer(shape, dice);
+    std::ranges::fill(layer.zero_points, 0);
+    std::ranges::fill(layer.scales, 1.0F / 4096);
+    std::ranges::fill(layer.bias, 0);
+    if (seed % 2 == 0) layer.padding = 0;
+    Bytes expected;
+    for (const int32_t total : layer.ExpectedSums())
+      expected.push_back(Level(static_cast<float>(total) / 4096, {1, 128}));
+    ForEachTarget([&] { EXPECT_EQ(layer.Run<uint8_t>(levels, {}, &pool), expected) << seed; });
+  }
+}
+
 TEST(IntPool, MaximaAndAverages) {
   ThreadPool pool(3);
   const Quantization from{0.05F, 77};
