@@ -212,11 +212,18 @@ class ConvChain::Band {
             (image * first().shape.window.input_pixels()) + x_pixel_ + (begin % pixels);
         int64_t channel = 0;
         for (const ChannelRun& run : data.x) {
-          const float* scales = data.scales != nullptr
-                                    ? data.scales + (image * data.scales_stride) + channel
-                                    : nullptr;
-          ScaleRows(run.first + (pixel * run.pixel_stride), count, run.channels, run.pixel_stride,
-                    scales, staged_ + (begin * channels) + channel, channels);
+          const float* from = run.first + (pixel * run.pixel_stride);
+          float* to = staged_ + (begin * channels) + channel;
+          if (data.norm != nullptr) {
+            const float* means = data.norm + channel;
+            NormalizeRows(from, count, run.channels, run.pixel_stride,
+                          {means, means + channels, means + (2 * channels)}, to, channels);
+          } else {
+            const float* scales = data.scales != nullptr
+                                      ? data.scales + (image * data.scales_stride) + channel
+                                      : nullptr;
+            ScaleRows(from, count, run.channels, run.pixel_stride, scales, to, channels);
+          }
           channel += run.channels;
         }
         begin += count;

@@ -22,7 +22,7 @@ struct ChainShape {
 
   // Only the first may have a planar input, and only the last a planar output.
   llvm::SmallVector<Stage, kMaxChainStages> stages;
-  bool gathers = false;  // the input is not one whole tensor, or is scaled
+  bool gathers = false;  // the input is not one whole tensor, or is scaled or normalised
   bool has_residual = false;
 };
 
@@ -37,6 +37,7 @@ struct ChainData {
   llvm::ArrayRef<ChannelRun> x;
   const float* scales = nullptr;  // a factor for each input channel of each image
   int64_t scales_stride = 0;      // from one image to the next
+  const float* norm = nullptr;    // or else the three arrays of a ColumnNorm, one after another
   llvm::ArrayRef<ConvStage> stages;
   bool has_direct_weights = true;   // as in ConvData, of the first stage
   const float* residual = nullptr;  // of the last stage

@@ -12,22 +12,36 @@ HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
 namespace {
 
-void CopyScaled(const float* from, int64_t rows, int64_t columns, int64_t from_stride,
-                const float* scales, float* to, int64_t to_stride) {
+template <typename Map>
+HWY_INLINE void MapRows(const float* from, int64_t rows, int64_t columns, int64_t from_stride,
+                        float* to, int64_t to_stride, Map map) {
   // Rows are short, and their pages few, which the hardware's prefetchers follow badly.
   constexpr int64_t kAheadFloats = 1024;
   const int64_t ahead = DivideUp(kAheadFloats, std::max<int64_t>(from_stride, 1)) * from_stride;
-  const auto copy = [=](auto scale) HWY_ATTR {
-    for (int64_t row = 0; row < rows; ++row) {
-      ForVectors(columns, [&](int64_t i, auto lanes) HWY_ATTR {
-        const float* x = from + (row * from_stride) + i;
-        PrefetchToL1(reinterpret_cast<uintptr_t>(x) + (ahead * sizeof(float)));
-        lanes.Store(scale(lanes.Load(x), i, lanes), to + (row * to_stride) + i);
-      });
-    }
-  };
+  for (int64_t row = 0; row < rows; ++row) {
+    ForVectors(columns, [&](int64_t i, auto lanes) HWY_ATTR {
+      const float* x = from + (row * from_stride) + i;
+      PrefetchToL1(reinterpret_cast<uintptr_t>(x) + (ahead * sizeof(float)));
+      lanes.Store(map(lanes.Load(x), i, lanes), to + (row * to_stride) + i);
+    });
+  }
+}
+
+void CopyScaled(const float* from, int64_t rows, int64_t columns, int64_t from_stride,
+                const float* scales, float* to, int64_t to_stride) {
+  const auto copy = [=](auto map)
+                        HWY_ATTR { MapRows(from, rows, columns, from_stride, to, to_stride, map); };
   if (scales == nullptr) return copy([](Floats x, int64_t, auto) HWY_ATTR { return x; });
   copy([=](Floats x, int64_t i, auto lanes) HWY_ATTR { return x * lanes.Load(scales + i); });
+}
+
+void CopyNormalized(const float* from, int64_t rows, int64_t columns, int64_t from_stride,
+                    const ColumnNorm& norm, float* to, int64_t to_stride) {
+  MapRows(from, rows, columns, from_stride, to, to_stride,
+          [norm](Floats x, int64_t i, auto lanes) HWY_ATTR {
+            const Floats scaled = (x - lanes.Load(norm.means + i)) * lanes.Load(norm.scales + i);
+            return AtLeast(scaled + lanes.Load(norm.shifts + i), Splat(0.0F));
+          });
 }
 
 }  // namespace
@@ -40,6 +54,11 @@ namespace openatc {
 void ScaleRows(const float* from, int64_t rows, int64_t columns, int64_t from_stride,
                const float* scales, float* to, int64_t to_stride) {
   SIMD_DISPATCH(CopyScaled)(from, rows, columns, from_stride, scales, to, to_stride);
+}
+
+void NormalizeRows(const float* from, int64_t rows, int64_t columns, int64_t from_stride,
+                   const ColumnNorm& norm, float* to, int64_t to_stride) {
+  SIMD_DISPATCH(CopyNormalized)(from, rows, columns, from_stride, norm, to, to_stride);
 }
 
 }  // namespace openatc

@@ -37,6 +37,7 @@ Result<SmallVector<LaterStage, 2>> ReadLaterStages(const Attributes& attrs) {
 
 void PackedChain::DeclareAttributes(OpDeclaration& op) {
   op.OPTIONAL_ATTR(parts, ListInt)  // the begin and end of each
+      .OPTIONAL_ATTR(norm, ListFloat)
       .OPTIONAL_ATTR(planar_x, Int)
       .OPTIONAL_ATTR(planar_y, Int)
       .OPTIONAL_ATTR(later_outputs, ListInt)
@@ -55,6 +56,7 @@ Result<PackedChain> PackedChain::Read(const Attributes& attrs) {
     }
     chain.parts.push_back({ends[i], ends[i + 1]});
   }
+  if (attrs.Has("norm")) chain.norm = attrs.Floats("norm").vec();
   chain.is_x_planar = attrs.Has("planar_x") && attrs.Bool("planar_x");
   chain.is_y_planar = attrs.Has("planar_y") && attrs.Bool("planar_y");
   return chain;
@@ -77,6 +79,7 @@ void PackedChain::Write(Attributes& attrs) const {
   }
   attrs.Set("algorithm", ConvAlgorithmName(first.algorithm));
   set_if(!parts.empty(), "parts", ends);
+  set_if(!norm.empty(), "norm", norm);
   set_if(is_x_planar, "planar_x", 1);
   set_if(is_y_planar, "planar_y", 1);
   set_if(!later.empty(), "later_outputs", outputs);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <vector>
 
 #include "kernels/conv/conv_chain.h"
 #include "opp/conv/packed_layer.h"
@@ -49,6 +50,8 @@ struct PackedChain {
   // The channels that each part of the input gives. Without any, there is one part, and it is
   // whole.
   SmallVector<IndexRange, 2> parts;
+  // If any, the means, scales and shifts of the input's channels, which a Relu follows.
+  std::vector<float> norm;
   bool is_x_planar = false;
   bool is_y_planar = false;
 };

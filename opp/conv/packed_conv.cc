@@ -1,5 +1,6 @@
 // The convolution that the compiler makes: channels-last, with packed weights and an epilogue.
 #include <optional>
+#include <vector>
 
 #include "base/cpu.h"
 #include "opp/conv/packed_block.h"
@@ -36,6 +37,10 @@ Result<Shape> JoinedInput(const OperandContext& c, const PackedChain& chain) {
     channels = channels + chain.parts[i].size();
   }
   x.Set(x.rank() - 1, channels);
+  if (!chain.norm.empty() && (chain.is_x_planar || c.has_input(kConvScales) ||
+                              ProvablyDiffer(channels * 3, std::ssize(chain.norm)))) {
+    return Invalid("the norm does not suit the input {}", x);
+  }
   if (!c.has_input(kConvScales)) return x;
   const Shape& scales = c.shape(kConvScales);
   if (scales.rank() != x.rank() || ProvablyDiffer(scales[-1], channels) ||
@@ -75,13 +80,15 @@ class PackedConvKernel final : public Kernel {
     ASSIGN_OR_RETURN(const PackedChain chain, PackedChain::Read(c.attrs()));
     ASSIGN_OR_RETURN(Shape x, JoinedInput(c, chain));
     parts_ = chain.parts;
-    ChainShape shape{.gathers = !parts_.empty() || c.has_input(kConvScales),
+    norm_ = chain.norm;
+    const bool is_scaled = c.has_input(kConvScales) || !norm_.empty();
+    ChainShape shape{.gathers = !parts_.empty() || is_scaled,
                      .has_residual = c.has_input(kConvResidual)};
     if (parts_.empty()) parts_.push_back({0, x[-1].value()});
     runs_.resize(parts_.size());
     is_x_planar_ = chain.is_x_planar;
     // A large scale can make much of a denormal.
-    may_flush_ = !c.has_input(kConvScales);
+    may_flush_ = !is_scaled;
     double work = 0;
     Multiplier multiplier = Multiplier::kFloat32;
     for (int stage = 0; stage < chain.stages(); ++stage) {
@@ -117,6 +124,7 @@ class PackedConvKernel final : public Kernel {
     chain_->Run({.x = runs_,
                  .scales = c.input<float>(kConvScales),
                  .scales_stride = scales_each_image ? c.input(kConvScales).dims().back() : 0,
+                 .norm = norm_.empty() ? nullptr : norm_.data(),
                  .stages = stages_,
                  .has_direct_weights = has_direct_weights_,
                  .residual = c.input<float>(kConvResidual),
@@ -130,6 +138,7 @@ class PackedConvKernel final : public Kernel {
   std::optional<ConvChain> chain_;
   SmallVector<IndexRange, 2> parts_;
   SmallVector<ChannelRun, 2> runs_;
+  std::vector<float> norm_;
   SmallVector<ConvStage, kMaxChainStages> stages_;
   bool is_x_planar_ = false;
   bool has_direct_weights_ = true;

@@ -12,7 +12,7 @@ namespace {
 constexpr double kMinChainedBytes = 512 << 10;
 // Each reader gathers for itself.
 constexpr size_t kMaxReaders = 4;
-constexpr size_t kMaxParts = 16;
+constexpr size_t kMaxParts = 64;
 
 constexpr std::string_view kNoConv = "this is no convolution that can be edited";
 constexpr std::string_view kShared = "something else needs the tensor too";
@@ -153,6 +153,43 @@ Match ScaleInput(Node& node, Rewriter& rw) {
   return rw.Skip("neither factor has one value for each channel");
 }
 
+// If `value` is `op` of an image and a constant for each channel, moves it on to that image, and
+// copies the constant.
+bool TakeChannelStep(std::string_view op, Value*& value, llvm::MutableArrayRef<float> operand) {
+  const Node* step = value->ProducerIf(op);
+  if (step == nullptr || !value->HasOneUse()) return false;
+  const int side = op != "Sub" && step->input(0)->constant() != nullptr ? 0 : 1;
+  const Tensor* constant = step->input(side)->constant();
+  Value* image = step->input(1 - side);
+  if (constant == nullptr || constant->size() != std::ssize(operand) || constant->rank() == 0 ||
+      constant->dims().back() != constant->size() || image->shape() != value->shape()) {
+    return false;
+  }
+  std::ranges::copy(constant->values<float>(), operand.begin());
+  value = image;
+  return true;
+}
+
+// A batch normalisation and a Relu that no layer before them could take in, as in a DenseNet.
+Match NormalizeInput(Node& node, Rewriter& rw) {
+  std::optional<ConvDraft> conv = ConvDraft::Of(&node);
+  if (!conv || !conv->has_plain_input()) return rw.Skip(kNoConv);
+  const Value* activated = node.input(kConvX);
+  const Node* relu = activated->ProducerIf("Relu");
+  const int64_t channels = ChannelsOf(activated);
+  if (relu == nullptr || channels == 0) return rw.Skip("the input is no Relu");
+  if (!OnlyConvsRead(activated, *conv, rw)) return rw.Skip(kShared);
+  conv->chain.norm.resize(3 * channels);
+  const llvm::MutableArrayRef<float> norm = conv->chain.norm;
+  Value*& x = conv->inputs[kConvX] = relu->input(0);
+  if (!TakeChannelStep("Add", x, norm.take_back(channels)) ||
+      !TakeChannelStep("Mul", x, norm.slice(channels, channels))) {
+    return rw.Skip("no normalisation comes before the Relu");
+  }
+  TakeChannelStep("Sub", x, norm.take_front(channels));
+  return rw.Replace(node, conv->Emit(node, rw));
+}
+
 bool MovesChannels(const Node* transpose, bool to_last) {
   const std::optional<Dims> perm =
       transpose != nullptr && transpose->Is("Transpose") ? PermutationOf(*transpose) : std::nullopt;
@@ -237,6 +274,7 @@ Match AppendPointwise(Node& node, Rewriter& rw) {
 }
 
 const PassRegistration kGather("gather-conv-inputs", Patterns({{"PackedConv", ScaleInput},
+                                                               {"PackedConv", NormalizeInput},
                                                                {"PackedConv", GatherInput},
                                                                {"Split", DropUnreadPieces},
                                                                {"PackedConv", ReadPlanes},

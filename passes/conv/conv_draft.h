@@ -15,7 +15,8 @@ struct ConvDraft {
 
   int parts() const { return std::max(1, static_cast<int>(chain.parts.size())); }
   bool has_plain_input() const {
-    return chain.parts.empty() && !chain.is_x_planar && inputs[kConvScales] == nullptr;
+    return chain.parts.empty() && chain.norm.empty() && !chain.is_x_planar &&
+           inputs[kConvScales] == nullptr;
   }
   ConvAlgorithm& algorithm(int stage) {
     return stage == 0 ? chain.first.algorithm : chain.later[stage - 1].algorithm;

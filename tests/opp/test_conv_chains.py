@@ -76,6 +76,11 @@ class Net:
         mean = self.op("GlobalAveragePool", [x[0]], (*x[1][:2], *[1] * (len(x[1]) - 2)))
         return self.op("Mul", [self.unary("Sigmoid", self.conv(mean, x[1][1]))[0], x[0]], x[1])
 
+    def normalize(self, x):
+        scale, shift, mean, spread = self.random.standard_normal((4, x[1][1]), np.float32)
+        operands = map(self.constant, (scale, shift, mean, 1 + spread**2))
+        return self.unary("Relu", self.op("BatchNormalization", [x[0], *operands], x[1]))
+
     def check(self, y, *, free=False, **flags):
         """Returns the compiled graph."""
         shape = self.x[1]
@@ -170,3 +175,25 @@ def test_random_networks(seed):
 def test_a_band_of_one_group_adds_in_the_layers_order(kernel):
     net = Net((1, 72, 12, 12))
     net.check(net.conv(net.x, 72, kernel, groups=3), strict_math=True)
+
+
+@pytest.mark.parametrize("kernel", [1, 3])
+@pytest.mark.parametrize("free", [False, True])
+@pytest.mark.parametrize("shape", [(2, 5, 6, 7), (1, 19, 70, 90), (3, 8, 50)])
+def test_a_dense_block_needs_no_sweeps(kernel, free, shape):
+    net = Net(shape)
+    pieces = [net.conv(net.x, 21), net.conv(net.x, 3)]
+    for outputs in (12, 33):
+        pieces.append(net.conv(net.normalize(net.concat(*pieces)), outputs, kernel))
+    text = net.check(pieces[-1], free=free)
+    assert text.count("norm=") == 2 and "Concat(" not in text and "Relu" not in text, text
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_a_normalised_input_may_also_be_the_residual(stride):
+    net = Net((1, 8, 80, 81))
+    x = net.add(net.conv(net.x, 32), net.conv(net.x, 32, 3))
+    activated = net.normalize(x)
+    shortcut = x if stride == 1 else net.conv(activated, 32, stride=stride)
+    text = net.check(net.add(net.conv(activated, 32, 3, stride=stride), shortcut))
+    assert text.count("norm=") == stride, text
