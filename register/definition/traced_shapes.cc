@@ -26,13 +26,19 @@ bool SaysSomething(std::string_view formulas) {
   return formulas.find_first_not_of("?,*") != std::string_view::npos;
 }
 
-// Whether the rule had all that it asked for, and still left to its kernel a dim that the formulas
-// give. An empty dim does not count, since a rule may take 0 for free.
-bool LeavesOpen(const OpDef& def, InferContext& c, const Shape& given, const Shape& traced) {
-  const auto is_real = [](const Type* type) {
-    return type == nullptr || (type->shape.is_static() && type->shape.NumElements() != 0);
+// Whether the rule had all that it asked for, and still left to its kernel a dim that `formulas`
+// give. One from an empty input does not count, since a rule may take 0 for free.
+bool LeavesOpen(const OpDef& def, InferContext& c, const Shape& given, const Shape& traced,
+                const std::string& formulas) {
+  const auto is_real = [&](int input) {
+    const Shape& shape = c.shape(input);
+    const bool is_named = formulas.find(fmt::format("x{}.", input)) != std::string::npos;
+    return !c.has_input(input) || (shape.is_static() && (shape.NumElements() != 0 || !is_named));
   };
-  if (!def.infer_shape || def.has_other_forms || !llvm::all_of(InputTypesOf(c), is_real) ||
+  // The rule may belong to a Python form that is not loaded.
+  const bool has_rule =
+      def.infer_shape && (given.has_rank() || def.declare_outputs || !def.has_other_forms);
+  if (!has_rule || !llvm::all_of(llvm::seq(0, c.num_inputs()), is_real) ||
       !llvm::all_of(c.consulted(), [&](int input) { return c.constant(input) != nullptr; })) {
     return false;
   }
@@ -106,7 +112,8 @@ Status ApplyTracedShapes(const OpDef& def, InferContext& c) {
     ASSIGN_OR_RETURN(Shape traced, EvaluateShape(formulas->Strings()[i], inputs));
     if (!traced.has_rank()) continue;
     const Shape& given = c.output(i).shape;
-    if (ProvablyDiffer(traced, given) || LeavesOpen(def, c, given, traced)) {
+    if (ProvablyDiffer(traced, given) ||
+        LeavesOpen(def, c, given, traced, formulas->Strings()[i])) {
       return Error(Code::kPlugin,
                    "the shape rule of {} gives output {} the shape {} for these inputs, but the "
                    "model relies on {}, which the compiler concluded from other sizes",

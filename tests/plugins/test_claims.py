@@ -249,6 +249,21 @@ def test_a_formula_does_not_stand_in_for_a_dim_that_the_rule_leaves_open():
         model.run([random(2, 77)])
 
 
+@pytest.mark.parametrize("others", [0, 1])
+def test_a_python_rule_that_leaves_a_dim_open_is_held_against_its_formula(others):
+    @openatc.operator
+    class Trim:
+        def infer_shape(self, x, _):
+            return (None if x[0] == 77 else int(x[0]),)
+
+        def compute(self, x, _):
+            return x[x > 0] if len(x) == 77 else x
+
+    model = custom_model("g (float[n] x, float[m] b) => (s) { a = test.Trim(x, b) s = Size(a) }")
+    with refused("relies on [77]", code="PLUGIN_FAILED"):
+        run(model, [random(77), random(others)])
+
+
 def test_a_call_for_some_outputs_checks_the_formula_too():
     model = load(
         custom_model("""g (float[n,m] x) => (a, s) {

@@ -193,20 +193,19 @@ class ClaimChecker {
     Tensors inputs;
     Tensors outputs;
 
-    bool can_share_memory() const {
-      return inputs[0].dims() == outputs[0].dims() && inputs[0].bytes() == outputs[0].bytes();
-    }
+    bool can_share_memory() const { return inputs[0].dims() == outputs[0].dims(); }
   };
 
   // Inputs on which the runtime would use the claim. For a transpose, those have equal dims.
   std::optional<Case> SharingCase() const {
     if (ImageRank() < 0 || inputs_[0].dtype() == DType::kString ||
-        !node_.output()->shape().is_static()) {
+        !node_.output()->shape().is_static() || inputs_[0].bytes() != outputs_[0].bytes()) {
       return std::nullopt;
     }
     if (Case given{inputs_, outputs_}; given.can_share_memory()) return given;
-    const Result<Tensors> inputs =
-        Mapped(inputs_, [](const Tensor& x) { return Rearranged(x, Four); });
+    const Result<Tensors> inputs = Mapped(inputs_, [&](const Tensor& x) {
+      return x.dims() == inputs_[0].dims() ? Rearranged(x, Four) : x;
+    });
     const Result<Tensors> outputs = inputs.ok() ? RunOnce(*inputs) : inputs.status();
     if (!outputs.ok()) return std::nullopt;
     Case square{*inputs, *outputs};
@@ -292,7 +291,8 @@ class ClaimChecker {
 
   Result<std::string> CheckInPlace() const {
     const Case shared = SharingCase().value_or(Case());
-    RETURN_IF_ERROR(Expect(shared.inputs, node_.attrs, shared.outputs, "with output 0 over input 0",
+    RETURN_IF_ERROR(Expect(shared.inputs, node_.attrs, shared.outputs,
+                           "with output 0 over input 0, as " + shared.inputs[0].TypeText(),
                            "read each element of input 0 before writing that of output 0",
                            /*in_place=*/true));
     return "the results are the same with output 0 over input 0";
