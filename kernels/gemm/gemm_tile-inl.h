@@ -97,7 +97,7 @@ class Tile {
       if constexpr (kWords == Words::kPairedFloats) {
         start = LoadFloats(s.column_terms + column + (v * kLanes));
       } else if (s.column_scales == nullptr) {
-        start = Bias(v);
+        start = Bias(v) + start;  // A plain sum starts at +0, so a bias of -0 does not show.
       }
 #pragma GCC unroll 8
       for (int r = 0; r < kRows; ++r) sums_[r][v] = start;

@@ -46,14 +46,12 @@ class ConvKernel : public Kernel {
   }
 
   Status Run(RunContext& c) override {
-    if (c.input(0).dtype() == DType::kF32) {
-      RunFloats(c);
+    if (c.input(0).dtype() != DType::kF32) {
+      RunPlainly<double>(c);
+    } else if (direction_ == Direction::kTransposed && !SuitsPhases(c.input(1))) {
+      RunPlainly<float>(c);
     } else {
-      c.ParallelFor(shape_.window.batch * shape_.output_channels,
-                    shape_.window.output_pixels() * shape_.window.taps() * shape_.group_inputs(),
-                    [&](int64_t begin, int64_t end) {
-                      for (int64_t plane = begin; plane < end; ++plane) RunDoubles(c, plane);
-                    });
+      RunFloats(c);
     }
     return OkStatus();
   }
@@ -91,8 +89,18 @@ class ConvKernel : public Kernel {
     swap_axes(buffers.y, c.output<float>(0), shape_.window.output_pixels(), shape_.output_channels);
   }
 
+  template <typename T>
+  void RunPlainly(RunContext& c) const {
+    c.ParallelFor(shape_.window.batch * shape_.output_channels,
+                  shape_.window.output_pixels() * shape_.window.taps() * shape_.group_inputs(),
+                  [&](int64_t begin, int64_t end) {
+                    for (int64_t plane = begin; plane < end; ++plane) RunPlane<T>(c, plane);
+                  });
+  }
+
   // One channel of one output image.
-  void RunDoubles(RunContext& c, int64_t plane) const {
+  template <typename T>
+  void RunPlane(RunContext& c, int64_t plane) const {
     const bool is_forward = direction_ == Direction::kForward;
     const int64_t channel = plane % shape_.output_channels;
     const int64_t inputs = shape_.group_inputs();
@@ -101,14 +109,13 @@ class ConvKernel : public Kernel {
     const int64_t pixels = shape_.window.input_pixels();
     const int64_t taps = shape_.window.taps();
     const int64_t image = plane / shape_.output_channels;
-    const double* x =
-        c.input<double>(0) + (((image * shape_.input_channels) + first_input) * pixels);
+    const T* x = c.input<T>(0) + (((image * shape_.input_channels) + first_input) * pixels);
     const int64_t filter =
         is_forward ? channel * inputs : (first_input * outputs) + (channel % outputs);
-    const double* weights = c.input<double>(1) + (filter * taps);
+    const T* weights = c.input<T>(1) + (filter * taps);
     const int64_t weight_stride = is_forward ? taps : outputs * taps;
-    double* y = c.output<double>(0) + (plane * shape_.window.output_pixels());
-    std::fill_n(y, shape_.window.output_pixels(), c.has_input(2) ? c.input<double>(2)[channel] : 0);
+    T* y = c.output<T>(0) + (plane * shape_.window.output_pixels());
+    std::fill_n(y, shape_.window.output_pixels(), c.has_input(2) ? c.input<T>(2)[channel] : 0);
 
     const SlidingWindow window = is_forward ? shape_.window : Reversed(shape_.window);
     for (int64_t near = 0; near < window.output_pixels(); ++near) {

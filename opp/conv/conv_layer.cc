@@ -1,6 +1,7 @@
 #include "opp/conv/conv_layer.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace openatc {
 namespace {
@@ -83,6 +84,10 @@ Result<ConvShape> ConvLayer::PlaceTypical(const Shape& x, ImageLayout layout) co
   ASSIGN_OR_RETURN(const Shape y, Infer(image.In(layout), layout));
   if (!y.NumElements().is_constant()) return Invalid("the output is too large");
   return Place(image.In(layout), layout);
+}
+
+bool SuitsPhases(const Tensor& weights) {
+  return llvm::all_of(weights.values<float>(), [](float weight) { return std::isfinite(weight); });
 }
 
 }  // namespace openatc

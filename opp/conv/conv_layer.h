@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "base/status.h"
+#include "graph/data/dense_tensor.h"
 #include "graph/ir/attribute.h"
 #include "kernels/conv/conv.h"
 #include "opp/conv/window.h"
@@ -37,5 +38,9 @@ class ConvLayer {
   Dim output_channels_;
   int64_t groups_ = 1;
 };
+
+// The fast kernels of ConvTranspose multiply float weights by a padding that the model lacks. That
+// is harmless only if they are finite.
+bool SuitsPhases(const Tensor& weights);
 
 }  // namespace openatc

@@ -250,3 +250,22 @@ def test_bfloat16_rounding_stays_inside_a_window_of_five():
     x[..., 15] *= 8
     (after,) = run(model, [x], precision="bf16")
     np.testing.assert_allclose(after[..., :13], before[..., :13], atol=1e-4)
+
+
+@pytest.mark.parametrize("is_constant", [False, True])
+def test_an_infinite_weight_of_a_transposed_convolution_reaches_only_its_outputs(is_constant):
+    w, x = F([[[[1, 1], [1, np.inf]]]]), np.ones((1, 1, 2, 2), F)
+    inputs = "float[1,1,2,2] x" + ("" if is_constant else ", float[1,1,2,2] w")
+    text = f"g ({inputs}) => (float[] y) {{ y = ConvTranspose(x, w) }}"
+    model = parse(text, initializers={"w": w} if is_constant else {})
+    (y,) = run(model, [x] if is_constant else [x, w])
+    np.testing.assert_array_equal(y[0, 0], [[1, 2, 1], [2, np.inf, np.inf], [1, np.inf, np.inf]])
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_zeros_and_a_negative_zero_add_up_to_zero(threads):
+    text = """g (float[1,8,9,30] x) => (float[] y) {
+        y = ConvTranspose<strides=[2,2], pads=[1,0,0,1]>(x, w, b) }"""
+    model = parse(text, initializers={"w": random(8, 64, 3, 3), "b": np.full(64, -0.0, F)})
+    (y,) = run(model, [np.zeros((1, 8, 9, 30), F)], threads=threads)
+    assert not y.view(np.uint32).any()
