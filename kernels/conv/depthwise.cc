@@ -85,11 +85,20 @@ class LineCursor {
   LineCursor(const SlidingWindow& window, int64_t output_line, int64_t kernel_lines)
       : window_(window), output_line_(output_line), kernel_lines_(kernel_lines) {
     Advance();
+    if (window.axes.size() != 2 || input_line_ == kEnd) return;
+    const WindowAxis& rows = window.axes[0];
+    last_line_ = (((output_line / rows.output) + 1) * rows.input) - 1;
+    step_ = rows.dilation;
   }
 
   int64_t input_line() const { return input_line_; }
   int64_t kernel_line() const { return kernel_line_; }
   void Advance() {
+    if (step_ > 0) {
+      const bool is_inside = ++kernel_line_ < kernel_lines_ && input_line_ + step_ <= last_line_;
+      input_line_ = is_inside ? input_line_ + step_ : kEnd;
+      return;
+    }
     do {
       ++kernel_line_;
       input_line_ =
@@ -103,6 +112,9 @@ class LineCursor {
   int64_t kernel_lines_;
   int64_t kernel_line_ = -1;
   int64_t input_line_ = 0;
+  // With two axes, the lines after the first are a step apart, up to the image's last.
+  int64_t step_ = 0;
+  int64_t last_line_ = 0;
 };
 
 }  // namespace
