@@ -3,6 +3,8 @@
 Models are compiled here. Each call runs here first, so a refusal is this machine's.
 """
 
+import os
+
 import numpy as np
 import pytest
 from emulation import ARM_BUILD, CPUS, Program, emulator
@@ -44,6 +46,7 @@ class ArmRuntime:
         self.command = [*emulator(cpu), ARM_BUILD / "tests/run_models"]
         self.program = Program(*self.command)
         self.runs = 0
+        self.last_model = None  # Held, so that no other takes its id.
 
     def run(self, model, inputs):
         if self.program.has_ended():
@@ -51,7 +54,8 @@ class ArmRuntime:
         packed = [None] * len(model.inputs)
         for index, value in model._runner._by_index(inputs):
             packed[index] = _values.pack(value, model.inputs[index])
-        self.program.send(model._core.file(), model.threads, len(packed))
+        self.last_model, name = model, str(id(model)).encode()
+        self.program.send(name, model._core.file(), model.threads, len(packed))
         error = self.program.send(*(field for value in packed for field in fields_of(value))).data()
         assert not error, f"on Arm: {error.decode()}"
         self.runs += 1
@@ -67,11 +71,12 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     runtime = config.stash[RUNTIME] = ArmRuntime(config.getoption("arm_cpu"))
-    run_here = openatc.Model.run
+    run_here, process = openatc.Model.run, os.getpid()
 
     def run(model, inputs=(), **options):
         outputs = run_here(model, inputs, **options)
-        return outputs if options else runtime.run(model, inputs)
+        # The emulator does not fork with this process.
+        return outputs if options or os.getpid() != process else runtime.run(model, inputs)
 
     openatc.Model.run = run
 

@@ -1,6 +1,7 @@
 // Runs models for on_arm.py. One process serves many, so that qemu translates the runtime once.
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -50,15 +51,24 @@ void WriteValue(const Value& value) {
   for (const std::string& text : value.ToStrings()) Write(text);
 }
 
+// The last model stays loaded, so that its random nodes draw on.
+struct Loaded {
+  std::vector<char> name;
+  std::optional<Model> model;
+};
+
 // The answer is an error, or else an empty one and the outputs.
-void Answer() {
+void Answer(Loaded& last) {
+  const auto name = Read<char>();
   const auto file = Read<char>();
   LoadOptions options;
   options.threads = static_cast<int>(ReadNumber());
   std::vector<Value> inputs(ReadNumber());
   for (Value& input : inputs) input = ReadValue();
   try {
-    const auto outputs = Model::LoadFromMemory(file.data(), file.size(), options).Run(inputs);
+    if (!last.model || name != last.name)
+      last = {name, Model::LoadFromMemory(file.data(), file.size(), options)};
+    const auto outputs = last.model.value().Run(inputs);
     Write(std::string());
     for (const Value& output : outputs) WriteValue(output);
   } catch (const ModelError& error) {
@@ -71,7 +81,8 @@ void Answer() {
 }  // namespace openatc::wire
 
 int main() try {
-  while (true) openatc::wire::Answer();
+  openatc::wire::Loaded last;
+  while (true) openatc::wire::Answer(last);
 } catch (const std::exception&) {
   return 1;
 }
