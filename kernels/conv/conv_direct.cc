@@ -36,12 +36,7 @@ size_t TableBytes(const ConvShape& shape, const Runs& runs) {
 IndirectRows TabulateRows(std::byte* memory, const ConvShape& shape, const Runs& runs,
                           const float* x, int64_t first_pixel, int64_t pixels) {
   ScratchCursor scratch(memory);
-  RunTable<float> table(scratch, shape, runs, runs.grain.max_rows);
-  return {.table = table.Fill(x, 0, first_pixel, pixels),
-          .table_stride = pixels,
-          .segments = runs.count,
-          .run = runs.pixels * shape.group_inputs(),
-          .padding = table.padding()};
+  return RunTable<float>(scratch, shape, runs, runs.grain.max_rows).Fill(x, 0, first_pixel, pixels);
 }
 
 bool IsPlainProduct(const ConvShape& shape) {

@@ -34,11 +34,8 @@ class RunTable {
         padding_(scratch.Take<T>(run_size_)),
         patches_(scratch.Take<T>(runs.pixels > 1 ? runs.count * max_rows * run_size_ : 0)) {}
 
-  // The entry of each run that lies wholly in the padding.
-  const T* padding() const { return padding_; }
-
-  // Run s of pixel i is at entry s * pixels + i.
-  const T* const* Fill(const T* x, T pad_value, int64_t first_pixel, int64_t pixels) {
+  // The rows of the first group.
+  IndirectRowsOf<T> Fill(const T* x, T pad_value, int64_t first_pixel, int64_t pixels) {
     std::fill_n(padding_, run_size_, pad_value);
     const WindowAxis& axis = shape_.window.last();
     for (int64_t row = 0; row < pixels;) {
@@ -59,7 +56,11 @@ class RunTable {
       }
       row += count;
     }
-    return table_;
+    return {.table = table_,
+            .table_stride = pixels,
+            .segments = runs_.count,
+            .run = runs_.pixels * shape_.group_inputs(),
+            .padding = pad_value == 0 ? padding_ : nullptr};
   }
 
  private:

@@ -45,16 +45,18 @@ struct SplitActivation {
   Activation rest;
 };
 
-// A left operand whose rows are each `segments` runs of `run` floats. Run s of row r starts at
+// A left operand whose rows are each `segments` runs of `run` elements. Run s of row r starts at
 // table[s * table_stride + r] + offset.
-struct IndirectRows {
-  const float* const* table = nullptr;
+template <typename T>
+struct IndirectRowsOf {
+  const T* const* table = nullptr;
   int64_t table_stride = 0;
   int64_t segments = 1;
   int64_t run = 0;
   int64_t offset = 0;
-  const float* padding = nullptr;  // the entry of a run of zeros, which may be skipped
+  const T* padding = nullptr;  // the entry of a run of zeros, which may be skipped
 };
+using IndirectRows = IndirectRowsOf<float>;
 
 // Some rows of B: several whole runs, or a part of one.
 struct DepthSlice {

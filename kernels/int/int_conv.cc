@@ -227,12 +227,9 @@ class DenseConv {
     ScratchCursor scratch(reinterpret_cast<std::byte*>(rows.gathered()));
     const WindowRuns runs(shape_.window, /*merges=*/false);
     RunTable<uint8_t> table(scratch, shape_, runs, layout_.max_rows);
-    return {.table = table.Fill(data_.x, data_.padding, block.row, block.rows),
-            .table_stride = block.rows,
-            .segments = runs.count,
-            .run = shape_.group_inputs(),
-            .offset = group * shape_.group_inputs(),
-            .zeros = data_.padding == 0 ? table.padding() : nullptr};
+    ByteRuns tabulated = table.Fill(data_.x, data_.padding, block.row, block.rows);
+    tabulated.offset = group * shape_.group_inputs();
+    return tabulated;
   }
 
   void CentreAndFinish(const IntSums& sums, const uint32_t* row_sums) const {

@@ -42,7 +42,7 @@ HWY_INLINE void AddRuns(const IntStrip& s, const ByteRuns& runs, Ints (&sums)[kR
     const uint8_t* a[kRows];
 #pragma GCC unroll 6
     for (int r = 0; r < kRows; ++r) a[r] = rows[r];
-    if (a[0] == runs.zeros && std::equal(rows + 1, rows + kRows, rows)) [[unlikely]] {
+    if (a[0] == runs.padding && std::equal(rows + 1, rows + kRows, rows)) [[unlikely]] {
       b += runs.run / kIntStep * kStepBytes;
       ahead += runs.run / (2 * kIntStep) * s.prefetch_step;
       continue;

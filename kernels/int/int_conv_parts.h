@@ -17,16 +17,8 @@ using IntConvFinisher = void(const IntConvEpilogue& epilogue, int64_t channels,
                              const IntSums& sums);
 IntConvFinisher* SelectFinisher(const IntConvEpilogue& epilogue);
 
-// Rows of a product that are each `segments` runs of `run` bytes, which are whole steps. Run s of
-// row r starts at table[s * table_stride + r] + offset.
-struct ByteRuns {
-  const uint8_t* const* table = nullptr;
-  int64_t table_stride = 0;
-  int64_t segments = 1;
-  int64_t run = 0;
-  int64_t offset = 0;
-  const uint8_t* zeros = nullptr;  // the entry of a run that may be skipped
-};
+// Each run is whole steps.
+using ByteRuns = IndirectRowsOf<uint8_t>;
 
 // IntGemmPart and a finisher in one, for the group that starts at `first_channel`. Without a table,
 // the rows are those of `args.a`.
