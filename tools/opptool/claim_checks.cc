@@ -152,24 +152,26 @@ class ClaimChecker {
   }
 
   void Check(bool is_repeatable, std::vector<ClaimOutcome>& outcomes) const {
-    using Method = Result<std::string> (ClaimChecker::*)() const;
-    const auto check = [&](std::string_view claim, Method method, std::string_view obstacle) {
+    const auto check = [&](std::string_view claim, const auto& run, std::string_view obstacle) {
       if (!is_repeatable) obstacle = "the results differ from run to run";
       outcomes.push_back(
-          {claim, obstacle.empty() ? (this->*method)() : std::string(obstacle), !obstacle.empty()});
+          {claim, obstacle.empty() ? run() : std::string(obstacle), !obstacle.empty()});
     };
     const OpDef& def = *node_.def;
     if (def.is_pure) outcomes.push_back({"pure", is_repeatable ? CheckPure() : NotPure()});
-    if (def.is_elementwise) check("elementwise", &ClaimChecker::CheckElementwise, "");
+    if (def.is_elementwise) check("elementwise", [&] { return CheckElementwise(); }, "");
     if (!def.in_place_inputs.empty()) {
-      check("in place", &ClaimChecker::CheckInPlace,
-            SharingCase() ? "" : "output 0 does not have the shape and width of input 0");
+      const Case shared = SharingCase().value_or(Case());
+      check(
+          "in place", [&] { return CheckInPlace(shared); },
+          !shared.inputs.empty() ? "" : "output 0 does not have the shape and width of input 0");
     }
     if (def.takes_channels_last) {
-      check("layout", &ClaimChecker::CheckChannelsLast,
-            ImageRank() >= 3 && !HasChannelsLast(node_)
-                ? ""
-                : "give input 0 three axes or more, and leave channels_last unset");
+      check(
+          "layout", [&] { return CheckChannelsLast(); },
+          ImageRank() >= 3 && !HasChannelsLast(node_)
+              ? ""
+              : "give input 0 three axes or more, and leave channels_last unset");
     }
   }
 
@@ -289,8 +291,7 @@ class ClaimChecker {
         .Fix("broadcast the inputs as NumPy does, or refuse those of unequal shapes");
   }
 
-  Result<std::string> CheckInPlace() const {
-    const Case shared = SharingCase().value_or(Case());
+  Result<std::string> CheckInPlace(const Case& shared) const {
     RETURN_IF_ERROR(Expect(shared.inputs, node_.attrs, shared.outputs,
                            "with output 0 over input 0, as " + shared.inputs[0].TypeText(),
                            "read each element of input 0 before writing that of output 0",
