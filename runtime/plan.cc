@@ -117,9 +117,14 @@ void DropUnneeded(Plan& plan, const Schedule& schedule) {
     // The rule of a check has to see real shapes, which may be known only in the run. That is also
     // when subgraphs are planned.
     const Node& node = *scheduled.node;
+    // On an empty input a rule may give no answer, and then only the kernel can confirm a formula.
+    const auto is_empty = [&](int slot) {
+      return slot != kNoSlot && plan.types[slot].shape.NumElements() == 0;
+    };
     const bool is_open_check =
         (step.is_dynamic && outputs == outputs_end) ||
-        ((step.is_dynamic || !node.subgraphs.empty()) && HasShapesToCheck(node));
+        (HasShapesToCheck(node) &&
+         (step.is_dynamic || !node.subgraphs.empty() || llvm::any_of(scheduled.inputs, is_empty)));
     const bool may_drop =
         (scheduled.def->is_pure && !is_open_check && !scheduled.overwritten_input) ||
         IsDeviceCopy(node) || (!is_open_check && HasShapesToCheck(node));

@@ -264,6 +264,21 @@ def test_a_python_rule_that_leaves_a_dim_open_is_held_against_its_formula(others
         run(model, [random(77), random(others)])
 
 
+def test_a_dim_left_open_on_an_empty_input_is_checked_by_the_kernel():
+    @openatc.operator
+    class Padded:
+        def infer_shape(self, x):
+            return (int(x[0]) + 2 if x[0] else None,)
+
+        def compute(self, x):
+            return np.zeros(len(x) + 2 if len(x) else 5, x.dtype)
+
+    model = load(custom_model("g (float[n] x) => (s) { a = test.Padded(x) s = Size(a) }"))
+    assert model.run([random(3)])[0] == 5
+    with refused("[5]", "[2]", code="PLUGIN_FAILED"):
+        model.run([random(0)])
+
+
 def test_a_call_for_some_outputs_checks_the_formula_too():
     model = load(
         custom_model("""g (float[n,m] x) => (a, s) {
