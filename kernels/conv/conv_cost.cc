@@ -20,6 +20,8 @@ constexpr double kWeightBytesPerCycle = 4;          // beside other cores that f
 constexpr double kCyclesPerTransformedValue = 0.2;  // for each axis
 // The part of the shorter of arithmetic and fetching that prefetches fail to hide.
 constexpr double kUnhiddenShare = 0.25;
+// What a direct product still multiplies of a rectified input. Most trained layers need less.
+constexpr double kRectifiedShare = 0.75;
 
 // Along one line Winograd saves at most half, while its rounding grows with the number of input
 // channels. Deep layers of this kind are what a speech model's errors come from.
@@ -130,13 +132,14 @@ double PixelLaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_t 
               : TransposeCycles(window.output_pixels(), shape.output_channels, lanes));
 }
 
-double AlgorithmCycles(ConvAlgorithm algorithm, const ConvShape& shape) {
+double AlgorithmCycles(ConvAlgorithm algorithm, const ConvShape& shape, bool is_rectified) {
   const bool is_bf16 = IsBf16(algorithm);
   const WinogradWork work = IsWinograd(algorithm) ? CountWinogradWork(algorithm, shape)
                                                   : WinogradWork{shape.multiply_adds(), 0};
   const double padding = static_cast<double>(RoundUpTo(shape.group_outputs(), kNominalLanes)) /
                          static_cast<double>(std::max<int64_t>(shape.group_outputs(), 1));
   double arithmetic = work.multiply_adds * padding / (kMultiplyAddsPerCycle * (is_bf16 ? 2 : 1));
+  if (is_rectified && algorithm == kDirect) arithmetic *= kRectifiedShare;
   if (padding > 1) {
     const double slower = kNominalLanes / kProductCycles / kMultiplyAddsPerCycle;
     arithmetic = std::min(arithmetic, slower * static_cast<double>(shape.window.batch) *
@@ -176,7 +179,8 @@ struct LaneCycles {
 
 }  // namespace
 
-ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd, bool allow_bf16) {
+ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd, bool allow_bf16,
+                                  bool is_rectified) {
   if (ConvSupports(kDepthwise, shape)) return kDepthwise;
   if (ConvSupports(kGrouped, shape)) return kGrouped;
   const bool repays_rounding =
@@ -194,7 +198,7 @@ ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd, b
     if (other != kWinograd1x4 && shape.window.taps() < kMinTileWinogradTaps) continue;
     if (other == kWinograd1x4 && shape.input_channels > kMaxLineWinogradInputs) continue;
     if (ConvSupports(other, shape) &&
-        AlgorithmCycles(other, shape) < AlgorithmCycles(best, shape)) {
+        AlgorithmCycles(other, shape, is_rectified) < AlgorithmCycles(best, shape, is_rectified)) {
       best = other;
     }
   }

@@ -63,13 +63,15 @@ GemmArgs ProductOf(ConvAlgorithm algorithm, const ConvShape& shape, const ConvDa
     const PairedShape paired = PairedShapeOf(shape);
     args.pairing = data.packed_weights != nullptr ? PairingOf(paired, data.packed_weights, args.m)
                                                   : GemmArgs::Pairing{.is_used = PairsRows(args.m)};
+    args.has_finite_b = true;
   }
+  args.sparse_share = SparseShareOf(args);
   return args;
 }
 
 // For one thread.
-size_t StagingBytes(ConvAlgorithm algorithm) {
-  return algorithm != ConvAlgorithm::kDirect ? GemmScratchBytes() : 0;
+size_t StagingBytes(ConvAlgorithm algorithm, const GemmArgs& product) {
+  return algorithm != ConvAlgorithm::kDirect || product.sparse_share > 0 ? GemmScratchBytes() : 0;
 }
 
 // Of one group's weights.
@@ -119,19 +121,20 @@ class Direct final : public ConvMethod {
   }
 
   size_t ScratchBytes(const ConvShape& shape, int threads) const override {
-    const Runs runs(shape, GemmPartition::GrainFor(ProductOf(algorithm_, shape, {})));
-    return threads *
-           (StagingBytes(algorithm_) + (IsPlainProduct(shape) ? 0 : TableBytes(shape, runs)));
+    const GemmArgs product = ProductOf(algorithm_, shape, {});
+    const Runs runs(shape, GemmPartition::GrainFor(product));
+    return threads * (StagingBytes(algorithm_, product) +
+                      (IsPlainProduct(shape) ? 0 : TableBytes(shape, runs)));
   }
 
   void Run(const ConvShape& shape, const ConvData& data, ThreadPool* pool) const override {
     GemmArgs product = ProductOf(algorithm_, shape, data);
-    if (StagingBytes(algorithm_) > 0) product.scratch = data.scratch;
+    if (StagingBytes(algorithm_, product) > 0) product.scratch = data.scratch;
     if (IsPlainProduct(shape)) return Gemm(product, pool);
 
     const Runs runs(shape, GemmPartition::GrainFor(product));
     std::byte* tables =
-        data.scratch + ((pool != nullptr ? pool->size() : 1) * StagingBytes(algorithm_));
+        data.scratch + ((pool != nullptr ? pool->size() : 1) * StagingBytes(algorithm_, product));
     const size_t worker_bytes = TableBytes(shape, runs);
     const int threads = ThreadsWorthUsing(pool, shape.multiply_adds());
     const GemmPartition partition(product.m, product.n, product.k, threads, runs.grain);
@@ -201,6 +204,7 @@ void ConvolvePixels(ConvAlgorithm algorithm, const ConvShape& shape, const ConvD
   GemmArgs product = ProductOf(algorithm, shape, data);
   product.scratch = data.scratch;
   const int64_t whole = product.m;
+  const size_t staging = StagingBytes(algorithm, product);
   product.upcoming = InputAfter(shape, data, pixels, whole, shape.window.axes[0].kernel - 1);
   if (IsPlainProduct(shape)) {
     product.m = pixels.size();
@@ -210,8 +214,8 @@ void ConvolvePixels(ConvAlgorithm algorithm, const ConvShape& shape, const ConvD
   const Runs runs(shape, GemmPartition::GrainFor(product));
   for (int64_t first = pixels.begin; first < pixels.end; first += product.m) {
     product.m = std::min(runs.grain.max_rows, pixels.end - first);
-    GemmIndirect(product, TabulateRows(data.scratch + StagingBytes(algorithm), shape, runs, data.x,
-                                       first, product.m));
+    GemmIndirect(product,
+                 TabulateRows(data.scratch + staging, shape, runs, data.x, first, product.m));
     product.c += product.m * product.c_stride;
     product.upcoming = {};
   }

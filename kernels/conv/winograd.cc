@@ -56,7 +56,7 @@ class Worker {
         zeros_(scratch.Take<float>(t_.inputs)),
         unrounded_stride_(t_.tile.is_bf16 ? PointStride(TransformedFloats(t_)) : 0),
         unrounded_(scratch.Take<float>(t_.tile.points() * unrounded_stride_)),
-        sweep_scratch_(scratch.Take<std::byte>(t_.tile.is_bf16 ? kSweepScratchBytes : 0)),
+        sweep_scratch_(scratch.Take<std::byte>(t_.tile.height == 2 ? kSweepScratchBytes : 0)),
         inputs_(scratch.Take<float>((t_.tile.points() * input_stride_) +
                                     (t_.tile.is_bf16 ? kAmxRows * tile_stride_ : 0))),
         products_(scratch.Take<float>(t_.tile.points() * product_stride_)),
@@ -165,7 +165,10 @@ class Worker {
                      .next_packed_b = weights + (chunk.begin * t_.weight_rows()),
                      .is_bf16 = t_.tile.is_bf16,
                      .is_a_rounded = t_.tile.is_bf16,
+                     .has_finite_b = true,
                      .scratch = sweep_scratch_};
+    // A point of a small tile sums only four pixels, so it keeps many of their zeros.
+    if (t_.tile.height == 2) product.sparse_share = SparseShareOf(product);
     for (int point = 0; point < t_.tile.points(); ++point) {
       product.a = inputs_ + (point * input_stride_);
       product.c = products_ + (point * product_stride_);

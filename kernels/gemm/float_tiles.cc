@@ -44,5 +44,7 @@ PairedTiles ActivePairedTiles() {
   return SIMD_DISPATCH(TargetsPairedTiles)();
 }
 
+SparseTiles ActiveSparseTiles() { return SIMD_DISPATCH(TargetsSparseTiles)(); }
+
 }  // namespace openatc
 #endif

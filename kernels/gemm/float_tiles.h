@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "kernels/gemm/gemm_core.h"
+#include "kernels/gemm/sparse_rows.h"
 
 namespace openatc {
 
@@ -14,7 +15,9 @@ struct PrefetchStream {
   double bytes_per_multiply_add = 0;
 };
 
-inline constexpr int64_t kSweepScratchBytes = 192 << 10;
+inline constexpr int64_t kMatrixUnitBytes = 192 << 10;
+// The part of a product's scratch that comes before its staged rows.
+inline constexpr int64_t kSweepScratchBytes = kMatrixUnitBytes + sizeof(SparseRows);
 
 // C = activation(A * B + bias + addend), for a block of B that stays in L2.
 struct GemmSweep {
@@ -42,7 +45,11 @@ struct GemmSweep {
   const float* row_terms = nullptr;
   const int32_t* places = nullptr;  // the row of C for each row of A, unless it is the same
 
-  std::byte* scratch = nullptr;  // kSweepScratchBytes, for the matrix unit
+  // For sparse rows, whose `places` are their rows of A too.
+  const SparseRows* sparse = nullptr;
+  bool is_next_b_beside = false;  // so it has the same rows
+
+  std::byte* scratch = nullptr;  // kMatrixUnitBytes
 };
 
 // Moves `upcoming` on.
@@ -86,6 +93,14 @@ struct PairedTiles {
   int64_t row_floats = 0;  // of a staged row
 };
 
+// What multiplies rows with many zeros. See sparse_rows.h.
+struct SparseTiles {
+  SweepFunction* multiply = nullptr;  // null where it is unmeasured
+  // A row is sparse if at most `share` of its own values are not zero.
+  void (*sort_rows)(const IndirectRows& a, int64_t rows, float share, SparseRows& to) = nullptr;
+  bool (*are_finite)(const float* values, int64_t count) = nullptr;
+};
+
 struct FloatTiles {
   int64_t lanes;
   int64_t rows;          // of the widest tile
@@ -99,6 +114,7 @@ struct FloatTiles {
 const FloatTiles& ActiveFloatTiles();
 Bf16Tiles ActiveBf16Tiles();
 PairedTiles ActivePairedTiles();
+SparseTiles ActiveSparseTiles();
 
 #ifdef __x86_64__
 // Only where HasAmx.

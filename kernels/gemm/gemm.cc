@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <new>
 
 #include "kernels/gemm/float_tiles.h"
 #include "kernels/gemm/paired_weights.h"
@@ -23,6 +24,18 @@ constexpr int64_t StagedStride(int64_t floats) {
 // The matrix unit reads whole tiles of rows.
 constexpr int64_t kStagedFloats = (kMaxRows + kAmxRows) * StagedStride(kPairedSliceDepth * 3 / 2);
 
+// The share of a row's values that may be other than zero, for skipping to beat each dense tile. A
+// strip's rows together need about half as many again.
+constexpr float kSparseShareBesidePlain = 0.6F;
+constexpr float kSparseShareBesidePaired = 0.57F;
+// They wait for memory, which delivers rows with gaps more slowly.
+constexpr float kSparseShareOfFewRows = 0.4F;
+// So many multiplications for each value, and for each row, repay looking for zeros.
+constexpr int64_t kMinSparseColumns = 64;
+constexpr int64_t kMinSparseWeights = 12 << 10;
+// So many rows repay looking for weights that are not finite.
+constexpr int64_t kMinRowsToCheckWeights = 96;
+
 // More would push the rows in use out of L2.
 constexpr int64_t kMaxUpcomingFloats = 96 << 10;
 
@@ -36,7 +49,9 @@ class BlockedProduct {
       : args_(args),
         tiles_(ActiveFloatTiles()),
         depth_(args.is_bf16 ? DivideUp(args.k, 2) : args.k),
-        batches_{{{tiles_.multiply, 0, args.m}, {}}} {
+        dense_(tiles_.multiply) {
+    if (args.sparse_share > 0)
+      sweep_.sparse = sorted_ = new (args.scratch + kMatrixUnitBytes) SparseRows;
     sweep_.panel_stride = args.PanelStride();
     sweep_.c_stride = args.c_stride;
     sweep_.scratch = args.scratch;
@@ -66,7 +81,7 @@ class BlockedProduct {
                               .offset = a.offset + slice.start,
                               .padding = a.padding};
       if (pairing.columns != nullptr) columns_ = pairing.columns + (index * pairing.slice_stride);
-      Slice(pairing.is_used ? ScaleRows(part, slice) : part, slice.first);
+      Slice(part, slice.first);
     }
   }
 
@@ -76,8 +91,9 @@ class BlockedProduct {
   // Rows that one kind of tile multiplies.
   struct Batch {
     SweepFunction* multiply = nullptr;
-    int64_t first = 0;
+    IndirectRows a;
     int64_t rows = 0;
+    const int32_t* places = nullptr;
   };
 
   const float* const* Tabulate(RowTable& table, const float* first, int64_t stride) const {
@@ -92,22 +108,60 @@ class BlockedProduct {
     return rows;
   }
 
-  IndirectRows ScaleRows(const IndirectRows& a, const DepthSlice& slice) {
+  // Gives each row of the slice to the tile that is fastest for it.
+  void SortRows(const IndirectRows& a, int64_t first_k) {
+    Batch dense{dense_, a, args_.m};
+    batches_ = {};
+    if (FindSparseRows(a, first_k)) {
+      batches_[0] = {ActiveSparseTiles().multiply, a, sorted_->sparse_count,
+                     sorted_->sparse.data()};
+      dense = {dense_, sorted_->DenseRowsOf(a), sorted_->dense_count, sorted_->dense.data()};
+    }
+    batches_[1] = dense;
+    if (args_.pairing.is_used && dense.rows > 0) PairRows(dense, first_k);
+  }
+
+  bool FindSparseRows(const IndirectRows& a, int64_t first_k) {
+    if (sorted_ == nullptr || a.segments > SparseRows::kMaxSegments) return false;
+    const SparseTiles sparse = ActiveSparseTiles();
+    sparse.sort_rows(a, args_.m, args_.sparse_share, *sorted_);
+    if (sorted_->sparse_count == 0) return false;
+    // Zero times infinity is NaN.
+    for (int64_t i = 0; !args_.has_finite_b && i * kPanelColumns < args_.n; ++i) {
+      if (!sparse.are_finite(args_.packed_b + (i * sweep_.panel_stride) + (first_k * kPanelColumns),
+                             a.segments * a.run * kPanelColumns)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
+  void PairRows(const Batch& dense, int64_t first_k) {
     const PairedTiles paired = ActivePairedTiles();
-    const StagedRows staged = Stage(paired.row_floats);
+    StagedRows staged = Stage(paired.row_floats);
+    staged.count = dense.rows;
     const int64_t admitted =
-        paired.scale_rows(a, args_.pairing.row_weights + slice.first, staged, factors_);
-    batches_ = {{{paired.multiply, 0, admitted}, {tiles_.multiply, admitted, args_.m - admitted}}};
-    has_moved_rows_ = admitted < args_.m;
+        paired.scale_rows(dense.a, args_.pairing.row_weights + first_k, staged, factors_);
+    for (int64_t i = 0; dense.places != nullptr && i < dense.rows; ++i) {
+      factors_.places[i] = dense.places[factors_.places[i]];
+    }
+    const int64_t depth = dense.a.segments * dense.a.run;
+    batches_[1] = {paired.multiply,
+                   {.table = staged_rows_.data(), .run = depth},
+                   admitted,
+                   admitted < args_.m ? factors_.places : nullptr};
+    batches_[2] = {tiles_.multiply,
+                   {.table = staged_rows_.data() + admitted, .run = depth},
+                   dense.rows - admitted,
+                   factors_.places + admitted};
     sweep_.row_scales = factors_.scales;
     sweep_.row_terms = factors_.terms;
-    return {.table = staged_rows_.data(), .run = slice.depth()};
   }
 
   // Slices count words of B here.
   void RunInBf16(const IndirectRows& a) {
     const Bf16Tiles bf16 = ActiveBf16Tiles();
-    batches_[0].multiply = bf16.multiply;
+    dense_ = bf16.multiply;
     const DepthSlices slices(1, depth_, kBf16SliceDepth);
     for (int64_t index = 0; index < slices.count(); ++index) {
       const DepthSlice words = slices[index];
@@ -123,6 +177,7 @@ class BlockedProduct {
 
   void Slice(const IndirectRows& a, int64_t first_k) {
     const int64_t depth = a.segments * a.run;
+    SortRows(a, first_k);
     const bool is_last = first_k + depth == depth_;
     sweep_.activation = is_last ? SplitActivation(args_.activation) : SplitActivation();
     // An empty B may have no address, and the tiles still find their columns in it.
@@ -137,7 +192,8 @@ class BlockedProduct {
       sweep_.b = b + (column / kPanelColumns * sweep_.panel_stride);
       PrefetchLater(has_more ? sweep_.b + (width / kPanelColumns * sweep_.panel_stride)
                              : following);
-      SweepBlock(a, column, first_k == 0);
+      sweep_.is_next_b_beside = has_more && sweep_.next_b_share > 0;
+      SweepBlock(depth, column, first_k == 0);
     }
   }
 
@@ -149,7 +205,7 @@ class BlockedProduct {
     sweep_.next_b_share = prefetches ? 1.0 / static_cast<double>(args_.m) : 0;
   }
 
-  void SweepBlock(const IndirectRows& a, int64_t column, bool is_first) {
+  void SweepBlock(int64_t depth, int64_t column, bool is_first) {
     sweep_.c = args_.c + column;
     sweep_.bias = is_first && args_.bias != nullptr ? args_.bias + column : nullptr;
     const float* addend = is_first ? args_.residual : args_.c;
@@ -161,24 +217,24 @@ class BlockedProduct {
     }
     for (const Batch& batch : batches_) {
       if (batch.rows == 0) continue;
-      sweep_.a = a;
-      sweep_.a.table += batch.first;
+      sweep_.a = batch.a;
       sweep_.rows = batch.rows;
-      sweep_.places = has_moved_rows_ ? factors_.places + batch.first : nullptr;
+      sweep_.places = batch.places;
       batch.multiply(sweep_);
       sweep_.next_b_distance += static_cast<int64_t>(
           sweep_.next_b_share *
-          static_cast<double>(batch.rows * a.segments * a.run * kPanelColumns * sizeof(float)));
+          static_cast<double>(batch.rows * depth * kPanelColumns * sizeof(float)));
     }
   }
 
   const GemmArgs& args_;
   const FloatTiles& tiles_;
   int64_t depth_;  // in rows of a panel
-  std::array<Batch, 2> batches_;
+  SweepFunction* dense_;
+  std::array<Batch, 3> batches_;  // sparse rows, dense ones, and those that pairing refuses
   GemmSweep sweep_;
+  SparseRows* sorted_ = nullptr;
   const float* columns_ = nullptr;  // the present slice's, of paired weights
-  bool has_moved_rows_ = false;
   RowTable plain_rows_;
   RowTable staged_rows_;
   RowFactors factors_;
@@ -200,6 +256,16 @@ SplitActivation::SplitActivation(const Activation& activation) {
 }
 
 size_t GemmScratchBytes() { return kSweepScratchBytes + (kStagedFloats * sizeof(float)); }
+
+float SparseShareOf(const GemmArgs& args) {
+  if (args.is_bf16 || args.n < kMinSparseColumns || args.n * args.k < kMinSparseWeights ||
+      (!args.has_finite_b && args.m < kMinRowsToCheckWeights) ||
+      ActiveSparseTiles().multiply == nullptr) {
+    return 0;
+  }
+  if (args.m < SparseRows::kStripRows) return kSparseShareOfFewRows;
+  return args.pairing.is_used ? kSparseShareBesidePaired : kSparseShareBesidePlain;
+}
 
 GemmPartition::Grain GemmPartition::GrainFor(const GemmArgs& args) {
   const FloatTiles& tiles = ActiveFloatTiles();

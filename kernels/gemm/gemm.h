@@ -71,13 +71,18 @@ struct GemmArgs {
     const float* row_weights = nullptr;
     bool is_used = false;  // or else the product is the plain one
   } pairing = {};
-  // For either of those: GemmScratchBytes for each thread, aligned to 64 bytes.
+  // What SparseShareOf gives for the whole product, or 0 to multiply every zero.
+  float sparse_share = 0;
+  bool has_finite_b = false;  // if that is known
+  // For any of those: GemmScratchBytes for each thread, aligned to 64 bytes.
   std::byte* scratch = nullptr;
   // A hint: what the caller will read next, and is probably not in L2.
   std::span<const float> upcoming = {};
 };
 
 size_t GemmScratchBytes();
+// From the shape and the kind of B alone. See sparse_rows.h.
+float SparseShareOf(const GemmArgs& args);
 
 // Allocates nothing. Any size may be 0. Without a pool it runs on the calling thread, for use
 // inside another parallel loop. The thread count does not change the result.

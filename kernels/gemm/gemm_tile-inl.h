@@ -44,6 +44,7 @@ inline constexpr int64_t kPairedRowFloats = kPairedSliceDepth + kPanelColumns;
 
 Bf16Tiles TargetsBf16Tiles();
 PairedTiles TargetsPairedTiles();
+SparseTiles TargetsSparseTiles();
 
 // Where a column starts in a packed matrix.
 HWY_INLINE int64_t ColumnOffset(uint64_t column, int64_t panel_stride) {
@@ -160,6 +161,47 @@ class Tile {
     // A skipped run might have changed the sign of a zero, so every zero becomes positive.
     if (kWords == Words::kFloats && s_.a.padding != nullptr)
       ForEach([](Floats& sum, int, int) HWY_ATTR { sum += Splat(0); });
+  }
+
+  // The same terms in the same order, less those that the strip does not list.
+  // `place_of` turns `ahead.next_b` into an offset in the next block.
+  template <typename PlaceOf>
+  HWY_INLINE void MultiplyListed(const SparseRows::Strip& strip, TilePrefetches& ahead,
+                                 const PlaceOf& place_of) {
+    const int64_t panel_stride = s_.panel_stride;
+    const float* b = s_.b + ColumnOffset(column_, panel_stride);
+    const uintptr_t origin = reinterpret_cast<uintptr_t>(b) + s_.next_b_distance;
+    uintptr_t next_b = ahead.next_b;
+    uintptr_t upcoming = ahead.upcoming;
+    const int32_t* term = strip.terms.data();
+    for (int64_t segment = 0; segment < s_.a.segments; ++segment, b += s_.a.run * kPanelColumns) {
+      const float* a[kRows];
+#pragma GCC unroll 8
+      for (int r = 0; r < kRows; ++r) {
+        a[r] = s_.a.table[(segment * s_.a.table_stride) + s_.places[row_ + r]] + s_.a.offset;
+        Opaque(a[r]);
+      }
+      const auto add = [&](int64_t k) HWY_ATTR {
+        Opaque(k);
+        const float* row = b + (k * kPanelColumns);
+        Opaque(row);
+        Step(a, k, row, panel_stride);
+      };
+      const int32_t* const end = strip.terms.data() + strip.ends[segment];
+      if ((end - term) % 2 != 0) add(*term++);
+#pragma GCC unroll 1
+      for (; term < end; term += 2) {
+        PrefetchPanels(origin + place_of(next_b), panel_stride);
+        PrefetchToL2(upcoming);
+        Opaque(next_b += ahead.next_b_step);
+        Opaque(upcoming += ahead.upcoming_step);
+        add(term[0]);
+        add(term[1]);
+      }
+    }
+    ahead.upcoming = upcoming;
+    // The other rows' terms might have changed the sign of a zero.
+    ForEach([](Floats& sum, int, int) HWY_ATTR { sum += Splat(0); });
   }
 
   HWY_INLINE void Finish() {
@@ -534,6 +576,17 @@ HWY_INLINE int64_t RunFlatTiles(GemmSweep& s) {
   return columns;
 }
 
+// What the tiles leave of the activation.
+HWY_INLINE void ActivateRest(const GemmSweep& s, int64_t row, int64_t rows) {
+  const Activation& rest = s.activation.rest;
+  if (rest.kind == Activation::Kind::kNone) return;
+  if (s.places == nullptr)
+    return ActivateTile(rest, s.c + (row * s.c_stride), rows, s.columns, s.c_stride);
+  for (int64_t i = row; i < row + rows; ++i) {
+    ActivateTile(rest, s.c + (s.places[i] * s.c_stride), 1, s.columns, 0);
+  }
+}
+
 template <Words kWords>
 void Sweep(GemmSweep& s) {
   // A chunk is whole tiles of every height, and is still in L1 when it is activated.
@@ -549,13 +602,7 @@ void Sweep(GemmSweep& s) {
   for (int64_t row = 0, rows = 0; row < s.rows; row += rows) {
     rows = s.rows - row < chunk + kChunkStep ? s.rows - row : chunk;
     RunRows<kWords>(s, {row, rows, first_column, s.columns - first_column});
-    const Activation& rest = s.activation.rest;
-    if (rest.kind == Activation::Kind::kNone) continue;
-    if (s.places == nullptr)
-      ActivateTile(rest, s.c + (row * s.c_stride), rows, s.columns, s.c_stride);
-    for (int64_t i = row; s.places != nullptr && i < row + rows; ++i) {
-      ActivateTile(rest, s.c + (s.places[i] * s.c_stride), 1, s.columns, 0);
-    }
+    ActivateRest(s, row, rows);
   }
 }
 

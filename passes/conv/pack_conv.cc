@@ -9,7 +9,9 @@
 #include "graph/ir/compile_budget.h"
 #include "kernels/conv/conv_cost.h"
 #include "kernels/conv/winograd_weights.h"
+#include "kernels/gemm/gemm_core.h"
 #include "opp/conv/conv_layer.h"
+#include "passes/activation_match.h"
 #include "passes/exact_sums.h"
 
 namespace openatc {
@@ -84,6 +86,18 @@ bool SuitsWinograd(const Tensor& weights, int64_t groups) {
   return true;
 }
 
+// Whether the value comes from a Relu, through at most `steps` nodes that keep its zeros.
+bool IsRectified(const Value* value, int steps = 2) {
+  const Node* node = value->producer();
+  if (node == nullptr) return false;
+  if (const std::optional<Activation> activation = ActivationOf(*node)) {
+    const SplitActivation split(*activation);
+    return split.clamps && split.low == 0;
+  }
+  return steps > 0 && (node->Is("Transpose") || node->Is("MaxPool") || node->Is("Concat")) &&
+         IsRectified(node->input(0), steps - 1);
+}
+
 }  // namespace
 
 Result<PackedWeights> PackConv(const Node& conv, const PassOptions& options) {
@@ -100,7 +114,8 @@ Result<PackedWeights> PackConv(const Node& conv, const PassOptions& options) {
                                         ImageLayout::kChannelsFirst));
     const bool is_bf16 = options.PrecisionOf(conv) == Precision::kBf16;
     algorithm = ChooseConvAlgorithm(typical, /*allow_winograd=*/false, is_bf16);
-    const ConvAlgorithm fastest = ChooseConvAlgorithm(typical, !options.strict_math, is_bf16);
+    const ConvAlgorithm fastest =
+        ChooseConvAlgorithm(typical, !options.strict_math, is_bf16, IsRectified(conv.input(0)));
     if (fastest != algorithm && SuitsWinograd(weights, layer.groups())) algorithm = fastest;
   }
 

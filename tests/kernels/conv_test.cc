@@ -142,7 +142,8 @@ class Windows : public testing::Test {
     ASSERT_TRUE(ConvSupports(algorithm, shape));
     const SlidingWindow& window = shape.window;
     const int64_t channels = shape.output_channels;
-    const auto x = Values(window.batch * window.input_pixels() * shape.input_channels);
+    auto x = Values(window.batch * window.input_pixels() * shape.input_channels);
+    for (float& value : x) value = value < least_input_ ? 0 : value;
     const auto weights = Values(channels * shape.group_inputs() * window.taps());
     const auto bias = Values(channels);
     const auto residual = Values(window.batch * window.output_pixels() * channels);
@@ -256,7 +257,8 @@ class Windows : public testing::Test {
   std::mt19937 random_{1};
   ThreadPool pool_{3};
   int cases_ = 0;
-  int64_t levels_ = 1000;  // of random values, on each side of 0
+  int64_t levels_ = 1000;   // of random values, on each side of 0
+  float least_input_ = -1;  // smaller ones become zero
 };
 
 SlidingWindow Square(int64_t size, int64_t kernel, int64_t stride = 1) {
@@ -439,10 +441,23 @@ TEST_F(Windows, PoolsMatchPlainLoops) {
   }
 }
 
+TEST_F(Windows, RectifiedInputs) {
+  for (const float least : {-0.2F, 0.2F, 0.95F}) {
+    least_input_ = least;
+    Check(kDirect, {Square(11, 3), 24, 70, 1});
+    Check(kDirect, {Square(21, 3, 2), 80, 128, 2});
+    Check(kDirect, {Square(10, 5), 9, 64, 1});
+    Check(kDirectPaired, {Square(7, 3), 100, 130, 1});
+    Check(kDirectPaired, {Square(3, 3), 400, 96, 1});
+    Check(kWinograd2x2, {Square(9, 3), 200, 72, 1});
+  }
+}
+
 TEST(ConvCostModel, WeighsArithmeticAgainstWeightTraffic) {
   EXPECT_EQ(ChooseConvAlgorithm({Square(48, 3), 96, 96, 1}, true), kWinograd4x4);
   EXPECT_EQ(ChooseConvAlgorithm({Square(8, 3), 640, 640, 1}, true), kWinograd2x2);
   EXPECT_EQ(ChooseConvAlgorithm({Square(8, 3), 640, 640, 1}, true, true), kWinogradBf16);
+  EXPECT_EQ(ChooseConvAlgorithm({Square(7, 3), 512, 512, 1}, true, false, true), kDirect);
   EXPECT_EQ(ChooseConvAlgorithm({Square(2, 3), 640, 640, 1}, true), kDirect);
   EXPECT_EQ(ChooseConvAlgorithm({Square(48, 3), 96, 96, 1}, false), kDirect);
   EXPECT_EQ(ChooseConvAlgorithm({Square(48, 3, 2), 96, 96, 1}, true), kDirect);

@@ -215,8 +215,10 @@ class PairedProduct {
                   .residual_stride = shape_.n,
                   .activation = {Activation::Kind::kLeakyRelu, 1},
                   .pairing = PairingOf(shape_, paired.data(), m_),
+                  .has_finite_b = true,
                   .scratch = Scratch()};
     args.pairing.is_used = pairs && ActivePairedTiles().multiply != nullptr;
+    args.sparse_share = skips_zeros ? SparseShareOf(args) : 0;
     Gemm(args, pool);
     return c;
   }
@@ -266,6 +268,7 @@ class PairedProduct {
  public:
   std::vector<float> a;
   std::vector<float> b;
+  bool skips_zeros = false;
 };
 
 TEST(PairedGemm, IsAsRightAsThePlainProductOnEveryTileShape) {
@@ -367,6 +370,102 @@ TEST(PairedGemm, LeavesDesignedWeightsAlone) {
   EXPECT_FALSE(suits_with([](int64_t k, float& w) { w *= k < 4 ? 0 : 1e-9F; }));
   EXPECT_FALSE(suits_with([](int64_t, float& w) { w = std::abs(w) * 1e-9F; }));
   EXPECT_FALSE(suits_with([](int64_t k, float& w) { w = k == 3 ? std::nanf("") : w; }));
+}
+
+// Each row has its own share of zeros, and some columns hold nothing else.
+void ThinOut(std::span<float> a, int64_t k, int percent_dead, std::mt19937& random) {
+  std::vector<bool> is_dead(k);
+  for (int64_t i = 0; i < k; ++i) is_dead[i] = random() % 100 < percent_dead;
+  for (int64_t row = 0; row < std::ssize(a); row += k) {
+    const uint32_t percent_kept = random() % 140;
+    for (int64_t i = 0; i < k; ++i) {
+      if (is_dead[i] || random() % 100 >= percent_kept) a[row + i] = 0;
+    }
+  }
+}
+
+// With plain weights. Every other term is that of the dense product, in its order.
+void CheckSkipping(int64_t m, int64_t n, int64_t k, float odd_weight, std::mt19937& random) {
+  SCOPED_TRACE(testing::Message() << m << " x " << n << " x " << k);
+  std::vector<float> a = Samples(m * k);
+  ThinOut(a, k, random() % 2 == 0 ? 0 : 80, random);
+  a[random() % a.size()] = std::numeric_limits<float>::quiet_NaN();
+  std::vector<float> b = Samples(k * n);
+  b[random() % b.size()] = odd_weight;
+  std::vector<float> packed(PackedSize(k, n));
+  PackB({b.data(), k, n, n}, packed.data());
+  const std::vector<float> residual = Samples(m * n);
+  ThreadPool pool(3);
+  ForEachTarget([&] {
+    if (ActiveSparseTiles().multiply == nullptr) return;
+    const auto run = [&](float share, ThreadPool* threads) {
+      std::vector<float> c(m * n);
+      Gemm({.m = m,
+            .n = n,
+            .k = k,
+            .a = a.data(),
+            .a_stride = k,
+            .packed_b = packed.data(),
+            .c = c.data(),
+            .c_stride = n,
+            .bias = residual.data(),
+            .residual = residual.data(),
+            .residual_stride = n,
+            .activation = {Activation::Kind::kLeakyRelu, 0.5},
+            .sparse_share = share,
+            .scratch = Scratch()},
+           threads);
+      for (float& value : c) value = std::isnan(value) ? 12345 : value;
+      return c;
+    };
+    const std::vector<float> dense = run(0, nullptr);
+    EXPECT_TRUE(run(0.6F, nullptr) == dense);
+    EXPECT_TRUE(run(1, &pool) == dense);
+  });
+}
+
+TEST(SparseGemm, GivesTheDenseProductsBitsOnEveryTileShape) {
+  std::mt19937 random(3);
+  for (int64_t m = 1; m <= 11; ++m) {
+    for (const int64_t n : {5, 16, 40, 64, 83, 150}) {
+      CheckSkipping(m, n, 1 + static_cast<int64_t>(random() % 200), 1, random);
+    }
+  }
+  CheckSkipping(251, 200, 801, 1, random);
+  CheckSkipping(49, 333, 384, 1, random);
+}
+
+TEST(SparseGemm, MultipliesZerosByWeightsThatAreNotFinite) {
+  std::mt19937 random(4);
+  for (int i = 0; i < 8; ++i) {
+    CheckSkipping(30, 131, 500, std::numeric_limits<float>::infinity(), random);
+    CheckSkipping(30, 70, 77, std::numeric_limits<float>::quiet_NaN(), random);
+  }
+}
+
+TEST(SparseGemm, TakesEachRowByItsOwnValuesBesidePairedOnes) {
+  constexpr int64_t kN = 150;
+  constexpr int64_t kK = 772;
+  std::mt19937 random(5);
+  PairedProduct product(65, kN, kK);
+  for (float& value : product.a) value += 0.1F;
+  ThinOut(product.a, kK, 0, random);
+  product.a[5] = 1e9F;
+  const PairedProduct dense = product;
+  product.skips_zeros = true;
+  PairedProduct disturbed = product;
+  for (int64_t i = 1; i < 65; i += 2) std::fill_n(&disturbed.a[i * kK], kK / 2, i % 4 == 1 ? 0 : 1);
+  ThreadPool pool(3);
+  ForEachTarget([&] {
+    const std::vector<float> c = product.Run(true);
+    product.ExpectRight(c);
+    const std::vector<float> other = disturbed.Run(true, &pool);
+    disturbed.ExpectRight(other);
+    for (int64_t i = 0; i < 65 * kN; ++i) ASSERT_TRUE(i / kN % 2 == 1 || c[i] == other[i]) << i;
+    if (ActiveIsa() >= Isa::kAvx512) {
+      EXPECT_NE(c, dense.Run(true));
+    }
+  });
 }
 
 #ifdef __x86_64__
