@@ -2,6 +2,8 @@
 // into PackedConv; what remains reorders its operands in every run.
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <limits>
 
 #include "kernels/conv/conv_cost.h"
 #include "kernels/conv/conv_methods.h"
@@ -48,7 +50,7 @@ class ConvKernel : public Kernel {
   Status Run(RunContext& c) override {
     if (c.input(0).dtype() != DType::kF32) {
       RunPlainly<double>(c);
-    } else if (direction_ == Direction::kTransposed && !SuitsPhases(c.input(1))) {
+    } else if (!IsDirect(algorithm_) && !HasFiniteWeights(c.input(1))) {
       RunPlainly<float>(c);
     } else {
       RunFloats(c);
@@ -118,13 +120,20 @@ class ConvKernel : public Kernel {
     std::fill_n(y, shape_.window.output_pixels(), c.has_input(2) ? c.input<T>(2)[channel] : 0);
 
     const SlidingWindow window = is_forward ? shape_.window : Reversed(shape_.window);
+    // Padding is zeros, so a weight that is not finite gives NaN where it meets no pixel.
+    const auto is_odd = [](T weight) { return !std::isfinite(weight); };
+    const int64_t odd_weights =
+        is_forward ? std::count_if(weights, weights + (inputs * taps), is_odd) : 0;
     for (int64_t near = 0; near < window.output_pixels(); ++near) {
+      int64_t unmet = odd_weights;
       ForEachTap(window, near, [&](int64_t far, int64_t tap) {
         for (int64_t i = 0; i < inputs; ++i) {
+          if (unmet > 0) unmet -= is_odd(weights[(i * taps) + tap]);
           y[is_forward ? near : far] +=
               x[(i * pixels) + (is_forward ? far : near)] * weights[(i * weight_stride) + tap];
         }
       });
+      if (unmet > 0) y[near] = std::numeric_limits<T>::quiet_NaN();
     }
   }
 

@@ -86,7 +86,7 @@ Result<ConvShape> ConvLayer::PlaceTypical(const Shape& x, ImageLayout layout) co
   return Place(image.In(layout), layout);
 }
 
-bool SuitsPhases(const Tensor& weights) {
+bool HasFiniteWeights(const Tensor& weights) {
   return llvm::all_of(weights.values<float>(), [](float weight) { return std::isfinite(weight); });
 }
 

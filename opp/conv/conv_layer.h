@@ -39,8 +39,8 @@ class ConvLayer {
   int64_t groups_ = 1;
 };
 
-// The fast kernels of ConvTranspose multiply float weights by a padding that the model lacks. That
-// is harmless only if they are finite.
-bool SuitsPhases(const Tensor& weights);
+// The fast kernels of ConvTranspose multiply float weights by a padding that the model lacks, and
+// the depthwise ones skip a padding that it has. Either is harmless only if the weights are finite.
+bool HasFiniteWeights(const Tensor& weights);
 
 }  // namespace openatc

@@ -243,7 +243,7 @@ class LayoutSweep {
     if (weights == nullptr || weights->dtype() != DType::kF32 || weights->size() == 0) {
       return Skip("the weights are not an f32 constant");
     }
-    if (!conv.Is("Conv") && !SuitsPhases(*weights)) return Skip("a weight is not finite");
+    if (!conv.Is("Conv") && !HasFiniteWeights(*weights)) return Skip("a weight is not finite");
     const Result<PackedWeights> packed = PackConv(conv, options_);
     if (packed.status().code() == Code::kOutOfMemory) return Skip("there is no room to pack");
     if (!packed.ok()) return {b_.Fail(packed.status())};

@@ -117,6 +117,7 @@ Result<PackedWeights> PackConv(const Node& conv, const PassOptions& options) {
     const ConvAlgorithm fastest =
         ChooseConvAlgorithm(typical, !options.strict_math, is_bf16, IsRectified(conv.input(0)));
     if (fastest != algorithm && SuitsWinograd(weights, layer.groups())) algorithm = fastest;
+    if (IsChannelwise(algorithm) && !HasFiniteWeights(weights)) algorithm = ConvAlgorithm::kDirect;
   }
 
   const ConvShape filter = layer.PlaceFilter();

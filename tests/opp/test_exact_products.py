@@ -262,6 +262,20 @@ def test_an_infinite_weight_of_a_transposed_convolution_reaches_only_its_outputs
     np.testing.assert_array_equal(y[0, 0], [[1, 2, 1], [2, np.inf, np.inf], [1, np.inf, np.inf]])
 
 
+@pytest.mark.parametrize("is_constant", [False, True])
+@pytest.mark.parametrize("group_channels", [1, 4, 32])
+def test_an_infinite_weight_makes_nan_of_the_padding(group_channels, is_constant):
+    w, x = np.ones((32, group_channels, 3, 3), F), np.ones((1, 32, 3, 3), F)
+    w[5, 0, 0, 0] = np.inf
+    model, feeds = node_model(
+        "Conv", [x, Const(w) if is_constant else w], pads=[1] * 4, group=32 // group_channels
+    )
+    (y,) = run(model, feeds)
+    expected = np.tile(np.outer([2, 3, 2], [2, 3, 2]).astype(F) * group_channels, (32, 1, 1))
+    expected[5] = [[np.nan] * 3, [np.nan, np.inf, np.inf], [np.nan, np.inf, np.inf]]
+    np.testing.assert_array_equal(y[0], expected)
+
+
 @pytest.mark.parametrize("threads", [1, 3])
 def test_zeros_and_a_negative_zero_add_up_to_zero(threads):
     text = """g (float[1,8,9,30] x) => (float[] y) {
