@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "kernels/conv/chunked_block.h"
 #include "kernels/conv/conv_direct.h"
 #include "kernels/conv/conv_methods.h"
 #include "kernels/conv/depthwise.h"
@@ -10,9 +11,14 @@
 namespace openatc {
 namespace {
 
+struct Limits {
+  double least_expanded_bytes;
+  size_t most_weight_bytes;  // of the expansion
+};
 // A smaller expanded image stays in L2 anyway. Larger weights would leave it between strips.
-constexpr double kMinExpandedBytes = 512 << 10;
-constexpr int64_t kMaxExpandWeightBytes = 96 << 10;
+constexpr Limits kStripLimits = {512 << 10, 96 << 10};
+// Chunks spare L2 too. Beyond these, the general product's tiles gain more.
+constexpr Limits kChunkLimits = {256 << 10, 240 << 10};
 // The output pixels of a strip: enough for a few full register tiles.
 constexpr int64_t kStripPixels = 48;
 // Neighbouring tasks both expand the rows between them, so tasks are few.
@@ -50,10 +56,14 @@ class StripWorker {
       line_.Run(
           {first_line, first_line + end - first}, {0, line_.axis.output},
           [&](int64_t line) { return Slot(line - (image * rows_.input)); }, filtered);
-      if (shape_.project) {
-        Project(data, *shape_.project, first_line * line_.axis.output,
-                (end - first) * line_.axis.output);
-      }
+      if (!shape_.project) continue;
+      const int64_t width = line_.axis.output;
+      GemmArgs product =
+          ProjectionOf(shape_, data, {first_line * width, (first_line + end - first) * width});
+      product.a = strip_;
+      product.a_stride = line_.outputs;
+      product.scratch = product_scratch_;
+      Gemm(product);
     }
   }
 
@@ -81,25 +91,6 @@ class StripWorker {
     }
   }
 
-  void Project(const ConvBlockData& data, const ConvShape& project, int64_t first_pixel,
-               int64_t pixels) const {
-    const int64_t outputs = project.output_channels;
-    Gemm({.m = pixels,
-          .n = outputs,
-          .k = line_.outputs,
-          .a = strip_,
-          .a_stride = line_.outputs,
-          .packed_b = data.project.packed_weights,
-          .c = data.y + (first_pixel * outputs),
-          .c_stride = outputs,
-          .bias = data.project.bias,
-          .residual = data.residual != nullptr ? data.residual + (first_pixel * outputs) : nullptr,
-          .residual_stride = outputs,
-          .activation = data.project.activation,
-          .is_bf16 = IsBf16(shape_.project_algorithm),
-          .scratch = product_scratch_});
-  }
-
   const ConvBlockShape& shape_;
   WindowAxis rows_;
   DepthwiseLines line_;
@@ -110,20 +101,8 @@ class StripWorker {
   std::byte* product_scratch_;
 };
 
-}  // namespace
-
-bool ConvBlockPays(const ConvShape& expand) {
-  const double expanded = static_cast<double>(expand.window.batch * expand.window.output_pixels()) *
-                          static_cast<double>(expand.output_channels);
-  return expanded * sizeof(float) >= kMinExpandedBytes &&
-         PackedConvSize(ConvAlgorithm::kDirect, expand) * sizeof(float) <= kMaxExpandWeightBytes;
-}
-
-size_t ConvBlockScratchBytes(const ConvBlockShape& shape, int threads) {
-  return threads * WorkerBytes<StripWorker>(shape);
-}
-
-void ConvolveBlock(const ConvBlockShape& shape, const ConvBlockData& data, ThreadPool* pool) {
+template <typename Worker>
+void RunWorkers(const ConvBlockShape& shape, const ConvBlockData& data, ThreadPool* pool) {
   const int64_t height = shape.depthwise.window.axes[0].output;
   const int64_t lines = shape.depthwise.window.output_lines();
   const int threads =
@@ -131,10 +110,10 @@ void ConvolveBlock(const ConvBlockShape& shape, const ConvBlockData& data, Threa
   const int64_t per_thread =
       std::clamp<int64_t>(lines / (threads * kMinTaskLines), 1, kMaxTasksPerThread);
   const int64_t tasks = threads == 1 ? 1 : std::min(lines, threads * per_thread);
-  const size_t worker_bytes = WorkerBytes<StripWorker>(shape);
+  const size_t worker_bytes = WorkerBytes<Worker>(shape);
   RunTasks(pool, threads, tasks, [&](int64_t task, int index) {
     ScratchCursor scratch(data.scratch + (index * worker_bytes));
-    StripWorker worker(scratch, shape);
+    Worker worker(scratch, shape);
     const int64_t end = lines * (task + 1) / tasks;
     for (int64_t line = lines * task / tasks; line < end;) {
       const int64_t row = line % height;
@@ -143,6 +122,41 @@ void ConvolveBlock(const ConvBlockShape& shape, const ConvBlockData& data, Threa
       line += count;
     }
   });
+}
+
+}  // namespace
+
+GemmArgs ProjectionOf(const ConvBlockShape& shape, const ConvBlockData& data, IndexRange pixels) {
+  const int64_t outputs = shape.project ? shape.project->output_channels : 0;
+  return {.m = pixels.size(),
+          .n = outputs,
+          .k = shape.depthwise.output_channels,
+          .packed_b = data.project.packed_weights,
+          .c = data.y + (pixels.begin * outputs),
+          .c_stride = outputs,
+          .bias = data.project.bias,
+          .residual = data.residual != nullptr ? data.residual + (pixels.begin * outputs) : nullptr,
+          .residual_stride = outputs,
+          .activation = data.project.activation,
+          .is_bf16 = IsBf16(shape.project_algorithm)};
+}
+
+bool ConvBlockPays(const ConvShape& expand, const ConvShape& depthwise) {
+  const Limits limits = ChunkWorker::Suits(expand, depthwise) ? kChunkLimits : kStripLimits;
+  const double expanded = static_cast<double>(expand.window.batch * expand.window.output_pixels()) *
+                          static_cast<double>(expand.output_channels);
+  return expanded * sizeof(float) >= limits.least_expanded_bytes &&
+         PackedConvSize(ConvAlgorithm::kDirect, expand) * sizeof(float) <= limits.most_weight_bytes;
+}
+
+size_t ConvBlockScratchBytes(const ConvBlockShape& shape, int threads) {
+  return threads * (ChunkWorker::Supports(shape) ? WorkerBytes<ChunkWorker>(shape)
+                                                 : WorkerBytes<StripWorker>(shape));
+}
+
+void ConvolveBlock(const ConvBlockShape& shape, const ConvBlockData& data, ThreadPool* pool) {
+  (ChunkWorker::Supports(shape) ? RunWorkers<ChunkWorker> : RunWorkers<StripWorker>)(shape, data,
+                                                                                     pool);
 }
 
 }  // namespace openatc

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "kernels/conv/conv.h"
+#include "kernels/gemm/gemm.h"
 
 namespace openatc {
 
@@ -33,8 +34,11 @@ struct ConvBlockData {
   std::byte* scratch = nullptr;
 };
 
+// The product that projects some pixels, without its left operand and its scratch.
+GemmArgs ProjectionOf(const ConvBlockShape& shape, const ConvBlockData& data, IndexRange pixels);
+
 // Whether this beats separate convolutions, on a nominal cache.
-bool ConvBlockPays(const ConvShape& expand);
+bool ConvBlockPays(const ConvShape& expand, const ConvShape& depthwise);
 
 // As ConvScratchBytes and Convolve.
 size_t ConvBlockScratchBytes(const ConvBlockShape& shape, int threads);

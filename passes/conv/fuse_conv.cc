@@ -97,7 +97,9 @@ Match FuseBlock(Node& depthwise, Rewriter& rw) {
   if (!expand->output()->HasOneUse()) return rw.Skip("the expanded tensor is shared");
   const Result<ConvShape> typical = expansion->PlaceTypical(
       rw.options().hints.Apply(expand->input(0)->shape()), ImageLayout::kChannelsLast);
-  if (!typical.ok() || !ConvBlockPays(*typical)) return rw.Skip("strips would not pay");
+  const Result<PackedLayer> filter = PackedLayer::Read(depthwise.attrs);
+  if (!typical.ok() || !filter.ok() || !ConvBlockPays(*typical, filter->layer.PlaceFilter()))
+    return rw.Skip("strips would not pay");
 
   std::vector<Node*> stages = {expand, &depthwise};
   Node* user = depthwise.output()->OnlyUser();

@@ -8,6 +8,7 @@
 #include <random>
 #include <vector>
 
+#include "kernels/conv/conv_block.h"
 #include "kernels/conv/conv_cost.h"
 #include "kernels/conv/pool.h"
 #include "tests/kernels/each_target.h"
@@ -181,6 +182,55 @@ class Windows : public testing::Test {
         Convolve(algorithm, shape, data, &pool_);
         ExpectClose(y, expected, largest);
       });
+    });
+  }
+
+  // Halves and their products are exact in any order, so a rounding to bfloat16 never tips.
+  void CheckBlock(const ConvBlockShape& shape) {
+    SCOPED_TRACE(testing::Message() << "case " << cases_++);
+    levels_ = 2;
+    std::vector<std::pair<ConvAlgorithm, ConvShape>> layers = {
+        {shape.expand_algorithm, shape.expand}, {kDepthwise, shape.depthwise}};
+    if (shape.project) layers.emplace_back(shape.project_algorithm, *shape.project);
+    const SlidingWindow& window = shape.expand.window;
+    const auto x = Values(window.batch * window.input_pixels() * shape.expand.input_channels);
+    const Activation activations[] = {
+        {}, {Activation::Kind::kClip, -1, 2}, {Activation::Kind::kLeakyRelu, 0.5}};
+    std::vector<float> expected = x;
+    std::vector<float> residual;
+    std::vector<float> packed[3];
+    std::vector<float> biases[3];
+    ConvStage stages[3];
+    for (size_t i = 0; i < layers.size(); ++i) {
+      const auto& [algorithm, layer] = layers[i];
+      const auto weights =
+          Values(layer.output_channels * layer.group_inputs() * layer.window.taps());
+      packed[i].resize(PackedConvSize(algorithm, layer));
+      PackConvWeights(algorithm, layer, weights.data(), packed[i].data());
+      biases[i] = Values(Between(0, 3) != 0 ? layer.output_channels : 0);
+      stages[i] = {packed[i].data(), biases[i].empty() ? nullptr : biases[i].data(),
+                   activations[Between(0, 2)]};
+      std::vector<float> y(window.batch * layer.window.output_pixels() * layer.output_channels);
+      if (i == 2 && Between(0, 1) != 0) y = residual = Values(std::ssize(y));
+      for (size_t j = 0; !biases[i].empty() && j < y.size(); ++j)
+        y[j] += biases[i][j % biases[i].size()];
+      if (IsBf16(algorithm)) expected = RoundedToBf16(expected);
+      AddConvolution(layer, false, expected.data(), weights.data(), y.data());
+      Activate(stages[i].activation, y.data(), y.data(), std::ssize(y));
+      expected = y;
+    }
+    ThreadPool* pool = Between(0, 1) != 0 ? &pool_ : nullptr;
+    ForEachTarget([&] {
+      WithScratch(ConvBlockScratchBytes(shape, pool != nullptr ? pool->size() : 1),
+                  [&](std::byte* scratch) {
+                    std::vector<float> y = residual;
+                    y.resize(expected.size(), kNaN);
+                    ConvolveBlock(shape,
+                                  {x.data(), stages[0], stages[1], stages[2],
+                                   residual.empty() ? nullptr : y.data(), y.data(), scratch},
+                                  pool);
+                    EXPECT_TRUE(y == expected);
+                  });
     });
   }
 
@@ -438,6 +488,35 @@ TEST_F(Windows, PoolsMatchPlainLoops) {
     global.axes = {{.input = 70, .kernel = 70}, {.input = 3, .kernel = 3}};
     CheckPool(kind, global, 300);
     CheckPool(kind, Square(20, 3, 2), 270);
+  }
+}
+
+TEST_F(Windows, BlocksMatchPlainLoops) {
+  for (int i = 0; i < 100; ++i) {
+    // The first few are so large that they take several bands.
+    const bool is_large = i < 6;
+    const int64_t channels = is_large ? 300 + i : Between(2, 110);
+    SlidingWindow filter = AnyWindow(0, 0);
+    filter.axes = {Axis(9, Between(1, 5), Between(1, 2), 1),
+                   Axis(70, i % 9 == 8 ? 4 : 3 + (2 * Between(0, 1)), Between(1, 2), 1)};
+    if (is_large) filter = Square(41, 3 + (2 * (i % 2)), 1 + (i / 3));
+    SlidingWindow wide = filter;
+    SlidingWindow narrow = filter;
+    for (int axis = 0; axis < 2; ++axis) {
+      const int64_t size = filter.axes[axis].input;
+      const int64_t stride = Between(1, 2);
+      wide.axes[axis] = {.input = size, .output = size};
+      if (i % 3 == 2)
+        wide.axes[axis] = {
+            Between(1, (size * stride) + 2), size, Between(2, 3), stride, 1, Between(-1, 3)};
+      narrow.axes[axis] = {.input = filter.axes[axis].output, .output = filter.axes[axis].output};
+    }
+    ConvBlockShape shape{.expand = {wide, Between(1, i % 3 == 2 ? 4 : 20), channels},
+                         .depthwise = {filter, channels, channels, channels},
+                         .expand_algorithm = Between(0, 1) != 0 ? kDirect : kDirectBf16,
+                         .project_algorithm = Between(0, 1) != 0 ? kDirect : kDirectBf16};
+    if (i % 4 != 3) shape.project = {narrow, channels, Between(1, 30)};
+    CheckBlock(shape);
   }
 }
 
