@@ -267,10 +267,11 @@ def test_an_infinite_weight_of_a_transposed_convolution_reaches_only_its_outputs
 def test_an_infinite_weight_makes_nan_of_the_padding(group_channels, is_constant):
     w, x = np.ones((32, group_channels, 3, 3), F), np.ones((1, 32, 3, 3), F)
     w[5, 0, 0, 0] = np.inf
-    model, feeds = node_model(
-        "Conv", [x, Const(w) if is_constant else w], pads=[1] * 4, group=32 // group_channels
-    )
-    (y,) = run(model, feeds)
+    inputs = "float[1,32,3,3] x" + ("" if is_constant else f", float[32,{group_channels},3,3] w")
+    conv = f"Conv<pads = [1,1,1,1], group = {32 // group_channels}>(x, w)"
+    text = f"g ({inputs}) => (float[] y) {{ y = {conv} }}"
+    model = parse(text, initializers={"w": w} if is_constant else {})
+    (y,) = run(model, [x] if is_constant else [x, w])
     expected = np.tile(np.outer([2, 3, 2], [2, 3, 2]).astype(F) * group_channels, (32, 1, 1))
     expected[5] = [[np.nan] * 3, [np.nan, np.inf, np.inf], [np.nan, np.inf, np.inf]]
     np.testing.assert_array_equal(y[0], expected)
