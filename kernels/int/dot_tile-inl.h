@@ -21,6 +21,26 @@ HWY_INLINE int64_t ByteColumnOffset(uint64_t column, int64_t panel_bytes) {
                               (column % kPanelColumns * kIntStep));
 }
 
+// Adds the products of each row's four bytes from `at` on, whose weights start at `b`.
+template <int kRows, int kVectors>
+HWY_INLINE void AddStepOfDots(const uint8_t* const (&a)[kRows], int64_t at, const int8_t* b,
+                              int64_t panel_bytes, Ints (&sums)[kRows][kVectors]) {
+  Ints weights[kVectors];
+#pragma GCC unroll 4
+  for (int v = 0; v < kVectors; ++v) {
+    const int8_t* from = b + ByteColumnOffset(v * kLanes, panel_bytes);
+    weights[v] = hn::LoadU(IntTag(), reinterpret_cast<const int32_t*>(from));
+  }
+#pragma GCC unroll 8
+  for (int r = 0; r < kRows; ++r) {
+    int32_t word = 0;
+    std::memcpy(&word, a[r] + at, sizeof(word));
+    const Ints x = hn::Set(IntTag(), word);
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) AddDotProduct(x, weights[v], sums[r][v]);
+  }
+}
+
 // Adds the products of the bytes from `k` to `end` of each row. Moves `b` and `ahead` on.
 template <int kRows, int kVectors>
 HWY_INLINE void AddRunOfDots(const IntStrip& s, const uint8_t* const (&a)[kRows], int64_t k,
@@ -29,20 +49,7 @@ HWY_INLINE void AddRunOfDots(const IntStrip& s, const uint8_t* const (&a)[kRows]
   const int64_t panel_bytes = s.panel_bytes;
   const int64_t prefetch_step = s.prefetch_step;
   const auto multiply_step = [&](int64_t at) HWY_ATTR {
-    Ints weights[kVectors];
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      const int8_t* from = b + ByteColumnOffset(v * kLanes, panel_bytes);
-      weights[v] = hn::LoadU(IntTag(), reinterpret_cast<const int32_t*>(from));
-    }
-#pragma GCC unroll 8
-    for (int r = 0; r < kRows; ++r) {
-      int32_t word = 0;
-      std::memcpy(&word, a[r] + at, sizeof(word));
-      const Ints x = hn::Set(IntTag(), word);
-#pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) AddDotProduct(x, weights[v], sums[r][v]);
-    }
+    AddStepOfDots(a, at, b, panel_bytes, sums);
     b += kStepBytes;
   };
 #pragma GCC unroll 1

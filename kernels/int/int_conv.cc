@@ -26,14 +26,20 @@ int64_t GroupBytes(const ConvShape& shape) {
   return PackedIntSize(DepthOf(shape), shape.group_outputs());
 }
 
+int64_t ProductBytes(const ConvShape& shape) {
+  const int64_t rows = shape.window.batch * shape.window.output_pixels();
+  return std::max(IntGemmScratchBytes(rows, DepthOf(shape)),
+                  FusedProductBytes(std::min(rows, GemmPartition::kMaxRows), DepthOf(shape),
+                                    shape.window.taps()));
+}
+
 // Where the rows of the product come from.
 struct RowLayout {
   explicit RowLayout(const ConvShape& shape)
       : depth(DepthOf(shape)),
         is_in_place(shape.window.IsPointwise() && depth % kIntStep == 0),
         stride(is_in_place ? shape.input_channels : RoundUpTo(depth, kIntStep)),
-        product_bytes(
-            IntGemmScratchBytes(shape.window.batch * shape.window.output_pixels(), depth)) {
+        product_bytes(ProductBytes(shape)) {
     if (is_in_place) return;
     // Rows a large power of two apart would share a set of the cache.
     if (stride % 1024 == 0) stride += kCacheLine;

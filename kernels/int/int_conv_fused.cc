@@ -1,6 +1,7 @@
 // The tile of an integer convolution that ends in levels, whose sums never leave the registers.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
 
 #include "kernels/int/int_conv_parts.h"
@@ -19,6 +20,9 @@ namespace openatc::HWY_NAMESPACE {
 namespace {
 
 constexpr int kTileRows = 6;
+// So many columns repay looking for zeros, if no more of the steps remain.
+constexpr int64_t kMinListedColumns = 256;
+constexpr double kMostListedShare = 0.92;
 
 // Some strips of equal height, of up to 64 channels.
 struct Strips {
@@ -30,7 +34,94 @@ struct Strips {
   int64_t channels;
   int64_t at;  // in the output
   int64_t stride;
+  const int32_t* terms;  // null, or what ListTerms has written for the first strip
 };
+
+// Writes the steps in which any row of a strip has a byte other than zero: for each run their
+// count, and then their offsets. Returns the new end, past which it may write one vector.
+int32_t* ListTerms(const ByteRuns& runs, int64_t row, int64_t rows, int32_t* to) {
+  const int64_t steps = runs.run / kIntStep;
+  for (int64_t segment = 0; segment < runs.segments; ++segment) {
+    const uint8_t* const* a = runs.table + (segment * runs.table_stride) + row;
+    int32_t* const count = to++;
+    Ints offsets = hn::ShiftLeft<2>(hn::Iota(IntTag(), 0));
+    for (int64_t step = 0; step < steps; step += kLanes) {
+      const EdgeVector edge(steps - step);
+      __m512i any = _mm512_setzero_si512();
+#pragma GCC unroll 6
+      for (int64_t r = 0; r < kTileRows; ++r) {
+        any |= _mm512_maskz_loadu_epi32(edge.mask,
+                                        a[std::min(r, rows - 1)] + runs.offset + (step * kIntStep));
+      }
+      const __mmask16 marks = _mm512_test_epi32_mask(any, any);
+      _mm512_storeu_si512(to, _mm512_maskz_compress_epi32(marks, offsets.raw));
+      to += std::popcount(marks);
+      offsets += hn::Set(IntTag(), kLanes * kIntStep);
+    }
+    *count = static_cast<int32_t>(to - count - 1);
+  }
+  return to;
+}
+
+// The lists of a block's strips, of which the first `tall` have a row more.
+struct TermLists {
+  TermLists() = default;
+  // They stay null where they would skip too little.
+  TermLists(const ByteRuns& runs, int64_t count, int64_t tall, int32_t* memory) {
+    const auto entries = static_cast<double>(runs.segments * (1 + (runs.run / kIntStep)));
+    int32_t* end = memory;
+    const int32_t* after_tall = memory;
+    for (int64_t i = 0, row = 0; i < count; ++i) {
+      const int64_t rows = i < tall ? kTileRows : kTileRows - 1;
+      end = ListTerms(runs, row, rows, end);
+      row += rows;
+      if (i < tall) after_tall = end;
+      // The first strip lies at an edge, and tells little.
+      if (i > 0 && static_cast<double>(end - memory) >
+                       kMostListedShare * entries * static_cast<double>(i + 1))
+        return;
+    }
+    share = static_cast<double>(end - memory) / (entries * static_cast<double>(count));
+    of_tall = memory;
+    of_short = after_tall;
+  }
+
+  double share = 1;
+  const int32_t* of_tall = nullptr;
+  const int32_t* of_short = nullptr;
+};
+
+// Moves `terms` on to the next strip's.
+template <int kRows, int kVectors>
+HWY_INLINE void AddListedRuns(const IntStrip& s, const ByteRuns& runs, const int32_t*& terms,
+                              Ints (&sums)[kRows][kVectors]) {
+  const int64_t panel_bytes = s.panel_bytes;
+  const int8_t* b = s.b;
+  uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + s.prefetch_distance;
+  const uint8_t* const* rows = runs.table;
+#pragma GCC unroll 1
+  for (int64_t left = runs.segments; left > 0; --left, rows += runs.table_stride) {
+    const uint8_t* a[kRows];
+#pragma GCC unroll 6
+    for (int r = 0; r < kRows; ++r) Opaque(a[r] = rows[r] + runs.offset);
+    const auto add = [&](int64_t at) HWY_ATTR {
+      const int8_t* step = b + (at * kPanelColumns);
+      Opaque(step);
+      AddStepOfDots(a, at, step, panel_bytes, sums);
+    };
+    const int32_t count = *terms++;
+    const int32_t* const end = terms + count;
+    if (count % 2 != 0) add(*terms++);
+#pragma GCC unroll 1
+    for (; terms < end; terms += 2, ahead += s.prefetch_step) {
+#pragma GCC unroll 4
+      for (int v = 0; v < kVectors; ++v) PrefetchToL2(ahead + (v * panel_bytes));
+      add(terms[0]);
+      add(terms[1]);
+    }
+    b += runs.run * kPanelColumns;
+  }
+}
 
 template <int kRows, int kVectors>
 HWY_INLINE void AddRuns(const IntStrip& s, const ByteRuns& runs, Ints (&sums)[kRows][kVectors]) {
@@ -51,7 +142,7 @@ HWY_INLINE void AddRuns(const IntStrip& s, const ByteRuns& runs, Ints (&sums)[kR
   }
 }
 
-template <bool kHasResidual, int kRows, int kVectors>
+template <bool kHasResidual, bool kIsListed, int kRows, int kVectors>
 [[gnu::flatten]] HWY_NOINLINE void RunStrips(const IntConvEpilogue& epilogue,
                                              const Strips& shared) {
   // Copies, which no store of a byte can change.
@@ -59,6 +150,7 @@ template <bool kHasResidual, int kRows, int kVectors>
   const Strips strips = shared;
   IntStrip s = strips.first;
   ByteRuns runs = strips.runs;
+  const int32_t* terms = strips.terms;
   const __mmask64 bytes = _bzhi_u64(~uint64_t{0}, strips.channels);
   const auto lanes = [&](int v) {
     return static_cast<__mmask16>(v + 1 < kVectors ? ~0 : bytes >> (v * kLanes));
@@ -82,7 +174,7 @@ template <bool kHasResidual, int kRows, int kVectors>
       if (kHasResidual)
         PrefetchToL1(reinterpret_cast<uintptr_t>(e.residual) + at + (r * strips.stride));
     }
-    AddRuns(s, runs, sums);
+    kIsListed ? AddListedRuns(s, runs, terms, sums) : AddRuns(s, runs, sums);
     runs.table += kRows;
     s.prefetch_distance += strips.prefetch_share;
 
@@ -110,10 +202,18 @@ template <bool kHasResidual, int kRows, int kVectors>
   }
 }
 
-template <bool kHasResidual, int kRows>
+template <bool kHasResidual, bool kIsListed, int kRows>
 constexpr std::array kByVectors = {
-    RunStrips<kHasResidual, kRows, 1>, RunStrips<kHasResidual, kRows, 2>,
-    RunStrips<kHasResidual, kRows, 3>, RunStrips<kHasResidual, kRows, 4>};
+    RunStrips<kHasResidual, kIsListed, kRows, 1>, RunStrips<kHasResidual, kIsListed, kRows, 2>,
+    RunStrips<kHasResidual, kIsListed, kRows, 3>, RunStrips<kHasResidual, kIsListed, kRows, 4>};
+
+template <bool kHasResidual, int kRows>
+void Run(const IntConvEpilogue& e, const Strips& strips) {
+  (strips.terms != nullptr
+       ? kByVectors<kHasResidual, true, kRows>
+       : kByVectors<kHasResidual, false, kRows>)[DivideUp(strips.channels, kPanelColumns) - 1](
+      e, strips);
+}
 
 // For each four panels, sweeps over all rows, and meanwhile prefetches the next four.
 template <bool kHasResidual>
@@ -129,28 +229,37 @@ void MultiplyFused(const IntGemmArgs& args, const ByteRuns& given, const GemmBlo
   const int64_t count = DivideUp(block.rows, kTileRows);
   const int64_t tall = block.rows - (count * (kTileRows - 1));
   const int64_t prefetch_step = DivideUp(2 * kStepBytes, count);
+  const TermLists lists =
+      args.n >= kMinListedColumns
+          ? TermLists(runs, count, tall, reinterpret_cast<int32_t*>(args.scratch))
+          : TermLists();
   const int64_t end = block.column + block.columns;
   for (int64_t column = block.column; column < end; column += IntSums::kStride) {
     const int64_t columns = std::min(IntSums::kStride, end - column);
     const int64_t panels = DivideUp(columns, kPanelColumns);
-    Strips strips{.first = {.b = args.packed_b + layout.PanelAt(column / kPanelColumns),
-                            .panel_bytes = layout.PanelAt(1),
-                            .prefetch_distance = layout.PanelAt(panels),
-                            .prefetch_step = prefetch_step},
-                  .runs = runs,
-                  .count = tall,
-                  .prefetch_share = layout.steps * prefetch_step / 2,
-                  .channel = first_channel + column,
-                  .channels = columns,
-                  .at = (block.row * channels) + first_channel + column,
-                  .stride = channels};
-    kByVectors<kHasResidual, kTileRows>[panels - 1](e, strips);
+    Strips strips{
+        .first = {.b = args.packed_b + layout.PanelAt(column / kPanelColumns),
+                  .panel_bytes = layout.PanelAt(1),
+                  .prefetch_distance = layout.PanelAt(panels),
+                  .prefetch_step = std::min(
+                      std::max(kStepBytes, prefetch_step),
+                      static_cast<int64_t>(static_cast<double>(prefetch_step) / lists.share))},
+        .runs = runs,
+        .count = tall,
+        .prefetch_share = layout.steps * prefetch_step / 2,
+        .channel = first_channel + column,
+        .channels = columns,
+        .at = (block.row * channels) + first_channel + column,
+        .stride = channels,
+        .terms = lists.of_tall};
+    Run<kHasResidual, kTileRows>(e, strips);
     if (tall == count) continue;
     strips.runs.table += tall * kTileRows;
     strips.first.prefetch_distance += tall * strips.prefetch_share;
     strips.at += tall * kTileRows * channels;
     strips.count = count - tall;
-    kByVectors<kHasResidual, kTileRows - 1>[panels - 1](e, strips);
+    strips.terms = lists.of_short;
+    Run<kHasResidual, kTileRows - 1>(e, strips);
   }
 }
 

@@ -25,6 +25,14 @@ using ByteRuns = IndirectRowsOf<uint8_t>;
 using FusedIntProduct = void(const IntGemmArgs& args, const ByteRuns& runs, const GemmBlock& block,
                              const IntConvEpilogue& epilogue, int64_t first_channel,
                              int64_t channels);
+// What it needs of `args.scratch`, for so many rows in so many runs: the steps that each strip of
+// five or more rows cannot skip.
+constexpr int64_t FusedProductBytes(int64_t rows, int64_t depth, int64_t runs) {
+  return RoundUpTo(
+             DivideUp(rows, 5) * (DivideUp(depth, kIntStep) + runs) * int64_t{sizeof(int32_t)},
+             kCacheLine) +
+         kCacheLine;
+}
 // Null if this CPU has none for a block of so many rows.
 FusedIntProduct* SelectFusedProduct(const IntConvEpilogue& epilogue, int64_t rows);
 

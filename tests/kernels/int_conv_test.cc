@@ -289,6 +289,30 @@ TEST(IntConv, WideTapsAreReadInPlace) {
   }
 }
 
+TEST(IntConv, StepsOfZerosAreSkipped) {
+  const IntConvEpilogue levels{.kind = Kind::kLevels, .low = -128, .high = 127, .sum = {{1, 128}}};
+  ThreadPool pool(3);
+  for (int seed = 0; seed < 16; ++seed) {
+    Dice dice(seed);
+    const ConvShape shape{Square(dice.Between(3, seed % 2 == 0 ? 17 : 7), seed % 2 == 0 ? 1 : 3),
+                          seed % 4 < 2 ? 4 * dice.Between(8, 20) : dice.Between(5, 31),
+                          dice.Between(256, 300), 1};
+    Layer layer(shape, dice);
+    const int odds = seed == 0 ? 100000 : dice.Between(10, 60);
+    for (uint8_t& level : layer.x) level = dice.Between(0, odds) == 0 ? level : 0;
+    std::ranges::fill(layer.zero_points, 0);
+    std::ranges::fill(layer.scales, 1.0F / 512);
+    std::ranges::fill(layer.bias, 0);
+    if (seed % 3 != 0) layer.padding = 0;
+    Bytes expected;
+    for (const int32_t total : layer.ExpectedSums())
+      expected.push_back(Level(static_cast<float>(total) / 512, {1, 128}));
+    ForEachTarget([&] {
+      EXPECT_EQ(layer.Run<uint8_t>(levels, {}, seed < 8 ? &pool : nullptr), expected) << seed;
+    });
+  }
+}
+
 TEST(IntPool, MaximaAndAverages) {
   ThreadPool pool(3);
   const Quantization from{0.05F, 77};
