@@ -139,7 +139,7 @@ double AlgorithmCycles(ConvAlgorithm algorithm, const ConvShape& shape, bool is_
   const double padding = static_cast<double>(RoundUpTo(shape.group_outputs(), kNominalLanes)) /
                          static_cast<double>(std::max<int64_t>(shape.group_outputs(), 1));
   double arithmetic = work.multiply_adds * padding / (kMultiplyAddsPerCycle * (is_bf16 ? 2 : 1));
-  if (is_rectified && algorithm == kDirect) arithmetic *= kRectifiedShare;
+  if (is_rectified && IsDirect(algorithm)) arithmetic *= kRectifiedShare;
   if (padding > 1) {
     const double slower = kNominalLanes / kProductCycles / kMultiplyAddsPerCycle;
     arithmetic = std::min(arithmetic, slower * static_cast<double>(shape.window.batch) *

@@ -17,6 +17,7 @@ namespace {
 
 // The transforms work across channels, so fewer would leave their vectors half empty.
 constexpr int64_t kMinChannels = 8;
+constexpr int64_t kMinSparseTiles = 24;
 
 // The transform of the last piece needs room for a whole vector.
 int64_t TransformedFloats(const Tiling& t) {
@@ -167,8 +168,10 @@ class Worker {
                      .is_a_rounded = t_.tile.is_bf16,
                      .has_finite_b = true,
                      .scratch = sweep_scratch_};
-    // A point of a small tile sums only four pixels, so it keeps many of their zeros.
-    if (t_.tile.height == 2) product.sparse_share = SparseShareOf(product);
+    // A point of a small tile sums only four pixels, so it keeps many of their zeros. Few tiles
+    // wait for their weights anyway.
+    if (t_.tile.height == 2 && tiles >= kMinSparseTiles)
+      product.sparse_share = SparseShareOf(product);
     for (int point = 0; point < t_.tile.points(); ++point) {
       product.a = inputs_ + (point * input_stride_);
       product.c = products_ + (point * product_stride_);

@@ -44,7 +44,9 @@ PairedTiles ActivePairedTiles() {
   return SIMD_DISPATCH(TargetsPairedTiles)();
 }
 
-SparseTiles ActiveSparseTiles() { return SIMD_DISPATCH(TargetsSparseTiles)(); }
+SparseTiles ActiveSparseTiles(bool is_bf16) {
+  return is_bf16 && HasAmx() ? SparseTiles() : SIMD_DISPATCH(TargetsSparseTiles)(is_bf16);
+}
 
 }  // namespace openatc
 #endif

@@ -46,7 +46,8 @@ struct GemmSweep {
   const int32_t* places = nullptr;  // the row of C for each row of A, unless it is the same
 
   // For sparse rows, whose `places` are their rows of A too.
-  const SparseRows* sparse = nullptr;
+  SparseRows* sparse = nullptr;
+  bool has_finite_b = false;      // if that is known
   bool is_next_b_beside = false;  // so it has the same rows
 
   std::byte* scratch = nullptr;  // kMatrixUnitBytes
@@ -95,10 +96,9 @@ struct PairedTiles {
 
 // What multiplies rows with many zeros. See sparse_rows.h.
 struct SparseTiles {
-  SweepFunction* multiply = nullptr;  // null where it is unmeasured
+  SweepFunction* multiply = nullptr;  // null where the dense tiles take every row
   // A row is sparse if at most `share` of its own values are not zero.
   void (*sort_rows)(const IndirectRows& a, int64_t rows, float share, SparseRows& to) = nullptr;
-  bool (*are_finite)(const float* values, int64_t count) = nullptr;
 };
 
 struct FloatTiles {
@@ -114,7 +114,7 @@ struct FloatTiles {
 const FloatTiles& ActiveFloatTiles();
 Bf16Tiles ActiveBf16Tiles();
 PairedTiles ActivePairedTiles();
-SparseTiles ActiveSparseTiles();
+SparseTiles ActiveSparseTiles(bool is_bf16);
 
 #ifdef __x86_64__
 // Only where HasAmx.

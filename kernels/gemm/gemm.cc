@@ -28,13 +28,14 @@ constexpr int64_t kStagedFloats = (kMaxRows + kAmxRows) * StagedStride(kPairedSl
 // strip's rows together need about half as many again.
 constexpr float kSparseShareBesidePlain = 0.6F;
 constexpr float kSparseShareBesidePaired = 0.57F;
-// They wait for memory, which delivers rows with gaps more slowly.
+constexpr float kSparseShareOfWords = 0.72F;
+// Few rows wait for memory, which delivers rows with gaps more slowly.
 constexpr float kSparseShareOfFewRows = 0.4F;
 // So many multiplications for each value, and for each row, repay looking for zeros.
 constexpr int64_t kMinSparseColumns = 64;
 constexpr int64_t kMinSparseWeights = 12 << 10;
 // So many rows repay looking for weights that are not finite.
-constexpr int64_t kMinRowsToCheckWeights = 96;
+constexpr int64_t kMinRowsToCheckWeights = 40;
 
 // More would push the rows in use out of L2.
 constexpr int64_t kMaxUpcomingFloats = 96 << 10;
@@ -50,8 +51,8 @@ class BlockedProduct {
         tiles_(ActiveFloatTiles()),
         depth_(args.is_bf16 ? DivideUp(args.k, 2) : args.k),
         dense_(tiles_.multiply) {
-    if (args.sparse_share > 0)
-      sweep_.sparse = sorted_ = new (args.scratch + kMatrixUnitBytes) SparseRows;
+    if (args.sparse_share > 0) sweep_.sparse = new (args.scratch + kMatrixUnitBytes) SparseRows;
+    sweep_.has_finite_b = args.has_finite_b;
     sweep_.panel_stride = args.PanelStride();
     sweep_.c_stride = args.c_stride;
     sweep_.scratch = args.scratch;
@@ -112,28 +113,17 @@ class BlockedProduct {
   void SortRows(const IndirectRows& a, int64_t first_k) {
     Batch dense{dense_, a, args_.m};
     batches_ = {};
-    if (FindSparseRows(a, first_k)) {
-      batches_[0] = {ActiveSparseTiles().multiply, a, sorted_->sparse_count,
-                     sorted_->sparse.data()};
-      dense = {dense_, sorted_->DenseRowsOf(a), sorted_->dense_count, sorted_->dense.data()};
+    SparseRows* const sorted = sweep_.sparse;
+    if (sorted != nullptr && a.segments <= SparseRows::kMaxSegments) {
+      const SparseTiles sparse = ActiveSparseTiles(args_.is_bf16);
+      sparse.sort_rows(a, args_.m, args_.sparse_share, *sorted);
+      if (sorted->sparse_count > 0) {
+        batches_[0] = {sparse.multiply, a, sorted->sparse_count, sorted->sparse.data()};
+        dense = {dense_, sorted->DenseRowsOf(a), sorted->dense_count, sorted->dense.data()};
+      }
     }
     batches_[1] = dense;
     if (args_.pairing.is_used && dense.rows > 0) PairRows(dense, first_k);
-  }
-
-  bool FindSparseRows(const IndirectRows& a, int64_t first_k) {
-    if (sorted_ == nullptr || a.segments > SparseRows::kMaxSegments) return false;
-    const SparseTiles sparse = ActiveSparseTiles();
-    sparse.sort_rows(a, args_.m, args_.sparse_share, *sorted_);
-    if (sorted_->sparse_count == 0) return false;
-    // Zero times infinity is NaN.
-    for (int64_t i = 0; !args_.has_finite_b && i * kPanelColumns < args_.n; ++i) {
-      if (!sparse.are_finite(args_.packed_b + (i * sweep_.panel_stride) + (first_k * kPanelColumns),
-                             a.segments * a.run * kPanelColumns)) {
-        return false;
-      }
-    }
-    return true;
   }
 
   void PairRows(const Batch& dense, int64_t first_k) {
@@ -233,7 +223,6 @@ class BlockedProduct {
   SweepFunction* dense_;
   std::array<Batch, 3> batches_;  // sparse rows, dense ones, and those that pairing refuses
   GemmSweep sweep_;
-  SparseRows* sorted_ = nullptr;
   const float* columns_ = nullptr;  // the present slice's, of paired weights
   RowTable plain_rows_;
   RowTable staged_rows_;
@@ -258,12 +247,13 @@ SplitActivation::SplitActivation(const Activation& activation) {
 size_t GemmScratchBytes() { return kSweepScratchBytes + (kStagedFloats * sizeof(float)); }
 
 float SparseShareOf(const GemmArgs& args) {
-  if (args.is_bf16 || args.n < kMinSparseColumns || args.n * args.k < kMinSparseWeights ||
+  if (args.n < kMinSparseColumns || args.n * args.k / (args.is_bf16 ? 2 : 1) < kMinSparseWeights ||
       (!args.has_finite_b && args.m < kMinRowsToCheckWeights) ||
-      ActiveSparseTiles().multiply == nullptr) {
+      ActiveSparseTiles(args.is_bf16).multiply == nullptr) {
     return 0;
   }
   if (args.m < SparseRows::kStripRows) return kSparseShareOfFewRows;
+  if (args.is_bf16) return kSparseShareOfWords;
   return args.pairing.is_used ? kSparseShareBesidePaired : kSparseShareBesidePlain;
 }
 

@@ -44,7 +44,7 @@ inline constexpr int64_t kPairedRowFloats = kPairedSliceDepth + kPanelColumns;
 
 Bf16Tiles TargetsBf16Tiles();
 PairedTiles TargetsPairedTiles();
-SparseTiles TargetsSparseTiles();
+SparseTiles TargetsSparseTiles(bool is_bf16);
 
 // Where a column starts in a packed matrix.
 HWY_INLINE int64_t ColumnOffset(uint64_t column, int64_t panel_stride) {

@@ -33,6 +33,7 @@ struct alignas(64) SparseRows {
   std::array<int32_t, kMaxRows> sparse;
   std::array<int32_t, kMaxRows> dense;
   std::array<Strip, kMaxRows / kStripRows> strips;
+  Strip every_term;
   // The rows of the slice of B that any strip reads, if no row is dense.
   int64_t read_count;
   std::array<int32_t, kMaxDepth + kPanelColumns> read;

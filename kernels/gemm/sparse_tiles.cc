@@ -3,6 +3,7 @@
 #include <bit>
 #include <utility>
 
+#include "kernels/simd/cpu_features.h"
 #include "kernels/simd/simd.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/gemm/sparse_tiles.cc"
@@ -13,7 +14,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
 #if HWY_TARGET > HWY_AVX2
-SparseTiles TargetsSparseTiles() { return {}; }
+SparseTiles TargetsSparseTiles(bool /*is_bf16*/) { return {}; }
 #else
 namespace {
 
@@ -121,19 +122,28 @@ HWY_INLINE int64_t ListTerms(const IndirectRows& a, const Marks& marks, SparseRo
   to.read_count = end - to.read.data();
 }
 
-bool AreFinite(const float* values, int64_t count) {
-  Ints largest = hn::Zero(IntTag());
-  ForEachVector(0, count, [&](int64_t i, auto access) HWY_ATTR {
-    largest = hn::Max(largest, hn::BitCast(IntTag(), hn::Abs(access.Load(values + i))));
-  });
-  return hn::AllTrue(IntTag(), largest < hn::BitCast(IntTag(), Splat(kInfinity)));
+// Whether no number in the block of B has an exponent of all ones.
+template <Words kWords>
+bool HasFiniteBlock(const GemmSweep& s) {
+  const hn::Repartition<int16_t, FloatTag> halves;
+  const Ints exponents = hn::Set(IntTag(), kWords == Words::kBf16 ? 0x7f807f80 : 0x7f800000);
+  auto largest = hn::Zero(halves);
+  for (int64_t panel = 0; panel * kPanelColumns < s.columns; ++panel) {
+    const float* words = s.b + (panel * s.panel_stride);
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < s.a.segments * s.a.run * kPanelColumns; i += kLanes) {
+      largest = hn::Max(
+          largest, hn::BitCast(halves, hn::BitCast(IntTag(), LoadFloats(words + i)) & exponents));
+    }
+  }
+  return hn::AllTrue(halves, largest < hn::Set(halves, 0x7f80));
 }
 
 // With kFetchesByList, the prefetches go through the rows of B that are read, and not all.
-template <bool kFetchesByList, int kRows, int kVectors>
+template <Words kWords, bool kFetchesByList, int kRows, int kVectors>
 [[gnu::flatten]] HWY_NOINLINE void RunStrip(const GemmSweep& s, const SparseRows::Strip& strip,
                                             const GemmBlock& part, TilePrefetches& ahead) {
-  using Row = Tile<Words::kFloats, 1, kVectors, false>;
+  using Row = Tile<kWords, 1, kVectors, false>;
   for (int64_t column = part.column; column < part.column + part.columns; column += Row::kColumns) {
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
@@ -142,7 +152,7 @@ template <bool kFetchesByList, int kRows, int kVectors>
       if (s.addend != nullptr && s.addend != s.c)
         Row::PrefetchRows(s.addend, (place * s.addend_stride) + column, 0);
     }
-    Tile<Words::kFloats, kRows, kVectors, false> tile(s, part.row, column);
+    Tile<kWords, kRows, kVectors, false> tile(s, part.row, column);
     tile.MultiplyListed(strip, ahead, [read = s.sparse->read.data()](uintptr_t at) {
       return kFetchesByList ? read[at / kRowBytes] * kRowBytes : at;
     });
@@ -150,24 +160,25 @@ template <bool kFetchesByList, int kRows, int kVectors>
   }
 }
 
-template <bool kFetchesByList, int kRows>
+template <Words kWords, bool kFetchesByList, int kRows>
 constexpr auto kByVectors = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-  return std::array{RunStrip<kFetchesByList, kRows, kIndex + 1>...};
+  return std::array{RunStrip<kWords, kFetchesByList, kRows, kIndex + 1>...};
 }(std::make_integer_sequence<int, kTileVectors>());
 
-template <bool kFetchesByList>
+template <Words kWords, bool kFetchesByList>
 constexpr auto kByRows = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-  return std::array{kByVectors<kFetchesByList, kIndex + 1>...};
+  return std::array{kByVectors<kWords, kFetchesByList, kIndex + 1>...};
 }(std::make_integer_sequence<int, kStripRows>());
 
+template <Words kWords>
 void SparseSweep(GemmSweep& s) {
   constexpr int64_t kTileColumns = kTileVectors * kLanes;
   const int64_t whole = DivideUp(s.columns, kLanes) / kTileVectors * kTileColumns;
   const int64_t depth = s.a.segments * s.a.run;
   // With more rows to fetch, the gaps between them cost more than they save.
-  const bool fetches_by_list =
-      s.is_next_b_beside && s.sparse->dense_count == 0 && 5 * s.sparse->read_count < 3 * depth;
-  const auto& strips = fetches_by_list ? kByRows<true> : kByRows<false>;
+  const bool fetches_by_list = s.has_finite_b && s.is_next_b_beside && s.sparse->dense_count == 0 &&
+                               5 * s.sparse->read_count < 3 * depth;
+  const auto& strips = fetches_by_list ? kByRows<kWords, true> : kByRows<kWords, false>;
   // The prefetches that dense rows would make are spread over the terms that remain.
   const double per_step =
       static_cast<double>(2 * s.rows) / static_cast<double>(s.sparse->term_count + 1);
@@ -180,9 +191,18 @@ void SparseSweep(GemmSweep& s) {
                        .upcoming = s.upcoming.address,
                        .upcoming_step = step_for(s.upcoming.bytes_per_multiply_add *
                                                  static_cast<double>(depth * kTileColumns))};
+  // Zero times infinity is NaN.
+  const bool may_skip = s.has_finite_b || HasFiniteBlock<kWords>(s);
+  if (!may_skip) {
+    SparseRows::Strip& all = s.sparse->every_term;
+    for (int32_t segment = 0, end = 0; segment < s.a.segments; all.ends[segment++] = end) {
+      for (int32_t k = 0; k < s.a.run; ++k) all.terms[end++] = k;
+    }
+  }
   for (int64_t row = 0; row < s.rows; row += kStripRows) {
     const int64_t rows = std::min<int64_t>(kStripRows, s.rows - row);
-    const SparseRows::Strip& strip = s.sparse->strips[row / kStripRows];
+    const SparseRows::Strip& strip =
+        may_skip ? s.sparse->strips[row / kStripRows] : s.sparse->every_term;
     if (whole > 0) strips[rows - 1].back()(s, strip, {row, rows, 0, whole}, ahead);
     if (const int64_t rest = s.columns - whole; rest > 0) {
       strips[rows - 1][DivideUp(rest, kLanes) - 1](s, strip, {row, rows, whole, rest}, ahead);
@@ -195,7 +215,13 @@ void SparseSweep(GemmSweep& s) {
 
 }  // namespace
 
-SparseTiles TargetsSparseTiles() { return {SparseSweep, SortRows, AreFinite}; }
+SparseTiles TargetsSparseTiles(bool is_bf16) {
+  if (!is_bf16) return {SparseSweep<Words::kFloats>, SortRows};
+#if HWY_TARGET == HWY_AVX3
+  if (ThisCpu().avx512_bf16) return {SparseSweep<Words::kBf16>, SortRows};
+#endif
+  return {};
+}
 #endif
 }  // namespace openatc::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -394,10 +394,12 @@ void CheckSkipping(int64_t m, int64_t n, int64_t k, float odd_weight, std::mt199
   b[random() % b.size()] = odd_weight;
   std::vector<float> packed(PackedSize(k, n));
   PackB({b.data(), k, n, n}, packed.data());
+  const bool is_bf16 = random() % 3 == 0;
+  if (is_bf16) NarrowPanels(std::vector(packed).data(), k, n, packed.data());
   const std::vector<float> residual = Samples(m * n);
   ThreadPool pool(3);
   ForEachTarget([&] {
-    if (ActiveSparseTiles().multiply == nullptr) return;
+    if (ActiveSparseTiles(is_bf16).multiply == nullptr) return;
     const auto run = [&](float share, ThreadPool* threads) {
       std::vector<float> c(m * n);
       Gemm({.m = m,
@@ -412,6 +414,7 @@ void CheckSkipping(int64_t m, int64_t n, int64_t k, float odd_weight, std::mt199
             .residual = residual.data(),
             .residual_stride = n,
             .activation = {Activation::Kind::kLeakyRelu, 0.5},
+            .is_bf16 = is_bf16,
             .sparse_share = share,
             .scratch = Scratch()},
            threads);
