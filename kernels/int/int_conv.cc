@@ -11,6 +11,7 @@
 
 #include "kernels/conv/run_table.h"
 #include "kernels/int/int_conv_parts.h"
+#include "kernels/int/int_winograd.h"
 
 namespace openatc {
 namespace {
@@ -301,12 +302,13 @@ void PackIntConvWeights(const ConvShape& shape, const int8_t* weights, int32_t* 
 
 size_t IntConvScratchBytes(const ConvShape& shape, int threads) {
   if (IsDepthwise(shape)) return IntDepthwiseScratchBytes(shape, threads);
-  return threads * BytesOfWorker(RowLayout(shape));
+  return std::max<size_t>(threads * BytesOfWorker(RowLayout(shape)),
+                          IntWinogradScratchBytes(shape, threads));
 }
 
 void ConvolveInts(const ConvShape& shape, const IntConvData& data, ThreadPool* pool) {
   if (IsDepthwise(shape)) return ConvolveIntDepthwise(shape, data, pool);
-  DenseConv(shape, data).Run(pool);
+  if (!ConvolveIntWinograd(shape, data, pool)) DenseConv(shape, data).Run(pool);
 }
 
 }  // namespace openatc

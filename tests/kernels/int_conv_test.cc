@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "kernels/int/int_pool.h"
+#include "kernels/int/int_winograd.h"
 #include "kernels/int/levels.h"
+#include "kernels/simd/vnni.h"
 #include "tests/kernels/each_target.h"
 #include "tests/kernels/samples.h"
 
@@ -310,6 +312,61 @@ TEST(IntConv, StepsOfZerosAreSkipped) {
     ForEachTarget([&] {
       EXPECT_EQ(layer.Run<uint8_t>(levels, {}, seed < 8 ? &pool : nullptr), expected) << seed;
     });
+  }
+}
+
+ConvShape WinogradShape(Dice& dice, int64_t inputs, int64_t outputs) {
+  SlidingWindow window = Square(1, 3);
+  window.batch = dice.Between(1, 2);
+  for (WindowAxis& axis : window.axes) {
+    axis.output = dice.Between(22, 28);
+    axis.pad_begin = dice.Between(0, 2);
+    axis.input = axis.output + dice.Between(-2, 2);
+  }
+  return {window, inputs, outputs, 1};
+}
+
+void ExpectWinogradSums(const Layer& layer, ThreadPool* pool) {
+  const std::vector<int32_t> expected = layer.ExpectedSums();
+  const IntConvEpilogue added{
+      .kind = Kind::kLevels, .low = -128, .high = 127, .sum = {{0.5F, 128}, {0.3F, 7}, {0.4F, 99}}};
+  Bytes of_direct;
+  ForEachTarget([&] {
+    if (ActiveIsa() == Isa::kAvx2) of_direct = layer.Run(added, layer.residual, pool);
+    if (ActiveIsa() != Isa::kAvx512 || !HasVnni()) return;
+    EXPECT_TRUE(layer.Run(added, layer.residual, pool) == of_direct);
+    EXPECT_GT(IntWinogradScratchBytes(layer.shape, pool != nullptr ? pool->size() : 1), 0);
+    EXPECT_TRUE(layer.Run<int32_t>({}, {}, pool) == expected);
+  });
+}
+
+TEST(IntConv, WinogradSumsAreExact) {
+  ThreadPool pool(2);
+  const int64_t channels[][2] = {{64, 64}, {60, 93}, {132, 112}, {96, 128}};
+  for (int seed = 0; seed < 4; ++seed) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    Layer layer(WinogradShape(dice, channels[seed][0], channels[seed][1]), dice);
+    std::ranges::fill(layer.zero_points, 0);
+    ExpectWinogradSums(layer, seed % 2 == 0 ? nullptr : &pool);
+  }
+}
+
+// With 112 inputs the sums come within 2% of what it can hold, and with 116 they are past that.
+TEST(IntConv, WinogradHoldsTheLargestValues) {
+  for (const int64_t inputs : {112, 116}) {
+    Dice dice(0);
+    Layer layer({Square(24, 3), inputs, 64, 1}, dice);
+    std::ranges::fill(layer.zero_points, 0);
+    for (int64_t i = 0; i < std::ssize(layer.x); ++i) {
+      // The lower half has the patterns that the input's transform magnifies most.
+      const int64_t row = i / inputs / 24;
+      const int64_t column = i / inputs % 24;
+      layer.x[i] = row < 12 || ((row + 1) / 2 + (column + 1) / 2) % 2 == 0 ? 255 : 0;
+    }
+    for (int64_t i = 0; i < std::ssize(layer.weights); ++i)
+      layer.weights[i] = i / (9 * inputs) % 2 == 0 ? -128 : 127;
+    ExpectWinogradSums(layer, nullptr);
   }
 }
 
