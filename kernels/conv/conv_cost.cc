@@ -7,6 +7,7 @@
 #include "kernels/conv/conv_planar.h"
 #include "kernels/conv/planar_tiles.h"
 #include "kernels/conv/winograd_tiling.h"
+#include "kernels/gemm/paired_weights.h"
 
 namespace openatc {
 namespace {
@@ -47,10 +48,9 @@ constexpr double kLoneProductCycles = 0.7;  // in a tile that is one vector wide
 constexpr double kDepthwiseCycles = 0.65;
 constexpr double kUnalignedLoadCycles = 1.5;
 constexpr double kRowCycles = 16;  // to begin and pad a staged row
-constexpr double kPairedShare = 0.9;
 constexpr double kStoreCycles = 3;
 constexpr double kCopyCycles = 2;
-constexpr double kTransposeCycles = 3;
+constexpr double kTransposeCycles = 4;
 constexpr int64_t kMinTransposedChannels = 4;  // where pixels have gaps, fewer move one by one
 // Pixel lanes read all weights for every few vectors of pixels.
 constexpr int64_t kMaxPixelLanesWeights = 128 << 10;
@@ -86,7 +86,8 @@ double ChannelLaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_
             taps);
   }
   if (IsWinograd(algorithm) || algorithm == kDirectBf16) each /= 2;
-  if (algorithm == kDirectPaired) each *= kPairedShare;
+  if (algorithm == kDirectPaired)
+    each *= PairedCost(window.taps() * shape.input_channels, shape.output_channels);
   return (each * static_cast<double>(window.output_pixels())) +
          (shape.is_x_planar ? TransposeCycles(window.input_pixels(), shape.input_channels, lanes)
                             : 0) +
@@ -104,17 +105,22 @@ double PixelLaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_t 
   if (width == 0) return 0;
   const auto outputs = static_cast<double>(shape.group_outputs());
   const int64_t runs = RoundUpTo(window.output_pixels() / width * DivideUp(width, lanes), 4);
-  const double each = (static_cast<double>(window.taps() * shape.group_inputs()) *
-                       std::max(outputs * kProductCycles, kUnalignedLoadCycles)) +
-                      (outputs * kStoreCycles);
+  const double each =
+      (static_cast<double>(window.taps() * shape.group_inputs()) *
+       std::max(outputs * kProductCycles,
+                window.last().kernel > 1 ? kUnalignedLoadCycles : kLoneProductCycles)) +
+      (outputs * kStoreCycles);
   const WindowAxis& axis = window.last();
   const int64_t phases = std::min(axis.kernel, axis.stride);
   // With three axes, each output plane stages its own input.
   const int64_t depth =
       window.axes.size() == 3 ? DivideUp(window.axes[0].kernel, window.axes[0].stride) : 1;
-  const int64_t rows = window.IsPointwise() ? 1
-                                            : window.input_pixels() /
-                                                  std::max<int64_t>(axis.input, 1) * phases * depth;
+  // Where one tap reads every few rows, only those are staged.
+  const WindowAxis& down = window.axes.size() > 1 ? window.axes.end()[-2] : axis;
+  const int64_t row_step = window.axes.size() > 1 && down.kernel == 1 ? down.stride : 1;
+  const int64_t lines =
+      DivideUp(window.input_pixels() / std::max<int64_t>(axis.input, 1), row_step);
+  const int64_t rows = window.IsPointwise() ? 1 : lines * phases * depth;
   const int64_t staged = PixelLanesReadInPlace(shape) ? 0 : rows * RoundUpTo(width, lanes);
   const bool is_scalar =
       axis.stride > (shape.is_x_planar || shape.input_channels == 1  ? 2

@@ -44,25 +44,30 @@ class Step {
         lines_(lines),
         buffer_(buffer) {}
 
-  // Fills the buffer with the combined lines, and their padding.
-  HWY_NOINLINE void CombineLines(const float* image, int64_t line) const {
-    const WindowAxis& axis = plan_.axis;
-    const int64_t start = axis.InputAt(first_pixel_, 0);
-    const int64_t stop = axis.InputAt(first_pixel_ + pixels_ - 1, axis.kernel - 1) + 1;
-    const int64_t lead = std::max<int64_t>(0, -start) * plan_.channels;
-    const int64_t end = (std::min(stop, axis.input) - start) * plan_.channels;
-    const int64_t padded_end = (stop - start) * plan_.channels;
+  // Writes what lies around the combined lines. A step of the same pixels finds it there.
+  HWY_NOINLINE void Pad() const {
+    const auto [start, lead, end, padded_end] = Span();
     const Floats padding = Splat(kMax ? -kInfinity : 0.0F);
+    for (float* row = buffer_; row < buffer_ + (lines_ * plan_.pitch); row += plan_.pitch) {
+      // Opaque keeps these from becoming calls of memset.
+      for (int64_t i = 0; i < lead; i += kLanes, Opaque(i)) StoreFloats(padding, row + i);
+      // Lanes that give no result read this too, and must not find slow denormals.
+      for (int64_t i = end; i <= padded_end; i += kLanes, Opaque(i)) StoreFloats(padding, row + i);
+    }
+  }
+
+  // Fills the buffer with the combined lines.
+  HWY_NOINLINE void CombineLines(const float* image, int64_t line) const {
+    const LineSpan span = Span();
+    const int64_t start = span.start;
+    const int64_t lead = span.lead;
+    const int64_t end = span.end;
     const std::span<const SeparablePool::Line> lines = plan_.lines;
     const int64_t* all_sources = plan_.sources.data();
     const int64_t pitch = plan_.pitch;
     const float* x = image + (std::max<int64_t>(0, start) * plan_.channels);
     float* row = buffer_;
     for (int64_t left = lines_; left > 0; --left, row += pitch) {
-      // Opaque keeps these from becoming calls of memset.
-      for (int64_t i = 0; i < lead; i += kLanes, Opaque(i)) StoreFloats(padding, row + i);
-      // Lanes that give no result read this too, and must not find slow denormals.
-      for (int64_t i = end; i <= padded_end; i += kLanes, Opaque(i)) StoreFloats(padding, row + i);
       const int64_t* sources = all_sources + lines[line].first;
       WithTaps<2, 3>(lines[line].count, [&](auto taps) HWY_ATTR {
         ForVectorPairs(end - lead, [&](int64_t i, int64_t j, auto lanes) HWY_ATTR {
@@ -98,6 +103,21 @@ class Step {
   }
 
  private:
+  // The first input pixel, and where the input and then the padding end in a combined line.
+  struct LineSpan {
+    int64_t start;
+    int64_t lead;
+    int64_t end;
+    int64_t padded_end;
+  };
+  HWY_INLINE LineSpan Span() const {
+    const WindowAxis& axis = plan_.axis;
+    const int64_t start = axis.InputAt(first_pixel_, 0);
+    const int64_t stop = axis.InputAt(first_pixel_ + pixels_ - 1, axis.kernel - 1) + 1;
+    return {start, std::max<int64_t>(0, -start) * plan_.channels,
+            (std::min(stop, axis.input) - start) * plan_.channels, (stop - start) * plan_.channels};
+  }
+
   // Calls body(combined line, output, the line's divisor).
   template <typename Body>
   [[gnu::flatten]] HWY_INLINE void ForLines(int64_t line, float* y, Body body) const {
@@ -249,6 +269,7 @@ void PoolUnits(const SeparablePool& plan, const float* x, float* y, float* buffe
     const int64_t line = unit / segments;
     const Step<kMax> step(plan, unit % segments * plan.segment, std::min(plan.batch, end - unit),
                           buffer);
+    if (segments > 1 || unit == begin) step.Pad();
     step.CombineLines(x + (line / lines * plan.image_floats), line % lines);
     step.CombinePixels(line % lines, y + (line * plan.axis.output * plan.channels));
   }

@@ -34,8 +34,9 @@ constexpr float kSparseShareOfFewRows = 0.4F;
 // So many multiplications for each value, and for each row, repay looking for zeros.
 constexpr int64_t kMinSparseColumns = 64;
 constexpr int64_t kMinSparseWeights = 12 << 10;
-// So many rows repay looking for weights that are not finite.
+// So many rows, and so many sparse ones among them, repay looking for weights that are not finite.
 constexpr int64_t kMinRowsToCheckWeights = 40;
+constexpr int64_t kMinSparseRowsToCheck = 8;
 
 // More would push the rows in use out of L2.
 constexpr int64_t kMaxUpcomingFloats = 96 << 10;
@@ -117,7 +118,9 @@ class BlockedProduct {
     if (sorted != nullptr && a.segments <= SparseRows::kMaxSegments) {
       const SparseTiles sparse = ActiveSparseTiles(args_.is_bf16);
       sparse.sort_rows(a, args_.m, args_.sparse_share, *sorted);
-      if (sorted->sparse_count > 0) {
+      // Unpaired, both tiles give the same sums, so the choice may depend on the other rows.
+      const int64_t least = args_.pairing.is_used || args_.has_finite_b ? 1 : kMinSparseRowsToCheck;
+      if (sorted->sparse_count >= least) {
         batches_[0] = {sparse.multiply, a, sorted->sparse_count, sorted->sparse.data()};
         dense = {dense_, sorted->DenseRowsOf(a), sorted->dense_count, sorted->dense.data()};
       }

@@ -48,6 +48,8 @@ struct PairedShape {
   int64_t run;
 };
 
+// Its time over that of the plain product, as measured on Zen 5.
+double PairedCost(int64_t k, int64_t n);
 // Whether the product is wide and deep enough to repay scaling A.
 bool PairingPays(const PairedShape& shape);
 

@@ -60,6 +60,16 @@ HWY_INLINE int64_t MarkRow(const IndirectRows& a, int64_t row, Marks& marks) {
   return count;
 }
 
+// A dense row mostly shows in its first values that are no padding, and then costs no more.
+HWY_INLINE bool LooksDense(const IndirectRows& a, int64_t row, int most_in_piece) {
+  const float* const* run = a.table + row;
+  for (int64_t left = a.segments; left > 1 && *run == a.padding; --left) run += a.table_stride;
+  const float* first = *run + a.offset;
+  return (a.run >= kLanes && kLanes >= 16 &&
+          std::popcount(MarksOfVector(LoadFloats(first))) == kLanes) ||
+         std::popcount(MarksOfPiece(first, a.run)) > most_in_piece;
+}
+
 // Appends the marked places of one run, counted from `first`. Returns the new end.
 HWY_INLINE int32_t* ListRun(const uint64_t* marks, int64_t run, int64_t first, int32_t* to) {
   Ints places = hn::Iota(IntTag(), first);
@@ -95,9 +105,7 @@ HWY_INLINE int64_t ListTerms(const IndirectRows& a, const Marks& marks, SparseRo
   Marks of_strip{};
   Marks of_all{};
   for (int32_t row = 0; row < rows; ++row) {
-    // A dense row mostly shows in its first piece, and then costs no more.
-    if (std::popcount(MarksOfPiece(a.table[row] + a.offset, a.run)) > most_in_first ||
-        MarkRow(a, row, own) > most) {
+    if (LooksDense(a, row, most_in_first) || MarkRow(a, row, own) > most) {
       to.dense[dense++] = row;
       continue;
     }

@@ -24,6 +24,8 @@ constexpr int64_t kRun = 32;
 constexpr int64_t kStrip = 512;
 // A row of up to this length takes one lane, and not a vector of its own.
 constexpr int64_t kShortRow = kLanes == 1 ? 1 : 24;
+// Up to this length, combining a vector's lanes would take as long as reading the row.
+constexpr int64_t kMediumRow = kLanes < 8 ? 0 : 12 * kLanes;
 // Where the outputs are too few to share out, threads take parts of the axis. These are the most
 // partial results, and the least floats in a part.
 constexpr int64_t kPartials = 768;
@@ -32,6 +34,7 @@ constexpr int64_t kLeastPart = 32768;
 template <bool kSquares>
 struct Sum {
   using Total = double;
+  using OfPartials = Sum<false>;
   static constexpr float kStart = 0;
   static HWY_INLINE Floats Term(Floats x) { return kSquares ? x * x : x; }
   static HWY_INLINE Floats Combine(Floats a, Floats b) { return a + b; }
@@ -42,6 +45,7 @@ struct Sum {
 template <bool kLargest>
 struct Extreme {
   using Total = float;
+  using OfPartials = Extreme;
   static constexpr float kStart = kLargest ? -kInfinity : kInfinity;
   static HWY_INLINE Floats Term(Floats x) { return x; }
   static HWY_INLINE Floats Combine(Floats a, Floats b) {
@@ -99,6 +103,25 @@ HWY_NOINLINE void ReduceShortRows(const float* x, int64_t rows, int64_t count, f
       }
       lanes.Store(divisor == 1 ? total : total / Splat(divisor), y + first + i);
     });
+  }
+}
+
+// Each row is folded into one vector, which is then a short row.
+template <typename Op>
+HWY_NOINLINE void ReduceMediumRows(const float* x, int64_t rows, int64_t count, float divisor,
+                                   float* y) {
+  constexpr int64_t kRows = 64;
+  alignas(64) float folded[kRows * kLanes];
+  for (int64_t first = 0; first < rows; first += kRows) {
+    const int64_t size = std::min(kRows, rows - first);
+    for (int64_t row = 0; row < size; ++row, x += count) {
+      Floats total = Splat(Op::kStart);
+      ForVectors(count, [&](int64_t i, auto lanes) HWY_ATTR {
+        total = Op::Combine(total, Op::Term(lanes.Or(lanes.Load(x + i), Op::kStart)));
+      });
+      StoreFloats(total, folded + (row * kLanes));
+    }
+    ReduceShortRows<typename Op::OfPartials>(folded, size, kLanes, divisor, y + first);
   }
 }
 
@@ -192,6 +215,10 @@ void ReduceAll(const float* x, float* y, const AxisSplit& split, int64_t divisor
       if (count >= 1 && count <= kShortRow) {
         return ReduceShortRows<Op>(x + (begin * count), end - begin, count,
                                    static_cast<float>(divisor), y + begin);
+      }
+      if (count >= 1 && count <= kMediumRow) {
+        return ReduceMediumRows<Op>(x + (begin * count), end - begin, count,
+                                    static_cast<float>(divisor), y + begin);
       }
       for (int64_t row = begin; row < end; ++row) {
         y[row] = static_cast<float>(ReduceRow<Op>(x + (row * count), count) * factor);
