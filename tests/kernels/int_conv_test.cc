@@ -319,7 +319,7 @@ ConvShape WinogradShape(Dice& dice, int64_t inputs, int64_t outputs) {
   SlidingWindow window = Square(1, 3);
   window.batch = dice.Between(1, 2);
   for (WindowAxis& axis : window.axes) {
-    axis.output = dice.Between(22, 28);
+    axis.output = dice.Between(30, 32);
     axis.pad_begin = dice.Between(0, 2);
     axis.input = axis.output + dice.Between(-2, 2);
   }
@@ -332,11 +332,12 @@ void ExpectWinogradSums(const Layer& layer, ThreadPool* pool) {
       .kind = Kind::kLevels, .low = -128, .high = 127, .sum = {{0.5F, 128}, {0.3F, 7}, {0.4F, 99}}};
   Bytes of_direct;
   ForEachTarget([&] {
+    if (ActiveIsa() < Isa::kAvx2) return;
+    EXPECT_TRUE(layer.Run<int32_t>({}, {}, pool) == expected);
     if (ActiveIsa() == Isa::kAvx2) of_direct = layer.Run(added, layer.residual, pool);
     if (ActiveIsa() != Isa::kAvx512 || !HasVnni()) return;
     EXPECT_TRUE(layer.Run(added, layer.residual, pool) == of_direct);
     EXPECT_GT(IntWinogradScratchBytes(layer.shape, pool != nullptr ? pool->size() : 1), 0);
-    EXPECT_TRUE(layer.Run<int32_t>({}, {}, pool) == expected);
   });
 }
 
