@@ -35,6 +35,8 @@ struct ConvShape {
   bool is_y_planar = false;
   // Set in a band of a layer's groups, which must add its terms in the whole layer's order.
   bool has_further_groups = false;
+  // For kDirectBf16: the input is rounded already, and its channels count words.
+  bool is_x_rounded = false;
 };
 
 // Each has its own packed weights, which serve every batch, image size and padding.

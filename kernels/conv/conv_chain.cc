@@ -34,6 +34,16 @@ bool TransposesOutput(const Stage& last) {
   return last.shape.is_y_planar && (!last.shape.has_pixel_lanes || IsTransposed(last.algorithm));
 }
 
+// Where windows overlap, the product would round each value once for each.
+bool RoundsInput(const ChainShape& chain) {
+  const auto& [algorithm, shape] = chain.stages.front();
+  return algorithm == ConvAlgorithm::kDirectBf16 && !chain.is_scaled && !shape.is_x_planar &&
+         shape.groups == 1 && shape.input_channels % 2 == 0 &&
+         shape.window.taps() * shape.input_channels <= 2 * kBf16SliceDepth &&
+         shape.window.taps() * shape.window.output_pixels() > 3 * shape.window.input_pixels() / 2 &&
+         MultipliesRoundedRows();
+}
+
 // With one axis, bands of a pointwise layer may start at any pixel.
 void Flatten(SlidingWindow& window) {
   const int64_t pixels = window.output_pixels();
@@ -87,7 +97,11 @@ class ConvChain::Band {
     if (chain.row_bands_ > 1) TakeRows(index % chain.row_bands_, chain.row_bands_, chain.row_step_);
 
     ConvShape& entry = stages_.front().shape;
-    if (chain_.gathers || TransposesInput(first())) {
+    if (RoundsInput(chain_)) {
+      entry.is_x_rounded = true;
+      entry.input_channels /= 2;
+    }
+    if (chain_.gathers || entry.is_x_rounded || TransposesInput(first())) {
       staged_ =
           scratch.Take<float>(images_.size() * entry.window.input_pixels() * entry.input_channels);
       entry.is_x_planar = false;
@@ -115,7 +129,7 @@ class ConvChain::Band {
     const int64_t y_offset =
         (y_channel_ * y_plane) + Offset(exit.is_y_planar, y_plane, exit.output_channels, y_pixel_);
     const SlidingWindow& own = stages_.front().shape.window;
-    if (chain_.gathers) Gather(data, pool);
+    if (chain_.gathers || stages_.front().shape.is_x_rounded) Gather(data, pool);
     if (TransposesInput(first())) {
       TransposeImages<false>(x, staged_, own.batch, own.input_pixels(),
                              stages_.front().shape.input_channels, x_plane, pool);
@@ -213,16 +227,20 @@ class ConvChain::Band {
         int64_t channel = 0;
         for (const ChannelRun& run : data.x) {
           const float* from = run.first + (pixel * run.pixel_stride);
-          float* to = staged_ + (begin * channels) + channel;
-          if (data.norm != nullptr) {
+          const int64_t at = (begin * channels) + channel;
+          if (stages_.front().shape.is_x_rounded) {
+            RoundRows(from, count, run.channels, run.pixel_stride,
+                      reinterpret_cast<uint16_t*>(staged_) + at, channels);
+          } else if (data.norm != nullptr) {
             const float* means = data.norm + channel;
             NormalizeRows(from, count, run.channels, run.pixel_stride,
-                          {means, means + channels, means + (2 * channels)}, to, channels);
+                          {means, means + channels, means + (2 * channels)}, staged_ + at,
+                          channels);
           } else {
             const float* scales = data.scales != nullptr
                                       ? data.scales + (image * data.scales_stride) + channel
                                       : nullptr;
-            ScaleRows(from, count, run.channels, run.pixel_stride, scales, to, channels);
+            ScaleRows(from, count, run.channels, run.pixel_stride, scales, staged_ + at, channels);
           }
           channel += run.channels;
         }
@@ -297,7 +315,7 @@ void ConvChain::CutRows() {
   const bool is_transposed = IsTransposed(first.algorithm);
   // Of one image.
   int64_t buffered = is_transposed ? pixels * first.shape.output_channels : 0;
-  if (shape_.gathers || TransposesInput(first) || is_transposed) {
+  if (shape_.gathers || RoundsInput(shape_) || TransposesInput(first) || is_transposed) {
     buffered += window.input_pixels() * first.shape.input_channels;
   }
   int64_t weights = 0;

@@ -24,6 +24,7 @@ struct ChainShape {
   llvm::SmallVector<Stage, kMaxChainStages> stages;
   bool gathers = false;  // the input is not one whole tensor, or is scaled or normalised
   bool has_residual = false;
+  bool is_scaled = false;  // or normalised
 };
 
 // Some neighbouring channels of a channels-last tensor.

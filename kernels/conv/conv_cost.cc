@@ -34,6 +34,7 @@ constexpr int64_t kMinTileWinogradTaps = 6;
 // A narrower or shallower product is bound by its activations, which rounding only adds to.
 constexpr int64_t kMinBf16Terms = 16;
 constexpr int64_t kMinBf16Outputs = 24;
+constexpr int64_t kMinBf16WindowOutputs = 12;  // where several taps read each rounded value
 // A layer of fewer inputs may do better with pixels in the lanes, unless it has so many outputs.
 constexpr int64_t kMinBf16Inputs = 8;
 constexpr int64_t kMinBf16StemOutputs = 64;
@@ -189,10 +190,13 @@ ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd, b
                                   bool is_rectified) {
   if (ConvSupports(kDepthwise, shape)) return kDepthwise;
   if (ConvSupports(kGrouped, shape)) return kGrouped;
-  const bool repays_rounding =
-      shape.group_inputs() * shape.window.taps() >= kMinBf16Terms &&
-      shape.group_outputs() >=
-          (shape.group_inputs() >= kMinBf16Inputs ? kMinBf16Outputs : kMinBf16StemOutputs);
+  const bool has_wide_window =
+      shape.window.taps() >= 4 && shape.group_inputs() >= 2 * kMinBf16Inputs && shape.groups == 1;
+  const int64_t least_outputs = has_wide_window                          ? kMinBf16WindowOutputs
+                                : shape.group_inputs() >= kMinBf16Inputs ? kMinBf16Outputs
+                                                                         : kMinBf16StemOutputs;
+  const bool repays_rounding = shape.group_inputs() * shape.window.taps() >= kMinBf16Terms &&
+                               shape.group_outputs() >= least_outputs;
   ConvAlgorithm best = allow_bf16 && repays_rounding ? kDirectBf16 : kDirect;
   if (!allow_winograd) return best;
   // A piece that is partly empty rounds in inputs from beyond the window, which bfloat16 would

@@ -47,7 +47,7 @@ bool IsPlainProduct(const ConvShape& shape) {
 GemmArgs ProductOf(ConvAlgorithm algorithm, const ConvShape& shape, const ConvData& data) {
   GemmArgs args{.m = shape.window.batch * shape.window.output_pixels(),
                 .n = shape.group_outputs(),
-                .k = shape.window.taps() * shape.group_inputs(),
+                .k = shape.window.taps() * shape.group_inputs() * (shape.is_x_rounded ? 2 : 1),
                 .a = data.x,
                 .a_stride = shape.input_channels,
                 .packed_b = data.packed_weights,
@@ -58,6 +58,7 @@ GemmArgs ProductOf(ConvAlgorithm algorithm, const ConvShape& shape, const ConvDa
                 .residual_stride = shape.output_channels,
                 .activation = data.activation,
                 .is_bf16 = algorithm == ConvAlgorithm::kDirectBf16,
+                .is_a_rounded = shape.is_x_rounded,
                 .upcoming = data.upcoming};
   if (algorithm == ConvAlgorithm::kDirectPaired) {
     const PairedShape paired = PairedShapeOf(shape);

@@ -21,6 +21,16 @@ namespace {
 // Up to this stride, a plane's line is pooled at every position and then thinned.
 constexpr int64_t kMostThinned = 8;
 
+// In floats. Such lines are read and written in long turns, after which the hardware's prefetchers
+// start afresh.
+constexpr int64_t kLongLine = 1024;
+
+HWY_INLINE void PrefetchAfterPair(const float* first) {
+  constexpr uintptr_t kAheadBytes = 2048;
+  if constexpr (kLanes >= 8) PrefetchToL1(reinterpret_cast<uintptr_t>(first) + kAheadBytes);
+  if constexpr (kLanes >= 16) PrefetchToL1(reinterpret_cast<uintptr_t>(first) + kAheadBytes + 64);
+}
+
 template <bool kMax>
 HWY_INLINE Floats Combine(Floats a, Floats b) {
 #if HWY_TARGET <= HWY_AVX3
@@ -34,7 +44,7 @@ HWY_INLINE Floats Combine(Floats a, Floats b) {
 }
 
 // Some neighbouring output pixels of some neighbouring lines.
-template <bool kMax>
+template <bool kMax, bool kIsLong>
 class Step {
  public:
   Step(const SeparablePool& plan, int64_t first_pixel, int64_t lines, float* buffer)
@@ -71,6 +81,7 @@ class Step {
       const int64_t* sources = all_sources + lines[line].first;
       WithTaps<2, 3>(lines[line].count, [&](auto taps) HWY_ATTR {
         ForVectorPairs(end - lead, [&](int64_t i, int64_t j, auto lanes) HWY_ATTR {
+          if (kIsLong) PrefetchAfterPair(x + sources[taps - 1] + i);
           Floats a = lanes.Load(x + sources[0] + i);
           Floats b = lanes.Load(x + sources[0] + j);
           for (int64_t tap = 1; tap < taps; ++tap) {
@@ -161,6 +172,7 @@ class Step {
         Floats a;
         Floats b;
         CombineTaps(taps, apart, row + i, row + j, a, b);
+        if (kIsLong) PrefetchAfterPair(y + i);
         lanes.Store(Finish(a, by, i, divisor), y + i);
         if (j != i) lanes.Store(Finish(b, by, j, divisor), y + j);
       });
@@ -260,22 +272,25 @@ class Step {
 };
 
 // A unit is one segment of one output line.
-template <bool kMax>
+template <bool kMax, bool kIsLong>
 void PoolUnits(const SeparablePool& plan, const float* x, float* y, float* buffer, int64_t begin,
                int64_t end) {
   const int64_t segments = DivideUp(plan.axis.output, plan.segment);
   const int64_t lines = std::ssize(plan.lines);
   for (int64_t unit = begin; unit < end; unit += plan.batch) {
     const int64_t line = unit / segments;
-    const Step<kMax> step(plan, unit % segments * plan.segment, std::min(plan.batch, end - unit),
-                          buffer);
+    const Step<kMax, kIsLong> step(plan, unit % segments * plan.segment,
+                                   std::min(plan.batch, end - unit), buffer);
     if (segments > 1 || unit == begin) step.Pad();
     step.CombineLines(x + (line / lines * plan.image_floats), line % lines);
     step.CombinePixels(line % lines, y + (line * plan.axis.output * plan.channels));
   }
 }
 
-auto SelectPool(bool takes_max) { return takes_max ? PoolUnits<true> : PoolUnits<false>; }
+auto SelectPool(const SeparablePool& plan) {
+  if (!plan.takes_max) return PoolUnits<false, false>;
+  return plan.pitch >= kLongLine ? PoolUnits<true, true> : PoolUnits<true, false>;
+}
 
 }  // namespace
 }  // namespace openatc::HWY_NAMESPACE
@@ -354,7 +369,7 @@ std::optional<SeparablePool> SeparablePool::Plan(PoolKind kind, const SlidingWin
 }
 
 void SeparablePool::Run(const float* x, float* y, float* scratch, ThreadPool& pool) const {
-  const auto run = SIMD_DISPATCH(SelectPool)(takes_max);
+  const auto run = SIMD_DISPATCH(SelectPool)(*this);
   const int64_t units = images * std::ssize(lines) * DivideUp(axis.output, segment);
   const int64_t cost = pitch * (lines[lines.size() / 2].count + axis.kernel) / 4;
   ForShares(pool, units, cost, [&](int64_t begin, int64_t end, int worker) {

@@ -14,8 +14,6 @@ namespace openatc {
 namespace {
 
 constexpr int64_t kMaxRows = GemmPartition::kMaxRows;
-// In words. It is the same on every CPU, so that all vector units round alike.
-constexpr int64_t kBf16SliceDepth = 384;
 
 // An odd number of cache lines, so that rows fall into different sets of the cache.
 constexpr int64_t StagedStride(int64_t floats) {
@@ -69,7 +67,10 @@ class BlockedProduct {
   // Without a table, the rows are those of `args.a`.
   void Run(IndirectRows a) {
     if (args_.k == 0) return Slice({.table = plain_rows_.data(), .segments = 0}, 0);
-    if (a.table == nullptr) a.table = Tabulate(plain_rows_, args_.a, args_.a_stride);
+    if (a.table == nullptr) {
+      a.table = Tabulate(plain_rows_, args_.a, args_.a_stride);
+      if (args_.is_a_rounded) a.run = depth_;
+    }
     if (args_.is_bf16) return RunInBf16(a);
     const GemmArgs::Pairing& pairing = args_.pairing;
     const DepthSlices slices(a.segments, a.run,
@@ -155,6 +156,7 @@ class BlockedProduct {
   void RunInBf16(const IndirectRows& a) {
     const Bf16Tiles bf16 = ActiveBf16Tiles();
     dense_ = bf16.multiply;
+    if (args_.is_a_rounded && depth_ <= kBf16SliceDepth) return Slice(a, 0);
     const DepthSlices slices(1, depth_, kBf16SliceDepth);
     for (int64_t index = 0; index < slices.count(); ++index) {
       const DepthSlice words = slices[index];

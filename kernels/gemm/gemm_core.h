@@ -12,6 +12,10 @@ namespace openatc {
 // A multiple of the columns of every register tile.
 inline constexpr int64_t kColumnStep = 64;
 
+// In words. It is the same on every CPU, so that all vector units round alike. Rounded rows in
+// several runs must fit one slice.
+inline constexpr int64_t kBf16SliceDepth = 384;
+
 constexpr int64_t DivideUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 constexpr int64_t RoundUpTo(int64_t a, int64_t b) { return DivideUp(a, b) * b; }
 

@@ -1,11 +1,14 @@
 #include "kernels/vector/scale_rows.h"
 
 #include "kernels/gemm/gemm_core.h"
+#include "kernels/simd/amx.h"
+#include "kernels/simd/cpu_features.h"
 #include "kernels/simd/simd.h"
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/vector/scale_rows.cc"
 #include <hwy/foreach_target.h>
 
+#include "kernels/simd/bf16-inl.h"
 #include "kernels/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -44,6 +47,26 @@ void CopyNormalized(const float* from, int64_t rows, int64_t columns, int64_t fr
           });
 }
 
+void CopyRounded([[maybe_unused]] const float* from, [[maybe_unused]] int64_t rows,
+                 [[maybe_unused]] int64_t columns, [[maybe_unused]] int64_t from_stride,
+                 [[maybe_unused]] uint16_t* to, [[maybe_unused]] int64_t to_stride) {
+#if HWY_TARGET == HWY_AVX3
+  if (from_stride == columns && to_stride == columns) columns *= std::exchange(rows, 1);
+  for (; rows > 0; --rows, from += from_stride, to += to_stride) {
+    for (int64_t i = 0; i < columns; i += 2 * kLanes) {
+      const auto ahead = reinterpret_cast<uintptr_t>(from + i) + 4096;
+      PrefetchToL1(ahead);
+      PrefetchToL1(ahead + (kLanes * sizeof(float)));
+      const uint32_t lanes = _bzhi_u32(~0U, std::min(columns - i, 2 * kLanes));
+      const Floats low{_mm512_maskz_loadu_ps(lanes, from + i)};
+      const Floats high{
+          _mm512_maskz_loadu_ps(lanes >> kLanes, from + std::min(columns, i + kLanes))};
+      _mm512_mask_storeu_epi16(to + i, lanes, NarrowToBf16(low, high));
+    }
+  }
+#endif
+}
+
 }  // namespace
 }  // namespace openatc::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -54,6 +77,15 @@ namespace openatc {
 void ScaleRows(const float* from, int64_t rows, int64_t columns, int64_t from_stride,
                const float* scales, float* to, int64_t to_stride) {
   SIMD_DISPATCH(CopyScaled)(from, rows, columns, from_stride, scales, to, to_stride);
+}
+
+bool MultipliesRoundedRows() {
+  return ActiveIsa() >= Isa::kAvx512 && ThisCpu().avx512_bf16 && !HasAmx();
+}
+
+void RoundRows(const float* from, int64_t rows, int64_t columns, int64_t from_stride, uint16_t* to,
+               int64_t to_stride) {
+  SIMD_DISPATCH(CopyRounded)(from, rows, columns, from_stride, to, to_stride);
 }
 
 void NormalizeRows(const float* from, int64_t rows, int64_t columns, int64_t from_stride,

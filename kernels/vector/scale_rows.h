@@ -19,4 +19,9 @@ struct ColumnNorm {
 void NormalizeRows(const float* from, int64_t rows, int64_t columns, int64_t from_stride,
                    const ColumnNorm& norm, float* to, int64_t to_stride);
 
+// Whether this CPU's tiles multiply bfloat16 numbers where they lie. Only then may rows be rounded.
+bool MultipliesRoundedRows();
+void RoundRows(const float* from, int64_t rows, int64_t columns, int64_t from_stride, uint16_t* to,
+               int64_t to_stride);
+
 }  // namespace openatc

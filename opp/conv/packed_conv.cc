@@ -83,7 +83,8 @@ class PackedConvKernel final : public Kernel {
     norm_ = chain.norm;
     const bool is_scaled = c.has_input(kConvScales) || !norm_.empty();
     ChainShape shape{.gathers = !parts_.empty() || is_scaled,
-                     .has_residual = c.has_input(kConvResidual)};
+                     .has_residual = c.has_input(kConvResidual),
+                     .is_scaled = is_scaled};
     if (parts_.empty()) parts_.push_back({0, x[-1].value()});
     runs_.resize(parts_.size());
     is_x_planar_ = chain.is_x_planar;
