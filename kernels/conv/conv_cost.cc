@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "kernels/conv/conv_direct.h"
 #include "kernels/conv/conv_methods.h"
 #include "kernels/conv/conv_planar.h"
 #include "kernels/conv/planar_tiles.h"
@@ -82,9 +83,11 @@ double ChannelLaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_
   double each = Vectors(shape.output_channels, lanes) *
                 (terms * share * kDepthwiseCycles * (has_pieces ? 1 : 1.6) + kStoreCycles);
   if (algorithm != kDepthwise && algorithm != kGrouped) {
+    // Each run of the input costs a pointer, or two if it is a whole line that padding may break.
+    const double runs = MergesTaps(shape) ? std::min(taps, 2 * taps / static_cast<double>(width)) : taps;
     each = static_cast<double>(shape.groups) *
            (vectors * (terms * (vectors > 1 ? kProductCycles : kLoneProductCycles) + kStoreCycles) +
-            taps);
+            runs);
   }
   if (IsWinograd(algorithm) || algorithm == kDirectBf16) each /= 2;
   if (algorithm == kDirectPaired)

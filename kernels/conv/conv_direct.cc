@@ -18,8 +18,7 @@ constexpr int64_t kMaxTableEntries = 1 << 14;
 
 struct Runs : WindowRuns {
   Runs(const ConvShape& shape, GemmPartition::Grain tiles)
-      : WindowRuns(shape.window, !shape.is_grouped() && shape.window.last().dilation == 1 &&
-                                     shape.input_channels < kMinRun),
+      : WindowRuns(shape.window, MergesTaps(shape)),
         grain(tiles) {
     const int64_t fitting = kMaxTableEntries / std::max<int64_t>(count, 1);
     grain.max_rows =
@@ -177,6 +176,10 @@ void PackFilters(const float* weights, int64_t outputs, int64_t inputs, int64_t 
             packed);
     }
   }
+}
+
+bool MergesTaps(const ConvShape& shape) {
+  return !shape.is_grouped() && shape.window.last().dilation == 1 && shape.input_channels < kMinRun;
 }
 
 PairedShape PairedShapeOf(const ConvShape& shape) {

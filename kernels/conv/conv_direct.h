@@ -16,4 +16,7 @@ PairedShape PairedShapeOf(const ConvShape& shape);
 void ConvolvePixels(ConvAlgorithm algorithm, const ConvShape& shape, const ConvData& data,
                     IndexRange pixels);
 
+// Whether a whole line of the window is one run of the input.
+bool MergesTaps(const ConvShape& shape);
+
 }  // namespace openatc

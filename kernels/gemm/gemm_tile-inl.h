@@ -443,11 +443,13 @@ class Tile {
 #pragma GCC unroll 8
     for (int r = 0; r < kRows; ++r) {
 #if HWY_TARGET == HWY_AVX3
-      if constexpr (kVectors == 1 && kWords == Words::kFloats) {
+      if constexpr (kVectors == 1 && kWords != Words::kWidenedBf16) {
         auto sum = sums_[r][0].raw;
-        asm volatile("vfmadd231ps %2%{1to16%}, %1, %0"
-                     : "+v"(sum)
-                     : "v"(weights[0].raw), "m"(a[r][k]));
+        if constexpr (kWords == Words::kBf16) {
+          asm volatile("vdpbf16ps %2%{1to16%}, %1, %0" : "+v"(sum) : "v"(weights[0].raw), "m"(a[r][k]));
+        } else {
+          asm volatile("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sum) : "v"(weights[0].raw), "m"(a[r][k]));
+        }
         sums_[r][0].raw = sum;
         continue;
       }
