@@ -18,7 +18,7 @@ from bench.footprint import memory_report
 from bench.free_shapes import shapes_report
 from bench.language.report import language_report
 from bench.layers.report import layers_report
-from bench.networks import CLASSICS, HEADLINE, NETWORKS, QUANTIZED
+from bench.networks import HEADLINE, NETWORKS, QUANTIZED
 from bench.plugins.files import EDITS
 from bench.plugins.report import plugins_report
 from bench.precision import contests_of, precision_report, time_contest
@@ -61,7 +61,7 @@ DEFAULTS = {
     "caffe": (["resnet18"], [OURS], [1, 2]),
     "memory": (["resnet50", "bert"], [OURS], [1]),
     "scale": (["resnet18"], [OURS], [1]),
-    "bf16": (CLASSICS, [OURS, OPENVINO], [1, 2]),
+    "bf16": (HEADLINE, [OURS, OPENVINO], [1, 2]),
     "int8": (list(QUANTIZED), [OURS, REFERENCE, OPENVINO], [1, 2]),
     "accuracy": (list(JUDGED), [OURS, REFERENCE], [2]),
     "agree": (list(NETWORKS), [OURS], [2]),

@@ -112,9 +112,12 @@ NETWORKS = {
         Network("three nodes", "three-nodes", without_torch.three_nodes),
     )
 }
-CLASSICS = ["resnet18", "resnet50", "mobilenetv2", "minilm", "bert"]
 HEADLINE = [
-    *CLASSICS,
+    "resnet18",
+    "resnet50",
+    "mobilenetv2",
+    "minilm",
+    "bert",
     *("efficientnet", "regnet", "swin", "ocr-detector", "ocr-classifier", "ocr-recognizer"),
 ]
 

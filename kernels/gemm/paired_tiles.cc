@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "kernels/gemm/paired_tiles.cc"
 #include <hwy/foreach_target.h>
 
-#include "kernels/gemm/gemm_tile-inl.h"
+#include "kernels/gemm/gemm_sweep-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace openatc::HWY_NAMESPACE {
