@@ -39,8 +39,10 @@ int64_t WidestPart(const WindowAxis& columns, int64_t parts) {
 
 bool ChunkWorker::Suits(const ConvShape& expand, const ConvShape& depthwise) {
   const WindowAxis& across = depthwise.window.last();
-  return expand.input_channels > 0 && depthwise.group_outputs() == 1 && HasChunkTiles(across) &&
-         std::ranges::all_of(expand.window.axes, IsCompact) &&
+  // The general product would cut a deeper sum into slices, and round differently.
+  const int64_t terms = expand.input_channels * expand.window.taps();
+  return terms > 0 && terms <= 2 * kBf16SliceDepth && depthwise.group_outputs() == 1 &&
+         HasChunkTiles(across) && std::ranges::all_of(expand.window.axes, IsCompact) &&
          std::ranges::all_of(depthwise.window.axes, IsCompact);
 }
 

@@ -84,7 +84,8 @@ double ChannelLaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_
                 (terms * share * kDepthwiseCycles * (has_pieces ? 1 : 1.6) + kStoreCycles);
   if (algorithm != kDepthwise && algorithm != kGrouped) {
     // Each run of the input costs a pointer, or two if it is a whole line that padding may break.
-    const double runs = MergesTaps(shape) ? std::min(taps, 2 * taps / static_cast<double>(width)) : taps;
+    const double runs =
+        MergesTaps(shape) ? std::min(taps, 2 * taps / static_cast<double>(width)) : taps;
     each = static_cast<double>(shape.groups) *
            (vectors * (terms * (vectors > 1 ? kProductCycles : kLoneProductCycles) + kStoreCycles) +
             runs);

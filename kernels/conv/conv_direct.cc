@@ -18,8 +18,7 @@ constexpr int64_t kMaxTableEntries = 1 << 14;
 
 struct Runs : WindowRuns {
   Runs(const ConvShape& shape, GemmPartition::Grain tiles)
-      : WindowRuns(shape.window, MergesTaps(shape)),
-        grain(tiles) {
+      : WindowRuns(shape.window, MergesTaps(shape)), grain(tiles) {
     const int64_t fitting = kMaxTableEntries / std::max<int64_t>(count, 1);
     grain.max_rows =
         std::clamp(fitting - (fitting % grain.row_step), grain.row_step, grain.max_rows);

@@ -157,9 +157,7 @@ class Tile {
     }
     ahead.upcoming = upcoming;
     if constexpr (kIsFolded) Unfold();
-    // A skipped run might have changed the sign of a zero, so every zero becomes positive.
-    if (kWords == Words::kFloats && s_.a.padding != nullptr)
-      ForEach([](Floats& sum, int, int) HWY_ATTR { sum += Splat(0); });
+    ClearSignsOfZeros();
   }
 
   // The same terms in the same order, less those that the strip does not list.
@@ -199,8 +197,7 @@ class Tile {
       }
     }
     ahead.upcoming = upcoming;
-    // The other rows' terms might have changed the sign of a zero.
-    ForEach([](Floats& sum, int, int) HWY_ATTR { sum += Splat(0); });
+    ClearSignsOfZeros();
   }
 
   HWY_INLINE void Finish() {
@@ -269,6 +266,11 @@ class Tile {
       nans = hn::Or(nans, own);
     }
     return hn::AllTrue(hn::DFromV<Floats>(), nans == Splat(0));
+  }
+
+  // A sum that underflows to -0 would show whether the zeros after it were skipped.
+  HWY_INLINE void ClearSignsOfZeros() {
+    ForEach([](Floats& sum, int, int) HWY_ATTR { sum += Splat(0); });
   }
 
   HWY_INLINE void Fold() {

@@ -89,7 +89,6 @@ HWY_INLINE Floats Log(Floats x) {
   return hn::IfThenElse(hn::Ge(x, Splat(0.0F)), y, hn::NaN(FloatTag()));
 }
 
-// 1 / (1 + e^-x), with both sides lowered so that e^-x stays finite until the result is 0.
 #if HWY_TARGET <= HWY_AVX3
 // 2^(j / 32).
 alignas(64) inline constexpr float kFractionalPowers[2 * kLanes] = {
@@ -98,13 +97,14 @@ alignas(64) inline constexpr float kFractionalPowers[2 * kLanes] = {
     1.4142135F, 1.4451808F, 1.4768262F, 1.5091645F, 1.5422108F, 1.5759809F, 1.6104903F, 1.6457555F,
     1.6817929F, 1.7186193F, 1.7562522F, 1.7947091F, 1.8340081F, 1.8741677F, 1.9152066F, 1.9571441F};
 
-// With that table, a cubic is enough for the rest.
+// As below. With that table, a cubic is enough for the rest of the exponent.
 HWY_INLINE Floats Sigmoid(Floats x) {
   x = AtMost(AtLeast(x, Splat(-110.0F)), Splat(40.0F));
   const Floats shift = Splat(kRoundingShift / 32);
   const Floats biased = hn::MulAdd(x, Splat(-std::numbers::log2e_v<float>), shift);
   const Floats n = biased - shift;
-  const Floats r = hn::MulAdd(n, Splat(std::numbers::ln2_v<float>), x);
+  const Floats r =
+      hn::MulAdd(n, Splat(-1.9046542e-9F), hn::MulAdd(n, Splat(std::numbers::ln2_v<float>), x));
   const __m512 fraction = _mm512_permutex2var_ps(
       (LoadFloats(kFractionalPowers) * Splat(kLowering)).raw, _mm512_castps_si512(biased.raw),
       (LoadFloats(kFractionalPowers + kLanes) * Splat(kLowering)).raw);
@@ -113,6 +113,7 @@ HWY_INLINE Floats Sigmoid(Floats x) {
          hn::MulAdd(power, Polynomial(r, -1.0F / 6, 0.500005F, -1.0F, 1.0F), Splat(kLowering));
 }
 #else
+// 1 / (1 + e^-x), with both sides lowered so that e^-x stays finite until the result is 0.
 HWY_INLINE Floats Sigmoid(Floats x) {
   x = AtMost(AtLeast(x, Splat(-110.0F)), Splat(40.0F));
   const Floats shift = Splat(kRoundingShift + 127 - kLift);

@@ -25,7 +25,7 @@ constexpr int64_t kStrip = 512;
 // A row of up to this length takes one lane, and not a vector of its own.
 constexpr int64_t kShortRow = kLanes == 1 ? 1 : 24;
 // Up to this length, combining a vector's lanes would take as long as reading the row.
-constexpr int64_t kMediumRow = kLanes < 8 ? 0 : 12 * kLanes;
+constexpr int64_t kMediumRow = 12 * kLanes;
 // Where the outputs are too few to share out, threads take parts of the axis. These are the most
 // partial results, and the least floats in a part.
 constexpr int64_t kPartials = 768;
@@ -216,7 +216,7 @@ void ReduceAll(const float* x, float* y, const AxisSplit& split, int64_t divisor
         return ReduceShortRows<Op>(x + (begin * count), end - begin, count,
                                    static_cast<float>(divisor), y + begin);
       }
-      if (count >= 1 && count <= kMediumRow) {
+      if (kLanes >= 8 && count >= 1 && count <= kMediumRow) {
         return ReduceMediumRows<Op>(x + (begin * count), end - begin, count,
                                     static_cast<float>(divisor), y + begin);
       }

@@ -446,6 +446,35 @@ TEST(SparseGemm, MultipliesZerosByWeightsThatAreNotFinite) {
   }
 }
 
+TEST(SparseGemm, LeavesNoTraceInTheSignOfAnUnderflow) {
+  constexpr int64_t kSide = 64;
+  std::vector<float> a(kSide * kSide);
+  for (int64_t i = 0; i < kSide; ++i) a[(i * kSide) + kSide - 1] = -1e-30F;
+  std::vector<float> packed(PackedSize(kSide, kSide), 1e-30F);
+  std::vector<float> words(PackedBf16Size(kSide, kSide));
+  NarrowPanels(packed.data(), kSide, kSide, words.data());
+  ForEachTarget([&] {
+    for (const bool is_bf16 : {false, true}) {
+      for (const bool skips : {false, ActiveSparseTiles(is_bf16).multiply != nullptr}) {
+        if (is_bf16 && HasAmx()) continue;
+        std::vector<float> c(kSide * kSide, 1);
+        Gemm({.m = kSide,
+              .n = kSide,
+              .k = kSide,
+              .a = a.data(),
+              .a_stride = kSide,
+              .packed_b = is_bf16 ? words.data() : packed.data(),
+              .c = c.data(),
+              .c_stride = kSide,
+              .is_bf16 = is_bf16,
+              .sparse_share = skips ? 0.5F : 0,
+              .scratch = Scratch()});
+        for (const float value : c) ASSERT_EQ(std::bit_cast<uint32_t>(value), 0);
+      }
+    }
+  });
+}
+
 TEST(SparseGemm, TakesEachRowByItsOwnValuesBesidePairedOnes) {
   constexpr int64_t kN = 150;
   constexpr int64_t kK = 772;

@@ -308,6 +308,18 @@ def test_bf16_winograd_rounds_about_as_the_direct_sum_does():
     assert np.std(y - exact) < 2 * np.std(direct - exact)
 
 
+def test_a_deep_bf16_block_rounds_as_its_layers_do():
+    model = parse(
+        """g (float[1,800,48,48] x) => (y) {
+        wide = Conv(x, expand)
+        y = Conv<group = 64, pads = [1,1,1,1]>(wide, depthwise) }""",
+        initializers={"expand": random(64, 800, 1, 1), "depthwise": random(64, 1, 3, 3)},
+    )
+    feeds = {"x": random(1, 800, 48, 48)}
+    (apart,) = run(model, feeds, precision="bf16", disable_passes="fuse-conv-blocks")
+    np.testing.assert_array_equal(run(model, feeds, precision="bf16")[0], apart)
+
+
 @pytest.mark.parametrize("window", [1, 3])
 def test_bf16_block_gives_what_its_layers_give(window):
     model = parse(
