@@ -19,7 +19,7 @@ using Stage = ChainShape::Stage;
 // What a band's buffers should hold.
 constexpr int64_t kBandFloats = 16 << 10;
 // Each band reads all the weights, and has enough pixels to hide that.
-constexpr int64_t kNearWeightFloats = 32 << 10;
+constexpr int64_t kNearWeightFloats = 128 << 10;
 constexpr int64_t kPixelsForNearWeights = 96;
 constexpr int64_t kPixelsForFarWeights = 240;
 constexpr int64_t kRowsPerOverlap = 4;

@@ -85,7 +85,11 @@ template <Words kWords>
 HWY_INLINE void RunRows(GemmSweep& s, GemmBlock part) {
   const auto vectors = static_cast<uint32_t>(DivideUp(part.columns, kLanes));
   if (vectors == 0) return;
-  const uint32_t tiles = (vectors + kTileVectors - 1) / kTileVectors;
+  // Rows that one narrower tile holds then read their weights once.
+  const bool is_one_strip = kLanes == kPanelColumns && part.rows > TileRows(kWords, kTileVectors) &&
+                            s.rows <= TileRows(kWords, kTileVectors - 1);
+  const uint32_t widest = is_one_strip ? kTileVectors - 1 : kTileVectors;
+  const uint32_t tiles = (vectors + widest - 1) / widest;
   // Tiles of nearly equal width, where each vector is a panel. Elsewhere they must not cross one.
   const bool is_even = kLanes == kPanelColumns;
   const uint32_t narrow = is_even ? vectors / tiles : vectors % kTileVectors;

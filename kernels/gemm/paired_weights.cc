@@ -11,6 +11,8 @@ namespace openatc {
 namespace {
 
 constexpr int64_t kMinDepth = 96;
+// A smaller gain turns into a loss while another thread shares the core.
+constexpr double kMostCost = 0.955;
 // With fewer rows the product waits for its weights.
 constexpr int64_t kMinRows = 20;
 
@@ -103,11 +105,12 @@ bool SliceSuits(const float* panel, const DepthSlice& slice, const Panel<bool>& 
 double PairedCost(int64_t k, int64_t n) {
   // The tile, the scaling of a row's values, and the unscaling of its sums.
   return 0.81 + (17 / static_cast<double>(std::max<int64_t>(n, 1))) +
-         (8 / static_cast<double>(std::max<int64_t>(k, 1)));
+         (8 / static_cast<double>(std::clamp<int64_t>(k, 1, kPairedSliceDepth)));
 }
 
 bool PairingPays(const PairedShape& shape) {
-  return shape.k >= kMinDepth && PairedCost(shape.k, shape.n) < 1 && shape.run % kPairedStep == 0;
+  return shape.k >= kMinDepth && PairedCost(shape.k, shape.n) < kMostCost &&
+         shape.run % kPairedStep == 0;
 }
 
 bool SuitsPairing(const PairedShape& shape, const float* panels) {

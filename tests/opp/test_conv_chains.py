@@ -135,7 +135,7 @@ def test_narrow_layers_stay_planar():
 
 def test_wide_products_are_paired_unless_math_is_strict():
     net = Net((1, 128, 9, 9))
-    y = net.conv(net.unary("Relu", net.conv(net.conv(net.x, 112), 128, 2, stride=2)), 100)
+    y = net.conv(net.unary("Relu", net.conv(net.conv(net.x, 112), 192, 2, stride=2)), 100)
     assert "direct_paired" in net.check(y)
     assert "paired" not in net.check(y, strict_math=True)
 
