@@ -310,7 +310,7 @@ WinogradWork CountWinogradWork(ConvAlgorithm algorithm, const ConvShape& shape) 
   const Tiling t(shape, WinogradFor(algorithm).tile());
   const int axes = t.tile.height == 1 ? 1 : 2;
   // Finding and checking a tile's pixels is like transforming so many more channels.
-  const int64_t overhead = axes == 1 ? 160 : 32;
+  const int64_t overhead = axes == 1 ? 240 : 32;
   const int64_t channels = (t.depth / t.inputs * RoundUpTo(t.inputs, kPanelColumns)) +
                            RoundUpTo(t.outputs, kPanelColumns) + overhead;
   return {t.multiply_adds(), static_cast<double>(t.tiles * t.tile.points()) *

@@ -11,8 +11,8 @@ namespace openatc {
 namespace {
 
 constexpr int64_t kMinDepth = 96;
-// A smaller gain turns into a loss while another thread shares the core.
-constexpr double kMostCost = 0.955;
+// A smaller gain is lost while another thread shares the core, and does not repay the rounding.
+constexpr double kMostCost = 0.935;
 // With fewer rows the product waits for its weights.
 constexpr int64_t kMinRows = 20;
 
