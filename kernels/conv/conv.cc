@@ -11,10 +11,10 @@ namespace openatc {
 namespace {
 
 // In the order of ConvAlgorithm.
-constexpr std::array<std::string_view, 12> kNames = {
-    "direct",        "depthwise",     "winograd_2x2",      "winograd_4x4",
-    "winograd_1x4",  "winograd_bf16", "transposed",        "direct_bf16",
-    "direct_paired", "grouped",       "transposed_merged", "transposed_scattered"};
+constexpr std::array<std::string_view, 13> kNames = {
+    "direct",       "depthwise",         "winograd_2x2",        "winograd_4x4", "winograd_1x4",
+    "winograd_4x1", "winograd_bf16",     "transposed",          "direct_bf16",  "direct_paired",
+    "grouped",      "transposed_merged", "transposed_scattered"};
 
 const ConvMethod& MethodOf(ConvAlgorithm algorithm) {
   if (IsWinograd(algorithm)) return WinogradMethod(algorithm);

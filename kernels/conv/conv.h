@@ -46,6 +46,7 @@ enum class ConvAlgorithm : uint8_t {
   kWinograd2x2,
   kWinograd4x4,
   kWinograd1x4,
+  kWinograd4x1,
   kWinogradBf16,  // 2 x 2, since larger tiles would multiply its rounding
   // Output pixel axis.InputAt(i, tap) gains from input pixel i.
   kTransposed,

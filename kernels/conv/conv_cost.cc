@@ -205,12 +205,17 @@ ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd, b
   if (!allow_winograd) return best;
   // A piece that is partly empty rounds in inputs from beyond the window, which bfloat16 would
   // show.
-  const bool fills_pieces = std::ranges::all_of(
-      shape.window.axes, [](const WindowAxis& axis) { return axis.kernel % kPieceTaps == 0; });
-  for (const ConvAlgorithm other : {kWinograd1x4, kWinograd2x2, kWinograd4x4, kWinogradBf16}) {
+  const int64_t height = AxisBefore(shape.window, 1).kernel;
+  const int64_t width = shape.window.last().kernel;
+  const bool fills_pieces = height % kPieceTaps == 0 && width % kPieceTaps == 0;
+  const bool is_line = height == 1 || width == 1;
+  if (is_line ? shape.input_channels > kMaxLineWinogradInputs
+              : height * width < kMinTileWinogradTaps) {
+    return best;
+  }
+  for (const ConvAlgorithm other :
+       {kWinograd1x4, kWinograd4x1, kWinograd2x2, kWinograd4x4, kWinogradBf16}) {
     if (other == kWinogradBf16 && !(allow_bf16 && fills_pieces)) continue;
-    if (other != kWinograd1x4 && shape.window.taps() < kMinTileWinogradTaps) continue;
-    if (other == kWinograd1x4 && shape.input_channels > kMaxLineWinogradInputs) continue;
     if (ConvSupports(other, shape) &&
         AlgorithmCycles(other, shape, is_rectified) < AlgorithmCycles(best, shape, is_rectified)) {
       best = other;

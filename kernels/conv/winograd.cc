@@ -102,7 +102,7 @@ class Worker {
     return admitted;
   }
 
-  // Lists the pixels of a piece, from its top left one on.
+  // Lists the pixels of a piece, from its top left one on. `image` is null in the padding.
   void Locate(const float* image, int64_t top, int64_t left, const float** pixels) const {
     const WindowAxis rows = t_.rows.axis;
     const WindowAxis columns = t_.columns.axis;
@@ -112,7 +112,7 @@ class Worker {
     const int64_t step = columns.dilation * channels;
     const bool is_inside = left >= 0 && left + ((width - 1) * columns.dilation) < columns.input;
     for (int64_t i = 0, row = top; i < height; ++i, row += rows.dilation, pixels += width) {
-      const uint64_t limit = row >= 0 && row < rows.input ? columns.input : 0;
+      const uint64_t limit = image != nullptr && row >= 0 && row < rows.input ? columns.input : 0;
       int64_t at = ((row * columns.input) + left) * channels;
       for (int64_t j = 0; is_inside && limit > 0 && j < width; ++j, at += step, Opaque(at)) {
         pixels[j] = image + at;
@@ -129,18 +129,20 @@ class Worker {
                        int64_t point_stride) const {
     const WindowAxis& rows = t_.rows.axis;
     const WindowAxis& columns = t_.columns.axis;
-    const float* image = data.x + (place.image * rows.input * columns.input * t_.x_stride());
     const float* channel_weights =
         data.has_direct_weights ? data.packed_weights + t_.channel_weights_offset() : zeros_;
     std::array<const float*, kMaxTilePoints> pixels;
     float peak = 0;
-    for (int64_t row_piece = 0; row_piece < t_.rows.pieces; ++row_piece) {
-      for (int64_t piece = 0; piece < t_.columns.pieces; ++piece, points += t_.inputs) {
-        Locate(image, rows.InputAt(place.row, row_piece * kPieceTaps),
-               columns.InputAt(place.column, piece * kPieceTaps), pixels.data());
-        const float own = TransformWinogradInput(t_.tile, pixels.data(), channel_weights, t_.inputs,
-                                                 points, point_stride);
-        if (own > peak || std::isnan(own)) peak = own;
+    for (int64_t tap = 0; tap < t_.sheets.kernel; ++tap) {
+      const float* image = t_.SheetAt(data.x, place, tap);
+      for (int64_t row_piece = 0; row_piece < t_.rows.pieces; ++row_piece) {
+        for (int64_t piece = 0; piece < t_.columns.pieces; ++piece, points += t_.inputs) {
+          Locate(image, rows.InputAt(place.row, row_piece * kPieceTaps),
+                 columns.InputAt(place.column, piece * kPieceTaps), pixels.data());
+          const float own = TransformWinogradInput(t_.tile, pixels.data(), channel_weights,
+                                                   t_.inputs, points, point_stride);
+          if (own > peak || std::isnan(own)) peak = own;
+        }
       }
     }
     return peak;
@@ -221,14 +223,13 @@ class Winograd final : public ConvMethod {
   WinogradTile tile() const { return tile_; }
 
   bool Supports(const ConvShape& shape) const override {
-    const auto& axes = shape.window.axes;
-    if (axes.size() > 2) return false;
+    if (shape.window.axes.size() > 3) return false;
     if (std::min(shape.group_inputs(), shape.group_outputs()) < kMinChannels) return false;
     const auto suits = [](const WindowAxis& axis, int outputs) {
       return axis.stride == 1 && (outputs == 1) == (axis.kernel == 1);
     };
-    return suits(axes.size() == 2 ? axes[0] : WindowAxis(), tile_.height) &&
-           suits(axes.back(), tile_.width);
+    return suits(AxisBefore(shape.window, 1), tile_.height) &&
+           suits(shape.window.last(), tile_.width);
   }
 
   int64_t PackedSize(const ConvShape& shape) const override {
@@ -267,6 +268,8 @@ class Winograd final : public ConvMethod {
       return Worker(scratch, t);
     };
     for (int i = 0; i < (threads > 1 ? pool->size() : 1); ++i) worker_at(i).Reset();
+    const int64_t lines_read =
+        shape.window.axes.size() == 3 ? t.sheets.kernel : TilePoints(tile_.height);
     const int64_t block_tasks = t.groups * chunks;
     RunTasks(pool, threads, blocks * block_tasks, [&](int64_t task, int worker) {
       const int64_t block = task / block_tasks;
@@ -280,7 +283,7 @@ class Winograd final : public ConvMethod {
       part.y += group * t.outputs;
       if (data.bias != nullptr) part.bias += group * t.outputs;
       if (data.residual != nullptr) part.residual += group * t.outputs;
-      part.upcoming = next == 0 ? InputAfter(shape, data, tiles, t.tiles, TilePoints(tile_.height))
+      part.upcoming = next == 0 ? InputAfter(shape, data, tiles, t.tiles, lines_read)
                                 : std::span<const float>();
       worker_at(worker).Run(part, group, tiles, {column, std::min(t.outputs, column + t.chunk)},
                             data.packed_weights + (next / chunks * t.packed_size()) +
@@ -296,9 +299,11 @@ const Winograd& WinogradFor(ConvAlgorithm algorithm) {
   static constexpr Winograd kSmall({2, 2});
   static constexpr Winograd kLarge({4, 4});
   static constexpr Winograd kFlat({1, 4});
+  static constexpr Winograd kTall({4, 1});
   static constexpr Winograd kRounded({2, 2, /*is_bf16=*/true});
   if (algorithm == ConvAlgorithm::kWinogradBf16) return kRounded;
   if (algorithm == ConvAlgorithm::kWinograd2x2) return kSmall;
+  if (algorithm == ConvAlgorithm::kWinograd4x1) return kTall;
   return algorithm == ConvAlgorithm::kWinograd4x4 ? kLarge : kFlat;
 }
 
@@ -308,9 +313,9 @@ const ConvMethod& WinogradMethod(ConvAlgorithm algorithm) { return WinogradFor(a
 
 WinogradWork CountWinogradWork(ConvAlgorithm algorithm, const ConvShape& shape) {
   const Tiling t(shape, WinogradFor(algorithm).tile());
-  const int axes = t.tile.height == 1 ? 1 : 2;
+  const int axes = t.tile.axes();
   // Finding and checking a tile's pixels is like transforming so many more channels.
-  const int64_t overhead = axes == 1 ? 240 : 32;
+  const int64_t overhead = (axes == 1 ? 240 : 32) * t.sheets.kernel;
   const int64_t channels = (t.depth / t.inputs * RoundUpTo(t.inputs, kPanelColumns)) +
                            RoundUpTo(t.outputs, kPanelColumns) + overhead;
   return {t.multiply_adds(), static_cast<double>(t.tiles * t.tile.points()) *

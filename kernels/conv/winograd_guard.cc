@@ -24,24 +24,29 @@ WinogradGuard::WinogradGuard(ScratchCursor& scratch, const Tiling& tiling, const
 bool WinogradGuard::Admits(const ConvData& data, TilePlace place, float peak) const {
   if (!(peak <= kMaxPeak)) return false;
   const float* channel_weights = data.packed_weights + t_.channel_weights_offset();
-  const auto reaches = [&](int64_t down, int64_t across) {
-    return PixelReaches(t_.InputAt(data.x, place, down, across, zeros_), channel_weights, t_.inputs,
+  const auto reaches = [&](const float* sheet, int64_t down, int64_t across) {
+    return PixelReaches(t_.InputAt(sheet, place, down, across, zeros_), channel_weights, t_.inputs,
                         peak / kMaxRatio);
   };
   const auto window_reaches = [&](int64_t i, int64_t j) {
-    for (int64_t down = 0; down < t_.rows.axis.kernel; ++down) {
-      for (int64_t across = 0; across < t_.columns.axis.kernel; ++across) {
-        if (reaches(i + down, j + across)) return true;
+    for (int64_t tap = 0; tap < t_.sheets.kernel; ++tap) {
+      const float* sheet = t_.SheetAt(data.x, place, tap);
+      for (int64_t down = 0; down < t_.rows.axis.kernel; ++down) {
+        for (int64_t across = 0; across < t_.columns.axis.kernel; ++across) {
+          if (reaches(sheet, i + down, j + across)) return true;
+        }
       }
     }
     return false;
   };
+  const float* middle = t_.SheetAt(data.x, place, t_.sheets.kernel / 2);
   const int64_t height = t_.rows.OutputsInside(place.row);
   const int64_t width = t_.columns.OutputsInside(place.column);
   for (int64_t top = 0; top < height; top += 2) {
     for (int64_t left = 0; left < width; left += 2) {
       // One pixel lies in all the windows of two by two outputs, and mostly settles them.
-      if (reaches(t_.tile.height == 1 ? 0 : top + 1, left + 1)) continue;
+      if (reaches(middle, t_.tile.height == 1 ? 0 : top + 1, t_.tile.width == 1 ? 0 : left + 1))
+        continue;
       for (int64_t i = top; i < std::min(height, top + 2); ++i) {
         for (int64_t j = left; j < std::min(width, left + 2); ++j) {
           if (!window_reaches(i, j)) return false;
@@ -55,13 +60,15 @@ bool WinogradGuard::Admits(const ConvData& data, TilePlace place, float peak) co
 void WinogradGuard::ConvolveDirectly(const ConvData& data, llvm::ArrayRef<TilePlace> tiles,
                                      IndexRange chunk) const {
   const int64_t kernel_width = t_.columns.axis.kernel;
+  const int64_t sheet_taps = t_.rows.axis.kernel * kernel_width;
   int64_t pixels = 0;
   for (const TilePlace place : tiles) {
     for (int64_t i = 0; i < t_.rows.OutputsInside(place.row); ++i) {
       for (int64_t j = 0; j < t_.columns.OutputsInside(place.column); ++j) {
         for (int64_t tap = 0; tap < t_.taps; ++tap) {
           windows_[(tap * kBatchPixels) + pixels] =
-              t_.InputAt(data.x, place, i + (tap / kernel_width), j + (tap % kernel_width), zeros_);
+              t_.InputAt(t_.SheetAt(data.x, place, tap / sheet_taps), place,
+                         i + (tap % sheet_taps / kernel_width), j + (tap % kernel_width), zeros_);
         }
         targets_[pixels++] = t_.OutputAt(place, i, j) + chunk.begin;
         if (pixels == kBatchPixels) MultiplyBatch(data, std::exchange(pixels, 0), chunk);

@@ -1,5 +1,6 @@
 // How a Winograd convolution is cut into tiles. A longer kernel is cut into pieces of three taps,
 // which then count as further channels. With dilation, a tile's pixels are that far apart.
+// A volume is a stack of sheets. Tiles lie in one sheet, and each tap across sheets is a piece.
 #pragma once
 
 #include <algorithm>
@@ -11,6 +12,11 @@
 namespace openatc {
 
 inline constexpr int64_t kPieceTaps = 3;
+
+// The axis that has so many after it. One that the window lacks has a single pixel.
+inline WindowAxis AxisBefore(const SlidingWindow& window, size_t later) {
+  return later < window.axes.size() ? window.axes.rbegin()[later] : WindowAxis();
+}
 
 struct TiledAxis {
   TiledAxis(const WindowAxis& window_axis, int tile_outputs)
@@ -39,25 +45,27 @@ struct TiledAxis {
 // Of a tile's first output pixel.
 struct TilePlace {
   int64_t image;
+  int64_t sheet;
   int64_t row;
   int64_t column;
 };
 
-// The sizes of one group of a convolution. One with a single axis has images of one row.
+// The sizes of one group of a convolution.
 struct Tiling {
   // The output channels whose products are held at once.
   static constexpr int64_t kChunkColumns = 64;
 
   Tiling(const ConvShape& shape, WinogradTile tile_size)
       : tile(tile_size),
-        rows(shape.window.axes.size() == 2 ? shape.window.axes[0] : WindowAxis(), tile.height),
+        sheets(AxisBefore(shape.window, 2)),
+        rows(AxisBefore(shape.window, 1), tile.height),
         columns(shape.window.last(), tile.width),
         inputs(shape.group_inputs()),
         outputs(shape.group_outputs()),
         groups(shape.groups),
         taps(shape.window.taps()),
-        depth(rows.pieces * columns.pieces * inputs),
-        tiles(shape.window.batch * rows.tiles * columns.tiles),
+        depth(sheets.kernel * rows.pieces * columns.pieces * inputs),
+        tiles(shape.window.batch * sheets.output * rows.tiles * columns.tiles),
         chunk(std::min(kChunkColumns, RoundUpTo(outputs, kPanelColumns))) {}
 
   // The packed weights are a matrix for each point, then those of the direct convolution, then
@@ -83,29 +91,41 @@ struct Tiling {
 
   TilePlace PlaceOf(int64_t index) const {
     const int64_t line = index / columns.tiles;
-    return {line / rows.tiles, rows.FirstOutput(line % rows.tiles),
+    const int64_t sheet = line / rows.tiles;
+    return {sheet / sheets.output, sheet % sheets.output, rows.FirstOutput(line % rows.tiles),
             columns.FirstOutput(index % columns.tiles)};
   }
 
-  // The input pixel `down` and `across` steps into a tile, or `zeros` in the padding. The window of
-  // the tile's output (i, j) starts at step (i, j).
-  const float* InputAt(const float* x, TilePlace place, int64_t down, int64_t across,
+  // The input sheet under a tap, or null in the padding.
+  const float* SheetAt(const float* x, TilePlace place, int64_t tap) const {
+    const int64_t sheet = sheets.InputAt(place.sheet, tap);
+    if (sheet < 0 || sheet >= sheets.input) return nullptr;
+    return x + (((place.image * sheets.input) + sheet) * rows.axis.input * columns.axis.input *
+                x_stride());
+  }
+
+  // The pixel of a sheet `down` and `across` steps into a tile, or `zeros` in the padding. The
+  // window of the tile's output (i, j) starts at step (i, j).
+  const float* InputAt(const float* sheet, TilePlace place, int64_t down, int64_t across,
                        const float* zeros) const {
     const int64_t row = rows.axis.InputAt(place.row, down);
     const int64_t column = columns.axis.InputAt(place.column, across);
-    if (row < 0 || row >= rows.axis.input || column < 0 || column >= columns.axis.input)
+    if (sheet == nullptr || row < 0 || row >= rows.axis.input || column < 0 ||
+        column >= columns.axis.input) {
       return zeros;
-    return x +
-           (((((place.image * rows.axis.input) + row) * columns.axis.input) + column) * x_stride());
+    }
+    return sheet + (((row * columns.axis.input) + column) * x_stride());
   }
 
   // Where the tile's output (i, j) starts in the result.
   int64_t OutputAt(TilePlace place, int64_t i, int64_t j) const {
-    const int64_t row = (place.image * rows.axis.output) + place.row + (i * rows.axis.dilation);
+    const int64_t sheet = (place.image * sheets.output) + place.sheet;
+    const int64_t row = (sheet * rows.axis.output) + place.row + (i * rows.axis.dilation);
     return ((row * columns.axis.output) + place.column + (j * columns.axis.dilation)) * y_stride();
   }
 
   WinogradTile tile;
+  WindowAxis sheets;
   TiledAxis rows;
   TiledAxis columns;
   int64_t inputs;

@@ -145,7 +145,8 @@ template <int kHeight, int kWidth>
 
 float WinogradInput(WinogradTile tile, const float* const* pixels, const float* channel_weights,
                     int64_t channels, float* points, int64_t point_stride) {
-  auto* const transform = tile.height == 4   ? TransformInput<4, 4>
+  auto* const transform = tile.width == 1    ? TransformInput<4, 1>
+                          : tile.height == 4 ? TransformInput<4, 4>
                           : tile.height == 2 ? TransformInput<2, 2>
                                              : TransformInput<1, 4>;
   return transform(pixels, channel_weights, channels, points, point_stride);
@@ -167,7 +168,9 @@ bool Reaches(const float* pixel, const float* channel_weights, int64_t channels,
 
 void WinogradResult(WinogradTile tile, const WinogradOutput& out,
                     const SplitActivation& activation) {
-  if (tile.height == 4) {
+  if (tile.width == 1) {
+    TransformOutput<4, 1>(out, activation.low, activation.high);
+  } else if (tile.height == 4) {
     TransformOutput<4, 4>(out, activation.low, activation.high);
   } else if (tile.height == 2) {
     TransformOutput<2, 2>(out, activation.low, activation.high);

@@ -17,8 +17,9 @@ inline constexpr int kMaxTilePoints = 36;
 // The inputs for `outputs` outputs along one axis. An axis with one output has a single tap.
 constexpr int TilePoints(int outputs) { return outputs == 1 ? 1 : outputs + 2; }
 
-// The outputs of one tile: 2 x 2, 4 x 4 or 1 x 4.
+// The outputs of one tile: 2 x 2, 4 x 4, 1 x 4 or 4 x 1.
 struct WinogradTile {
+  constexpr int axes() const { return height > 1 && width > 1 ? 2 : 1; }
   constexpr int points() const { return TilePoints(height) * TilePoints(width); }
 
   int height;

@@ -43,14 +43,15 @@ class WeightTransform {
   void Run(const float* filter, int64_t outputs, int64_t piece, float* packed) const {
     const int64_t height = t_.rows.axis.kernel;
     const int64_t width = t_.columns.axis.kernel;
-    const int64_t top = piece / t_.columns.pieces * kPieceTaps;
+    const int64_t line = piece / t_.columns.pieces;
+    const float* sheet = filter + (line / t_.rows.pieces * height * width);
+    const int64_t top = line % t_.rows.pieces * kPieceTaps;
     const int64_t left = piece % t_.columns.pieces * kPieceTaps;
     std::array<Taps, kPieceTaps> by_column{};
     for (int64_t j = 0; j < std::min(kPieceTaps, width - left); ++j) {
       for (int64_t i = 0; i < std::min(kPieceTaps, height - top); ++i) {
-        const float* tap = filter + ((top + i) * width) + left + j;
-        for (int64_t n = 0; n < outputs; ++n)
-          by_column[j][i][n] = tap[n * t_.inputs * height * width];
+        const float* tap = sheet + ((top + i) * width) + left + j;
+        for (int64_t n = 0; n < outputs; ++n) by_column[j][i][n] = tap[n * t_.inputs * t_.taps];
       }
     }
     for (int i = 0; i < TilePoints(t_.tile.height); ++i) {

@@ -18,6 +18,7 @@ namespace {
 
 using enum ConvAlgorithm;
 constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
+constexpr std::array kFloatWinograds = {kWinograd2x2, kWinograd4x4, kWinograd1x4, kWinograd4x1};
 
 // To 8 significant bits, with ties to even.
 std::vector<float> RoundedToBf16(std::vector<float> values) {
@@ -68,6 +69,19 @@ class Windows : public testing::Test {
     for (int64_t i = 0; i < rank; ++i) {
       window.axes.push_back(Axis(max_size, Between(1, 4), Between(1, 3), Between(1, 2)));
     }
+    return window;
+  }
+
+  // `tiled` makes each axis that the algorithm transforms.
+  SlidingWindow TiledWindow(ConvAlgorithm algorithm, bool is_volume,
+                            FunctionRef<WindowAxis()> tiled) {
+    SlidingWindow window = AnyWindow(is_volume ? 1 : 0, 3);
+    if (algorithm != kWinograd1x4) {
+      window.axes.push_back(tiled());
+    } else if (is_volume || Between(0, 1) != 0) {
+      window.axes.push_back(Axis(4, 1, 1, 2));
+    }
+    window.axes.push_back(algorithm != kWinograd4x1 ? tiled() : Axis(4, 1, 1, 2));
     return window;
   }
 
@@ -433,14 +447,12 @@ TEST_F(Windows, DepthwiseMatchesPlainLoops) {
 }
 
 TEST_F(Windows, WinogradMatchesPlainLoops) {
-  for (int i = 0; i < 36; ++i) {
-    const ConvAlgorithm algorithm = std::array{kWinograd2x2, kWinograd4x4, kWinograd1x4}[i % 3];
-    const auto axis = [&] { return Axis(11, i < 12 ? 3 : Between(2, 7), 1, Between(1, 3)); };
-    SlidingWindow window = AnyWindow(0, 0);
-    if (algorithm != kWinograd1x4) window.axes.push_back(axis());
-    if (algorithm == kWinograd1x4 && i % 2 == 0) window.axes.push_back(Axis(4, 1, 1, 2));
-    window.axes.push_back(axis());
-    const int64_t groups = i % 4 == 0 ? Between(2, 3) : 1;
+  for (int i = 0; i < 60; ++i) {
+    const ConvAlgorithm algorithm = kFloatWinograds[i % 4];
+    const SlidingWindow window = TiledWindow(algorithm, /*is_volume=*/i % 3 == 0, [&] {
+      return Axis(11, i < 24 ? 3 : Between(2, 7), 1, Between(1, 3));
+    });
+    const int64_t groups = i % 5 == 0 ? Between(2, 3) : 1;
     Check(algorithm, {window, groups * Between(8, 20), groups * Between(8, 20), groups});
   }
   Check(kWinograd4x4, {Square(45, 3), 8, 16, 1});
@@ -453,10 +465,9 @@ TEST_F(Windows, WinogradMatchesPlainLoops) {
 TEST_F(Windows, WinogradInBf16MatchesPlainLoopsOnSmallIntegers) {
   levels_ = 4;
   for (int i = 0; i < 8; ++i) {
-    SlidingWindow window = AnyWindow(0, 0);
-    for (int axis = 0; axis < 2; ++axis) {
-      window.axes.push_back(Axis(9, i < 4 ? 3 : Between(2, 5), 1, Between(1, 2)));
-    }
+    const SlidingWindow window = TiledWindow(kWinogradBf16, /*is_volume=*/i % 3 == 0, [&] {
+      return Axis(9, i < 4 ? 3 : Between(2, 5), 1, Between(1, 2));
+    });
     Check(kWinogradBf16, {window, Between(8, 40), Between(8, 20), 1});
   }
   Check(kWinogradBf16, {Square(21, 3), 18, 140, 2});
@@ -467,12 +478,11 @@ TEST_F(Windows, WinogradKeepsAValueFromOutputsThatDoNotReadIt) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
   constexpr std::array<std::pair<float, float>, 5> kOddAndScale = {
       {{kNaN, 1}, {-kInfinity, 1}, {-1e7F, 1}, {3e37F, 1}, {100, 0}}};
-  for (int i = 0; i < 45; ++i) {
-    const ConvAlgorithm algorithm = std::array{kWinograd2x2, kWinograd4x4, kWinograd1x4}[i % 3];
-    const auto axis = [&] { return Axis(14, i < 15 ? 3 : Between(2, 5), 1, Between(1, 2)); };
-    SlidingWindow window = AnyWindow(0, 0);
-    if (algorithm != kWinograd1x4) window.axes.push_back(axis());
-    window.axes.push_back(axis());
+  for (int i = 0; i < 120; ++i) {
+    const ConvAlgorithm algorithm = kFloatWinograds[i % 4];
+    const SlidingWindow window = TiledWindow(algorithm, /*is_volume=*/i % 3 == 0, [&] {
+      return Axis(14, i < 60 ? 3 : Between(2, 5), 1, Between(1, 2));
+    });
     const auto [odd, scale] = kOddAndScale[i % 5];
     CheckIsolation(algorithm, {window, Between(8, 20), Between(8, 20), 1}, odd, scale);
   }
