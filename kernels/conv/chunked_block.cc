@@ -5,6 +5,7 @@
 
 #include "kernels/gemm/float_tiles.h"
 #include "kernels/simd/amx.h"
+#include "kernels/vector/scale_rows.h"
 
 namespace openatc {
 namespace {
@@ -53,8 +54,7 @@ bool ChunkWorker::Supports(const ConvBlockShape& shape) {
   if ((IsBf16(shape.expand_algorithm) || IsBf16(shape.project_algorithm)) && HasAmx()) return false;
   const ChunkTiles tiles = SelectChunkTiles(shape.depthwise.window.last());
   if (!IsBf16(shape.expand_algorithm)) return tiles.expand != nullptr;
-  return tiles.expand_words != nullptr && expand.window.IsPointwise() &&
-         expand.input_channels % 2 == 0;
+  return MultipliesRoundedRows() && expand.window.IsPointwise() && expand.input_channels % 2 == 0;
 }
 
 ChunkWorker::ChunkWorker(ScratchCursor& scratch, const ConvBlockShape& shape)
@@ -113,7 +113,7 @@ const float* ChunkWorker::Staged(const float* image, IndexRange rows) const {
     const float* x = line_at(rows.begin);
     if (!is_bf16_) return x;
     const int64_t count = rows.size() * across.input * inputs_;
-    ActiveBf16Tiles().round_rows({.table = &x, .run = count}, 0, count, {staged_, 0, 1});
+    RoundRows(x, 1, count, count, reinterpret_cast<uint16_t*>(staged_), count);
     return staged_;
   }
   const IndexRange inside = StepsInside(-across.pad_begin, 1, x_line_ / inputs_, across.input);

@@ -69,8 +69,8 @@ GemmArgs ProductOf(ConvAlgorithm algorithm, const ConvShape& shape, const ConvDa
 }
 
 // For one thread.
-size_t StagingBytes(ConvAlgorithm algorithm, const GemmArgs& product) {
-  return algorithm != ConvAlgorithm::kDirect || product.sparse_share > 0 ? GemmScratchBytes() : 0;
+size_t StagingBytes(const GemmArgs& product) {
+  return product.NeedsScratch() ? GemmScratchBytes() : 0;
 }
 
 // Of one group's weights.
@@ -122,18 +122,18 @@ class Direct final : public ConvMethod {
   size_t ScratchBytes(const ConvShape& shape, int threads) const override {
     const GemmArgs product = ProductOf(algorithm_, shape, {});
     const Runs runs(shape, GemmPartition::GrainFor(product));
-    return threads * (StagingBytes(algorithm_, product) +
-                      (IsPlainProduct(shape) ? 0 : TableBytes(shape, runs)));
+    return threads *
+           (StagingBytes(product) + (IsPlainProduct(shape) ? 0 : TableBytes(shape, runs)));
   }
 
   void Run(const ConvShape& shape, const ConvData& data, ThreadPool* pool) const override {
     GemmArgs product = ProductOf(algorithm_, shape, data);
-    if (StagingBytes(algorithm_, product) > 0) product.scratch = data.scratch;
+    if (product.NeedsScratch()) product.scratch = data.scratch;
     if (IsPlainProduct(shape)) return Gemm(product, pool);
 
     const Runs runs(shape, GemmPartition::GrainFor(product));
     std::byte* tables =
-        data.scratch + ((pool != nullptr ? pool->size() : 1) * StagingBytes(algorithm_, product));
+        data.scratch + ((pool != nullptr ? pool->size() : 1) * StagingBytes(product));
     const size_t worker_bytes = TableBytes(shape, runs);
     const int threads = ThreadsWorthUsing(pool, shape.multiply_adds());
     const GemmPartition partition(product.m, product.n, product.k, threads, runs.grain);
@@ -207,7 +207,7 @@ void ConvolvePixels(ConvAlgorithm algorithm, const ConvShape& shape, const ConvD
   GemmArgs product = ProductOf(algorithm, shape, data);
   product.scratch = data.scratch;
   const int64_t whole = product.m;
-  const size_t staging = StagingBytes(algorithm, product);
+  const size_t staging = StagingBytes(product);
   product.upcoming = InputAfter(shape, data, pixels, whole, shape.window.axes[0].kernel - 1);
   if (IsPlainProduct(shape)) {
     product.m = pixels.size();

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <tuple>
 
 namespace openatc {
 namespace {
@@ -87,26 +86,10 @@ class LineCursor {
       : window_(window), output_line_(output_line), kernel_lines_(kernel_lines) {
     Advance();
   }
-  // With two axes, whose first has this output.
-  LineCursor(const SlidingWindow& window, int64_t image, int64_t row, int64_t kernel_lines)
-      : window_(window), kernel_lines_(kernel_lines), step_(window.axes[0].dilation) {
-    const WindowAxis& rows = window.axes[0];
-    const int64_t top = rows.InputAt(row, 0);
-    const int64_t hidden = top >= 0 ? 0 : DivideUp(-top, step_);
-    kernel_line_ = hidden - 1;
-    input_line_ = (image * rows.input) + top + (kernel_line_ * step_);
-    last_line_ = ((image + 1) * rows.input) - 1;
-    Advance();
-  }
 
   int64_t input_line() const { return input_line_; }
   int64_t kernel_line() const { return kernel_line_; }
   void Advance() {
-    if (step_ > 0) {
-      const bool is_inside = ++kernel_line_ < kernel_lines_ && input_line_ + step_ <= last_line_;
-      input_line_ = is_inside ? input_line_ + step_ : kEnd;
-      return;
-    }
     do {
       ++kernel_line_;
       input_line_ =
@@ -116,13 +99,10 @@ class LineCursor {
 
  private:
   const SlidingWindow& window_;
-  int64_t output_line_ = 0;
+  int64_t output_line_;
   int64_t kernel_lines_;
   int64_t kernel_line_ = -1;
   int64_t input_line_ = 0;
-  // With two axes, the lines after the first are a step apart, up to the image's last.
-  int64_t step_ = 0;
-  int64_t last_line_ = 0;
 };
 
 }  // namespace
@@ -149,20 +129,10 @@ void DepthwiseLines::Run(IndexRange lines, IndexRange positions,
                          FunctionRef<const float*(int64_t input_line)> locate, float* y) {
   const int64_t kernel_lines = window.kernel_lines();
   const int64_t tap_floats = group_inputs * kPanelColumns;
-  const int64_t height = window.axes[0].output;
-  int64_t image = lines.begin / height;
-  int64_t row = lines.begin % height;
-  // It is called for each line in turn.
-  const auto cursor_of = [&](int64_t line) {
-    if (window.axes.size() != 2) return LineCursor(window, line, kernel_lines);
-    const LineCursor cursor(window, image, row, kernel_lines);
-    if (++row == height) std::tie(image, row) = std::pair(image + 1, 0);
-    return cursor;
-  };
   for (int64_t line = lines.begin; line < lines.end; line += line_count) {
     line_count = std::min(tiles.lines, lines.end - line);
-    std::array cursors = {cursor_of(line),
-                          line_count > 1 ? cursor_of(line + 1) : LineCursor(window, line, 0)};
+    std::array cursors = {LineCursor(window, line, kernel_lines),
+                          LineCursor(window, line + 1, line_count > 1 ? kernel_lines : 0)};
     for (piece_count = 0;;) {
       const int64_t input = std::min(cursors[0].input_line(), cursors[1].input_line());
       if (input == LineCursor::kEnd) break;

@@ -16,7 +16,6 @@ const FloatTiles& TargetsFloatTiles() {
   static const FloatTiles kTiles{.lanes = kLanes,
                                  .rows = TileRows(Words::kFloats, kTileVectors),
                                  .task_rows = HWY_TARGET == HWY_AVX3 ? 240 : 216,
-                                 .slice_depth = 384,
                                  .block_floats = (HWY_TARGET == HWY_AVX3 ? 192 : 384) * kColumnStep,
                                  .multiply = Sweep<Words::kFloats>};
   return kTiles;

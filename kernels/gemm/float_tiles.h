@@ -105,7 +105,6 @@ struct FloatTiles {
   int64_t lanes;
   int64_t rows;          // of the widest tile
   int64_t task_rows;     // a slice of so many rows of A stays in L2,
-  int64_t slice_depth;   // if it is so deep,
   int64_t block_floats;  // beside two blocks of B of this size
   SweepFunction* multiply;
 };

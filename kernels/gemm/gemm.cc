@@ -14,6 +14,8 @@ namespace openatc {
 namespace {
 
 constexpr int64_t kMaxRows = GemmPartition::kMaxRows;
+constexpr int64_t kSliceDepth = 384;
+static_assert(std::max({kSliceDepth, kPairedSliceDepth, kBf16SliceDepth}) <= SparseRows::kMaxDepth);
 
 // An odd number of cache lines, so that rows fall into different sets of the cache.
 constexpr int64_t StagedStride(int64_t floats) {
@@ -74,7 +76,7 @@ class BlockedProduct {
     if (args_.is_bf16) return RunInBf16(a);
     const GemmArgs::Pairing& pairing = args_.pairing;
     const DepthSlices slices(a.segments, a.run,
-                             pairing.columns != nullptr ? kPairedSliceDepth : tiles_.slice_depth);
+                             pairing.columns != nullptr ? kPairedSliceDepth : kSliceDepth);
     for (int64_t index = 0; index < slices.count(); ++index) {
       const DepthSlice slice = slices[index];
       const IndirectRows part{.table = a.table + (slice.segment * a.table_stride),

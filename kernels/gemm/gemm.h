@@ -42,6 +42,7 @@ struct GemmArgs {
     if (panel_stride != 0) return panel_stride;
     return is_bf16 ? PackedBf16Size(k, 1) : PackedSize(k, 1);
   }
+  bool NeedsScratch() const { return is_bf16 || pairing.is_used || sparse_share > 0; }
 
   int64_t m = 0;
   int64_t n = 0;
@@ -74,7 +75,7 @@ struct GemmArgs {
   // What SparseShareOf gives for the whole product, or 0 to multiply every zero.
   float sparse_share = 0;
   bool has_finite_b = false;  // if that is known
-  // For any of those: GemmScratchBytes for each thread, aligned to 64 bytes.
+  // If NeedsScratch: GemmScratchBytes for each thread, aligned to 64 bytes.
   std::byte* scratch = nullptr;
   // A hint: what the caller will read next, and is probably not in L2.
   std::span<const float> upcoming = {};

@@ -91,40 +91,33 @@ struct TermLists {
   const int32_t* of_short = nullptr;
 };
 
-// Moves `terms` on to the next strip's.
+// Moves `terms` on to the next run's, and `ahead` with them.
 template <int kRows, int kVectors>
-HWY_INLINE void AddListedRuns(const IntStrip& s, const ByteRuns& runs, const int32_t*& terms,
-                              Ints (&sums)[kRows][kVectors]) {
+HWY_INLINE void AddListedSteps(const IntStrip& s, const uint8_t* const (&a)[kRows], const int8_t* b,
+                               const int32_t*& terms, uintptr_t& ahead,
+                               Ints (&sums)[kRows][kVectors]) {
   const int64_t panel_bytes = s.panel_bytes;
-  const int8_t* b = s.b;
-  uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + s.prefetch_distance;
-  const uint8_t* const* rows = runs.table;
+  const auto add = [&](int64_t at) HWY_ATTR {
+    const int8_t* step = b + (at * kPanelColumns);
+    Opaque(step);
+    AddStepOfDots(a, at, step, panel_bytes, sums);
+  };
+  const int32_t count = *terms++;
+  const int32_t* const end = terms + count;
+  if (count % 2 != 0) add(*terms++);
 #pragma GCC unroll 1
-  for (int64_t left = runs.segments; left > 0; --left, rows += runs.table_stride) {
-    const uint8_t* a[kRows];
-#pragma GCC unroll 6
-    for (int r = 0; r < kRows; ++r) Opaque(a[r] = rows[r] + runs.offset);
-    const auto add = [&](int64_t at) HWY_ATTR {
-      const int8_t* step = b + (at * kPanelColumns);
-      Opaque(step);
-      AddStepOfDots(a, at, step, panel_bytes, sums);
-    };
-    const int32_t count = *terms++;
-    const int32_t* const end = terms + count;
-    if (count % 2 != 0) add(*terms++);
-#pragma GCC unroll 1
-    for (; terms < end; terms += 2, ahead += s.prefetch_step) {
+  for (; terms < end; terms += 2, ahead += s.prefetch_step) {
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) PrefetchToL2(ahead + (v * panel_bytes));
-      add(terms[0]);
-      add(terms[1]);
-    }
-    b += runs.run * kPanelColumns;
+    for (int v = 0; v < kVectors; ++v) PrefetchToL2(ahead + (v * panel_bytes));
+    add(terms[0]);
+    add(terms[1]);
   }
 }
 
-template <int kRows, int kVectors>
-HWY_INLINE void AddRuns(const IntStrip& s, const ByteRuns& runs, Ints (&sums)[kRows][kVectors]) {
+// With kIsListed, it moves `terms` on to the next strip's.
+template <bool kIsListed, int kRows, int kVectors>
+HWY_INLINE void AddRuns(const IntStrip& s, const ByteRuns& runs, const int32_t*& terms,
+                        Ints (&sums)[kRows][kVectors]) {
   const int8_t* b = s.b;
   uintptr_t ahead = reinterpret_cast<uintptr_t>(b) + s.prefetch_distance;
   const uint8_t* const* rows = runs.table;
@@ -133,12 +126,17 @@ HWY_INLINE void AddRuns(const IntStrip& s, const ByteRuns& runs, Ints (&sums)[kR
     const uint8_t* a[kRows];
 #pragma GCC unroll 6
     for (int r = 0; r < kRows; ++r) a[r] = rows[r];
-    if (a[0] == runs.padding && std::equal(rows + 1, rows + kRows, rows)) [[unlikely]] {
+    if constexpr (kIsListed) {
+#pragma GCC unroll 6
+      for (const uint8_t*& row : a) Opaque(row += runs.offset);
+      AddListedSteps(s, a, b, terms, ahead, sums);
+      b += runs.run * kPanelColumns;
+    } else if (a[0] == runs.padding && std::equal(rows + 1, rows + kRows, rows)) [[unlikely]] {
       b += runs.run / kIntStep * kStepBytes;
       ahead += runs.run / (2 * kIntStep) * s.prefetch_step;
-      continue;
+    } else {
+      AddRunOfDots(s, a, runs.offset, runs.offset + runs.run, b, ahead, sums);
     }
-    AddRunOfDots(s, a, runs.offset, runs.offset + runs.run, b, ahead, sums);
   }
 }
 
@@ -174,7 +172,7 @@ template <bool kHasResidual, bool kIsListed, int kRows, int kVectors>
       if (kHasResidual)
         PrefetchToL1(reinterpret_cast<uintptr_t>(e.residual) + at + (r * strips.stride));
     }
-    kIsListed ? AddListedRuns(s, runs, terms, sums) : AddRuns(s, runs, sums);
+    AddRuns<kIsListed>(s, runs, terms, sums);
     runs.table += kRows;
     s.prefetch_distance += strips.prefetch_share;
 

@@ -28,6 +28,16 @@ WITH_VNNI [[gnu::always_inline]] inline void Store(V value, void* to) {
   _mm512_storeu_si512(to, reinterpret_cast<__m512i>(value));
 }
 
+// Moves `to` on.
+WITH_VNNI [[gnu::always_inline]] inline void StorePoints(const Halves (&points)[kPointSide],
+                                                         int64_t stride, int32_t*& to) {
+#pragma GCC unroll 6
+  for (const Halves value : points) {
+    Store(value, to);
+    Opaque(to += stride);
+  }
+}
+
 // The polynomial at 0, 1, -1, 2, -2 and infinity. Twice over, that is at most 49 times a weight.
 WITH_VNNI [[gnu::always_inline]] inline void Evaluate(Halves a, Halves b, Halves c,
                                                       Halves (&to)[kPointSide]) {
@@ -144,11 +154,7 @@ WITH_VNNI void TransformWeights(const int8_t* panel, int64_t steps, int32_t* to)
     for (int across = 0; across < kPointSide; ++across) {
       Halves points[kPointSide];
       Evaluate(lines[0][across], lines[1][across], lines[2][across], points);
-#pragma GCC unroll 6
-      for (const Halves value : points) {
-        Store(value, point);
-        Opaque(point += point_words);
-      }
+      StorePoints(points, point_words, point);
     }
   }
 }
@@ -181,11 +187,7 @@ WITH_VNNI void TransformInputs(const std::array<const uint8_t*, kPoints>& pixels
       for (int line = 0; line < kPointSide; ++line) column[line] = lines[line][across];
       Halves points[kPointSide];
       Spread(column, points);
-#pragma GCC unroll 6
-      for (const Halves value : points) {
-        Store(value, point);
-        Opaque(point += point_words);
-      }
+      StorePoints(points, point_words, point);
     }
   }
 }

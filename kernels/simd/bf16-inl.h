@@ -64,17 +64,21 @@ HWY_INLINE __m512i NarrowToBf16(Floats first, Floats second) {
   return halves;
 }
 
+// The first `count` values, or two vectors if those are fewer.
+HWY_INLINE void NarrowFirst(const float* from, int64_t count, uint16_t* to) {
+  const uint32_t lanes = _bzhi_u32(~0U, static_cast<uint32_t>(std::min(count, 2 * kLanes)));
+  const Floats low{_mm512_maskz_loadu_ps(lanes, from)};
+  const Floats high{_mm512_maskz_loadu_ps(lanes >> kLanes, from + std::min(count, kLanes))};
+  _mm512_mask_storeu_epi16(to, lanes, NarrowToBf16(low, high));
+}
+
 inline void RoundToPairs(const float* from, int64_t count, float* row, int64_t first) {
   auto* to = reinterpret_cast<uint16_t*>(row) + first;
   int64_t i = 0;
   for (; i + (2 * kLanes) <= count; i += 2 * kLanes) {
     _mm512_storeu_si512(to + i, NarrowToBf16(LoadFloats(from + i), LoadFloats(from + i + kLanes)));
   }
-  if (i == count) return;
-  const uint32_t left = (uint32_t{1} << (count % (2 * kLanes))) - 1;
-  const Floats low{_mm512_maskz_loadu_ps(left, from + i)};
-  const Floats high{_mm512_maskz_loadu_ps(left >> kLanes, from + std::min(count, i + kLanes))};
-  _mm512_mask_storeu_epi16(to + i, left, NarrowToBf16(low, high));
+  if (i < count) NarrowFirst(from + i, count - i, to + i);
 }
 #endif
 

@@ -57,11 +57,7 @@ void CopyRounded([[maybe_unused]] const float* from, [[maybe_unused]] int64_t ro
       const auto ahead = reinterpret_cast<uintptr_t>(from + i) + 4096;
       PrefetchToL1(ahead);
       PrefetchToL1(ahead + (kLanes * sizeof(float)));
-      const uint32_t lanes = _bzhi_u32(~0U, std::min(columns - i, 2 * kLanes));
-      const Floats low{_mm512_maskz_loadu_ps(lanes, from + i)};
-      const Floats high{
-          _mm512_maskz_loadu_ps(lanes >> kLanes, from + std::min(columns, i + kLanes))};
-      _mm512_mask_storeu_epi16(to + i, lanes, NarrowToBf16(low, high));
+      NarrowFirst(from + i, columns - i, to + i);
     }
   }
 #endif

@@ -54,9 +54,7 @@ class LinearKernel final : public Kernel {
     args_.has_finite_b = is_paired_;
     args_.pairing.is_used = is_paired_ && PairsRows(args_.m);
     if (is_packed_) args_.sparse_share = SparseShareOf(args_);
-    if (args_.is_bf16 || is_paired_ || args_.sparse_share > 0) {
-      c.RequestScratch(c.threads() * GemmScratchBytes());
-    }
+    if (args_.NeedsScratch()) c.RequestScratch(c.threads() * GemmScratchBytes());
     return OkStatus();
   }
 
@@ -68,7 +66,7 @@ class LinearKernel final : public Kernel {
     args_.a = c.input<float>(0);
     args_.packed_b = is_packed_ ? c.input<float>(1) : c.scratch<float>();
     if (is_paired_) args_.pairing = PairingOf({args_.k, args_.n, args_.k}, args_.packed_b, args_.m);
-    if (args_.is_bf16 || is_paired_ || args_.sparse_share > 0) args_.scratch = c.scratch();
+    if (args_.NeedsScratch()) args_.scratch = c.scratch();
     BindEpilogue(c, args_);
     const FlushDenormals flush(may_flush_);
     Gemm(args_, &c.pool());

@@ -8,6 +8,7 @@
 #include <cmath>
 #include <utility>
 
+#include "opp/conv/conv_layer.h"
 #include "passes/activation_match.h"
 #include "register/definition/op_def.h"
 #include "register/nodes/builder.h"
@@ -23,7 +24,7 @@ constexpr float kSmallestScale = 1e-18F;
 bool IsFiniteConstant(const Value* value) {
   const Tensor* tensor = value->constant();
   return tensor != nullptr && tensor->dtype() == DType::kF32 && tensor->size() > 0 &&
-         llvm::all_of(tensor->values<float>(), [](float x) { return std::isfinite(x); });
+         HasFiniteWeights(*tensor);
 }
 
 // Its result holds only elements of its first input.
