@@ -293,8 +293,11 @@ void ConvChain::CutGroups() {
       IsTransposed(only.algorithm) || shape.group_inputs() == 0) {
     return;
   }
+  // Each band lists every line's taps again, which takes nearly as long as one vector's products.
+  const int64_t vectors =
+      shape.output_channels >= 2 * kPanelColumns * kBandsPerThread * threads_ ? 2 : 1;
   const int64_t unit = IsChannelwise(only.algorithm)
-                           ? kPanelColumns / shape.group_outputs()
+                           ? vectors * kPanelColumns / shape.group_outputs()
                            : DivideUp(kPanelColumns, shape.group_inputs());
   const int64_t floats = (shape.window.input_pixels() * shape.group_inputs()) +
                          (shape.window.output_pixels() * shape.group_outputs());
@@ -329,8 +332,12 @@ void ConvChain::CutRows() {
   weights /= group_bands_;
 
   const WindowAxis& axis = window.axes[0];
-  int64_t least = weights <= kNearWeightFloats ? kPixelsForNearWeights : kPixelsForFarWeights;
-  row_step_ = window.axes.size() == 1 ? kPanelColumns : 2;
+  // A band for each thread is better than none, which would pass every buffer between cores.
+  int64_t least = weights <= kNearWeightFloats
+                      ? kPixelsForNearWeights
+                      : std::clamp(window.batch * pixels / threads_, kPixelsForNearWeights,
+                                   kPixelsForFarWeights);
+  row_step_ = window.axes.size() == 1 ? kPanelColumns : (IsDirect(first.algorithm) ? 1 : 2);
   if (IsWinograd(first.algorithm)) {
     least *= kWinogradPixelFactor;
     row_step_ = std::min(axis.dilation, axis.output) * std::max<int64_t>(row_step_, 4);

@@ -14,6 +14,8 @@ namespace {
 
 // With fewer channels than this, a run covers a whole line of the window.
 constexpr int64_t kMinRun = 32;
+// So few channels are an image's own, which no Relu has filled with zeros.
+constexpr int64_t kMaxImageChannels = 4;
 constexpr int64_t kMaxTableEntries = 1 << 14;
 
 struct Runs : WindowRuns {
@@ -64,7 +66,7 @@ GemmArgs ProductOf(ConvAlgorithm algorithm, const ConvShape& shape, const ConvDa
                                                   : GemmArgs::Pairing{.is_used = PairsRows(args.m)};
     args.has_finite_b = true;
   }
-  args.sparse_share = SparseShareOf(args);
+  if (shape.input_channels > kMaxImageChannels) args.sparse_share = SparseShareOf(args);
   return args;
 }
 

@@ -8,6 +8,7 @@
 #include "kernels/conv/conv_methods.h"
 #include "kernels/conv/conv_planar.h"
 #include "kernels/simd/parallel.h"
+#include "kernels/vector/elementwise.h"
 
 namespace openatc {
 namespace {
@@ -73,8 +74,8 @@ class PlaneSums {
         const float* line =
             planes + (((i * columns_.kernel) + j) * plane_) + (row * columns_.input);
         const int64_t end = std::min(std::ssize(sums), columns_.input - column);
-        for (int64_t at = std::max<int64_t>(0, -column); at < end; ++at)
-          sums[at] += line[column + at];
+        if (const int64_t at = std::max<int64_t>(0, -column); at < end)
+          add_(&sums[at], line + column + at, &sums[at], end - at);
       }
     }
   }
@@ -85,6 +86,7 @@ class PlaneSums {
   int64_t plane_;
   const ConvData& data_;
   const float* planes_;
+  BinaryRow add_ = SelectBinary(BinaryOp::kAdd, Operands::kRowRow);
 };
 
 class Scattered final : public ConvMethod {

@@ -70,6 +70,7 @@ class RunTable {
     const IndexRange inside =
         StepsInside(first, stride, count, shape_.window.last().input - runs_.pixels + 1);
     for (int64_t i = 0; i < inside.begin; ++i) entries[i] = PaddedRun(line, first + (i * stride));
+#pragma GCC unroll 4
     for (int64_t i = inside.begin; i < inside.end; ++i) {
       entries[i] = line + ((first + (i * stride)) * channels);
     }

@@ -102,25 +102,20 @@ class Worker {
     return admitted;
   }
 
-  // Lists the pixels of a piece, from its top left one on. `image` is null in the padding.
-  void Locate(const float* image, int64_t top, int64_t left, const float** pixels) const {
-    const WindowAxis rows = t_.rows.axis;
-    const WindowAxis columns = t_.columns.axis;
+  // The pixels of a piece, from its top left one on. `sheet` is null in the padding.
+  void Locate(const float* sheet, int64_t top, int64_t left, TilePixels& pixels) const {
+    const WindowAxis& rows = t_.rows.axis;
+    const WindowAxis& columns = t_.columns.axis;
     const int64_t channels = t_.x_stride();
-    const int height = TilePoints(t_.tile.height);
-    const int width = TilePoints(t_.tile.width);
-    const int64_t step = columns.dilation * channels;
-    const bool is_inside = left >= 0 && left + ((width - 1) * columns.dilation) < columns.input;
-    for (int64_t i = 0, row = top; i < height; ++i, row += rows.dilation, pixels += width) {
-      const uint64_t limit = image != nullptr && row >= 0 && row < rows.input ? columns.input : 0;
-      int64_t at = ((row * columns.input) + left) * channels;
-      for (int64_t j = 0; is_inside && limit > 0 && j < width; ++j, at += step, Opaque(at)) {
-        pixels[j] = image + at;
-      }
-      for (int64_t j = 0; (!is_inside || limit == 0) && j < width; ++j, at += step) {
-        pixels[j] =
-            static_cast<uint64_t>(left + (j * columns.dilation)) < limit ? image + at : zeros_;
-      }
+    const IndexRange inside =
+        StepsInside(left, columns.dilation, TilePoints(t_.tile.width), columns.input);
+    pixels.columns = inside;
+    const int64_t first = left + (inside.begin * columns.dilation);
+    const uint64_t limit = sheet != nullptr && inside.size() > 0 ? rows.input : 0;
+    for (int64_t i = 0, row = top; i < TilePoints(t_.tile.height); ++i, row += rows.dilation) {
+      const bool is_inside = static_cast<uint64_t>(row) < limit;
+      pixels.lines[i] = is_inside ? sheet + (((row * columns.input) + first) * channels) : zeros_;
+      pixels.steps[i] = is_inside ? columns.dilation * channels : 0;
     }
   }
 
@@ -131,16 +126,16 @@ class Worker {
     const WindowAxis& columns = t_.columns.axis;
     const float* channel_weights =
         data.has_direct_weights ? data.packed_weights + t_.channel_weights_offset() : zeros_;
-    std::array<const float*, kMaxTilePoints> pixels;
+    TilePixels pixels;  // NOLINT(cppcoreguidelines-pro-type-member-init): Locate fills it.
     float peak = 0;
     for (int64_t tap = 0; tap < t_.sheets.kernel; ++tap) {
-      const float* image = t_.SheetAt(data.x, place, tap);
+      const float* sheet = t_.SheetAt(data.x, place, tap);
       for (int64_t row_piece = 0; row_piece < t_.rows.pieces; ++row_piece) {
         for (int64_t piece = 0; piece < t_.columns.pieces; ++piece, points += t_.inputs) {
-          Locate(image, rows.InputAt(place.row, row_piece * kPieceTaps),
-                 columns.InputAt(place.column, piece * kPieceTaps), pixels.data());
-          const float own = TransformWinogradInput(t_.tile, pixels.data(), channel_weights,
-                                                   t_.inputs, points, point_stride);
+          Locate(sheet, rows.InputAt(place.row, row_piece * kPieceTaps),
+                 columns.InputAt(place.column, piece * kPieceTaps), pixels);
+          const float own = TransformWinogradInput(t_.tile, pixels, channel_weights, t_.inputs,
+                                                   points, point_stride);
           if (own > peak || std::isnan(own)) peak = own;
         }
       }
@@ -159,30 +154,25 @@ class Worker {
 
   void Multiply(const float* weights, int64_t tiles, IndexRange chunk, const float* next_weights,
                 std::span<const float> upcoming) const {
-    const size_t share = upcoming.size() / t_.tile.points();
     GemmArgs product{.m = tiles,
                      .n = RoundUpTo(chunk.size(), kPanelColumns / 2),
                      .k = t_.depth,
+                     .a = inputs_,
                      .a_stride = tile_stride_,
+                     .packed_b = weights + (chunk.begin * t_.weight_rows()),
+                     .c = products_,
                      .c_stride = t_.chunk,
-                     .next_packed_b = weights + (chunk.begin * t_.weight_rows()),
+                     .next_packed_b = next_weights,
                      .is_bf16 = t_.tile.is_bf16,
                      .is_a_rounded = t_.tile.is_bf16,
                      .has_finite_b = true,
-                     .scratch = sweep_scratch_};
+                     .scratch = sweep_scratch_,
+                     .upcoming = upcoming};
     // A point of a small tile sums only four pixels, so it keeps many of their zeros. Few tiles
     // wait for their weights anyway.
     if (t_.tile.height == 2 && tiles >= kMinSparseTiles)
       product.sparse_share = SparseShareOf(product);
-    for (int point = 0; point < t_.tile.points(); ++point) {
-      product.a = inputs_ + (point * input_stride_);
-      product.c = products_ + (point * product_stride_);
-      product.packed_b = product.next_packed_b;
-      product.next_packed_b =
-          point + 1 < t_.tile.points() ? product.packed_b + t_.point_weights() : next_weights;
-      product.upcoming = upcoming.subspan(point * share, share);
-      Gemm(product);
-    }
+    GemmEach(product, {t_.tile.points(), input_stride_, t_.point_weights(), product_stride_});
   }
 
   WinogradOutput OutputOf(const ConvData& data, int64_t index, IndexRange chunk) const {

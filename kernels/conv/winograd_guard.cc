@@ -1,6 +1,7 @@
 #include "kernels/conv/winograd_guard.h"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace openatc {
@@ -24,16 +25,16 @@ WinogradGuard::WinogradGuard(ScratchCursor& scratch, const Tiling& tiling, const
 bool WinogradGuard::Admits(const ConvData& data, TilePlace place, float peak) const {
   if (!(peak <= kMaxPeak)) return false;
   const float* channel_weights = data.packed_weights + t_.channel_weights_offset();
-  const auto reaches = [&](const float* sheet, int64_t down, int64_t across) {
-    return PixelReaches(t_.InputAt(sheet, place, down, across, zeros_), channel_weights, t_.inputs,
-                        peak / kMaxRatio);
+  const auto reach = [&](std::span<const float* const> pixels) {
+    return PixelsReach(pixels, channel_weights, t_.inputs, peak / kMaxRatio);
   };
   const auto window_reaches = [&](int64_t i, int64_t j) {
     for (int64_t tap = 0; tap < t_.sheets.kernel; ++tap) {
       const float* sheet = t_.SheetAt(data.x, place, tap);
       for (int64_t down = 0; down < t_.rows.axis.kernel; ++down) {
         for (int64_t across = 0; across < t_.columns.axis.kernel; ++across) {
-          if (reaches(sheet, i + down, j + across)) return true;
+          if (reach(std::array{t_.InputAt(sheet, place, i + down, j + across, zeros_)}))
+            return true;
         }
       }
     }
@@ -42,16 +43,20 @@ bool WinogradGuard::Admits(const ConvData& data, TilePlace place, float peak) co
   const float* middle = t_.SheetAt(data.x, place, t_.sheets.kernel / 2);
   const int64_t height = t_.rows.OutputsInside(place.row);
   const int64_t width = t_.columns.OutputsInside(place.column);
+  // One pixel lies in all the windows of two by two outputs, and mostly settles them.
+  std::array<const float*, 4> shared{};
+  size_t count = 0;
   for (int64_t top = 0; top < height; top += 2) {
     for (int64_t left = 0; left < width; left += 2) {
-      // One pixel lies in all the windows of two by two outputs, and mostly settles them.
-      if (reaches(middle, t_.tile.height == 1 ? 0 : top + 1, t_.tile.width == 1 ? 0 : left + 1))
-        continue;
-      for (int64_t i = top; i < std::min(height, top + 2); ++i) {
-        for (int64_t j = left; j < std::min(width, left + 2); ++j) {
-          if (!window_reaches(i, j)) return false;
-        }
-      }
+      shared[count++] = t_.InputAt(middle, place, t_.tile.height == 1 ? 0 : top + 1,
+                                   t_.tile.width == 1 ? 0 : left + 1, zeros_);
+    }
+  }
+  if (reach({shared.data(), count})) return true;
+  for (int64_t i = 0; i < height; ++i) {
+    for (int64_t j = 0; j < width; ++j) {
+      if (!reach({&shared[(i / 2 * DivideUp(width, 2)) + (j / 2)], 1}) && !window_reaches(i, j))
+        return false;
     }
   }
   return true;

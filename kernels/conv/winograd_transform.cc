@@ -79,26 +79,42 @@ HWY_INLINE void PointsToOutputs(const Read& read, const Write& write) {
 // As integers, magnitudes keep their order, and NaN is the largest.
 HWY_INLINE Ints MagnitudeBits(Floats value) { return hn::BitCast(IntTag(), hn::Abs(value)); }
 
+// One line's points stay in registers, and a square's would spill.
+template <int kHeight, int kColumns, typename Visit>
+HWY_INLINE void ForEachColumn(const Visit& visit) {
+  if constexpr (kHeight == 1) {
+#pragma GCC unroll 6
+    for (int j = 0; j < kColumns; ++j) visit(j);
+  } else {
+#pragma GCC unroll 1
+    for (int j = 0; j < kColumns; ++j) visit(j);
+  }
+}
+
 template <int kHeight, int kWidth>
-[[gnu::flatten]] HWY_NOINLINE float TransformInput(const float* const* pixels,
+[[gnu::flatten]] HWY_NOINLINE float TransformInput(const TilePixels& pixels,
                                                    const float* channel_weights, int64_t channels,
                                                    float* points, int64_t point_stride) {
   constexpr int kRows = TilePoints(kHeight);
   constexpr int kColumns = TilePoints(kWidth);
   Ints peak = hn::Zero(IntTag());
-  ForEachVector(0, channels, [=, &peak](int64_t c, auto access) HWY_ATTR {
+  ForEachVector(0, channels, [=, &peak, &pixels](int64_t c, auto access) HWY_ATTR {
     Floats half[kRows][kColumns];
     // Two, because one chain of maxima would be slower than the transform.
     Ints largest[2] = {hn::Zero(IntTag()), hn::Zero(IntTag())};
-#pragma GCC unroll 1
-    for (int j = 0; j < kColumns; ++j) {
+    ForEachColumn<kHeight, kColumns>([&](int j) HWY_ATTR {
+      const int64_t at = j - pixels.columns.begin;
+      if (HWY_UNLIKELY(static_cast<uint64_t>(at) >= static_cast<uint64_t>(pixels.columns.size()))) {
+        for (auto& line : half) line[j] = Splat(0);
+        return;
+      }
       const auto read = [&](int i) HWY_ATTR {
-        const Floats value = access.Load(pixels[(i * kColumns) + j] + c);
+        const Floats value = access.Load(pixels.lines[i] + (at * pixels.steps[i]) + c);
         largest[i % 2] = hn::Max(largest[i % 2], MagnitudeBits(value));
         return value;
       };
       InputsToPoints<kHeight>(read, [&](int i, Floats value) HWY_ATTR { half[i][j] = value; });
-    }
+    });
     const Floats magnitudes = hn::BitCast(FloatTag(), hn::Max(largest[0], largest[1]));
     peak = hn::Max(peak, MagnitudeBits(magnitudes * access.Load(channel_weights + c)));
     float* to = points + c;
@@ -119,16 +135,15 @@ template <int kHeight, int kWidth>
   const WinogradOutput out = shared;  // a copy, which the stores cannot change
   ForEachVector(0, out.channels, [&](int64_t c, auto access) HWY_ATTR {
     Floats half[kHeight][kColumns];
-    const float* from = out.points + c;
-#pragma GCC unroll 1
-    for (int j = 0; j < kColumns; ++j, from += out.point_stride) {
+    ForEachColumn<kHeight, kColumns>([&](int j) HWY_ATTR {
+      const float* from = out.points + (j * out.point_stride) + c;
       PointsToOutputs<kHeight>(
           [&](int i) HWY_ATTR { return LoadFloats(from + (i * kColumns * out.point_stride)); },
           [&](int i, Floats value) HWY_ATTR { half[i][j] = value; });
-    }
+    });
     const Floats bias = out.bias != nullptr ? access.Load(out.bias + c) : Splat(0);
 #pragma GCC unroll 1
-    for (int64_t i = 0; i < out.height; ++i) {
+    for (int64_t i = 0; i < (kHeight == 1 ? 1 : out.height); ++i) {
       const auto finish = [&](int j, Floats value) HWY_ATTR {
         if (j >= out.width) return;
         const int64_t at = (i * out.row_stride) + (j * out.pixel_stride) + c;
@@ -143,7 +158,7 @@ template <int kHeight, int kWidth>
 
 }  // namespace
 
-float WinogradInput(WinogradTile tile, const float* const* pixels, const float* channel_weights,
+float WinogradInput(WinogradTile tile, const TilePixels& pixels, const float* channel_weights,
                     int64_t channels, float* points, int64_t point_stride) {
   auto* const transform = tile.width == 1    ? TransformInput<4, 1>
                           : tile.height == 4 ? TransformInput<4, 4>
@@ -152,7 +167,8 @@ float WinogradInput(WinogradTile tile, const float* const* pixels, const float* 
   return transform(pixels, channel_weights, channels, points, point_stride);
 }
 
-bool Reaches(const float* pixel, const float* channel_weights, int64_t channels, float floor) {
+HWY_INLINE bool Reaches(const float* pixel, const float* channel_weights, int64_t channels,
+                        float floor) {
   // Without a branch for each vector, whose outcome no predictor could learn.
   Floats peak = Splat(0);
   for (int64_t first = 0; first < channels; first += kColumnStep) {
@@ -164,6 +180,13 @@ bool Reaches(const float* pixel, const float* channel_weights, int64_t channels,
     if (!hn::AllFalse(FloatTag(), hn::Ge(peak, Splat(floor)))) return true;
   }
   return false;
+}
+
+bool AllReach(std::span<const float* const> pixels, const float* channel_weights, int64_t channels,
+              float floor) {
+  bool all = true;
+  for (const float* pixel : pixels) all &= Reaches(pixel, channel_weights, channels, floor);
+  return all;
 }
 
 void WinogradResult(WinogradTile tile, const WinogradOutput& out,
@@ -190,15 +213,16 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace openatc {
 
-float TransformWinogradInput(WinogradTile tile, const float* const* pixels,
+float TransformWinogradInput(WinogradTile tile, const TilePixels& pixels,
                              const float* channel_weights, int64_t channels, float* points,
                              int64_t point_stride) {
   return SIMD_DISPATCH(WinogradInput)(tile, pixels, channel_weights, channels, points,
                                       point_stride);
 }
 
-bool PixelReaches(const float* pixel, const float* channel_weights, int64_t channels, float floor) {
-  return SIMD_DISPATCH(Reaches)(pixel, channel_weights, channels, floor);
+bool PixelsReach(std::span<const float* const> pixels, const float* channel_weights,
+                 int64_t channels, float floor) {
+  return SIMD_DISPATCH(AllReach)(pixels, channel_weights, channels, floor);
 }
 
 void TransformWinogradOutput(WinogradTile tile, const WinogradOutput& output,

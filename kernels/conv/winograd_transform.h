@@ -2,8 +2,11 @@
 // 0, +-kInnerPoint, +-kOuterPoint and infinity.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <span>
 
+#include "kernels/conv/conv_window.h"
 #include "kernels/gemm/gemm_core.h"
 
 namespace openatc {
@@ -27,15 +30,23 @@ struct WinogradTile {
   bool is_bf16 = false;  // the factors of its products
 };
 
+// The pixels of a tile. A line in the padding is one pixel of zeros, with a step of 0.
+struct TilePixels {
+  IndexRange columns;                             // the others are padding
+  std::array<const float*, TilePoints(4)> lines;  // each from the first of those on
+  std::array<int64_t, TilePoints(4)> steps;
+};
+
 // Reads `channels` floats from each of the tile's `pixels`, and writes as many for each point,
 // `point_stride` floats apart. Past the last channel it may write up to a vector more.
 // Returns the peak: the largest magnitude of a value times its channel's weight, or NaN.
-float TransformWinogradInput(WinogradTile tile, const float* const* pixels,
+float TransformWinogradInput(WinogradTile tile, const TilePixels& pixels,
                              const float* channel_weights, int64_t channels, float* points,
                              int64_t point_stride);
 
-// Whether the peak of one pixel is at least `floor`.
-bool PixelReaches(const float* pixel, const float* channel_weights, int64_t channels, float floor);
+// Whether each pixel's own peak is at least `floor`.
+bool PixelsReach(std::span<const float* const> pixels, const float* channel_weights,
+                 int64_t channels, float floor);
 
 struct WinogradOutput {
   const float* points;  // readable up to a multiple of 16 channels

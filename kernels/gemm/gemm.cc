@@ -67,14 +67,21 @@ class BlockedProduct {
   }
 
   // Without a table, the rows are those of `args.a`.
-  void Run(IndirectRows a) {
+  void Run(const IndirectRows& a) {
     if (args_.k == 0) return Slice({.table = plain_rows_.data(), .segments = 0}, 0);
-    if (a.table == nullptr) {
-      a.table = Tabulate(plain_rows_, args_.a, args_.a_stride);
-      if (args_.is_a_rounded) a.run = depth_;
-    }
+    Multiply(a.table != nullptr ? a : PlainRows());
+  }
+
+  IndirectRows PlainRows() {
+    return {.table = Tabulate(plain_rows_, args_.a, args_.a_stride),
+            .run = args_.is_a_rounded ? depth_ : args_.k};
+  }
+
+  // It reads the addresses of B and C from the arguments anew.
+  void Multiply(const IndirectRows& a) {
     if (args_.is_bf16) return RunInBf16(a);
     const GemmArgs::Pairing& pairing = args_.pairing;
+    if (pairing.columns == nullptr && depth_ <= kSliceDepth) return Slice(a, 0);
     const DepthSlices slices(a.segments, a.run,
                              pairing.columns != nullptr ? kPairedSliceDepth : kSliceDepth);
     for (int64_t index = 0; index < slices.count(); ++index) {
@@ -115,8 +122,8 @@ class BlockedProduct {
 
   // Gives each row of the slice to the tile that is fastest for it.
   void SortRows(const IndirectRows& a, int64_t first_k) {
-    Batch dense{dense_, a, args_.m};
-    batches_ = {};
+    batches_[0].rows = batches_[2].rows = 0;
+    Batch& dense = batches_[1] = {dense_, a, args_.m};
     SparseRows* const sorted = sweep_.sparse;
     if (sorted != nullptr && a.segments <= SparseRows::kMaxSegments) {
       const SparseTiles sparse = ActiveSparseTiles(args_.is_bf16);
@@ -128,11 +135,10 @@ class BlockedProduct {
         dense = {dense_, sorted->DenseRowsOf(a), sorted->dense_count, sorted->dense.data()};
       }
     }
-    batches_[1] = dense;
     if (args_.pairing.is_used && dense.rows > 0) PairRows(dense, first_k);
   }
 
-  void PairRows(const Batch& dense, int64_t first_k) {
+  void PairRows(const Batch dense, int64_t first_k) {
     const PairedTiles paired = ActivePairedTiles();
     StagedRows staged = Stage(paired.row_floats);
     staged.count = dense.rows;
@@ -163,7 +169,7 @@ class BlockedProduct {
     for (int64_t index = 0; index < slices.count(); ++index) {
       const DepthSlice words = slices[index];
       if (args_.is_a_rounded) {
-        Slice({.table = a.table, .run = words.run, .offset = words.first}, words.first);
+        Slice({.table = a.table, .run = words.run, .offset = a.offset + words.first}, words.first);
         continue;
       }
       bf16.round_rows(a, 2 * words.first, std::min(args_.k, 2 * (words.first + words.run)),
@@ -181,7 +187,10 @@ class BlockedProduct {
     static constexpr float kEmpty[kPanelColumns] = {};
     const float* b = depth_ == 0 ? kEmpty : args_.packed_b + (first_k * kPanelColumns);
     const float* following = is_last ? args_.next_packed_b : b + (depth * kPanelColumns);
-    const int64_t width = RoundUpTo(tiles_.block_floats / std::max<int64_t>(depth, 1), kColumnStep);
+    const int64_t width =
+        args_.n <= kColumnStep
+            ? kColumnStep
+            : RoundUpTo(tiles_.block_floats / std::max<int64_t>(depth, 1), kColumnStep);
     for (int64_t column = 0; column < args_.n; column += sweep_.columns) {
       // A last block of one vector would have a slow tile of its own.
       const bool has_more = column + width + kColumnStep / 2 < args_.n;
@@ -196,7 +205,7 @@ class BlockedProduct {
 
   void PrefetchLater(const float* next_b) {
     // A lone strip is bound by its own loads already.
-    const bool prefetches = next_b != nullptr && args_.m > tiles_.rows;
+    const bool prefetches = next_b != nullptr && next_b != sweep_.b && args_.m > tiles_.rows;
     sweep_.next_b_distance =
         prefetches ? reinterpret_cast<intptr_t>(next_b) - reinterpret_cast<intptr_t>(sweep_.b) : 0;
     sweep_.next_b_share = prefetches ? 1.0 / static_cast<double>(args_.m) : 0;
@@ -286,6 +295,25 @@ void GemmIndirect(const GemmArgs& args, const IndirectRows& a) {
     if (task + 1 < partition.tasks()) part.upcoming = {};
     BlockedProduct(part).Run(rows);
   }
+}
+
+void GemmEach(const GemmArgs& first, const GemmSeries& series) {
+  GemmArgs args = first;
+  args.upcoming = first.upcoming.first(first.upcoming.size() / series.count);
+  BlockedProduct product(args);
+  IndirectRows a = product.PlainRows();
+  // The offset of rounded rows counts words.
+  const int64_t a_step =
+      series.a_step / (args.is_a_rounded ? ActiveBf16Tiles().floats_per_word : 1);
+  for (int left = series.count; left > 1; --left) {
+    args.next_packed_b = args.packed_b + series.b_step;
+    product.Multiply(a);
+    a.offset += a_step;
+    args.packed_b = args.next_packed_b;
+    args.c += series.c_step;
+  }
+  args.next_packed_b = first.next_packed_b;
+  product.Multiply(a);
 }
 
 void Gemm(const GemmArgs& args, ThreadPool* pool) {

@@ -106,6 +106,17 @@ class DepthSlices {
 // run.
 void GemmIndirect(const GemmArgs& args, const IndirectRows& a);
 
+// `count` products of one shape, each of whose operands lies a step after the last product's.
+struct GemmSeries {
+  int count;
+  int64_t a_step;
+  int64_t b_step;
+  int64_t c_step;
+};
+// On the calling thread, for at most GemmPartition::GrainFor's rows and a depth above 0. The hints
+// in `first` are those of the whole series. Small products gain from sharing their preparation.
+void GemmEach(const GemmArgs& first, const GemmSeries& series);
+
 // The part of C that one task computes.
 struct GemmBlock {
   int64_t row = 0;

@@ -10,7 +10,8 @@
 namespace openatc {
 namespace {
 
-Isa CapFromEnvironment() {
+// Not inlined, so that every dispatch stays a few instructions.
+[[gnu::noinline]] Isa CapFromEnvironment() {
   const char* name = std::getenv("OPENATC_ISA");
   if (name == nullptr || *name == '\0') return Isa::kAmx;
   for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512, Isa::kAmx}) {
