@@ -107,9 +107,11 @@ double PixelLaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_t 
   }
   const SlidingWindow& window = shape.window;
   const int64_t width = window.IsPointwise() ? window.output_pixels() : window.last().output;
-  if (width == 0) return 0;
+  if (window.output_pixels() == 0) return 0;
   const auto outputs = static_cast<double>(shape.group_outputs());
-  const int64_t runs = RoundUpTo(window.output_pixels() / width * DivideUp(width, lanes), 4);
+  const WindowAxis down = window.BeforeLast(1);
+  const int64_t joined = PixelLanesJoinRows(down, window.last()) ? window.output_pixels() : width;
+  const int64_t runs = RoundUpTo(window.output_pixels() / joined * DivideUp(joined, lanes), 4);
   const double each =
       (static_cast<double>(window.taps() * shape.group_inputs()) *
        std::max(outputs * kProductCycles,
@@ -120,17 +122,14 @@ double PixelLaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_t 
   // With three axes, each output plane stages its own input.
   const int64_t depth =
       window.axes.size() == 3 ? DivideUp(window.axes[0].kernel, window.axes[0].stride) : 1;
-  // Where one tap reads every few rows, only those are staged.
-  const WindowAxis& down = window.axes.size() > 1 ? window.axes.end()[-2] : axis;
-  const int64_t row_step = window.axes.size() > 1 && down.kernel == 1 ? down.stride : 1;
+  const int64_t all_lines = window.input_pixels() / std::max<int64_t>(axis.input, 1);
   const int64_t lines =
-      DivideUp(window.input_pixels() / std::max<int64_t>(axis.input, 1), row_step);
+      down.Overlaps() ? all_lines : DivideUp(all_lines, down.stride) * down.kernel;
   const int64_t rows = window.IsPointwise() ? 1 : lines * phases * depth;
   const int64_t staged = PixelLanesReadInPlace(shape) ? 0 : rows * RoundUpTo(width, lanes);
-  const bool is_scalar =
-      axis.stride > (shape.is_x_planar || shape.input_channels == 1  ? 2
-                     : shape.input_channels < kMinTransposedChannels ? 1
-                                                                     : INT64_MAX);
+  const bool is_scalar = shape.is_x_planar || shape.input_channels == 1
+                             ? axis.stride > 2 && axis.stride != 4
+                             : axis.stride > 1 && shape.input_channels < kMinTransposedChannels;
   const double copy = is_scalar
                           ? static_cast<double>(lanes)
                           : kCopyCycles * static_cast<double>(std::min<int64_t>(axis.stride, 2));
@@ -205,7 +204,7 @@ ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd, b
   if (!allow_winograd) return best;
   // A piece that is partly empty rounds in inputs from beyond the window, which bfloat16 would
   // show.
-  const int64_t height = AxisBefore(shape.window, 1).kernel;
+  const int64_t height = shape.window.BeforeLast(1).kernel;
   const int64_t width = shape.window.last().kernel;
   const bool fills_pieces = height % kPieceTaps == 0 && width % kPieceTaps == 0;
   const bool is_line = height == 1 || width == 1;

@@ -28,16 +28,15 @@ constexpr int64_t kMaxPrefetches = 32;  // for one run
 
 int64_t Reach(const WindowAxis& axis) { return (axis.kernel - 1) * axis.dilation; }
 
-// The sizes of a task, and of its staged input [channel][depth tap][phase][row][column].
+// The sizes of a task, and of its staged input [channel][depth tap][row tap][phase][row][column].
 struct Plan {
   explicit Plan(const ConvShape& conv) : shape(conv) {
-    const auto& given = shape.window.axes;
     if (shape.window.IsPointwise()) {
       x.input = x.output = shape.window.output_pixels();
     } else {
-      x = given.back();
-      if (given.size() > 1) y = given[given.size() - 2];
-      if (given.size() > 2) z = given[0];
+      x = shape.window.last();
+      y = shape.window.BeforeLast(1);
+      z = shape.window.BeforeLast(2);
     }
     period = x.stride / std::gcd(x.stride, x.dilation);
     phases = std::min(x.kernel, period);
@@ -46,6 +45,7 @@ struct Plan {
       groups = std::min(shape.groups, DivideUp(kPanelColumns, shape.group_inputs()));
     }
     columns = std::min(x.output, kColumnUnit);
+    row_tasks = y.output;
   }
 
   // Grows a task from the least that it can be.
@@ -69,7 +69,11 @@ struct Plan {
     if (y.output == 1) columns = std::min(columns, RoundUpTo(most_pixels, kColumnUnit));
     if (columns < x.output) return;
     grow(rows, 1, y.output, std::max(4 * Reach(y), DivideUp(kTaskPixels, columns)));
-    rows = DivideUp(y.output, std::max(DivideUp(y.output, rows), std::min(parts, y.output)));
+    row_tasks = std::max(DivideUp(y.output, rows), std::min(parts, y.output));
+    // Joined rows that start within a cache line would store every vector across two.
+    const int64_t aligned = kPanelColumns / std::gcd(kPanelColumns, columns);
+    if (joins_rows() && 2 * aligned * row_tasks <= y.output) row_unit = aligned;
+    rows = std::min(y.output, DivideUp(DivideUp(y.output, row_unit), row_tasks) * row_unit);
     if (rows < y.output) return;
     const int64_t unit = groups;
     grow(groups, unit, shape.groups, 0);
@@ -85,28 +89,38 @@ struct Plan {
     return data.x_plane != 0 ? data.x_plane : shape.window.input_pixels();
   }
 
-  // Where one tap reads every few rows, only those are staged.
-  int64_t row_step() const { return y.kernel == 1 ? y.stride : 1; }
+  // Where no two outputs share a row, each tap has a sheet of just the rows that it reads.
+  int64_t row_step() const { return y.Overlaps() ? 1 : y.stride; }
+  int64_t row_taps() const { return y.Overlaps() ? 1 : y.kernel; }
+  int64_t sheets() const { return z.kernel * row_taps() * phases; }
+  bool joins_rows() const { return columns == x.output && PixelLanesJoinRows(y, x); }
   int64_t StagedRows(int64_t count) const {
-    return ((count - 1) * y.stride / row_step()) + Reach(y) + 1;
+    return y.Overlaps() ? ((count - 1) * y.stride) + Reach(y) + 1 : count;
   }
   int64_t StagedWidth(int64_t count) const { return count + (Reach(x) / x.stride); }
-  int64_t pitch() const { return RoundUpTo(StagedWidth(columns), kPanelColumns); }
+  int64_t pitch() const {
+    return joins_rows() ? columns : RoundUpTo(StagedWidth(columns), kPanelColumns);
+  }
   // With room for a copy's overrun.
-  int64_t sheet() const { return (StagedRows(rows) * pitch()) + kPanelColumns; }
+  int64_t sheet() const {
+    return RoundUpTo(StagedRows(rows) * pitch(), kPanelColumns) + kPanelColumns;
+  }
   // An odd number of cache lines, so that planes fall into different sets of the cache.
   static int64_t Odd(int64_t floats) {
     return (DivideUp(floats, kPanelColumns) | 1) * kPanelColumns;
   }
-  int64_t plane() const { return Odd(z.kernel * phases * sheet()); }
+  int64_t plane() const { return Odd(sheets() * sheet()); }
   int64_t result_plane() const { return shape.is_y_planar ? 0 : Odd(rows * columns); }
   int64_t floats() const {
     return groups * (shape.group_inputs() * plane() + shape.group_outputs() * result_plane());
   }
 
   int64_t tasks() const {
-    return shape.window.batch * DivideUp(shape.groups, groups) * z.output *
-           DivideUp(y.output, rows) * DivideUp(x.output, columns);
+    return shape.window.batch * DivideUp(shape.groups, groups) * z.output * row_tasks *
+           DivideUp(x.output, columns);
+  }
+  int64_t FirstRow(int64_t task) const {
+    return std::min(y.output, DivideUp(y.output, row_unit) * task / row_tasks * row_unit);
   }
 
   const ConvShape& shape;
@@ -116,7 +130,9 @@ struct Plan {
   int64_t period;  // taps so far apart have the same phase
   int64_t phases;
   int64_t groups = 1;
-  int64_t rows = 1;
+  int64_t row_tasks;
+  int64_t row_unit = 1;
+  int64_t rows = 1;  // at most
   int64_t columns;
 };
 
@@ -129,7 +145,8 @@ struct Task {
       return IndexRange{begin, std::min(size, begin + step)};
     };
     columns = take(plan.x.output, plan.columns);
-    rows = take(plan.y.output, plan.rows);
+    const IndexRange row_task = take(plan.row_tasks, 1);
+    rows = {plan.FirstRow(row_task.begin), plan.FirstRow(row_task.end)};
     depth = take(plan.z.output, 1).begin;
     groups = take(plan.shape.groups, plan.groups);
     image = index;
@@ -149,8 +166,9 @@ std::span<const int32_t> ListOffsets(const Plan& p, const PlanarFilter& filter, 
   for (int64_t i = filter.first_taps[0]; i < p.z.kernel; ++i) {
     for (int64_t j = filter.first_taps[1]; j < p.y.kernel; ++j) {
       for (int64_t k = filter.first_taps[2]; k < p.x.kernel; ++k) {
-        const int64_t first = (((i * p.phases) + (k % p.period)) * p.sheet()) +
-                              (j * p.y.dilation * p.pitch()) +
+        const int64_t sheet =
+            (((i * p.row_taps()) + (j % p.row_taps())) * p.phases) + (k % p.period);
+        const int64_t first = (sheet * p.sheet()) + (j / p.row_taps() * p.y.dilation * p.pitch()) +
                               (k / p.period * p.period * p.x.dilation / p.x.stride);
         for (int64_t input = 0; input < p.shape.group_inputs(); ++input) {
           *offsets++ = static_cast<int32_t>(first + (input * plane));
@@ -251,10 +269,11 @@ class Worker {
   }
 
   std::span<const PixelRun> ListRuns(const Task& task, bool are_whole) const {
-    const int64_t width = task.columns.size();
+    const int64_t rows = p_.joins_rows() ? 1 : task.rows.size();
+    const int64_t width = task.rows.size() / rows * task.columns.size();
     const int64_t row_floats = p_.y.stride / p_.row_step() * pitch_;
     size_t count = 0;
-    for (int64_t row = 0; row < task.rows.size(); ++row) {
+    for (int64_t row = 0; row < rows; ++row) {
       for (int64_t column = 0; column < width; column += tiles_.lanes) {
         if (are_whole) column = std::min(column, width - tiles_.lanes);
         runs_[count++] = {static_cast<int32_t>((row * row_floats) + column),
@@ -266,7 +285,7 @@ class Worker {
     return {runs_, count};
   }
 
-  // The part of the input that one depth tap and phase read, for the first channel.
+  // The part of the input that one sheet holds, for the first channel.
   struct Sheet {
     IndexRange rows;  // of the staged ones, those inside the input
     IndexRange columns;
@@ -277,9 +296,9 @@ class Worker {
   void Stage(const Task& task, const ConvData& data) const {
     const int64_t rows = p_.StagedRows(task.rows.size());
     const int64_t width = p_.StagedWidth(task.columns.size());
-    const int64_t top = p_.y.InputAt(task.rows.begin, 0);
-    for (int64_t index = 0; index < p_.z.kernel * p_.phases; ++index) {
-      const int64_t depth = p_.z.InputAt(task.depth, index / p_.phases);
+    for (int64_t index = 0; index < p_.sheets(); ++index) {
+      const int64_t depth = p_.z.InputAt(task.depth, index / p_.phases / p_.row_taps());
+      const int64_t top = p_.y.InputAt(task.rows.begin, index / p_.phases % p_.row_taps());
       const int64_t left = p_.x.InputAt(task.columns.begin, index % p_.phases);
       Sheet sheet{StepsInside(top, p_.row_step(), rows, p_.y.input),
                   StepsInside(left, p_.x.stride, width, p_.x.input), 0,

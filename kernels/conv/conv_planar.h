@@ -34,4 +34,9 @@ size_t PixelLanesScratchBytes(const ConvShape& shape, size_t filters, int thread
 void ConvolveInPixelLanes(const ConvShape& shape, std::span<const PlanarFilter> filters,
                           const ConvData& data, ThreadPool* pool);
 
+// Whether each staged row ends where the next begins, so that a vector may hold pixels of both.
+inline bool PixelLanesJoinRows(const WindowAxis& down, const WindowAxis& across) {
+  return !across.Overlaps() && (down.stride == 1 || !down.Overlaps());
+}
+
 }  // namespace openatc

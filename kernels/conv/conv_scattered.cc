@@ -34,7 +34,7 @@ struct Reach {
 class PlaneSums {
  public:
   PlaneSums(const ConvShape& shape, const ConvData& data, const float* planes)
-      : rows_(shape.window.axes.size() == 2 ? shape.window.axes[0] : WindowAxis()),
+      : rows_(shape.window.BeforeLast(1)),
         columns_(shape.window.last()),
         outputs_(shape.output_channels),
         plane_(shape.window.input_pixels()),

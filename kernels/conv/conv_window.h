@@ -28,6 +28,8 @@ struct WindowAxis {
   int64_t InputAt(int64_t position, int64_t tap) const {
     return (position * stride) + (tap * dilation) - pad_begin;
   }
+  // Whether the windows of neighbouring positions span some of the same input.
+  bool Overlaps() const { return (kernel - 1) * dilation >= stride; }
   IndexRange TapsInside(int64_t position) const {
     return StepsInside(InputAt(position, 0), dilation, kernel, input);
   }
@@ -45,6 +47,10 @@ struct WindowAxis {
 // of all other axes and of the batch are numbered in row-major order. So are those of the window.
 struct SlidingWindow {
   const WindowAxis& last() const { return axes.back(); }
+  // The axis that has so many after it. One that the window lacks has a single pixel.
+  WindowAxis BeforeLast(size_t later) const {
+    return later < axes.size() ? axes[axes.size() - 1 - later] : WindowAxis();
+  }
 
   // Of one image.
   int64_t input_pixels() const { return Product(&WindowAxis::input, axes.size()); }

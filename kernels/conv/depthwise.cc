@@ -82,26 +82,42 @@ class LineCursor {
  public:
   static constexpr int64_t kEnd = INT64_MAX;
 
-  LineCursor(const SlidingWindow& window, int64_t output_line, int64_t kernel_lines)
-      : window_(window), output_line_(output_line), kernel_lines_(kernel_lines) {
-    Advance();
+  LineCursor(const SlidingWindow& window, const WindowAxis& rows, int64_t output_line,
+             int64_t kernel_lines)
+      : window_(window),
+        rows_(rows),
+        output_line_(output_line),
+        kernel_lines_(kernel_lines),
+        taps_(rows.TapsInside(output_line % rows.output)) {
+    EnterSheet(0);
   }
 
   int64_t input_line() const { return input_line_; }
-  int64_t kernel_line() const { return kernel_line_; }
+  int64_t kernel_line() const { return sheet_start_ + tap_; }
   void Advance() {
-    do {
-      ++kernel_line_;
-      input_line_ =
-          kernel_line_ < kernel_lines_ ? window_.InputLine(output_line_, kernel_line_) : kEnd;
-    } while (input_line_ < 0);
+    input_line_ += rows_.dilation;
+    if (++tap_ == taps_.end) EnterSheet(sheet_start_ + rows_.kernel);
   }
 
  private:
+  // A sheet is the window's lines at one tap of the axes before the last two.
+  void EnterSheet(int64_t start) {
+    tap_ = taps_.begin;
+    for (sheet_start_ = start; taps_.size() > 0 && sheet_start_ < kernel_lines_;
+         sheet_start_ += rows_.kernel) {
+      input_line_ = window_.InputLine(output_line_, kernel_line());
+      if (input_line_ >= 0) return;
+    }
+    input_line_ = kEnd;
+  }
+
   const SlidingWindow& window_;
+  const WindowAxis& rows_;
   int64_t output_line_;
   int64_t kernel_lines_;
-  int64_t kernel_line_ = -1;
+  IndexRange taps_;  // those of `rows_` that are inside the input
+  int64_t sheet_start_ = 0;
+  int64_t tap_ = 0;
   int64_t input_line_ = 0;
 };
 
@@ -128,27 +144,31 @@ void DepthwiseLines::Start(const float* packed_weights, const float* channel_bia
 void DepthwiseLines::Run(IndexRange lines, IndexRange positions,
                          FunctionRef<const float*(int64_t input_line)> locate, float* y) {
   const int64_t kernel_lines = window.kernel_lines();
+  const WindowAxis rows = window.BeforeLast(1);
   const int64_t tap_floats = group_inputs * kPanelColumns;
   for (int64_t line = lines.begin; line < lines.end; line += line_count) {
     line_count = std::min(tiles.lines, lines.end - line);
-    std::array cursors = {LineCursor(window, line, kernel_lines),
-                          LineCursor(window, line + 1, line_count > 1 ? kernel_lines : 0)};
-    for (piece_count = 0;;) {
-      const int64_t input = std::min(cursors[0].input_line(), cursors[1].input_line());
-      if (input == LineCursor::kEnd) break;
-      Piece piece{locate(input), 0, {kUnread, kUnread}};
-      for (int64_t tap = 0; tap < axis.kernel; tap += tiles.taps) {
-        piece.offset = tap * axis.dilation * inputs;
-        for (int i = 0; i < kMaxLines; ++i) {
-          if (cursors[i].input_line() != input) continue;
-          piece.weights[i] = ((cursors[i].kernel_line() * axis.kernel) + tap) * tap_floats;
-        }
-        pieces[piece_count++] = piece;
-      }
-      for (LineCursor& cursor : cursors) {
-        if (cursor.input_line() == input) cursor.Advance();
+    LineCursor upper(window, rows, line, kernel_lines);
+    LineCursor lower(window, rows, line + 1, line_count > 1 ? kernel_lines : 0);
+    Piece* piece = pieces;
+    for (int64_t input = 0;
+         (input = std::min(upper.input_line(), lower.input_line())) != LineCursor::kEnd;) {
+      const float* const x = locate(input);
+      const auto take = [&](LineCursor& cursor) {
+        if (cursor.input_line() != input) return kUnread;
+        const int64_t first = cursor.kernel_line() * axis.kernel * tap_floats;
+        cursor.Advance();
+        return first;
+      };
+      const int64_t firsts[] = {take(upper), take(lower)};
+      for (int64_t tap = 0; tap < axis.kernel; tap += tiles.taps, ++piece) {
+        piece->line = x;
+        piece->offset = tap * axis.dilation * inputs;
+        for (int i = 0; i < kMaxLines; ++i)
+          piece->weights[i] = firsts[i] == kUnread ? kUnread : firsts[i] + (tap * tap_floats);
       }
     }
+    piece_count = piece - pieces;
     tiles.run(*this, positions, y + ((line - lines.begin) * axis.output * outputs));
   }
 }

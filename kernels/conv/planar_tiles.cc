@@ -18,6 +18,7 @@ namespace openatc::HWY_NAMESPACE {
 namespace {
 
 constexpr int kMaxOutputs = HWY_TARGET == HWY_AVX2 ? 4 : 8;
+constexpr int kOutputsInFlight = 8;
 
 constexpr int RunsOfTile(int outputs) {
   if (outputs == 1) return 8;
@@ -25,10 +26,9 @@ constexpr int RunsOfTile(int outputs) {
 }
 
 // The outputs lie in one panel.
-template <int kOutputs>
+template <int kOutputs, int kRuns = RunsOfTile(kOutputs)>
 [[gnu::flatten]] HWY_NOINLINE void RunTiles(PlanarProduct& shared, int64_t first,
                                             std::span<const PixelRun> runs) {
-  constexpr int kRuns = RunsOfTile(kOutputs);
   const PlanarProduct p = shared;  // a copy, which the stores cannot change
   const int64_t column = p.column + first;
   const float* panel = p.weights + (column / kPanelColumns * PackedSize(std::ssize(p.offsets), 1)) +
@@ -94,7 +94,12 @@ void Multiply(PlanarProduct& p) {
           std::min(p.outputs - first, kPanelColumns - ((p.column + first) % kPanelColumns));
       count = left > kMaxOutputs && left < 2 * kMaxOutputs ? DivideUp(left, 2)
                                                            : std::min<int64_t>(left, kMaxOutputs);
-      kByOutputs[count - 1](p, first, p.runs.subspan(run, std::min(step, p.runs.size() - run)));
+      const auto runs = p.runs.subspan(run, std::min(step, p.runs.size() - run));
+      // So many outputs fill the pipeline with one run, so the last tile needs no spare ones.
+      const size_t single =
+          count == kOutputsInFlight ? runs.size() % RunsOfTile(kOutputsInFlight) : 0;
+      if (single < runs.size()) kByOutputs[count - 1](p, first, runs.first(runs.size() - single));
+      if (single > 0) RunTiles<kOutputsInFlight, 1>(p, first, runs.last(single));
     }
   }
 }
@@ -104,12 +109,35 @@ HWY_INLINE void WriteZeros(float* to, int64_t begin, int64_t end) {
   for (int64_t i = begin; i < end; i += kLanes, Opaque(i)) StoreFloats(Splat(0), to + i);
 }
 
+// Every kStep-th of the values from `at` on. Those from `end` on are not read, and count as zero.
+template <int kStep, bool kIsWhole>
+HWY_INLINE Floats LoadEvery(const float* from, int64_t at, int64_t end) {
+  if constexpr (kStep > 1) {
+    return Evens(LoadEvery<kStep / 2, kIsWhole>(from, at, end),
+                 LoadEvery<kStep / 2, kIsWhole>(from, at + (kStep / 2 * kLanes), end));
+  } else if constexpr (kIsWhole) {
+    return LoadFloats(from + at);
+  } else {
+    return at < end ? LoadFirst(from + at, std::min(end - at, kLanes)) : Splat(0);
+  }
+}
+
+// Returns how many it writes, which are whole vectors. `count` is positive.
+template <int kStep>
+HWY_INLINE int64_t CopyEvery(const float* from, int64_t count, float* to) {
+  const int64_t end = ((count - 1) * kStep) + 1;
+  int64_t i = 0;
+  for (; (i + kLanes) * kStep <= end; i += kLanes, Opaque(i)) {
+    StoreFloats(LoadEvery<kStep, true>(from, i * kStep, end), to + i);
+  }
+  if (i == count) return i;
+  StoreFloats(LoadEvery<kStep, false>(from, i * kStep, end), to + i);
+  return i + kLanes;
+}
+
 [[gnu::flatten]] void CopyRows(const RowCopy& shared) {
   const RowCopy c = shared;
   const int64_t count = c.inside.size();
-  // A whole vector of every other value ends on one that may lie past the input.
-  const int64_t whole = (c.step == 2 ? std::max<int64_t>(count - 1, 0) : count) / kLanes * kLanes;
-  const int64_t left = ((count - whole - 1) * c.step) + 1;
   for (int64_t row = 0; row < c.rows; ++row) {
     float* to = c.to + (row * c.to_stride);
     WriteZeros(to, 0, c.inside.begin);
@@ -121,18 +149,11 @@ HWY_INLINE void WriteZeros(float* to, int64_t begin, int64_t end) {
         PrefetchToL2(reinterpret_cast<uintptr_t>(from + i) + (c.ahead * sizeof(float)));
       }
       if (c.step == 1) {
-        for (; written < whole; written += kLanes, Opaque(written)) {
-          StoreFloats(LoadFloats(from + written), inside + written);
-        }
-        if (written < count) StoreFloats(LoadFirst(from + written, left), inside + written);
-        written = RoundUpTo(count, kLanes);
+        written = CopyEvery<1>(from, count, inside);
       } else if (c.step == 2) {
-        for (; written < whole; written += kLanes, from += 2 * kLanes) {
-          StoreFloats(Evens(LoadFloats(from), LoadFloats(from + kLanes)), inside + written);
-        }
-        const Floats second = left > kLanes ? LoadFirst(from + kLanes, left - kLanes) : Splat(0);
-        StoreFloats(Evens(LoadFirst(from, std::min(left, kLanes)), second), inside + written);
-        written += kLanes;
+        written = CopyEvery<2>(from, count, inside);
+      } else if (c.step == 4) {
+        written = CopyEvery<4>(from, count, inside);
       } else {
         for (; written < count; ++written) inside[written] = from[written * c.step];
       }

@@ -218,7 +218,7 @@ class Winograd final : public ConvMethod {
     const auto suits = [](const WindowAxis& axis, int outputs) {
       return axis.stride == 1 && (outputs == 1) == (axis.kernel == 1);
     };
-    return suits(AxisBefore(shape.window, 1), tile_.height) &&
+    return suits(shape.window.BeforeLast(1), tile_.height) &&
            suits(shape.window.last(), tile_.width);
   }
 

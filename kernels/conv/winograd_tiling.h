@@ -13,11 +13,6 @@ namespace openatc {
 
 inline constexpr int64_t kPieceTaps = 3;
 
-// The axis that has so many after it. One that the window lacks has a single pixel.
-inline WindowAxis AxisBefore(const SlidingWindow& window, size_t later) {
-  return later < window.axes.size() ? window.axes.rbegin()[later] : WindowAxis();
-}
-
 struct TiledAxis {
   TiledAxis(const WindowAxis& window_axis, int tile_outputs)
       : axis(window_axis),
@@ -57,8 +52,8 @@ struct Tiling {
 
   Tiling(const ConvShape& shape, WinogradTile tile_size)
       : tile(tile_size),
-        sheets(AxisBefore(shape.window, 2)),
-        rows(AxisBefore(shape.window, 1), tile.height),
+        sheets(shape.window.BeforeLast(2)),
+        rows(shape.window.BeforeLast(1), tile.height),
         columns(shape.window.last(), tile.width),
         inputs(shape.group_inputs()),
         outputs(shape.group_outputs()),

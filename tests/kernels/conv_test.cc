@@ -381,7 +381,7 @@ TEST_F(Windows, ScatteredPlanesMatchPlainLoops) {
 TEST_F(Windows, PixelLanesMatchPlainLoopsInEachLayout) {
   for (int i = 0; i < 144; ++i) {
     SlidingWindow window = AnyWindow(i % 3, 4);
-    window.axes.push_back(Axis(50, Between(1, 5), Between(1, 3), Between(1, 3)));
+    window.axes.push_back(Axis(50, Between(1, 5), Between(1, 5), Between(1, 3)));
     const int64_t groups = Between(0, 1) != 0 ? 1 : Between(2, 5);
     const ConvShape shape{window,
                           groups * Between(1, 4),
@@ -398,6 +398,10 @@ TEST_F(Windows, PixelLanesMatchPlainLoopsInEachLayout) {
       for (const int64_t groups : {1, 3})
         Check(kDirect, {Square(side, 1), 9, 33, groups, true, true, is_planar});
     Check(kDirect, {Square(60, 3), 20, 2, 1, true, is_planar, !is_planar});
+    // Patches, whose rows join.
+    for (const int64_t side : {45, 160, 223})
+      for (const int64_t kernel : {2, 4})
+        Check(kDirect, {Square(side, kernel, 4), 3, 17, 1, true, is_planar, true});
     Check(kDepthwise, {Square(14, 3), 70, 70, 70, true, is_planar, is_planar});
     SlidingWindow wide = Square(2, 3);
     wide.axes[1].input = wide.axes[1].output = 400;
