@@ -111,6 +111,7 @@ class AmxLookahead {
     uintptr_t at = s_.upcoming.address;
     s_.upcoming.address += upcoming_share_;
     for (; at < s_.upcoming.address; at += kAmxRowBytes) PrefetchToL2(at);
+    s_.upcoming.address = s_.upcoming.Resume(s_.upcoming.address);
   }
 
   // Rows of C are far apart, which the hardware's prefetchers follow badly.

@@ -11,8 +11,19 @@ namespace openatc {
 
 // Addresses that a product prefetches while it works. They need not be valid.
 struct PrefetchStream {
+  // Between strips: where to go on from `reached`.
+  uintptr_t Resume(uintptr_t reached) {
+    if (reached < run_end) return reached;
+    run_end += stride;
+    return run_end - run;
+  }
+
   uintptr_t address = 0;
   double bytes_per_multiply_add = 0;
+  // They may come in runs with gaps.
+  uintptr_t run_end = UINTPTR_MAX;
+  int64_t run = 0;
+  int64_t stride = 0;
 };
 
 inline constexpr int64_t kMatrixUnitBytes = 192 << 10;
@@ -97,8 +108,10 @@ struct PairedTiles {
 // What multiplies rows with many zeros. See sparse_rows.h.
 struct SparseTiles {
   SweepFunction* multiply = nullptr;  // null where the dense tiles take every row
-  // A row is sparse if at most `share` of its own values are not zero.
-  void (*sort_rows)(const IndirectRows& a, int64_t rows, float share, SparseRows& to) = nullptr;
+  // A row is sparse if at most `share` of its own values are not zero. But none is, and only
+  // `sparse_count` is set, if the strips need more than `strip_share` of the terms.
+  void (*sort_rows)(const IndirectRows& a, int64_t rows, float share, float strip_share,
+                    SparseRows& to) = nullptr;
 };
 
 struct FloatTiles {

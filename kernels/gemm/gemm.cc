@@ -23,14 +23,20 @@ constexpr int64_t StagedStride(int64_t floats) {
 }
 // The matrix unit reads whole tiles of rows.
 constexpr int64_t kStagedFloats = (kMaxRows + kAmxRows) * StagedStride(kPairedSliceDepth * 3 / 2);
+// A last block is up to half as wide again.
+constexpr int64_t kWidenedFloats = kSliceDepth * kColumnStep * 3 / 2;
 
 // The share of a row's values that may be other than zero, for skipping to beat each dense tile. A
 // strip's rows together need about half as many again.
 constexpr float kSparseShareBesidePlain = 0.6F;
-constexpr float kSparseShareBesidePaired = 0.57F;
+// Beside pairs, a row cannot go back once its strip is known. So this leaves out a layer that is
+// half zeros, in case those lie anywhere.
+constexpr float kSparseShareBesidePaired = 0.43F;
 constexpr float kSparseShareOfWords = 0.72F;
 // Few rows wait for memory, which delivers rows with gaps more slowly.
 constexpr float kSparseShareOfFewRows = 0.4F;
+// Strips that need more of the terms are no faster than the plain tile.
+constexpr float kMostStripShare = 0.85F;
 // So many multiplications for each value, and for each row, repay looking for zeros.
 constexpr int64_t kMinSparseColumns = 64;
 constexpr int64_t kMinSparseWeights = 12 << 10;
@@ -113,9 +119,10 @@ class BlockedProduct {
     return table.data();
   }
 
+  float* staging() const { return reinterpret_cast<float*>(args_.scratch + kSweepScratchBytes); }
+
   StagedRows Stage(int64_t floats) {
-    const StagedRows rows{reinterpret_cast<float*>(args_.scratch + kSweepScratchBytes),
-                          StagedStride(floats), args_.m};
+    const StagedRows rows{staging(), StagedStride(floats), args_.m};
     Tabulate(staged_rows_, rows.data, rows.stride);
     return rows;
   }
@@ -127,8 +134,9 @@ class BlockedProduct {
     SparseRows* const sorted = sweep_.sparse;
     if (sorted != nullptr && a.segments <= SparseRows::kMaxSegments) {
       const SparseTiles sparse = ActiveSparseTiles(args_.is_bf16);
-      sparse.sort_rows(a, args_.m, args_.sparse_share, *sorted);
       // Unpaired, both tiles give the same sums, so the choice may depend on the other rows.
+      sparse.sort_rows(a, args_.m, args_.sparse_share, args_.pairing.is_used ? 1 : kMostStripShare,
+                       *sorted);
       const int64_t least = args_.pairing.is_used || args_.has_finite_b ? 1 : kMinSparseRowsToCheck;
       if (sorted->sparse_count >= least) {
         batches_[0] = {sparse.multiply, a, sorted->sparse_count, sorted->sparse.data()};
@@ -183,24 +191,55 @@ class BlockedProduct {
     SortRows(a, first_k);
     const bool is_last = first_k + depth == depth_;
     sweep_.activation = is_last ? SplitActivation(args_.activation) : SplitActivation();
-    // An empty B may have no address, and the tiles still find their columns in it.
-    static constexpr float kEmpty[kPanelColumns] = {};
-    const float* b = depth_ == 0 ? kEmpty : args_.packed_b + (first_k * kPanelColumns);
-    const float* following = is_last ? args_.next_packed_b : b + (depth * kPanelColumns);
     const int64_t width =
-        args_.n <= kColumnStep
+        args_.n <= kColumnStep || args_.widen
             ? kColumnStep
             : RoundUpTo(tiles_.block_floats / std::max<int64_t>(depth, 1), kColumnStep);
     for (int64_t column = 0; column < args_.n; column += sweep_.columns) {
       // A last block of one vector would have a slow tile of its own.
       const bool has_more = column + width + kColumnStep / 2 < args_.n;
       sweep_.columns = has_more ? width : args_.n - column;
-      sweep_.b = b + (column / kPanelColumns * sweep_.panel_stride);
-      PrefetchLater(has_more ? sweep_.b + (width / kPanelColumns * sweep_.panel_stride)
-                             : following);
-      sweep_.is_next_b_beside = has_more && sweep_.next_b_share > 0;
+      args_.widen ? WidenBlock(first_k, depth, column) : FindBlock(first_k, depth, column);
       SweepBlock(depth, column, first_k == 0);
     }
+  }
+
+  void FindBlock(int64_t first_k, int64_t depth, int64_t column) {
+    // An empty B may have no address, and the tiles still find their columns in it.
+    static constexpr float kEmpty[kPanelColumns] = {};
+    const float* b = depth_ == 0 ? kEmpty : args_.packed_b + (first_k * kPanelColumns);
+    const float* following =
+        first_k + depth == depth_ ? args_.next_packed_b : b + (depth * kPanelColumns);
+    const bool has_more = column + sweep_.columns < args_.n;
+    sweep_.b = b + (column / kPanelColumns * sweep_.panel_stride);
+    PrefetchLater(has_more ? sweep_.b + (sweep_.columns / kPanelColumns * sweep_.panel_stride)
+                           : following);
+    sweep_.is_next_b_beside = has_more && sweep_.next_b_share > 0;
+  }
+
+  void WidenBlock(int64_t first_k, int64_t depth, int64_t column) {
+    float* const block = staging() + kStagedFloats;
+    sweep_.b = block;
+    sweep_.panel_stride = RoundUpTo(depth, 8) * kPanelColumns;
+    for (int64_t i = 0; i < DivideUp(sweep_.columns, kPanelColumns); ++i) {
+      args_.widen(args_.first_panel + (column / kPanelColumns) + i, first_k, depth,
+                  block + (i * sweep_.panel_stride));
+    }
+    const bool has_more = column + sweep_.columns < args_.n;
+    if (args_.stored_b == nullptr || (!has_more && first_k + depth == depth_)) return;
+    const int64_t panel =
+        args_.first_panel + (has_more ? (column + sweep_.columns) / kPanelColumns : 0);
+    const auto row_bytes = args_.stored_row_bytes;
+    const uintptr_t next = reinterpret_cast<uintptr_t>(args_.stored_b) +
+                           (((panel * depth_) + first_k + (has_more ? 0 : depth)) * row_bytes);
+    // Each run ends within a strip, so they go a little faster than they must.
+    constexpr double kHaste = 1.3;
+    sweep_.upcoming = {.address = next,
+                       .bytes_per_multiply_add = kHaste * static_cast<double>(row_bytes) /
+                                                 static_cast<double>(args_.m * kPanelColumns),
+                       .run_end = next + (depth * row_bytes),
+                       .run = depth * row_bytes,
+                       .stride = depth_ * row_bytes};
   }
 
   void PrefetchLater(const float* next_b) {
@@ -260,7 +299,9 @@ SplitActivation::SplitActivation(const Activation& activation) {
   }
 }
 
-size_t GemmScratchBytes() { return kSweepScratchBytes + (kStagedFloats * sizeof(float)); }
+size_t GemmScratchBytes() {
+  return kSweepScratchBytes + ((kStagedFloats + kWidenedFloats) * sizeof(float));
+}
 
 float SparseShareOf(const GemmArgs& args) {
   if (args.n < kMinSparseColumns || args.n * args.k / (args.is_bf16 ? 2 : 1) < kMinSparseWeights ||

@@ -36,13 +36,17 @@ constexpr int64_t PackedBf16Size(int64_t k, int64_t n) { return PackedSize((k + 
 // Rounds what PackB has made to such words.
 void NarrowPanels(const float* packed, int64_t k, int64_t n, float* words);
 
+// Writes `rows` rows of a panel as floats. `first_row` is a multiple of 8, and there is room for
+// the rows up to the next multiple.
+using PanelWidener = FunctionRef<void(int64_t panel, int64_t first_row, int64_t rows, float* to)>;
+
 // C = activation(A * B + bias + residual). Strides are in floats, from one row to the next.
 struct GemmArgs {
   int64_t PanelStride() const {
     if (panel_stride != 0) return panel_stride;
     return is_bf16 ? PackedBf16Size(k, 1) : PackedSize(k, 1);
   }
-  bool NeedsScratch() const { return is_bf16 || pairing.is_used || sparse_share > 0; }
+  bool NeedsScratch() const { return widen || is_bf16 || pairing.is_used || sparse_share > 0; }
 
   int64_t m = 0;
   int64_t n = 0;
@@ -50,6 +54,12 @@ struct GemmArgs {
   const float* a = nullptr;
   int64_t a_stride = 0;
   const float* packed_b = nullptr;
+  // Or else, where B is stored in fewer bits, what gives its panels from `first_panel` on.
+  PanelWidener widen = nullptr;
+  int64_t first_panel = 0;
+  // A hint: the panels that it reads, and the size of one of their rows.
+  const void* stored_b = nullptr;
+  int64_t stored_row_bytes = 0;
   // From one panel to the next, to use only some rows of a packed matrix. 0 means 16 * k.
   int64_t panel_stride = 0;
   float* c = nullptr;  // Must not overlap A.

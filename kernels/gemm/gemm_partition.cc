@@ -81,12 +81,13 @@ GemmBlock GemmPartition::Block(int64_t task) const {
 GemmArgs GemmPartition::Narrow(const GemmArgs& whole, int64_t task, int worker) const {
   const GemmBlock block = Block(task);
   const auto panel_at = [&](int64_t column) {
-    return whole.packed_b + (column / kPanelColumns * whole.PanelStride());
+    return whole.widen ? nullptr : whole.packed_b + (column / kPanelColumns * whole.PanelStride());
   };
   GemmArgs part = whole;
   part.m = block.rows;
   part.n = block.columns;
   part.packed_b = panel_at(block.column);
+  part.first_panel += block.column / kPanelColumns;
   part.c += (block.row * whole.c_stride) + block.column;
   if (whole.bias != nullptr) part.bias += block.column;
   if (whole.residual != nullptr)

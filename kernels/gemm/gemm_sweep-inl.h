@@ -47,6 +47,7 @@ template <Words kWords, int kRows, int kVectors, bool kIsFolded = false>
       tile.Finish();
     }
     ahead.next_b += kRows * row_distance;
+    ahead.upcoming = s.upcoming.Resume(ahead.upcoming);
   }
   s.upcoming.address = ahead.upcoming;
 }

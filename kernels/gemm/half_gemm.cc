@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 
+#include "kernels/gemm/paired_weights.h"
 #include "kernels/gemm/widened_gemm.h"
 #include "kernels/simd/simd.h"
 #undef HWY_TARGET_INCLUDE
@@ -82,8 +83,20 @@ void MultiplyFewRows(const GemmArgs& args, StoredFloats b, int64_t column) {
   }
 }
 
-void WidenHalves(StoredFloats b, int64_t first, int64_t count, float* to) {
-  for (int64_t i = 0; i < count; i += kLanes) StoreFloats(LoadStored(b, first + i), to + i);
+// Divides each column by its scale, if there are any. Those are powers of two, or 0.
+void WidenHalves(StoredFloats b, int64_t first, int64_t rows, const float* scales, float* to) {
+  constexpr int kVectors = kPanelColumns / kLanes;
+  Floats factors[kVectors];
+  for (int v = 0; v < kVectors; ++v) {
+    const Floats scale = scales != nullptr ? LoadFloats(scales + (v * kLanes)) : Splat(1);
+    factors[v] = hn::IfThenElseZero(scale > Splat(0), Splat(1) / scale);
+  }
+  for (int64_t i = 0; i < rows * kPanelColumns; i += kPanelColumns) {
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) {
+      StoreFloats(LoadStored(b, first + i + (v * kLanes)) * factors[v], to + i + (v * kLanes));
+    }
+  }
 }
 
 }  // namespace
@@ -104,11 +117,20 @@ int64_t HalfGemmScratch(int64_t m, int threads) {
 
 void HalfGemm(const GemmArgs& args, StoredFloats b, void* scratch, ThreadPool& pool) {
   if (args.m > kMaxFewRows) {
+    const GemmArgs::Pairing& pairing = args.pairing;
     const auto widen = [&](int64_t panel, int64_t first_row, int64_t rows, float* to) {
-      SIMD_DISPATCH(WidenHalves)
-      (b, ((panel * args.k) + first_row) * kPanelColumns, rows * kPanelColumns, to);
+      const float* scales = pairing.columns;
+      if (scales != nullptr) {
+        const int64_t slice = first_row / PairedShape{args.k, args.n, args.k}.slices()[0].run;
+        scales += (slice * pairing.slice_stride) + (panel * kPanelColumns);
+      }
+      SIMD_DISPATCH(WidenHalves)(b, ((panel * args.k) + first_row) * kPanelColumns, rows, scales,
+                                 to);
     };
-    return WidenedGemm(args, widen, scratch, pool);
+    GemmArgs product = args;
+    product.stored_b = b.data;
+    product.stored_row_bytes = kPanelColumns * b.ElementBytes();
+    return WidenedGemm(product, widen, scratch, pool);
   }
   const auto multiply = SIMD_DISPATCH(MultiplyFewRows);
   const double work =

@@ -11,7 +11,8 @@ namespace openatc {
 // In bytes.
 int64_t HalfGemmScratch(int64_t m, int threads);
 
-// Gemm, with `b` in place of `args.packed_b`. It has the same layout, in halves.
+// Gemm, with `b` in place of `args.packed_b`. It has the same layout, in halves, and is not scaled
+// even where `args.pairing` is set.
 void HalfGemm(const GemmArgs& args, StoredFloats b, void* scratch, ThreadPool& pool);
 
 }  // namespace openatc

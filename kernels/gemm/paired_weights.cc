@@ -13,8 +13,6 @@ namespace {
 constexpr int64_t kMinDepth = 96;
 // A smaller gain is lost while another thread shares the core, and does not repay the rounding.
 constexpr double kMostCost = 0.935;
-// With fewer rows the product waits for its weights.
-constexpr int64_t kMinRows = 20;
 
 // Scaling keeps every bit of a weight between these.
 constexpr float kMaxWeight = 0x1p20F;
@@ -172,16 +170,16 @@ void PairPanels(const PairedShape& shape, const float* panels, float* paired) {
   for (int64_t k = 0; k < shape.k; ++k) {
     float squares = 0;
     for (const float part : row_squares[k]) squares += part;
-    paired[shape.row_weights_offset() + k] = std::sqrt(squares / living) / kPairedSize;
+    paired[shape.size() - shape.k + k] = std::sqrt(squares / living) / kPairedSize;
   }
 }
 
-bool PairsRows(int64_t m) { return m >= kMinRows && ActivePairedTiles().are_faster; }
+bool PairsRows(int64_t m) { return m >= kMinPairedRows && ActivePairedTiles().are_faster; }
 
-GemmArgs::Pairing PairingOf(const PairedShape& shape, const float* paired, int64_t m) {
-  return {.columns = paired + PackedSize(shape.k, shape.n),
+GemmArgs::Pairing PairingOfTail(const PairedShape& shape, const float* tail, int64_t m) {
+  return {.columns = tail,
           .slice_stride = shape.slice_stride(),
-          .row_weights = paired + shape.row_weights_offset(),
+          .row_weights = tail + shape.tail_size() - shape.k,
           .is_used = PairsRows(m)};
 }
 

@@ -33,15 +33,17 @@ inline constexpr float kPairedSize = 0x1p-10F;
 inline constexpr int kMinPairedValues = 12;
 inline constexpr int kMaxPairedZeros = 3;
 
+// With fewer rows the product waits for its weights.
+inline constexpr int64_t kMinPairedRows = 20;
+
 // The rows of B come in runs, as those of IndirectRows do. A run is a multiple of kPairedStep.
 struct PairedShape {
   DepthSlices slices() const { return {k / run, run, kPairedSliceDepth}; }
   // In floats.
-  int64_t size() const { return row_weights_offset() + k; }
+  int64_t size() const { return PackedSize(k, n) + tail_size(); }
+  // All that follows the panels.
+  int64_t tail_size() const { return (slices().count() * slice_stride()) + k; }
   int64_t slice_stride() const { return PackedSize(2, n); }
-  int64_t row_weights_offset() const {
-    return PackedSize(k, n) + (slices().count() * slice_stride());
-  }
 
   int64_t k;
   int64_t n;
@@ -57,11 +59,15 @@ bool PairingPays(const PairedShape& shape);
 // keeps: with one sign they keep the sign, and with zeros they ignore inputs.
 bool SuitsPairing(const PairedShape& shape, const float* panels);
 
+// The two may be the same.
 void PairPanels(const PairedShape& shape, const float* panels, float* paired);
 
 // Whether this CPU does better to multiply so many rows in pairs.
 bool PairsRows(int64_t m);
-// For GemmArgs, whose `packed_b` is `paired`. `m` counts the rows of the whole product.
-GemmArgs::Pairing PairingOf(const PairedShape& shape, const float* paired, int64_t m);
+// For GemmArgs. `m` counts the rows of the whole product.
+GemmArgs::Pairing PairingOfTail(const PairedShape& shape, const float* tail, int64_t m);
+inline GemmArgs::Pairing PairingOf(const PairedShape& shape, const float* paired, int64_t m) {
+  return PairingOfTail(shape, paired + PackedSize(shape.k, shape.n), m);
+}
 
 }  // namespace openatc

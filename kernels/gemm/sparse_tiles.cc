@@ -25,6 +25,8 @@ constexpr int64_t kPiece = 64;
 using Marks = std::array<uint64_t, (SparseRows::kMaxDepth / kPiece) + SparseRows::kMaxSegments>;
 // The first piece's share of such values may lie so far above the whole row's.
 constexpr float kPieceSpread = 0.03F;
+// The first strip lies at an edge, and alone tells little.
+constexpr int64_t kTellingStrips = 2;
 
 // By their bits, so that a denormal counts whatever the CPU is set to do with it.
 HWY_INLINE uint64_t MarksOfVector(Floats x) {
@@ -92,10 +94,12 @@ HWY_INLINE int64_t ListTerms(const IndirectRows& a, const Marks& marks, SparseRo
 }
 
 [[gnu::flatten]] void SortRows(const IndirectRows& shared, int64_t rows, float share,
-                               SparseRows& to) {
+                               float strip_share, SparseRows& to) {
   const IndirectRows a = shared;  // a copy, which the stores cannot change
   const int64_t pieces = a.segments * DivideUp(a.run, kPiece);
   const auto most = static_cast<int64_t>(share * static_cast<float>(a.segments * a.run));
+  const auto most_terms =
+      static_cast<int64_t>(strip_share * static_cast<float>(a.segments * a.run));
   const auto most_in_first =
       static_cast<int>((share + kPieceSpread) * static_cast<float>(std::min(a.run, kPiece)));
   int64_t sparse = 0;
@@ -116,8 +120,13 @@ HWY_INLINE int64_t ListTerms(const IndirectRows& a, const Marks& marks, SparseRo
       of_all[i] |= own[i];
     }
     to.sparse[sparse++] = row;
-    if (sparse % kStripRows == 0)
-      terms += ListTerms(a, of_strip, to.strips[(sparse / kStripRows) - 1]);
+    if (sparse % kStripRows != 0) continue;
+    const int64_t strips = sparse / kStripRows;
+    terms += ListTerms(a, of_strip, to.strips[strips - 1]);
+    if (strips >= kTellingStrips && terms > strips * most_terms) {
+      to.sparse_count = 0;
+      return;
+    }
   }
   if (sparse % kStripRows != 0) terms += ListTerms(a, of_strip, to.strips[sparse / kStripRows]);
   to.sparse_count = sparse;
@@ -216,6 +225,7 @@ void SparseSweep(GemmSweep& s) {
       strips[rows - 1][DivideUp(rest, kLanes) - 1](s, strip, {row, rows, whole, rest}, ahead);
     }
     ahead.next_b += strip.ends[s.a.segments - 1] / 2 * ahead.next_b_step;
+    ahead.upcoming = s.upcoming.Resume(ahead.upcoming);
     ActivateRest(s, row, rows);
   }
   s.upcoming.address = ahead.upcoming;

@@ -19,6 +19,8 @@ class RunContext;
 class Shape;
 
 enum LinearInput : uint8_t { kLinearInput, kLinearWeights, kLinearBias, kLinearResidual };
+// Of a HalfLinear: what follows the panels that PairPanels makes of its weights.
+inline constexpr int kHalfPairingTail = kLinearResidual + 1;
 // A BlockLinear has its scales in one type or the other.
 enum BlockLinearInput : uint8_t {
   kBlockScales = kLinearResidual + 1,

@@ -89,7 +89,7 @@ void CheckProduct(int64_t m, const BlockMatrix& shape, std::mt19937& random, Thr
   // The errors of the terms add up as a random walk.
   const double term_error = std::ldexp(2e-6, shape.bits);
   ForEachTarget([&] {
-    std::vector<float> scratch(DivideUp(BlockGemmScratch(m, b.matrix, pool.size()), 4), kNaN);
+    Scratch scratch(BlockGemmScratch(m, b.matrix, pool.size()));
     std::vector<float> c = before;
     args.c = c.data();
     BlockGemm(args, b.matrix, scratch.data(), pool);
@@ -129,7 +129,7 @@ float ProductOfExtremes(int64_t bits, float value) {
   b.scales = scales.data();
   b.zero_points = zero_points.data();
   const std::vector<float> a(b.k, value);
-  std::vector<float> scratch(BlockGemmScratch(1, b, 1));
+  Scratch scratch(BlockGemmScratch(1, b, 1));
   float c = 0;
   ThreadPool pool(1);
   BlockGemm({.m = 1, .n = 1, .k = b.k, .a = a.data(), .c = &c}, b, scratch.data(), pool);

@@ -17,13 +17,10 @@
 namespace openatc {
 namespace {
 
-std::byte* Scratch() {
+std::byte* SharedScratch() {
   constexpr size_t kMostThreads = 3;
-  struct alignas(64) Line {
-    std::byte bytes[64];
-  };
-  static std::vector<Line> lines(kMostThreads * GemmScratchBytes() / sizeof(Line));
-  return lines[0].bytes;
+  static Scratch scratch(kMostThreads * GemmScratchBytes());
+  return scratch.data();
 }
 
 // Small integers, so that every order of summation gives the same result.
@@ -60,7 +57,7 @@ void CheckProduct(int64_t m, int64_t n, int64_t k, std::mt19937& random, ThreadP
                 .bias = coin() ? bias.data() : nullptr,
                 .residual_stride = c_stride,
                 .activation = activations[random() % 3],
-                .scratch = Scratch()};
+                .scratch = SharedScratch()};
   const bool has_residual = coin();
   const bool accumulates = coin();
 
@@ -125,7 +122,7 @@ float Bf16Product(float a, float b) {
         .packed_b = words.data(),
         .c = &c,
         .is_bf16 = true,
-        .scratch = Scratch()});
+        .scratch = SharedScratch()});
   return c;
 }
 
@@ -171,7 +168,7 @@ TEST(Gemm, Bf16GivesTheSameBitsOnEveryVectorUnit) {
           .c = c.data(),
           .c_stride = kN,
           .is_bf16 = true,
-          .scratch = Scratch()});
+          .scratch = SharedScratch()});
     if (portable.empty()) portable = c;
     if (ActiveIsa() != Isa::kAmx) {
       EXPECT_TRUE(c == portable);
@@ -216,7 +213,7 @@ class PairedProduct {
                   .activation = {Activation::Kind::kLeakyRelu, 1},
                   .pairing = PairingOf(shape_, paired.data(), m_),
                   .has_finite_b = true,
-                  .scratch = Scratch()};
+                  .scratch = SharedScratch()};
     args.pairing.is_used = pairs && ActivePairedTiles().multiply != nullptr;
     args.sparse_share = skips_zeros ? SparseShareOf(args) : 0;
     Gemm(args, pool);
@@ -416,7 +413,7 @@ void CheckSkipping(int64_t m, int64_t n, int64_t k, float odd_weight, std::mt199
             .activation = {Activation::Kind::kLeakyRelu, 0.5},
             .is_bf16 = is_bf16,
             .sparse_share = share,
-            .scratch = Scratch()},
+            .scratch = SharedScratch()},
            threads);
       for (float& value : c) value = std::isnan(value) ? 12345 : value;
       return c;
@@ -468,7 +465,7 @@ TEST(SparseGemm, LeavesNoTraceInTheSignOfAnUnderflow) {
               .c_stride = kSide,
               .is_bf16 = is_bf16,
               .sparse_share = skips ? 0.5F : 0,
-              .scratch = Scratch()});
+              .scratch = SharedScratch()});
         for (const float value : c) ASSERT_EQ(std::bit_cast<uint32_t>(value), 0);
       }
     }

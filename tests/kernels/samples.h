@@ -3,7 +3,9 @@
 
 #include <gtest/gtest.h>
 
+#include <array>
 #include <cmath>
+#include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <random>
@@ -22,6 +24,21 @@ inline std::vector<float> Samples(int64_t count, float center = 0, float spread 
   for (float& value : values) value = center + offset(random);
   return values;
 }
+
+// Aligned as the runtime's is, and full of NaNs.
+class Scratch {
+ public:
+  explicit Scratch(size_t bytes) : lines_((bytes + sizeof(Line) - 1) / sizeof(Line)) {
+    for (Line& line : lines_) line.floats.fill(kNaN);
+  }
+  std::byte* data() { return reinterpret_cast<std::byte*>(lines_.data()); }
+
+ private:
+  struct alignas(64) Line {
+    std::array<float, 16> floats;
+  };
+  std::vector<Line> lines_;
+};
 
 // Where `expected` is no finite float, `actual` must be the same thing.
 inline bool IsClose(float actual, double expected, double relative, double absolute) {

@@ -63,6 +63,28 @@ def test_one_weight_that_needs_its_bits_keeps_float32():
     assert "HalfLinear" not in compiled_text(tied(table))
 
 
+@pytest.mark.parametrize("trained", [np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("rows", [4, 18, 300])
+def test_half_weights_in_pairs_keep_the_rule_for_results(trained, rows):
+    weights = (random(WIDTH, WORDS) * np.exp2(np.arange(WORDS) % 9 - 12)).astype(trained)
+    weights[:, 5] = 0
+    weights = weights.astype(np.float32)
+    model = parse(
+        f"g (float[n,{WIDTH}] x) => (float[n,{WORDS}] y) {{ y = MatMul(x, weights) }}",
+        initializers={"weights": weights},
+    )
+    # The last input holds two rows for each of two slices, and a size for each row of weights.
+    pairing = f"f32[{2 * 2 * 1008 + WIDTH}]"
+    assert pairing in compiled_text(model)
+    assert pairing not in compiled_text(model, strict_math=True)
+    x = random(rows, WIDTH)
+    x[0], x[1], x[2, 7] = 0, np.arange(WIDTH) == 300, np.nan
+    (y,) = run(model, {"x": x})
+    np.testing.assert_array_equal(y[:3], [np.zeros(WORDS), weights[300], np.full(WORDS, np.nan)])
+    error = np.abs(y[3:] - x[3:].astype(float) @ weights)
+    assert np.all(error <= 1e-6 * (np.abs(x[3:]) @ np.abs(weights)))
+
+
 def test_a_token_outside_a_tied_table_is_an_error():
     with pytest.raises(openatc.Error, match=str(WORDS)):
         run(tied(random(WORDS, WIDTH)), {"ids": np.array([[WORDS]])})
