@@ -5,12 +5,20 @@
 #include <cstddef>
 #include <cstdint>
 #include <limits>
+#include <optional>
 
 #include "base/thread_pool.h"
 #include "kernels/conv/conv.h"
 #include "kernels/int/levels.h"
 
 namespace openatc {
+
+// The sum of a convolution's level and a residual's, in steps of the result, without a division.
+struct AffineSum {
+  float own;
+  float residual;
+  float offset;
+};
 
 // What becomes of the sums. The arrays have an entry for each output channel.
 struct IntConvEpilogue {
@@ -34,9 +42,13 @@ struct IntConvEpilogue {
   // first term is the floats, or the levels less their zero point, times `sum.a.scale`.
   const uint8_t* residual = nullptr;
   BinaryQuantization sum;
+  std::optional<AffineSum> affine_sum;  // from FitAffineSum
 
   void* y = nullptr;
 };
+
+// One that gives the very levels of `epilogue.sum` for every pair of terms, if it finds any.
+std::optional<AffineSum> FitAffineSum(const IntConvEpilogue& epilogue);
 
 // Which of the two packed layouts the weights have.
 inline bool IsDepthwise(const ConvShape& shape) {

@@ -53,6 +53,32 @@ class ResidualSum {
   LevelReader residual_;
 };
 
+// The same for kLevels, where the epilogue has an AffineSum.
+class AffineResidualSum {
+ public:
+  HWY_INLINE explicit AffineResidualSum(const IntConvEpilogue& e)
+      : AffineResidualSum(e, e.affine_sum.value_or(AffineSum())) {}
+
+  HWY_INLINE Floats Quotient(Floats rescaled, Ints residual) const {
+    return FusedMultiplyAdd(RoundWithin(rescaled, low_, high_), own_,
+                            Rescaled(residual, residual_, offset_));
+  }
+
+ private:
+  HWY_INLINE AffineResidualSum(const IntConvEpilogue& e, AffineSum sum)
+      : low_(Splat(e.low)),
+        high_(Splat(e.high)),
+        own_(Splat(sum.own)),
+        residual_(Splat(sum.residual)),
+        offset_(Splat(sum.offset)) {}
+
+  Floats low_;
+  Floats high_;
+  Floats own_;
+  Floats residual_;
+  Floats offset_;
+};
+
 }  // namespace openatc::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

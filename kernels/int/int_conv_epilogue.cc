@@ -148,14 +148,14 @@ struct ToActivated {
   }
 };
 
-template <Kind kKind>
+template <typename Sum>
 struct WithResidual {
   using Output = uint8_t;
 
   template <int64_t kColumns>
   static HWY_INLINE void Finish(const IntConvEpilogue& e, const Panel<Output, kColumns> panel) {
     const Rescaler rescaler(panel);
-    const ResidualSum<kKind> sum(e);
+    const Sum sum(e);
     const auto quotient = [&](int64_t row, int64_t column) HWY_ATTR {
       return sum.Quotient(rescaler.Load(row, column),
                           LoadLevels(panel.residual + (row * panel.stride) + column));
@@ -225,8 +225,9 @@ IntConvFinisher* SelectFinisher(const IntConvEpilogue& e) {
   if (e.kind == Kind::kSums) return Finish<ToSums>;
   if (e.kind == Kind::kActivated) return Finish<ToActivated>;
   if (e.residual == nullptr) return e.kind == Kind::kFloats ? Finish<ToFloats> : Finish<ToLevels>;
-  return e.kind == Kind::kFloats ? Finish<WithResidual<Kind::kFloats>>
-                                 : Finish<WithResidual<Kind::kLevels>>;
+  if (e.affine_sum) return Finish<WithResidual<AffineResidualSum>>;
+  return e.kind == Kind::kFloats ? Finish<WithResidual<ResidualSum<Kind::kFloats>>>
+                                 : Finish<WithResidual<ResidualSum<Kind::kLevels>>>;
 }
 
 }  // namespace

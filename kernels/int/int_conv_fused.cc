@@ -185,18 +185,21 @@ template <bool kHasResidual, bool kIsListed, int kRows, int kVectors>
       for (int r = 0; r < kRows; ++r) values[r][v] = Rescaled(sums[r][v], scales, bias);
     }
     const LevelWriter writer(kHasResidual ? e.sum.y : OwnLevels(e));
-    const ResidualSum<IntConvEpilogue::Kind::kLevels> sum(e);
+    const auto store = [&](const auto& sum) HWY_ATTR {
 #pragma GCC unroll 6
-    for (int r = 0; r < kRows; ++r, at += strips.stride) {
+      for (int r = 0; r < kRows; ++r, at += strips.stride) {
 #pragma GCC unroll 4
-      for (int v = 0; kHasResidual && v < kVectors; ++v) {
-        const __m128i residual = _mm_maskz_loadu_epi8(lanes(v), e.residual + at + (v * kLanes));
-        values[r][v] = sum.Quotient(values[r][v], Ints{_mm512_cvtepu8_epi32(residual)});
+        for (int v = 0; kHasResidual && v < kVectors; ++v) {
+          const __m128i residual = _mm_maskz_loadu_epi8(lanes(v), e.residual + at + (v * kLanes));
+          values[r][v] = sum.Quotient(values[r][v], Ints{_mm512_cvtepu8_epi32(residual)});
+        }
+        const auto value = [&](int64_t v, int64_t)
+                               HWY_ATTR { return values[r][std::min<int64_t>(v, kVectors - 1)]; };
+        _mm512_mask_storeu_epi8(y + at, bytes, writer.Narrow(value).raw);
       }
-      const auto value = [&](int64_t v, int64_t)
-                             HWY_ATTR { return values[r][std::min<int64_t>(v, kVectors - 1)]; };
-      _mm512_mask_storeu_epi8(y + at, bytes, writer.Narrow(value).raw);
-    }
+    };
+    kHasResidual&& e.affine_sum ? store(AffineResidualSum(e))
+                                : store(ResidualSum<IntConvEpilogue::Kind::kLevels>(e));
   }
 }
 

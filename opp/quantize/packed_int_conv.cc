@@ -67,6 +67,7 @@ class PackedIntConvKernel final : public Kernel {
   Status Prepare(PrepareContext& c) override {
     ASSIGN_OR_RETURN(const ConvLayer layer, LayerOf(c.attrs()));
     ASSIGN_OR_RETURN(epilogue_, IntConvEpilogueOf(c.attrs()));
+    if (c.has_input(In::kResidual)) epilogue_.affine_sum = FitAffineSum(epilogue_);
     shape_ = layer.Place(c.shape(In::kX), ImageLayout::kChannelsLast);
     c.RequestScratch(IntConvScratchBytes(shape_, c.threads()));
     c.ReportWork(shape_.multiply_adds(), Multiplier::kInt8);

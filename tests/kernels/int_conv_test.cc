@@ -267,8 +267,40 @@ TEST(IntConv, EpiloguesRoundAsTheySay) {
       EXPECT_EQ(layer.Run<uint8_t>(leaky, {}, nullptr), activated);
       EXPECT_EQ(layer.Run(floats, layer.residual, nullptr), clamped_plus);
       EXPECT_EQ(layer.Run(levels, layer.residual, nullptr), rounded_plus);
+      IntConvEpilogue fitted = levels;
+      fitted.affine_sum = FitAffineSum(levels);
+      EXPECT_EQ(fitted.affine_sum.has_value(), ActiveIsa() >= Isa::kAvx2);
+      EXPECT_EQ(layer.Run(fitted, layer.residual, nullptr), rounded_plus);
     });
   }
+}
+
+TEST(IntConv, AnAffineSumIsRightForEveryPairOfLevels) {
+  const std::vector<float> scales = Samples(90, 0.06F, 0.05F);
+  std::vector<BinaryQuantization> sums = {{{0.3F, 128}, {0.1F, 0}, {0.2F, 0}},  // many near ties
+                                          {{0.5F, 128}, {0.25F, 3}, {1, 9}}};
+  for (int i = 0; i < 90; i += 3)
+    sums.push_back({{scales[i], 100 + i}, {scales[i + 1], i % 2 * i}, {scales[i + 2], i, i}});
+  ForEachTarget([&] {
+    size_t fitted = 0;
+    for (const BinaryQuantization& q : sums) {
+      const auto low = static_cast<float>(-q.a.zero_point);
+      const auto sum =
+          FitAffineSum({.kind = Kind::kLevels, .low = low, .high = low + 255, .sum = q});
+      if (!sum) continue;
+      ++fitted;
+      for (int own = 0; own < 256; ++own) {
+        for (int other = 0; other < 256; ++other) {
+          const float addend = std::fma(static_cast<float>(other), sum->residual, sum->offset);
+          ASSERT_EQ(Level(std::fma(low + static_cast<float>(own), sum->own, addend), q.y),
+                    Level((Real(own, q.a) + Real(other, q.b)) / q.y.scale, q.y));
+        }
+      }
+    }
+    if (ActiveIsa() < Isa::kAvx2) return;
+    EXPECT_GT(fitted, sums.size() / 2);
+    EXPECT_LT(fitted, sums.size());
+  });
 }
 
 TEST(IntConv, WideTapsAreReadInPlace) {
