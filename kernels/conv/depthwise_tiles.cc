@@ -28,6 +28,7 @@ struct OwnChannels {
   HWY_INLINE OwnChannels(const DepthwiseLines& /*lines*/, int64_t c, Access lanes)
       : first(c), access(lanes) {}
 
+  static constexpr bool kHoldsPixels = false;
   static constexpr int64_t count() { return 1; }
   HWY_INLINE void Choose(int64_t /*input*/) {}
   HWY_INLINE Floats Load(const float* from) const { return access.Load(from); }
@@ -49,15 +50,19 @@ struct GroupChannels {
              hn::Set(IntTag(), static_cast<int32_t>(inputs));
   }
 
+  // With 32 registers, a piece's pixels are loaded once for all inputs.
+  static constexpr bool kHoldsPixels = HWY_TARGET == HWY_AVX3;
   HWY_INLINE int64_t count() const { return inputs; }
   HWY_INLINE void Choose(int64_t input) {
     chosen = input;
     picks = starts + hn::Set(IntTag(), static_cast<int32_t>(input));
   }
+  HWY_INLINE Floats Spread(Floats pixel) const {
+    return hn::TableLookupLanes(pixel, hn::IndicesFromVec(FloatTag(), picks));
+  }
   HWY_INLINE Floats Load(const float* from) const {
 #if HWY_TARGET <= HWY_AVX2
-    const Floats x = HWY_TARGET == HWY_AVX2 && is_whole ? LoadFloats(from) : LoadFirst(from, width);
-    return hn::TableLookupLanes(x, hn::IndicesFromVec(FloatTag(), picks));
+    return Spread(HWY_TARGET == HWY_AVX2 && is_whole ? LoadFloats(from) : LoadFirst(from, width));
 #else
     float lanes[kLanes] = {};
     for (int64_t i = 0; i < kLanes; ++i) {
@@ -128,40 +133,93 @@ class Block {
  private:
   static constexpr int kSpan = ((kPixels - 1) * kStride) + kTaps;
   using Sums = Floats[kLines][kPixels];
+  using Weights = Floats[kLines][kTaps];
 
   template <int kFirstLine, int kEndLine, typename Reader>
   static HWY_INLINE void AddPiece(const Geometry& g, const DepthwiseLines::Piece& piece,
                                   Reader& channels, const float* panel, int64_t start, Sums& sums) {
+    if constexpr (Reader::kHoldsPixels) {
+      // A wide span and the sums of two lines would not fit.
+      constexpr int kHeldOutputs = kStride == 1 || kEndLine - kFirstLine == 1 ? kPixels : 4;
+      AddHeld<kFirstLine, kEndLine, 0, kHeldOutputs>(g, piece, channels, panel, start, sums);
+      if constexpr (kHeldOutputs < kPixels) {
+        AddHeld<kFirstLine, kEndLine, kHeldOutputs, kPixels>(g, piece, channels, panel, start,
+                                                             sums);
+      }
+      return;
+    }
     const float* x = piece.line + channels.first;
     Opaque(x);
     int64_t input = 0;
     do {
       channels.Choose(input);
-      Floats w[kLines][kTaps];
-#pragma GCC unroll 2
-      for (int line = kFirstLine; line < kEndLine; ++line) {
-        const float* weights = panel + piece.weights[line] + (input * kPanelColumns);
-        Opaque(weights);
-#pragma GCC unroll 8
-        for (int tap = 0; tap < kTaps; ++tap) {
-          w[line][tap] = LoadFloats(weights + (tap * channels.count() * kPanelColumns));
-        }
-      }
+      Weights w;
+      LoadWeights<kFirstLine, kEndLine>(piece, panel + (input * kPanelColumns), channels.count(),
+                                        w);
       int64_t at = start + piece.offset;
 #pragma GCC unroll 32
       for (int i = 0; i < kSpan; ++i, at += g.x_step) {
         Opaque(at);
         if (HWY_UNLIKELY(static_cast<uint64_t>(at) >= static_cast<uint64_t>(g.x_line))) continue;
-        const Floats value = channels.Load(x + at);
-#pragma GCC unroll 16
-        for (int j = kFirstLine * kPixels; j < kEndLine * kPixels; ++j) {
-          const int tap = i - (j % kPixels * kStride);
-          if (tap >= 0 && tap < kTaps) {
-            Accumulate(value, w[j / kPixels][tap], sums[j / kPixels][j % kPixels]);
-          }
-        }
+        AddPixel<kFirstLine, kEndLine, 0, kPixels>(i, channels.Load(x + at), w, sums);
       }
     } while (++input < channels.count());
+  }
+
+  // For the outputs from kBegin to kEnd. The weights are finite, so padding may count as zeros.
+  template <int kFirstLine, int kEndLine, int kBegin, int kEnd, typename Reader>
+  static HWY_INLINE void AddHeld(const Geometry& g, const DepthwiseLines::Piece& piece,
+                                 Reader& channels, const float* panel, int64_t start, Sums& sums) {
+    constexpr int kHeld = ((kEnd - kBegin - 1) * kStride) + kTaps;
+    const EdgeVector lanes(channels.width);
+    const float* x = piece.line + channels.first;
+    Opaque(x);
+    Floats held[kHeld];
+    int64_t at = start + piece.offset + (int64_t{kBegin} * kStride * g.x_step);
+#pragma GCC unroll 16
+    for (Floats& pixel : held) {
+      const bool is_inside = static_cast<uint64_t>(at) < static_cast<uint64_t>(g.x_line);
+      pixel = HWY_LIKELY(is_inside) ? lanes.Load(x + at) : Splat(0);
+      Opaque(at += g.x_step);
+    }
+    int64_t input = 0;
+    do {
+      channels.Choose(input);
+      Weights w;
+      LoadWeights<kFirstLine, kEndLine>(piece, panel + (input * kPanelColumns), channels.count(),
+                                        w);
+#pragma GCC unroll 16
+      for (int i = 0; i < kHeld; ++i) {
+        AddPixel<kFirstLine, kEndLine, kBegin, kEnd>((kBegin * kStride) + i,
+                                                     channels.Spread(held[i]), w, sums);
+      }
+    } while (++input < channels.count());
+  }
+
+  // Of one of a group's `inputs`.
+  template <int kFirstLine, int kEndLine>
+  static HWY_INLINE void LoadWeights(const DepthwiseLines::Piece& piece, const float* panel,
+                                     int64_t inputs, Weights& w) {
+#pragma GCC unroll 2
+    for (int line = kFirstLine; line < kEndLine; ++line) {
+      const float* weights = panel + piece.weights[line];
+      Opaque(weights);
+#pragma GCC unroll 8
+      for (int tap = 0; tap < kTaps; ++tap)
+        w[line][tap] = LoadFloats(weights + (tap * inputs * kPanelColumns));
+    }
+  }
+
+  // Adds pixel `i` of the span to the outputs that read it.
+  template <int kFirstLine, int kEndLine, int kBegin, int kEnd>
+  static HWY_INLINE void AddPixel(int i, Floats value, const Weights& w, Sums& sums) {
+#pragma GCC unroll 16
+    for (int j = kFirstLine * kPixels; j < kEndLine * kPixels; ++j) {
+      const int p = j % kPixels;
+      const int tap = i - (p * kStride);
+      if (p >= kBegin && p < kEnd && tap >= 0 && tap < kTaps)
+        Accumulate(value, w[j / kPixels][tap], sums[j / kPixels][p]);
+    }
   }
 };
 
