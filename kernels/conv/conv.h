@@ -71,7 +71,7 @@ constexpr bool IsWinograd(ConvAlgorithm algorithm) {
 constexpr bool IsBf16(ConvAlgorithm algorithm) {
   return algorithm == ConvAlgorithm::kDirectBf16 || algorithm == ConvAlgorithm::kWinogradBf16;
 }
-// Whether each vector of outputs reads one vector of inputs.
+// Whether each vector of outputs reads one vector of inputs. The weights must then be finite.
 constexpr bool IsChannelwise(ConvAlgorithm algorithm) {
   return algorithm == ConvAlgorithm::kDepthwise || algorithm == ConvAlgorithm::kGrouped;
 }

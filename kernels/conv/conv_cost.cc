@@ -128,7 +128,7 @@ double PixelLaneCycles(ConvAlgorithm algorithm, const ConvShape& shape, int64_t 
   const int64_t rows = window.IsPointwise() ? 1 : lines * phases * depth;
   const int64_t staged = PixelLanesReadInPlace(shape) ? 0 : rows * RoundUpTo(width, lanes);
   const bool is_scalar = shape.is_x_planar || shape.input_channels == 1
-                             ? axis.stride > 2 && axis.stride != 4
+                             ? !CopiesByVectors(axis.stride)
                              : axis.stride > 1 && shape.input_channels < kMinTransposedChannels;
   const double copy = is_scalar
                           ? static_cast<double>(lanes)
@@ -202,10 +202,10 @@ ConvAlgorithm ChooseConvAlgorithm(const ConvShape& shape, bool allow_winograd, b
                                shape.group_outputs() >= least_outputs;
   ConvAlgorithm best = allow_bf16 && repays_rounding ? kDirectBf16 : kDirect;
   if (!allow_winograd) return best;
-  // A piece that is partly empty rounds in inputs from beyond the window, which bfloat16 would
-  // show.
   const int64_t height = shape.window.BeforeLast(1).kernel;
   const int64_t width = shape.window.last().kernel;
+  // A piece that is partly empty rounds in inputs from beyond the window, which bfloat16 would
+  // show.
   const bool fills_pieces = height % kPieceTaps == 0 && width % kPieceTaps == 0;
   const bool is_line = height == 1 || width == 1;
   if (is_line ? shape.input_channels > kMaxLineWinogradInputs

@@ -148,14 +148,13 @@ HWY_INLINE int64_t CopyEvery(const float* from, int64_t count, float* to) {
       for (int64_t i = 0; c.ahead != 0 && i < count * c.step; i += kPanelColumns) {
         PrefetchToL2(reinterpret_cast<uintptr_t>(from + i) + (c.ahead * sizeof(float)));
       }
-      if (c.step == 1) {
-        written = CopyEvery<1>(from, count, inside);
-      } else if (c.step == 2) {
-        written = CopyEvery<2>(from, count, inside);
-      } else if (c.step == 4) {
-        written = CopyEvery<4>(from, count, inside);
-      } else {
+      if (!CopiesByVectors(c.step)) {
         for (; written < count; ++written) inside[written] = from[written * c.step];
+      } else if (c.step == 1) {
+        written = CopyEvery<1>(from, count, inside);
+      } else {
+        written =
+            c.step == 2 ? CopyEvery<2>(from, count, inside) : CopyEvery<4>(from, count, inside);
       }
     }
     WriteZeros(to, c.inside.begin + written, c.width);

@@ -52,6 +52,8 @@ struct RowCopy {
   int64_t ahead = 0;  // unless 0, each row prefetches the one so many floats later
 };
 
+constexpr bool CopiesByVectors(int64_t step) { return step <= 2 || step == 4; }
+
 struct PlanarTiles {
   int64_t lanes;
   int64_t max_outputs;               // of one tile

@@ -18,7 +18,7 @@ class WinogradGuard {
   // `zeros` is a pixel of padding.
   WinogradGuard(ScratchCursor& scratch, const Tiling& tiling, const float* zeros);
 
-  // Whether each output's own window holds a value that is not far below `peak`, the largest in the
+  // Whether each output's own window holds values that are not far below `peak`, the largest in the
   // tile, as TransformWinogradInput measures it.
   bool Admits(const ConvData& data, TilePlace place, float peak) const;
 
@@ -27,6 +27,9 @@ class WinogradGuard {
                         IndexRange chunk) const;
 
  private:
+  // Of the tile's output (i, j).
+  bool AdmitsWindow(const ConvData& data, TilePlace place, int64_t i, int64_t j, float peak) const;
+  bool Reach(const ConvData& data, std::span<const float* const> pixels, float floor) const;
   void MultiplyBatch(const ConvData& data, int64_t pixels, IndexRange chunk) const;
 
   const Tiling& t_;

@@ -117,7 +117,7 @@ struct SparseTiles {
 struct FloatTiles {
   int64_t lanes;
   int64_t rows;          // of the widest tile
-  int64_t task_rows;     // a slice of so many rows of A stays in L2,
+  int64_t task_rows;     // a slice of so many rows of A stays in L2
   int64_t block_floats;  // beside two blocks of B of this size
   SweepFunction* multiply;
 };

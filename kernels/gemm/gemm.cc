@@ -143,10 +143,12 @@ class BlockedProduct {
         dense = {dense_, sorted->DenseRowsOf(a), sorted->dense_count, sorted->dense.data()};
       }
     }
-    if (args_.pairing.is_used && dense.rows > 0) PairRows(dense, first_k);
+    if (args_.pairing.is_used && dense.rows > 0) PairRows(first_k);
   }
 
-  void PairRows(const Batch dense, int64_t first_k) {
+  // Cuts the dense batch in two.
+  void PairRows(int64_t first_k) {
+    const Batch dense = batches_[1];
     const PairedTiles paired = ActivePairedTiles();
     StagedRows staged = Stage(paired.row_floats);
     staged.count = dense.rows;
@@ -199,7 +201,11 @@ class BlockedProduct {
       // A last block of one vector would have a slow tile of its own.
       const bool has_more = column + width + kColumnStep / 2 < args_.n;
       sweep_.columns = has_more ? width : args_.n - column;
-      args_.widen ? WidenBlock(first_k, depth, column) : FindBlock(first_k, depth, column);
+      if (args_.widen) {
+        WidenBlock(first_k, depth, column);
+      } else {
+        FindBlock(first_k, depth, column);
+      }
       SweepBlock(depth, column, first_k == 0);
     }
   }

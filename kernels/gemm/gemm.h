@@ -37,7 +37,7 @@ constexpr int64_t PackedBf16Size(int64_t k, int64_t n) { return PackedSize((k + 
 void NarrowPanels(const float* packed, int64_t k, int64_t n, float* words);
 
 // Writes `rows` rows of a panel as floats. `first_row` is a multiple of 8, and there is room for
-// the rows up to the next multiple.
+// the rows up to the next multiple. Paired weights are asked for by PairedShape::slices.
 using PanelWidener = FunctionRef<void(int64_t panel, int64_t first_row, int64_t rows, float* to)>;
 
 // C = activation(A * B + bias + residual). Strides are in floats, from one row to the next.

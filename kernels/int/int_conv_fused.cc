@@ -198,8 +198,11 @@ template <bool kHasResidual, bool kIsListed, int kRows, int kVectors>
         _mm512_mask_storeu_epi8(y + at, bytes, writer.Narrow(value).raw);
       }
     };
-    kHasResidual&& e.affine_sum ? store(AffineResidualSum(e))
-                                : store(ResidualSum<IntConvEpilogue::Kind::kLevels>(e));
+    if (kHasResidual && e.affine_sum) {
+      store(AffineResidualSum(e));
+    } else {
+      store(ResidualSum<IntConvEpilogue::Kind::kLevels>(e));
+    }
   }
 }
 

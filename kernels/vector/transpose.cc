@@ -193,6 +193,7 @@ void TransposeMatrices(const char* x, char* y, Axis rows, Axis columns, const Ax
   const Axis cut = cuts_rows ? rows : columns;
   // A matrix's last unit takes the rest, so that no share is thinner than a vector.
   const int64_t units = std::max<int64_t>(1, cut.size / kShareUnit);
+  // Each element is loaded and stored in its own order.
   const int64_t cost = 2 * rows.size * columns.size / units;
   ForRanges(pool, CountPositions(outer) * units, cost, [&](int64_t begin, int64_t end) {
     Odometer at(outer, begin / units);

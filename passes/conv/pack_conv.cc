@@ -17,6 +17,9 @@
 namespace openatc {
 namespace {
 
+// Beside the largest weight, this is as good as zero.
+constexpr float kNegligible = 0x1p-14F;
+
 // NaN if there is one.
 float LargestOf(ArrayRef<float> weights) {
   uint32_t bits = 0;
@@ -29,8 +32,6 @@ float LargestOf(ArrayRef<float> weights) {
 // all one can ask of a trained filter, but a designed one promises more: with one sign it keeps the
 // sign, with zeros it ignores those inputs, and with coarse weights it is exact.
 bool SuitsWinograd(ArrayRef<float> filter, ArrayRef<float> channel_weights, float layers_largest) {
-  // Beside a filter's largest weight, this is as good as zero.
-  constexpr float kNegligible = 0x1p-14F;
   const int64_t taps = std::ssize(filter) / std::ssize(channel_weights);
   const float own_largest = LargestOf(filter);
   if (own_largest == 0) return true;
@@ -60,6 +61,21 @@ bool SuitsWinograd(ArrayRef<float> filter, ArrayRef<float> channel_weights, floa
   return positives > 0 && negatives > 0 && !may_skip_tap;
 }
 
+// The run weighs a channel alike under all taps, and so would count a value that no filter reads.
+bool IgnoresATap(ArrayRef<float> values, int64_t outputs, ArrayRef<float> channel_weights) {
+  std::vector<float> sizes(values.size() / outputs);
+  for (; !values.empty(); values = values.drop_front(sizes.size())) {
+    for (size_t i = 0; i < sizes.size(); ++i) sizes[i] += std::fabs(values[i]);
+  }
+  const size_t taps = sizes.size() / channel_weights.size();
+  for (size_t input = 0; input < channel_weights.size(); ++input) {
+    const auto [least, most] =
+        std::ranges::minmax(ArrayRef<float>(sizes).slice(input * taps, taps));
+    if (channel_weights[input] > kMinChannelWeight && least <= kNegligible * most) return true;
+  }
+  return false;
+}
+
 bool GroupSuitsWinograd(ArrayRef<float> values, int64_t outputs, int64_t inputs) {
   const int64_t size = std::ssize(values) / outputs;
   // Larger weights could overflow with inputs that the run admits.
@@ -69,6 +85,7 @@ bool GroupSuitsWinograd(ArrayRef<float> values, int64_t outputs, int64_t inputs)
     return false;
   std::vector<float> channel_weights(inputs);
   WeighChannels(values.data(), outputs, inputs, size / inputs, channel_weights.data());
+  if (IgnoresATap(values, outputs, channel_weights)) return false;
   for (int64_t i = 0; i < outputs; ++i) {
     if (!SuitsWinograd(values.slice(i * size, size), channel_weights, largest)) return false;
   }

@@ -127,6 +127,14 @@ def test_pointwise_layers_follow_in_the_same_bands():
     assert "later_outputs=[96, 32]" in net.check(y)
 
 
+@pytest.mark.parametrize("free", [False, True])
+def test_volumes_take_winograd_in_bands(free):
+    net = Net((1, 8, 35, 13, 18))
+    x = net.conv(net.x, 32)
+    y = net.add(x, net.conv(net.concat(x, net.unary("Tanh", x)), 32, 3))
+    assert "winograd" in net.check(y, free=free)
+
+
 def test_narrow_layers_stay_planar():
     net = Net((1, 3, 60, 70))
     y = net.conv(net.unary("Relu", net.conv(net.conv(net.x, 4, 3), 2, 3)), 3, 3)

@@ -61,6 +61,24 @@ def test_a_channel_of_large_numbers_hides_no_outlier_in_another():
     np.testing.assert_allclose(y, convolved(x, w), atol=2e-5)
 
 
+@pytest.mark.parametrize(
+    ("kernel", "image"), [((7, 1), (32, 20)), ((1, 5), (20, 32)), ((3, 3, 3), (40, 4, 4))]
+)
+def test_a_lone_outlier_under_a_zero_weight_stays_out(kernel, image):
+    w, x = random(64, 64, *kernel) / 8, random(1, 64, *image)
+    w.reshape(64, 64, -1)[7, 5, 0] = 0
+    text = f"g (float{list(x.shape)} x) => (y) {{ y = Conv(x, w) }}"
+    model = parse(text, initializers={"w": w})
+    assert "winograd" in compiled_text(model)
+    for step in range(4):
+        place = tuple(min(step, size - taps) for size, taps in zip(image, kernel, strict=True))
+        window = tuple(slice(at, at + taps) for at, taps in zip(place, kernel, strict=True))
+        spiked = x.copy()
+        spiked[0, 5, *place] = 1e12
+        expected = np.sum(x[0, :, *window].astype("f8") * w[7])
+        assert run(model, [spiked])[0][0, 7, *place] == pytest.approx(expected, abs=1e-4)
+
+
 @pytest.mark.parametrize("is_designed", [False, True])
 def test_each_group_must_suit_winograd(is_designed):
     w, x = random(96, 32, 3, 3) / 8, random(1, 96, 32, 32)
@@ -75,12 +93,14 @@ def test_each_group_must_suit_winograd(is_designed):
 
 def designed_filters():
     w = random(16, 16, 3, 3)
-    masked, halved = w.copy(), w.copy()
+    masked, halved, pruned = w.copy(), w.copy(), w.copy()
+    pruned[:, 5, 0, 0] = 0
     masked[:, :, 2, 2] = 0
     halved[:8, 8:] = 0
     return {"faint": np.where(halved == 0, w * 1e-7, w)} | {
         "one sign": abs(w),
         "masked": masked,
+        "pruned": pruned,
         "blocks": halved,
         "eighths": np.round(w * 8) / 8,
     }
