@@ -231,13 +231,19 @@ class BlockedProduct {
       args_.widen(args_.first_panel + (column / kPanelColumns) + i, first_k, depth,
                   block + (i * sweep_.panel_stride));
     }
-    const bool has_more = column + sweep_.columns < args_.n;
-    if (args_.stored_b == nullptr || (!has_more && first_k + depth == depth_)) return;
-    const int64_t panel =
-        args_.first_panel + (has_more ? (column + sweep_.columns) / kPanelColumns : 0);
-    const auto row_bytes = args_.stored_row_bytes;
-    const uintptr_t next = reinterpret_cast<uintptr_t>(args_.stored_b) +
-                           (((panel * depth_) + first_k + (has_more ? 0 : depth)) * row_bytes);
+    if (args_.stored_b == nullptr) return;
+    if (column + sweep_.columns < args_.n) {
+      PrefetchStoredLater(first_k, depth, column + sweep_.columns);
+    } else if (first_k + depth < depth_) {
+      PrefetchStoredLater(first_k + depth, depth, 0);
+    }
+  }
+
+  void PrefetchStoredLater(int64_t first_k, int64_t depth, int64_t column) {
+    const int64_t panel = args_.first_panel + (column / kPanelColumns);
+    const int64_t row_bytes = args_.stored_row_bytes;
+    const uintptr_t next =
+        reinterpret_cast<uintptr_t>(args_.stored_b) + (((panel * depth_) + first_k) * row_bytes);
     // Each run ends within a strip, so they go a little faster than they must.
     constexpr double kHaste = 1.3;
     sweep_.upcoming = {.address = next,
