@@ -13,6 +13,7 @@
 #include "opp/conv/conv_layer.h"
 #include "passes/activation_match.h"
 #include "passes/exact_sums.h"
+#include "register/definition/op_def.h"
 
 namespace openatc {
 namespace {
@@ -103,10 +104,12 @@ bool SuitsWinograd(const Tensor& weights, int64_t groups) {
   return true;
 }
 
-// Whether the value comes from a Relu, through at most `steps` nodes that keep its zeros.
+// Whether the value may come from a Relu, through at most `steps` nodes that keep its zeros.
 bool IsRectified(const Value* value, int steps = 2) {
   const Node* node = value->producer();
   if (node == nullptr) return false;
+  // A plugin's activation may leave zeros too, and missing those costs more than expecting them.
+  if (node->set() == OpSet::kCustom) return node->def->is_elementwise;
   if (const std::optional<Activation> activation = ActivationOf(*node)) {
     const SplitActivation split(*activation);
     return split.clamps && split.low == 0;

@@ -95,6 +95,19 @@ def test_no_transposes_surround_it(custom, plain):
     assert_close(run(model, feeds), expected, atol=1e-4)
 
 
+@pytest.mark.parametrize(
+    "activation, is_direct", [("Relu", True), ("test.Square", True), ("Tanh", False)]
+)
+def test_the_next_convolution_is_chosen_as_after_a_relu(activation, is_direct):
+    model = custom_model(
+        f"""g (float[1,512,7,7] x) => (float[1,512,7,7] y) {{
+        a = {activation}(x)
+        y = Conv<pads = [1,1,1,1]>(a, k) }}""",
+        k=random(512, 512, 3, 3),
+    )
+    assert ("winograd" not in compiled_text(model)) == is_direct
+
+
 def test_an_operator_without_claims_sees_the_models_order():
     @openatc.operator
     class PlainFlip:
