@@ -74,9 +74,9 @@ def test_a_lone_outlier_under_a_zero_weight_stays_out(kernel, image):
         place = tuple(min(step, size - taps) for size, taps in zip(image, kernel, strict=True))
         window = tuple(slice(at, at + taps) for at, taps in zip(place, kernel, strict=True))
         spiked = x.copy()
-        spiked[0, 5, *place] = 1e12
-        expected = np.sum(x[0, :, *window].astype("f8") * w[7])
-        assert run(model, [spiked])[0][0, 7, *place] == pytest.approx(expected, abs=1e-4)
+        spiked[0, 5][place] = 1e12
+        expected = np.sum(x[(0, ..., *window)].astype("f8") * w[7])
+        assert run(model, [spiked])[0][0, 7][place] == pytest.approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize("is_designed", [False, True])
