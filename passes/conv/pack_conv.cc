@@ -52,6 +52,7 @@ bool SuitsWinograd(ArrayRef<float> filter, ArrayRef<float> channel_weights, floa
     const float least = kNegligible * largest * channel_weights[input];
     const int64_t earlier = positives + negatives;
     for (const float weight : filter.slice(input * taps, taps)) {
+      if (weight == 0 && !has_decayed) return false;
       positives += weight > least;
       negatives += weight < -least;
     }

@@ -64,9 +64,9 @@ def test_a_channel_of_large_numbers_hides_no_outlier_in_another():
 @pytest.mark.parametrize(
     ("kernel", "image"), [((7, 1), (32, 20)), ((1, 5), (20, 32)), ((3, 3, 3), (40, 4, 4))]
 )
-def test_a_lone_outlier_under_a_zero_weight_stays_out(kernel, image):
+def test_a_lone_outlier_under_a_faint_weight_stays_out(kernel, image):
     w, x = random(64, 64, *kernel) / 8, random(1, 64, *image)
-    w.reshape(64, 64, -1)[7, 5, 0] = 0
+    w.reshape(64, 64, -1)[7, 5, 0] = 1e-20
     text = f"g (float{list(x.shape)} x) => (y) {{ y = Conv(x, w) }}"
     model = parse(text, initializers={"w": w})
     assert "winograd" in compiled_text(model)
@@ -77,6 +77,14 @@ def test_a_lone_outlier_under_a_zero_weight_stays_out(kernel, image):
         spiked[0, 5][place] = 1e12
         expected = np.sum(x[(0, ..., *window)].astype("f8") * w[7])
         assert run(model, [spiked])[0][0, 7][place] == pytest.approx(expected, abs=1e-4)
+
+
+def test_many_outliers_under_one_zero_weight_stay_out():
+    w, x = random(16, 16, 3, 3) / 8, random(1, 16, 32, 32)
+    w[7, 5, 1, 1] = 0
+    x[0, 5, ::2, ::2] = 1e12
+    (y,) = run(conv_model(w), [x])
+    np.testing.assert_allclose(y[0, 7, ::2, ::2], convolved(x, w)[0, 7, ::2, ::2], atol=1e-4)
 
 
 @pytest.mark.parametrize("is_designed", [False, True])
